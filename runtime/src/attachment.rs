@@ -1,0 +1,223 @@
+//! The part of a thread that only the thread itself touches: attaching, polling and the two recursion budgets.
+
+use std::cell::{Cell, RefCell};
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::{Duration, Instant};
+
+use crate::counting::Increments;
+use crate::reclaim::Backlog;
+use crate::sync::MutexGuard;
+use crate::sync::atomic::{AtomicU32, fence};
+use crate::world::World;
+use crate::{InterpreterState, Payloads, Registration, Requests, ThreadState, os};
+
+/// A thread's own handle on the runtime. Dropping it detaches and unregisters the thread.
+///
+/// A thread is *attached* while it may touch objects, and *detached* while it blocks or runs foreign code.
+pub struct Attachment<P: Payloads> {
+    pub(crate) increments: Increments<P::Object>,
+    pub(crate) backlog: RefCell<Backlog<P>>,
+    /// A copy of `Member::has_backlog`.
+    pub(crate) has_backlog: Cell<bool>,
+    /// Time spent held at safepoints, which does not count towards a grace period.
+    pub(crate) time_held: Cell<Duration>,
+    pub(crate) registration: Registration<P>,
+    interpreter: Arc<InterpreterState<P>>,
+    is_attached: Cell<bool>,
+    depth: Cell<usize>,
+    stack_floor: usize,
+    stays_on_its_thread: PhantomData<*const ()>,
+}
+
+impl<P: Payloads> Attachment<P> {
+    pub(crate) fn new(registration: Registration<P>) -> Self {
+        registration.state().bind();
+        Self {
+            increments: Increments::new(),
+            backlog: RefCell::new(Backlog::new()),
+            has_backlog: Cell::new(false),
+            time_held: Cell::new(Duration::ZERO),
+            interpreter: Arc::clone(registration.state().interpreter()),
+            registration,
+            is_attached: Cell::new(false),
+            depth: Cell::new(0),
+            stack_floor: stack_floor(),
+            stays_on_its_thread: PhantomData,
+        }
+    }
+
+    /// The part of this thread that others may touch.
+    #[inline]
+    pub fn state(&self) -> &Arc<ThreadState<P>> {
+        self.registration.state()
+    }
+
+    /// The interpreter that lists this thread.
+    #[inline]
+    pub fn interpreter(&self) -> &Arc<InterpreterState<P>> {
+        &self.interpreter
+    }
+
+    /// Whether this thread may touch objects.
+    #[inline]
+    pub fn is_attached(&self) -> bool {
+        self.is_attached.get()
+    }
+
+    /// Gain the right to touch objects, waiting while another thread holds this one stopped. Does nothing if attached.
+    pub fn attach(&self) {
+        if !self.is_attached() {
+            self.enter(self.wait_until_free(self.interpreter.world.lock()));
+        }
+    }
+
+    /// Give up that right. This is a quiescent point, and it frees nothing. Does nothing if detached.
+    pub fn detach(&self) {
+        if self.is_attached() {
+            drop(self.leave());
+        }
+    }
+
+    pub(crate) fn enter(&self, mut world: MutexGuard<'_, World<P>>) {
+        world.enter(self.registration.place);
+        self.interpreter.publish_census(&world);
+        let has_company = world.attached.len() > 1;
+        drop(world);
+        if has_company {
+            // Pairs with the fence in `confirm_alone`: either the thread that was alone sees this one in the
+            // census, or this one sees every slot that it had emptied.
+            fence(SeqCst);
+        }
+        self.is_attached.set(true);
+    }
+
+    pub(crate) fn leave(&self) -> MutexGuard<'_, World<P>> {
+        self.increments.flush();
+        self.is_attached.set(false);
+        let mut world = self.interpreter.world.lock();
+        world.leave(self.registration.place);
+        if self.has_backlog.replace(false) {
+            self.backlog.borrow_mut().hand_over(&mut world);
+            world.announce_ripe_work();
+        } else if world.attached.len() == 1 {
+            world.announce_ripe_work();
+        }
+        self.interpreter.publish_census(&world);
+        if world.stop.is_some() {
+            self.interpreter.world_changed.notify_all();
+        }
+        world
+    }
+
+    pub(crate) fn wait_until_free<'a>(&self, mut world: MutexGuard<'a, World<P>>) -> MutexGuard<'a, World<P>> {
+        if !world.holds(self.state().id()) {
+            return world;
+        }
+        let since = Instant::now();
+        world.held_back += 1;
+        while world.holds(self.state().id()) {
+            world = self.interpreter.world_changed.wait(world, None);
+        }
+        world.held_back -= 1;
+        if world.held_back == 0 {
+            self.interpreter.world_changed.notify_all();
+        }
+        self.time_held.set(self.time_held.get() + since.elapsed());
+        world
+    }
+
+    /// The poll: whether anybody wants anything of this thread.
+    #[inline]
+    pub fn has_requests(&self) -> bool {
+        self.request_word().load(Relaxed) != 0
+    }
+
+    /// The word that [`has_requests`](Self::has_requests) compares with zero.
+    #[inline]
+    pub fn request_word(&self) -> &AtomicU32 {
+        &self.state().requests
+    }
+
+    /// Clear some of the embedder's requests, and tell whether any of them was set.
+    #[inline]
+    pub fn take_request(&self, requests: Requests) -> bool {
+        self.state().is_asked(requests) && self.state().clear(requests)
+    }
+
+    /// Do the runtime's share of a poll: stop at a safepoint, pass a quiescent point and apply ripe work, if asked to.
+    #[inline]
+    pub fn serve(&self) {
+        if self.take_request(Requests::SERVE) {
+            self.drain();
+        }
+    }
+
+    /// Count one more Python frame. False, and nothing is counted, if that would pass the limit.
+    #[inline]
+    pub fn enter_frame(&self) -> bool {
+        let depth = self.depth.get();
+        let fits = depth < self.interpreter.recursion_limit();
+        if fits {
+            self.depth.set(depth + 1);
+        }
+        fits
+    }
+
+    /// Give back a frame that [`enter_frame`](Self::enter_frame) counted.
+    #[inline]
+    pub fn leave_frame(&self) {
+        self.depth.set(self.depth.get() - 1);
+    }
+
+    /// How many Python frames are active.
+    #[inline]
+    pub fn depth(&self) -> usize {
+        self.depth.get()
+    }
+
+    /// Whether native code may recurse one step further.
+    #[inline]
+    pub fn has_stack_room(&self) -> bool {
+        stack_pointer() > self.stack_floor
+    }
+
+    /// The bytes of machine stack that are left above the safety margin.
+    pub fn stack_room(&self) -> usize {
+        stack_pointer().saturating_sub(self.stack_floor)
+    }
+}
+
+impl<P: Payloads> Drop for Attachment<P> {
+    fn drop(&mut self) {
+        // Whoever holds this thread may be reading its frames, so it does not end until it is let go.
+        let world = if self.is_attached() { self.leave() } else { self.interpreter.world.lock() };
+        drop(self.wait_until_free(world));
+    }
+}
+
+#[inline(always)]
+fn stack_pointer() -> usize {
+    let marker = std::mem::MaybeUninit::<u8>::uninit();
+    marker.as_ptr().addr()
+}
+
+/// The lowest address at which the calling thread may still start a step of native recursion.
+fn stack_floor() -> usize {
+    const KIB: usize = 1024;
+    /// Assumed of a stack that the system does not know, such as a coroutine's.
+    const UNKNOWN_SIZE: usize = 128 * KIB;
+    /// An unlimited main stack is reported as all the free address space below it.
+    const LARGEST_SIZE: usize = 1024 * 1024 * KIB;
+    thread_local! {
+        // Asking is slow on the main thread, where the C library reads the process's memory map.
+        static BOUNDS: Option<Range<usize>> = os::stack_bounds();
+    }
+    let here = stack_pointer();
+    let known = BOUNDS.with(Clone::clone).filter(|bounds| bounds.contains(&here));
+    let size = known.map_or(UNKNOWN_SIZE, |bounds| (here - bounds.start).min(LARGEST_SIZE));
+    let margin = (size / 4).clamp(48 * KIB, 256 * KIB);
+    here.saturating_sub(size) + margin
+}

@@ -1,0 +1,178 @@
+//! A thread's inbox: the interrupts, timeouts, cancellation and pending calls that others have sent it.
+//!
+//! Everything in it changes under one lock, together with the request bits that mirror it. So an interrupt has
+//! exactly one fate: it is refused, withdrawn, delivered, or handed back when the job ends.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use crate::{Payloads, Requests, ThreadState};
+
+/// How strongly running code holds interrupts back. When masks nest, the greater wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Mask {
+    /// Set-up. Gives way in a wait that blocks, or after the grace period.
+    Entry,
+    /// Cleanup. Gives way after the grace period.
+    Exit,
+    /// A shielded block. Gives way only to a cancellation, after the grace period.
+    Shield,
+    /// Letting go of a lock. Never gives way.
+    Release,
+}
+
+/// What a thread must raise.
+pub enum Delivery<P: Payloads> {
+    /// An injected exception, or that of a timeout.
+    Exception(P::Exception),
+    /// The job is cancelled. This comes again at every unmasked delivery point.
+    Cancel,
+}
+
+/// Names one interrupt or timeout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Ticket(u64);
+
+impl Ticket {
+    pub(crate) fn new() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Relaxed))
+    }
+}
+
+/// What was left in the inbox when a job ended.
+pub struct Undelivered<P: Payloads> {
+    /// The exceptions that came too late, in order.
+    pub interrupts: Vec<P::Exception>,
+    /// The calls that came too late, in order.
+    pub calls: Vec<P::Call>,
+    /// Whether the job had been cancelled.
+    pub was_cancelled: bool,
+    /// Whether an interrupt or the cancellation broke into masked code after the grace period.
+    pub cleanup_was_cut_short: bool,
+}
+
+pub(crate) struct Interrupt<P: Payloads> {
+    pub(crate) ticket: Ticket,
+    pub(crate) exception: P::Exception,
+    pub(crate) is_timeout: bool,
+    /// When a mask first held it back, on the thread's own clock.
+    pub(crate) noticed: Option<Instant>,
+}
+
+#[derive(Default)]
+pub(crate) struct Cancellation {
+    pub(crate) noticed: Option<Instant>,
+}
+
+pub(crate) struct Inbox<P: Payloads> {
+    pub(crate) interrupts: VecDeque<Interrupt<P>>,
+    /// Timeouts whose time has not come, innermost last.
+    pub(crate) armed: Vec<Interrupt<P>>,
+    pub(crate) cancellation: Option<Cancellation>,
+    pub(crate) calls: VecDeque<P::Call>,
+    pub(crate) cleanup_was_cut_short: bool,
+    is_closed: bool,
+}
+
+impl<P: Payloads> Inbox<P> {
+    pub(crate) fn new() -> Self {
+        Self {
+            interrupts: VecDeque::new(),
+            armed: Vec::new(),
+            cancellation: None,
+            calls: VecDeque::new(),
+            cleanup_was_cut_short: false,
+            is_closed: false,
+        }
+    }
+}
+
+impl<P: Payloads> ThreadState<P> {
+    /// Queue an exception for the thread to raise. Gives it back if the thread has ended.
+    pub fn inject(&self, exception: P::Exception) -> Result<Ticket, P::Exception> {
+        let mut inbox = self.inbox.lock();
+        if inbox.is_closed {
+            return Err(exception);
+        }
+        let ticket = Ticket::new();
+        inbox.interrupts.push_back(Interrupt { ticket, exception, is_timeout: false, noticed: None });
+        self.request(Requests::INTERRUPT);
+        Ok(ticket)
+    }
+
+    /// Take back an interrupt or a timeout. If this gives its exception, it has not been delivered and never will be.
+    pub fn withdraw(&self, ticket: Ticket) -> Option<P::Exception> {
+        let mut inbox = self.inbox.lock();
+        if let Some(index) = inbox.armed.iter().rposition(|timeout| timeout.ticket == ticket) {
+            return Some(inbox.armed.remove(index).exception);
+        }
+        let index = inbox.interrupts.iter().position(|interrupt| interrupt.ticket == ticket)?;
+        self.remove_interrupt(&mut inbox, index)
+    }
+
+    /// Make the thread raise at every unmasked delivery point until its job ends. False if it has ended.
+    pub fn cancel(&self) -> bool {
+        let mut inbox = self.inbox.lock();
+        if !inbox.is_closed {
+            inbox.cancellation.get_or_insert_default();
+            self.request(Requests::INTERRUPT);
+        }
+        !inbox.is_closed
+    }
+
+    /// Whether the thread's current job is cancelled.
+    pub fn is_cancelled(&self) -> bool {
+        self.inbox.lock().cancellation.is_some()
+    }
+
+    /// Queue a call for the thread to make at its next poll. Gives it back if the thread has ended.
+    pub fn queue_call(&self, call: P::Call) -> Result<(), P::Call> {
+        let mut inbox = self.inbox.lock();
+        if inbox.is_closed {
+            return Err(call);
+        }
+        inbox.calls.push_back(call);
+        self.request(Requests::CALL);
+        Ok(())
+    }
+
+    /// The time of a timeout has come. Does nothing if its scope has ended.
+    pub fn expire(&self, ticket: Ticket) {
+        let mut inbox = self.inbox.lock();
+        if let Some(index) = inbox.armed.iter().rposition(|timeout| timeout.ticket == ticket) {
+            let timeout = inbox.armed.remove(index);
+            inbox.interrupts.push_back(timeout);
+            self.request(Requests::INTERRUPT);
+        }
+    }
+
+    /// Refuse whatever is sent from now on, and give what was not delivered.
+    pub fn close_inbox(&self) -> Undelivered<P> {
+        self.empty_inbox(true)
+    }
+
+    pub(crate) fn empty_inbox(&self, close: bool) -> Undelivered<P> {
+        let mut inbox = self.inbox.lock();
+        let fresh = Inbox { is_closed: close || inbox.is_closed, ..Inbox::new() };
+        let old = std::mem::replace(&mut *inbox, fresh);
+        self.clear(Requests::INTERRUPT | Requests::CALL);
+        drop(inbox);
+        let injected = old.interrupts.into_iter().filter(|interrupt| !interrupt.is_timeout);
+        Undelivered {
+            interrupts: injected.map(|interrupt| interrupt.exception).collect(),
+            calls: old.calls.into(),
+            was_cancelled: old.cancellation.is_some(),
+            cleanup_was_cut_short: old.cleanup_was_cut_short,
+        }
+    }
+
+    pub(crate) fn remove_interrupt(&self, inbox: &mut Inbox<P>, index: usize) -> Option<P::Exception> {
+        let interrupt = inbox.interrupts.remove(index)?;
+        if inbox.interrupts.is_empty() && inbox.cancellation.is_none() {
+            self.clear(Requests::INTERRUPT);
+        }
+        Some(interrupt.exception)
+    }
+}

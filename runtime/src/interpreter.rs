@@ -1,0 +1,170 @@
+//! An interpreter's list of threads and its settings.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::time::Duration;
+
+use crossbeam::utils::CachePadded;
+
+use crate::registry::Place;
+use crate::sync::atomic::AtomicUsize;
+use crate::sync::{Condvar, Mutex};
+use crate::timer::Timer;
+use crate::world::{Member, World};
+use crate::{Attachment, Payloads, ThreadState};
+
+const DEFAULT_RECURSION_LIMIT: usize = 1000;
+const DEFAULT_GRACE_PERIOD: Duration = Duration::from_millis(250);
+
+/// The bit of [`InterpreterState::census`] that says that there is orphaned work.
+pub(crate) const HAS_ORPHANS: usize = 1 << (usize::BITS - 1);
+
+/// What the threads of one interpreter share.
+pub struct InterpreterState<P: Payloads> {
+    pub(crate) world: CachePadded<Mutex<World<P>>>,
+    /// Signalled when a stop ends, and when what a stopper waits for may have come about.
+    pub(crate) world_changed: Condvar,
+    /// The number of attached threads, plus [`HAS_ORPHANS`]. A copy for those who do not hold the lock.
+    pub(crate) census: CachePadded<AtomicUsize>,
+    pub(crate) timer: Arc<Timer<P>>,
+    // Settings order nothing, so loom need not see them.
+    recursion_limit: std::sync::atomic::AtomicUsize,
+    grace_nanoseconds: std::sync::atomic::AtomicU64,
+    data: P::Interpreter,
+}
+
+/// The interpreter takes no more threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ShutDown;
+
+impl std::fmt::Display for ShutDown {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("the interpreter has shut down")
+    }
+}
+
+impl std::error::Error for ShutDown {}
+
+impl<P: Payloads> InterpreterState<P> {
+    /// An interpreter with no threads.
+    pub fn new(data: P::Interpreter) -> Arc<Self> {
+        Arc::new(Self {
+            world: CachePadded::new(Mutex::new(World::new())),
+            world_changed: Condvar::default(),
+            census: CachePadded::new(AtomicUsize::new(0)),
+            timer: Timer::new(),
+            recursion_limit: DEFAULT_RECURSION_LIMIT.into(),
+            grace_nanoseconds: nanoseconds(DEFAULT_GRACE_PERIOD).into(),
+            data,
+        })
+    }
+
+    /// The embedder's data.
+    #[inline]
+    pub fn data(&self) -> &P::Interpreter {
+        &self.data
+    }
+
+    /// Every listed thread, newest first.
+    pub fn threads(&self) -> Vec<Arc<ThreadState<P>>> {
+        self.world.lock().threads()
+    }
+
+    /// The listed thread with this id.
+    pub fn thread(&self, id: u64) -> Option<Arc<ThreadState<P>>> {
+        self.world.lock().members.find(id).map(|member| Arc::clone(&member.state))
+    }
+
+    /// How many threads are listed.
+    pub fn thread_count(&self) -> usize {
+        self.world.lock().members.len()
+    }
+
+    /// How many Python frames a thread may have.
+    #[inline]
+    pub fn recursion_limit(&self) -> usize {
+        self.recursion_limit.load(Relaxed)
+    }
+
+    /// Change the limit for every thread.
+    pub fn set_recursion_limit(&self, limit: usize) {
+        self.recursion_limit.store(limit, Relaxed);
+    }
+
+    /// How long set-up and cleanup may hold an interrupt back.
+    pub fn grace_period(&self) -> Duration {
+        Duration::from_nanos(self.grace_nanoseconds.load(Relaxed))
+    }
+
+    /// Change the grace period for every thread.
+    pub fn set_grace_period(&self, period: Duration) {
+        self.grace_nanoseconds.store(nanoseconds(period), Relaxed);
+    }
+
+    /// Refuse new threads from now on, and give those that are listed.
+    pub fn shutdown(&self) -> Vec<Arc<ThreadState<P>>> {
+        let mut world = self.world.lock();
+        world.is_shut_down = true;
+        world.threads()
+    }
+
+    /// Whether [`shutdown`](Self::shutdown) has been called.
+    pub fn is_shut_down(&self) -> bool {
+        self.world.lock().is_shut_down
+    }
+
+    /// List a new thread. It can be interrupted from now on, even before its OS thread runs.
+    pub fn register(self: &Arc<Self>, data: P::Thread) -> Result<Registration<P>, ShutDown> {
+        let state = Arc::new(ThreadState::new(Arc::clone(self), data));
+        let mut world = self.world.lock();
+        if world.is_shut_down {
+            drop(world);
+            return Err(ShutDown);
+        }
+        let place = world.members.link(state.id(), Member::new(Arc::clone(&state)));
+        Ok(Registration { state, place })
+    }
+
+    /// The release pairs with the acquire in `Attachment::confirm_alone`: whoever finds itself alone sees the
+    /// increments that the others flushed before they left.
+    pub(crate) fn publish_census(&self, world: &World<P>) {
+        let orphans = if world.orphans.is_empty() { 0 } else { HAS_ORPHANS };
+        self.census.store(world.attached.len() | orphans, Release);
+    }
+}
+
+impl<P: Payloads> Drop for InterpreterState<P> {
+    fn drop(&mut self) {
+        self.timer.close();
+    }
+}
+
+fn nanoseconds(period: Duration) -> u64 {
+    period.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+/// Keeps a thread listed, and unlinks it on every way out.
+pub struct Registration<P: Payloads> {
+    state: Arc<ThreadState<P>>,
+    pub(crate) place: Place,
+}
+
+impl<P: Payloads> Registration<P> {
+    /// The listed thread.
+    #[inline]
+    pub fn state(&self) -> &Arc<ThreadState<P>> {
+        &self.state
+    }
+
+    /// Tie the thread to the calling OS thread. It starts detached.
+    pub fn bind(self) -> Attachment<P> {
+        Attachment::new(self)
+    }
+}
+
+impl<P: Payloads> Drop for Registration<P> {
+    fn drop(&mut self) {
+        let _undelivered = self.state.close_inbox();
+        let _member = self.state.interpreter().world.lock().members.unlink(self.place);
+    }
+}

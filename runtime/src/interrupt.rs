@@ -1,0 +1,117 @@
+//! The receiving side of interrupts: what a mask lets through, and when.
+//!
+//! The runtime keeps no mask. The request bit stays set while an interrupt is held back, and at each poll the
+//! embedder says how the running code is masked. So masks cost nothing until an interrupt is pending.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::inbox::{Inbox, Interrupt};
+use crate::{Attachment, Delivery, Mask, Masks, Payloads, Requests, Ticket, Undelivered};
+
+/// An interrupt that may be raised now.
+pub(crate) struct Choice {
+    /// Its place in the queue, or none for the cancellation.
+    index: Option<usize>,
+    breaks_mask: bool,
+}
+
+/// Nothing may be raised now. Unless something more is sent, that holds until the time given.
+pub(crate) struct HeldBack(pub(crate) Option<Instant>);
+
+impl<P: Payloads> Attachment<P> {
+    /// Whether an interrupt or a cancellation is pending, masked or not.
+    #[inline]
+    pub fn has_interrupt(&self) -> bool {
+        self.state().is_asked(Requests::INTERRUPT)
+    }
+
+    /// The next thing to raise, if `mask` lets it through.
+    pub fn take_interrupt(&self, mask: Option<Mask>) -> Option<Delivery<P>> {
+        self.take_interrupt_under(&|_| mask)
+    }
+
+    /// The next thing to raise that `masks` lets through.
+    pub fn take_interrupt_under(&self, masks: Masks<'_>) -> Option<Delivery<P>> {
+        if !self.has_interrupt() {
+            return None;
+        }
+        let mut inbox = self.state().inbox.lock();
+        let choice = self.choose(&mut inbox, masks).ok()?;
+        inbox.cleanup_was_cut_short |= choice.breaks_mask;
+        match choice.index {
+            Some(index) => self.state().remove_interrupt(&mut inbox, index).map(Delivery::Exception),
+            None => Some(Delivery::Cancel),
+        }
+    }
+
+    pub(crate) fn choose(&self, inbox: &mut Inbox<P>, masks: Masks<'_>) -> Result<Choice, HeldBack> {
+        let grace = self.interpreter().grace_period();
+        let time_held = self.time_held.get();
+        let now = Instant::now();
+        let mut soonest: Option<Instant> = None;
+        let mut grace_is_over = |noticed: &mut Option<Instant>| {
+            let noticed = *noticed.get_or_insert(now - time_held);
+            let Some(end) = (noticed + time_held).checked_add(grace) else { return false };
+            soonest = Some(soonest.map_or(end, |soonest| soonest.min(end)));
+            now >= end
+        };
+
+        // Injected exceptions all see the same mask, so only the first of them can be next.
+        let mut has_seen_injected = false;
+        for (index, interrupt) in inbox.interrupts.iter_mut().enumerate() {
+            if !interrupt.is_timeout && std::mem::replace(&mut has_seen_injected, true) {
+                continue;
+            }
+            let mask = masks(interrupt.is_timeout.then_some(interrupt.ticket));
+            if mask.is_none_or(|mask| mask <= Mask::Exit && grace_is_over(&mut interrupt.noticed)) {
+                return Ok(Choice { index: Some(index), breaks_mask: mask.is_some() });
+            }
+        }
+        if let Some(cancellation) = &mut inbox.cancellation {
+            let mask = masks(None);
+            if mask.is_none_or(|mask| mask <= Mask::Shield && grace_is_over(&mut cancellation.noticed)) {
+                return Ok(Choice { index: None, breaks_mask: mask.is_some() });
+            }
+        }
+        Err(HeldBack(soonest))
+    }
+
+    /// The next pending call.
+    pub fn take_call(&self) -> Option<P::Call> {
+        if !self.state().is_asked(Requests::CALL) {
+            return None;
+        }
+        let mut inbox = self.state().inbox.lock();
+        let call = inbox.calls.pop_front();
+        if inbox.calls.is_empty() {
+            self.state().clear(Requests::CALL);
+        }
+        call
+    }
+
+    /// Begin the scope of a timeout, which queues `exception` at `deadline`. Fails if no timer thread can be started.
+    pub fn start_timeout(&self, deadline: Instant, exception: P::Exception) -> io::Result<Ticket> {
+        let ticket = Ticket::new();
+        self.state().inbox.lock().armed.push(Interrupt { ticket, exception, is_timeout: true, noticed: None });
+        if deadline <= Instant::now() {
+            self.state().expire(ticket);
+        } else if let Err(error) = self.interpreter().timer.add(deadline, ticket, Arc::downgrade(self.state())) {
+            self.end_timeout(deadline, ticket);
+            return Err(error);
+        }
+        Ok(ticket)
+    }
+
+    /// End the scope of a timeout, or put it aside. Gives its exception back unless that has been delivered.
+    pub fn end_timeout(&self, deadline: Instant, ticket: Ticket) -> Option<P::Exception> {
+        self.interpreter().timer.remove(deadline, ticket);
+        self.state().withdraw(ticket)
+    }
+
+    /// End the current job: lift its cancellation and empty the inbox, so that nothing of it reaches the next one.
+    pub fn end_job(&self) -> Undelivered<P> {
+        self.state().empty_inbox(false)
+    }
+}

@@ -1,0 +1,41 @@
+//! Internal to pyweft: threads, interrupts, waiting, safepoints and deferred reclamation.
+//!
+//! Four types look alike:
+//!
+//! - [`InterpreterState`] lists the threads of one interpreter.
+//! - [`ThreadState`] is the part of a thread that others may touch: its requests and its inbox.
+//! - [`Registration`] keeps a thread on that list, and can be sent to the OS thread that will run it.
+//! - [`Attachment`] is the part that only the thread itself touches. Nearly every operation starts there.
+//!
+//! The crate knows nothing of Python objects. It is generic over [`Payloads`], so loom can check it alone.
+
+mod attachment;
+mod counting;
+mod descriptor;
+mod inbox;
+mod interpreter;
+mod interrupt;
+mod lock;
+mod os;
+mod payloads;
+mod queue;
+mod reclaim;
+mod registry;
+mod requests;
+mod safepoint;
+mod sync;
+mod thread;
+mod timer;
+mod wait;
+mod world;
+
+pub use attachment::Attachment;
+pub use inbox::{Delivery, Mask, Ticket, Undelivered};
+pub use interpreter::{InterpreterState, Registration, ShutDown};
+pub use lock::Lock;
+pub use payloads::{Counted, Payloads};
+pub use queue::WaitQueue;
+pub use requests::Requests;
+pub use safepoint::Stopped;
+pub use thread::ThreadState;
+pub use wait::{Masks, Wait, WaitTarget, Wake};

@@ -1,0 +1,112 @@
+//! A lock whose wait can be interrupted, and which any thread may release.
+//!
+//! Taking and releasing it are one atomic instruction each while nobody waits. A release normally frees the lock and
+//! wakes a waiter to compete for it, which keeps a busy lock fast. A waiter that has been kept long inherits it instead.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::{Duration, Instant};
+
+use crate::queue::Waiter;
+use crate::sync::atomic::AtomicU8;
+use crate::{Attachment, Payloads, Wait, WaitQueue, WaitTarget, Wake};
+
+const LOCKED: u8 = 1;
+/// Somebody may be in the queue. Changed only with the queue locked.
+const QUEUED: u8 = 2;
+const SPINS: usize = if cfg!(loom) { 0 } else { 60 };
+
+/// A lock for interpreter threads.
+#[derive(Default)]
+pub struct Lock {
+    state: AtomicU8,
+    /// It orders nothing, so loom need not see it.
+    holder: AtomicU64,
+    queue: WaitQueue,
+}
+
+impl Lock {
+    /// Whether the lock is taken.
+    #[inline]
+    pub fn is_locked(&self) -> bool {
+        self.state.load(Relaxed) & LOCKED != 0
+    }
+
+    /// The id of the thread that took the lock. Exact when a thread asks about itself, and otherwise a recent value.
+    #[inline]
+    pub fn holder(&self) -> Option<u64> {
+        Some(self.holder.load(Relaxed)).filter(|&id| id != 0)
+    }
+
+    /// Take the lock for the thread with this id, if it is free.
+    #[inline]
+    pub fn try_acquire(&self, thread_id: u64) -> bool {
+        let is_taken = self.state.fetch_or(LOCKED, Acquire) & LOCKED == 0;
+        if is_taken {
+            self.holder.store(thread_id, Relaxed);
+        }
+        is_taken
+    }
+
+    /// Take the lock, waiting if need be. The thread holds it exactly when the wait is granted.
+    pub fn acquire<P: Payloads>(self: &Arc<Self>, thread: &Attachment<P>, wait: Wait<'_>) -> Wake<P> {
+        let id = thread.state().id();
+        for _ in 0..SPINS {
+            if !self.is_locked() && self.try_acquire(id) {
+                return Wake::Granted;
+            }
+            std::hint::spin_loop();
+        }
+        let since = Instant::now();
+        while !self.try_acquire(id) {
+            let line = self.queue.line.lock();
+            if self.state.fetch_or(QUEUED, Relaxed) & LOCKED == 0 {
+                continue;
+            }
+            let waiter = Waiter::new(thread, since);
+            match self.queue.stand_in(line, &waiter, thread, wait, WaitTarget::Lock(Arc::clone(self))) {
+                Wake::Granted if waiter.has_inherited.load(Relaxed) => {
+                    self.holder.store(id, Relaxed);
+                    break;
+                }
+                Wake::Granted => {}
+                wake => return wake,
+            }
+        }
+        Wake::Granted
+    }
+
+    /// Release the lock. False if it was not taken.
+    #[inline]
+    pub fn release(&self) -> bool {
+        self.holder.store(0, Relaxed);
+        self.state.compare_exchange(LOCKED, 0, Release, Relaxed).is_ok() || self.release_to_waiter()
+    }
+
+    #[cold]
+    fn release_to_waiter(&self) -> bool {
+        let mut line = self.queue.line.lock();
+        if !self.is_locked() {
+            return false;
+        }
+        let first = line.waiters.pop_first().map(|(_, waiter)| waiter);
+        let mut cleared = if line.waiters.is_empty() { QUEUED } else { 0 };
+        match &first {
+            Some(waiter) if is_starving(waiter, &line.waiters) => waiter.has_inherited.store(true, Relaxed),
+            _ => cleared |= LOCKED,
+        }
+        let was_locked = self.state.fetch_and(!cleared, Release) & LOCKED != 0;
+        drop(line);
+        if let Some(waiter) = first {
+            waiter.grant();
+        }
+        was_locked
+    }
+}
+
+fn is_starving<T>(waiter: &Waiter, behind: &std::collections::BTreeMap<u64, T>) -> bool {
+    const PATIENCE: Duration = Duration::from_millis(1);
+    // A model must not depend on the clock, yet should meet both kinds of release.
+    if cfg!(loom) { !behind.is_empty() } else { waiter.since.elapsed() > PATIENCE }
+}

@@ -1,0 +1,61 @@
+//! The system calls that the runtime needs, behind safe signatures.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::ptr;
+use std::time::Duration;
+
+/// The kernel's number for the calling thread.
+pub(crate) fn native_id() -> u64 {
+    // SAFETY: `gettid` takes nothing and cannot fail.
+    u64::from(unsafe { libc::gettid() }.unsigned_abs())
+}
+
+/// The addresses of the calling thread's stack, if the system knows them.
+pub(crate) fn stack_bounds() -> Option<Range<usize>> {
+    let mut attributes = MaybeUninit::uninit();
+    let (mut low, mut size) = (ptr::null_mut(), 0);
+    // SAFETY: the attributes are read and destroyed only after `pthread_getattr_np` has filled them in.
+    let found = unsafe {
+        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) != 0 {
+            return None;
+        }
+        let status = libc::pthread_attr_getstack(attributes.as_ptr(), &mut low, &mut size);
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        status == 0
+    };
+    found.then(|| low.addr()..low.addr() + size)
+}
+
+/// A descriptor that is readable from a write until the next read, and never blocks.
+pub(crate) fn event_descriptor() -> io::Result<File> {
+    /// Programs count on getting back the low numbers that they have closed.
+    const OUT_OF_THE_WAY: libc::c_int = 512;
+    let own = |descriptor| match descriptor {
+        -1 => Err(io::Error::last_os_error()),
+        // SAFETY: both callers pass a descriptor that was just made, which nothing else owns.
+        descriptor => Ok(unsafe { File::from_raw_fd(descriptor) }),
+    };
+    // SAFETY: `eventfd` takes no pointer.
+    let low = own(unsafe { libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) })?;
+    // SAFETY: `F_DUPFD_CLOEXEC` takes an integer, and `low` is open.
+    Ok(own(unsafe { libc::fcntl(low.as_raw_fd(), libc::F_DUPFD_CLOEXEC, OUT_OF_THE_WAY) }).unwrap_or(low))
+}
+
+/// Block until one of `descriptors` has an event, or `timeout` passes.
+pub(crate) fn poll(descriptors: &mut [libc::pollfd], timeout: Option<Duration>) -> io::Result<()> {
+    let timeout = timeout.map(|timeout| libc::timespec {
+        tv_sec: timeout.as_secs().try_into().unwrap_or(i32::MAX.into()),
+        tv_nsec: timeout.subsec_nanos().into(),
+    });
+    let timeout = timeout.as_ref().map_or(ptr::null(), ptr::from_ref);
+    // SAFETY: the pointer and the length come from one slice, and the timeout is null or outlives the call.
+    match unsafe { libc::ppoll(descriptors.as_mut_ptr(), descriptors.len() as libc::nfds_t, timeout, ptr::null()) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,29 @@
+//! What the embedder puts into the runtime's containers.
+
+/// The embedder's types.
+pub trait Payloads: Sized + 'static {
+    /// Data kept on the [`InterpreterState`](crate::InterpreterState).
+    type Interpreter: Send + Sync;
+    /// Data kept on each [`ThreadState`](crate::ThreadState).
+    type Thread: Send + Sync;
+    /// What an interrupt carries.
+    type Exception: Send;
+    /// A pending call.
+    type Call: Send;
+    /// A pointer to a shared object.
+    type Object: Counted;
+    /// A replaced buffer, which an attached thread drops once no reader can be looking at it.
+    type Garbage: Send;
+}
+
+/// A pointer to a shared object with an atomic reference count.
+pub trait Counted: Copy + Eq + Send {
+    /// Where the object is: aligned to 16 bytes, and never 0.
+    fn address(self) -> usize;
+    /// Atomically add `n` to the real count.
+    fn add(self, n: u32);
+    /// Atomically take one from the real count, and free the object at zero. May call back into the attachment.
+    fn release(self);
+    /// Whether this looks like the last reference to something with a finaliser or weak references.
+    fn is_urgent(self) -> bool;
+}

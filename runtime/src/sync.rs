@@ -1,0 +1,113 @@
+//! The one place that chooses between real primitives and loom's, so that the models check the code that ships.
+
+#[cfg(loom)]
+pub(crate) use modelled::{Condvar, Mutex, MutexGuard, Parker, atomic};
+#[cfg(not(loom))]
+pub(crate) use real::{Condvar, Mutex, MutexGuard, Parker, atomic};
+
+#[cfg(not(loom))]
+mod real {
+    use std::sync::OnceLock;
+    pub(crate) use std::sync::atomic;
+    use std::thread::{self, Thread};
+    use std::time::Instant;
+
+    pub(crate) use parking_lot::{Mutex, MutexGuard};
+
+    #[derive(Default)]
+    pub(crate) struct Condvar(parking_lot::Condvar);
+
+    impl Condvar {
+        pub(crate) fn wait<'a, T>(&self, mut guard: MutexGuard<'a, T>, deadline: Option<Instant>) -> MutexGuard<'a, T> {
+            match deadline {
+                Some(deadline) => _ = self.0.wait_until(&mut guard, deadline),
+                None => self.0.wait(&mut guard),
+            }
+            guard
+        }
+
+        pub(crate) fn notify_all(&self) {
+            self.0.notify_all();
+        }
+    }
+
+    /// Puts one thread to sleep. An `unpark` that comes early ends the next `park`.
+    #[derive(Default)]
+    pub(crate) struct Parker(OnceLock<Thread>);
+
+    impl Parker {
+        pub(crate) fn bind(&self) {
+            self.0.get_or_init(thread::current);
+        }
+
+        pub(crate) fn park(&self, deadline: Option<Instant>) {
+            match deadline {
+                Some(deadline) => thread::park_timeout(deadline.saturating_duration_since(Instant::now())),
+                None => thread::park(),
+            }
+        }
+
+        /// Takes no lock (it is an atomic swap and a futex call), so a signal handler may call it.
+        pub(crate) fn unpark(&self) {
+            if let Some(thread) = self.0.get() {
+                thread.unpark();
+            }
+        }
+    }
+}
+
+/// Loom has no clock: a timed wait never times out by itself.
+#[cfg(loom)]
+mod modelled {
+    use std::time::Instant;
+
+    pub(crate) use loom::sync::{MutexGuard, atomic};
+
+    #[derive(Default)]
+    pub(crate) struct Mutex<T>(loom::sync::Mutex<T>);
+
+    impl<T> Mutex<T> {
+        pub(crate) fn new(value: T) -> Self {
+            Self(loom::sync::Mutex::new(value))
+        }
+
+        pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
+            self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+        }
+    }
+
+    #[derive(Default)]
+    pub(crate) struct Condvar(loom::sync::Condvar);
+
+    impl Condvar {
+        pub(crate) fn wait<'a, T>(&self, guard: MutexGuard<'a, T>, _deadline: Option<Instant>) -> MutexGuard<'a, T> {
+            self.0.wait(guard).unwrap_or_else(std::sync::PoisonError::into_inner)
+        }
+
+        pub(crate) fn notify_all(&self) {
+            self.0.notify_all();
+        }
+    }
+
+    #[derive(Default)]
+    pub(crate) struct Parker {
+        token: Mutex<bool>,
+        given: Condvar,
+    }
+
+    impl Parker {
+        pub(crate) fn bind(&self) {}
+
+        pub(crate) fn park(&self, deadline: Option<Instant>) {
+            let mut token = self.token.lock();
+            while !std::mem::take(&mut *token) {
+                token = self.given.wait(token, deadline);
+            }
+        }
+
+        pub(crate) fn unpark(&self) {
+            *self.token.lock() = true;
+            self.given.notify_all();
+        }
+    }
+}

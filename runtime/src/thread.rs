@@ -1,0 +1,107 @@
+//! The part of a thread that other threads may touch.
+
+use std::fs::File;
+use std::io::Write;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release, SeqCst};
+use std::sync::{Arc, OnceLock};
+
+use crossbeam::utils::CachePadded;
+
+use crate::inbox::Inbox;
+use crate::sync::atomic::AtomicU32;
+use crate::sync::{Mutex, Parker};
+use crate::{InterpreterState, Payloads, Requests, WaitTarget, os};
+
+/// A thread as the others see it. It may outlive the thread, whose inbox is then closed.
+pub struct ThreadState<P: Payloads> {
+    pub(crate) requests: CachePadded<AtomicU32>,
+    pub(crate) inbox: Mutex<Inbox<P>>,
+    pub(crate) parker: Arc<Parker>,
+    /// Made by the thread's first wait on descriptors.
+    pub(crate) wake_descriptor: OnceLock<File>,
+    pub(crate) waiting_on: Mutex<Option<WaitTarget>>,
+    id: u64,
+    native_id: OnceLock<u64>,
+    data: P::Thread,
+    interpreter: Arc<InterpreterState<P>>,
+}
+
+impl<P: Payloads> ThreadState<P> {
+    pub(crate) fn new(interpreter: Arc<InterpreterState<P>>, data: P::Thread) -> Self {
+        static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
+        Self {
+            requests: CachePadded::new(AtomicU32::new(0)),
+            inbox: Mutex::new(Inbox::new()),
+            parker: Arc::default(),
+            wake_descriptor: OnceLock::new(),
+            waiting_on: Mutex::new(None),
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            native_id: OnceLock::new(),
+            data,
+            interpreter,
+        }
+    }
+
+    pub(crate) fn bind(&self) {
+        self.native_id.get_or_init(os::native_id);
+        self.parker.bind();
+        // Either `wake` sees the parker that was just bound, or this thread sees the request. Likewise in `wake`.
+        std::sync::atomic::fence(SeqCst);
+    }
+
+    /// A number that no other thread of the process has or will have. Never 0.
+    #[inline]
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// The kernel's number for the thread, or 0 until it is bound.
+    pub fn native_id(&self) -> u64 {
+        self.native_id.get().copied().unwrap_or(0)
+    }
+
+    /// The embedder's data.
+    #[inline]
+    pub fn data(&self) -> &P::Thread {
+        &self.data
+    }
+
+    /// The interpreter that lists the thread.
+    #[inline]
+    pub fn interpreter(&self) -> &Arc<InterpreterState<P>> {
+        &self.interpreter
+    }
+
+    /// What the thread is blocked on, if it is.
+    pub fn waiting_on(&self) -> Option<WaitTarget> {
+        self.waiting_on.lock().clone()
+    }
+
+    /// Ask the thread to do something at its next poll. Takes no lock, so a signal handler may call it.
+    pub fn request(&self, requests: Requests) {
+        self.requests.fetch_or(requests.0, Release);
+        if requests.0 & Requests::WAKING.0 != 0 {
+            self.wake();
+        }
+    }
+
+    /// Clear `requests`, and tell whether any of them was set.
+    pub(crate) fn clear(&self, requests: Requests) -> bool {
+        self.requests.fetch_and(!requests.0, AcqRel) & requests.0 != 0
+    }
+
+    #[inline]
+    pub(crate) fn is_asked(&self, requests: Requests) -> bool {
+        self.requests.load(Relaxed) & requests.0 != 0
+    }
+
+    fn wake(&self) {
+        // Pairs with the fences after the parker is bound and after the wake descriptor is made.
+        std::sync::atomic::fence(SeqCst);
+        self.parker.unpark();
+        if let Some(mut descriptor) = self.wake_descriptor.get() {
+            // It fails only when the counter is full, and then the descriptor is readable already.
+            _ = descriptor.write(&1u64.to_ne_bytes());
+        }
+    }
+}

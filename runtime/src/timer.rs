@@ -1,0 +1,83 @@
+//! The thread that makes timeouts expire. It starts on demand and ends when it has had nothing to do for a while.
+//!
+//! It only calls [`ThreadState::expire`], which is harmless when late. Loom models play its part themselves.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use crate::{Payloads, ThreadState, Ticket};
+
+const IDLE_LIFETIME: Duration = Duration::from_secs(1);
+
+pub(crate) struct Timer<P: Payloads> {
+    schedule: Mutex<Schedule<P>>,
+    changed: Condvar,
+}
+
+struct Schedule<P: Payloads> {
+    timeouts: BTreeMap<(Instant, Ticket), Weak<ThreadState<P>>>,
+    /// When the thread will next look at the schedule, if there is a thread.
+    next_look: Option<Instant>,
+    is_closed: bool,
+}
+
+impl<P: Payloads> Timer<P> {
+    pub(crate) fn new() -> Arc<Self> {
+        let schedule = Schedule { timeouts: BTreeMap::new(), next_look: None, is_closed: cfg!(loom) };
+        Arc::new(Self { schedule: Mutex::new(schedule), changed: Condvar::new() })
+    }
+
+    pub(crate) fn add(
+        self: &Arc<Self>,
+        deadline: Instant,
+        ticket: Ticket,
+        thread: Weak<ThreadState<P>>,
+    ) -> io::Result<()> {
+        let mut schedule = self.schedule.lock();
+        match schedule.next_look {
+            _ if schedule.is_closed => return Ok(()),
+            Some(next_look) if next_look <= deadline => {}
+            Some(_) => _ = self.changed.notify_one(),
+            None => {
+                let timer = Arc::clone(self);
+                std::thread::Builder::new().name("pyweft-timer".into()).spawn(move || timer.run())?;
+                schedule.next_look = Some(Instant::now());
+            }
+        }
+        schedule.timeouts.insert((deadline, ticket), thread);
+        Ok(())
+    }
+
+    pub(crate) fn remove(&self, deadline: Instant, ticket: Ticket) {
+        self.schedule.lock().timeouts.remove(&(deadline, ticket));
+    }
+
+    pub(crate) fn close(&self) {
+        self.schedule.lock().is_closed = true;
+        self.changed.notify_one();
+    }
+
+    fn run(&self) {
+        let mut schedule = self.schedule.lock();
+        while !schedule.is_closed {
+            let now = Instant::now();
+            if let Some(first) = schedule.timeouts.first_entry().filter(|first| first.key().0 <= now) {
+                let ((_, ticket), thread) = first.remove_entry();
+                MutexGuard::unlocked(&mut schedule, || thread.upgrade().map(|thread| thread.expire(ticket)));
+                continue;
+            }
+            let due = schedule.timeouts.first_key_value().map(|(&(deadline, _), _)| deadline);
+            let next_look = due.unwrap_or(now + IDLE_LIFETIME);
+            schedule.next_look = Some(next_look);
+            let has_timed_out = self.changed.wait_until(&mut schedule, next_look).timed_out();
+            if has_timed_out && due.is_none() && schedule.timeouts.is_empty() {
+                break;
+            }
+        }
+        schedule.next_look = None;
+    }
+}
