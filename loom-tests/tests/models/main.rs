@@ -1,0 +1,7 @@
+//! Loom models of the runtime's protocols. Each is tiny and asks one question; a lost wake-up shows as a deadlock.
+
+mod fixture;
+mod interrupts;
+mod reclamation;
+mod registry;
+mod waits;

@@ -1,0 +1,220 @@
+//! Nothing is reclaimed while a reader can still hold it, and everything is in the end.
+
+use std::sync::Arc;
+
+use loom::sync::Mutex;
+use modelled_runtime::Counted;
+
+use crate::fixture::{Buffer, Interpreter, Object, Slot, Thread, attach, model, spawn};
+
+/// Run `reader` and `writer` at once, then drain what they left.
+fn race(interpreter: &Interpreter, reader: impl FnOnce(&Thread) + 'static, writer: impl FnOnce(&Thread)) -> Thread {
+    let thread = attach(interpreter);
+    let (_, reader) = spawn(interpreter, reader);
+    writer(&thread);
+    reader.join().unwrap();
+    thread.drain();
+    thread
+}
+
+fn empty(slot: &Slot, thread: &Thread) {
+    thread.release(slot.take());
+    thread.serve();
+    thread.serve();
+}
+
+#[test]
+fn an_object_read_from_a_slot_outlives_the_slot_and_the_readers_polls() {
+    model(|interpreter| {
+        let object = Object::new();
+        let slot = Slot::new(object);
+        let read = Arc::clone(&slot);
+        let reader = move |thread: &Thread| {
+            let Some(held) = read.load(thread) else { return };
+            held.touch();
+            thread.serve();
+            held.touch();
+            thread.release(held);
+        };
+        race(&interpreter, reader, |thread| empty(&slot, thread));
+        assert!(object.is_freed());
+    });
+}
+
+#[test]
+fn a_reader_keeps_its_object_while_it_is_detached() {
+    model(|interpreter| {
+        let object = Object::new();
+        let slot = Slot::new(object);
+        let read = Arc::clone(&slot);
+        let reader = move |thread: &Thread| {
+            let Some(held) = read.load(thread) else { return };
+            thread.detach();
+            thread.attach();
+            held.touch();
+            thread.release(held);
+        };
+        race(&interpreter, reader, |thread| empty(&slot, thread));
+        assert!(object.is_freed());
+    });
+}
+
+#[test]
+fn work_sealed_during_a_round_waits_for_the_next() {
+    model(|interpreter| {
+        let (first, second) = (Object::new(), Object::new());
+        let slot = Slot::new(second);
+        let read = Arc::clone(&slot);
+        let reader = move |thread: &Thread| {
+            thread.serve();
+            read.peek().inspect(|held| {
+                loom::thread::yield_now();
+                held.touch();
+            });
+        };
+        race(&interpreter, reader, |thread| {
+            thread.release(first);
+            thread.serve();
+            empty(&slot, thread);
+        });
+        assert!(first.is_freed() && second.is_freed());
+    });
+}
+
+#[test]
+fn a_reference_that_changes_hands_is_counted_first() {
+    model(|interpreter| {
+        let object = Object::new();
+        let mailbox = Arc::new(Mutex::new(None));
+        let received = Arc::clone(&mailbox);
+        let receiver = move |thread: &Thread| {
+            let Some(held) = received.lock().unwrap().take() else { return };
+            thread.release(held);
+            thread.serve();
+        };
+        let thread = race(&interpreter, receiver, |thread| {
+            thread.retain(object);
+            thread.make_real(object);
+            *mailbox.lock().unwrap() = Some(object);
+            thread.serve();
+            thread.retain(object);
+            thread.release(object);
+            object.touch();
+            thread.release(object);
+        });
+        if let Some(unread) = mailbox.lock().unwrap().take() {
+            thread.release(unread);
+        }
+        assert!(object.is_freed());
+    });
+}
+
+#[test]
+fn a_copy_stored_in_a_dying_object_does_not_take_the_original_with_it() {
+    model(|interpreter| {
+        let child = Object::new();
+        let thread = attach(&interpreter);
+        thread.retain(child);
+        thread.make_real(child);
+        let (_, destroyer) = spawn(&interpreter, move |thread| thread.release_from_dead(child));
+        destroyer.join().unwrap();
+        child.touch();
+        thread.release(child);
+        assert!(child.is_freed());
+    });
+}
+
+#[test]
+fn the_fields_of_a_dead_object_need_no_second_round() {
+    model(|interpreter| {
+        let child = Object::new();
+        let parent = Object::holding(Some(child));
+        let slot = Slot::new(parent);
+        let read = Arc::clone(&slot);
+        let reader = move |thread: &Thread| {
+            let Some(outer) = read.peek() else { return };
+            let inner = outer.child();
+            thread.retain(inner);
+            thread.serve();
+            inner.touch();
+            thread.release(inner);
+        };
+        let mut has_released_child = false;
+        let thread = race(&interpreter, reader, |thread| {
+            empty(&slot, thread);
+            if parent.is_freed() {
+                thread.release_from_dead(child);
+                has_released_child = true;
+            }
+        });
+        if !has_released_child {
+            thread.release_from_dead(child);
+        }
+        assert!(parent.is_freed() && child.is_freed());
+    });
+}
+
+#[test]
+fn a_weak_load_gives_a_live_object_or_nothing() {
+    model(|interpreter| {
+        let object = Object::new();
+        let reader = move |thread: &Thread| {
+            if object.upgrade() {
+                thread.serve();
+                object.touch();
+                thread.release(object);
+            }
+        };
+        race(&interpreter, reader, |thread| empty(&Slot::new(object), thread));
+        assert!(object.is_freed());
+    });
+}
+
+#[test]
+fn a_replaced_buffer_outlives_its_readers() {
+    model(|interpreter| {
+        let buffer = Object::new();
+        let slot = Slot::new(buffer);
+        let read = Arc::clone(&slot);
+        let reader = move |_: &Thread| _ = read.peek().inspect(|buffer| buffer.touch());
+        race(&interpreter, reader, |thread| {
+            thread.retire(Buffer(slot.take()), usize::MAX);
+            thread.serve();
+            thread.serve();
+        });
+        assert!(buffer.is_freed());
+    });
+}
+
+#[test]
+fn whoever_is_left_alone_frees_the_rest_at_its_next_poll() {
+    model(|interpreter| {
+        let object = Object::new();
+        let survivor = attach(&interpreter);
+        let (_, leaver) = spawn(&interpreter, move |thread| thread.release(object));
+        survivor.serve();
+        leaver.join().unwrap();
+        survivor.serve();
+        assert!(object.is_freed());
+    });
+}
+
+#[test]
+fn a_stop_shows_every_reference_in_the_real_count() {
+    model(|interpreter| {
+        let object = Object::new();
+        let slot = Slot::new(object);
+        let read = Arc::clone(&slot);
+        let reader = move |thread: &Thread| {
+            let Some(held) = read.load(thread) else { return };
+            thread.serve();
+            held.touch();
+            thread.release(held);
+        };
+        race(&interpreter, reader, |thread| {
+            let _stopped = thread.stop_all(None).unwrap();
+            slot.take().release();
+        });
+        assert!(object.is_freed());
+    });
+}
