@@ -15,7 +15,7 @@ use crate::{Attachment, Payloads, Wait, WaitQueue, WaitTarget, Wake};
 const LOCKED: u8 = 1;
 /// Somebody may be in the queue. Changed only with the queue locked.
 const QUEUED: u8 = 2;
-const SPINS: usize = if cfg!(loom) { 0 } else { 60 };
+const SPINS: usize = if cfg!(loom) { 1 } else { 60 };
 
 /// A lock for interpreter threads.
 #[derive(Default)]

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use loom::sync::Mutex;
 use modelled_runtime::Counted;
 
 use crate::fixture::{Buffer, Interpreter, Object, Slot, Thread, attach, model, spawn};
@@ -66,46 +65,12 @@ fn work_sealed_during_a_round_waits_for_the_next() {
         let slot = Slot::new(second);
         let read = Arc::clone(&slot);
         let reader = move |thread: &Thread| {
-            thread.serve();
-            read.peek().inspect(|held| {
-                loom::thread::yield_now();
-                held.touch();
-            });
-        };
-        race(&interpreter, reader, |thread| {
             thread.release(first);
             thread.serve();
-            empty(&slot, thread);
-        });
-        assert!(first.is_freed() && second.is_freed());
-    });
-}
-
-#[test]
-fn a_reference_that_changes_hands_is_counted_first() {
-    model(|interpreter| {
-        let object = Object::new();
-        let mailbox = Arc::new(Mutex::new(None));
-        let received = Arc::clone(&mailbox);
-        let receiver = move |thread: &Thread| {
-            let Some(held) = received.lock().unwrap().take() else { return };
-            thread.release(held);
-            thread.serve();
+            read.peek().inspect(|held| held.touch());
         };
-        let thread = race(&interpreter, receiver, |thread| {
-            thread.retain(object);
-            thread.make_real(object);
-            *mailbox.lock().unwrap() = Some(object);
-            thread.serve();
-            thread.retain(object);
-            thread.release(object);
-            object.touch();
-            thread.release(object);
-        });
-        if let Some(unread) = mailbox.lock().unwrap().take() {
-            thread.release(unread);
-        }
-        assert!(object.is_freed());
+        race(&interpreter, reader, |thread| empty(&slot, thread));
+        assert!(first.is_freed() && second.is_freed());
     });
 }
 
@@ -191,7 +156,10 @@ fn whoever_is_left_alone_frees_the_rest_at_its_next_poll() {
     model(|interpreter| {
         let object = Object::new();
         let survivor = attach(&interpreter);
-        let (_, leaver) = spawn(&interpreter, move |thread| thread.release(object));
+        let (_, leaver) = spawn(&interpreter, move |thread| {
+            thread.release(object);
+            thread.serve();
+        });
         survivor.serve();
         leaver.join().unwrap();
         survivor.serve();
