@@ -56,12 +56,16 @@ impl SyntaxError {
         })
     }
 
+    pub(crate) fn too_deep() -> Box<Self> {
+        Self::at(Span::default(), "maximum recursion depth exceeded during compilation").of_kind(ErrorKind::TooDeep)
+    }
+
     pub(crate) fn of_kind(mut self: Box<Self>, kind: ErrorKind) -> Box<Self> {
         self.kind = kind;
         self
     }
 
-    pub(crate) fn count_characters(&mut self, source: &str) {
+    pub fn count_characters(&mut self, source: &str) {
         let convert = |line: u32, offset: u32| {
             let text = line.checked_sub(1).and_then(|index| source.split('\n').nth(index as usize)).unwrap_or("");
             let continuations = text.bytes().take(offset.saturating_sub(1) as usize).filter(|byte| byte >> 6 == 2);

@@ -4,14 +4,24 @@
 
 #![forbid(unsafe_code)]
 
+pub mod ast;
 pub mod bytecode;
+mod codegen;
 mod error;
+mod flow;
+mod scope;
+pub mod syntax;
 
 use std::sync::Arc;
 
-use bytecode::{Code, Span};
+use bytecode::Code;
 pub use error::{ErrorKind, SyntaxError, Warning};
 
+/// How deeply a tree's nodes may nest.
+pub const MAX_DEPTH: usize = 4000;
+
+/// The flags that `from __future__` imports set, now or in the past.
+pub const FUTURE_FLAGS: u32 = 0x1fe_0000;
 /// A flag: an open block at the end of the source is not closed for it.
 pub const DONT_IMPLY_DEDENT: u32 = 0x200;
 /// A flag: `await`, `async for` and `async with` may stand outside functions.
@@ -34,6 +44,8 @@ pub struct Options {
     pub optimize: u8,
     /// Those of the built-in `compile`.
     pub flags: u32,
+    /// The longest decimal literal, or 0 for no limit.
+    pub max_int_digits: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -42,8 +54,37 @@ pub struct Compiled {
     pub warnings: Vec<Warning>,
 }
 
-pub fn compile(source: &str, _options: &Options) -> Result<Compiled, Box<SyntaxError>> {
-    let mut error = Warning::at(Span::default(), "code generation is not implemented").error;
-    error.count_characters(source);
-    Err(Box::new(error).of_kind(ErrorKind::Syntax))
+/// Runs `work` with stack enough for any pass over a tree of up to `depth` levels, and `extra` bytes.
+///
+/// The room is only reserved, so a generous guess costs little.
+pub fn with_stack<T>(depth: usize, extra: usize, work: impl FnOnce() -> T) -> T {
+    let per_level = if cfg!(debug_assertions) { 32 << 10 } else { 8 << 10 };
+    let needed = (256 << 10) + depth.min(MAX_DEPTH) * per_level + extra;
+    stacker::maybe_grow(needed, needed + (256 << 10), work)
+}
+
+/// Parses `source`, and gives the tree to `work` on a stack that is deep enough to walk and drop it.
+pub fn parse<T>(
+    source: &str,
+    options: &Options,
+    work: impl FnOnce(ast::Mod, &mut Vec<Warning>) -> Result<T, Box<SyntaxError>>,
+) -> Result<(T, Vec<Warning>), Box<SyntaxError>> {
+    let (source, mut warnings) = (&*syntax::normalize_newlines(source), Vec::new());
+    let result = with_stack(source.len(), 0, || {
+        let tree = syntax::parse(source, options, &mut warnings).map_err(|mut error| {
+            error.count_characters(source);
+            error
+        })?;
+        warnings.iter_mut().for_each(|warning| warning.error.count_characters(source));
+        work(tree, &mut warnings)
+    });
+    match result {
+        Ok(value) => Ok((value, warnings)),
+        Err(error) => Err(Box::new(SyntaxError { warnings, ..*error })),
+    }
+}
+
+pub fn compile(source: &str, options: &Options) -> Result<Compiled, Box<SyntaxError>> {
+    let (code, warnings) = parse(source, options, |tree, warnings| codegen::generate(&tree, options, warnings))?;
+    Ok(Compiled { code, warnings })
 }

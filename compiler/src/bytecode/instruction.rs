@@ -32,6 +32,20 @@ macro_rules! instructions {
                 }
             }
 
+            pub(super) fn operands(&self, mut visit: impl FnMut(Operand)) {
+                match self {
+                    $(Self::$name $({ $($field),* })? => { $($($field.operand().into_iter().for_each(&mut visit);)*)? })*
+                }
+            }
+
+            /// The text of each field that refers to nothing else.
+            pub(super) fn immediates(&self) -> Vec<String> {
+                let fields: Vec<(Use, &dyn std::fmt::Debug)> = match self {
+                    $(Self::$name $({ $($field),* })? => vec![$($(($field.usage(), $field)),*)?],)*
+                };
+                fields.iter().filter(|field| matches!(field.0, Use::Other)).map(|field| format!("{:?}", field.1)).collect()
+            }
+
             /// Where the instruction may jump to.
             pub fn target_mut(&mut self) -> Option<&mut Label> {
                 match self {

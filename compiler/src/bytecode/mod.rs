@@ -6,11 +6,18 @@
 //! number, so code cannot count on one being empty without a `Clear`.
 
 mod code;
+mod constant;
+mod display;
+mod effects;
 mod instruction;
+mod jump;
 mod operand;
+mod verify;
 
 pub use code::{Code, Constant, Handler, Local, LocalKind, Mask, MaskRange, Span, flags};
+pub(crate) use constant::is_printable;
 pub use instruction::Instr;
+pub use jump::{JumpError, JumpPlan};
 pub use operand::{
     AwaitSite, BinaryOp, CompareOp, ConstId, Conversion, Delegation, FunctionParts, Intrinsic, Label, NameId, Operand,
     Reg, Source, Special, UnaryOp, Use,

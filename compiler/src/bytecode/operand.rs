@@ -178,6 +178,10 @@ pub(super) trait Field {
         Use::Other
     }
 
+    fn operand(&self) -> Option<Operand> {
+        None
+    }
+
     fn label(&mut self) -> Option<&mut Label> {
         None
     }
@@ -190,6 +194,10 @@ impl Field for Reg {
 }
 
 impl Field for Operand {
+    fn operand(&self) -> Option<Operand> {
+        Some(*self)
+    }
+
     fn usage(&self) -> Use {
         match self.source() {
             Source::Keep(register) | Source::Take(register) => Use::Register(register),

@@ -1,0 +1,67 @@
+//! From text to a syntax tree.
+//!
+//! Our tokenizer goes first, and bounds nesting. Ruff's parser then builds a tree, which is lowered to ours.
+//! If the parser objects, `diagnose` works out what Python would say.
+
+mod diagnose;
+mod escapes;
+mod literal_tokens;
+mod lower;
+mod lower_expressions;
+mod lower_strings;
+mod source;
+mod tokens;
+
+use lower::Lowering;
+use ruff_python_ast as ruff;
+use ruff_python_parser::{ParseOptions, Parsed};
+pub use source::{Source, normalize_newlines};
+pub use tokens::{Fault, Token, TokenKind, Tokens, tokenize};
+
+use crate::ast::Mod;
+use crate::bytecode::Span;
+use crate::error::{ErrorKind, Result, SyntaxError, Warning};
+use crate::{Mode, Options};
+
+/// The parser's tree may be as deep as a statement has operators, and is dropped recursively.
+const MAX_OPERATORS: usize = 1 << 20;
+const STACK_PER_OPERATOR: usize = 512;
+
+fn run_parser(text: &str, mode: Mode) -> Parsed<ruff::Mod> {
+    let mode = if mode == Mode::Eval { ruff_python_parser::Mode::Expression } else { ruff_python_parser::Mode::Module };
+    ruff_python_parser::parse_unchecked(text, ParseOptions::from(mode).with_target_version(ruff::PythonVersion::PY314))
+}
+
+/// `text` has normalised newlines.
+pub(crate) fn parse(text: &str, options: &Options, warnings: &mut Vec<Warning>) -> Result<Mod> {
+    let too_complex = || {
+        let message = "Parser stack overflowed - Python source too complex to parse";
+        SyntaxError::at(Span::default(), message).of_kind(ErrorKind::TooComplex)
+    };
+    if i32::try_from(text.len()).is_err() {
+        return Err(too_complex());
+    }
+    let source = &Source::new(text);
+    let mut scanned = tokenize(source, false);
+    warnings.append(&mut scanned.warnings);
+    let may_nest = |token: &&Token| {
+        matches!(token.kind, TokenKind::Name | TokenKind::Operator)
+            && !matches!(&text[token.start..token.end], "," | ":" | ")" | "]" | "}")
+    };
+    let statements = scanned.tokens.split(|token| token.kind == TokenKind::Newline);
+    let operators = statements.map(|tokens| tokens.iter().filter(may_nest).count()).max().unwrap_or(0);
+    if operators > MAX_OPERATORS {
+        return Err(too_complex());
+    }
+    crate::with_stack(text.len(), operators * STACK_PER_OPERATOR, || {
+        let parsed = diagnose::parse_or_explain(source, &mut scanned, options)?;
+        let mut lowering = Lowering { source, tokens: &scanned.tokens, options, warnings, depth: 0 };
+        Ok(match parsed.syntax() {
+            ruff::Mod::Expression(tree) => Mod::Expression { body: lowering.child(&tree.body)? },
+            ruff::Mod::Module(tree) if options.mode == Mode::Single => {
+                Mod::Interactive { body: lowering.body(&tree.body)? }
+            }
+            ruff::Mod::Module(tree) => Mod::Module { body: lowering.body(&tree.body)?, type_ignores: Vec::new() },
+        })
+    })
+}
