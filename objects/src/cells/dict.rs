@@ -1,0 +1,469 @@
+//! A dict's storage, which is read without a lock.
+//!
+//! Comparing keys can run Python code, so no search holds the lock. `stamp` changes whenever a key comes or goes:
+//! a search that finds it changed after a callback, or after taking the lock, starts again.
+
+use std::ptr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
+
+use super::table::{Entry, Head, Table};
+use super::{Held, Latch};
+use crate::prelude::*;
+use crate::thread::Access;
+use crate::{Raw, Tracer};
+
+/// A mutable mapping that remembers the order of insertion.
+#[class(name = "dict", subclassable, mapping, match_self, unhashable)]
+pub struct Dict {
+    table: AtomicPtr<Head>,
+    len: AtomicU32,
+    stamp: AtomicU32,
+    /// No entry before this one is in use.
+    start: AtomicU32,
+    /// Unique to this dict and its present keys, or zero.
+    keys_version: AtomicU32,
+    latch: Latch,
+    /// A class's namespace, which only the class may change, since caches point into it.
+    is_sealed: AtomicBool,
+}
+
+impl Default for Dict {
+    #[inline]
+    fn default() -> Dict {
+        Dict {
+            table: AtomicPtr::new(Table::empty().0),
+            len: 0.into(),
+            stamp: 0.into(),
+            start: 0.into(),
+            keys_version: 0.into(),
+            latch: Latch::new(),
+            is_sealed: false.into(),
+        }
+    }
+}
+
+/// Where a search ended, and the stamp at which that held.
+struct Found {
+    table: Table,
+    number: Option<usize>,
+    stamp: u32,
+}
+
+/// Equality of two keys with the same hash, if it can be told without a callback.
+#[inline(always)]
+fn plainly_equal(stored: &Value, key: &Value) -> Option<bool> {
+    match (stored.exact::<Str>(), key.exact::<Str>()) {
+        (Some(stored), Some(key)) => Some(stored.as_bytes() == key.as_bytes()),
+        _ => (stored.raw().is_int() && key.raw().is_int()).then_some(false),
+    }
+}
+
+impl Dict {
+    #[inline]
+    pub fn new() -> Ref<Dict> {
+        Ref::new(Dict::default())
+    }
+
+    pub fn with_capacity(entries: usize) -> PyResult<Ref<Dict>> {
+        let dict = Dict::new();
+        if entries > 0 {
+            dict.table.store(Table::with_room_for(entries)?.0, Relaxed);
+        }
+        Ok(dict)
+    }
+
+    #[inline(always)]
+    fn table(&self) -> Table {
+        Table(self.table.load(Acquire))
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len.load(Acquire) as usize
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Changes whenever a key is added or removed.
+    #[inline(always)]
+    pub fn stamp(&self) -> u32 {
+        self.stamp.load(Acquire)
+    }
+
+    #[inline(always)]
+    fn find(&self, key: &Value, hash: i64, t: &mut Thread) -> PyResult<Found> {
+        'again: loop {
+            let (stamp, table) = (self.stamp(), self.table());
+            for (number, entry) in table.candidates(hash) {
+                let stored = entry.key();
+                if stored == key.raw() {
+                    return Ok(Found { table, number: Some(number), stamp });
+                }
+                if entry.hash.load(Relaxed) != hash || stored.is_empty() {
+                    continue;
+                }
+                // SAFETY: the entry is a counted slot, and the borrow ends before any callback.
+                let stored = unsafe { stored.borrow() };
+                let is_equal = match plainly_equal(&stored, key) {
+                    Some(is_equal) => is_equal,
+                    None => {
+                        let is_equal = compare_slowly(stored.clone(), key, t)?;
+                        if self.stamp() != stamp || self.table().0 != table.0 {
+                            t.poll()?;
+                            continue 'again;
+                        }
+                        is_equal
+                    }
+                };
+                if is_equal {
+                    return Ok(Found { table, number: Some(number), stamp });
+                }
+            }
+            return Ok(Found { table, number: None, stamp });
+        }
+    }
+
+    /// Searches among the keys that are strings, by their text alone.
+    #[inline]
+    fn find_text(&self, key: &Str) -> Option<(usize, &Entry)> {
+        let hash = key.hash();
+        self.table().candidates(hash).find(|(_, entry)| {
+            let stored = entry.key();
+            entry.hash.load(Relaxed) == hash && !stored.is_empty() && {
+                // SAFETY: the entry is a counted slot.
+                let stored = unsafe { stored.borrow() };
+                stored.downcast::<Str>().is_some_and(|text| ptr::eq(&**text, key) || text.as_bytes() == key.as_bytes())
+            }
+        })
+    }
+
+    #[inline]
+    pub fn get(&self, key: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
+        self.get_hashed(key, key.hash_as_key("dict key", t)?, t)
+    }
+
+    pub fn get_hashed(&self, key: &Value, hash: i64, t: &mut Thread) -> PyResult<Option<Value>> {
+        self.latch.observe_read();
+        loop {
+            let Found { table, number: Some(number), stamp } = self.find(key, hash, t)? else { return Ok(None) };
+            let value = table.entries()[number].value();
+            if self.stamp() == stamp {
+                // SAFETY: the entry is a counted slot.
+                return Ok(unsafe { value.to_owned() });
+            }
+        }
+    }
+
+    #[inline]
+    pub fn contains(&self, key: &Value, t: &mut Thread) -> PyResult<bool> {
+        Ok(self.get(key, t)?.is_some())
+    }
+
+    /// For namespaces: runs no Python code, so it finds only keys that are strings.
+    #[inline]
+    pub fn get_name(&self, name: &Str) -> Option<Value> {
+        self.latch.observe_read();
+        loop {
+            let stamp = self.stamp();
+            let value = self.find_text(name)?.1.value();
+            if self.stamp() == stamp {
+                // SAFETY: the entry is a counted slot.
+                return unsafe { value.to_owned() };
+            }
+        }
+    }
+
+    /// Where `name` is now, for [`Dict::peek_at`].
+    pub fn place_of(&self, name: &Str) -> Option<usize> {
+        Some(self.find_text(name)?.0)
+    }
+
+    /// The value at `place`, uncounted, or empty unless that very key is there.
+    #[inline(always)]
+    pub fn peek_at(&self, place: usize, key: Raw) -> Raw {
+        let Some(entry) = self.table().entries().get(place) else { return Raw::EMPTY };
+        let value = entry.value();
+        if entry.key() == key { value } else { Raw::EMPTY }
+    }
+
+    /// Zero until [`Dict::version_without`] has been asked, and again once a key is added.
+    #[inline(always)]
+    pub fn keys_version(&self) -> u32 {
+        self.keys_version.load(Acquire)
+    }
+
+    /// A number that `keys_version` gives only for this dict, and only while `name` is absent.
+    pub fn version_without(&self, name: &Str, _: &mut Thread) -> Option<u32> {
+        static LAST: AtomicU32 = AtomicU32::new(0);
+        let _held = self.latch.hold(Access::Read);
+        if self.find_text(name).is_some() {
+            return None;
+        }
+        if self.keys_version() == 0 {
+            let version = LAST.fetch_update(Relaxed, Relaxed, |last| last.checked_add(1)).ok()? + 1;
+            self.keys_version.store(version, Release);
+        }
+        Some(self.keys_version())
+    }
+
+    #[inline(always)]
+    fn writer(&self) -> PyResult<Writer<'_>> {
+        if self.is_sealed.load(Relaxed) {
+            return Err(type_error("a class's namespace can be changed only through the class"));
+        }
+        Ok(Writer { dict: self, held: self.latch.hold(Access::Write) })
+    }
+
+    /// Finds the key and takes the lock.
+    #[inline(always)]
+    fn locate(&self, key: &Value, hash: i64, t: &mut Thread) -> PyResult<(Option<usize>, Writer<'_>)> {
+        loop {
+            let found = self.find(key, hash, t)?;
+            let writer = self.writer()?;
+            if self.stamp() == found.stamp {
+                return Ok((found.number, writer));
+            }
+        }
+    }
+
+    /// Gives back the value that was replaced.
+    #[inline]
+    pub fn insert(&self, key: impl Into<Value>, value: impl Into<Value>, t: &mut Thread) -> PyResult<Option<Value>> {
+        let key = key.into();
+        let hash = key.hash_as_key("dict key", t)?;
+        self.insert_hashed(key, hash, value.into(), t)
+    }
+
+    pub fn insert_hashed(&self, key: Value, hash: i64, value: Value, t: &mut Thread) -> PyResult<Option<Value>> {
+        match self.locate(&key, hash, t)? {
+            (Some(number), writer) => Ok(writer.replace(number, value)),
+            (None, writer) => writer.append(hash, key, value).map(|()| None),
+        }
+    }
+
+    /// Inserts under a key that is a fixed word.
+    pub fn set_str(&self, key: &'static str, value: impl Into<Value>, t: &mut Thread) -> PyResult<()> {
+        self.insert(Str::intern(key), value, t).map(drop)
+    }
+
+    /// The value under `key`, which becomes `default` if there is none.
+    pub fn get_or_insert(&self, key: Value, default: Value, t: &mut Thread) -> PyResult<Value> {
+        match key.hash_as_key("dict key", t).and_then(|hash| Ok((hash, self.locate(&key, hash, t)?)))? {
+            // SAFETY: the entry is a counted slot.
+            (_, (Some(number), _writer)) => Ok(unsafe { self.table().entries()[number].value().to_owned() }.unwrap_or(default)),
+            (hash, (None, writer)) => writer.append(hash, key, default.clone()).map(|()| default),
+        }
+    }
+
+    pub fn remove(&self, key: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
+        self.remove_if(key, key.hash_as_key("dict key", t)?, |_| true, t)
+    }
+
+    /// Removes the key if `condition`, which runs under the lock, accepts its value.
+    pub fn remove_if(&self, key: &Value, hash: i64, condition: impl FnOnce(&Value) -> bool, t: &mut Thread) -> PyResult<Option<Value>> {
+        let (Some(number), writer) = self.locate(key, hash, t)? else { return Ok(None) };
+        // SAFETY: the entry is in use, and the lock keeps it so.
+        let is_accepted = condition(&*unsafe { self.table().entries()[number].value().borrow() });
+        Ok(is_accepted.then(|| writer.remove(number)).flatten().map(|(_, value)| value))
+    }
+
+    pub fn pop_last(&self, _: &mut Thread) -> PyResult<Option<(Value, Value)>> {
+        let writer = self.writer()?;
+        let Some(number) = self.table().used().iter().rposition(|entry| !entry.key().is_empty()) else { return Ok(None) };
+        self.table().truncate(number);
+        let item = writer.remove(number);
+        self.start.fetch_min(number as u32, Relaxed);
+        Ok(item)
+    }
+
+    pub fn clear(&self, _: &mut Thread) -> PyResult<()> {
+        self.writer()?.clear();
+        Ok(())
+    }
+
+    /// The first item at or after `cursor`, which starts at zero and is moved on. Safe while the dict changes.
+    #[inline]
+    pub fn next_item(&self, cursor: &mut usize) -> Option<(Value, Value)> {
+        self.next_hashed(cursor).map(|(key, value, _)| (key, value))
+    }
+
+    #[inline]
+    pub fn next_hashed(&self, cursor: &mut usize) -> Option<(Value, Value, i64)> {
+        self.latch.observe_read();
+        *cursor = (*cursor).max(self.start.load(Relaxed) as usize);
+        self.table().used().get(*cursor..)?.iter().find_map(|entry| {
+            *cursor += 1;
+            read(entry)
+        })
+    }
+
+    /// The last item before `cursor`, which starts at `usize::MAX` or at [`Dict::end`].
+    pub fn previous_item(&self, cursor: &mut usize) -> Option<(Value, Value)> {
+        self.latch.observe_read();
+        let used = self.table().used();
+        *cursor = (*cursor).min(used.len());
+        used[..*cursor].iter().rev().find_map(|entry| {
+            *cursor -= 1;
+            read(entry).map(|(key, value, _)| (key, value))
+        })
+    }
+
+    pub fn end(&self) -> usize {
+        self.table().used().len()
+    }
+
+    /// The items, read one by one, so it may be held across callbacks.
+    pub fn items(&self) -> impl Iterator<Item = (Value, Value)> {
+        let mut cursor = 0;
+        std::iter::from_fn(move || self.next_item(&mut cursor))
+    }
+
+    /// A plain dict of the items at this moment.
+    pub fn duplicate(&self, _: &mut Thread) -> PyResult<Ref<Dict>> {
+        let _held = self.latch.hold(Access::Read);
+        let copy = Dict::with_capacity(self.len())?;
+        for (key, value, hash) in self.table().used().iter().filter_map(read) {
+            copy.table().append(hash, key.into_raw(), value.into_raw());
+        }
+        copy.len.store(self.len() as u32, Relaxed);
+        Ok(copy)
+    }
+
+    pub(crate) fn seal(&self) {
+        self.is_sealed.store(true, Relaxed);
+    }
+
+    /// Sets or removes a name without running Python code, even in a sealed dict.
+    pub(crate) fn put_name(&self, name: &Ref<Str>, value: Option<Value>) -> PyResult<Option<Value>> {
+        let writer = Writer { dict: self, held: self.latch.hold(Access::Write) };
+        match (self.find_text(name), value) {
+            (Some((number, _)), Some(value)) => Ok(writer.replace(number, value)),
+            (Some((number, _)), None) => Ok(writer.remove(number).map(|(_, value)| value)),
+            (None, Some(value)) => writer.append(name.hash(), name.to_value(), value).map(|()| None),
+            (None, None) => Ok(None),
+        }
+    }
+}
+
+#[inline(never)]
+fn compare_slowly(stored: Value, key: &Value, t: &mut Thread) -> PyResult<bool> {
+    stored.equals(key, t)
+}
+
+#[inline(always)]
+fn read(entry: &Entry) -> Option<(Value, Value, i64)> {
+    let (key, value, hash) = (entry.key(), entry.value(), entry.hash.load(Relaxed));
+    if key.is_empty() || value.is_empty() || entry.key() != key {
+        return None;
+    }
+    // SAFETY: the entry is a counted slot.
+    unsafe { Some((key.to_owned()?, value.to_owned()?, hash)) }
+}
+
+struct Writer<'a> {
+    dict: &'a Dict,
+    held: Held<'a>,
+}
+
+impl Writer<'_> {
+    #[inline(always)]
+    fn admit(&self, value: Value) -> Raw {
+        if self.held.is_shared() {
+            value.publish_unchecked();
+        }
+        value.into_raw()
+    }
+
+    #[inline(always)]
+    fn keys_changed(&self, len: usize) {
+        self.dict.len.store(len as u32, Release);
+        self.dict.stamp.store(self.dict.stamp().wrapping_add(1), Release);
+    }
+
+    #[inline(always)]
+    fn replace(&self, number: usize, value: Value) -> Option<Value> {
+        let entry = &self.dict.table().entries()[number];
+        let old = entry.value();
+        entry.value.store(self.admit(value).0, Release);
+        // SAFETY: the entry owned that reference.
+        unsafe { old.into_owned() }
+    }
+
+    #[inline]
+    fn append(&self, hash: i64, key: Value, value: Value) -> PyResult<()> {
+        if self.dict.table().room() == 0 {
+            self.rebuild()?;
+        }
+        self.dict.keys_version.store(0, Release);
+        self.dict.table().append(hash, self.admit(key), self.admit(value));
+        self.keys_changed(self.dict.len() + 1);
+        Ok(())
+    }
+
+    fn rebuild(&self) -> PyResult<()> {
+        let (old, new) = (self.dict.table(), Table::with_room_for(2 * self.dict.len())?);
+        for entry in old.used().iter().filter(|entry| !entry.key().is_empty()) {
+            new.append(entry.hash.load(Relaxed), entry.key(), entry.value());
+        }
+        self.switch_to(new);
+        // SAFETY: the references have moved to the new table.
+        unsafe { old.discard(self.held.is_shared()) };
+        Ok(())
+    }
+
+    fn switch_to(&self, table: Table) {
+        self.dict.start.store(0, Relaxed);
+        self.dict.table.store(table.0, Release);
+    }
+
+    fn remove(&self, number: usize) -> Option<(Value, Value)> {
+        let table = self.dict.table();
+        let entry = &table.entries()[number];
+        let (key, value) = (entry.key(), entry.value());
+        entry.key.store(ptr::null_mut(), Release);
+        entry.value.store(ptr::null_mut(), Release);
+        self.keys_changed(self.dict.len() - 1);
+        let start = self.dict.start.load(Relaxed) as usize;
+        let removed = table.used().iter().skip(start).take_while(|entry| entry.key().is_empty()).count();
+        self.dict.start.store((start + removed) as u32, Relaxed);
+        // SAFETY: the entry owned both references.
+        unsafe { key.into_owned().zip(value.into_owned()) }
+    }
+
+    fn clear(&self) {
+        let old = self.dict.table();
+        self.switch_to(Table::empty());
+        self.keys_changed(0);
+        // SAFETY: the old table owned these references, and the dict no longer uses it.
+        unsafe {
+            old.used().iter().for_each(|entry| drop((entry.key().into_owned(), entry.value().into_owned())));
+            old.discard(self.held.is_shared());
+        }
+    }
+}
+
+impl Drop for Dict {
+    fn drop(&mut self) {
+        Writer { dict: self, held: Held(None) }.clear();
+    }
+}
+
+// SAFETY: the entries own their keys and values; once marked, writers take the latch and publish.
+unsafe impl Trace for Dict {
+    const HOLDS_VALUES: bool = true;
+
+    fn trace(&self, tracer: &mut Tracer<'_>) {
+        self.latch.trace(tracer);
+        for entry in self.table().used() {
+            // SAFETY: as above.
+            unsafe {
+                tracer.visit(entry.key());
+                tracer.visit(entry.value());
+            }
+        }
+    }
+}

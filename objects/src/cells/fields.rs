@@ -1,0 +1,227 @@
+//! An instance's slots: its members, its dictionary and its inline attributes.
+//!
+//! A class numbers the attribute names that its instances use, and an instance keeps their values in slots,
+//! which it must fill in that order. When it cannot, or when `__dict__` is asked for, the values move to a
+//! real dictionary for good: their slots become empty and `filled` becomes `MOVED`.
+
+use std::ptr;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::class::flags;
+use crate::heap::object::Header;
+use crate::prelude::*;
+use crate::thread::{Access, observe};
+use crate::Raw;
+
+pub(crate) const MOST_INLINE_ATTRIBUTES: usize = 40;
+const MOVED: u8 = u8::MAX;
+
+/// Instances have no room for a lock, so shared ones use these.
+static LOCKS: [Mutex<()>; 256] = [const { Mutex::new(()) }; 256];
+
+/// The slots of one object.
+#[derive(Clone, Copy)]
+pub struct Fields<'a> {
+    header: &'a Header,
+    slots: &'a [AtomicPtr<u8>],
+}
+
+impl<'a> Fields<'a> {
+    #[inline]
+    pub(crate) fn of(object: &'a Value) -> Option<Fields<'a>> {
+        // SAFETY: `object` keeps it alive.
+        Some(Fields { header: object.header()?, slots: unsafe { Header::slots(object.raw().header()) } })
+    }
+
+    /// # Safety
+    /// `object` must stay alive for `'a`, and its class must have given an attribute a `field`, which only those
+    /// with no payload and few slots do.
+    #[inline(always)]
+    pub unsafe fn of_plain(object: Raw) -> Fields<'a> {
+        let header = object.header();
+        // SAFETY: with no payload, the slots follow the header.
+        unsafe {
+            let slots = std::slice::from_raw_parts(header.add(1).cast(), usize::from((*header).slot_count));
+            Fields { header: &*header, slots }
+        }
+    }
+
+    /// The value, uncounted, or empty.
+    #[inline(always)]
+    pub fn peek(self, index: usize) -> Raw {
+        self.slots.get(index).map_or(Raw::EMPTY, |slot| Raw(slot.load(Acquire)))
+    }
+
+    #[inline]
+    pub(crate) fn get(self, index: usize) -> Option<Value> {
+        if self.header.is_shared() {
+            observe(self.header, Access::Read);
+        }
+        // SAFETY: the slot is counted.
+        unsafe { self.peek(index).to_owned() }
+    }
+
+    /// Whether the attributes are in a real dictionary.
+    #[inline(always)]
+    pub fn has_dict(self) -> bool {
+        self.header.filled.load(Acquire) == MOVED
+    }
+
+    /// Sets an attribute of a local object, if its slot is set already or is next in order.
+    /// Gives back the old value, or `Err(value)` having done nothing.
+    #[inline(always)]
+    pub fn set_local(self, index: usize, is_member: bool, value: Value) -> Result<Option<Value>, Value> {
+        if self.header.is_shared() { Err(value) } else { self.set_exclusively(index, is_member, value) }
+    }
+
+    #[inline(always)]
+    fn set_exclusively(self, index: usize, is_member: bool, value: Value) -> Result<Option<Value>, Value> {
+        let Some(slot) = self.slots.get(index) else { return Err(value) };
+        let old = Raw(slot.load(Relaxed));
+        if old.is_empty() && !is_member {
+            if index < usize::from(self.header.filled.load(Relaxed)) {
+                return Err(value);
+            }
+            self.header.filled.store(index as u8 + 1, Relaxed);
+        }
+        slot.store(value.into_raw().0, Release);
+        // SAFETY: the slot owned that reference.
+        Ok(unsafe { old.into_owned() })
+    }
+
+    fn lock(self) -> Option<MutexGuard<'static, ()>> {
+        self.header.is_shared().then(|| {
+            observe(self.header, Access::Write);
+            LOCKS[(ptr::from_ref(self.header).addr() >> 4).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56].lock()
+        })
+    }
+
+    /// As `set_local`, for an inline attribute of any object.
+    pub(crate) fn set_inline(self, index: usize, value: Value, t: &Thread) -> Result<Option<Value>, Value> {
+        if self.header.is_shared() {
+            value.publish(t);
+        }
+        let _guard = self.lock();
+        self.set_exclusively(index, false, value)
+    }
+
+    pub(crate) fn take_inline(self, index: usize, t: &Thread) -> Option<Value> {
+        let _guard = self.lock();
+        self.swap(index, None, t)
+    }
+
+    #[inline]
+    fn swap(self, index: usize, value: Option<Value>, t: &Thread) -> Option<Value> {
+        let slot = self.slots.get(index)?;
+        let old = if self.header.is_shared() {
+            value.iter().for_each(|value| value.publish(t));
+            slot.swap(Raw::from_owned(value).0, AcqRel)
+        } else {
+            let old = slot.load(Relaxed);
+            slot.store(Raw::from_owned(value).0, Relaxed);
+            old
+        };
+        // SAFETY: the slot owned that reference.
+        unsafe { Raw(old).into_owned() }
+    }
+
+    fn dict_index(self) -> Option<usize> {
+        let class = self.header.class();
+        class.has_flag(flags::DICT).then(|| class.member_count())
+    }
+
+    #[inline]
+    pub(crate) fn dict(self) -> Option<Ref<Dict>> {
+        self.get(self.dict_index()?)?.into_ref().ok()
+    }
+
+    /// Makes the dictionary if there is none. The caller holds the lock.
+    fn move_to_dict(self, index: usize, t: &Thread) -> PyResult<Value> {
+        // SAFETY: the slot is counted.
+        if let Some(dict) = unsafe { self.peek(index).to_owned() } {
+            return Ok(dict);
+        }
+        let dict = Dict::new();
+        for (inline, name) in (index + 1..self.slots.len()).zip(self.header.class().inline_names()) {
+            // SAFETY: as above.
+            dict.put_name(name, unsafe { self.peek(inline).to_owned() })?;
+        }
+        // The dictionary is in place before a reader can find a slot empty.
+        self.swap(index, Some(dict.to_value()), t);
+        self.header.filled.store(MOVED, Release);
+        (index + 1..self.slots.len()).for_each(|inline| drop(self.swap(inline, None, t)));
+        Ok(dict.into())
+    }
+
+    /// Makes the object an instance of another class with the same layout.
+    pub(crate) fn set_class(self, class: &Ref<Type>, t: &Thread) -> PyResult<()> {
+        let _guard = self.lock();
+        if let Some(index) = self.dict_index() {
+            self.move_to_dict(index, t)?;
+        }
+        let class = class.to_value();
+        if self.header.is_shared() {
+            class.publish(t);
+        }
+        let old = self.header.class.swap(class.into_raw().header().cast(), AcqRel);
+        // SAFETY: the header owned a reference to its class, unless that is immortal.
+        t.world().classes.retire(unsafe { Value::from_header(old.cast()) }, t);
+        Ok(())
+    }
+}
+
+impl Value {
+    /// One of the slots that the class reserves with `members` or `__slots__`.
+    #[inline]
+    pub fn member(&self, index: usize) -> Option<Value> {
+        Fields::of(self).filter(|_| index < self.class_data().member_count())?.get(index)
+    }
+
+    /// Sets or empties a member, and gives back what was there. Does nothing if there is no such member.
+    #[inline]
+    pub fn set_member(&self, index: usize, value: Option<Value>, t: &Thread) -> Option<Value> {
+        let fields = Fields::of(self).filter(|_| index < self.class_data().member_count())?;
+        if self.is_shared() {
+            observe(fields.header, Access::Write);
+        }
+        fields.swap(index, value, t)
+    }
+
+    /// `__dict__`, made on demand, or `None` if instances of this class have none.
+    pub fn instance_dict(&self, t: &Thread) -> PyResult<Option<Ref<Dict>>> {
+        let Some((fields, index)) = Fields::of(self).and_then(|fields| Some((fields, fields.dict_index()?))) else {
+            return Ok(None);
+        };
+        if let Some(dict) = fields.dict() {
+            return Ok(Some(dict));
+        }
+        let _guard = fields.lock();
+        Ok(fields.move_to_dict(index, t)?.into_ref().ok())
+    }
+
+    /// `__dict__`, if it has been made. Inline attributes are not in it until then.
+    pub fn existing_dict(&self) -> Option<Ref<Dict>> {
+        Fields::of(self)?.dict()
+    }
+
+    /// Replaces `__dict__`. Does nothing if instances of this class have none.
+    pub fn set_instance_dict(&self, dict: Ref<Dict>, t: &Thread) -> PyResult<()> {
+        if let Some((fields, index)) = Fields::of(self).and_then(|fields| Some((fields, fields.dict_index()?))) {
+            let _guard = fields.lock();
+            fields.move_to_dict(index, t)?;
+            fields.swap(index, Some(dict.into()), t);
+        }
+        Ok(())
+    }
+
+    /// Assigns `__class__`. Says no, having done nothing, unless the two classes lay their instances out alike.
+    pub fn set_class(&self, class: &Ref<Type>, t: &Thread) -> PyResult<bool> {
+        match Fields::of(self).filter(|_| !self.is_immortal() && self.class_data().has_same_layout_as(class)) {
+            Some(fields) => fields.set_class(class, t).map(|()| true),
+            None => Ok(false),
+        }
+    }
+}

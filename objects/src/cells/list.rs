@@ -1,0 +1,315 @@
+//! A list's storage, which is read without a lock.
+//!
+//! Invariant: the buffer is its capacity followed by that many slots; the first `len` own values and the rest
+//! are empty. A reader that races a writer checks its index against the capacity of the buffer that it loaded,
+//! and a replaced buffer is freed only after a grace period.
+
+use std::ops::{Deref, Range};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
+
+use super::{Held, Latch};
+use crate::prelude::*;
+use crate::thread::Access;
+use crate::{Buffer, Raw, Tracer};
+
+static NO_BUFFER: usize = 0;
+
+/// A mutable sequence.
+#[class(name = "list", subclassable, sequence, match_self, unhashable)]
+pub struct List {
+    buffer: AtomicPtr<usize>,
+    len: AtomicUsize,
+    latch: Latch,
+}
+
+/// # Safety
+/// `buffer` must stay allocated for `'a`.
+#[inline(always)]
+unsafe fn slots<'a>(buffer: *mut usize) -> &'a [AtomicPtr<u8>] {
+    // SAFETY: the module's invariant.
+    unsafe { std::slice::from_raw_parts(buffer.add(1).cast(), *buffer) }
+}
+
+/// # Safety
+/// No list may use `buffer` any more.
+#[inline]
+unsafe fn discard(buffer: *mut usize, is_shared: bool) {
+    // SAFETY: `set_capacity` allocated it with this size, unless it is the empty one.
+    unsafe {
+        if *buffer != 0 {
+            Buffer::from_parts(NonNull::new_unchecked(buffer.cast()), 8 * (*buffer + 1)).discard(is_shared);
+        }
+    }
+}
+
+impl Default for List {
+    #[inline]
+    fn default() -> List {
+        List { buffer: AtomicPtr::new(ptr::from_ref(&NO_BUFFER).cast_mut()), len: 0.into(), latch: Latch::new() }
+    }
+}
+
+impl List {
+    #[inline]
+    pub fn empty() -> Ref<List> {
+        Ref::new(List::default())
+    }
+
+    /// `items` must not run Python code.
+    #[inline]
+    pub fn new(items: impl IntoIterator<Item = Value>) -> PyResult<Ref<List>> {
+        let (list, items) = (List::default(), items.into_iter());
+        let mut guard = ListGuard { list: &list, held: Held(None) };
+        if items.size_hint().0 > 0 {
+            guard.set_capacity(items.size_hint().0)?;
+        }
+        for item in items {
+            guard.push(item)?;
+        }
+        drop(guard);
+        Ok(Ref::new(list))
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len.load(Acquire)
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline(always)]
+    fn slots(&self) -> &[AtomicPtr<u8>] {
+        // SAFETY: a buffer outlives its readers, none of which reaches a quiescent point.
+        unsafe { slots(self.buffer.load(Acquire)) }
+    }
+
+    /// The item, uncounted, or empty past the end.
+    #[inline(always)]
+    pub fn peek(&self, index: usize) -> Raw {
+        self.slots().get(index).map_or(Raw::EMPTY, |slot| Raw(slot.load(Acquire)))
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Option<Value> {
+        self.latch.observe_read();
+        // SAFETY: the slot is counted.
+        unsafe { self.peek(index).to_owned() }
+    }
+
+    /// The items at this moment. It may be held across callbacks.
+    pub fn to_vec(&self, t: &mut Thread) -> PyResult<Vec<Value>> {
+        memory::copy(&self.lock(t))
+    }
+
+    #[inline]
+    pub fn push(&self, item: impl Into<Value>, t: &mut Thread) -> PyResult<()> {
+        self.lock(t).push(item.into())
+    }
+
+    #[inline(always)]
+    pub fn lock<'a>(&'a self, _: &'a mut Thread) -> ListGuard<'a> {
+        ListGuard { list: self, held: self.latch.hold(Access::Write) }
+    }
+}
+
+/// Exclusive access to a list, which derefs to its items.
+pub struct ListGuard<'a> {
+    list: &'a List,
+    held: Held<'a>,
+}
+
+impl Deref for ListGuard<'_> {
+    type Target = [Value];
+
+    #[inline(always)]
+    fn deref(&self) -> &[Value] {
+        // SAFETY: the first `len` slots are not empty, and only this guard can change them.
+        unsafe { std::slice::from_raw_parts(self.list.slots().as_ptr().cast(), self.list.len()) }
+    }
+}
+
+impl ListGuard<'_> {
+    pub fn capacity(&self) -> usize {
+        self.list.slots().len()
+    }
+
+    #[inline(always)]
+    fn admit(&self, item: Value) -> *mut u8 {
+        if self.held.is_shared() {
+            item.publish_unchecked();
+        }
+        item.into_raw().0
+    }
+
+    /// `wanted` is at least the length.
+    fn set_capacity(&mut self, wanted: usize) -> PyResult<()> {
+        // An odd capacity fills a block exactly.
+        let capacity = wanted | 1;
+        let size = capacity.checked_add(1).and_then(|words| words.checked_mul(8)).ok_or_else(memory_error)?;
+        let old = self.list.buffer.load(Relaxed);
+        // SAFETY: the new buffer has room for every item, and the references move to it.
+        unsafe {
+            let buffer = Buffer::allocate_zeroed(size)?.cast::<usize>().as_ptr();
+            buffer.write(capacity);
+            buffer.add(1).copy_from_nonoverlapping(old.add(1), self.list.len());
+            self.list.buffer.store(buffer, Release);
+            discard(old, self.held.is_shared());
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn reserve(&mut self, additional: usize) -> PyResult<()> {
+        if self.capacity() - self.len() >= additional { Ok(()) } else { self.grow(additional) }
+    }
+
+    #[cold]
+    fn grow(&mut self, additional: usize) -> PyResult<()> {
+        let len = self.len();
+        self.set_capacity(len.saturating_add(additional).max(len + len / 2 + 3))
+    }
+
+    #[inline]
+    fn set_len(&mut self, len: usize) {
+        self.list.len.store(len, Release);
+        if self.capacity() > 64 && len < self.capacity() / 4 {
+            // Failing to shrink does no harm.
+            let _ = self.set_capacity(2 * len);
+        }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, item: Value) -> PyResult<()> {
+        self.reserve(1)?;
+        let len = self.len();
+        self.list.slots()[len].store(self.admit(item), Release);
+        self.list.len.store(len + 1, Release);
+        Ok(())
+    }
+
+    /// `items` must not run Python code.
+    pub fn extend(&mut self, items: impl IntoIterator<Item = Value>) -> PyResult<()> {
+        let mut items = items.into_iter();
+        self.reserve(items.size_hint().0)?;
+        items.try_for_each(|item| self.push(item))
+    }
+
+    #[inline]
+    pub fn pop(&mut self) -> Option<Value> {
+        let last = self.len().checked_sub(1)?;
+        let item = self.list.peek(last);
+        self.list.slots()[last].store(ptr::null_mut(), Release);
+        self.set_len(last);
+        // SAFETY: the slot owned that reference.
+        unsafe { item.into_owned() }
+    }
+
+    /// Gives back the old item, or `Err(item)` past the end.
+    #[inline(always)]
+    pub fn replace(&mut self, index: usize, item: Value) -> Result<Value, Value> {
+        // SAFETY: the slot owns that reference, and is overwritten.
+        let Some(old) = (unsafe { self.list.peek(index).into_owned() }) else { return Err(item) };
+        self.list.slots()[index].store(self.admit(item), Release);
+        Ok(old)
+    }
+
+    /// Panics past the end.
+    pub fn swap(&mut self, first: usize, second: usize) {
+        let slots = &self.list.slots()[..self.len()];
+        let moved = slots[first].load(Relaxed);
+        slots[first].store(slots[second].load(Relaxed), Release);
+        slots[second].store(moved, Release);
+    }
+
+    /// Copies bits without counting them.
+    fn shift(&mut self, source: Range<usize>, destination: usize) {
+        let slots = self.list.slots();
+        let (from, to) = (&slots[source.clone()], &slots[destination..destination + source.len()]);
+        let pairs = from.iter().zip(to);
+        let copy = |(from, to): (&AtomicPtr<u8>, &AtomicPtr<u8>)| to.store(from.load(Relaxed), Release);
+        if !self.held.is_shared() {
+            // SAFETY: both ranges are in bounds, and no other thread reads a local list.
+            unsafe { ptr::copy(from.as_ptr(), to.as_ptr().cast_mut(), from.len()) }
+        } else if destination < source.start {
+            pairs.for_each(copy);
+        } else {
+            pairs.rev().for_each(copy);
+        }
+    }
+
+    /// Panics past the end.
+    pub fn insert(&mut self, index: usize, item: Value) -> PyResult<()> {
+        self.splice(index..index, [item]).map(drop)
+    }
+
+    /// Panics past the end.
+    pub fn remove(&mut self, index: usize) -> Value {
+        let removed = self[index].raw();
+        self.shift(index + 1..self.len(), index);
+        // The last slot now repeats its neighbour, or is the removed one.
+        std::mem::forget(self.pop());
+        // SAFETY: no slot owns that reference any more.
+        unsafe { removed.into_owned() }.unwrap_or(Value::NONE)
+    }
+
+    /// Puts `items`, which must not run Python code, in place of `range`, and gives back what was there.
+    /// Panics past the end.
+    pub fn splice<I>(&mut self, range: Range<usize>, items: I) -> PyResult<Vec<Value>>
+    where
+        I: IntoIterator<Item = Value, IntoIter: ExactSizeIterator>,
+    {
+        let mut items = items.into_iter();
+        let (added, len) = (items.len(), self.len());
+        let mut removed = memory::with_capacity(range.len())?;
+        self.reserve(added.saturating_sub(range.len()))?;
+        // SAFETY: these slots are overwritten or emptied below.
+        removed.extend(self[range.clone()].iter().filter_map(|item| unsafe { item.raw().into_owned() }));
+        self.shift(range.end..len, range.start + added);
+        let (slots, new_len) = (self.list.slots(), len - range.len() + added);
+        for slot in &slots[range.start..range.start + added] {
+            slot.store(self.admit(items.next().unwrap_or(Value::NONE)), Release);
+        }
+        slots[new_len..len.max(new_len)].iter().for_each(|slot| slot.store(ptr::null_mut(), Release));
+        self.set_len(new_len);
+        Ok(removed)
+    }
+
+    /// Empties the list into a vector.
+    pub fn take_all(&mut self) -> PyResult<Vec<Value>> {
+        self.splice(0..self.len(), [])
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        let (len, buffer) = (self.len(), self.list.buffer.load(Relaxed));
+        self.list.len.store(0, Release);
+        self.list.buffer.store(ptr::from_ref(&NO_BUFFER).cast_mut(), Release);
+        // SAFETY: the old buffer owned these references, and the list no longer uses it.
+        unsafe {
+            slots(buffer)[..len].iter().rev().for_each(|slot| drop(Raw(slot.load(Relaxed)).into_owned()));
+            discard(buffer, self.held.is_shared());
+        }
+    }
+}
+
+impl Drop for List {
+    #[inline]
+    fn drop(&mut self) {
+        ListGuard { list: self, held: Held(None) }.clear();
+    }
+}
+
+// SAFETY: the first `len` slots own their values; once marked, writers take the latch and publish.
+unsafe impl Trace for List {
+    const HOLDS_VALUES: bool = true;
+
+    fn trace(&self, tracer: &mut Tracer<'_>) {
+        self.latch.trace(tracer);
+        ListGuard { list: self, held: Held(None) }.trace(tracer);
+    }
+}

@@ -1,0 +1,100 @@
+//! Any Rust state inside an object.
+
+use std::cell::UnsafeCell;
+use std::ops::{Deref, DerefMut};
+use std::ptr;
+
+use super::{Held, Latch};
+use crate::thread::Access;
+use crate::{Thread, Trace, Tracer};
+
+/// State behind a lock that costs nothing while its object is local.
+pub struct Locked<T> {
+    latch: Latch,
+    state: UnsafeCell<T>,
+}
+
+/// Access to a [`Locked`]. If it is shared and was changed, dropping the guard publishes all that it holds.
+pub struct Guard<'a, T: Trace> {
+    state: &'a mut T,
+    held: Held<'a>,
+    is_changed: bool,
+    thread: &'a Thread,
+}
+
+impl<T: Trace> Locked<T> {
+    pub const fn new(state: T) -> Self {
+        Locked { latch: Latch::new(), state: UnsafeCell::new(state) }
+    }
+
+    #[inline]
+    pub fn lock<'a>(&'a self, t: &'a mut Thread) -> Guard<'a, T> {
+        let held = self.latch.hold(Access::Write);
+        // SAFETY: the latch keeps other threads out, and the borrow of `t` keeps this one from coming back.
+        Guard { state: unsafe { &mut *self.state.get() }, held, is_changed: false, thread: t }
+    }
+
+    /// For big collections, which a guard would trace whole: publishes only `added`.
+    /// `change` is `Send` so that it can capture no other value; it must not make new objects to store.
+    #[inline]
+    pub fn update<A: Trace, R>(&self, added: A, t: &mut Thread, change: impl FnOnce(&mut T, A) -> R + Send) -> R {
+        if A::HOLDS_VALUES && self.latch.is_shared() {
+            t.publish(&added);
+        }
+        change(self.lock(t).state, added)
+    }
+
+    /// Reads two at once, which may be the same one.
+    pub fn read_both<R>(&self, other: &Self, _: &mut Thread, read: impl FnOnce(&T, &T) -> R) -> R {
+        let (first, second) = if ptr::from_ref(self) < ptr::from_ref(other) { (self, other) } else { (other, self) };
+        let _held = (first.latch.hold(Access::Read), (!ptr::eq(self, other)).then(|| second.latch.hold(Access::Read)));
+        // SAFETY: as in `lock`. Taking the latches in address order cannot deadlock.
+        unsafe { read(&*self.state.get(), &*other.state.get()) }
+    }
+}
+
+impl<T: Trace + Default> Default for Locked<T> {
+    fn default() -> Self {
+        Locked::new(T::default())
+    }
+}
+
+impl<T: Trace> Deref for Guard<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        self.state
+    }
+}
+
+impl<T: Trace> DerefMut for Guard<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        self.is_changed = true;
+        self.state
+    }
+}
+
+impl<T: Trace> Drop for Guard<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        if T::HOLDS_VALUES && self.is_changed && self.held.is_shared() {
+            self.thread.publish(self.state);
+        }
+    }
+}
+
+// SAFETY: once marked, access takes the latch and writing publishes.
+unsafe impl<T: Trace> Trace for Locked<T> {
+    const HOLDS_VALUES: bool = T::HOLDS_VALUES;
+
+    #[inline]
+    fn trace(&self, tracer: &mut Tracer<'_>) {
+        self.latch.trace(tracer);
+        if T::HOLDS_VALUES {
+            // SAFETY: tracing takes a thread that holds no guard, on an object that is its own or with the world stopped.
+            unsafe { &*self.state.get() }.trace(tracer);
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! One value that can be replaced, and read without a lock.
+
+use std::marker::PhantomData;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
+
+use crate::thread::{Access, observe};
+use crate::{Payload, Raw, Ref, Thread, Trace, Tracer, Value};
+
+/// Holds a value or nothing.
+#[derive(Default)]
+pub struct Slot {
+    bits: AtomicPtr<u8>,
+    is_shared: AtomicBool,
+    owns: PhantomData<Value>,
+}
+
+impl Slot {
+    pub const fn empty() -> Slot {
+        Slot { bits: AtomicPtr::new(std::ptr::null_mut()), is_shared: AtomicBool::new(false), owns: PhantomData }
+    }
+
+    #[inline]
+    pub fn new(value: impl Into<Value>) -> Slot {
+        Slot::from(Some(value.into()))
+    }
+
+    /// The contents, uncounted.
+    #[inline(always)]
+    pub fn peek(&self) -> Raw {
+        Raw(self.bits.load(Acquire))
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.peek().is_empty()
+    }
+
+    #[inline]
+    pub fn get(&self) -> Option<Value> {
+        if self.is_shared.load(Relaxed) {
+            observe(self, Access::Read);
+        }
+        // SAFETY: the slot is counted.
+        unsafe { self.peek().to_owned() }
+    }
+
+    #[inline]
+    pub fn get_or_none(&self) -> Value {
+        self.get().unwrap_or(Value::NONE)
+    }
+
+    /// The contents, if they are a `T`.
+    #[inline]
+    pub fn get_as<T: Payload>(&self) -> Option<Ref<T>> {
+        self.get()?.into_ref().ok()
+    }
+
+    #[inline]
+    pub fn replace(&self, value: Option<Value>, t: &Thread) -> Option<Value> {
+        let old = if self.is_shared.load(Relaxed) {
+            observe(self, Access::Write);
+            value.iter().for_each(|value| value.publish(t));
+            Raw(self.bits.swap(Raw::from_owned(value).0, AcqRel))
+        } else {
+            let old = self.peek();
+            self.bits.store(Raw::from_owned(value).0, Relaxed);
+            old
+        };
+        // SAFETY: the slot owned that reference.
+        unsafe { old.into_owned() }
+    }
+
+    #[inline]
+    pub fn set(&self, value: impl Into<Value>, t: &Thread) {
+        self.replace(Some(value.into()), t);
+    }
+
+    #[inline]
+    pub fn take(&self, t: &Thread) -> Option<Value> {
+        self.replace(None, t)
+    }
+
+    /// The contents, which become `value` if there are none. Of several racing threads, all get the same answer.
+    pub fn get_or_insert(&self, value: impl Into<Value>, t: &Thread) -> Value {
+        let value = value.into();
+        if self.is_shared.load(Relaxed) {
+            value.publish(t);
+        }
+        loop {
+            if let Some(present) = self.get() {
+                return present;
+            }
+            let kept = value.clone();
+            if self.bits.compare_exchange(Raw::EMPTY.0, value.raw().0, AcqRel, Acquire).is_ok() {
+                std::mem::forget(value);
+                return kept;
+            }
+        }
+    }
+}
+
+impl From<Option<Value>> for Slot {
+    #[inline]
+    fn from(value: Option<Value>) -> Slot {
+        Slot { bits: AtomicPtr::new(Raw::from_owned(value).0), is_shared: AtomicBool::new(false), owns: PhantomData }
+    }
+}
+
+impl Drop for Slot {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the slot owned that reference.
+        drop(unsafe { Raw(*self.bits.get_mut()).into_owned() });
+    }
+}
+
+// SAFETY: it owns its contents, and once marked it publishes and swaps atomically.
+unsafe impl Trace for Slot {
+    const HOLDS_VALUES: bool = true;
+
+    #[inline]
+    fn trace(&self, tracer: &mut Tracer<'_>) {
+        if tracer.is_publishing() {
+            self.is_shared.store(true, Relaxed);
+        }
+        // SAFETY: as above.
+        unsafe { tracer.visit(self.peek()) }
+    }
+}

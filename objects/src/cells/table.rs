@@ -1,0 +1,168 @@
+//! The hash table behind a dict: entries in insertion order, then an open-addressed index into them.
+//!
+//! One writer at a time, and any number of readers. An entry is written before the index points at it.
+//! A removed entry has no key and no value, and the index goes on pointing at it until the table is rebuilt.
+
+use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicI64, AtomicPtr, AtomicU8, AtomicU32};
+
+use crate::{Buffer, PyResult, Raw, memory_error};
+
+/// Up to this many positions, the index is bytes.
+const NARROW: usize = 256;
+
+#[repr(C)]
+pub(super) struct Entry {
+    pub key: AtomicPtr<u8>,
+    pub value: AtomicPtr<u8>,
+    pub hash: AtomicI64,
+}
+
+impl Entry {
+    #[inline(always)]
+    pub fn key(&self) -> Raw {
+        Raw(self.key.load(Acquire))
+    }
+
+    #[inline(always)]
+    pub fn value(&self) -> Raw {
+        Raw(self.value.load(Acquire))
+    }
+}
+
+#[repr(C)]
+pub(super) struct Head {
+    capacity: u32,
+    mask: u32,
+    /// One past the last entry in use.
+    end: AtomicU32,
+    /// How many positions of the index are taken.
+    taken: AtomicU32,
+}
+
+/// A table of no entries whose index is one free position.
+static EMPTY: (Head, u64) = (Head { capacity: 0, mask: 0, end: AtomicU32::new(0), taken: AtomicU32::new(0) }, 0);
+
+/// Invariant: points at a live `Head`, followed by its entries and its index.
+#[derive(Clone, Copy)]
+pub(super) struct Table(pub *mut Head);
+
+fn size_of_table(capacity: usize, positions: usize) -> usize {
+    size_of::<Head>() + capacity * size_of::<Entry>() + positions * if positions <= NARROW { 1 } else { 4 }
+}
+
+impl Table {
+    pub const fn empty() -> Table {
+        Table(ptr::from_ref(&EMPTY).cast_mut().cast())
+    }
+
+    pub fn with_room_for(entries: usize) -> PyResult<Table> {
+        if entries > 1 << 30 {
+            return Err(memory_error());
+        }
+        let positions = (entries * 3).div_ceil(2).next_power_of_two().max(8);
+        let capacity = positions * 2 / 3;
+        let head = Buffer::allocate_zeroed(size_of_table(capacity, positions))?.cast::<Head>();
+        // SAFETY: the memory is new, and zeroes are empty entries and free positions.
+        unsafe { head.write(Head { capacity: capacity as u32, mask: (positions - 1) as u32, end: 0.into(), taken: 0.into() }) };
+        Ok(Table(head.as_ptr()))
+    }
+
+    /// # Safety
+    /// No dict may use the table any more.
+    pub unsafe fn discard(self, is_shared: bool) {
+        let (capacity, positions) = (self.head().capacity as usize, self.head().mask as usize + 1);
+        if capacity > 0 {
+            // SAFETY: `with_room_for` allocated it with this size.
+            unsafe { Buffer::from_parts(NonNull::new_unchecked(self.0.cast()), size_of_table(capacity, positions)) }
+                .discard(is_shared);
+        }
+    }
+
+    #[inline(always)]
+    fn head<'a>(self) -> &'a Head {
+        // SAFETY: the type's invariant.
+        unsafe { &*self.0 }
+    }
+
+    /// Every entry, used or not.
+    #[inline(always)]
+    pub fn entries<'a>(self) -> &'a [Entry] {
+        // SAFETY: the type's invariant.
+        unsafe { std::slice::from_raw_parts(self.0.add(1).cast(), self.head().capacity as usize) }
+    }
+
+    /// The entries up to the last one in use.
+    #[inline(always)]
+    pub fn used<'a>(self) -> &'a [Entry] {
+        &self.entries()[..self.head().end.load(Acquire) as usize]
+    }
+
+    pub fn room(self) -> usize {
+        (self.head().capacity - self.head().taken.load(Relaxed)) as usize
+    }
+
+    /// One more than the number of the entry at `position`, or zero if that is free.
+    #[inline(always)]
+    fn index_at(self, position: usize) -> usize {
+        let (index, mask) = (self.entries().as_ptr_range().end, self.head().mask as usize);
+        // SAFETY: the index follows the entries and has `mask + 1` positions.
+        unsafe {
+            if mask < NARROW {
+                usize::from((*index.cast::<AtomicU8>().add(position & mask)).load(Acquire))
+            } else {
+                (*index.cast::<AtomicU32>().add(position & mask)).load(Acquire) as usize
+            }
+        }
+    }
+
+    /// The positions to try for a hash. Every bit of it plays a part, and in the end every position comes up.
+    #[inline(always)]
+    fn positions(hash: i64) -> impl Iterator<Item = usize> {
+        let (mut position, mut rest) = (hash as usize, hash as usize);
+        std::iter::repeat_with(move || {
+            let current = position;
+            rest >>= 5;
+            position = position.wrapping_mul(5).wrapping_add(rest).wrapping_add(1);
+            current
+        })
+    }
+
+    /// The entries that a key with this hash could be in, with their numbers.
+    #[inline(always)]
+    pub fn candidates<'a>(self, hash: i64) -> impl Iterator<Item = (usize, &'a Entry)> {
+        Table::positions(hash).map_while(move |position| {
+            let number = self.index_at(position).wrapping_sub(1);
+            Some((number, self.entries().get(number)?))
+        })
+    }
+
+    /// Takes over both references. There must be room.
+    #[inline]
+    pub fn append(self, hash: i64, key: Raw, value: Raw) {
+        let head = self.head();
+        let (number, mask) = (head.end.load(Relaxed), head.mask as usize);
+        let entry = &self.entries()[number as usize];
+        entry.hash.store(hash, Relaxed);
+        entry.value.store(value.0, Release);
+        entry.key.store(key.0, Release);
+        head.end.store(number + 1, Release);
+        head.taken.store(head.taken.load(Relaxed) + 1, Relaxed);
+        let position = Table::positions(hash).find(|position| self.index_at(*position) == 0).unwrap_or(0) & mask;
+        let index = self.entries().as_ptr_range().end;
+        // SAFETY: as in `index_at`.
+        unsafe {
+            if mask < NARROW {
+                (*index.cast::<AtomicU8>().add(position)).store(number as u8 + 1, Release);
+            } else {
+                (*index.cast::<AtomicU32>().add(position)).store(number + 1, Release);
+            }
+        }
+    }
+
+    /// Lets the entries from `end` on, which are all removed, be used again.
+    pub fn truncate(self, end: usize) {
+        self.head().end.store(end as u32, Release);
+    }
+}

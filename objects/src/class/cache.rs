@@ -1,0 +1,206 @@
+//! Finding an attribute in a class, and each thread's cache of the answers.
+//!
+//! An entry points at the attribute without counting it. That is sound while the class has the entry's version:
+//! a class loses its version before any attribute goes, and a shared attribute then waits out a grace period.
+//! The cache is the thread's own, so filling it writes to no shared memory.
+
+#![allow(unsafe_code)]
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::flags::{self, traits};
+use crate::Raw;
+use crate::builtins::MemberDescriptor;
+use crate::native::{Builtin, Kind};
+use crate::prelude::*;
+
+const ENTRIES: usize = 1024;
+const NO_FIELD: u8 = u8::MAX;
+
+/// How a class's attribute behaves when it is read through an instance.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Binding {
+    Missing = 0,
+    Plain,
+    /// As a function does.
+    Method,
+    Descriptor,
+    DataDescriptor,
+    /// Its own class can change, so ask each time.
+    Unknown,
+}
+
+/// A short cut for reading an instance's attribute.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Load {
+    Slow = 0,
+    /// The instance's `field`, if that is set.
+    Field,
+    /// The class's function, unless the instance has a real dictionary.
+    Method,
+    /// The class's value, unless the instance has a real dictionary.
+    Plain,
+    /// The class's data descriptor decides.
+    Descriptor,
+    /// Whatever the module's dictionary has.
+    Module,
+}
+
+/// A short cut for writing an instance's attribute.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Store {
+    Slow = 0,
+    Inline,
+    Member,
+}
+
+/// What one version of a class says about one name.
+#[derive(Clone, Copy)]
+#[repr(align(32))]
+pub struct Attribute {
+    version: u64,
+    name: Raw,
+    /// Uncounted: use it before any drop, callback or poll.
+    pub value: Raw,
+    pub(crate) traits: u32,
+    pub field: u8,
+    pub binding: Binding,
+    pub load: Load,
+    pub store: Store,
+}
+
+pub(crate) struct AttributeCache([Attribute; ENTRIES]);
+
+impl AttributeCache {
+    pub fn new() -> Box<AttributeCache> {
+        // SAFETY: zeroes are a valid entry, whose empty name matches nothing.
+        unsafe { Box::new_zeroed().assume_init() }
+    }
+}
+
+#[inline(always)]
+fn place(version: u64, name: Raw) -> usize {
+    ((name.bits() >> 4) ^ version as usize) % ENTRIES
+}
+
+impl Thread {
+    /// What this thread remembers about an interned name in a class.
+    #[inline(always)]
+    pub fn cached_attribute(&self, class: &Type, name: Raw) -> Option<&Attribute> {
+        let version = class.version();
+        let entry = &self.attributes.0[place(version, name)];
+        (entry.version == version && entry.name == name).then_some(entry)
+    }
+}
+
+impl Attribute {
+    pub(crate) fn inline_field(&self) -> Option<usize> {
+        (self.field != NO_FIELD && self.binding != Binding::DataDescriptor).then_some(usize::from(self.field))
+    }
+}
+
+impl Binding {
+    /// What can be said of `value` for good.
+    fn of(value: &Value, t: &mut Thread) -> Binding {
+        let class = value.class();
+        match value.downcast::<Builtin>().map(|builtin| builtin.kind()) {
+            Some(Kind::Method | Kind::Slot | Kind::SequenceSlot) => Binding::Method,
+            Some(Kind::Getter) => Binding::DataDescriptor,
+            Some(Kind::ClassMethod | Kind::ClassAttribute) => Binding::Descriptor,
+            Some(Kind::Function | Kind::Constructor) => Binding::Plain,
+            None if class.has_flag(flags::BINDS_SELF) => Binding::Method,
+            None if class.is_heap_class() || value.is_exactly::<Module>() => Binding::Unknown,
+            None => Binding::now(value, t),
+        }
+    }
+
+    fn now(value: &Value, t: &mut Thread) -> Binding {
+        match value.class_data().traits(t) {
+            found if found & traits::HAS_SET != 0 => Binding::DataDescriptor,
+            found if found & traits::HAS_GET != 0 => Binding::Descriptor,
+            _ => Binding::Plain,
+        }
+    }
+}
+
+impl Type {
+    /// The attribute of this class or a base, unbound.
+    #[inline]
+    pub fn lookup(&self, name: &Ref<Str>, t: &mut Thread) -> Option<Value> {
+        match t.cached_attribute(self, name.as_value().raw()) {
+            // SAFETY: the class has the entry's version.
+            Some(attribute) => unsafe { attribute.value.to_owned() },
+            None => self.search(name, t).1,
+        }
+    }
+
+    /// As `lookup`, with all that is known of it. The binding is never `Unknown`.
+    #[inline]
+    pub(crate) fn describe(&self, name: &Ref<Str>, t: &mut Thread) -> (Attribute, Option<Value>) {
+        let (mut attribute, value) = match t.cached_attribute(self, name.as_value().raw()) {
+            // SAFETY: the class has the entry's version.
+            Some(attribute) => (*attribute, unsafe { attribute.value.to_owned() }),
+            None => self.search(name, t),
+        };
+        if let (Binding::Unknown, Some(value)) = (attribute.binding, &value) {
+            attribute.binding = Binding::now(value, t);
+        }
+        (attribute, value)
+    }
+
+    #[inline]
+    pub(crate) fn traits(&self, t: &Thread) -> u32 {
+        if self.version() == 0 { t.world().classes.give_version(self).1 } else { self.traits.load(Relaxed) }
+    }
+
+    #[inline(never)]
+    fn search(&self, name: &Ref<Str>, t: &mut Thread) -> (Attribute, Option<Value>) {
+        let interned = Str::find_interned(name);
+        if let Some(attribute) = interned.and_then(|name| t.cached_attribute(self, name.as_value().raw())) {
+            // SAFETY: the class has the entry's version.
+            return (*attribute, unsafe { attribute.value.to_owned() });
+        }
+        // If the class changes after this, the entry gets a version that is already dead.
+        let (version, found) = match self.version() {
+            0 => t.world().classes.give_version(self),
+            version => (version, self.traits.load(Relaxed)),
+        };
+        let value = self.find_in_mro(|class| class.own_attribute(name));
+        let binding = value.as_ref().map_or(Binding::Missing, |value| Binding::of(value, t));
+        let member = value.as_ref().and_then(|value| value.exact::<MemberDescriptor>()?.index_in(self));
+        let member = member.filter(|_| self.has_plain_fields());
+        let inline = self.inline_texts().position(|text| text == name.as_bytes()).map(|place| self.layout.fixed_slots() + place);
+        let is_overridable = !matches!(binding, Binding::DataDescriptor | Binding::Unknown);
+        let (field, store) = match (member, inline) {
+            (Some(index), _) => (index as u8, Store::Member),
+            (None, Some(index)) => (index as u8, if is_overridable { Store::Inline } else { Store::Slow }),
+            (None, None) => (NO_FIELD, Store::Slow),
+        };
+        let load = match binding {
+            Binding::Missing if found & traits::MODULE_GET != 0 => Load::Module,
+            _ if found & traits::PLAIN_GET == 0 => Load::Slow,
+            _ if store != Store::Slow => Load::Field,
+            Binding::Method => Load::Method,
+            Binding::Plain => Load::Plain,
+            Binding::DataDescriptor => Load::Descriptor,
+            _ => Load::Slow,
+        };
+        let attribute = Attribute {
+            version,
+            name: interned.map_or(Raw::EMPTY, |name| name.as_value().raw()),
+            value: value.as_ref().map_or(Raw::EMPTY, Value::raw),
+            traits: found,
+            field,
+            binding,
+            load,
+            store: if found & traits::PLAIN_SET == 0 { Store::Slow } else { store },
+        };
+        if interned.is_some() {
+            t.attributes.0[place(version, attribute.name)] = attribute;
+        }
+        (attribute, value)
+    }
+}

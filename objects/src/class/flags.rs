@@ -1,0 +1,38 @@
+//! Facts about a class.
+
+pub const SUBCLASSABLE: u32 = 1;
+/// Instances have a `__dict__`.
+pub const DICT: u32 = 1 << 1;
+pub const WEAKREFS: u32 = 1 << 2;
+/// A native class with `__del__`.
+pub const FINALIZER: u32 = 1 << 3;
+/// Sequence patterns match its instances.
+pub const SEQUENCE: u32 = 1 << 4;
+/// Mapping patterns match its instances.
+pub const MAPPING: u32 = 1 << 5;
+/// A class pattern with one positional sub-pattern matches the subject itself.
+pub const MATCH_SELF: u32 = 1 << 6;
+/// Its own `__hash__` is `None`.
+pub const UNHASHABLE: u32 = 1 << 7;
+/// Its instances bind as functions do, so a method call need not make a bound method.
+pub const BINDS_SELF: u32 = 1 << 8;
+/// Made by a program.
+pub const HEAP: u32 = 1 << 9;
+/// Instances can be part of a cycle.
+pub const TRACKED: u32 = 1 << 10;
+
+pub(crate) const INHERITED: u32 = DICT | WEAKREFS | FINALIZER | SEQUENCE | MAPPING | MATCH_SELF | TRACKED;
+
+/// Facts that depend on the class's attributes, and so hold for one version of it.
+pub(crate) mod traits {
+    /// Its `__getattribute__` is `object`'s.
+    pub const PLAIN_GET: u32 = 1;
+    pub const MODULE_GET: u32 = 1 << 1;
+    pub const CLASS_GET: u32 = 1 << 2;
+    /// Its `__setattr__` and `__delattr__` are `object`'s.
+    pub const PLAIN_SET: u32 = 1 << 3;
+    pub const HAS_GETATTR: u32 = 1 << 4;
+    pub const HAS_GET: u32 = 1 << 5;
+    /// It has `__set__` or `__delete__`.
+    pub const HAS_SET: u32 = 1 << 6;
+}

@@ -1,0 +1,287 @@
+//! The three immutable payloads whose items follow them in the same block.
+//!
+//! Invariant: they exist only inside an object that was allocated with room for `len` items, all written.
+//! No function gives one out by value, and `len` is each one's last word.
+
+use std::ptr::{self, NonNull};
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicI64;
+
+use super::object::{self, Header, Static, allocate_with_items, marks};
+use super::pages;
+use crate::prelude::*;
+use crate::{Raw, Tracer};
+
+/// # Safety
+/// `payload` must be followed by `len` items.
+#[inline(always)]
+unsafe fn items<P, T>(payload: &P, len: usize) -> &[T] {
+    // The reference to the payload does not cover the items, but the allocation does.
+    let start = ptr::with_exposed_provenance::<T>(ptr::from_ref(payload).expose_provenance() + size_of::<P>());
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(start, len) }
+}
+
+/// An object whose items are the concatenation of `parts`, which are `len` bytes in all.
+#[inline(always)]
+fn with_bytes<P: Payload>(class: Option<&Type>, len: usize, parts: &[&[u8]], payload: P) -> PyResult<Ref<P>> {
+    let header = allocate_with_items::<P>(class, len)?;
+    // SAFETY: there is room for `len` bytes after the payload, and the callers sum the parts to get it.
+    unsafe {
+        let mut end = header.add(1).cast::<P>().add(1).cast::<u8>();
+        for part in parts {
+            end.copy_from_nonoverlapping(part.as_ptr(), part.len());
+            end = end.add(part.len());
+        }
+        Ok(Ref::finish(header, payload))
+    }
+}
+
+fn total_len(parts: &[&[u8]]) -> usize {
+    parts.iter().fold(0, |total, part| total.saturating_add(part.len()))
+}
+
+/// An immutable sequence of bytes.
+#[derive(Trace)]
+#[class(name = "bytes", tail = u8, subclassable, match_self)]
+pub struct Bytes {
+    /// -1 until it is asked for.
+    pub(crate) hash: AtomicI64,
+    len: usize,
+}
+
+impl Bytes {
+    pub fn new(bytes: &[u8]) -> PyResult<Ref<Bytes>> {
+        Bytes::concatenate(&[bytes])
+    }
+
+    pub fn concatenate(parts: &[&[u8]]) -> PyResult<Ref<Bytes>> {
+        static EMPTY: Static<Bytes> = Static::new(Bytes::CLASS, Bytes { hash: AtomicI64::new(-1), len: 0 });
+        match total_len(parts) {
+            // SAFETY: it is immortal and has no items.
+            0 => Ok(unsafe { Ref::from_static(&EMPTY) }),
+            len => with_bytes(None, len, parts, Bytes { hash: (-1).into(), len }),
+        }
+    }
+
+    pub fn with_class(class: &Type, bytes: &[u8]) -> PyResult<Ref<Bytes>> {
+        with_bytes(Some(class), bytes.len(), &[bytes], Bytes { hash: (-1).into(), len: bytes.len() })
+    }
+
+    #[inline(always)]
+    pub fn as_bytes(&self) -> &[u8] {
+        // SAFETY: the module's invariant.
+        unsafe { items(self, self.len) }
+    }
+}
+
+/// What a string that is not ASCII needs for indexing.
+pub(crate) struct Wide {
+    pub char_count: usize,
+    /// The byte offset of every so many characters.
+    pub offsets: OnceLock<Box<[usize]>>,
+}
+
+impl Wide {
+    fn of(parts: &[&[u8]]) -> Option<Box<Wide>> {
+        let count = || parts.iter().map(|part| Text::from_encoded(part).char_count()).sum();
+        (!parts.iter().all(|part| part.is_ascii())).then(|| Box::new(Wide { char_count: count(), offsets: OnceLock::new() }))
+    }
+}
+
+/// An immutable sequence of Unicode code points.
+#[derive(Trace)]
+#[class(name = "str", tail = u8, subclassable, match_self)]
+pub struct Str {
+    /// -1 until it is asked for.
+    pub(crate) hash: AtomicI64,
+    #[trace(skip)]
+    pub(crate) wide: Option<Box<Wide>>,
+    len: usize,
+}
+
+#[repr(C)]
+struct ShortStr(Str, u8);
+
+/// Each ASCII character, then the empty string.
+static SHORT_STRINGS: [Static<ShortStr>; 129] = {
+    let mut table =
+        [const { Static::new(Str::CLASS, ShortStr(Str { hash: AtomicI64::new(-1), wide: None, len: 0 }, 0)) }; 129];
+    let mut index = 0;
+    while index < 128 {
+        table[index].payload.0.len = 1;
+        table[index].payload.1 = index as u8;
+        index += 1;
+    }
+    table
+};
+
+impl Str {
+    #[inline]
+    pub fn new<'a>(text: impl Into<Text<'a>>) -> PyResult<Ref<Str>> {
+        Str::concatenate(&[text.into().as_bytes()])
+    }
+
+    #[inline(always)]
+    fn short(index: usize) -> Ref<Str> {
+        // SAFETY: the object is immortal, and its one byte follows the payload.
+        unsafe { Ref::from_static(ptr::from_ref(&SHORT_STRINGS[index]).cast()) }
+    }
+
+    #[inline]
+    pub fn empty() -> Ref<Str> {
+        Str::short(128)
+    }
+
+    #[inline(always)]
+    pub fn from_ascii_char(byte: u8) -> Ref<Str> {
+        Str::short(usize::from(byte & 0x7f))
+    }
+
+    /// Joins parts that are each encoded as [`Text`] is.
+    #[inline]
+    pub fn concatenate(parts: &[&[u8]]) -> PyResult<Ref<Str>> {
+        match total_len(parts) {
+            0 => Ok(Str::empty()),
+            1 => Ok(parts.iter().find_map(|part| part.first()).map_or_else(Str::empty, |byte| Str::from_ascii_char(*byte))),
+            len => with_bytes(None, len, parts, Str { hash: (-1).into(), wide: Wide::of(parts), len }),
+        }
+    }
+
+    /// For bytes known to be ASCII, such as part of an ASCII string.
+    #[inline]
+    pub fn from_ascii(bytes: &[u8]) -> PyResult<Ref<Str>> {
+        match bytes {
+            [] => Ok(Str::empty()),
+            [byte] => Ok(Str::from_ascii_char(*byte)),
+            _ => with_bytes(None, bytes.len(), &[bytes], Str { hash: (-1).into(), wide: None, len: bytes.len() }),
+        }
+    }
+
+    pub fn with_class(class: &Type, text: Text<'_>) -> PyResult<Ref<Str>> {
+        let (parts, len) = ([text.as_bytes()], text.as_bytes().len());
+        with_bytes(Some(class), len, &parts, Str { hash: (-1).into(), wide: Wide::of(&parts), len })
+    }
+
+    /// An immortal copy, which belongs to no interpreter.
+    pub(crate) fn immortal(bytes: &[u8]) -> Ref<Str> {
+        if bytes.len() < 2 {
+            return bytes.first().map_or_else(Str::empty, |byte| Str::from_ascii_char(*byte));
+        }
+        let size = size_of::<Header>() + size_of::<Str>();
+        let words = Vec::leak(vec![0_u128; (size + bytes.len()).div_ceil(16)]).as_mut_ptr();
+        let payload = Str { hash: (-1).into(), wide: Wide::of(&[bytes]), len: bytes.len() };
+        // SAFETY: the leaked memory is aligned, and has room for the object and its bytes.
+        unsafe {
+            words.cast::<Static<Str>>().write(Static::new(Str::CLASS, payload));
+            words.cast::<u8>().add(size).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            Ref::from_static(words.cast())
+        }
+    }
+
+    /// The text as UTF-8, in which each surrogate takes three bytes of its own.
+    #[inline(always)]
+    pub fn as_bytes(&self) -> &[u8] {
+        // SAFETY: the module's invariant.
+        unsafe { items(self, self.len) }
+    }
+
+    /// `target += suffix`. A long string that nothing else refers to grows where it is, so a loop of these is linear.
+    pub fn append(target: &mut Ref<Str>, suffix: &Str) -> PyResult<()> {
+        let header = target.as_value().raw().header();
+        let is_growable = target.as_value().is_unique()
+            && target.as_value().is_exactly::<Str>()
+            && target.as_value().header().is_some_and(|header| header.has(marks::LARGE));
+        if !is_growable {
+            *target = Str::concatenate(&[target.as_bytes(), suffix.as_bytes()])?;
+            return Ok(());
+        }
+        let (old_len, char_count) = (target.len, target.char_count() + suffix.char_count());
+        let (start, len) = (size_of::<Header>() + size_of::<Str>(), old_len + suffix.len);
+        // SAFETY: `target` is the only reference, so `suffix` is another object, and it is repointed after the move.
+        unsafe {
+            let block = pages::grow_large(NonNull::new_unchecked(header.cast()), start + len).ok_or_else(memory_error)?;
+            block.add(start + old_len).as_ptr().copy_from_nonoverlapping(suffix.as_bytes().as_ptr(), suffix.len);
+            let wide = (char_count != len).then(|| Box::new(Wide { char_count, offsets: OnceLock::new() }));
+            *block.cast::<Header>().add(1).cast::<Str>().as_mut() = Str { hash: (-1).into(), wide, len };
+            ptr::write(target, Ref::from_static(block.cast().as_ptr()));
+        }
+        Ok(())
+    }
+}
+
+/// An immutable sequence.
+#[class(name = "tuple", tail = Value, subclassable, sequence, match_self)]
+pub struct Tuple {
+    len: usize,
+}
+
+// SAFETY: a tuple owns its items, which never change.
+unsafe impl Trace for Tuple {
+    const HOLDS_VALUES: bool = true;
+
+    fn trace(&self, tracer: &mut Tracer<'_>) {
+        self.items().trace(tracer);
+    }
+}
+
+impl Drop for Tuple {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the tuple owns each item, and is not used again.
+        self.items().iter().rev().for_each(|item| drop(unsafe { item.raw().into_owned() }));
+    }
+}
+
+impl Tuple {
+    #[inline]
+    pub fn empty() -> Ref<Tuple> {
+        static EMPTY: Static<Tuple> = Static::new(Tuple::CLASS, Tuple { len: 0 });
+        // SAFETY: it is immortal and has no items.
+        unsafe { Ref::from_static(&EMPTY) }
+    }
+
+    /// `items` must not run Python code.
+    #[inline(always)]
+    fn build(class: Option<&Type>, mut items: impl ExactSizeIterator<Item = Value>) -> PyResult<Ref<Tuple>> {
+        let len = items.len();
+        if len == 0 && class.is_none() {
+            return Ok(Tuple::empty());
+        }
+        let header = allocate_with_items::<Tuple>(class, len)?;
+        // SAFETY: exactly `len` items are written, whatever the iterator does, before anything sees the object.
+        unsafe {
+            let start = header.add(1).cast::<Tuple>().add(1).cast::<Raw>();
+            for index in 0..len {
+                start.add(index).write(items.next().map_or(Raw::NONE, Value::into_raw));
+            }
+            Ok(Ref::finish(header, Tuple { len }))
+        }
+    }
+
+    #[inline]
+    pub fn new<I: IntoIterator<Item = Value, IntoIter: ExactSizeIterator>>(items: I) -> PyResult<Ref<Tuple>> {
+        Tuple::build(None, items.into_iter())
+    }
+
+    #[inline]
+    pub fn from_slice(items: &[Value]) -> PyResult<Ref<Tuple>> {
+        Tuple::new(items.iter().cloned())
+    }
+
+    /// A tuple of a few items.
+    #[inline]
+    pub fn of<const N: usize>(items: [Value; N]) -> Ref<Tuple> {
+        Tuple::new(items).unwrap_or_else(|_| object::out_of_memory())
+    }
+
+    pub fn with_class(class: &Type, items: Vec<Value>) -> PyResult<Ref<Tuple>> {
+        Tuple::build(Some(class), items.into_iter())
+    }
+
+    #[inline(always)]
+    pub fn items(&self) -> &[Value] {
+        // SAFETY: the module's invariant.
+        unsafe { items(self, self.len) }
+    }
+}

@@ -1,0 +1,126 @@
+//! Accounting for memory, and fallible allocation for sizes that a program chooses.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicIsize, AtomicUsize};
+
+use pyweft_runtime::Requests;
+
+use crate::thread::current;
+use crate::{PyResult, Thread, memory_error};
+
+/// Address space set aside, so that a thread that runs out can reach its next poll.
+pub(crate) const RESERVE: usize = 8 << 20;
+/// Smaller scratch space is not worth a look at the accounts.
+const NEGLIGIBLE: usize = 4096;
+
+/// The bytes charged to an interpreter or to a call, and their limit.
+pub struct Account {
+    used: AtomicIsize,
+    pub limit: AtomicUsize,
+}
+
+impl Default for Account {
+    fn default() -> Self {
+        Account { used: 0.into(), limit: (isize::MAX as usize).into() }
+    }
+}
+
+impl Account {
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed).max(0) as usize
+    }
+
+    fn has_room(&self, bytes: usize) -> bool {
+        self.used().saturating_add(bytes) <= self.limit.load(Relaxed)
+    }
+}
+
+impl Thread {
+    /// Charges what this thread allocates from now on to `account` as well as to the interpreter.
+    pub fn charge_call(&mut self, account: Option<Arc<Account>>) {
+        self.call_account = account;
+    }
+
+    fn accounts(&self) -> impl Iterator<Item = &Account> {
+        [&self.world().memory].into_iter().chain(self.call_account.as_deref())
+    }
+
+    fn has_room(&self, bytes: usize) -> bool {
+        self.accounts().all(|account| account.has_room(bytes))
+    }
+
+    pub(crate) fn charge(&self, bytes: usize) -> bool {
+        let has_room = self.has_room(bytes);
+        if has_room {
+            self.charge_anyway(bytes);
+        }
+        has_room
+    }
+
+    /// For small objects, which cannot fail: going over a limit raises at the next poll.
+    pub(crate) fn charge_anyway(&self, bytes: usize) {
+        if !self.has_room(bytes) {
+            self.request(Requests::MEMORY);
+        }
+        self.accounts().for_each(|account| _ = account.used.fetch_add(bytes as isize, Relaxed));
+        if self.world().collector.is_full_due(self.world().memory.used()) {
+            self.request(Requests::COLLECT);
+        }
+    }
+
+    pub(crate) fn refund(&self, bytes: usize) {
+        self.accounts().for_each(|account| _ = account.used.fetch_sub(bytes as isize, Relaxed));
+    }
+
+    /// Called when the system has no memory left. Says whether trying again may help.
+    pub(crate) fn give_up_reserve(&self) -> bool {
+        self.request(Requests::MEMORY);
+        std::mem::take(&mut *self.world().reserve.lock()).capacity() > 0
+    }
+
+    pub(crate) fn restore_reserve(&self) {
+        let _ = self.world().reserve.lock().try_reserve_exact(RESERVE);
+    }
+}
+
+/// Fails unless `bytes` more can be had. Call it before a library allocates that much infallibly.
+pub fn check(bytes: usize) -> PyResult<()> {
+    if bytes > NEGLIGIBLE {
+        std::hint::black_box(with_capacity::<u8>(bytes)?);
+    }
+    Ok(())
+}
+
+/// Makes room for `additional` more items.
+#[inline]
+pub fn reserve<T>(items: &mut Vec<T>, additional: usize) -> PyResult<()> {
+    if items.capacity() - items.len() >= additional {
+        return Ok(());
+    }
+    let bytes = items.len().saturating_add(additional).saturating_mul(size_of::<T>());
+    if bytes > NEGLIGIBLE && !current().has_room(bytes) {
+        return Err(memory_error());
+    }
+    items.try_reserve(additional).map_err(|_| memory_error())
+}
+
+#[inline]
+pub fn with_capacity<T>(capacity: usize) -> PyResult<Vec<T>> {
+    let mut items = Vec::new();
+    reserve(&mut items, capacity)?;
+    Ok(items)
+}
+
+#[inline]
+pub fn push<T>(items: &mut Vec<T>, item: T) -> PyResult<()> {
+    reserve(items, 1)?;
+    items.push(item);
+    Ok(())
+}
+
+pub fn copy<T: Clone>(items: &[T]) -> PyResult<Vec<T>> {
+    let mut copied = with_capacity(items.len())?;
+    copied.extend_from_slice(items);
+    Ok(copied)
+}

@@ -1,0 +1,30 @@
+//! Values and the memory behind them.
+//!
+//! An object is *local* until it is *published*, and *shared* from then on. A local object is touched only by
+//! the thread that owns it, or by one that holds that thread at a safepoint. A shared object reaches only shared
+//! objects. An *immortal* object is shared, immutable, never counted, and belongs to no interpreter.
+//!
+//! Dropping a value never runs Python code: finalisers and weak-reference callbacks are queued on the thread.
+
+#![allow(unsafe_code)]
+
+pub mod collector;
+mod handle;
+pub(crate) mod inline;
+pub mod memory;
+pub(crate) mod object;
+pub(crate) mod pages;
+mod reference;
+pub(crate) mod release;
+pub(crate) mod trace;
+mod value;
+pub(crate) mod weak;
+
+pub use handle::Handle;
+pub use inline::{Bytes, Str, Tuple};
+pub use pages::Buffer;
+pub use reference::{Class, Payload, Ref};
+pub(crate) use reference::{Immortal, SelfReference};
+pub use trace::{Trace, Tracer};
+pub use value::{Borrowed, Raw, Value};
+pub use weak::WeakRef;

@@ -1,0 +1,301 @@
+//! How an object lies in memory: header, payload, the payload's inline items, then slots.
+//!
+//! The slots are the class's members, then the instance dictionary if it has one, then inline attributes.
+
+use std::alloc::{self, handle_alloc_error};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU8};
+
+use super::pages::{self, LARGEST_BLOCK};
+use super::release;
+use crate::class::flags;
+use crate::{Args, Object, Payload, PyResult, Thread, Tracer, Type, Value, memory_error};
+
+/// A negative count marks an object that is not local; the low bits still count.
+pub(crate) const SHARED_COUNT: i32 = i32::MIN;
+pub(crate) const IMMORTAL_COUNT: i32 = -1;
+
+/// Bits of `Header::marks`.
+pub(crate) mod marks {
+    pub const SHARED: u8 = 1;
+    /// Allocated by itself, not in a page.
+    pub const LARGE: u8 = 2;
+    pub const FINALIZED: u8 = 4;
+    pub const HAS_WEAK_REFERENCES: u8 = 8;
+}
+
+#[repr(C, align(16))]
+pub(crate) struct Header {
+    pub count: AtomicI32,
+    pub marks: AtomicU8,
+    /// The collector's generation and colour.
+    pub generation: AtomicU8,
+    /// How many slots there are, unless that is too many for a byte: then the class knows.
+    pub slot_count: u8,
+    /// One past the last inline attribute that was set.
+    pub filled: AtomicU8,
+    /// Counted, unless the class is native. In a free block, this is the next free block.
+    pub class: AtomicPtr<Static<Type>>,
+}
+
+/// An object outside the heap, which is immortal; also the start of any object that holds a `T`.
+#[repr(C)]
+pub struct Static<T> {
+    pub(crate) header: Header,
+    pub(crate) payload: T,
+}
+
+// SAFETY: immortal objects are never counted, and hold only immortal values.
+unsafe impl<T> Sync for Static<T> {}
+
+impl<T> Static<T> {
+    pub(crate) const fn new(class: ClassPointer, payload: T) -> Self {
+        let header = Header {
+            count: AtomicI32::new(IMMORTAL_COUNT),
+            marks: AtomicU8::new(marks::SHARED),
+            generation: AtomicU8::new(0),
+            slot_count: 0,
+            filled: AtomicU8::new(0),
+            class: AtomicPtr::new(class.0.cast_mut()),
+        };
+        Self { header, payload }
+    }
+
+    pub fn to_value(&'static self) -> Value {
+        // SAFETY: the object is whole and immortal.
+        unsafe { Value::from_header(ptr::from_ref(self).cast()) }
+    }
+
+    pub fn payload(&self) -> &T {
+        &self.payload
+    }
+}
+
+/// The address of a class. Those that leave this crate are of native classes, which are static.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct ClassPointer(pub(crate) *const Static<Type>);
+
+// SAFETY: native classes are immortal.
+unsafe impl Sync for ClassPointer {}
+// SAFETY: as above.
+unsafe impl Send for ClassPointer {}
+
+impl ClassPointer {
+    /// Only for `#[class]`, which passes the address of a static.
+    #[doc(hidden)]
+    pub const fn new(class: *const Static<Type>) -> Self {
+        Self(class)
+    }
+
+    #[inline(always)]
+    pub fn get(self) -> &'static Type {
+        // SAFETY: see the type's invariant.
+        unsafe { &(*self.0).payload }
+    }
+}
+
+pub type CallFn = fn(&Value, Args<'_>, &mut Thread) -> PyResult<Value>;
+
+/// What the instances of a class are made of. It never changes.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    /// The native class that declared the payload.
+    pub(crate) payload_class: ClassPointer,
+    /// The class whose payload is the first field of this one.
+    pub(crate) extends: Option<ClassPointer>,
+    pub(crate) drop: Option<unsafe fn(*mut Header)>,
+    pub(crate) trace: unsafe fn(*const Header, &mut Tracer<'_>),
+    /// Calls an instance of exactly this class.
+    pub(crate) call: Option<CallFn>,
+    pub(crate) wants_finalizing: Option<fn(&Value) -> bool>,
+    pub(crate) payload_size: u32,
+    pub(crate) flags: u32,
+    pub(crate) member_count: u16,
+    /// Zero, or the size of each inline item. Their number is then the payload's last word.
+    pub(crate) item_size: u8,
+}
+
+impl Layout {
+    pub const ROOT: Layout = Layout {
+        payload_class: <Object as crate::Class>::CLASS,
+        extends: None,
+        drop: None,
+        trace: |_, _| (),
+        call: None,
+        wants_finalizing: None,
+        payload_size: 0,
+        flags: 0,
+        member_count: 0,
+        item_size: 0,
+    };
+
+    /// The layout of a subclass.
+    pub const fn derive(mut self, own_flags: u32, own_members: u16) -> Layout {
+        self.flags = self.flags & flags::INHERITED | own_flags;
+        self.member_count += own_members;
+        self.call = None;
+        if self.member_count > 0 || self.flags & (flags::DICT | flags::WEAKREFS | flags::FINALIZER | flags::HEAP) != 0 {
+            self.flags |= flags::TRACKED;
+        }
+        self
+    }
+
+    pub const fn holding<T: Payload>(mut self, extends: bool) -> Layout {
+        assert!(align_of::<T>() <= 16 && !(extends && self.item_size != 0));
+        self.extends = if extends { Some(self.payload_class) } else { None };
+        self.payload_class = T::CLASS;
+        self.payload_size = size_of::<T>().next_multiple_of(8) as u32;
+        // SAFETY: the caller passes an object of this layout that nothing will use again.
+        self.drop = if std::mem::needs_drop::<T>() { Some(|header| unsafe { header.add(1).cast::<T>().drop_in_place() }) } else { None };
+        // SAFETY: the caller passes a live object of this layout.
+        self.trace = |header, tracer| unsafe { (*header.add(1).cast::<T>()).trace(tracer) };
+        if T::HOLDS_VALUES {
+            self.flags |= flags::TRACKED;
+        }
+        self
+    }
+
+    pub(crate) const fn with_tail<T>(mut self) -> Layout {
+        self.item_size = size_of::<T>() as u8;
+        self
+    }
+
+    pub const fn called_by(mut self, call: CallFn) -> Layout {
+        self.call = Some(call);
+        self
+    }
+
+    pub const fn finalized_if(mut self, condition: fn(&Value) -> bool) -> Layout {
+        self.wants_finalizing = Some(condition);
+        self.flags |= flags::FINALIZER | flags::TRACKED;
+        self
+    }
+
+    pub(crate) fn extends_class(&self, class: ClassPointer) -> bool {
+        std::iter::successors(self.extends, |base| base.get().layout.extends).any(|base| base == class)
+    }
+
+    /// Members and dictionary.
+    #[inline(always)]
+    pub(crate) const fn fixed_slots(&self) -> usize {
+        self.member_count as usize + (self.flags & flags::DICT != 0) as usize
+    }
+}
+
+impl Header {
+    #[inline(always)]
+    pub fn class_pointer(&self) -> ClassPointer {
+        ClassPointer(self.class.load(Acquire))
+    }
+
+    /// A class that `__class__` replaces is kept for the interpreter's life, so this borrow outlasts any callback.
+    #[inline(always)]
+    pub fn class(&self) -> &Type {
+        self.class_pointer().get()
+    }
+
+    #[inline(always)]
+    pub fn has(&self, mark: u8) -> bool {
+        self.marks.load(Relaxed) & mark != 0
+    }
+
+    #[inline(always)]
+    pub fn is_shared(&self) -> bool {
+        self.has(marks::SHARED)
+    }
+
+    /// # Safety
+    /// `header` must start a whole object that stays alive for `'a`.
+    #[inline(always)]
+    pub unsafe fn slots<'a>(header: *const Header) -> &'a [AtomicPtr<u8>] {
+        // SAFETY: `allocate` put this many slots after the payload and its items.
+        unsafe {
+            let layout = &(*header).class().layout;
+            let count = match (*header).slot_count {
+                0 => return &[],
+                u8::MAX => layout.fixed_slots(),
+                count => usize::from(count),
+            };
+            let mut start = header.add(1).byte_add(layout.payload_size as usize).cast::<AtomicPtr<u8>>();
+            if layout.item_size != 0 {
+                let items = start.cast::<usize>().sub(1).read();
+                start = start.byte_add((items * usize::from(layout.item_size)).next_multiple_of(8));
+            }
+            std::slice::from_raw_parts(start, count)
+        }
+    }
+}
+
+/// Writes the header and empties the slots. The caller writes the payload before anything else sees the object.
+#[inline(always)]
+fn allocate(class: &Type, layout: &Layout, item_bytes: usize, slot_count: usize) -> Option<*mut Header> {
+    let slots_at = size_of::<Header>() + layout.payload_size as usize + item_bytes.next_multiple_of(8);
+    let size = slots_at + slot_count * 8;
+    let is_tracked = layout.flags & flags::TRACKED != 0;
+    let is_large = size > LARGEST_BLOCK;
+    let block = if is_large { pages::allocate_large(size, is_tracked)? } else { pages::allocate(size, is_tracked) };
+    let class_header = class.as_object().as_value().raw().header();
+    // SAFETY: the block has room for the header and, at `slots_at`, the slots. The class is alive.
+    unsafe {
+        if layout.flags & flags::HEAP != 0 {
+            release::increment(&*class_header);
+        }
+        let header = block.cast::<Header>().as_ptr();
+        header.write(Header {
+            count: AtomicI32::new(1),
+            marks: AtomicU8::new(if is_large { marks::LARGE } else { 0 }),
+            generation: AtomicU8::new(0),
+            slot_count: slot_count.min(usize::from(u8::MAX)) as u8,
+            filled: AtomicU8::new(0),
+            class: AtomicPtr::new(class_header.cast()),
+        });
+        let slots = block.add(slots_at).cast::<usize>();
+        for index in 0..slot_count {
+            // Volatile, or this becomes a call to `memset` for a word or two.
+            slots.add(index).write_volatile(0);
+        }
+        Some(header)
+    }
+}
+
+#[cold]
+pub(crate) fn out_of_memory() -> ! {
+    handle_alloc_error(alloc::Layout::new::<Header>())
+}
+
+#[inline(always)]
+pub(crate) fn allocate_exact<T: Payload>() -> *mut Header {
+    allocate(T::CLASS.get(), const { &T::LAYOUT }, 0, T::LAYOUT.fixed_slots()).unwrap_or_else(|| out_of_memory())
+}
+
+#[inline]
+pub(crate) fn allocate_fixed(class: &Type) -> *mut Header {
+    allocate(class, &class.layout, 0, class.slots_for_new_instance()).unwrap_or_else(|| out_of_memory())
+}
+
+/// For a payload with inline items. `None` means exactly `T`'s class.
+#[inline(always)]
+pub(crate) fn allocate_with_items<T: Payload>(class: Option<&Type>, count: usize) -> PyResult<*mut Header> {
+    let bytes = count.checked_mul(usize::from(T::LAYOUT.item_size)).filter(|bytes| *bytes < isize::MAX as usize / 2);
+    let bytes = bytes.ok_or_else(memory_error)?;
+    match class {
+        None => allocate(T::CLASS.get(), const { &T::LAYOUT }, bytes, 0),
+        Some(class) => {
+            super::reference::check_layout::<T>(class)?;
+            allocate(class, &class.layout, bytes, class.layout.fixed_slots())
+        }
+    }
+    .ok_or_else(memory_error)
+}
+
+/// # Safety
+/// The object's contents must have been dropped, and nothing may use it again.
+#[inline(always)]
+pub(crate) unsafe fn free(header: *mut Header) {
+    // SAFETY: the mark says which allocator the object came from.
+    unsafe {
+        let block = NonNull::new_unchecked(header.cast());
+        if (*header).has(marks::LARGE) { pages::free_large(block) } else { pages::free(block) }
+    }
+}

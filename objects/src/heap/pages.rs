@@ -1,0 +1,473 @@
+//! The allocator. Each thread has a heap of pages, and each page holds blocks of one size.
+//!
+//! Objects that can be part of a cycle get pages of their own, which is how the collector finds them.
+//! Only a heap's thread allocates from it; other threads hand freed blocks back through `returned`.
+//! A heap outlives its thread: it waits in the interpreter's pool for the next one.
+
+use std::alloc::{self, Layout};
+use std::cell::{Cell, RefCell};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicI32, AtomicPtr};
+
+use crossbeam::utils::CachePadded;
+use pyweft_runtime::Requests;
+
+use super::object::{Header, out_of_memory};
+use crate::thread::current;
+use crate::{PyResult, memory_error};
+
+const PAGE_ALIGNMENT: usize = 16 << 10;
+/// A little short, so that the system allocator's own header fits before the next aligned page.
+const PAGE_SIZE: usize = PAGE_ALIGNMENT - 16;
+const FIRST_BLOCK: usize = size_of::<Page>().next_multiple_of(64);
+pub(crate) const LARGEST_BLOCK: usize = 2048;
+const SIZES: usize = 45;
+const SPARE_PAGES: usize = 64;
+
+#[inline(always)]
+const fn size_class(size: usize) -> usize {
+    if size <= 512 { size.div_ceil(16) } else { 28 + size.div_ceil(128) }
+}
+
+const fn block_size(class: usize) -> usize {
+    if class <= 32 { if class == 0 { 16 } else { class * 16 } } else { (class - 28) * 128 }
+}
+
+/// A free block. It overlays a `Header`, whose count is then zero.
+#[repr(C)]
+struct Block {
+    count: AtomicI32,
+    next: *mut Block,
+}
+
+struct Page {
+    free: Cell<*mut Block>,
+    used: Cell<u32>,
+    /// Full and not current, so in no list of pages with room.
+    is_retired: Cell<bool>,
+    /// Allocated from since the last collection.
+    is_young: Cell<bool>,
+    owner: *const Heap,
+    /// An index into `Heap::current`: the size class, plus `SIZES` if tracked.
+    kind: usize,
+    /// How many blocks have ever been handed to the free list.
+    carved: Cell<usize>,
+    place_in_all: Cell<usize>,
+    place_in_partial: Cell<usize>,
+}
+
+#[derive(Default)]
+struct Lists {
+    all: Vec<*const Page>,
+    /// For each kind, the pages with room that are not current.
+    partial: Vec<Vec<*const Page>>,
+    spare: Vec<NonNull<u8>>,
+    young: foldhash::HashSet<*const Page>,
+}
+
+pub(crate) struct Heap {
+    current: [Cell<*const Page>; 2 * SIZES],
+    lists: RefCell<Lists>,
+    tracked_pages: Cell<usize>,
+    /// How many tracked pages there were after the last collection.
+    baseline: Cell<usize>,
+    /// Stands for "no page", so that the fast path has one test.
+    exhausted: Page,
+    returned: CachePadded<AtomicPtr<Block>>,
+}
+
+thread_local! {
+    pub(crate) static HEAP: Cell<*const Heap> = const { Cell::new(ptr::null()) };
+}
+
+#[inline(always)]
+fn heap<'a>() -> &'a Heap {
+    let heap = HEAP.get();
+    assert!(!heap.is_null(), "objects are made only on an attached thread");
+    // SAFETY: it is set only while its thread is attached.
+    unsafe { &*heap }
+}
+
+#[inline(always)]
+fn page_of(block: *const u8) -> *const Page {
+    block.map_addr(|address| address & !(PAGE_ALIGNMENT - 1)).cast()
+}
+
+fn page_layout() -> Layout {
+    Layout::from_size_align(PAGE_SIZE, PAGE_ALIGNMENT).expect("the page size is valid")
+}
+
+/// A block of at most `LARGEST_BLOCK` bytes. When memory is short, the thread's next poll raises `MemoryError`.
+#[inline(always)]
+pub(crate) fn allocate(size: usize, is_tracked: bool) -> NonNull<u8> {
+    let heap = heap();
+    let kind = size_class(size) + if is_tracked { SIZES } else { 0 };
+    // SAFETY: current pages are live, and their free lists hold free blocks.
+    unsafe {
+        let mut page = &*heap.current[kind].get();
+        if page.free.get().is_null() {
+            page = &*heap.refill(kind);
+        }
+        let block = page.free.get();
+        page.free.set((*block).next);
+        page.used.set(page.used.get() + 1);
+        NonNull::new_unchecked(block.cast())
+    }
+}
+
+/// # Safety
+/// `block` must come from `allocate` in this interpreter, and is not used again.
+#[inline(always)]
+pub(crate) unsafe fn free(block: NonNull<u8>) {
+    let page = page_of(block.as_ptr());
+    let block = block.cast::<Block>().as_ptr();
+    // SAFETY: a page lives while it has a used block. `owner` never changes, and only it touches the cells.
+    unsafe {
+        (*block).count.store(0, Relaxed);
+        let owner = (*page).owner;
+        if owner == HEAP.get() { (*owner).take_back(page, block) } else { return_to(&(*owner).returned, block) }
+    }
+}
+
+#[inline(never)]
+unsafe fn return_to(returned: &AtomicPtr<Block>, block: *mut Block) {
+    // The owner takes the whole stack at once, so there is no ABA.
+    let _ = returned.fetch_update(Release, Relaxed, |head| {
+        // SAFETY: the block is ours until the exchange succeeds.
+        unsafe { (*block).next = head };
+        Some(block)
+    });
+}
+
+/// Whether the block lies in a page of this thread.
+pub(crate) fn is_own(header: &Header) -> bool {
+    // SAFETY: the caller passes an object that is not large, so it lies in a live page.
+    unsafe { (*page_of(ptr::from_ref(header).cast())).owner == HEAP.get() }
+}
+
+impl Page {
+    fn new(owner: *const Heap, kind: usize) -> Page {
+        Page {
+            free: Cell::new(ptr::null_mut()),
+            used: Cell::new(0),
+            is_retired: Cell::new(false),
+            is_young: Cell::new(false),
+            owner,
+            kind,
+            carved: Cell::new(0),
+            place_in_all: Cell::new(0),
+            place_in_partial: Cell::new(0),
+        }
+    }
+
+    /// Adds some untouched blocks to the empty free list, a few at a time so that an idle page stays unmapped.
+    unsafe fn carve(page: *const Page) {
+        // SAFETY: the caller passes a live page of its own; the blocks lie inside it and have never been used.
+        unsafe {
+            let size = block_size((*page).kind % SIZES);
+            let carved = (*page).carved.get();
+            let end = ((PAGE_SIZE - FIRST_BLOCK) / size).min(carved + 4000 / size);
+            for index in (carved..end).rev() {
+                let block = page.byte_add(FIRST_BLOCK + index * size).cast::<Block>().cast_mut();
+                block.write(Block { count: AtomicI32::new(0), next: (*page).free.get() });
+                (*page).free.set(block);
+            }
+            (*page).carved.set(end);
+        }
+    }
+}
+
+impl Heap {
+    pub fn new() -> Box<Heap> {
+        let heap = Box::new(Heap {
+            current: std::array::from_fn(|_| Cell::new(ptr::null())),
+            lists: RefCell::new(Lists { partial: vec![Vec::new(); 2 * SIZES], ..Lists::default() }),
+            tracked_pages: Cell::new(0),
+            baseline: Cell::new(0),
+            exhausted: Page::new(ptr::null(), 0),
+            returned: CachePadded::default(),
+        });
+        heap.current.iter().for_each(|page| page.set(&raw const heap.exhausted));
+        heap
+    }
+
+    #[inline(always)]
+    unsafe fn take_back(&self, page: *const Page, block: *mut Block) {
+        // SAFETY: the caller passes one of this heap's pages and a block of it that is no longer used.
+        unsafe {
+            (*block).next = (*page).free.replace(block);
+            let used = (*page).used.get() - 1;
+            (*page).used.set(used);
+            if (*page).is_retired.get() || (used == 0 && self.current[(*page).kind].get() != page) {
+                self.relist(page);
+            }
+        }
+    }
+
+    /// Files a page that has just gained room, or lets go of one that has just become empty.
+    #[cold]
+    unsafe fn relist(&self, pointer: *const Page) {
+        let lists = &mut *self.lists.borrow_mut();
+        // SAFETY: the lists hold live pages, each of which knows its place in them.
+        unsafe {
+            let page = &*pointer;
+            let partial = &mut lists.partial[page.kind];
+            if page.is_retired.replace(false) {
+                page.place_in_partial.set(partial.len());
+                partial.push(pointer);
+            }
+            if page.used.get() > 0 {
+                return;
+            }
+            (*partial[partial.len() - 1]).place_in_partial.set(page.place_in_partial.get());
+            partial.swap_remove(page.place_in_partial.get());
+            (*lists.all[lists.all.len() - 1]).place_in_all.set(page.place_in_all.get());
+            lists.all.swap_remove(page.place_in_all.get());
+            if page.is_young.get() {
+                lists.young.remove(&pointer);
+            }
+            if page.kind >= SIZES {
+                self.tracked_pages.set(self.tracked_pages.get() - 1);
+                self.baseline.set(self.baseline.get().min(2 * self.tracked_pages.get() + SPARE_PAGES));
+            }
+            if lists.spare.len() < SPARE_PAGES {
+                lists.spare.push(NonNull::new_unchecked(pointer.cast_mut().cast()));
+            } else {
+                current().refund(PAGE_ALIGNMENT);
+                alloc::dealloc(pointer.cast_mut().cast(), page_layout());
+            }
+        }
+    }
+
+    /// Takes back what other threads have freed. The caller owns this heap or has stopped the world.
+    pub fn tidy(&self) {
+        if self.returned.load(Relaxed).is_null() {
+            return;
+        }
+        let mut block = self.returned.swap(ptr::null_mut(), Acquire);
+        while !block.is_null() {
+            // SAFETY: `return_to` pushed unused blocks of this heap.
+            unsafe {
+                let next = (*block).next;
+                self.take_back(page_of(block.cast()), block);
+                block = next;
+            }
+        }
+    }
+
+    #[cold]
+    fn refill(&self, kind: usize) -> *const Page {
+        self.tidy();
+        let mut page = self.current[kind].get();
+        // SAFETY: current and listed pages are live and ours.
+        unsafe {
+            if !ptr::eq(page, &self.exhausted) {
+                if (*page).free.get().is_null() {
+                    Page::carve(page);
+                }
+                if !(*page).free.get().is_null() {
+                    return page;
+                }
+                (*page).is_retired.set(true);
+            }
+            let reused = self.lists.borrow_mut().partial[kind].pop();
+            page = reused.unwrap_or_else(|| self.new_page(kind));
+            if kind >= SIZES && !(*page).is_young.replace(true) {
+                self.lists.borrow_mut().young.insert(page);
+            }
+        }
+        self.current[kind].set(page);
+        page
+    }
+
+    fn new_page(&self, kind: usize) -> *const Page {
+        let thread = current();
+        let lists = &mut *self.lists.borrow_mut();
+        let memory = lists.spare.pop().unwrap_or_else(|| {
+            thread.charge_anyway(PAGE_ALIGNMENT);
+            // SAFETY: the layout is not empty.
+            let attempt = || NonNull::new(unsafe { alloc::alloc(page_layout()) });
+            attempt().or_else(|| thread.give_up_reserve().then(attempt)?).unwrap_or_else(|| out_of_memory())
+        });
+        let page = memory.cast::<Page>().as_ptr();
+        // SAFETY: the memory is an unused page.
+        unsafe {
+            page.write(Page::new(self, kind));
+            (*page).place_in_all.set(lists.all.len());
+            Page::carve(page);
+        }
+        lists.all.push(page);
+        if kind >= SIZES {
+            self.tracked_pages.set(self.tracked_pages.get() + 1);
+            if thread.world().collector.is_due(self.growth()) {
+                thread.request(Requests::COLLECT);
+            }
+        }
+        page
+    }
+
+    /// Bytes of tracked pages gained since the last collection.
+    pub fn growth(&self) -> usize {
+        self.tracked_pages.get().saturating_sub(self.baseline.get()) * PAGE_ALIGNMENT
+    }
+
+    /// Shows each block of the tracked pages, used or free. The caller owns this heap or has stopped the world.
+    pub fn each_tracked_block(&self, only_young: bool, mut visit: impl FnMut(*mut Header)) {
+        let lists = self.lists.borrow();
+        let mut pages: Vec<_> = if only_young { lists.young.iter().copied().collect() } else { lists.all.clone() };
+        // SAFETY: listed pages are live, and their first `carved` blocks start with a count.
+        unsafe {
+            pages.retain(|page| (**page).kind >= SIZES);
+            pages.sort_unstable_by_key(|page| (**page).place_in_all.get());
+            for page in pages {
+                let size = block_size((*page).kind - SIZES);
+                for index in 0..(*page).carved.get() {
+                    visit(page.byte_add(FIRST_BLOCK + index * size).cast_mut().cast());
+                }
+            }
+        }
+    }
+
+    /// Starts a new generation. The caller owns this heap or has stopped the world.
+    pub fn grow_old(&self) {
+        self.lists.borrow_mut().young.retain(|&page| {
+            // SAFETY: listed pages are live.
+            let page = unsafe { &*page };
+            page.is_young.set(ptr::eq(self.current[page.kind].get(), page));
+            page.is_young.get()
+        });
+        self.baseline.set(self.tracked_pages.get());
+    }
+}
+
+impl Drop for Heap {
+    fn drop(&mut self) {
+        let lists = self.lists.get_mut();
+        let pages = lists.all.iter().map(|page| page.cast_mut().cast()).chain(lists.spare.iter().map(|page| page.as_ptr()));
+        // SAFETY: a heap is dropped with its interpreter, after which no value is used.
+        pages.for_each(|page| unsafe { alloc::dealloc(page, page_layout()) });
+    }
+}
+
+/// Comes just before a large block.
+#[repr(C, align(16))]
+struct Large {
+    size: usize,
+    is_tracked: bool,
+}
+
+fn large_layout(size: usize) -> Option<Layout> {
+    Layout::from_size_align(size.checked_add(size_of::<Large>())?, 16).ok()
+}
+
+#[inline(never)]
+pub(crate) fn allocate_large(size: usize, is_tracked: bool) -> Option<NonNull<u8>> {
+    allocate_large_with(size, is_tracked, alloc::alloc)
+}
+
+fn allocate_large_with(size: usize, is_tracked: bool, source: unsafe fn(Layout) -> *mut u8) -> Option<NonNull<u8>> {
+    let (layout, thread) = (large_layout(size)?, current());
+    thread.charge(size).then_some(())?;
+    // SAFETY: the layout is not empty, and has room for the prefix.
+    unsafe {
+        let Some(prefix) = NonNull::new(source(layout).cast::<Large>()) else {
+            thread.refund(size);
+            return None;
+        };
+        prefix.write(Large { size, is_tracked });
+        let block = prefix.add(1).cast::<u8>();
+        if is_tracked {
+            thread.world().collector.large.lock().insert(block.as_ptr().expose_provenance());
+        }
+        Some(block)
+    }
+}
+
+/// Enlarges an untracked large block, perhaps by moving it. On failure it is left as it was.
+///
+/// # Safety
+/// `block` must come from `allocate_large`, and no other pointer to it may be used again.
+pub(crate) unsafe fn grow_large(block: NonNull<u8>, wanted: usize) -> Option<NonNull<u8>> {
+    // SAFETY: the prefix records the size that the block was allocated with.
+    unsafe {
+        let prefix = block.cast::<Large>().sub(1);
+        let (old, thread) = (prefix.as_ref().size, current());
+        if wanted <= old {
+            return Some(block);
+        }
+        let size = wanted.checked_add(wanted / 8)?;
+        let (old_layout, layout) = (large_layout(old)?, large_layout(size)?);
+        thread.charge(size - old).then_some(())?;
+        let Some(mut prefix) = NonNull::new(alloc::realloc(prefix.cast().as_ptr(), old_layout, layout.size()).cast::<Large>())
+        else {
+            thread.refund(size - old);
+            return None;
+        };
+        prefix.as_mut().size = size;
+        Some(prefix.add(1).cast())
+    }
+}
+
+/// # Safety
+/// `block` must come from `allocate_large` in this interpreter, and is not used again.
+#[inline(never)]
+pub(crate) unsafe fn free_large(block: NonNull<u8>) {
+    // SAFETY: the prefix records the size that the block was allocated with.
+    unsafe {
+        let prefix = block.cast::<Large>().sub(1);
+        let (Large { size, is_tracked }, thread) = (prefix.read(), current());
+        if is_tracked {
+            thread.world().collector.large.lock().remove(&block.addr().get());
+        }
+        thread.refund(size);
+        alloc::dealloc(prefix.cast().as_ptr(), Layout::from_size_align_unchecked(size + size_of::<Large>(), 16));
+    }
+}
+
+/// Memory that an object owns beside itself. Dropping it frees it, which takes an attached thread.
+pub struct Buffer {
+    start: NonNull<u8>,
+    size: usize,
+}
+
+// SAFETY: any attached thread of the interpreter may free a block.
+unsafe impl Send for Buffer {}
+
+impl Buffer {
+    /// Zeroed memory aligned to 16 bytes, to be freed through `from_parts`.
+    #[inline]
+    pub fn allocate_zeroed(size: usize) -> PyResult<NonNull<u8>> {
+        if size > LARGEST_BLOCK {
+            return allocate_large_with(size, false, alloc::alloc_zeroed).ok_or_else(memory_error);
+        }
+        let start = allocate(size, false);
+        // SAFETY: the block is at least this long.
+        unsafe { start.write_bytes(0, size) };
+        Ok(start)
+    }
+
+    /// # Safety
+    /// `start` must come from `allocate_zeroed(size)`, and is not used after the buffer is dropped.
+    #[inline(always)]
+    pub unsafe fn from_parts(start: NonNull<u8>, size: usize) -> Buffer {
+        Buffer { start, size }
+    }
+
+    /// Frees the memory: at once, or if other threads may be reading it, after a grace period.
+    #[inline]
+    pub(crate) fn discard(self, is_shared: bool) {
+        if is_shared {
+            let size = self.size;
+            current().attachment.retire(self, size);
+        }
+    }
+}
+
+impl Drop for Buffer {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the size says which allocator the memory came from.
+        unsafe { if self.size > LARGEST_BLOCK { free_large(self.start) } else { free(self.start) } }
+    }
+}

@@ -1,0 +1,241 @@
+//! Tracing, and publishing, which is built on it.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{self};
+
+use smallvec::SmallVec;
+
+use super::object::{Header, IMMORTAL_COUNT, SHARED_COUNT, marks};
+use super::release::SharedObject;
+use super::{Raw, weak};
+use crate::class::flags;
+use crate::thread::current;
+use crate::{Ref, Thread, Value};
+
+/// A type whose values can be found. Derive it.
+///
+/// # Safety
+/// 1. `trace` visits each value that `self` owns exactly once, and no other.
+/// 2. Once `trace` has run with `is_publishing`, `self` is safe to use from many threads, and publishes
+///    whatever is later stored in it.
+/// 3. Dropping `self` does nothing with its values but drop them: in a dead cycle, they may be gone already.
+pub unsafe trait Trace {
+    const HOLDS_VALUES: bool;
+
+    fn trace(&self, tracer: &mut Tracer<'_>);
+}
+
+/// Conflicts with the derived implementation for a type that has a `Drop` of its own: see duty 3 of [`Trace`].
+pub trait MustNotImplementDrop {}
+
+#[expect(drop_bounds)]
+impl<T: Drop> MustNotImplementDrop for T {}
+
+/// Compiles only for a field that `#[trace(skip)]` may skip.
+#[inline(always)]
+pub fn holds_no_values<T: Send + Sync>(_field: &T) {}
+
+pub struct Tracer<'a> {
+    visit: &'a mut dyn FnMut(*mut Header),
+    is_publishing: bool,
+}
+
+impl<'a> Tracer<'a> {
+    pub(crate) fn visiting(visit: &'a mut dyn FnMut(*mut Header)) -> Self {
+        Self { visit, is_publishing: false }
+    }
+
+    #[inline]
+    pub fn is_publishing(&self) -> bool {
+        self.is_publishing
+    }
+
+    /// # Safety
+    /// The bits must be empty, or a reference that the traced object owns.
+    #[inline(always)]
+    pub unsafe fn visit(&mut self, raw: Raw) {
+        if raw.is_object() {
+            (self.visit)(raw.header());
+        }
+    }
+
+    /// # Safety
+    /// The object must be whole, and this thread must own it or have stopped the world.
+    pub(crate) unsafe fn trace_object(&mut self, header: *mut Header) {
+        // SAFETY: nothing changes the object meanwhile, and it owns its class, payload and slots.
+        unsafe {
+            let layout = &(*header).class().layout;
+            if layout.flags & flags::HEAP != 0 {
+                (self.visit)((*header).class_pointer().0.cast_mut().cast());
+            }
+            (layout.trace)(header, self);
+            for slot in Header::slots(header) {
+                self.visit(Raw(slot.load(Relaxed)));
+            }
+        }
+    }
+}
+
+/// Marks an object as shared, and says whether it was local until now.
+#[inline]
+fn mark_shared(header: &Header, is_counted_edge: bool) -> bool {
+    let count = header.count.load(Relaxed);
+    if header.is_shared() {
+        if is_counted_edge && count != IMMORTAL_COUNT {
+            current().attachment.make_real(SharedObject(NonNull::from(header)));
+        }
+        return false;
+    }
+    header.marks.store(header.marks.load(Relaxed) | marks::SHARED, Relaxed);
+    header.count.store(if count < 0 { IMMORTAL_COUNT } else { count | SHARED_COUNT }, Relaxed);
+    true
+}
+
+/// Publishes everything that `trace` visits, and all that it reaches.
+#[inline(never)]
+pub(crate) fn publish_with(trace: &mut dyn FnMut(&mut Tracer<'_>)) {
+    let mut work = SmallVec::<[*mut Header; 16]>::new();
+    let mut next = None;
+    loop {
+        let mut visit = |header: *mut Header| {
+            // SAFETY: whatever is traced owns a reference.
+            if mark_shared(unsafe { &*header }, true) {
+                work.push(header);
+            }
+        };
+        let mut tracer = Tracer { visit: &mut visit, is_publishing: true };
+        match next {
+            None => trace(&mut tracer),
+            // SAFETY: the object was ours until just now, and no other thread can reach it before this returns.
+            Some(header) => unsafe {
+                tracer.trace_object(header);
+                weak::each_linked_to(header, |linked| {
+                    if mark_shared(&*linked, false) {
+                        work.push(linked);
+                    }
+                });
+            },
+        }
+        next = work.pop();
+        if next.is_none() {
+            return;
+        }
+    }
+}
+
+impl Value {
+    /// Readies this reference to be stored where other threads can load it.
+    #[inline]
+    pub fn publish(&self, _: &Thread) {
+        self.publish_unchecked();
+    }
+
+    /// For callers that know that no local object is locked.
+    #[inline]
+    pub(crate) fn publish_unchecked(&self) {
+        match self.header() {
+            Some(header) if header.is_shared() => _ = mark_shared(header, true),
+            Some(_) => publish_with(&mut |tracer| self.trace(tracer)),
+            None => {}
+        }
+    }
+}
+
+impl Thread {
+    /// Publishes every value in `holder`.
+    pub fn publish<T: Trace + ?Sized>(&self, holder: &T) {
+        publish_with(&mut |tracer| holder.trace(tracer));
+    }
+}
+
+// SAFETY: a value owns itself.
+unsafe impl Trace for Value {
+    const HOLDS_VALUES: bool = true;
+
+    #[inline]
+    fn trace(&self, tracer: &mut Tracer<'_>) {
+        // SAFETY: as above.
+        unsafe { tracer.visit(self.raw()) }
+    }
+}
+
+// SAFETY: as for `Value`.
+unsafe impl<T> Trace for Ref<T> {
+    const HOLDS_VALUES: bool = true;
+
+    #[inline]
+    fn trace(&self, tracer: &mut Tracer<'_>) {
+        self.as_value().trace(tracer);
+    }
+}
+
+macro_rules! holds_nothing {
+    ($($kind:ty),* $(,)?) => {$(
+        // SAFETY: it is `Send + Sync` or immortal, and owns no value.
+        unsafe impl Trace for $kind {
+            const HOLDS_VALUES: bool = false;
+
+            #[inline(always)]
+            fn trace(&self, _: &mut Tracer<'_>) {}
+        }
+    )*};
+}
+
+holds_nothing! {
+    (), bool, char, u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f64, String, &'static str,
+    atomic::AtomicBool, atomic::AtomicU8, atomic::AtomicU32, atomic::AtomicU64, atomic::AtomicUsize,
+    atomic::AtomicI32, atomic::AtomicI64, atomic::AtomicIsize, dashu_int::IBig, crate::TextBuf, crate::Name,
+}
+
+macro_rules! holds_items {
+    ($([$($generics:tt)*] $kind:ty => $items:ident;)*) => {$(
+        // SAFETY: it owns its items, which change only through `&mut`.
+        unsafe impl<T: Trace, $($generics)*> Trace for $kind {
+            const HOLDS_VALUES: bool = T::HOLDS_VALUES;
+
+            #[inline]
+            fn trace(&self, tracer: &mut Tracer<'_>) {
+                // A type that holds no values can still hold a lock, which must learn that it is shared.
+                if T::HOLDS_VALUES || (tracer.is_publishing() && std::mem::needs_drop::<T>()) {
+                    self.$items().for_each(|item| item.trace(tracer));
+                }
+            }
+        }
+    )*};
+}
+
+holds_items! {
+    [] [T] => iter;
+    [const N: usize] [T; N] => iter;
+    [] Vec<T> => iter;
+    [] VecDeque<T> => iter;
+    [] Option<T> => iter;
+    [K: Send + Sync] BTreeMap<K, T> => values;
+    [K: Send + Sync, S: Send + Sync] HashMap<K, T, S> => values;
+}
+
+// SAFETY: it owns its contents.
+unsafe impl<T: Trace + ?Sized> Trace for Box<T> {
+    const HOLDS_VALUES: bool = T::HOLDS_VALUES;
+
+    fn trace(&self, tracer: &mut Tracer<'_>) {
+        (**self).trace(tracer);
+    }
+}
+
+macro_rules! holds_fields {
+    ($(($($name:ident $index:tt),*))*) => {$(
+        // SAFETY: it owns its fields.
+        unsafe impl<$($name: Trace),*> Trace for ($($name,)*) {
+            const HOLDS_VALUES: bool = $($name::HOLDS_VALUES)||*;
+
+            fn trace(&self, tracer: &mut Tracer<'_>) {
+                $(self.$index.trace(tracer);)*
+            }
+        }
+    )*};
+}
+
+holds_fields!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));

@@ -1,0 +1,353 @@
+//! The eight-byte value.
+//!
+//! | Low bits | Meaning |
+//! |---|---|
+//! | `xx1` | a 63-bit integer |
+//! | `x10` | a float, rotated so that two bits of its exponent are the tag; others and NaNs are boxed |
+//! | `100` | a pointer to an object's header |
+//! | `000` | `None`, a bool, `NotImplemented` or `Ellipsis`; all zeroes is no value at all |
+
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::object::{Header, IMMORTAL_COUNT};
+use super::release;
+use crate::{Bool, Class, EllipsisType, Float, Int, NoneType, NotImplementedType, Ref, Type};
+
+pub(crate) const POINTER_TAG: usize = 4;
+const FLOAT_BIAS: u64 = 1 << 59 | 2 << 60;
+
+/// An owned reference to any Python object. It may be used only on an attached thread of its interpreter.
+#[repr(transparent)]
+pub struct Value(NonNull<u8>);
+
+/// The bits of a value or of an empty slot. It owns nothing, and may outlive what it points at.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Raw(pub(crate) *mut u8);
+
+impl Raw {
+    pub const EMPTY: Raw = Raw::from_bits(0);
+    pub const NONE: Raw = Raw::from_bits(8);
+    pub const FALSE: Raw = Raw::from_bits(16);
+    pub const TRUE: Raw = Raw::from_bits(24);
+    const NOT_IMPLEMENTED: Raw = Raw::from_bits(32);
+    const ELLIPSIS: Raw = Raw::from_bits(40);
+
+    const fn from_bits(bits: usize) -> Raw {
+        Raw(ptr::without_provenance_mut(bits))
+    }
+
+    #[inline(always)]
+    pub fn bits(self) -> usize {
+        self.0.addr()
+    }
+
+    /// For inline caches, which are plain words.
+    #[inline(always)]
+    pub fn to_word(self) -> u64 {
+        self.0.expose_provenance() as u64
+    }
+
+    #[inline(always)]
+    pub fn from_word(word: u64) -> Raw {
+        Raw(ptr::with_exposed_provenance_mut(word as usize))
+    }
+
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.0.is_null()
+    }
+
+    #[inline(always)]
+    pub fn is_object(self) -> bool {
+        self.bits().wrapping_sub(POINTER_TAG) & 7 == 0
+    }
+
+    #[inline(always)]
+    pub fn is_int(self) -> bool {
+        self.bits() & 1 != 0
+    }
+
+    #[inline(always)]
+    pub fn is_float(self) -> bool {
+        self.bits().wrapping_sub(2) & 3 == 0
+    }
+
+    /// Meaningful only if `is_int`.
+    #[inline(always)]
+    pub fn int(self) -> i64 {
+        self.bits() as i64 >> 1
+    }
+
+    /// Meaningful only if `is_float`.
+    #[inline(always)]
+    pub fn float(self) -> f64 {
+        f64::from_bits((self.bits() as u64).rotate_right(4).wrapping_sub(FLOAT_BIAS))
+    }
+
+    #[inline(always)]
+    pub fn from_int(number: i64) -> Option<Raw> {
+        number.checked_add(number).map(|doubled| Raw::from_bits(doubled as usize | 1))
+    }
+
+    /// `self + other` for two inline integers, without untagging them.
+    #[inline(always)]
+    pub fn add_ints(self, other: Raw) -> Option<Raw> {
+        (self.bits() as i64 - 1).checked_add(other.bits() as i64).map(|sum| Raw::from_bits(sum as usize))
+    }
+
+    #[inline(always)]
+    pub fn subtract_ints(self, other: Raw) -> Option<Raw> {
+        (self.bits() as i64).checked_sub(other.bits() as i64 - 1).map(|rest| Raw::from_bits(rest as usize))
+    }
+
+    #[inline(always)]
+    pub fn from_float(number: f64) -> Option<Raw> {
+        let raw = Raw::from_bits(number.to_bits().wrapping_add(FLOAT_BIAS).rotate_left(4) as usize);
+        (raw.is_float() && !number.is_nan()).then_some(raw)
+    }
+
+    #[inline(always)]
+    pub fn from_bool(flag: bool) -> Raw {
+        if flag { Raw::TRUE } else { Raw::FALSE }
+    }
+
+    #[inline(always)]
+    pub(crate) fn header(self) -> *mut Header {
+        self.0.wrapping_sub(POINTER_TAG).cast()
+    }
+
+    /// # Safety
+    /// The caller must own the reference that these bits stand for, and gives it up.
+    #[inline(always)]
+    pub unsafe fn into_owned(self) -> Option<Value> {
+        NonNull::new(self.0).map(Value)
+    }
+
+    /// # Safety
+    /// The bits must not be empty, and the object must stay alive for `'a`.
+    #[inline(always)]
+    pub unsafe fn borrow<'a>(self) -> Borrowed<'a> {
+        // SAFETY: the caller promises that the bits are not zero.
+        Borrowed(ManuallyDrop::new(Value(unsafe { NonNull::new_unchecked(self.0) })), PhantomData)
+    }
+
+    /// A new reference.
+    ///
+    /// # Safety
+    /// The bits must come from a counted slot, with no quiescent point and no drop since they were loaded.
+    #[inline(always)]
+    pub unsafe fn to_owned(self) -> Option<Value> {
+        NonNull::new(self.0).map(|bits| Value::clone(&ManuallyDrop::new(Value(bits))))
+    }
+
+    #[inline(always)]
+    pub fn from_owned(value: Option<Value>) -> Raw {
+        value.map_or(Raw::EMPTY, Value::into_raw)
+    }
+}
+
+/// A value lent for `'a`. Unlike `&Value` it is the bits themselves, so an array of them can be lent as `&[Value]`.
+#[repr(transparent)]
+pub struct Borrowed<'a>(ManuallyDrop<Value>, PhantomData<&'a Value>);
+
+impl std::ops::Deref for Borrowed<'_> {
+    type Target = Value;
+
+    #[inline(always)]
+    fn deref(&self) -> &Value {
+        &self.0
+    }
+}
+
+impl Borrowed<'_> {
+    #[inline(always)]
+    pub fn as_values(borrowed: &[Self]) -> &[Value] {
+        // SAFETY: `Borrowed` is a transparent wrapper, and a shared slice gives no way to drop its items.
+        unsafe { std::slice::from_raw_parts(borrowed.as_ptr().cast(), borrowed.len()) }
+    }
+}
+
+impl Value {
+    pub const NONE: Value = Value::constant(Raw::NONE);
+    pub const TRUE: Value = Value::constant(Raw::TRUE);
+    pub const FALSE: Value = Value::constant(Raw::FALSE);
+    pub const NOT_IMPLEMENTED: Value = Value::constant(Raw::NOT_IMPLEMENTED);
+    pub const ELLIPSIS: Value = Value::constant(Raw::ELLIPSIS);
+
+    const fn constant(raw: Raw) -> Value {
+        // SAFETY: no constant is zero.
+        Value(unsafe { NonNull::new_unchecked(raw.0) })
+    }
+
+    /// `None`, to lend.
+    pub fn none() -> &'static Value {
+        const { &Value::NONE }
+    }
+
+    /// # Safety
+    /// `header` must start an object that is whole before the value is used, and the caller gives up one reference.
+    #[inline(always)]
+    pub(crate) const unsafe fn from_header(header: *const Header) -> Value {
+        // SAFETY: a tagged pointer is not zero.
+        Value(unsafe { NonNull::new_unchecked(header.cast::<u8>().cast_mut().wrapping_add(POINTER_TAG)) })
+    }
+
+    #[inline(always)]
+    pub(crate) fn small_int(number: i64) -> Option<Value> {
+        Raw::from_int(number).map(Value::constant)
+    }
+
+    #[inline(always)]
+    pub(crate) fn small_float(number: f64) -> Option<Value> {
+        Raw::from_float(number).map(Value::constant)
+    }
+
+    #[inline(always)]
+    pub fn raw(&self) -> Raw {
+        Raw(self.0.as_ptr())
+    }
+
+    #[inline(always)]
+    pub fn into_raw(self) -> Raw {
+        ManuallyDrop::new(self).raw()
+    }
+
+    #[inline(always)]
+    pub fn borrowed(&self) -> Borrowed<'_> {
+        Borrowed(ManuallyDrop::new(Value(self.0)), PhantomData)
+    }
+
+    #[inline(always)]
+    pub(crate) fn header(&self) -> Option<&Header> {
+        // SAFETY: this reference keeps the object alive.
+        self.raw().is_object().then(|| unsafe { &*self.raw().header() })
+    }
+
+    /// Python's `is`.
+    #[inline(always)]
+    pub fn is(&self, other: &impl AsRef<Value>) -> bool {
+        self.0 == other.as_ref().0
+    }
+
+    /// Python's `id`.
+    #[inline]
+    pub fn id(&self) -> usize {
+        if self.raw().is_object() { self.raw().header().addr() } else { self.raw().bits() }
+    }
+
+    #[inline(always)]
+    pub fn is_none(&self) -> bool {
+        self.raw() == Raw::NONE
+    }
+
+    #[inline(always)]
+    pub fn is_not_implemented(&self) -> bool {
+        self.raw() == Raw::NOT_IMPLEMENTED
+    }
+
+    /// Turns Python's `None` into Rust's.
+    pub fn unless_none(self) -> Option<Value> {
+        (!self.is_none()).then_some(self)
+    }
+
+    #[inline(always)]
+    pub fn as_bool(&self) -> Option<bool> {
+        (self.raw() == Raw::TRUE || self.raw() == Raw::FALSE).then(|| self.raw() == Raw::TRUE)
+    }
+
+    /// An exact `int` that is stored inline.
+    #[inline(always)]
+    pub fn as_small_int(&self) -> Option<i64> {
+        self.raw().is_int().then(|| self.raw().int())
+    }
+
+    #[inline(always)]
+    pub fn class(&self) -> &Ref<Type> {
+        self.class_data().as_object()
+    }
+
+    /// As [`Value::class`], one load shorter.
+    #[inline(always)]
+    pub fn class_data(&self) -> &Type {
+        match self.header() {
+            Some(header) => header.class(),
+            None => self.immediate_class(),
+        }
+    }
+
+    fn immediate_class(&self) -> &'static Type {
+        match self.raw() {
+            raw if raw.is_int() => Int::CLASS.get(),
+            raw if raw.is_float() => Float::CLASS.get(),
+            Raw::NONE => NoneType::CLASS.get(),
+            Raw::NOT_IMPLEMENTED => NotImplementedType::CLASS.get(),
+            Raw::ELLIPSIS => EllipsisType::CLASS.get(),
+            _ => Bool::CLASS.get(),
+        }
+    }
+
+    /// Whether other threads may reach this object.
+    #[inline(always)]
+    pub fn is_shared(&self) -> bool {
+        self.header().is_some_and(Header::is_shared)
+    }
+
+    /// Whether this is the only reference to a local object.
+    #[inline(always)]
+    pub fn is_unique(&self) -> bool {
+        self.header().is_some_and(|header| header.count.load(Relaxed) == 1)
+    }
+
+    /// Whether the value is inline, or an object that is never freed.
+    #[inline(always)]
+    pub fn is_immortal(&self) -> bool {
+        self.header().is_none_or(|header| header.count.load(Relaxed) == IMMORTAL_COUNT)
+    }
+
+    /// Exact for a local object. For a shared one it lags behind what running threads do.
+    pub fn reference_count(&self) -> usize {
+        self.header().map_or(i32::MAX, |header| header.count.load(Relaxed) & i32::MAX) as usize
+    }
+
+    /// Drops the value, and says whether a finaliser may have fallen due.
+    #[inline(always)]
+    pub fn release(self) -> bool {
+        let raw = self.into_raw();
+        // SAFETY: `self` owned a reference.
+        raw.is_object() && unsafe { release::decrement(raw.header()) }
+    }
+}
+
+impl Clone for Value {
+    #[inline(always)]
+    fn clone(&self) -> Value {
+        if let Some(header) = self.header() {
+            release::increment(header);
+        }
+        Value(self.0)
+    }
+}
+
+impl Drop for Value {
+    #[inline]
+    fn drop(&mut self) {
+        Value(self.0).release();
+    }
+}
+
+impl AsRef<Value> for Value {
+    #[inline(always)]
+    fn as_ref(&self) -> &Value {
+        self
+    }
+}
+
+impl std::fmt::Debug for Value {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "<{} at {:#x}>", self.type_name(), self.id())
+    }
+}

@@ -1,0 +1,182 @@
+//! Weak references.
+//!
+//! The interpreter lists the weak references to each target. A target and its weak references are all local
+//! or all shared. Loading takes the reference's lock and counts the target only if its count is not zero;
+//! whoever destroys the target takes the same lock to clear the pointer before the memory goes.
+//! The table's lock comes before a reference's, and no value is dropped under either.
+
+use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI64, AtomicPtr};
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::object::{Header, marks};
+use super::release::revive;
+use crate::class::flags;
+use crate::prelude::*;
+use crate::thread::{Cleanup, current};
+
+/// For each target's address, its weak references' addresses, oldest first. None of them is counted.
+pub(crate) type WeakTable = Mutex<foldhash::HashMap<usize, SmallVec<[usize; 2]>>>;
+
+/// A reference that does not keep its target alive.
+#[derive(Trace)]
+#[class(name = "ReferenceType", module = "weakref", subclassable)]
+pub struct WeakRef {
+    #[trace(skip)]
+    target: AtomicPtr<Header>,
+    #[trace(skip)]
+    lock: Mutex<()>,
+    pub callback: Slot,
+    /// The target's hash once it has been asked for, and -1 before.
+    pub hash: AtomicI64,
+}
+
+fn address(header: *const Header) -> usize {
+    header.expose_provenance()
+}
+
+fn object_at(address: usize) -> *mut Header {
+    ptr::with_exposed_provenance_mut(address)
+}
+
+/// # Safety
+/// The object must start with a `WeakRef` and stay allocated for `'a`.
+unsafe fn payload<'a>(reference: *const Header) -> &'a WeakRef {
+    // SAFETY: the payload follows the header.
+    unsafe { &*reference.add(1).cast() }
+}
+
+impl WeakRef {
+    /// An instance of `class`, which holds a `WeakRef`.
+    pub fn create(class: &Type, target: &Value, callback: Option<Value>, t: &Thread) -> PyResult<Ref<WeakRef>> {
+        let Some(header) = target.header().filter(|header| header.class().has_flag(flags::WEAKREFS)) else {
+            return Err(type_error(format!("cannot create weak reference to '{}' object", target.type_name())));
+        };
+        let target_pointer = AtomicPtr::new(target.raw().header());
+        let weak = WeakRef { target: target_pointer, lock: Mutex::new(()), callback: Slot::from(callback), hash: (-1).into() };
+        let reference = Ref::with_class(class, weak)?;
+        if header.is_shared() && (t.world().is_threaded() || !target.is_immortal()) {
+            reference.as_value().publish(t);
+        }
+        if !target.is_immortal() {
+            header.marks.fetch_or(marks::HAS_WEAK_REFERENCES, Relaxed);
+        }
+        t.world().weak.lock().entry(address(header)).or_default().push(address(reference.as_value().raw().header()));
+        Ok(reference)
+    }
+
+    /// The target, if it is still alive.
+    pub fn get(&self, t: &Thread) -> Option<Value> {
+        if t.world().is_threaded() && t.attachment.is_alone() {
+            t.attachment.drain();
+        }
+        let _guard = self.lock.lock();
+        let target = self.target.load(Relaxed);
+        // SAFETY: the target's memory is not freed before this pointer has been cleared under the lock.
+        if target.is_null() { None } else { unsafe { revive(target) } }
+    }
+
+    /// The live weak references to `target`, oldest first.
+    pub fn all_to(target: &Value, t: &Thread) -> Vec<Ref<WeakRef>> {
+        let Some(header) = target.header() else { return Vec::new() };
+        let table = t.world().weak.lock();
+        let listed = table.get(&address(header)).into_iter().flatten();
+        // SAFETY: a listed reference is allocated, and as local or shared as its target.
+        listed.filter_map(|reference| unsafe { revive(object_at(*reference)) }?.into_ref().ok()).collect()
+    }
+
+    /// The first live weak reference to `target` that has no callback and exactly this class.
+    pub fn plain_to(target: &Value, class: &Type, t: &Thread) -> Option<Ref<WeakRef>> {
+        let table = t.world().weak.lock();
+        let mut listed = table.get(&address(target.header()?))?.iter().map(|reference| object_at(*reference));
+        // SAFETY: as in `all_to`.
+        listed.find_map(|reference| unsafe {
+            let is_plain = ptr::eq((*reference).class(), class) && payload(reference).callback.is_empty();
+            is_plain.then(|| revive(reference)?.into_ref().ok())?
+        })
+    }
+}
+
+/// Publishes the weak references to immortal objects, which a second thread could find through their targets.
+pub(crate) fn publish_those_to_immortals(t: &Thread) {
+    let table = t.world().weak.lock();
+    // SAFETY: listed targets and references are allocated, and the caller holds the thread that owns them.
+    let references: Vec<Value> = unsafe {
+        let to_shared = table.iter().filter(|(target, _)| (*object_at(**target)).is_shared());
+        to_shared.flat_map(|(_, listed)| listed).filter_map(|reference| revive(object_at(*reference))).collect()
+    };
+    drop(table);
+    t.publish(&references);
+}
+
+/// Shows the objects that must be published together with this one.
+///
+/// # Safety
+/// The object must be whole, and local until the publishing that is under way.
+pub(crate) unsafe fn each_linked_to(header: *mut Header, mut visit: impl FnMut(*mut Header)) {
+    // SAFETY: the linked objects were local to this thread too, so none is being destroyed.
+    unsafe {
+        if (*header).has(marks::HAS_WEAK_REFERENCES) {
+            let table = current().world().weak.lock();
+            table.get(&address(header)).into_iter().flatten().for_each(|reference| visit(object_at(*reference)));
+        }
+        if (*header).class().layout.payload_class == WeakRef::CLASS {
+            let weak = payload(header);
+            let _guard = weak.lock.lock();
+            let target = weak.target.load(Relaxed);
+            if !target.is_null() {
+                visit(target);
+            }
+        }
+    }
+}
+
+/// Takes a weak reference that is being destroyed off its target's list.
+///
+/// # Safety
+/// The object must be whole and start with a `WeakRef`.
+pub(crate) unsafe fn unlink(reference: *mut Header) {
+    let mut table = current().world().weak.lock();
+    // SAFETY: the caller's promise.
+    let target = address(unsafe { payload(reference) }.target.swap(ptr::null_mut(), Relaxed));
+    if let Some(listed) = table.get_mut(&target) {
+        if let Some(position) = listed.iter().rposition(|listed| *listed == address(reference)) {
+            listed.remove(position);
+        }
+        if listed.is_empty() {
+            table.remove(&target);
+        }
+    }
+}
+
+/// Clears the weak references to `target`, and queues the callbacks, newest first, of those that `is_alive` accepts.
+///
+/// # Safety
+/// The target must be allocated, and unreachable but through weak references.
+pub(crate) unsafe fn clear_references_to(
+    target: *mut Header,
+    is_alive: impl Fn(&Header) -> bool,
+    queue: impl FnMut(Cleanup),
+) {
+    let mut callbacks = Vec::new();
+    // SAFETY: a listed reference is allocated while the table is locked.
+    unsafe {
+        if !(*target).has(marks::HAS_WEAK_REFERENCES) {
+            return;
+        }
+        let mut table = current().world().weak.lock();
+        for reference in table.remove(&address(target)).into_iter().flatten().rev().map(object_at) {
+            let weak = payload(reference);
+            let guard = weak.lock.lock();
+            weak.target.store(ptr::null_mut(), Relaxed);
+            drop(guard);
+            if !weak.callback.is_empty() && is_alive(&*reference) {
+                callbacks.extend(revive(reference).map(Cleanup::WeakCallback));
+            }
+        }
+    }
+    callbacks.into_iter().for_each(queue);
+}

@@ -1,0 +1,165 @@
+//! Native functions and descriptors as objects. Six classes share the one payload.
+
+use super::Signature;
+use crate::heap::object::{ClassPointer, Static};
+use crate::prelude::*;
+
+type NativeFn = fn(Args<'_>, &mut Thread) -> PyResult<Value>;
+type NextFn = fn(&Value, &mut Thread) -> PyResult<Option<Value>>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// A module's function or a static method.
+    Function,
+    /// `__new__`.
+    Constructor,
+    Method,
+    /// A special method.
+    Slot,
+    /// A sequence's `__add__` or `__mul__`, which an operator tries only after the numeric ones.
+    SequenceSlot,
+    ClassMethod,
+    Getter,
+    /// Computed without arguments, and the same through the class and its instances.
+    ClassAttribute,
+}
+
+/// What the macros make of one Rust function.
+pub struct Definition {
+    pub signature: &'static Signature,
+    pub doc: &'static str,
+    /// Takes the receiver, if there is one, as its first argument.
+    pub call: NativeFn,
+    /// For `__next__`: a form that needs no exception to stop.
+    pub next: Option<NextFn>,
+    /// For a getter: takes the receiver and the value, or no value to delete.
+    pub setter: Option<NativeFn>,
+    pub is_deletable: bool,
+}
+
+impl Definition {
+    pub const fn new(signature: &'static Signature, doc: &'static str, call: NativeFn) -> Self {
+        Definition { signature, doc, call, next: None, setter: None, is_deletable: false }
+    }
+
+    pub const fn advanced_by(self, next: NextFn) -> Self {
+        Definition { next: Some(next), ..self }
+    }
+
+    pub const fn set_by(self, setter: NativeFn, is_deletable: bool) -> Self {
+        Definition { setter: Some(setter), is_deletable, ..self }
+    }
+}
+
+/// A function or method written in Rust.
+#[derive(Trace)]
+#[class(name = "builtin_function_or_method", weakrefs, call = Builtin::call_object)]
+pub struct Builtin {
+    #[trace(skip)]
+    pub definition: &'static Definition,
+    #[trace(skip)]
+    kind: Kind,
+    /// What a method is bound to.
+    pub receiver: Option<Value>,
+}
+
+#[class(name = "method_descriptor", holds = Builtin, call = Builtin::call_object)]
+pub struct MethodDescriptor;
+
+#[class(name = "wrapper_descriptor", holds = Builtin, call = Builtin::call_object)]
+pub struct WrapperDescriptor;
+
+#[class(name = "classmethod_descriptor", holds = Builtin, call = Builtin::call_object)]
+pub struct ClassMethodDescriptor;
+
+#[class(name = "getset_descriptor", holds = Builtin)]
+pub struct GetSetDescriptor;
+
+#[class(name = "method-wrapper", holds = Builtin, call = Builtin::call_object)]
+pub struct MethodWrapper;
+
+impl Builtin {
+    /// Only for the macros.
+    #[doc(hidden)]
+    pub const fn fixed(kind: Kind, definition: &'static Definition) -> Static<Builtin> {
+        let class: ClassPointer = match kind {
+            Kind::Function | Kind::Constructor => Builtin::CLASS,
+            Kind::Method => MethodDescriptor::CLASS,
+            Kind::Slot | Kind::SequenceSlot => WrapperDescriptor::CLASS,
+            Kind::ClassMethod => ClassMethodDescriptor::CLASS,
+            Kind::Getter | Kind::ClassAttribute => GetSetDescriptor::CLASS,
+        };
+        Static::new(class, Builtin { definition, kind, receiver: None })
+    }
+
+    /// A bound method is a `Function`.
+    #[inline(always)]
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    #[inline(always)]
+    pub fn name(&self) -> &'static str {
+        self.definition.signature.name
+    }
+
+    /// The class that defines it.
+    pub fn owner(&self) -> Option<&'static Ref<Type>> {
+        self.definition.signature.class()
+    }
+
+    /// Whether this is the unbound member `name` of `class`.
+    pub fn is_member(&self, class: &Type, name: &Str) -> bool {
+        self.receiver.is_none()
+            && self.owner().is_some_and(|owner| owner.is(class.as_object()))
+            && self.name().as_bytes() == name.as_bytes()
+    }
+
+    #[inline(always)]
+    pub fn call(&self, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
+        match &self.receiver {
+            None => (self.definition.call)(args, t),
+            Some(receiver) => self.call_bound(receiver, args, t),
+        }
+    }
+
+    #[inline(never)]
+    fn call_bound(&self, receiver: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
+        args.after(receiver, |args| (self.definition.call)(args, t))
+    }
+
+    fn call_object(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
+        this.convert::<&Builtin>(t)?.call(args, t)
+    }
+
+    /// This function with `receiver` as its first argument.
+    pub fn bound_to(&self, receiver: Value) -> PyResult<Value> {
+        let class = if self.definition.signature.is_slot { MethodWrapper::class() } else { Builtin::class() };
+        Ok(Ref::with_class(class, Builtin { definition: self.definition, kind: Kind::Function, receiver: Some(receiver) })?.into())
+    }
+
+    /// `__get__`.
+    pub fn get(this: &Ref<Builtin>, instance: Option<&Value>, class: &Value, t: &mut Thread) -> PyResult<Value> {
+        let Definition { call, signature, .. } = this.definition;
+        match (this.kind, instance) {
+            (Kind::ClassAttribute, _) => call(Args::NONE, t),
+            (Kind::ClassMethod, _) => this.bound_to(signature.subclass(class)?.into()),
+            (Kind::Function | Kind::Constructor, _) | (_, None) => Ok(this.into()),
+            (Kind::Getter, Some(instance)) => call(Args::positional_only(std::slice::from_ref(instance)), t),
+            (_, Some(instance)) => signature.check_instance(instance).and_then(|()| this.bound_to(instance.clone())),
+        }
+    }
+
+    /// `__set__`, or `__delete__` without a value.
+    pub fn set(&self, instance: &Value, value: Option<&Value>, t: &mut Thread) -> PyResult<()> {
+        self.definition.signature.check_instance(instance)?;
+        let Some(setter) = self.definition.setter else {
+            let class = self.owner().map(|class| class.full_name()).unwrap_or_default();
+            return Err(attribute_error(format!("attribute '{}' of '{class}' objects is not writable", self.name())));
+        };
+        if value.is_none() && !self.definition.is_deletable {
+            return Err(type_error(format!("{} may not be deleted", self.name())));
+        }
+        Args::positional_only(value.map_or(&[], std::slice::from_ref)).after(instance, |args| setter(args, t)).map(drop)
+    }
+}

@@ -1,0 +1,11 @@
+//! Functions written in Rust, and how Python's arguments reach them.
+
+mod args;
+mod builtin;
+mod convert;
+mod signature;
+
+pub use args::{Args, Keywords};
+pub use builtin::{Builtin, ClassMethodDescriptor, Definition, GetSetDescriptor, Kind, MethodDescriptor, MethodWrapper, WrapperDescriptor};
+pub use convert::{FromArg, IntoResult, Nullable, Site, item_or_stop};
+pub use signature::{Owner, Signature};

@@ -1,0 +1,123 @@
+//! Calling objects, special methods and classes.
+
+use crate::class::flags;
+use crate::native::{Builtin, Kind};
+use crate::prelude::*;
+use crate::Borrowed;
+
+impl Value {
+    #[inline]
+    pub fn call_with(&self, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
+        t.check_stack(" while calling a Python object")?;
+        match self.class_data().layout.call {
+            Some(call) => call(self, args, t),
+            None => self.call_through_class(args, t),
+        }
+    }
+
+    fn call_through_class(&self, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
+        match self.class().lookup(name!("__call__"), t) {
+            Some(method) => method.call_as_method(self, args, t),
+            None => Err(type_error(format!("'{}' object is not callable", self.type_name()))),
+        }
+    }
+
+    #[inline]
+    pub fn call(&self, args: &[Value], t: &mut Thread) -> PyResult<Value> {
+        self.call_with(Args::positional_only(args), t)
+    }
+
+    #[inline]
+    pub fn call0(&self, t: &mut Thread) -> PyResult<Value> {
+        self.call(&[], t)
+    }
+
+    #[inline]
+    pub fn call1(&self, argument: &Value, t: &mut Thread) -> PyResult<Value> {
+        self.call(std::slice::from_ref(argument), t)
+    }
+
+    #[inline]
+    pub fn call2(&self, first: &Value, second: &Value, t: &mut Thread) -> PyResult<Value> {
+        self.call(Borrowed::as_values(&[first.borrowed(), second.borrowed()]), t)
+    }
+
+    /// `self(*positional, **keywords)`.
+    pub fn call_unpacked(&self, positional: &[Value], keywords: Option<&Dict>, t: &mut Thread) -> PyResult<Value> {
+        let Some(keywords) = keywords.filter(|keywords| !keywords.is_empty()) else { return self.call(positional, t) };
+        let (mut values, mut names) = (memory::copy(positional)?, memory::with_capacity(keywords.len())?);
+        for (name, value) in keywords.items() {
+            if name.downcast::<Str>().is_none() {
+                return Err(type_error("keywords must be strings"));
+            }
+            memory::push(&mut names, name)?;
+            memory::push(&mut values, value)?;
+        }
+        self.call_with(Args::new(&values, &names), t)
+    }
+
+    pub fn is_callable(&self, t: &mut Thread) -> bool {
+        self.class_data().layout.call.is_some() || self.has_special(name!("__call__"), t)
+    }
+
+    /// Calls this attribute of `receiver`'s class as if it had been looked up on `receiver`.
+    pub fn call_as_method(&self, receiver: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
+        let is_method = |builtin: &Ref<Builtin>| matches!(builtin.kind(), Kind::Slot | Kind::Method | Kind::SequenceSlot);
+        if self.class_data().has_flag(flags::BINDS_SELF) || self.downcast().is_some_and(is_method) {
+            args.after(receiver, |args| self.call_with(args, t))
+        } else {
+            self.bind(Some(receiver), receiver.class().as_value(), t)?.call_with(args, t)
+        }
+    }
+
+    /// `self.name(*args)`.
+    pub fn call_method(&self, name: &Ref<Str>, args: &[Value], t: &mut Thread) -> PyResult<Value> {
+        self.get_method(name, t)?.call(self, Args::positional_only(args), t)
+    }
+
+    /// Whether the class has the special method. One that is set to `None` counts.
+    #[inline]
+    pub fn has_special(&self, name: Name, t: &mut Thread) -> bool {
+        self.class_data().lookup(name, t).is_some()
+    }
+
+    /// The class's special method, bound to this object.
+    pub fn get_special(&self, name: Name, t: &mut Thread) -> PyResult<Option<Value>> {
+        self.class_data().lookup(name, t).map(|found| found.bind(Some(self), self.class().as_value(), t)).transpose()
+    }
+
+    /// Calls the class's special method, if it has one.
+    pub fn call_special(&self, name: Name, args: &[Value], t: &mut Thread) -> PyResult<Option<Value>> {
+        self.class_data().lookup(name, t).map(|found| found.call_as_method(self, Args::positional_only(args), t)).transpose()
+    }
+}
+
+/// `type.__call__`: `__new__`, then `__init__`.
+pub(crate) fn construct(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
+    let class = this.convert::<&Ref<Type>>(t)?;
+    if let ([object], false, true) = (args.values(), args.has_keywords(), class.is(Type::class())) {
+        return Ok(object.class().into());
+    }
+    let instance = match class.lookup(name!("__new__"), t) {
+        Some(new) if new.downcast::<Builtin>().is_some() => args.after(this, |args| new.call_with(args, t))?,
+        _ => args.after(this, |args| this.get_attr(name!("__new__"), t)?.call_with(args, t))?,
+    };
+    if instance.class_data().is_subclass_of(class)
+        && let Some(init) = instance.class_data().lookup(name!("__init__"), t)
+        // It would do nothing: `object.__new__` has refused any arguments that nothing else takes.
+        && !init.downcast::<Builtin>().is_some_and(|init| init.is_member(Object::class(), name!("__init__")))
+    {
+        Type::check_init_result(&init.call_as_method(&instance, args, t)?)?;
+    }
+    Ok(instance)
+}
+
+impl Type {
+    #[inline]
+    pub fn check_init_result(result: &Value) -> PyResult<()> {
+        if result.is_none() {
+            return Ok(());
+        }
+        Err(type_error(format!("__init__() should return None, not '{}'", result.type_name())))
+    }
+}

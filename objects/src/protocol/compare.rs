@@ -1,0 +1,222 @@
+//! Comparing, hashing and truth.
+
+use std::cmp::Ordering;
+use std::slice::from_ref;
+
+use crate::prelude::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    Less,
+    LessEqual,
+    Equal,
+    NotEqual,
+    Greater,
+    GreaterEqual,
+}
+
+impl Comparison {
+    /// Whether it holds between two things in this order, or in none, as NaNs are.
+    #[inline(always)]
+    pub fn holds(self, order: impl Into<Option<Ordering>>) -> bool {
+        let order = order.into();
+        match self {
+            Comparison::Less => order.is_some_and(Ordering::is_lt),
+            Comparison::LessEqual => order.is_some_and(Ordering::is_le),
+            Comparison::Equal => order.is_some_and(Ordering::is_eq),
+            Comparison::NotEqual => !order.is_some_and(Ordering::is_eq),
+            Comparison::Greater => order.is_some_and(Ordering::is_gt),
+            Comparison::GreaterEqual => order.is_some_and(Ordering::is_ge),
+        }
+    }
+
+    pub fn is_equality(self) -> bool {
+        matches!(self, Comparison::Equal | Comparison::NotEqual)
+    }
+
+    pub fn reflected(self) -> Comparison {
+        match self {
+            Comparison::Less => Comparison::Greater,
+            Comparison::LessEqual => Comparison::GreaterEqual,
+            Comparison::Greater => Comparison::Less,
+            Comparison::GreaterEqual => Comparison::LessEqual,
+            equality => equality,
+        }
+    }
+
+    pub fn symbol(self) -> &'static str {
+        ["<", "<=", "==", "!=", ">", ">="][self as usize]
+    }
+
+    pub fn method(self) -> Name {
+        match self {
+            Comparison::Less => name!("__lt__"),
+            Comparison::LessEqual => name!("__le__"),
+            Comparison::Equal => name!("__eq__"),
+            Comparison::NotEqual => name!("__ne__"),
+            Comparison::Greater => name!("__gt__"),
+            Comparison::GreaterEqual => name!("__ge__"),
+        }
+    }
+}
+
+/// Defines the table `comparisons` from `fn(&Value, &Value, Comparison, &mut Thread) -> PyResult<Value>`.
+/// With `equality`, only `==` and `!=`.
+#[macro_export]
+macro_rules! comparisons {
+    ($class:ty, $compare:expr) => {
+        $crate::comparisons!($class, $compare, __lt__ Less, __le__ LessEqual, __eq__ Equal, __ne__ NotEqual, __gt__ Greater, __ge__ GreaterEqual);
+    };
+    ($class:ty, $compare:expr, equality) => {
+        $crate::comparisons!($class, $compare, __eq__ Equal, __ne__ NotEqual);
+    };
+    ($class:ty, $compare:expr, $($method:ident $comparison:ident),*) => {
+        #[$crate::prelude::methods(comparisons)]
+        impl $class {
+            $(fn $method(this: &$crate::Value, value: &$crate::Value, t: &mut $crate::Thread) -> $crate::PyResult<$crate::Value> {
+                $compare(this, value, $crate::protocol::Comparison::$comparison, t)
+            })*
+        }
+    };
+}
+
+/// Hashes of numbers are taken modulo this prime, so that equal numbers of any type hash alike.
+pub const HASH_MODULUS: i64 = (1 << 61) - 1;
+
+impl Value {
+    /// The order of two values of the commonest types, found without a call.
+    #[inline(always)]
+    fn plain_order(&self, other: &Value) -> Option<Ordering> {
+        let (left, right) = (self.raw(), other.raw());
+        if left.is_int() && right.is_int() {
+            Some(left.int().cmp(&right.int()))
+        } else if left.is_float() && right.is_float() {
+            left.float().partial_cmp(&right.float())
+        } else {
+            Some(self.exact::<Str>()?.as_bytes().cmp(other.exact::<Str>()?.as_bytes()))
+        }
+    }
+
+    /// `self comparison other`.
+    #[inline]
+    pub fn compare(&self, comparison: Comparison, other: &Value, t: &mut Thread) -> PyResult<Value> {
+        match self.plain_order(other) {
+            Some(order) => Ok(comparison.holds(order).into()),
+            None => self.compare_by_methods(comparison, other, t),
+        }
+    }
+
+    fn compare_by_methods(&self, comparison: Comparison, other: &Value, t: &mut Thread) -> PyResult<Value> {
+        t.check_stack(" in comparison")?;
+        let mut order = [(self, comparison, other), (other, comparison.reflected(), self)];
+        if !self.class().is(other.class()) && other.class().is_subclass_of(self.class()) {
+            order.reverse();
+        }
+        for (this, comparison, argument) in order {
+            if let Some(result) = this.call_special(comparison.method(), from_ref(argument), t)?
+                && !result.is_not_implemented()
+            {
+                return Ok(result);
+            }
+        }
+        if comparison.is_equality() {
+            return Ok((self.is(other) == (comparison == Comparison::Equal)).into());
+        }
+        let (symbol, left, right) = (comparison.symbol(), self.type_name(), other.type_name());
+        Err(type_error(format!("'{symbol}' not supported between instances of '{left}' and '{right}'")))
+    }
+
+    /// `bool(self comparison other)`.
+    #[inline]
+    pub fn satisfies(&self, comparison: Comparison, other: &Value, t: &mut Thread) -> PyResult<bool> {
+        match self.plain_order(other) {
+            Some(order) => Ok(comparison.holds(order)),
+            None => self.compare_by_methods(comparison, other, t)?.is_true(t),
+        }
+    }
+
+    /// `self is other or self == other`, as containers compare.
+    #[inline]
+    pub fn equals(&self, other: &Value, t: &mut Thread) -> PyResult<bool> {
+        Ok(self.is(other) || self.satisfies(Comparison::Equal, other, t)?)
+    }
+
+    #[inline(always)]
+    fn plain_hash(&self) -> Option<i64> {
+        match self.as_small_int() {
+            Some(number) if (0..HASH_MODULUS).contains(&number) => Some(number),
+            Some(number) => Some(Some(number % HASH_MODULUS).filter(|hash| *hash != -1).unwrap_or(-2)),
+            None => self.exact::<Str>().map(|text| text.hash()),
+        }
+    }
+
+    #[inline]
+    pub fn hash(&self, t: &mut Thread) -> PyResult<i64> {
+        self.plain_hash().map_or_else(|| self.hash_by_method(t), Ok)
+    }
+
+    /// As `hash`, but a `TypeError` says that the value cannot be a `role`, such as "dict key".
+    #[inline(always)]
+    pub fn hash_as_key(&self, role: &str, t: &mut Thread) -> PyResult<i64> {
+        self.plain_hash().map_or_else(|| self.hash_by_method(t).map_err(|raised| self.unusable_as(role, raised, t)), Ok)
+    }
+
+    #[cold]
+    fn unusable_as(&self, role: &str, raised: Raised, t: &mut Thread) -> Raised {
+        match raised.as_value().is_exactly::<exceptions::TypeError>().then(|| raised.as_value().str(t)) {
+            Some(Ok(reason)) => type_error(format!("cannot use '{}' as a {role} ({reason})", self.class().dotted_name())),
+            _ => raised,
+        }
+    }
+
+    fn hash_by_method(&self, t: &mut Thread) -> PyResult<i64> {
+        let Some(method) = self.class_data().lookup(name!("__hash__"), t).and_then(Value::unless_none) else {
+            return Err(type_error(format!("unhashable type: '{}'", self.type_name())));
+        };
+        let result = method.call_as_method(self, Args::NONE, t)?;
+        let hash = match result.as_i64() {
+            Some(hash) => hash,
+            None => {
+                let number = result.as_big().ok_or_else(|| type_error("__hash__ method should return an integer"))?;
+                i64::try_from(&*number % IBig::from(HASH_MODULUS)).unwrap_or_default()
+            }
+        };
+        Ok(if hash == -1 { -2 } else { hash })
+    }
+
+    /// The hash of an object that equals only itself. It fits an inline integer.
+    pub fn identity_hash(&self) -> i64 {
+        (self.id() >> 4 ^ (self.id() & 15) << 48) as i64
+    }
+
+    /// The truth of a value of the commonest types, found without a call.
+    #[inline(always)]
+    pub fn plain_truth(&self) -> Option<bool> {
+        if let Some(flag) = self.as_bool() {
+            Some(flag)
+        } else if self.is_none() {
+            Some(false)
+        } else if let Some(number) = self.as_small_int() {
+            Some(number != 0)
+        } else {
+            self.plain_len().map(|len| len != 0)
+        }
+    }
+
+    /// `bool(self)`.
+    #[inline]
+    pub fn is_true(&self, t: &mut Thread) -> PyResult<bool> {
+        self.plain_truth().map_or_else(|| self.is_true_by_methods(t), Ok)
+    }
+
+    fn is_true_by_methods(&self, t: &mut Thread) -> PyResult<bool> {
+        match self.class_data().lookup(name!("__bool__"), t) {
+            None => Ok(self.try_len(t)? != Some(0)),
+            Some(method) if method.is_none() => Err(type_error(format!("'{}' cannot be interpreted as a boolean", self.type_name()))),
+            Some(method) => {
+                let result = method.call_as_method(self, Args::NONE, t)?;
+                result.as_bool().ok_or_else(|| type_error(format!("__bool__ should return bool, returned {}", result.type_name())))
+            }
+        }
+    }
+}

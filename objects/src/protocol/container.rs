@@ -1,0 +1,260 @@
+//! Length, items, membership and iteration.
+
+use std::slice::from_ref;
+use std::sync::atomic::AtomicIsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::exceptions::{IndexError, OverflowError, StopIteration, TypeError};
+use crate::native::Builtin;
+use crate::prelude::*;
+
+/// The position that a Python index stands for, which may be out of range.
+#[inline(always)]
+fn position(index: i64, len: usize) -> usize {
+    (if index < 0 { index + len as i64 } else { index }) as usize
+}
+
+impl Value {
+    /// The length of an exact list, tuple, str or dict.
+    #[inline(always)]
+    pub fn plain_len(&self) -> Option<usize> {
+        None.or_else(|| self.exact::<List>().map(|list| list.len()))
+            .or_else(|| self.exact::<Tuple>().map(|tuple| tuple.items().len()))
+            .or_else(|| self.exact::<Str>().map(|text| text.char_count()))
+            .or_else(|| self.exact::<Dict>().map(|dict| dict.len()))
+    }
+
+    #[inline]
+    pub fn len(&self, t: &mut Thread) -> PyResult<usize> {
+        match self.plain_len() {
+            Some(len) => Ok(len),
+            None => self.try_len(t)?.ok_or_else(|| type_error(format!("object of type '{}' has no len()", self.type_name()))),
+        }
+    }
+
+    /// `None` if it has no `__len__`.
+    pub fn try_len(&self, t: &mut Thread) -> PyResult<Option<usize>> {
+        let Some(result) = self.call_special(name!("__len__"), &[], t)? else { return Ok(None) };
+        let result = result.to_index(t)?;
+        if result.to_clamped_isize(t)? < 0 {
+            return Err(value_error("__len__() should return >= 0"));
+        }
+        Ok(Some(result.to_isize::<OverflowError>(t)? as usize))
+    }
+
+    /// `operator.length_hint`.
+    pub fn length_hint(&self, t: &mut Thread) -> PyResult<Option<usize>> {
+        if let Some(len) = self.try_len(t).catch::<TypeError>()?.flatten() {
+            return Ok(Some(len));
+        }
+        let Some(method) = self.get_special(name!("__length_hint__"), t)? else { return Ok(None) };
+        let Some(hint) = method.call0(t).catch::<TypeError>()?.filter(|hint| !hint.is_not_implemented()) else { return Ok(None) };
+        if !hint.is_int() {
+            return Err(type_error(format!("__length_hint__ must be an integer, not {}", hint.type_name())));
+        }
+        usize::try_from(hint.convert::<isize>(t)?).map(Some).map_err(|_| value_error("__length_hint__() should return >= 0"))
+    }
+
+    /// `self[key]`.
+    pub fn get_item(&self, key: &Value, t: &mut Thread) -> PyResult<Value> {
+        if let Some(dict) = self.exact::<Dict>() {
+            return dict.get(key, t)?.ok_or_else(|| key_error(key));
+        }
+        if let Some(index) = key.as_small_int() {
+            let in_list = self.exact::<List>().and_then(|list| list.get(position(index, list.len())));
+            let in_tuple = || self.exact::<Tuple>().and_then(|tuple| tuple.items().get(position(index, tuple.items().len())).cloned());
+            if let Some(item) = in_list.or_else(in_tuple) {
+                return Ok(item);
+            }
+        }
+        if let Some(item) = self.call_special(name!("__getitem__"), from_ref(key), t)? {
+            return Ok(item);
+        }
+        let Some(class) = self.downcast::<Type>() else {
+            return Err(type_error(format!("'{}' object is not subscriptable", self.type_name())));
+        };
+        if class.is(Type::class()) {
+            return t.import_from("types", "GenericAlias")?.call2(self, key, t);
+        }
+        match self.find_attr(name!("__class_getitem__"), t)?.and_then(Value::unless_none) {
+            Some(method) => method.call1(key, t),
+            None => Err(type_error(format!("type '{}' is not subscriptable", class.full_name()))),
+        }
+    }
+
+    /// `self[key] = value`.
+    pub fn set_item(&self, key: &Value, value: Value, t: &mut Thread) -> PyResult<()> {
+        if let Some(dict) = self.exact::<Dict>() {
+            return dict.insert(key, value, t).map(drop);
+        }
+        let done = self.call_special(name!("__setitem__"), &[key.clone(), value], t)?;
+        done.map(drop).ok_or_else(|| type_error(format!("'{}' object does not support item assignment", self.type_name())))
+    }
+
+    /// `del self[key]`.
+    pub fn delete_item(&self, key: &Value, t: &mut Thread) -> PyResult<()> {
+        if self.call_special(name!("__delitem__"), from_ref(key), t)?.is_some() {
+            return Ok(());
+        }
+        let verb = if key.is_int() && self.has_special(name!("__len__"), t) { "doesn't" } else { "does not" };
+        Err(type_error(format!("'{}' object {verb} support item deletion", self.type_name())))
+    }
+
+    /// `item in self`.
+    pub fn contains(&self, item: &Value, t: &mut Thread) -> PyResult<bool> {
+        if let Some(dict) = self.exact::<Dict>() {
+            return dict.contains(item, t);
+        }
+        match self.class_data().lookup(name!("__contains__"), t) {
+            Some(method) if method.is_none() => Err(type_error(format!("'{}' object is not a container", self.type_name()))),
+            Some(method) => method.call_as_method(self, Args::positional_only(from_ref(item)), t)?.is_true(t),
+            None => {
+                let refusal = || type_error(format!("argument of type '{}' is not a container or iterable", self.type_name()));
+                let mut items = self.iterate(t).catch::<TypeError>()?.ok_or_else(refusal)?;
+                while let Some(candidate) = items.next(t)? {
+                    if candidate.equals(item, t)? {
+                        return Ok(true);
+                    }
+                }
+                Ok(false)
+            }
+        }
+    }
+
+    /// Whether it can be indexed from zero, as far as its class tells.
+    pub fn is_sequence(&self, t: &mut Thread) -> bool {
+        self.downcast::<Dict>().is_none() && self.has_special(name!("__getitem__"), t)
+    }
+
+    /// Whether `iter` would try to iterate over it.
+    pub fn is_iterable(&self, t: &mut Thread) -> bool {
+        self.has_special(name!("__iter__"), t) || self.is_sequence(t)
+    }
+
+    pub fn is_iterator(&self, t: &mut Thread) -> bool {
+        self.has_special(name!("__next__"), t)
+    }
+
+    /// `iter(self)`.
+    pub fn get_iter(&self, t: &mut Thread) -> PyResult<Value> {
+        match self.class_data().lookup(name!("__iter__"), t) {
+            Some(method) if !method.is_none() => {
+                let iterator = method.call_as_method(self, Args::NONE, t)?;
+                if !iterator.is_iterator(t) {
+                    return Err(type_error(format!("iter() returned non-iterator of type '{}'", iterator.type_name())));
+                }
+                Ok(iterator)
+            }
+            None if self.is_sequence(t) => Ok(Value::new(SequenceIterator { sequence: Slot::new(self), index: 0.into() })),
+            _ => Err(type_error(format!("'{}' object is not iterable", self.type_name()))),
+        }
+    }
+
+    /// `next(self)`, with `None` for the end. It does not poll.
+    pub fn next_item(&self, t: &mut Thread) -> PyResult<Option<Value>> {
+        let Some(method) = self.class_data().lookup(name!("__next__"), t) else {
+            return Err(type_error(format!("'{}' object is not an iterator", self.type_name())));
+        };
+        let item = match method.downcast::<Builtin>().filter(|method| method.receiver.is_none()).and_then(|method| method.definition.next) {
+            Some(next) => t.check_stack("").and_then(|()| next(self, t)),
+            None => method.call_as_method(self, Args::NONE, t).map(Some),
+        };
+        Ok(item.catch::<StopIteration>()?.flatten())
+    }
+
+    /// Starts a native loop over the items.
+    #[inline]
+    pub fn iterate(&self, t: &mut Thread) -> PyResult<Iter> {
+        let is_plain = self.exact::<List>().is_some() || self.exact::<Tuple>().is_some();
+        Ok(if is_plain { Iter { source: self.clone(), index: Some(0) } } else { Iter::from_iterator(self.get_iter(t)?) })
+    }
+
+    /// All the items.
+    pub fn to_vec(&self, t: &mut Thread) -> PyResult<Vec<Value>> {
+        if let Some(tuple) = self.exact::<Tuple>() {
+            return memory::copy(tuple.items());
+        }
+        if let Some(list) = self.exact::<List>() {
+            return list.to_vec(t);
+        }
+        let (mut items, mut all) = (self.iterate(t)?, Vec::new());
+        while let Some(item) = items.next(t)? {
+            memory::push(&mut all, item)?;
+        }
+        Ok(all)
+    }
+
+    /// `tuple(self)`.
+    pub fn to_tuple(&self, t: &mut Thread) -> PyResult<Ref<Tuple>> {
+        self.exact::<Tuple>().map_or_else(|| Tuple::new(self.to_vec(t)?), |tuple| Ok(tuple.clone()))
+    }
+}
+
+/// A native loop over an iterable, which polls between items.
+#[derive(Trace)]
+pub struct Iter {
+    source: Value,
+    /// For a plain list or tuple, which needs no iterator.
+    index: Option<usize>,
+}
+
+impl Iter {
+    pub fn from_iterator(iterator: Value) -> Iter {
+        Iter { source: iterator, index: None }
+    }
+
+    #[inline]
+    pub fn next(&mut self, t: &mut Thread) -> PyResult<Option<Value>> {
+        t.poll()?;
+        let Some(index) = self.index else { return self.source.next_item(t) };
+        self.index = Some(index + 1);
+        Ok(match self.source.exact::<List>() {
+            Some(list) => list.get(index),
+            None => self.source.exact::<Tuple>().and_then(|tuple| tuple.items().get(index).cloned()),
+        })
+    }
+}
+
+/// Iterates over something that has only `__getitem__`.
+#[derive(Trace)]
+#[class(name = "iterator", methods)]
+pub struct SequenceIterator {
+    sequence: Slot,
+    index: AtomicIsize,
+}
+
+#[methods]
+impl SequenceIterator {
+    fn __iter__(this: &Value) -> Value {
+        this.clone()
+    }
+
+    fn __next__(&self, t: &mut Thread) -> PyResult<Option<Value>> {
+        let Some(sequence) = self.sequence.get() else { return Ok(None) };
+        let index = self.index.load(Relaxed);
+        let following = index.checked_add(1).ok_or_else(|| overflow_error("iter index too large"))?;
+        let item = sequence.get_item(&index.into(), t).catch::<IndexError>().catch::<StopIteration>()?.flatten();
+        match item {
+            Some(_) => self.index.store(following, Relaxed),
+            None => drop(self.sequence.take(t)),
+        }
+        Ok(item)
+    }
+
+    fn __length_hint__(&self, t: &mut Thread) -> PyResult<Value> {
+        let Some(sequence) = self.sequence.get() else { return Ok(0.into()) };
+        Ok(sequence.try_len(t)?.map_or(Value::NOT_IMPLEMENTED, |len| len.saturating_sub(self.index.load(Relaxed) as usize).into()))
+    }
+
+    fn __reduce__(&self, t: &mut Thread) -> PyResult<Value> {
+        let iter = t.import_from("builtins", "iter")?;
+        Ok(match self.sequence.get() {
+            Some(sequence) => (iter, (sequence,), self.index.load(Relaxed)).into(),
+            None => (iter, (Tuple::empty(),)).into(),
+        })
+    }
+
+    fn __setstate__(&self, index: isize) {
+        self.index.store(index.max(0), Relaxed);
+    }
+}

@@ -1,0 +1,102 @@
+//! `isinstance` and `issubclass`.
+
+use std::slice::from_ref;
+
+use crate::prelude::*;
+
+/// Whether `test` holds for one of the classes in `choices`, or `None` if that is not a tuple or a union.
+fn any_of(choices: &Value, t: &mut Thread, test: impl Fn(&Value, &mut Thread) -> PyResult<bool>) -> PyResult<Option<bool>> {
+    let is_union = choices.class().as_native_class().is_some_and(|class| (class.module, class.name) == ("typing", "Union"));
+    let choices = if is_union { choices.get_attr(name!("__args__"), t)? } else { choices.clone() };
+    let Some(choices) = choices.downcast::<Tuple>() else { return Ok(None) };
+    t.check_stack(" in __instancecheck__")?;
+    for choice in choices.items() {
+        if test(choice, t)? {
+            return Ok(Some(true));
+        }
+    }
+    Ok(Some(false))
+}
+
+/// Anything with a tuple for `__bases__` may stand in for a class.
+fn bases_of(class: &Value, t: &mut Thread) -> PyResult<Option<Ref<Tuple>>> {
+    Ok(class.find_attr(name!("__bases__"), t)?.and_then(|bases| bases.into_ref().ok()))
+}
+
+fn derives_through_bases(derived: &Value, class: &Value, t: &mut Thread) -> PyResult<bool> {
+    t.poll()?;
+    match bases_of(derived, t)? {
+        _ if derived.is(class) => Ok(true),
+        Some(bases) => Ok(any_of(bases.as_value(), t, |base, t| derives_through_bases(base, class, t))? == Some(true)),
+        None => Ok(false),
+    }
+}
+
+impl Value {
+    /// `isinstance(self, class)`.
+    pub fn is_instance(&self, class: &Value, t: &mut Thread) -> PyResult<bool> {
+        if self.class().is(class) {
+            return Ok(true);
+        }
+        if class.exact::<Type>().is_some() {
+            return self.is_instance_without_hook(class, t);
+        }
+        if let Some(answer) = any_of(class, t, |class, t| self.is_instance(class, t))? {
+            return Ok(answer);
+        }
+        match class.call_special(name!("__instancecheck__"), from_ref(self), t)? {
+            Some(answer) => answer.is_true(t),
+            None => self.is_instance_without_hook(class, t),
+        }
+    }
+
+    /// `type.__instancecheck__`.
+    pub fn is_instance_without_hook(&self, class: &Value, t: &mut Thread) -> PyResult<bool> {
+        let Some(class) = class.downcast::<Type>() else {
+            bases_of(class, t)?.ok_or_else(|| type_error("isinstance() arg 2 must be a type, a tuple of types, or a union"))?;
+            return self.find_attr(name!("__class__"), t)?.map_or(Ok(false), |claimed| derives_through_bases(&claimed, class, t));
+        };
+        if self.class_data().is_subclass_of(class) {
+            return Ok(true);
+        }
+        let has_true_class = t.cached_attribute(self.class_data(), name!("__class__").as_value().raw()).is_some_and(|found| {
+            found.load == crate::class::Load::Descriptor && Object::class().lookup_cached(name!("__class__"), t) == Some(found.value)
+        });
+        if has_true_class {
+            return Ok(false);
+        }
+        Object::class().lookup(name!("__class__"), t);
+        let claimed = self.find_attr(name!("__class__"), t)?;
+        Ok(claimed.is_some_and(|claimed| claimed.downcast::<Type>().is_some_and(|claimed| claimed.is_subclass_of(class))))
+    }
+
+    /// `issubclass(self, class)`.
+    pub fn is_subclass(&self, class: &Value, t: &mut Thread) -> PyResult<bool> {
+        if class.exact::<Type>().is_some() {
+            return self.is_subclass_without_hook(class, t);
+        }
+        if let Some(answer) = any_of(class, t, |class, t| self.is_subclass(class, t))? {
+            return Ok(answer);
+        }
+        match class.call_special(name!("__subclasscheck__"), from_ref(self), t)? {
+            Some(answer) => answer.is_true(t),
+            None => self.is_subclass_without_hook(class, t),
+        }
+    }
+
+    /// `type.__subclasscheck__`.
+    pub fn is_subclass_without_hook(&self, class: &Value, t: &mut Thread) -> PyResult<bool> {
+        if let (Some(derived), Some(class)) = (self.downcast::<Type>(), class.downcast::<Type>()) {
+            return Ok(derived.is_subclass_of(class));
+        }
+        bases_of(self, t)?.ok_or_else(|| type_error("issubclass() arg 1 must be a class"))?;
+        bases_of(class, t)?.ok_or_else(|| type_error("issubclass() arg 2 must be a class, a tuple of classes, or a union"))?;
+        derives_through_bases(self, class, t)
+    }
+}
+
+impl Type {
+    fn lookup_cached(&self, name: Name, t: &Thread) -> Option<crate::Raw> {
+        t.cached_attribute(self, name.as_value().raw()).map(|found| found.value)
+    }
+}

@@ -1,0 +1,139 @@
+//! Arithmetic operators.
+
+use std::slice::from_ref;
+
+use crate::native::{Builtin, Kind};
+use crate::prelude::*;
+
+macro_rules! operators {
+    ($($operator:ident $symbol:literal $stem:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Operator {
+            $($operator,)*
+        }
+
+        impl Operator {
+            pub fn symbol(self) -> &'static str {
+                match self {
+                    $(Operator::$operator => $symbol,)*
+                }
+            }
+
+            /// Such as `__add__`, or `__radd__` or `__iadd__`.
+            fn method(self, form: Form) -> Name {
+                match (self, form) {
+                    $(
+                        (Operator::$operator, Form::Forward) => name!(concat!("__", $stem, "__")),
+                        (Operator::$operator, Form::Reflected) => name!(concat!("__r", $stem, "__")),
+                        (Operator::$operator, Form::InPlace) => name!(concat!("__i", $stem, "__")),
+                    )*
+                }
+            }
+        }
+    };
+}
+
+operators! {
+    Add "+" "add",
+    Subtract "-" "sub",
+    Multiply "*" "mul",
+    MatrixMultiply "@" "matmul",
+    TrueDivide "/" "truediv",
+    FloorDivide "//" "floordiv",
+    Remainder "%" "mod",
+    Power "** or pow()" "pow",
+    LeftShift "<<" "lshift",
+    RightShift ">>" "rshift",
+    And "&" "and",
+    Or "|" "or",
+    Xor "^" "xor",
+    DivideWithRemainder "divmod()" "divmod",
+}
+
+#[derive(Clone, Copy)]
+enum Form {
+    Forward,
+    Reflected,
+    InPlace,
+}
+
+fn is_sequence_slot(method: &Value) -> bool {
+    method.downcast::<Builtin>().is_some_and(|builtin| builtin.kind() == Kind::SequenceSlot)
+}
+
+/// Calls a numeric method, and gives its result unless there is none to give.
+#[inline]
+fn attempt(method: Option<&Value>, this: &Value, other: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
+    let Some(method) = method.filter(|method| !is_sequence_slot(method)) else { return Ok(None) };
+    Ok(Some(method.call_as_method(this, Args::positional_only(from_ref(other)), t)?).filter(|result| !result.is_not_implemented()))
+}
+
+impl Value {
+    /// `self operator other`.
+    pub fn binary(&self, operator: Operator, other: &Value, t: &mut Thread) -> PyResult<Value> {
+        self.operate(operator, other, None, t)?.ok_or_else(|| self.unsupported(operator.symbol(), other))
+    }
+
+    /// `self operator= other`.
+    pub fn in_place(&self, operator: Operator, other: &Value, t: &mut Thread) -> PyResult<Value> {
+        let method = self.class_data().lookup(operator.method(Form::InPlace), t);
+        if let Some(result) = attempt(method.as_ref(), self, other, t)? {
+            return Ok(result);
+        }
+        let symbol = if operator == Operator::Power { "**" } else { operator.symbol() };
+        self.operate(operator, other, method.filter(is_sequence_slot), t)?.ok_or_else(|| self.unsupported(&format!("{symbol}="), other))
+    }
+
+    fn operate(&self, operator: Operator, other: &Value, in_place: Option<Value>, t: &mut Thread) -> PyResult<Option<Value>> {
+        let (class, other_class) = (self.class(), other.class());
+        let reflected_name = operator.method(Form::Reflected);
+        let forward = class.lookup(operator.method(Form::Forward), t);
+        let reflected = if class.is(other_class) { None } else { other_class.lookup(reflected_name, t) };
+        let goes_first = reflected.as_ref().is_some_and(|reflected| {
+            other_class.is_subclass_of(class) && !class.lookup(reflected_name, t).is_some_and(|inherited| inherited.is(reflected))
+        });
+        let mut order = [(forward.as_ref(), self, other), (reflected.as_ref(), other, self)];
+        if goes_first {
+            order.reverse();
+        }
+        for (method, this, argument) in order {
+            if let Some(result) = attempt(method, this, argument, t)? {
+                return Ok(Some(result));
+            }
+        }
+        let (method, sequence, argument) = match (in_place.or(forward.filter(is_sequence_slot)), reflected.filter(is_sequence_slot)) {
+            (Some(method), _) => (method, self, other),
+            (None, Some(method)) => (method, other, self),
+            (None, None) => return Ok(None),
+        };
+        if operator == Operator::Multiply && !argument.is_int() && !argument.has_special(name!("__index__"), t) {
+            return Err(type_error(format!("can't multiply sequence by non-int of type '{}'", argument.type_name())));
+        }
+        Ok(Some(method.call2(sequence, argument, t)?).filter(|result| !result.is_not_implemented()))
+    }
+
+    #[cold]
+    fn unsupported(&self, symbol: &str, other: &Value) -> Raised {
+        type_error(format!("unsupported operand type(s) for {symbol}: '{}' and '{}'", self.type_name(), other.type_name()))
+    }
+
+    fn unary(&self, method: Name, description: &str, t: &mut Thread) -> PyResult<Value> {
+        self.call_special(method, &[], t)?.ok_or_else(|| type_error(format!("bad operand type for {description}: '{}'", self.type_name())))
+    }
+
+    pub fn negative(&self, t: &mut Thread) -> PyResult<Value> {
+        self.unary(name!("__neg__"), "unary -", t)
+    }
+
+    pub fn positive(&self, t: &mut Thread) -> PyResult<Value> {
+        self.unary(name!("__pos__"), "unary +", t)
+    }
+
+    pub fn invert(&self, t: &mut Thread) -> PyResult<Value> {
+        self.unary(name!("__invert__"), "unary ~", t)
+    }
+
+    pub fn absolute(&self, t: &mut Thread) -> PyResult<Value> {
+        self.unary(name!("__abs__"), "abs()", t)
+    }
+}

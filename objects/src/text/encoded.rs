@@ -1,0 +1,207 @@
+//! Text as UTF-8 in which each surrogate takes three bytes of its own, paired or not.
+//!
+//! Bytes compare as their code points do. Nothing here is unsafe, so malformed bytes give wrong text and no worse.
+
+use std::fmt::{self, Write};
+
+use crate::{PyResult, memory};
+
+/// Borrowed text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Text<'a>(&'a [u8]);
+
+#[inline(always)]
+pub(super) fn starts_char(byte: u8) -> bool {
+    byte & 0xc0 != 0x80
+}
+
+impl<'a> Text<'a> {
+    /// `bytes` must be whole characters.
+    #[inline(always)]
+    pub const fn from_encoded(bytes: &'a [u8]) -> Self {
+        Text(bytes)
+    }
+
+    #[inline(always)]
+    pub fn as_bytes(self) -> &'a [u8] {
+        self.0
+    }
+
+    /// `None` if there is a surrogate.
+    #[inline]
+    pub fn to_str(self) -> Option<&'a str> {
+        str::from_utf8(self.0).ok()
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn char_count(self) -> usize {
+        self.0.iter().filter(|byte| starts_char(**byte)).count()
+    }
+
+    #[inline]
+    pub fn chars(self) -> Chars<'a> {
+        Chars(self.0)
+    }
+}
+
+impl<'a> From<&'a str> for Text<'a> {
+    #[inline(always)]
+    fn from(text: &'a str) -> Self {
+        Text(text.as_bytes())
+    }
+}
+
+impl<'a> From<&'a String> for Text<'a> {
+    fn from(text: &'a String) -> Self {
+        Text(text.as_bytes())
+    }
+}
+
+impl<'a> From<&'a TextBuf> for Text<'a> {
+    fn from(text: &'a TextBuf) -> Self {
+        text.as_text()
+    }
+}
+
+/// Shows a surrogate as its escape.
+impl fmt::Display for Text<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.to_str() {
+            Some(text) => formatter.pad(text),
+            None => self.chars().try_for_each(|code| match char::from_u32(code) {
+                Some(character) => formatter.write_char(character),
+                None => write!(formatter, "\\u{code:04x}"),
+            }),
+        }
+    }
+}
+
+/// The code points of some text.
+#[derive(Clone)]
+pub struct Chars<'a>(&'a [u8]);
+
+impl<'a> Chars<'a> {
+    /// What is left.
+    #[inline]
+    pub fn as_text(&self) -> Text<'a> {
+        Text(self.0)
+    }
+}
+
+#[inline]
+fn decode(bytes: &[u8]) -> u32 {
+    let lead = u32::from(bytes[0]) & (0x7f >> bytes.len().min(7));
+    bytes[1..].iter().fold(lead, |code, byte| code << 6 | u32::from(byte & 0x3f))
+}
+
+impl Iterator for Chars<'_> {
+    type Item = u32;
+
+    #[inline]
+    fn next(&mut self) -> Option<u32> {
+        let lead = *self.0.first()?;
+        let bytes;
+        (bytes, self.0) = self.0.split_at((lead.leading_ones() as usize).clamp(1, self.0.len()));
+        Some(if lead < 0x80 { u32::from(lead) } else { decode(bytes) })
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.0.len().div_ceil(4), Some(self.0.len()))
+    }
+}
+
+impl DoubleEndedIterator for Chars<'_> {
+    #[inline]
+    fn next_back(&mut self) -> Option<u32> {
+        let bytes;
+        (self.0, bytes) = self.0.split_at(self.0.iter().rposition(|byte| starts_char(*byte))?);
+        Chars(bytes).next()
+    }
+}
+
+/// Text being built. If memory runs out it stops growing, and turning it into a `str` raises `MemoryError`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TextBuf {
+    bytes: Vec<u8>,
+    is_exhausted: bool,
+}
+
+impl TextBuf {
+    pub fn new() -> TextBuf {
+        TextBuf::default()
+    }
+
+    pub fn with_capacity(bytes: usize) -> PyResult<TextBuf> {
+        Ok(TextBuf { bytes: memory::with_capacity(bytes)?, is_exhausted: false })
+    }
+
+    #[inline]
+    pub fn push<'a>(&mut self, text: impl Into<Text<'a>>) {
+        let bytes = text.into().0;
+        if self.is_exhausted || memory::reserve(&mut self.bytes, bytes.len()).is_err() {
+            self.is_exhausted = true;
+        } else {
+            self.bytes.extend_from_slice(bytes);
+        }
+    }
+
+    /// `code` is at most 0x10ffff.
+    #[inline]
+    pub fn push_char(&mut self, code: impl Into<u32>) {
+        let code = code.into();
+        let tail = |shift: u32| 0x80 | (code >> shift & 0x3f) as u8;
+        match code {
+            0..0x80 => self.push(Text(&[code as u8])),
+            0x80..0x800 => self.push(Text(&[0xc0 | (code >> 6) as u8, tail(0)])),
+            0x800..0x10000 => self.push(Text(&[0xe0 | (code >> 12) as u8, tail(6), tail(0)])),
+            _ => self.push(Text(&[0xf0 | (code >> 18 & 7) as u8, tail(12), tail(6), tail(0)])),
+        }
+    }
+
+    #[inline]
+    pub fn as_text(&self) -> Text<'_> {
+        Text(&self.bytes)
+    }
+
+    /// In bytes.
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
+    /// `len` is in bytes, and falls between characters.
+    pub fn truncate(&mut self, len: usize) {
+        self.bytes.truncate(len);
+    }
+
+    pub fn finish(&self) -> PyResult<crate::Ref<crate::Str>> {
+        if self.is_exhausted { Err(crate::memory_error()) } else { crate::Str::new(self) }
+    }
+
+    /// Lets `write!` be used without handling an error that cannot happen.
+    pub fn write_fmt(&mut self, arguments: fmt::Arguments<'_>) {
+        let _ = fmt::write(self, arguments);
+    }
+}
+
+impl Write for TextBuf {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.push(text);
+        Ok(())
+    }
+}
+
+impl FromIterator<u32> for TextBuf {
+    fn from_iter<I: IntoIterator<Item = u32>>(codes: I) -> TextBuf {
+        let mut text = TextBuf::new();
+        codes.into_iter().for_each(|code| text.push_char(code));
+        text
+    }
+}

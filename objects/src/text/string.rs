@@ -1,0 +1,158 @@
+//! Reading a `str`: its hash, its length and its characters by position.
+
+use std::hash::{BuildHasher, Hasher};
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::AtomicI64;
+
+use foldhash::quality::{FixedState, RandomState};
+
+use super::encoded::starts_char;
+use crate::prelude::*;
+
+/// A string that is not ASCII records the byte offset of every so many characters.
+const STRIDE: usize = 32;
+
+static HASH_SEED: OnceLock<u64> = OnceLock::new();
+
+/// Makes hashes repeat from run to run. It has no effect once something has been hashed.
+pub fn set_hash_seed(seed: u64) {
+    let _ = HASH_SEED.set(seed);
+}
+
+/// The hash of a `str` or a `bytes`.
+pub fn hash_bytes(bytes: &[u8]) -> i64 {
+    let seed = *HASH_SEED.get_or_init(|| RandomState::default().hash_one(std::time::SystemTime::now()));
+    let mut hasher = FixedState::with_seed(seed).build_hasher();
+    hasher.write(bytes);
+    match hasher.finish() as i64 {
+        _ if bytes.is_empty() => 0,
+        -1 => -2,
+        hash => hash,
+    }
+}
+
+#[inline(always)]
+fn cached_hash(cache: &AtomicI64, bytes: &[u8]) -> i64 {
+    let mut hash = cache.load(Relaxed);
+    if hash == -1 {
+        hash = hash_bytes(bytes);
+        cache.store(hash, Relaxed);
+    }
+    hash
+}
+
+impl Bytes {
+    #[inline]
+    pub fn hash(&self) -> i64 {
+        cached_hash(&self.hash, self.as_bytes())
+    }
+}
+
+impl Str {
+    #[inline(always)]
+    pub fn hash(&self) -> i64 {
+        cached_hash(&self.hash, self.as_bytes())
+    }
+
+    #[inline(always)]
+    pub fn as_text(&self) -> Text<'_> {
+        Text::from_encoded(self.as_bytes())
+    }
+
+    #[inline(always)]
+    pub fn is_ascii(&self) -> bool {
+        self.wide.is_none()
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.as_bytes().is_empty()
+    }
+
+    /// Python's `len`.
+    #[inline(always)]
+    pub fn char_count(&self) -> usize {
+        self.wide.as_ref().map_or(self.as_bytes().len(), |wide| wide.char_count)
+    }
+
+    /// Raises `UnicodeEncodeError` if there is a surrogate.
+    pub fn to_str(&self) -> PyResult<&str> {
+        self.as_text().to_str().ok_or_else(|| exceptions::surrogates_not_allowed(self))
+    }
+
+    fn offsets(&self) -> &[usize] {
+        let starts = self.as_bytes().iter().enumerate().filter(|(_, byte)| starts_char(**byte));
+        let build = || starts.map(|(offset, _)| offset).step_by(STRIDE).collect();
+        self.wide.as_ref().map_or(&[], |wide| wide.offsets.get_or_init(build))
+    }
+
+    /// Where the character at `index` starts, or the end. Takes constant time.
+    #[inline]
+    pub fn byte_offset(&self, index: usize) -> usize {
+        let bytes = self.as_bytes();
+        if self.is_ascii() || index >= self.char_count() {
+            return if index >= self.char_count() { bytes.len() } else { index };
+        }
+        let start = if index < STRIDE { 0 } else { self.offsets()[index / STRIDE] };
+        (start..bytes.len()).filter(|offset| starts_char(bytes[*offset])).nth(index % STRIDE).unwrap_or(bytes.len())
+    }
+
+    /// How many characters come before the byte at `offset`.
+    #[inline]
+    pub fn char_index(&self, offset: usize) -> usize {
+        if self.is_ascii() {
+            return offset;
+        }
+        let block = if offset < 4 * STRIDE { 0 } else { self.offsets().partition_point(|start| *start <= offset) - 1 };
+        let start = if block == 0 { 0 } else { self.offsets()[block] };
+        block * STRIDE + Text::from_encoded(&self.as_bytes()[start..offset]).char_count()
+    }
+
+    pub fn char_at(&self, index: usize) -> Option<u32> {
+        Text::from_encoded(&self.as_bytes()[self.byte_offset(index)..]).chars().next()
+    }
+
+    /// The part between two byte offsets.
+    #[inline]
+    pub fn part(&self, bytes: Range<usize>) -> PyResult<Ref<Str>> {
+        let part = &self.as_bytes()[bytes];
+        if self.is_ascii() { Str::from_ascii(part) } else { Str::new(Text::from_encoded(part)) }
+    }
+
+    /// `code` is at most 0x10ffff.
+    #[inline]
+    pub fn from_char(code: u32) -> Ref<Str> {
+        match u8::try_from(code) {
+            Ok(byte) if byte.is_ascii() => Str::from_ascii_char(byte),
+            _ => TextBuf::from_iter([code]).finish().unwrap_or_else(|_| Str::empty()),
+        }
+    }
+}
+
+impl<'a> From<&'a Str> for Text<'a> {
+    #[inline(always)]
+    fn from(text: &'a Str) -> Self {
+        text.as_text()
+    }
+}
+
+impl<'a> From<&'a Ref<Str>> for Text<'a> {
+    #[inline(always)]
+    fn from(text: &'a Ref<Str>) -> Self {
+        text.as_text()
+    }
+}
+
+impl std::fmt::Display for Str {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.as_text().fmt(formatter)
+    }
+}
+
+impl std::fmt::Display for Ref<Str> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.as_text().fmt(formatter)
+    }
+}

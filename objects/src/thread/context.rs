@@ -1,0 +1,387 @@
+//! [`Thread`], and how an OS thread comes to have one.
+
+#![allow(unsafe_code)]
+
+use std::any::{Any, TypeId};
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::marker::PhantomPinned;
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::Duration;
+
+use pyweft_runtime::{Attachment, Mask, Registration, Requests, Stopped, ThreadState};
+
+use super::{Cleanup, Interpreter, Observer, Python, World};
+use crate::class::AttributeCache;
+use crate::heap::memory::Account;
+use crate::heap::object::Header;
+use crate::heap::pages::{HEAP, Heap};
+use crate::heap::{collector, weak};
+use crate::{BaseException, Ref, Trace, Tracer};
+
+/// The virtual machine's frames, which this crate does not look into.
+pub struct FrameStack {
+    pub current: *mut u8,
+    pub top: *mut u8,
+    pub limit: *mut u8,
+    /// Whether hooks or monitoring want to see what runs.
+    pub is_observed: bool,
+}
+
+/// An OS thread's state in one interpreter. A `&Thread` proves that the thread is attached, and a `&mut Thread`
+/// that it holds no object's lock.
+pub struct Thread {
+    pub attachment: Attachment<Python>,
+    pub frames: FrameStack,
+    /// One entry for the thread, and one for each generator that is running on it.
+    pub(crate) handled: Vec<Option<Ref<BaseException>>>,
+    pub(crate) attributes: Box<AttributeCache>,
+    /// The strongest mask that native code has entered.
+    pub(crate) mask: Option<Mask>,
+    pub(crate) cleanup: RefCell<VecDeque<Cleanup>>,
+    pub(crate) is_cleanup_due: Cell<bool>,
+    pub(crate) cleanup_depth: u32,
+    pub(crate) drop_depth: Cell<u32>,
+    /// What is being destroyed is shared, and has waited out a grace period.
+    pub(crate) is_dropping_shared: Cell<bool>,
+    pub(crate) doomed: RefCell<Vec<*mut Header>>,
+    pub(crate) is_collecting: bool,
+    pub(crate) call_account: Option<Arc<Account>>,
+    pub(crate) observer: Option<Arc<dyn Observer>>,
+    holds_others: Cell<bool>,
+    heap: NonNull<Heap>,
+    world: NonNull<World>,
+    locals: Vec<(TypeId, Box<dyn Any>)>,
+    states: RefCell<Vec<(TypeId, NonNull<dyn AnyState>)>>,
+    /// The thread-local pointer aliases every `&mut Thread`, which the compiler allows for a pinned type.
+    _aliased: PhantomPinned,
+}
+
+thread_local! {
+    static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
+}
+
+/// For code that has no token, such as `Drop`. It only reads, or changes what is in cells.
+#[inline(always)]
+pub(crate) fn current<'a>() -> &'a Thread {
+    try_current().expect("objects are used only on an attached thread")
+}
+
+#[inline(always)]
+pub(crate) fn try_current<'a>() -> Option<&'a Thread> {
+    // SAFETY: it is set only while that thread is entered and attached.
+    unsafe { CURRENT.get().as_ref() }
+}
+
+/// Attaches or detaches the OS thread until it is dropped, when it goes back to the thread that it had before.
+struct Switch(*const Thread);
+
+impl Switch {
+    fn to(thread: *const Thread) -> Switch {
+        let previous = CURRENT.replace(thread);
+        // SAFETY: both are boxed threads of this OS thread, kept alive by callers further up the stack.
+        unsafe {
+            previous.as_ref().inspect(|previous| previous.attachment.detach());
+            HEAP.set(thread.as_ref().map_or(ptr::null(), |thread| thread.heap.as_ptr()));
+            thread.as_ref().inspect(|thread| thread.attachment.attach());
+        }
+        Switch(previous)
+    }
+}
+
+impl Drop for Switch {
+    fn drop(&mut self) {
+        std::mem::forget(Switch::to(self.0));
+    }
+}
+
+/// How other threads find a [`Thread`] while they hold it.
+#[derive(Default)]
+pub struct ThreadLink(AtomicPtr<Thread>);
+
+/// Heaps, and who uses them.
+#[derive(Default)]
+pub(crate) struct Heaps {
+    all: Vec<NonNull<Heap>>,
+    idle: Vec<NonNull<Heap>>,
+}
+
+// SAFETY: a heap is used by one thread at a time, and changes hands under the lock around this.
+unsafe impl Send for Heaps {}
+
+impl Drop for Heaps {
+    fn drop(&mut self) {
+        // SAFETY: each was leaked from a box, and every thread has ended.
+        self.all.iter().for_each(|heap| drop(unsafe { Box::from_raw(heap.as_ptr()) }));
+    }
+}
+
+/// Owns a [`Thread`], which is attached only inside [`BoundThread::enter`].
+pub struct BoundThread(NonNull<Thread>);
+
+impl BoundThread {
+    /// Ties a registered thread to the calling OS thread.
+    pub fn new(registration: Registration<Python>) -> BoundThread {
+        let attachment = registration.bind();
+        let world = attachment.interpreter().data();
+        let mut heaps = world.heaps.lock();
+        let heap = heaps.idle.pop().unwrap_or_else(|| {
+            heaps.all.push(NonNull::from(Box::leak(Heap::new())));
+            heaps.all[heaps.all.len() - 1]
+        });
+        // Until two threads have lived at once, there is one heap, and whoever has it owns every local object.
+        let has_company = heaps.all.len() > 1;
+        drop(heaps);
+        let thread = Thread {
+            world: NonNull::from(world),
+            attachment,
+            frames: FrameStack { current: ptr::null_mut(), top: ptr::null_mut(), limit: ptr::null_mut(), is_observed: false },
+            handled: vec![None],
+            attributes: AttributeCache::new(),
+            mask: None,
+            cleanup: RefCell::default(),
+            is_cleanup_due: Cell::new(false),
+            cleanup_depth: 0,
+            drop_depth: Cell::new(0),
+            is_dropping_shared: Cell::new(false),
+            doomed: RefCell::default(),
+            is_collecting: false,
+            call_account: None,
+            observer: None,
+            holds_others: Cell::new(false),
+            heap,
+            locals: Vec::new(),
+            states: RefCell::default(),
+            _aliased: PhantomPinned,
+        };
+        let mut bound = BoundThread(NonNull::from(Box::leak(Box::new(thread))));
+        let pointer = bound.0.as_ptr();
+        bound.enter(|t| {
+            t.attachment.state().data().0.store(pointer, Release);
+            if has_company && !t.world().is_threaded() {
+                t.with_others_stopped(None, |t, _| t.publish_interpreter());
+            }
+        });
+        bound
+    }
+
+    /// Runs `body` attached. A thread that this OS thread had entered before is detached meanwhile.
+    pub fn enter<R>(&mut self, body: impl FnOnce(&mut Thread) -> R) -> R {
+        let _switch = Switch::to(self.0.as_ptr());
+        // SAFETY: `&mut self` keeps the thread from being entered twice.
+        let thread = unsafe { self.0.as_mut() };
+        thread.release_dropped_handles();
+        body(thread)
+    }
+
+    /// Frees every object without running Python code. No other thread may ever attach again.
+    pub fn destroy_interpreter(mut self) {
+        self.enter(|t| {
+            t.leave();
+            t.states.borrow_mut().clear();
+            drop(std::mem::take(&mut t.world().states.lock().0));
+            t.world().classes.release_retired();
+            t.attachment.drain();
+            // Their finalisers will never run, and the objects are about to go.
+            t.cleanup.take().into_iter().for_each(std::mem::forget);
+            t.holds_others.set(true);
+            collector::free_everything(t);
+            t.cleanup.take().into_iter().for_each(std::mem::forget);
+        });
+    }
+}
+
+impl Drop for BoundThread {
+    fn drop(&mut self) {
+        self.enter(|t| {
+            t.leave();
+            t.attachment.drain();
+            t.run_all_cleanup();
+            t.leave();
+            t.attachment.state().data().0.store(ptr::null_mut(), Release);
+        });
+        // SAFETY: it was leaked from a box, is detached, and holds no value.
+        let thread = unsafe { Box::from_raw(self.0.as_ptr()) };
+        thread.world().heaps.lock().idle.push(thread.heap);
+    }
+}
+
+pub(crate) trait AnyState: Any {
+    fn trace_state(&self, tracer: &mut Tracer<'_>);
+}
+
+impl<T: Trace + 'static> AnyState for T {
+    fn trace_state(&self, tracer: &mut Tracer<'_>) {
+        self.trace(tracer);
+    }
+}
+
+/// The interpreter's roots.
+#[derive(Default)]
+pub(crate) struct States(Vec<(TypeId, Box<dyn AnyState>)>);
+
+// SAFETY: they are published before a second thread runs, and dropped only by an attached thread.
+unsafe impl Send for States {}
+
+impl Drop for States {
+    fn drop(&mut self) {
+        if try_current().is_none() {
+            // Their memory goes with the heaps.
+            self.0.drain(..).for_each(std::mem::forget);
+        }
+    }
+}
+
+/// An interpreter's one `T`. Like a value, it is used only on that interpreter's attached threads.
+pub struct State<T>(NonNull<T>);
+
+impl<T> Clone for State<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for State<T> {}
+
+impl<T> std::ops::Deref for State<T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: states are boxed, and live as long as the interpreter.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl Thread {
+    /// Runs `body` with the attached thread, if this OS thread has one.
+    ///
+    /// # Safety
+    /// The caller must have been lent that thread mutably, and not be using the loan.
+    pub unsafe fn reenter<R>(body: impl FnOnce(&mut Thread) -> R) -> Option<R> {
+        // SAFETY: the caller's promise.
+        unsafe { CURRENT.get().cast_mut().as_mut() }.map(body)
+    }
+
+    /// Drops what the thread holds, and runs the finalisers that this sets off.
+    fn leave(&mut self) {
+        self.run_all_cleanup();
+        self.handled = vec![None];
+        self.frames.is_observed = false;
+        while let Some(local) = self.locals.pop() {
+            drop(local);
+        }
+        (self.frames.top, self.frames.limit) = (ptr::null_mut(), ptr::null_mut());
+    }
+
+    #[inline(always)]
+    pub fn world(&self) -> &World {
+        // SAFETY: the attachment keeps the interpreter alive.
+        unsafe { self.world.as_ref() }
+    }
+
+    pub fn interpreter(&self) -> &Interpreter {
+        self.attachment.interpreter()
+    }
+
+    pub(crate) fn heap(&self) -> &Heap {
+        // SAFETY: heaps live as long as the interpreter.
+        unsafe { self.heap.as_ref() }
+    }
+
+    /// The world must be stopped.
+    pub(crate) fn each_heap(&self, mut visit: impl FnMut(&Heap)) {
+        debug_assert!(self.holds_others());
+        let all = self.world().heaps.lock().all.clone();
+        // SAFETY: heaps live as long as the interpreter, and their threads are held.
+        all.iter().for_each(|heap| visit(unsafe { heap.as_ref() }));
+    }
+
+    pub fn request(&self, requests: Requests) {
+        self.attachment.state().request(requests);
+    }
+
+    /// The interpreter's one `T`, made on first use. It is a root, and is published with the interpreter.
+    #[inline]
+    pub fn state<T: Trace + Default + 'static>(&self) -> State<T> {
+        let known = self.states.borrow().iter().find(|(kind, _)| *kind == TypeId::of::<T>()).map(|(_, state)| *state);
+        State(known.unwrap_or_else(|| self.find_state(TypeId::of::<T>(), || Box::new(T::default()))).cast())
+    }
+
+    #[cold]
+    fn find_state(&self, kind: TypeId, make: fn() -> Box<dyn AnyState>) -> NonNull<dyn AnyState> {
+        let find = |states: &States| states.0.iter().find(|known| known.0 == kind).map(|known| NonNull::from(&*known.1));
+        let known = find(&self.world().states.lock());
+        let state = known.unwrap_or_else(|| {
+            let made = make();
+            if self.world().is_threaded() {
+                crate::heap::trace::publish_with(&mut |tracer| (*made).trace_state(tracer));
+            }
+            let mut states = self.world().states.lock();
+            find(&states).unwrap_or_else(|| {
+                states.0.push((kind, made));
+                NonNull::from(&*states.0[states.0.len() - 1].1)
+            })
+        });
+        self.states.borrow_mut().push((kind, state));
+        state
+    }
+
+    /// This thread's one `T`, made on first use and dropped when the thread ends.
+    pub fn local<T: Default + 'static>(&mut self) -> &mut T {
+        let place = self.locals.iter().position(|(kind, _)| *kind == TypeId::of::<T>()).unwrap_or_else(|| {
+            self.locals.push((TypeId::of::<T>(), Box::new(T::default())));
+            self.locals.len() - 1
+        });
+        self.locals[place].1.downcast_mut().expect("locals are listed by their types")
+    }
+
+    pub fn existing_local<T: 'static>(&self) -> Option<&T> {
+        self.locals.iter().find(|(kind, _)| *kind == TypeId::of::<T>())?.1.downcast_ref()
+    }
+
+    /// Publishes the interpreter's roots. The only thread calls this before it starts a second one.
+    pub fn publish_interpreter(&self) {
+        let world = self.world();
+        if !world.is_threaded() {
+            let states = world.states.lock();
+            crate::heap::trace::publish_with(&mut |tracer| states.0.iter().for_each(|state| (*state.1).trace_state(tracer)));
+            drop(states);
+            self.publish(&world.classes.all());
+            weak::publish_those_to_immortals(self);
+            world.is_threaded.store(true, Release);
+        }
+    }
+
+    /// Runs `body`, which can capture no value, detached. It is not interrupted, so it must not block for long.
+    pub fn detached<R>(&mut self, body: impl FnOnce() -> R + Send) -> R {
+        let _switch = Switch::to(ptr::null());
+        body()
+    }
+
+    pub(crate) fn holds_others(&self) -> bool {
+        self.holds_others.get()
+    }
+
+    /// Runs `body` while no other thread is attached. Gives up if stopping them takes longer than `patience`.
+    pub fn with_others_stopped<R>(
+        &mut self,
+        patience: Option<Duration>,
+        body: impl FnOnce(&Thread, &Stopped<'_, Python>) -> R,
+    ) -> Option<R> {
+        let stopped = self.attachment.stop_all(patience)?;
+        let outer = self.holds_others.replace(true);
+        let result = body(self, &stopped);
+        self.holds_others.set(outer);
+        Some(result)
+    }
+
+    /// Another thread, while this one holds it, or this one. Publish any value that is taken from it.
+    pub fn held<'a>(&'a self, other: &ThreadState<Python>, _: &'a Stopped<'_, Python>) -> Option<&'a Thread> {
+        // SAFETY: a thread clears its link while attached, before it is freed, and it cannot attach while held.
+        unsafe { other.data().0.load(Acquire).as_ref() }
+    }
+}

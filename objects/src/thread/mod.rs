@@ -1,0 +1,15 @@
+//! The attached thread, which is the token for everything that can run Python code, poll or block.
+
+mod cleanup;
+mod context;
+mod gate;
+mod poll;
+mod world;
+
+pub(crate) use cleanup::Cleanup;
+pub use context::{BoundThread, FrameStack, State, Thread, ThreadLink};
+pub(crate) use context::{current, try_current};
+pub(crate) use gate::observe;
+pub use gate::{Access, Capability, Observer};
+pub use poll::{Interrupt, PendingCall};
+pub use world::{Engine, Interpreter, Python, Unraisable, World};

@@ -1,0 +1,127 @@
+//! What an interpreter's threads share.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+use crossbeam::queue::SegQueue;
+use parking_lot::Mutex;
+use pyweft_runtime::{InterpreterState, Mask, Payloads, Ticket};
+
+use super::context::{Heaps, States};
+use super::{Interrupt, PendingCall, ThreadLink};
+use crate::class::Classes;
+use crate::heap::collector::Collector;
+use crate::heap::memory::{Account, RESERVE};
+use crate::heap::release::SharedObject;
+use crate::heap::weak::WeakTable;
+use crate::prelude::*;
+use crate::Buffer;
+
+/// What the runtime carries for Python.
+pub struct Python;
+
+impl Payloads for Python {
+    type Interpreter = World;
+    type Thread = ThreadLink;
+    type Exception = Interrupt;
+    type Call = PendingCall;
+    type Object = SharedObject;
+    type Garbage = Buffer;
+}
+
+pub type Interpreter = Arc<InterpreterState<Python>>;
+
+/// An exception that has nowhere to go.
+pub struct Unraisable {
+    pub raised: Raised,
+    /// Such as "Exception ignored while calling deallocator".
+    pub message: String,
+    pub object: Option<Value>,
+}
+
+/// The services that objects need from the virtual machine.
+pub struct Engine {
+    /// Imports a module by its dotted name, and gives that module.
+    pub import: fn(&str, &mut Thread) -> PyResult<Value>,
+    /// Category, message and stack level.
+    pub warn: fn(&Ref<Type>, &str, usize, &mut Thread) -> PyResult<()>,
+    pub report_unraisable: fn(Unraisable, &mut Thread),
+    /// The globals of the frame this many levels up.
+    pub globals: fn(usize, &mut Thread) -> Option<Ref<Dict>>,
+    /// The strongest mask among the thread's frames. Given a timeout, only those inside its scope count.
+    pub frame_mask: fn(&Thread, Option<Ticket>) -> Option<Mask>,
+    pub run_signal_handlers: fn(&mut Thread) -> PyResult<()>,
+    /// Looks at the trace and profile hooks again.
+    pub refresh_hooks: fn(&mut Thread),
+}
+
+/// An interpreter's own data. Python objects hang off it through [`Thread::state`].
+pub struct World {
+    pub engine: &'static Engine,
+    pub memory: Account,
+    pub collector: Collector,
+    pub(crate) classes: Classes,
+    pub(crate) weak: WeakTable,
+    pub(crate) dropped_handles: SegQueue<u64>,
+    pub(crate) reserve: Mutex<Vec<u8>>,
+    pub(super) denied: AtomicU32,
+    pub(super) is_threaded: AtomicBool,
+    pub(super) states: Mutex<States>,
+    pub(super) heaps: Mutex<Heaps>,
+}
+
+impl World {
+    /// An interpreter with no threads and no objects.
+    pub fn create(engine: &'static Engine) -> Interpreter {
+        let mut reserve = Vec::new();
+        let _ = reserve.try_reserve_exact(RESERVE);
+        InterpreterState::new(World {
+            engine,
+            memory: Account::default(),
+            collector: Collector::default(),
+            classes: Classes::default(),
+            weak: WeakTable::default(),
+            dropped_handles: SegQueue::new(),
+            reserve: Mutex::new(reserve),
+            denied: 0.into(),
+            is_threaded: false.into(),
+            states: Mutex::default(),
+            heaps: Mutex::default(),
+        })
+    }
+
+    /// Whether a second thread has ever attached.
+    #[inline]
+    pub fn is_threaded(&self) -> bool {
+        self.is_threaded.load(Acquire)
+    }
+}
+
+impl Thread {
+    /// Imports a module by its dotted name, and gives that module.
+    pub fn import(&mut self, name: &str) -> PyResult<Value> {
+        (self.world().engine.import)(name, self)
+    }
+
+    /// `from module import name`.
+    pub fn import_from(&mut self, module: &str, name: &'static str) -> PyResult<Value> {
+        self.import(module)?.get_attr(Str::intern(name), self)
+    }
+
+    /// Issues a warning of category `C` that blames the running Python code.
+    pub fn warn<C: Class>(&mut self, message: impl AsRef<str>) -> PyResult<()> {
+        (self.world().engine.warn)(C::class(), message.as_ref(), 1, self)
+    }
+
+    /// Passes an exception to `sys.unraisablehook`.
+    pub fn report_unraisable(&mut self, raised: Raised, message: impl Into<String>, object: Option<&Value>) {
+        let report = Unraisable { raised, message: message.into(), object: object.cloned() };
+        (self.world().engine.report_unraisable)(report, self);
+    }
+
+    /// The globals of the running Python code, or of a caller `depth` levels up.
+    pub fn globals(&mut self, depth: usize) -> Option<Ref<Dict>> {
+        (self.world().engine.globals)(depth, self)
+    }
+}
