@@ -66,7 +66,8 @@ pub fn expand(options: TokenStream, mut item: ItemStruct) -> syn::Result<TokenSt
         None => quote!(<#base as #objects::Class>::CLASS),
     };
     let like = options.holds.map_or(base.clone(), |holder| quote!(#holder));
-    let inherited = if is_root { quote!(#objects::support::Layout::ROOT) } else { quote!(<#like as #objects::Class>::LAYOUT) };
+    let inherited =
+        if is_root { quote!(#objects::support::Layout::ROOT) } else { quote!(<#like as #objects::Class>::LAYOUT) };
     let (flags, members, tables) = (options.flags, options.members, options.tables);
     let mut layout = quote!(#inherited.derive(0 #(| #objects::class_flags::#flags)*, #members));
     let mut payload = TokenStream::new();

@@ -155,7 +155,9 @@ impl Parameters {
         match self.receiver {
             _ if matches!(kind, "ClassMethod" | "Constructor") => quote!(let this = #signature.subclass(this)?;),
             Some(Receiver::Payload) => quote!(let this: &#target = #signature.receiver::<#target>(this)?;),
-            Some(Receiver::Reference) => quote!(#signature.check_instance(this)?; let this = #signature.receiver(this)?;),
+            Some(Receiver::Reference) => {
+                quote!(#signature.check_instance(this)?; let this = #signature.receiver(this)?;)
+            }
             Some(Receiver::Value) => quote!(#signature.check_instance(this)?;),
             None => quote!(),
         }
@@ -209,7 +211,9 @@ fn python_literal(value: &Expr) -> String {
             syn::Lit::Float(number) => number.base10_digits().to_owned(),
             _ => "<unrepresentable>".to_owned(),
         },
-        Expr::Unary(negated) if matches!(negated.op, syn::UnOp::Neg(_)) => format!("-{}", python_literal(&negated.expr)),
+        Expr::Unary(negated) if matches!(negated.op, syn::UnOp::Neg(_)) => {
+            format!("-{}", python_literal(&negated.expr))
+        }
         _ if value.to_token_stream().to_string().contains("none") => "None".to_owned(),
         _ => "<unrepresentable>".to_owned(),
     }

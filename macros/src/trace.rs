@@ -39,8 +39,9 @@ pub fn derive(item: &DeriveInput) -> syn::Result<TokenStream> {
         parameter.bounds.push(parse_quote!(::pyweft_objects::Trace));
     }
     let (parameters, arguments, bounds) = generics.split_for_impl();
-    let forbid_drop = (!traced_types.is_empty())
-        .then(|| quote!(impl #parameters ::pyweft_objects::support::MustNotImplementDrop for #name #arguments #bounds {}));
+    let forbid_drop = (!traced_types.is_empty()).then(
+        || quote!(impl #parameters ::pyweft_objects::support::MustNotImplementDrop for #name #arguments #bounds {}),
+    );
     Ok(quote! {
         // SAFETY: every field is traced, or is `Send + Sync` and so holds no value.
         unsafe impl #parameters ::pyweft_objects::Trace for #name #arguments #bounds {

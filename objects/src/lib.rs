@@ -17,10 +17,11 @@ pub mod thread;
 pub use builtins::{Bool, BoundMethod, Cell, EllipsisType, Float, Int, Module, NoneType, NotImplementedType, Object};
 pub use cells::{Dict, Fields, Guard, List, ListGuard, Locked, Slot};
 pub use class::{Type, flags as class_flags};
-pub use exceptions::raised::*;
 pub use exceptions::BaseException;
+pub use exceptions::raised::*;
 pub use heap::{
-    Borrowed, Buffer, Bytes, Class, Handle, Payload, Raw, Ref, Str, Trace, Tracer, Tuple, Value, WeakRef, collector, memory,
+    Borrowed, Buffer, Bytes, Class, Handle, Payload, Raw, Ref, Str, Trace, Tracer, Tuple, Value, WeakRef, collector,
+    memory,
 };
 pub use native::{Args, Builtin, FromArg, Keywords, Kind, Nullable, Site};
 pub use text::{Name, Text, TextBuf};
@@ -34,8 +35,9 @@ pub mod prelude {
     pub use crate::exceptions::raised::*;
     pub use crate::protocol::{Comparison, Operator};
     pub use crate::{
-        Args, BaseException, Bool, Bytes, Class, Dict, Float, FromArg, Int, Keywords, List, Locked, Module, Name, Nullable,
-        Object, Payload, Ref, Site, Slot, Str, Text, TextBuf, Thread, Trace, Tuple, Type, Value, exceptions, memory, name,
+        Args, BaseException, Bool, Bytes, Class, Dict, Float, FromArg, Int, Keywords, List, Locked, Module, Name,
+        Nullable, Object, Payload, Ref, Site, Slot, Str, Text, TextBuf, Thread, Trace, Tuple, Type, Value, exceptions,
+        memory, name,
     };
 }
 

@@ -31,7 +31,9 @@ impl Value {
     /// The number in any kind of `int`, if it fits.
     #[inline]
     pub fn as_i64(&self) -> Option<i64> {
-        self.as_small_int().or_else(|| self.as_bool().map(i64::from)).or_else(|| i64::try_from(&self.downcast::<Int>()?.0).ok())
+        self.as_small_int()
+            .or_else(|| self.as_bool().map(i64::from))
+            .or_else(|| i64::try_from(&self.downcast::<Int>()?.0).ok())
     }
 
     /// The number in any kind of `int`.
@@ -73,8 +75,9 @@ impl Value {
     pub fn to_isize<E: Class>(&self, t: &mut Thread) -> PyResult<isize> {
         match self.as_small_int() {
             Some(number) => Ok(number as isize),
-            None => isize::try_from(self.to_big(t)?)
-                .map_err(|_| Raised::new::<E>(format!("cannot fit '{}' into an index-sized integer", self.type_name()))),
+            None => isize::try_from(self.to_big(t)?).map_err(|_| {
+                Raised::new::<E>(format!("cannot fit '{}' into an index-sized integer", self.type_name()))
+            }),
         }
     }
 

@@ -45,7 +45,8 @@ impl Module {
 
     /// The error for an attribute that neither the module nor its `__getattr__` has.
     pub(crate) fn missing_attribute(this: &Ref<Module>, name: &Ref<Str>, t: &mut Thread) -> Raised {
-        let message = match this.dict.get_name(name!("__name__")).filter(Value::is_a::<Str>).map(|module| module.str(t)) {
+        let message = match this.dict.get_name(name!("__name__")).filter(Value::is_a::<Str>).map(|module| module.str(t))
+        {
             Some(Ok(module)) => format!("module '{module}' has no attribute '{name}'"),
             _ => format!("module has no attribute '{name}'"),
         };

@@ -254,7 +254,9 @@ impl Dict {
     pub fn get_or_insert(&self, key: Value, default: Value, t: &mut Thread) -> PyResult<Value> {
         match key.hash_as_key("dict key", t).and_then(|hash| Ok((hash, self.locate(&key, hash, t)?)))? {
             // SAFETY: the entry is a counted slot.
-            (_, (Some(number), _writer)) => Ok(unsafe { self.table().entries()[number].value().to_owned() }.unwrap_or(default)),
+            (_, (Some(number), _writer)) => {
+                Ok(unsafe { self.table().entries()[number].value().to_owned() }.unwrap_or(default))
+            }
             (hash, (None, writer)) => writer.append(hash, key, default.clone()).map(|()| default),
         }
     }
@@ -264,7 +266,13 @@ impl Dict {
     }
 
     /// Removes the key if `condition`, which runs under the lock, accepts its value.
-    pub fn remove_if(&self, key: &Value, hash: i64, condition: impl FnOnce(&Value) -> bool, t: &mut Thread) -> PyResult<Option<Value>> {
+    pub fn remove_if(
+        &self,
+        key: &Value,
+        hash: i64,
+        condition: impl FnOnce(&Value) -> bool,
+        t: &mut Thread,
+    ) -> PyResult<Option<Value>> {
         let (Some(number), writer) = self.locate(key, hash, t)? else { return Ok(None) };
         // SAFETY: the entry is in use, and the lock keeps it so.
         let is_accepted = condition(&*unsafe { self.table().entries()[number].value().borrow() });
@@ -273,7 +281,9 @@ impl Dict {
 
     pub fn pop_last(&self, _: &mut Thread) -> PyResult<Option<(Value, Value)>> {
         let writer = self.writer()?;
-        let Some(number) = self.table().used().iter().rposition(|entry| !entry.key().is_empty()) else { return Ok(None) };
+        let Some(number) = self.table().used().iter().rposition(|entry| !entry.key().is_empty()) else {
+            return Ok(None);
+        };
         self.table().truncate(number);
         let item = writer.remove(number);
         self.start.fetch_min(number as u32, Relaxed);

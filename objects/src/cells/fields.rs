@@ -10,11 +10,11 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use parking_lot::{Mutex, MutexGuard};
 
+use crate::Raw;
 use crate::class::flags;
 use crate::heap::object::Header;
 use crate::prelude::*;
 use crate::thread::{Access, observe};
-use crate::Raw;
 
 pub(crate) const MOST_INLINE_ATTRIBUTES: usize = 40;
 const MOVED: u8 = u8::MAX;

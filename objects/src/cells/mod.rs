@@ -19,8 +19,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::{Mutex, MutexGuard};
 
 pub use dict::Dict;
-pub(crate) use fields::MOST_INLINE_ATTRIBUTES;
 pub use fields::Fields;
+pub(crate) use fields::MOST_INLINE_ATTRIBUTES;
 pub use list::{List, ListGuard};
 pub use locked::{Guard, Locked};
 pub use slot::Slot;

@@ -65,7 +65,9 @@ impl Table {
         let capacity = positions * 2 / 3;
         let head = Buffer::allocate_zeroed(size_of_table(capacity, positions))?.cast::<Head>();
         // SAFETY: the memory is new, and zeroes are empty entries and free positions.
-        unsafe { head.write(Head { capacity: capacity as u32, mask: (positions - 1) as u32, end: 0.into(), taken: 0.into() }) };
+        unsafe {
+            head.write(Head { capacity: capacity as u32, mask: (positions - 1) as u32, end: 0.into(), taken: 0.into() })
+        };
         Ok(Table(head.as_ptr()))
     }
 

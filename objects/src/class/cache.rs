@@ -172,7 +172,8 @@ impl Type {
         let binding = value.as_ref().map_or(Binding::Missing, |value| Binding::of(value, t));
         let member = value.as_ref().and_then(|value| value.exact::<MemberDescriptor>()?.index_in(self));
         let member = member.filter(|_| self.has_plain_fields());
-        let inline = self.inline_texts().position(|text| text == name.as_bytes()).map(|place| self.layout.fixed_slots() + place);
+        let inline =
+            self.inline_texts().position(|text| text == name.as_bytes()).map(|place| self.layout.fixed_slots() + place);
         let is_overridable = !matches!(binding, Binding::DataDescriptor | Binding::Unknown);
         let (field, store) = match (member, inline) {
             (Some(index), _) => (index as u8, Store::Member),

@@ -15,8 +15,8 @@ pub(crate) use registry::Classes;
 pub use registry::NewClass;
 
 use crate::cells::MOST_INLINE_ATTRIBUTES;
-use crate::heap::object::{ClassPointer, Layout, Static};
 use crate::heap::SelfReference;
+use crate::heap::object::{ClassPointer, Layout, Static};
 use crate::native::Builtin;
 use crate::prelude::*;
 
@@ -251,7 +251,8 @@ impl Type {
         };
         match class.mro.get_as::<Tuple>() {
             Some(mro) => mro.items().iter().find_map(|ancestor| visit(ancestor.downcast::<Type>()?)),
-            None => std::iter::successors(Some(self.as_object().clone()), |class| class.base()).find_map(|class| visit(&class)),
+            None => std::iter::successors(Some(self.as_object().clone()), |class| class.base())
+                .find_map(|class| visit(&class)),
         }
     }
 
@@ -268,12 +269,16 @@ impl Type {
     pub fn own_attribute(&self, name: &Str) -> Option<Value> {
         match &self.origin {
             Origin::Heap(class) => class.namespace.get_name(name),
-            Origin::Native(..) if self.has_flag(flags::UNHASHABLE) && name.as_bytes() == b"__hash__" => Some(Value::NONE),
-            Origin::Native(class, _) => match class.members().find(|member| member.payload().name().as_bytes() == name.as_bytes()) {
-                None if name.as_bytes() == b"__doc__" && class.doc.is_empty() => Some(Value::NONE),
-                None if name.as_bytes() == b"__doc__" => Some(Str::intern(class.doc).into()),
-                member => member.map(Static::to_value),
-            },
+            Origin::Native(..) if self.has_flag(flags::UNHASHABLE) && name.as_bytes() == b"__hash__" => {
+                Some(Value::NONE)
+            }
+            Origin::Native(class, _) => {
+                match class.members().find(|member| member.payload().name().as_bytes() == name.as_bytes()) {
+                    None if name.as_bytes() == b"__doc__" && class.doc.is_empty() => Some(Value::NONE),
+                    None if name.as_bytes() == b"__doc__" => Some(Str::intern(class.doc).into()),
+                    member => member.map(Static::to_value),
+                }
+            }
         }
     }
 
@@ -309,7 +314,9 @@ impl Type {
     }
 
     fn inline_texts(&self) -> impl Iterator<Item = &'static [u8]> {
-        self.as_heap_class().into_iter().flat_map(|class| class.inline_names.iter().map_while(|name| name.get().copied()))
+        self.as_heap_class()
+            .into_iter()
+            .flat_map(|class| class.inline_names.iter().map_while(|name| name.get().copied()))
     }
 
     #[inline]

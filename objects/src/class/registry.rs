@@ -17,13 +17,13 @@ use std::cell::RefCell;
 
 use super::flags::{self, traits};
 use super::{HeapClass, Origin};
+use crate::Raw;
 use crate::cells::MOST_INLINE_ATTRIBUTES;
 use crate::heap::SelfReference;
 use crate::heap::object::{ClassPointer, Layout};
 use crate::heap::release::revive;
 use crate::native::Builtin;
 use crate::prelude::*;
-use crate::Raw;
 
 const GENEROUS_INSTANCES: usize = 8;
 
@@ -185,11 +185,14 @@ pub struct NewClass {
 impl Type {
     /// A class with no method resolution order yet: call [`Type::set_mro`] next.
     pub fn create(metaclass: &Type, parts: NewClass, t: &mut Thread) -> PyResult<Ref<Type>> {
-        let members = u16::try_from(parts.members).ok().filter(|added| added.checked_add(parts.base.layout.member_count).is_some());
+        let members = u16::try_from(parts.members)
+            .ok()
+            .filter(|added| added.checked_add(parts.base.layout.member_count).is_some());
         let own_flags = parts.flags & (flags::DICT | flags::WEAKREFS | flags::SUBCLASSABLE) | flags::HEAP;
         // A metaclass's instances keep their attributes in their own namespace.
         let own_flags = if parts.base.payload_class().is(Type::class()) { own_flags & !flags::DICT } else { own_flags };
-        let layout: Layout = parts.base.layout.derive(own_flags, members.ok_or_else(|| overflow_error("too many __slots__"))?);
+        let layout: Layout =
+            parts.base.layout.derive(own_flags, members.ok_or_else(|| overflow_error("too many __slots__"))?);
         parts.namespace.seal();
         let class = HeapClass {
             name: Slot::new(parts.name),
@@ -202,7 +205,10 @@ impl Type {
             inline_count: 0.into(),
             generous_instances: GENEROUS_INSTANCES.into(),
         };
-        let class = Ref::with_class(metaclass, Type::with_layout(SelfReference::unset(), layout, Origin::Heap(Box::new(class))))?;
+        let class = Ref::with_class(
+            metaclass,
+            Type::with_layout(SelfReference::unset(), layout, Origin::Heap(Box::new(class))),
+        )?;
         // SAFETY: this is the object that holds the payload, and nothing has seen it yet.
         unsafe { class.this.point_at(&class) };
         if t.world().is_threaded() {
@@ -215,12 +221,15 @@ impl Type {
     /// Lists the class under each class that a change must reach it from.
     fn relist(&self, t: &Thread) {
         let (bases, mro) = (self.bases(), self.mro().unwrap_or_else(Tuple::empty));
-        let classes = |tuple: &Tuple| -> Vec<Ref<Type>> { tuple.items().iter().filter_map(|item| item.downcast().cloned()).collect() };
+        let classes = |tuple: &Tuple| -> Vec<Ref<Type>> {
+            tuple.items().iter().filter_map(|item| item.downcast().cloned()).collect()
+        };
         let mut parents = classes(&bases);
         parents.extend(self.base());
         // A metaclass's `mro` can bring in classes that no base derives from.
         let mut strangers = classes(&mro);
-        strangers.retain(|class| !ptr::eq(&**class, self) && !parents.iter().any(|parent| parent.is_subclass_of(class)));
+        strangers
+            .retain(|class| !ptr::eq(&**class, self) && !parents.iter().any(|parent| parent.is_subclass_of(class)));
         t.world().classes.list_under(self, parents.iter().chain(&strangers).map(|parent| address(parent)));
     }
 

@@ -127,7 +127,9 @@ pub fn unicode_error<E: Class>(encoding: &str, object: Value, range: std::ops::R
 #[cold]
 pub(crate) fn surrogates_not_allowed(text: &Str) -> Raised {
     let start = text.as_text().chars().position(|code| char::from_u32(code).is_none()).unwrap_or(0);
-    let error = |text: Ref<Str>| unicode_error::<UnicodeEncodeError>("utf-8", text.into(), start..start + 1, "surrogates not allowed");
+    let error = |text: Ref<Str>| {
+        unicode_error::<UnicodeEncodeError>("utf-8", text.into(), start..start + 1, "surrogates not allowed")
+    };
     Str::new(text).map_or_else(|raised| raised, error)
 }
 

@@ -115,13 +115,18 @@ impl Raised {
 
     /// The value of a `StopIteration`, or else the exception itself.
     pub fn into_stop_value(self) -> PyResult<Value> {
-        if self.is::<StopIteration>() { Ok(self.as_value().member(STOP_VALUE).unwrap_or(Value::NONE)) } else { Err(self) }
+        if self.is::<StopIteration>() {
+            Ok(self.as_value().member(STOP_VALUE).unwrap_or(Value::NONE))
+        } else {
+            Err(self)
+        }
     }
 }
 
 impl std::fmt::Debug for Raised {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let message = self.0.args.get_as::<Tuple>().and_then(|args| Some(args.items().first()?.downcast::<Str>()?.to_string()));
+        let message =
+            self.0.args.get_as::<Tuple>().and_then(|args| Some(args.items().first()?.downcast::<Str>()?.to_string()));
         write!(formatter, "{}: {}", self.as_value().type_name(), message.unwrap_or_default())
     }
 }

@@ -16,10 +16,10 @@ use parking_lot::Mutex;
 use super::object::{self, Header, IMMORTAL_COUNT, marks};
 use super::release::{self, revive};
 use super::weak;
+use crate::Tracer;
 use crate::class::flags;
 use crate::prelude::*;
 use crate::thread::Cleanup;
-use crate::Tracer;
 
 const YOUNG: u8 = 0;
 const OLD: u8 = 1;
@@ -138,7 +138,8 @@ fn announce(phase: &str, is_full: bool, freed: usize, t: &mut Thread) {
     for callback in (0..).map_while(|index| callbacks.0.get(index)) {
         let called = t.masked(pyweft_runtime::Mask::Exit, |t| {
             let info = Dict::new();
-            for (key, number) in [("generation", 2 * usize::from(is_full)), ("collected", freed), ("uncollectable", 0)] {
+            for (key, number) in [("generation", 2 * usize::from(is_full)), ("collected", freed), ("uncollectable", 0)]
+            {
                 info.set_str(key, number, t)?;
             }
             callback.call2(&phase.into(), info.as_value(), t)
@@ -188,7 +189,12 @@ fn candidates(is_full: bool, t: &Thread) -> Vec<*mut Header> {
     };
     if is_full {
         t.each_heap(|heap| heap.each_tracked_block(false, &mut consider));
-        t.world().collector.large.lock().iter().for_each(|address| consider(ptr::with_exposed_provenance_mut(*address)));
+        t.world()
+            .collector
+            .large
+            .lock()
+            .iter()
+            .for_each(|address| consider(ptr::with_exposed_provenance_mut(*address)));
     } else {
         t.heap().each_tracked_block(true, consider);
     }
@@ -208,7 +214,11 @@ fn sweep(is_full: bool, suspects: Option<Vec<Value>>, t: &Thread) -> (usize, Vec
         };
         let mut cleanup = Vec::new();
         for &header in &garbage {
-            weak::clear_references_to(header, |weak| weak.generation.load(Relaxed) != SUSPECT, |call| cleanup.push(call));
+            weak::clear_references_to(
+                header,
+                |weak| weak.generation.load(Relaxed) != SUSPECT,
+                |call| cleanup.push(call),
+            );
         }
         for &header in &garbage {
             (*header).generation.store(OLD, Relaxed);

@@ -85,7 +85,8 @@ pub(crate) struct Wide {
 impl Wide {
     fn of(parts: &[&[u8]]) -> Option<Box<Wide>> {
         let count = || parts.iter().map(|part| Text::from_encoded(part).char_count()).sum();
-        (!parts.iter().all(|part| part.is_ascii())).then(|| Box::new(Wide { char_count: count(), offsets: OnceLock::new() }))
+        (!parts.iter().all(|part| part.is_ascii()))
+            .then(|| Box::new(Wide { char_count: count(), offsets: OnceLock::new() }))
     }
 }
 
@@ -143,7 +144,10 @@ impl Str {
     pub fn concatenate(parts: &[&[u8]]) -> PyResult<Ref<Str>> {
         match total_len(parts) {
             0 => Ok(Str::empty()),
-            1 => Ok(parts.iter().find_map(|part| part.first()).map_or_else(Str::empty, |byte| Str::from_ascii_char(*byte))),
+            1 => Ok(parts
+                .iter()
+                .find_map(|part| part.first())
+                .map_or_else(Str::empty, |byte| Str::from_ascii_char(*byte))),
             len => with_bytes(None, len, parts, Str { hash: (-1).into(), wide: Wide::of(parts), len }),
         }
     }
@@ -200,7 +204,8 @@ impl Str {
         let (start, len) = (size_of::<Header>() + size_of::<Str>(), old_len + suffix.len);
         // SAFETY: `target` is the only reference, so `suffix` is another object, and it is repointed after the move.
         unsafe {
-            let block = pages::grow_large(NonNull::new_unchecked(header.cast()), start + len).ok_or_else(memory_error)?;
+            let block =
+                pages::grow_large(NonNull::new_unchecked(header.cast()), start + len).ok_or_else(memory_error)?;
             block.add(start + old_len).as_ptr().copy_from_nonoverlapping(suffix.as_bytes().as_ptr(), suffix.len);
             let wide = (char_count != len).then(|| Box::new(Wide { char_count, offsets: OnceLock::new() }));
             *block.cast::<Header>().add(1).cast::<Str>().as_mut() = Str { hash: (-1).into(), wide, len };

@@ -147,7 +147,11 @@ impl Layout {
         self.payload_class = T::CLASS;
         self.payload_size = size_of::<T>().next_multiple_of(8) as u32;
         // SAFETY: the caller passes an object of this layout that nothing will use again.
-        self.drop = if std::mem::needs_drop::<T>() { Some(|header| unsafe { header.add(1).cast::<T>().drop_in_place() }) } else { None };
+        self.drop = if std::mem::needs_drop::<T>() {
+            Some(|header| unsafe { header.add(1).cast::<T>().drop_in_place() })
+        } else {
+            None
+        };
         // SAFETY: the caller passes a live object of this layout.
         self.trace = |header, tracer| unsafe { (*header.add(1).cast::<T>()).trace(tracer) };
         if T::HOLDS_VALUES {

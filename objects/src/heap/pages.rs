@@ -344,7 +344,8 @@ impl Heap {
 impl Drop for Heap {
     fn drop(&mut self) {
         let lists = self.lists.get_mut();
-        let pages = lists.all.iter().map(|page| page.cast_mut().cast()).chain(lists.spare.iter().map(|page| page.as_ptr()));
+        let pages =
+            lists.all.iter().map(|page| page.cast_mut().cast()).chain(lists.spare.iter().map(|page| page.as_ptr()));
         // SAFETY: a heap is dropped with its interpreter, after which no value is used.
         pages.for_each(|page| unsafe { alloc::dealloc(page, page_layout()) });
     }
@@ -399,7 +400,8 @@ pub(crate) unsafe fn grow_large(block: NonNull<u8>, wanted: usize) -> Option<Non
         let size = wanted.checked_add(wanted / 8)?;
         let (old_layout, layout) = (large_layout(old)?, large_layout(size)?);
         thread.charge(size - old).then_some(())?;
-        let Some(mut prefix) = NonNull::new(alloc::realloc(prefix.cast().as_ptr(), old_layout, layout.size()).cast::<Large>())
+        let Some(mut prefix) =
+            NonNull::new(alloc::realloc(prefix.cast().as_ptr(), old_layout, layout.size()).cast::<Large>())
         else {
             thread.refund(size - old);
             return None;

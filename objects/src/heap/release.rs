@@ -68,7 +68,11 @@ unsafe fn decrement_slowly(header: *mut Header) -> bool {
         let thread = current();
         if (*header).is_shared() {
             let object = SharedObject(NonNull::new_unchecked(header));
-            if thread.is_dropping_shared.get() { thread.attachment.release_from_dead(object) } else { thread.attachment.release(object) }
+            if thread.is_dropping_shared.get() {
+                thread.attachment.release_from_dead(object)
+            } else {
+                thread.attachment.release(object)
+            }
         } else if (*header).count.load(Relaxed) == 1 {
             destroy(header);
         }

@@ -56,7 +56,8 @@ impl WeakRef {
             return Err(type_error(format!("cannot create weak reference to '{}' object", target.type_name())));
         };
         let target_pointer = AtomicPtr::new(target.raw().header());
-        let weak = WeakRef { target: target_pointer, lock: Mutex::new(()), callback: Slot::from(callback), hash: (-1).into() };
+        let weak =
+            WeakRef { target: target_pointer, lock: Mutex::new(()), callback: Slot::from(callback), hash: (-1).into() };
         let reference = Ref::with_class(class, weak)?;
         if header.is_shared() && (t.world().is_threaded() || !target.is_immortal()) {
             reference.as_value().publish(t);

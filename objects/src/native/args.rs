@@ -59,7 +59,8 @@ impl<'a> Args<'a> {
     /// The first positional argument, and the others.
     #[inline(always)]
     pub fn split_first(self) -> Option<(&'a Value, Args<'a>)> {
-        (self.values.len() > self.names.len()).then(|| (&self.values[0], Args { values: &self.values[1..], names: self.names }))
+        (self.values.len() > self.names.len())
+            .then(|| (&self.values[0], Args { values: &self.values[1..], names: self.names }))
     }
 
     /// Lends these arguments with `first` before them.
@@ -87,7 +88,8 @@ pub struct Keywords<'a> {
 
 impl<'a> Keywords<'a> {
     pub fn iter(self) -> impl Iterator<Item = (&'a Ref<Str>, &'a Value)> {
-        let pairs = self.names.iter().zip(self.values).filter_map(|(name, value)| Some((name.downcast::<Str>()?, value)));
+        let pairs =
+            self.names.iter().zip(self.values).filter_map(|(name, value)| Some((name.downcast::<Str>()?, value)));
         pairs.filter(move |(name, _)| !self.bound.iter().any(|bound| bound.as_bytes() == name.as_bytes()))
     }
 

@@ -135,7 +135,11 @@ impl Builtin {
     /// This function with `receiver` as its first argument.
     pub fn bound_to(&self, receiver: Value) -> PyResult<Value> {
         let class = if self.definition.signature.is_slot { MethodWrapper::class() } else { Builtin::class() };
-        Ok(Ref::with_class(class, Builtin { definition: self.definition, kind: Kind::Function, receiver: Some(receiver) })?.into())
+        Ok(Ref::with_class(
+            class,
+            Builtin { definition: self.definition, kind: Kind::Function, receiver: Some(receiver) },
+        )?
+        .into())
     }
 
     /// `__get__`.

@@ -109,9 +109,18 @@ macro_rules! integers {
 }
 
 integers!(
-    i8 = "char", i16 = "short", i32 = "int", i64 = "long", i128 = "long long", isize = "ssize_t",
-    u8 = "unsigned char", u16 = "unsigned short", u32 = "unsigned int", u64 = "unsigned long",
-    u128 = "unsigned long long", usize = "size_t"
+    i8 = "char",
+    i16 = "short",
+    i32 = "int",
+    i64 = "long",
+    i128 = "long long",
+    isize = "ssize_t",
+    u8 = "unsigned char",
+    u16 = "unsigned short",
+    u32 = "unsigned int",
+    u64 = "unsigned long",
+    u128 = "unsigned long long",
+    usize = "size_t"
 );
 
 impl From<IBig> for Value {
@@ -152,7 +161,10 @@ impl From<&Value> for Value {
 /// For short texts. Use `Str::new` where a program chooses the length.
 impl From<&str> for Value {
     fn from(text: &str) -> Value {
-        Str::new(text).or_else(|_| Str::new(&text[..text.floor_char_boundary(1000)])).unwrap_or_else(|_| out_of_memory()).into()
+        Str::new(text)
+            .or_else(|_| Str::new(&text[..text.floor_char_boundary(1000)]))
+            .unwrap_or_else(|_| out_of_memory())
+            .into()
     }
 }
 

@@ -6,6 +6,9 @@ mod convert;
 mod signature;
 
 pub use args::{Args, Keywords};
-pub use builtin::{Builtin, ClassMethodDescriptor, Definition, GetSetDescriptor, Kind, MethodDescriptor, MethodWrapper, WrapperDescriptor};
+pub use builtin::{
+    Builtin, ClassMethodDescriptor, Definition, GetSetDescriptor, Kind, MethodDescriptor, MethodWrapper,
+    WrapperDescriptor,
+};
 pub use convert::{FromArg, IntoResult, Nullable, Site, item_or_stop};
 pub use signature::{Owner, Signature};

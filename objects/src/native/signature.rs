@@ -46,7 +46,9 @@ impl Signature {
 
     /// What messages call the function. A constructor goes by its class's name.
     pub(super) fn short_name(&self) -> String {
-        self.class().filter(|_| self.is_constructor()).map_or_else(|| self.name.to_owned(), |class| class.name().to_string())
+        self.class()
+            .filter(|_| self.is_constructor())
+            .map_or_else(|| self.name.to_owned(), |class| class.name().to_string())
     }
 
     fn long_name(&self) -> String {
@@ -104,7 +106,8 @@ impl Signature {
     /// The first argument of `__new__` or of a class method.
     #[inline(always)]
     pub fn subclass<'a>(&self, this: &'a Value) -> PyResult<&'a Ref<Type>> {
-        let subclass = this.downcast::<Type>().filter(|given| self.class().is_none_or(|class| given.is_subclass_of(class)));
+        let subclass =
+            this.downcast::<Type>().filter(|given| self.class().is_none_or(|class| given.is_subclass_of(class)));
         subclass.ok_or_else(|| self.wrong_class(this))
     }
 
@@ -114,7 +117,9 @@ impl Signature {
         type_error(match (name, this.downcast::<Type>().map(|given| given.full_name())) {
             ("__new__", None) => format!("{class}.__new__(X): X is not a type object ({})", this.type_name()),
             ("__new__", Some(given)) => format!("{class}.__new__({given}): {given} is not a subtype of {class}"),
-            (_, None) => format!("descriptor '{name}' for type '{class}' needs a type, not a '{}' as arg 2", this.type_name()),
+            (_, None) => {
+                format!("descriptor '{name}' for type '{class}' needs a type, not a '{}' as arg 2", this.type_name())
+            }
             (_, Some(given)) => format!("descriptor '{name}' requires a subtype of '{class}' but received '{given}'"),
         })
     }
@@ -123,7 +128,8 @@ impl Signature {
     pub fn bind<'a, const N: usize>(&self, args: Args<'a>) -> PyResult<[Option<&'a Value>; N]> {
         let mut bound = [None; N];
         let given = args.values();
-        let fits = (given.len() <= self.positional || self.rest) && self.required >> given.len().min(self.positional) == 0;
+        let fits =
+            (given.len() <= self.positional || self.rest) && self.required >> given.len().min(self.positional) == 0;
         if fits && !args.has_keywords() {
             bound.iter_mut().take(self.positional).enumerate().for_each(|(index, place)| *place = given.get(index));
         } else {
@@ -148,7 +154,9 @@ impl Signature {
             match named.find(|index| self.parameters[*index].as_bytes() == name.as_bytes()) {
                 Some(index) if bound[index].replace(value).is_some() => {
                     let (function, position) = (self.short_name(), index + 1);
-                    return Err(type_error(format!("argument for {function}() given by name ('{name}') and position ({position})")));
+                    return Err(type_error(format!(
+                        "argument for {function}() given by name ('{name}') and position ({position})"
+                    )));
                 }
                 None if !self.keywords => unknown = unknown.or(Some(name)),
                 _ => {}
@@ -156,7 +164,9 @@ impl Signature {
         }
         match ((0..bound.len()).find(|index| self.required >> index & 1 != 0 && bound[*index].is_none()), unknown) {
             (Some(index), _) => Err(self.missing(index, given.len())),
-            (None, Some(name)) => Err(type_error(format!("{}() got an unexpected keyword argument '{name}'", self.short_name()))),
+            (None, Some(name)) => {
+                Err(type_error(format!("{}() got an unexpected keyword argument '{name}'", self.short_name())))
+            }
             (None, None) => Ok(()),
         }
     }
@@ -187,7 +197,9 @@ impl Signature {
         let (name, most, all) = (self.short_name(), self.positional, self.parameters.len());
         let limit = if self.fewest() == most { "exactly" } else { "at most" };
         type_error(match args.positional().len() {
-            _ if args.values().len() > all => format!("{name}() takes at most {all} argument{} ({} given)", plural(all), args.values().len()),
+            _ if args.values().len() > all => {
+                format!("{name}() takes at most {all} argument{} ({} given)", plural(all), args.values().len())
+            }
             _ if most == 0 => format!("{name}() takes no positional arguments"),
             given => format!("{name}() takes {limit} {most} positional argument{} ({given} given)", plural(most)),
         })
@@ -205,12 +217,22 @@ impl Signature {
     }
 
     #[inline(always)]
-    pub fn required<'a, T: FromArg<'a>>(&'static self, value: Option<&'a Value>, index: usize, t: &mut Thread) -> PyResult<T> {
+    pub fn required<'a, T: FromArg<'a>>(
+        &'static self,
+        value: Option<&'a Value>,
+        index: usize,
+        t: &mut Thread,
+    ) -> PyResult<T> {
         T::from_arg(value.unwrap_or(Value::none()), Site(Some((self, index))), t)
     }
 
     #[inline(always)]
-    pub fn optional<'a, T: FromArg<'a>>(&'static self, value: Option<&'a Value>, index: usize, t: &mut Thread) -> PyResult<Option<T>> {
+    pub fn optional<'a, T: FromArg<'a>>(
+        &'static self,
+        value: Option<&'a Value>,
+        index: usize,
+        t: &mut Thread,
+    ) -> PyResult<Option<T>> {
         value.map(|value| T::from_arg(value, Site(Some((self, index))), t)).transpose()
     }
 

@@ -36,7 +36,8 @@ impl Value {
     /// `__get__`, if this is a descriptor.
     pub fn bind(&self, instance: Option<&Value>, class: &Value, t: &mut Thread) -> PyResult<Value> {
         if self.class_data().has_flag(flags::BINDS_SELF) {
-            let bound = |receiver: &Value| Value::new(BoundMethod { function: self.clone(), receiver: receiver.clone() });
+            let bound =
+                |receiver: &Value| Value::new(BoundMethod { function: self.clone(), receiver: receiver.clone() });
             return Ok(instance.map_or_else(|| self.clone(), bound));
         }
         if let Some(builtin) = self.downcast::<Builtin>() {
@@ -53,7 +54,9 @@ impl Value {
         if let Some(builtin) = self.downcast::<Builtin>() {
             return builtin.set(instance, value.as_ref(), t);
         }
-        if let (Some(index), true) = (self.exact::<MemberDescriptor>().and_then(|member| member.index_in(instance.class())), value.is_some()) {
+        if let (Some(index), true) =
+            (self.exact::<MemberDescriptor>().and_then(|member| member.index_in(instance.class())), value.is_some())
+        {
             instance.set_member(index, value, t);
             return Ok(());
         }
@@ -93,7 +96,9 @@ impl Value {
     #[cold]
     fn no_attribute(&self, name: &Ref<Str>, t: &mut Thread) -> Raised {
         match (self.downcast::<Type>(), self.downcast::<Module>()) {
-            (Some(class), _) => missing_attribute(self, name, format!("type object '{}' has no attribute '{name}'", class.full_name())),
+            (Some(class), _) => {
+                missing_attribute(self, name, format!("type object '{}' has no attribute '{name}'", class.full_name()))
+            }
             (_, Some(module)) => Module::missing_attribute(module, name, t),
             _ => self.no_instance_attribute(name),
         }
@@ -124,9 +129,17 @@ impl Value {
     }
 
     #[inline]
-    fn search_instance(&self, name: &Ref<Str>, attribute: Attribute, in_class: Option<Value>, t: &mut Thread) -> PyResult<Option<Method>> {
+    fn search_instance(
+        &self,
+        name: &Ref<Str>,
+        attribute: Attribute,
+        in_class: Option<Value>,
+        t: &mut Thread,
+    ) -> PyResult<Option<Method>> {
         let is_overriding = attribute.binding == Binding::DataDescriptor
-            && in_class.as_ref().is_some_and(|found| found.is_a::<crate::native::GetSetDescriptor>() || found.class_data().traits(t) & traits::HAS_GET != 0);
+            && in_class.as_ref().is_some_and(|found| {
+                found.is_a::<crate::native::GetSetDescriptor>() || found.class_data().traits(t) & traits::HAS_GET != 0
+            });
         if !is_overriding && let Some(fields) = Fields::of(self) {
             if let Some(value) = attribute.inline_field().and_then(|index| fields.get(index)) {
                 return Ok(Some(Method::Bound(value)));
@@ -175,7 +188,9 @@ impl Value {
             return descriptor.assign_through(self, value, t);
         }
         if let Some(fields) = Fields::of(self).filter(|fields| !fields.has_dict()) {
-            let add = || class.add_inline_attribute(Str::find_interned(name).filter(|_| name.as_value().is_exactly::<Str>())?, t);
+            let add = || {
+                class.add_inline_attribute(Str::find_interned(name).filter(|_| name.as_value().is_exactly::<Str>())?, t)
+            };
             match (value.take(), attribute.inline_field()) {
                 (None, index) if index.and_then(|index| fields.take_inline(index, t)).is_some() => return Ok(()),
                 (None, _) => {}
@@ -190,14 +205,24 @@ impl Value {
         }
         match (self.instance_dict(t)?, value) {
             (Some(dict), Some(value)) => dict.insert(name, value, t).map(drop),
-            (Some(dict), None) => dict.remove(name.as_value(), t)?.map(drop).ok_or_else(|| self.no_instance_attribute(name)),
+            (Some(dict), None) => {
+                dict.remove(name.as_value(), t)?.map(drop).ok_or_else(|| self.no_instance_attribute(name))
+            }
             (None, _) => {
                 let class_name = self.type_name();
-                Err(missing_attribute(self, name, match in_class {
-                    Some(_) => format!("'{class_name}' object attribute '{name}' is read-only"),
-                    None if attribute.traits & traits::PLAIN_SET == 0 => format!("'{class_name}' object has no attribute '{name}'"),
-                    None => format!("'{class_name}' object has no attribute '{name}' and no __dict__ for setting new attributes"),
-                }))
+                Err(missing_attribute(
+                    self,
+                    name,
+                    match in_class {
+                        Some(_) => format!("'{class_name}' object attribute '{name}' is read-only"),
+                        None if attribute.traits & traits::PLAIN_SET == 0 => {
+                            format!("'{class_name}' object has no attribute '{name}'")
+                        }
+                        None => format!(
+                            "'{class_name}' object has no attribute '{name}' and no __dict__ for setting new attributes"
+                        ),
+                    },
+                ))
             }
         }
     }
@@ -252,7 +277,9 @@ impl Type {
             return Err(type_error(format!("cannot set {name} attribute of immutable type '{}'", this.full_name())));
         }
         let name = &Str::find_interned(name).map_or_else(|| Str::new(name), |interned| Ok(interned.clone()))?;
-        if let (Attribute { binding: Binding::DataDescriptor, .. }, Some(descriptor)) = this.as_value().class().describe(name, t) {
+        if let (Attribute { binding: Binding::DataDescriptor, .. }, Some(descriptor)) =
+            this.as_value().class().describe(name, t)
+        {
             return descriptor.assign_through(this.as_value(), value, t);
         }
         let is_deletion = value.is_none();
@@ -301,6 +328,8 @@ impl Module {
 impl Module {
     fn __getattribute__(this: &Ref<Self>, name: &Value, t: &mut Thread) -> PyResult<Value> {
         let name = name.as_attribute_name()?;
-        Module::search_module(this, name, t)?.ok_or_else(|| Module::missing_attribute(this, name, t))?.into_value(this.as_value(), t)
+        Module::search_module(this, name, t)?
+            .ok_or_else(|| Module::missing_attribute(this, name, t))?
+            .into_value(this.as_value(), t)
     }
 }

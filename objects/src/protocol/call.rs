@@ -1,9 +1,9 @@
 //! Calling objects, special methods and classes.
 
+use crate::Borrowed;
 use crate::class::flags;
 use crate::native::{Builtin, Kind};
 use crate::prelude::*;
-use crate::Borrowed;
 
 impl Value {
     #[inline]
@@ -62,7 +62,8 @@ impl Value {
 
     /// Calls this attribute of `receiver`'s class as if it had been looked up on `receiver`.
     pub fn call_as_method(&self, receiver: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
-        let is_method = |builtin: &Ref<Builtin>| matches!(builtin.kind(), Kind::Slot | Kind::Method | Kind::SequenceSlot);
+        let is_method =
+            |builtin: &Ref<Builtin>| matches!(builtin.kind(), Kind::Slot | Kind::Method | Kind::SequenceSlot);
         if self.class_data().has_flag(flags::BINDS_SELF) || self.downcast().is_some_and(is_method) {
             args.after(receiver, |args| self.call_with(args, t))
         } else {
@@ -88,7 +89,10 @@ impl Value {
 
     /// Calls the class's special method, if it has one.
     pub fn call_special(&self, name: Name, args: &[Value], t: &mut Thread) -> PyResult<Option<Value>> {
-        self.class_data().lookup(name, t).map(|found| found.call_as_method(self, Args::positional_only(args), t)).transpose()
+        self.class_data()
+            .lookup(name, t)
+            .map(|found| found.call_as_method(self, Args::positional_only(args), t))
+            .transpose()
     }
 }
 

@@ -164,7 +164,9 @@ impl Value {
     #[cold]
     fn unusable_as(&self, role: &str, raised: Raised, t: &mut Thread) -> Raised {
         match raised.as_value().is_exactly::<exceptions::TypeError>().then(|| raised.as_value().str(t)) {
-            Some(Ok(reason)) => type_error(format!("cannot use '{}' as a {role} ({reason})", self.class().dotted_name())),
+            Some(Ok(reason)) => {
+                type_error(format!("cannot use '{}' as a {role} ({reason})", self.class().dotted_name()))
+            }
             _ => raised,
         }
     }
@@ -212,10 +214,14 @@ impl Value {
     fn is_true_by_methods(&self, t: &mut Thread) -> PyResult<bool> {
         match self.class_data().lookup(name!("__bool__"), t) {
             None => Ok(self.try_len(t)? != Some(0)),
-            Some(method) if method.is_none() => Err(type_error(format!("'{}' cannot be interpreted as a boolean", self.type_name()))),
+            Some(method) if method.is_none() => {
+                Err(type_error(format!("'{}' cannot be interpreted as a boolean", self.type_name())))
+            }
             Some(method) => {
                 let result = method.call_as_method(self, Args::NONE, t)?;
-                result.as_bool().ok_or_else(|| type_error(format!("__bool__ should return bool, returned {}", result.type_name())))
+                result
+                    .as_bool()
+                    .ok_or_else(|| type_error(format!("__bool__ should return bool, returned {}", result.type_name())))
             }
         }
     }

@@ -28,7 +28,9 @@ impl Value {
     pub fn len(&self, t: &mut Thread) -> PyResult<usize> {
         match self.plain_len() {
             Some(len) => Ok(len),
-            None => self.try_len(t)?.ok_or_else(|| type_error(format!("object of type '{}' has no len()", self.type_name()))),
+            None => self
+                .try_len(t)?
+                .ok_or_else(|| type_error(format!("object of type '{}' has no len()", self.type_name()))),
         }
     }
 
@@ -48,11 +50,15 @@ impl Value {
             return Ok(Some(len));
         }
         let Some(method) = self.get_special(name!("__length_hint__"), t)? else { return Ok(None) };
-        let Some(hint) = method.call0(t).catch::<TypeError>()?.filter(|hint| !hint.is_not_implemented()) else { return Ok(None) };
+        let Some(hint) = method.call0(t).catch::<TypeError>()?.filter(|hint| !hint.is_not_implemented()) else {
+            return Ok(None);
+        };
         if !hint.is_int() {
             return Err(type_error(format!("__length_hint__ must be an integer, not {}", hint.type_name())));
         }
-        usize::try_from(hint.convert::<isize>(t)?).map(Some).map_err(|_| value_error("__length_hint__() should return >= 0"))
+        usize::try_from(hint.convert::<isize>(t)?)
+            .map(Some)
+            .map_err(|_| value_error("__length_hint__() should return >= 0"))
     }
 
     /// `self[key]`.
@@ -62,7 +68,9 @@ impl Value {
         }
         if let Some(index) = key.as_small_int() {
             let in_list = self.exact::<List>().and_then(|list| list.get(position(index, list.len())));
-            let in_tuple = || self.exact::<Tuple>().and_then(|tuple| tuple.items().get(position(index, tuple.items().len())).cloned());
+            let in_tuple = || {
+                self.exact::<Tuple>().and_then(|tuple| tuple.items().get(position(index, tuple.items().len())).cloned())
+            };
             if let Some(item) = in_list.or_else(in_tuple) {
                 return Ok(item);
             }
@@ -88,7 +96,8 @@ impl Value {
             return dict.insert(key, value, t).map(drop);
         }
         let done = self.call_special(name!("__setitem__"), &[key.clone(), value], t)?;
-        done.map(drop).ok_or_else(|| type_error(format!("'{}' object does not support item assignment", self.type_name())))
+        done.map(drop)
+            .ok_or_else(|| type_error(format!("'{}' object does not support item assignment", self.type_name())))
     }
 
     /// `del self[key]`.
@@ -106,10 +115,13 @@ impl Value {
             return dict.contains(item, t);
         }
         match self.class_data().lookup(name!("__contains__"), t) {
-            Some(method) if method.is_none() => Err(type_error(format!("'{}' object is not a container", self.type_name()))),
+            Some(method) if method.is_none() => {
+                Err(type_error(format!("'{}' object is not a container", self.type_name())))
+            }
             Some(method) => method.call_as_method(self, Args::positional_only(from_ref(item)), t)?.is_true(t),
             None => {
-                let refusal = || type_error(format!("argument of type '{}' is not a container or iterable", self.type_name()));
+                let refusal =
+                    || type_error(format!("argument of type '{}' is not a container or iterable", self.type_name()));
                 let mut items = self.iterate(t).catch::<TypeError>()?.ok_or_else(refusal)?;
                 while let Some(candidate) = items.next(t)? {
                     if candidate.equals(item, t)? {
@@ -145,7 +157,9 @@ impl Value {
                 }
                 Ok(iterator)
             }
-            None if self.is_sequence(t) => Ok(Value::new(SequenceIterator { sequence: Slot::new(self), index: 0.into() })),
+            None if self.is_sequence(t) => {
+                Ok(Value::new(SequenceIterator { sequence: Slot::new(self), index: 0.into() }))
+            }
             _ => Err(type_error(format!("'{}' object is not iterable", self.type_name()))),
         }
     }
@@ -155,7 +169,11 @@ impl Value {
         let Some(method) = self.class_data().lookup(name!("__next__"), t) else {
             return Err(type_error(format!("'{}' object is not an iterator", self.type_name())));
         };
-        let item = match method.downcast::<Builtin>().filter(|method| method.receiver.is_none()).and_then(|method| method.definition.next) {
+        let item = match method
+            .downcast::<Builtin>()
+            .filter(|method| method.receiver.is_none())
+            .and_then(|method| method.definition.next)
+        {
             Some(next) => t.check_stack("").and_then(|()| next(self, t)),
             None => method.call_as_method(self, Args::NONE, t).map(Some),
         };
@@ -166,7 +184,11 @@ impl Value {
     #[inline]
     pub fn iterate(&self, t: &mut Thread) -> PyResult<Iter> {
         let is_plain = self.exact::<List>().is_some() || self.exact::<Tuple>().is_some();
-        Ok(if is_plain { Iter { source: self.clone(), index: Some(0) } } else { Iter::from_iterator(self.get_iter(t)?) })
+        Ok(if is_plain {
+            Iter { source: self.clone(), index: Some(0) }
+        } else {
+            Iter::from_iterator(self.get_iter(t)?)
+        })
     }
 
     /// All the items.
@@ -243,7 +265,9 @@ impl SequenceIterator {
 
     fn __length_hint__(&self, t: &mut Thread) -> PyResult<Value> {
         let Some(sequence) = self.sequence.get() else { return Ok(0.into()) };
-        Ok(sequence.try_len(t)?.map_or(Value::NOT_IMPLEMENTED, |len| len.saturating_sub(self.index.load(Relaxed) as usize).into()))
+        Ok(sequence
+            .try_len(t)?
+            .map_or(Value::NOT_IMPLEMENTED, |len| len.saturating_sub(self.index.load(Relaxed) as usize).into()))
     }
 
     fn __reduce__(&self, t: &mut Thread) -> PyResult<Value> {

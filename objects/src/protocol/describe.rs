@@ -10,7 +10,9 @@ impl Value {
     fn text_from(&self, method: Name, doing: &str, t: &mut Thread) -> PyResult<Ref<Str>> {
         t.check_stack(doing)?;
         let result = self.call_special(method, &[], t)?.unwrap_or(Value::NONE);
-        result.into_ref().map_err(|result| type_error(format!("{method} returned non-string (type {})", result.type_name())))
+        result
+            .into_ref()
+            .map_err(|result| type_error(format!("{method} returned non-string (type {})", result.type_name())))
     }
 
     pub fn repr(&self, t: &mut Thread) -> PyResult<Ref<Str>> {
@@ -48,12 +50,19 @@ impl Value {
             return self.str(t);
         }
         let result = self.call_special(name!("__format__"), std::slice::from_ref(spec.as_value()), t)?;
-        let result = result.ok_or_else(|| type_error(format!("Type {} doesn't define __format__", self.type_name())))?;
-        result.into_ref().map_err(|result| type_error(format!("__format__ must return a str, not {}", result.type_name())))
+        let result =
+            result.ok_or_else(|| type_error(format!("Type {} doesn't define __format__", self.type_name())))?;
+        result
+            .into_ref()
+            .map_err(|result| type_error(format!("__format__ must return a str, not {}", result.type_name())))
     }
 
     /// Runs `show`, or gives `None` if this object's `repr` is already under way.
-    pub fn unless_recursive<R>(&self, t: &mut Thread, show: impl FnOnce(&mut Thread) -> PyResult<R>) -> PyResult<Option<R>> {
+    pub fn unless_recursive<R>(
+        &self,
+        t: &mut Thread,
+        show: impl FnOnce(&mut Thread) -> PyResult<R>,
+    ) -> PyResult<Option<R>> {
         if !t.local::<BeingShown>().0.insert(self.id()) {
             return Ok(None);
         }

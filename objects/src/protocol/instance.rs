@@ -5,8 +5,13 @@ use std::slice::from_ref;
 use crate::prelude::*;
 
 /// Whether `test` holds for one of the classes in `choices`, or `None` if that is not a tuple or a union.
-fn any_of(choices: &Value, t: &mut Thread, test: impl Fn(&Value, &mut Thread) -> PyResult<bool>) -> PyResult<Option<bool>> {
-    let is_union = choices.class().as_native_class().is_some_and(|class| (class.module, class.name) == ("typing", "Union"));
+fn any_of(
+    choices: &Value,
+    t: &mut Thread,
+    test: impl Fn(&Value, &mut Thread) -> PyResult<bool>,
+) -> PyResult<Option<bool>> {
+    let is_union =
+        choices.class().as_native_class().is_some_and(|class| (class.module, class.name) == ("typing", "Union"));
     let choices = if is_union { choices.get_attr(name!("__args__"), t)? } else { choices.clone() };
     let Some(choices) = choices.downcast::<Tuple>() else { return Ok(None) };
     t.check_stack(" in __instancecheck__")?;
@@ -53,21 +58,27 @@ impl Value {
     /// `type.__instancecheck__`.
     pub fn is_instance_without_hook(&self, class: &Value, t: &mut Thread) -> PyResult<bool> {
         let Some(class) = class.downcast::<Type>() else {
-            bases_of(class, t)?.ok_or_else(|| type_error("isinstance() arg 2 must be a type, a tuple of types, or a union"))?;
-            return self.find_attr(name!("__class__"), t)?.map_or(Ok(false), |claimed| derives_through_bases(&claimed, class, t));
+            bases_of(class, t)?
+                .ok_or_else(|| type_error("isinstance() arg 2 must be a type, a tuple of types, or a union"))?;
+            return self
+                .find_attr(name!("__class__"), t)?
+                .map_or(Ok(false), |claimed| derives_through_bases(&claimed, class, t));
         };
         if self.class_data().is_subclass_of(class) {
             return Ok(true);
         }
-        let has_true_class = t.cached_attribute(self.class_data(), name!("__class__").as_value().raw()).is_some_and(|found| {
-            found.load == crate::class::Load::Descriptor && Object::class().lookup_cached(name!("__class__"), t) == Some(found.value)
-        });
+        let has_true_class =
+            t.cached_attribute(self.class_data(), name!("__class__").as_value().raw()).is_some_and(|found| {
+                found.load == crate::class::Load::Descriptor
+                    && Object::class().lookup_cached(name!("__class__"), t) == Some(found.value)
+            });
         if has_true_class {
             return Ok(false);
         }
         Object::class().lookup(name!("__class__"), t);
         let claimed = self.find_attr(name!("__class__"), t)?;
-        Ok(claimed.is_some_and(|claimed| claimed.downcast::<Type>().is_some_and(|claimed| claimed.is_subclass_of(class))))
+        Ok(claimed
+            .is_some_and(|claimed| claimed.downcast::<Type>().is_some_and(|claimed| claimed.is_subclass_of(class))))
     }
 
     /// `issubclass(self, class)`.
@@ -90,7 +101,8 @@ impl Value {
             return Ok(derived.is_subclass_of(class));
         }
         bases_of(self, t)?.ok_or_else(|| type_error("issubclass() arg 1 must be a class"))?;
-        bases_of(class, t)?.ok_or_else(|| type_error("issubclass() arg 2 must be a class, a tuple of classes, or a union"))?;
+        bases_of(class, t)?
+            .ok_or_else(|| type_error("issubclass() arg 2 must be a class, a tuple of classes, or a union"))?;
         derives_through_bases(self, class, t)
     }
 }

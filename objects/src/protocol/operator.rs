@@ -65,7 +65,8 @@ fn is_sequence_slot(method: &Value) -> bool {
 #[inline]
 fn attempt(method: Option<&Value>, this: &Value, other: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
     let Some(method) = method.filter(|method| !is_sequence_slot(method)) else { return Ok(None) };
-    Ok(Some(method.call_as_method(this, Args::positional_only(from_ref(other)), t)?).filter(|result| !result.is_not_implemented()))
+    Ok(Some(method.call_as_method(this, Args::positional_only(from_ref(other)), t)?)
+        .filter(|result| !result.is_not_implemented()))
 }
 
 impl Value {
@@ -81,16 +82,24 @@ impl Value {
             return Ok(result);
         }
         let symbol = if operator == Operator::Power { "**" } else { operator.symbol() };
-        self.operate(operator, other, method.filter(is_sequence_slot), t)?.ok_or_else(|| self.unsupported(&format!("{symbol}="), other))
+        self.operate(operator, other, method.filter(is_sequence_slot), t)?
+            .ok_or_else(|| self.unsupported(&format!("{symbol}="), other))
     }
 
-    fn operate(&self, operator: Operator, other: &Value, in_place: Option<Value>, t: &mut Thread) -> PyResult<Option<Value>> {
+    fn operate(
+        &self,
+        operator: Operator,
+        other: &Value,
+        in_place: Option<Value>,
+        t: &mut Thread,
+    ) -> PyResult<Option<Value>> {
         let (class, other_class) = (self.class(), other.class());
         let reflected_name = operator.method(Form::Reflected);
         let forward = class.lookup(operator.method(Form::Forward), t);
         let reflected = if class.is(other_class) { None } else { other_class.lookup(reflected_name, t) };
         let goes_first = reflected.as_ref().is_some_and(|reflected| {
-            other_class.is_subclass_of(class) && !class.lookup(reflected_name, t).is_some_and(|inherited| inherited.is(reflected))
+            other_class.is_subclass_of(class)
+                && !class.lookup(reflected_name, t).is_some_and(|inherited| inherited.is(reflected))
         });
         let mut order = [(forward.as_ref(), self, other), (reflected.as_ref(), other, self)];
         if goes_first {
@@ -101,11 +110,12 @@ impl Value {
                 return Ok(Some(result));
             }
         }
-        let (method, sequence, argument) = match (in_place.or(forward.filter(is_sequence_slot)), reflected.filter(is_sequence_slot)) {
-            (Some(method), _) => (method, self, other),
-            (None, Some(method)) => (method, other, self),
-            (None, None) => return Ok(None),
-        };
+        let (method, sequence, argument) =
+            match (in_place.or(forward.filter(is_sequence_slot)), reflected.filter(is_sequence_slot)) {
+                (Some(method), _) => (method, self, other),
+                (None, Some(method)) => (method, other, self),
+                (None, None) => return Ok(None),
+            };
         if operator == Operator::Multiply && !argument.is_int() && !argument.has_special(name!("__index__"), t) {
             return Err(type_error(format!("can't multiply sequence by non-int of type '{}'", argument.type_name())));
         }
@@ -114,11 +124,16 @@ impl Value {
 
     #[cold]
     fn unsupported(&self, symbol: &str, other: &Value) -> Raised {
-        type_error(format!("unsupported operand type(s) for {symbol}: '{}' and '{}'", self.type_name(), other.type_name()))
+        type_error(format!(
+            "unsupported operand type(s) for {symbol}: '{}' and '{}'",
+            self.type_name(),
+            other.type_name()
+        ))
     }
 
     fn unary(&self, method: Name, description: &str, t: &mut Thread) -> PyResult<Value> {
-        self.call_special(method, &[], t)?.ok_or_else(|| type_error(format!("bad operand type for {description}: '{}'", self.type_name())))
+        self.call_special(method, &[], t)?
+            .ok_or_else(|| type_error(format!("bad operand type for {description}: '{}'", self.type_name())))
     }
 
     pub fn negative(&self, t: &mut Thread) -> PyResult<Value> {

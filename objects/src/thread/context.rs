@@ -138,7 +138,12 @@ impl BoundThread {
         let thread = Thread {
             world: NonNull::from(world),
             attachment,
-            frames: FrameStack { current: ptr::null_mut(), top: ptr::null_mut(), limit: ptr::null_mut(), is_observed: false },
+            frames: FrameStack {
+                current: ptr::null_mut(),
+                top: ptr::null_mut(),
+                limit: ptr::null_mut(),
+                is_observed: false,
+            },
             handled: vec![None],
             attributes: AttributeCache::new(),
             mask: None,
@@ -313,7 +318,8 @@ impl Thread {
 
     #[cold]
     fn find_state(&self, kind: TypeId, make: fn() -> Box<dyn AnyState>) -> NonNull<dyn AnyState> {
-        let find = |states: &States| states.0.iter().find(|known| known.0 == kind).map(|known| NonNull::from(&*known.1));
+        let find =
+            |states: &States| states.0.iter().find(|known| known.0 == kind).map(|known| NonNull::from(&*known.1));
         let known = find(&self.world().states.lock());
         let state = known.unwrap_or_else(|| {
             let made = make();
@@ -348,7 +354,9 @@ impl Thread {
         let world = self.world();
         if !world.is_threaded() {
             let states = world.states.lock();
-            crate::heap::trace::publish_with(&mut |tracer| states.0.iter().for_each(|state| (*state.1).trace_state(tracer)));
+            crate::heap::trace::publish_with(&mut |tracer| {
+                states.0.iter().for_each(|state| (*state.1).trace_state(tracer))
+            });
             drop(states);
             self.publish(&world.classes.all());
             weak::publish_those_to_immortals(self);

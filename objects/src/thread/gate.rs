@@ -49,7 +49,9 @@ impl Thread {
             return Ok(());
         }
         let what = format!("{capability:?}").to_lowercase();
-        Err(Raised::new::<exceptions::PermissionError>(format!("the host has not given this interpreter access to {what}")))
+        Err(Raised::new::<exceptions::PermissionError>(format!(
+            "the host has not given this interpreter access to {what}"
+        )))
     }
 
     pub fn set_observer(&mut self, observer: Option<Arc<dyn Observer>>) {

@@ -10,13 +10,13 @@ use pyweft_runtime::{InterpreterState, Mask, Payloads, Ticket};
 
 use super::context::{Heaps, States};
 use super::{Interrupt, PendingCall, ThreadLink};
+use crate::Buffer;
 use crate::class::Classes;
 use crate::heap::collector::Collector;
 use crate::heap::memory::{Account, RESERVE};
 use crate::heap::release::SharedObject;
 use crate::heap::weak::WeakTable;
 use crate::prelude::*;
-use crate::Buffer;
 
 /// What the runtime carries for Python.
 pub struct Python;

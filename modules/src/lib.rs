@@ -1,0 +1,11 @@
+//! The native modules. Internal to pyweft: nothing here is stable.
+
+use pyweft_objects::prelude::*;
+
+/// Fills a new module.
+pub type Init = fn(&Ref<Module>, &mut Thread) -> PyResult<()>;
+
+/// Each native module's name, in alphabetical order.
+#[rustfmt::skip]
+pub const NATIVE_MODULES: &[(&str, Init)] = &[
+];
