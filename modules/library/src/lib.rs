@@ -1,0 +1,46 @@
+//! Python's standard library, compiled at build time and embedded. Internal to pyweft: nothing here is stable.
+//!
+//! `overrides/README.md` says how to replace or adjust a module.
+
+#![forbid(unsafe_code)]
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use pyweft_compiler::bytecode::Code;
+
+static SOURCES: &str = include_str!(concat!(env!("OUT_DIR"), "/sources.txt"));
+static CODE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/code.bin"));
+/// Sorted by name.
+static MODULES: &[Module] = &include!(concat!(env!("OUT_DIR"), "/modules.rs"));
+
+#[derive(Debug)]
+pub struct Module {
+    /// Such as `json.decoder`.
+    pub name: &'static str,
+    /// Such as `json/decoder.py` or `json/__init__.py`.
+    pub path: &'static str,
+    pub is_package: bool,
+    source: Range<usize>,
+    code: Range<usize>,
+}
+
+impl Module {
+    pub fn source(&self) -> &'static str {
+        &SOURCES[self.source.clone()]
+    }
+
+    /// Decodes the code anew at each call. It was compiled without `-O`.
+    pub fn code(&self) -> Arc<Code> {
+        postcard::from_bytes(&CODE[self.code.clone()]).expect("the build script encodes with the same types")
+    }
+}
+
+pub fn find(dotted_name: &str) -> Option<&'static Module> {
+    MODULES.binary_search_by_key(&dotted_name, |module| module.name).ok().map(|index| &MODULES[index])
+}
+
+/// Sorted by name.
+pub fn modules() -> &'static [Module] {
+    MODULES
+}
