@@ -15,74 +15,142 @@ macro_rules! exception_classes {
 }
 
 exception_classes! {
-    BaseExceptionGroup(base = BaseException, members = 3);
+    /// Several exceptions, raised together.
+    BaseExceptionGroup(base = BaseException, members = 3, methods);
+    /// A group whose members all derive from `Exception`.
     ExceptionGroup(base = BaseExceptionGroup, second_base = Exception, weakrefs);
+    /// The base of the exceptions that programs are expected to catch.
     Exception(base = BaseException);
+    /// The base of errors in arithmetic.
     ArithmeticError(base = Exception);
+    /// An operation on floats went wrong.
     FloatingPointError(base = ArithmeticError);
+    /// A number does not fit where it has to go.
     OverflowError(base = ArithmeticError);
+    /// The divisor was zero.
     ZeroDivisionError(base = ArithmeticError);
+    /// An `assert` did not hold.
     AssertionError(base = Exception);
-    AttributeError(base = Exception, members = 2);
+    /// An attribute is missing, or cannot be changed.
+    AttributeError(base = Exception, members = 2, methods = [methods, attributes]);
+    /// A buffer cannot be used in this way.
     BufferError(base = Exception);
+    /// Input ended too soon.
     EOFError(base = Exception);
-    ImportError(base = Exception, members = 4);
+    /// A module, or a name in one, cannot be imported.
+    ImportError(base = Exception, members = 4, methods = [methods, attributes]);
+    /// No module has this name.
     ModuleNotFoundError(base = ImportError);
+    /// The base of errors for a missing key or index.
     LookupError(base = Exception);
+    /// A sequence has no such index.
     IndexError(base = LookupError);
-    KeyError(base = LookupError);
+    /// A mapping has no such key.
+    KeyError(base = LookupError, methods);
+    /// Memory has run out.
     MemoryError(base = Exception);
-    NameError(base = Exception, members = 1);
+    /// A name is not defined.
+    NameError(base = Exception, members = 1, methods = [methods, attributes]);
+    /// A local variable has no value.
     UnboundLocalError(base = NameError);
-    OSError(base = Exception, members = 5);
+    /// The operating system reported an error.
+    OSError(base = Exception, members = 5, methods = [methods, attributes]);
+    /// The operation would have had to wait.
     BlockingIOError(base = OSError);
+    /// There is no such child process.
     ChildProcessError(base = OSError);
+    /// The base of errors in a connection.
     ConnectionError(base = OSError);
+    /// The other end is no longer reading.
     BrokenPipeError(base = ConnectionError);
+    /// The connection was given up.
     ConnectionAbortedError(base = ConnectionError);
+    /// The other end did not accept the connection.
     ConnectionRefusedError(base = ConnectionError);
+    /// The other end dropped the connection.
     ConnectionResetError(base = ConnectionError);
+    /// The path is taken.
     FileExistsError(base = OSError);
+    /// The path leads nowhere.
     FileNotFoundError(base = OSError);
+    /// A signal cut a system call short.
     InterruptedError(base = OSError);
+    /// The path is a directory, and must not be.
     IsADirectoryError(base = OSError);
+    /// The path must be a directory, and is not.
     NotADirectoryError(base = OSError);
+    /// The operation is not allowed.
     PermissionError(base = OSError);
+    /// There is no such process.
     ProcessLookupError(base = OSError);
+    /// Time ran out.
     TimeoutError(base = OSError);
+    /// The object behind a weak proxy is gone.
     ReferenceError(base = Exception);
+    /// An error that fits no other class.
     RuntimeError(base = Exception);
+    /// The operation is yet to be written, or is left to a subclass.
     NotImplementedError(base = RuntimeError);
+    /// The interpreter is shutting down.
     PythonFinalizationError(base = RuntimeError);
+    /// Calls are nested too deeply.
     RecursionError(base = RuntimeError);
+    /// An asynchronous iterator has no more items.
     StopAsyncIteration(base = Exception);
-    StopIteration(base = Exception, members = 1);
-    SyntaxError(base = Exception, members = 9);
+    /// An iterator has no more items.
+    StopIteration(base = Exception, members = 1, methods = [methods, attributes]);
+    /// The source is not valid Python.
+    SyntaxError(base = Exception, members = 9, methods = [methods, attributes]);
+    /// The source is indented wrongly.
     IndentationError(base = SyntaxError);
+    /// Tabs and spaces are mixed ambiguously.
     TabError(base = IndentationError);
+    /// The source stops in the middle of a statement.
     _IncompleteInputError(base = SyntaxError);
+    /// The interpreter found a fault in itself.
     SystemError(base = Exception);
+    /// A value has the wrong type.
     TypeError(base = Exception);
+    /// A value has the right type, but is not acceptable.
     ValueError(base = Exception);
+    /// The base of errors in encoding and decoding.
     UnicodeError(base = ValueError);
-    UnicodeDecodeError(base = UnicodeError, members = 5);
-    UnicodeEncodeError(base = UnicodeError, members = 5);
-    UnicodeTranslateError(base = UnicodeError, members = 5);
+    /// Bytes cannot be decoded.
+    UnicodeDecodeError(base = UnicodeError, members = 5, methods = [methods, attributes]);
+    /// Text cannot be encoded.
+    UnicodeEncodeError(base = UnicodeError, members = 5, methods = [methods, attributes]);
+    /// Text cannot be translated.
+    UnicodeTranslateError(base = UnicodeError, members = 5, methods = [methods, attributes]);
+    /// The base of all warnings.
     Warning(base = Exception);
+    /// Warns of bytes being mixed with text.
     BytesWarning(base = Warning);
+    /// Warns developers of a feature that is going away.
     DeprecationWarning(base = Warning);
+    /// Warns of relying on the locale's encoding.
     EncodingWarning(base = Warning);
+    /// Warns users of behaviour that will change.
     FutureWarning(base = Warning);
+    /// Warns of a doubtful import.
     ImportWarning(base = Warning);
+    /// Warns of a feature that will be deprecated.
     PendingDeprecationWarning(base = Warning);
+    /// Warns of a resource that was never released.
     ResourceWarning(base = Warning);
+    /// Warns of doubtful behaviour.
     RuntimeWarning(base = Warning);
+    /// Warns of doubtful source.
     SyntaxWarning(base = Warning);
+    /// Warns of doubtful handling of text.
     UnicodeWarning(base = Warning);
+    /// The default category of `warnings.warn`.
     UserWarning(base = Warning);
+    /// Raised inside a generator that is being closed.
     GeneratorExit(base = BaseException);
+    /// The user pressed Ctrl-C.
     KeyboardInterrupt(base = BaseException);
-    SystemExit(base = BaseException, members = 1);
+    /// Asks the interpreter to exit.
+    SystemExit(base = BaseException, members = 1, methods = [methods, attributes]);
 }
 
 /// The job was cancelled. Catching this does not stop it from coming again.

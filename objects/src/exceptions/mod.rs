@@ -2,9 +2,14 @@
 
 mod base;
 mod classes;
+pub mod groups;
 mod handled;
+mod members;
+mod os;
 pub(crate) mod raised;
+mod syntax;
 mod traceback;
+mod unicode;
 
 pub use base::BaseException;
 pub use classes::*;

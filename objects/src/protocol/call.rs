@@ -96,11 +96,22 @@ impl Value {
     }
 }
 
+/// Whether calling this exception class does no more than record the arguments.
+fn is_plain_exception(class: &Type, t: &mut Thread) -> bool {
+    [name!("__new__"), name!("__init__")].into_iter().all(|name| {
+        let found = class.lookup(name, t).and_then(|found| found.into_ref::<Builtin>().ok());
+        found.is_some_and(|found| found.is_member(BaseException::class(), name))
+    })
+}
+
 /// `type.__call__`: `__new__`, then `__init__`.
 pub(crate) fn construct(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
     let class = this.convert::<&Ref<Type>>(t)?;
     if let ([object], false, true) = (args.values(), args.has_keywords(), class.is(Type::class())) {
         return Ok(object.class().into());
+    }
+    if class.payload_class().is(BaseException::class()) && !args.has_keywords() && is_plain_exception(class, t) {
+        return Ok(BaseException::create(class, Tuple::from_slice(args.values())?)?.into());
     }
     let instance = match class.lookup(name!("__new__"), t) {
         Some(new) if new.downcast::<Builtin>().is_some() => args.after(this, |args| new.call_with(args, t))?,
