@@ -145,11 +145,15 @@ impl BaseExceptionGroup {
         let (group, members) = (this.as_value(), members_of(this.as_value()));
         let members = match (group.member(SEQUENCE_TEXT), this.arguments().items()) {
             (Some(text), _) => text.str(t)?,
-            (None, [_, given]) if given.is_a::<List>() => List::new(members.items().iter().cloned())?.as_value().repr(t)?,
+            (None, [_, given]) if given.is_a::<List>() => {
+                List::new(members.items().iter().cloned())?.as_value().repr(t)?
+            }
             (None, _) => members.as_value().repr(t)?,
         };
         let mut text = TextBuf::new();
-        for (part, after) in [(group.class().name(), "("), (BaseExceptionGroup::message(group).repr(t)?, ", "), (members, ")")] {
+        for (part, after) in
+            [(group.class().name(), "("), (BaseExceptionGroup::message(group).repr(t)?, ", "), (members, ")")]
+        {
             text.push(&part);
             text.push(after);
         }
@@ -205,11 +209,15 @@ pub fn split_for_except_star(rest: &Value, classes: &Value, t: &mut Thread) -> P
     let pair = rest.call_method(name!("split"), std::slice::from_ref(classes), t)?;
     let class = rest.type_name();
     match pair.exact::<Tuple>().map(|pair| pair.items()) {
-        Some([matched, rest, ..]) if [matched, rest].iter().all(|part| part.is_none() || part.is_a::<BaseException>()) => {
+        Some([matched, rest, ..])
+            if [matched, rest].iter().all(|part| part.is_none() || part.is_a::<BaseException>()) =>
+        {
             Ok((matched.clone(), rest.clone()))
         }
         Some([_, _, ..]) => Err(type_error(format!("{class}.split must return exceptions or None"))),
-        Some(short) => Err(type_error(format!("{class}.split must return a 2-tuple, got tuple of size {}", short.len()))),
+        Some(short) => {
+            Err(type_error(format!("{class}.split must return a 2-tuple, got tuple of size {}", short.len())))
+        }
         None => Err(type_error(format!("{class}.split must return a tuple, not {}", pair.type_name()))),
     }
 }
@@ -232,7 +240,8 @@ pub fn regroup_raised(original: &Value, outcomes: &List, t: &mut Thread) -> PyRe
         // At most one clause ran.
         return Ok(outcomes.into_iter().next().into());
     };
-    let (mut parts, mut raised): (Vec<_>, Vec<_>) = outcomes.into_iter().partition(|outcome| is_part_of(outcome, group));
+    let (mut parts, mut raised): (Vec<_>, Vec<_>) =
+        outcomes.into_iter().partition(|outcome| is_part_of(outcome, group));
     // These keep the leaves alive, and so their addresses distinct.
     let _parts = parts.clone();
     let mut leaves = HashSet::default();

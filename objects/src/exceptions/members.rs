@@ -83,7 +83,12 @@ member_attributes!(NameError { name, set_name = 0; });
 
 #[methods]
 impl NameError {
-    fn __init__(this: &Ref<BaseException>, #[rest] args: &[Value], name: Option<Value>, t: &mut Thread) -> PyResult<()> {
+    fn __init__(
+        this: &Ref<BaseException>,
+        #[rest] args: &[Value],
+        name: Option<Value>,
+        t: &mut Thread,
+    ) -> PyResult<()> {
         fill(this.as_value(), 0, [name], t);
         this.record(args, t)
     }

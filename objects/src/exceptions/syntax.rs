@@ -29,7 +29,7 @@ impl SyntaxError {
         let [_, details] = args else { return Ok(()) };
         let details = details.to_tuple(t)?;
         match details.items().len() {
-            count @ ..4 => Err(type_error(format!("function takes at least 4 arguments ({count} given)"))),
+            count @ ..=3 => Err(type_error(format!("function takes at least 4 arguments ({count} given)"))),
             count @ 8.. => Err(type_error(format!("function takes at most 7 arguments ({count} given)"))),
             5 => Err(type_error("end_offset must be provided when end_lineno is provided")),
             _ => {

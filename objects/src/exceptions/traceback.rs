@@ -31,14 +31,20 @@ impl Traceback {
         tb_lineno: i32,
     ) -> PyResult<Ref<Self>> {
         // The virtual machine defines frames, so this crate knows their class only by name.
-        if !tb_frame.class().as_native_class().is_some_and(|class| (class.module, class.name) == ("builtins", "frame")) {
+        if !tb_frame.class().as_native_class().is_some_and(|class| (class.module, class.name) == ("builtins", "frame"))
+        {
             let given = if tb_frame.is_none() { "None".to_owned() } else { tb_frame.type_name() };
             return Err(type_error(format!("traceback() argument 'tb_frame' must be frame, not {given}")));
         }
         if !tb_next.is_none() && !tb_next.is_a::<Traceback>() {
             return Err(type_error(format!("expected traceback object or None, got '{}'", tb_next.type_name())));
         }
-        Ok(Ref::new(Traceback { next: tb_next.unless_none().into(), frame: tb_frame, offset: tb_lasti, line: tb_lineno }))
+        Ok(Ref::new(Traceback {
+            next: tb_next.unless_none().into(),
+            frame: tb_frame,
+            offset: tb_lasti,
+            line: tb_lineno,
+        }))
     }
 
     fn __dir__(&self) -> Vec<Value> {
