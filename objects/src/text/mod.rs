@@ -1,9 +1,18 @@
 //! Python's text, which unlike Rust's may hold surrogates.
 
+mod bulk;
+pub mod codecs;
 mod encoded;
+mod format_spec;
 mod intern;
+mod repr;
 mod string;
+pub mod unicode;
 
+pub use bulk::{Direction, STRETCH, extend, extend_polling, find, find_in_windows, find_now, repeat};
+pub use codecs::{decode, encode, fs_decode, fs_encode};
 pub use encoded::{Chars, Text, TextBuf};
+pub use format_spec::{Align, FormatSpec};
 pub use intern::{LazyName, Name};
+pub use repr::{write_bytes_repr, write_escape, write_escaped, write_repr};
 pub use string::{hash_bytes, set_hash_seed};

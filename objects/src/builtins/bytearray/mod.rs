@@ -1,0 +1,135 @@
+//! `bytearray`, which is also the storage of every other object that exports writable memory.
+
+use std::ops::{Deref, DerefMut, Range};
+
+use super::buffer::{Pin, Pins};
+use crate::Guard;
+use crate::prelude::*;
+
+/// A mutable sequence of bytes.
+#[derive(Trace)]
+#[class(name = "bytearray", subclassable, unhashable, match_self)]
+pub struct ByteArray {
+    store: Locked<ByteStore>,
+}
+
+/// Bytes whose number cannot change while they are exported.
+#[derive(Trace)]
+pub struct ByteStore {
+    #[trace(skip)]
+    bytes: Vec<u8>,
+    /// How many have been deleted from the front, which moves nothing.
+    start: usize,
+    #[trace(skip)]
+    pins: Pins,
+}
+
+impl From<Vec<u8>> for ByteArray {
+    fn from(bytes: Vec<u8>) -> ByteArray {
+        ByteArray { store: Locked::new(ByteStore { bytes, start: 0, pins: Pins::default() }) }
+    }
+}
+
+impl ByteArray {
+    pub fn new(bytes: Vec<u8>) -> Ref<ByteArray> {
+        Ref::new(bytes.into())
+    }
+
+    pub fn from_slice(bytes: &[u8]) -> PyResult<Ref<ByteArray>> {
+        memory::copy(bytes).map(ByteArray::new)
+    }
+
+    #[inline]
+    pub fn lock<'a>(&'a self, t: &'a mut Thread) -> Guard<'a, ByteStore> {
+        self.store.lock(t)
+    }
+
+    pub fn to_vec(&self, t: &mut Thread) -> PyResult<Vec<u8>> {
+        memory::copy(&self.lock(t))
+    }
+}
+
+impl Deref for ByteStore {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.bytes[self.start..]
+    }
+}
+
+impl DerefMut for ByteStore {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes[self.start..]
+    }
+}
+
+impl ByteStore {
+    #[inline]
+    pub fn is_exported(&self) -> bool {
+        self.pins.count() > 0
+    }
+
+    pub(super) fn pin(&mut self) -> Pin {
+        self.pins.add()
+    }
+
+    #[inline]
+    fn check_resizable(&self) -> PyResult<()> {
+        if self.is_exported() {
+            return Err(Raised::new::<exceptions::BufferError>("Existing exports of data: object cannot be re-sized"));
+        }
+        Ok(())
+    }
+
+    /// The bytes, to change in any way. Raises `BufferError` while they are exported.
+    #[inline]
+    pub fn resizable(&mut self) -> PyResult<&mut Vec<u8>> {
+        self.check_resizable()?;
+        if self.start > 0 {
+            self.bytes.drain(..std::mem::take(&mut self.start));
+        }
+        Ok(&mut self.bytes)
+    }
+
+    #[inline]
+    pub fn push(&mut self, byte: u8) -> PyResult<()> {
+        self.check_resizable()?;
+        memory::push(&mut self.bytes, byte)
+    }
+
+    pub fn extend(&mut self, bytes: &[u8]) -> PyResult<()> {
+        self.splice(self.len()..self.len(), bytes)
+    }
+
+    /// Cuts the bytes short, or adds zeros.
+    pub fn resize(&mut self, len: usize) -> PyResult<()> {
+        let Some(added @ 1..) = len.checked_sub(self.len()) else { return self.splice(len..self.len(), &[]) };
+        self.check_resizable()?;
+        memory::reserve(&mut self.bytes, added)?;
+        self.bytes.resize(self.start + len, 0);
+        Ok(())
+    }
+
+    /// Puts `bytes` in place of `range`, which is within bounds.
+    pub fn splice(&mut self, range: Range<usize>, bytes: &[u8]) -> PyResult<()> {
+        let (old_end, tail) = (self.bytes.len(), self.start + range.end);
+        if let Some(added @ 1..) = bytes.len().checked_sub(range.len()) {
+            self.resize(self.len() + added)?;
+            self.bytes.copy_within(tail..old_end, tail + added);
+        } else if let removed @ 1.. = range.len() - bytes.len() {
+            self.check_resizable()?;
+            if range.start == 0 {
+                self.start += removed;
+            } else {
+                self.bytes.drain(tail - removed..tail);
+            }
+            if self.len() < self.bytes.capacity() / 4 {
+                self.resizable()?.shrink_to_fit();
+            }
+        }
+        self[range.start..][..bytes.len()].copy_from_slice(bytes);
+        Ok(())
+    }
+}

@@ -1,0 +1,93 @@
+//! Copying and searching bytes of any length, with a poll between stretches.
+
+use std::ops::Range;
+
+use memchr::{memchr, memmem, memrchr};
+
+use crate::prelude::*;
+
+/// How many bytes to work through between polls.
+pub const STRETCH: usize = 1 << 18;
+
+/// Appends, unless memory runs out.
+#[inline]
+pub fn extend(target: &mut Vec<u8>, bytes: &[u8]) -> PyResult<()> {
+    memory::reserve(target, bytes.len())?;
+    target.extend_from_slice(bytes);
+    Ok(())
+}
+
+/// As `extend`, for bytes that may be very many.
+#[inline]
+pub fn extend_polling(target: &mut Vec<u8>, bytes: &[u8], t: &mut Thread) -> PyResult<()> {
+    t.poll()?;
+    if bytes.len() <= STRETCH {
+        return extend(target, bytes);
+    }
+    memory::reserve(target, bytes.len())?;
+    bytes.chunks(STRETCH).try_for_each(|stretch| t.poll().map(|()| target.extend_from_slice(stretch)))
+}
+
+/// `unit * count`.
+pub fn repeat(unit: &[u8], count: usize, t: &mut Thread) -> PyResult<Vec<u8>> {
+    let total = unit.len().checked_mul(count).ok_or_else(memory_error)?;
+    let mut repeated = memory::with_capacity(total)?;
+    if total > 0 {
+        extend_polling(&mut repeated, unit, t)?;
+    }
+    while repeated.len() < total {
+        t.poll()?;
+        let phase = repeated.len() % unit.len();
+        repeated.extend_from_within(phase..phase + (repeated.len() - phase).min(total - repeated.len()).min(STRETCH));
+    }
+    Ok(repeated)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Forward,
+    Backward,
+}
+
+/// Searches in one go, so `haystack` should be no longer than a stretch.
+#[inline]
+pub fn find_now(haystack: &[u8], needle: &[u8], direction: Direction) -> Option<usize> {
+    match (needle, direction) {
+        ([byte], Direction::Forward) => memchr(*byte, haystack),
+        ([byte], Direction::Backward) => memrchr(*byte, haystack),
+        (_, Direction::Forward) => memmem::find(haystack, needle),
+        (_, Direction::Backward) => memmem::rfind(haystack, needle),
+    }
+}
+
+/// Gives `search` overlapping windows of `range` in turn. It answers with an offset into the window.
+#[inline]
+pub fn find_in_windows(
+    mut range: Range<usize>,
+    needle_len: usize,
+    direction: Direction,
+    t: &mut Thread,
+    mut search: impl FnMut(Range<usize>, &mut Thread) -> Option<usize>,
+) -> PyResult<Option<usize>> {
+    let step = STRETCH.max(needle_len);
+    loop {
+        let len = range.len().min(step + needle_len);
+        let start = if direction == Direction::Forward { range.start } else { range.end - len };
+        let found = search(start..start + len, t);
+        if found.is_some() || len == range.len() {
+            return Ok(found.map(|offset| start + offset));
+        }
+        match direction {
+            Direction::Forward => range.start += step,
+            Direction::Backward => range.end -= step,
+        }
+        t.poll()?;
+    }
+}
+
+/// Where `needle` first, or last, occurs.
+#[inline]
+pub fn find(haystack: &[u8], needle: &[u8], direction: Direction, t: &mut Thread) -> PyResult<Option<usize>> {
+    let search = |window: Range<usize>, _: &mut Thread| find_now(&haystack[window], needle, direction);
+    find_in_windows(0..haystack.len(), needle.len(), direction, t, search)
+}
