@@ -4,6 +4,7 @@ mod cleanup;
 mod context;
 mod gate;
 mod poll;
+mod wait;
 mod world;
 
 pub(crate) use cleanup::Cleanup;
@@ -12,4 +13,5 @@ pub(crate) use context::{current, try_current};
 pub(crate) use gate::observe;
 pub use gate::{Access, Capability, Observer};
 pub use poll::{Interrupt, PendingCall};
+pub use wait::deadline_after;
 pub use world::{Engine, Interpreter, Python, Unraisable, World};
