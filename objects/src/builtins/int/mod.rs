@@ -1,18 +1,26 @@
 //! `int` and `bool`.
 
+mod arithmetic;
+mod boolean;
+mod digits;
+pub mod huge;
+mod methods;
+
 use std::borrow::Cow;
+
+pub use arithmetic::{int_arithmetic, int_to_float};
+pub(crate) use arithmetic::{number_operators, round_to_multiple};
+pub use boolean::Bool;
+pub use digits::{DigitLimit, int_digits, int_literal, parse_int};
+pub(crate) use methods::signed_hash;
 
 use crate::prelude::*;
 
 /// An integer of any size.
 // An exact `int` that fits is always inline and has no payload, so methods take `this: &Value`.
 #[derive(Trace)]
-#[class(name = "int", subclassable, match_self)]
+#[class(name = "int", subclassable, match_self, methods = [methods, operators, comparisons])]
 pub struct Int(pub IBig);
-
-/// `True` or `False`.
-#[class(name = "bool", base = Int)]
-pub struct Bool;
 
 impl Int {
     #[inline(never)]
@@ -58,16 +66,28 @@ impl Value {
         let Some(result) = self.call_special(name!("__index__"), &[], t)? else {
             return Err(type_error(format!("'{}' object cannot be interpreted as an integer", self.type_name())));
         };
-        let complaint = || format!("__index__ returned non-int (type {})", result.type_name());
-        let number = result.as_big().ok_or_else(|| type_error(complaint()))?.into_owned();
-        if !result.is_exactly::<Int>() {
-            t.warn::<exceptions::DeprecationWarning>(format!(
-                "{}.  The ability to return an instance of a strict subclass of int is deprecated, \
-                 and may be removed in a future version of Python.",
-                complaint()
-            ))?;
-        }
+        result.returned_as_int("__index__", t)
+    }
+
+    /// Checks what the special method gave.
+    fn returned_as_int(&self, method: &str, t: &mut Thread) -> PyResult<IBig> {
+        let complaint = || format!("{method} returned non-int (type {})", self.type_name());
+        let number = self.as_big().ok_or_else(|| type_error(complaint()))?.into_owned();
+        self.warn_unless_exactly::<Int>(complaint, t)?;
         Ok(number)
+    }
+
+    /// Warns if a conversion method has given this instance of a subclass of `T`.
+    pub(crate) fn warn_unless_exactly<T: Class>(&self, complaint: impl Fn() -> String, t: &mut Thread) -> PyResult<()> {
+        if self.is_exactly::<T>() {
+            return Ok(());
+        }
+        t.warn::<exceptions::DeprecationWarning>(format!(
+            "{}.  The ability to return an instance of a strict subclass of {} is deprecated, \
+             and may be removed in a future version of Python.",
+            complaint(),
+            T::class().name()
+        ))
     }
 
     /// An index or a size, through `__index__`. One that does not fit raises `E`.

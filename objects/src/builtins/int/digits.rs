@@ -1,0 +1,99 @@
+//! Integers to and from digits, under the interpreter's limit on how many there may be.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use dashu_int::Sign;
+
+use super::huge;
+use crate::prelude::*;
+
+/// The most digits that a conversion which is not linear may take or give. Zero is no limit.
+#[derive(Trace)]
+pub struct DigitLimit(AtomicUsize);
+
+impl Default for DigitLimit {
+    fn default() -> Self {
+        DigitLimit(DigitLimit::DEFAULT.into())
+    }
+}
+
+impl DigitLimit {
+    pub const DEFAULT: usize = 4300;
+    /// No limit is lower than this.
+    pub const THRESHOLD: usize = 640;
+
+    pub fn get(t: &Thread) -> usize {
+        t.state::<DigitLimit>().0.load(Relaxed)
+    }
+
+    pub fn set(limit: usize, t: &Thread) {
+        t.state::<DigitLimit>().0.store(limit, Relaxed);
+    }
+
+    /// `detail` goes into the message.
+    fn check(digits: usize, radix: u8, detail: impl FnOnce() -> String, t: &Thread) -> PyResult<()> {
+        if digits <= DigitLimit::THRESHOLD || radix.is_power_of_two() {
+            return Ok(());
+        }
+        match DigitLimit::get(t) {
+            limit if limit == 0 || digits <= limit => Ok(()),
+            limit => Err(value_error(format!(
+                "Exceeds the limit ({limit} digits) for integer string conversion{}; \
+                 use sys.set_int_max_str_digits() to increase the limit",
+                detail()
+            ))),
+        }
+    }
+}
+
+/// The digits of the absolute value, in lower case. The radix is 2, 8, 10 or 16.
+pub fn int_digits(number: &IBig, radix: u8, t: &mut Thread) -> PyResult<String> {
+    let fewest_decimal_digits = huge::bit_length(number) / 10 * 3;
+    DigitLimit::check(fewest_decimal_digits, radix, String::new, t)?;
+    let digits = huge::to_digits(&huge::magnitude(number), radix, t)?;
+    DigitLimit::check(digits.len(), radix, String::new, t)?;
+    Ok(digits)
+}
+
+/// The number as a literal, with its sign and the prefix of its radix.
+pub fn int_literal(number: &IBig, radix: u8, t: &mut Thread) -> PyResult<Ref<Str>> {
+    let sign = if number.sign() == Sign::Negative { "-" } else { "" };
+    Str::concatenate(&[sign.as_bytes(), radix_prefix(radix).as_bytes(), int_digits(number, radix, t)?.as_bytes()])
+}
+
+pub(super) fn radix_prefix(radix: u8) -> &'static str {
+    match radix {
+        2 => "0b",
+        8 => "0o",
+        16 => "0x",
+        _ => "",
+    }
+}
+
+/// Reads what `int(text, radix)` does, but with no space around it. `None` if it is not a number.
+pub fn parse_int(text: &str, radix: u8, t: &mut Thread) -> PyResult<Option<Value>> {
+    if radix == 10
+        && let Ok(number) = text.parse::<i64>()
+    {
+        return Ok(Some(number.into()));
+    }
+    let sign = if text.starts_with('-') { Sign::Negative } else { Sign::Positive };
+    let text = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let has_prefix = |radix: &u8| text.get(..2).is_some_and(|start| start.eq_ignore_ascii_case(radix_prefix(*radix)));
+    let (text, radix) = match [2, 8, 16].into_iter().find(has_prefix).filter(|named| radix == 0 || radix == *named) {
+        Some(named) => (text[2..].strip_prefix('_').unwrap_or(&text[2..]), named),
+        None if radix != 0 => (text, radix),
+        None if text.starts_with('0') && !text.trim_start_matches(['0', '_']).is_empty() => return Ok(None),
+        None => (text, 10),
+    };
+    let is_group =
+        |group: &str| !group.is_empty() && group.bytes().all(|digit| char::from(digit).is_digit(radix.into()));
+    if !text.split('_').all(is_group) {
+        return Ok(None);
+    }
+    memory::check(text.len())?;
+    let digits = text.replace('_', "");
+    DigitLimit::check(digits.len(), radix, || format!(": value has {} digits", digits.len()), t)?;
+    Ok(Some(IBig::from_parts(sign, huge::from_digits(&digits, radix, t)?).into()))
+}

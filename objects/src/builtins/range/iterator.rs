@@ -1,0 +1,126 @@
+//! The iterators over a range: one in machine words, and one for any size.
+
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Range, big};
+use crate::builtins::huge;
+use crate::prelude::*;
+
+/// Iterates over `length` items. All three are exact ints.
+#[inline]
+pub(super) fn over(start: &Value, step: &Value, length: &Value) -> Value {
+    match (start.as_i64(), step.as_i64(), length.as_i64()) {
+        (Some(start), Some(step), Some(length))
+            if step.checked_mul(length).and_then(|span| span.checked_add(start)).is_some() =>
+        {
+            Value::new(RangeIterator { index: 0.into(), length, start, step })
+        }
+        _ => {
+            let rest = Locked::new((big(start).into_owned(), big(length).into_owned()));
+            Value::new(LongRangeIterator { rest, step: big(step).into_owned() })
+        }
+    }
+}
+
+/// Pickles an iterator as a new one over what it has left.
+fn reduce(start: Value, stop: Value, step: Value, t: &mut Thread) -> PyResult<Value> {
+    Ok((t.import_from("builtins", "iter")?, (Value::new(Range::new(start, stop, step, t)?),), ()).into())
+}
+
+/// Iterates over a range.
+// Threads that share one may see an item twice, but never one that is not in the range.
+#[derive(Trace)]
+#[class(name = "range_iterator", methods)]
+pub struct RangeIterator {
+    index: AtomicI64,
+    length: i64,
+    start: i64,
+    step: i64,
+}
+
+impl RangeIterator {
+    #[inline(always)]
+    pub fn advance(&self) -> Option<i64> {
+        let index = self.index.load(Relaxed);
+        (index < self.length).then(|| {
+            self.index.store(index + 1, Relaxed);
+            self.item(index)
+        })
+    }
+
+    #[inline(always)]
+    fn item(&self, index: i64) -> i64 {
+        self.start.wrapping_add(index.wrapping_mul(self.step))
+    }
+}
+
+#[methods]
+impl RangeIterator {
+    fn __iter__(this: &Value) -> Value {
+        this.clone()
+    }
+
+    fn __next__(&self) -> PyResult<Option<Value>> {
+        Ok(self.advance().map(Value::from))
+    }
+
+    fn __length_hint__(&self) -> i64 {
+        self.length - self.index.load(Relaxed)
+    }
+
+    fn __reduce__(&self, t: &mut Thread) -> PyResult<Value> {
+        reduce(self.item(self.index.load(Relaxed)).into(), self.item(self.length).into(), self.step.into(), t)
+    }
+
+    /// Skips this many items.
+    fn __setstate__(&self, state: i64) {
+        self.index.store(self.index.load(Relaxed).saturating_add(state.max(0)).min(self.length), Relaxed);
+    }
+}
+
+/// Iterates over a range of large integers.
+#[derive(Trace)]
+#[class(name = "longrange_iterator", methods)]
+struct LongRangeIterator {
+    /// The next item, and how many are left.
+    rest: Locked<(IBig, IBig)>,
+    step: IBig,
+}
+
+#[methods]
+impl LongRangeIterator {
+    fn __iter__(this: &Value) -> Value {
+        this.clone()
+    }
+
+    fn __next__(&self, t: &mut Thread) -> PyResult<Option<Value>> {
+        let (next, left) = &mut *self.rest.lock(t);
+        Ok((!left.is_zero()).then(|| {
+            *left -= IBig::ONE;
+            std::mem::replace(next, &*next + &self.step).into()
+        }))
+    }
+
+    fn __length_hint__(&self, t: &mut Thread) -> IBig {
+        self.rest.lock(t).1.clone()
+    }
+
+    fn __reduce__(&self, t: &mut Thread) -> PyResult<Value> {
+        let (next, left) = self.rest.lock(t).clone();
+        let stop = huge::multiply(&left, &self.step, t)? + &next;
+        reduce(next.into(), stop.into(), self.step.clone().into(), t)
+    }
+
+    /// Skips this many items.
+    fn __setstate__(&self, state: &Value, t: &mut Thread) -> PyResult<()> {
+        if !state.is_exactly::<Int>() {
+            return Err(type_error(format!("state must be an int, not {}", state.class().dotted_name())));
+        }
+        let (next, left) = self.rest.lock(t).clone();
+        let skipped = big(state).into_owned().max(IBig::ZERO).min(left.clone());
+        let rest = (huge::multiply(&skipped, &self.step, t)? + next, left - skipped);
+        *self.rest.lock(t) = rest;
+        Ok(())
+    }
+}

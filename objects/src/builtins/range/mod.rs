@@ -1,0 +1,183 @@
+//! `range`.
+
+mod iterator;
+
+use dashu_int::Sign;
+pub use iterator::RangeIterator;
+
+use super::huge;
+use crate::prelude::*;
+
+/// The integers from `start` up to `stop`, `step` apart.
+// Every field is an exact int.
+#[derive(Trace)]
+#[class(name = "range", sequence, methods = [methods, comparisons])]
+pub struct Range {
+    start: Value,
+    stop: Value,
+    step: Value,
+    length: Value,
+}
+
+fn big(value: &Value) -> std::borrow::Cow<'_, IBig> {
+    value.as_big().unwrap_or_default()
+}
+
+impl Range {
+    /// From exact ints.
+    #[inline]
+    pub fn new(start: Value, stop: Value, step: Value, t: &mut Thread) -> PyResult<Range> {
+        let length = match (start.as_small_int(), stop.as_small_int(), step.as_small_int()) {
+            (_, _, Some(0)) => return Err(value_error("range() arg 3 must not be zero")),
+            (Some(start), Some(stop), Some(1)) => (stop - start).max(0).into(),
+            (Some(start), Some(stop), Some(step)) => {
+                (((stop - start) * step.signum()).max(0) as u64).div_ceil(step.unsigned_abs()).into()
+            }
+            _ => (-huge::divide(&(&*big(&start) - &*big(&stop)), &big(&step), t)?.0).max(IBig::ZERO).into(),
+        };
+        Ok(Range { start, stop, step, length })
+    }
+
+    /// What would be at `index` if the range had no ends.
+    fn item(&self, index: &IBig, t: &mut Thread) -> PyResult<Value> {
+        Ok((huge::multiply(index, &big(&self.step), t)? + &*big(&self.start)).into())
+    }
+
+    /// The index of a plain int or bool.
+    fn position(&self, number: &Value, t: &mut Thread) -> PyResult<Option<IBig>> {
+        let (index, rest) = huge::divide(&(&*big(number) - &*big(&self.start)), &big(&self.step), t)?;
+        Ok((rest.is_zero() && index.sign() == Sign::Positive && index < *big(&self.length)).then_some(index))
+    }
+
+    /// The first index at which `wanted` is, and how often it occurs if `counts`.
+    fn search(&self, wanted: &Value, counts: bool, t: &mut Thread) -> PyResult<Option<(IBig, usize)>> {
+        if wanted.is_exactly::<Int>() || wanted.as_bool().is_some() {
+            return Ok(self.position(wanted, t)?.map(|index| (index, 1)));
+        }
+        let (mut items, mut index, mut found) = (self.iterator().iterate(t)?, 0_usize, None);
+        while let Some(item) = items.next(t)? {
+            if item.equals(wanted, t)? {
+                found.get_or_insert((index.into(), 0)).1 += 1;
+                if !counts {
+                    break;
+                }
+            }
+            index += 1;
+        }
+        Ok(found)
+    }
+
+    #[inline]
+    pub fn iterator(&self) -> Value {
+        iterator::over(&self.start, &self.step, &self.length)
+    }
+
+    /// What decides which items it has.
+    fn identity(&self) -> Value {
+        let length = self.length.as_small_int();
+        let (start, step) = ((length != Some(0)).then_some(&self.start), !matches!(length, Some(0 | 1)));
+        (&self.length, start, step.then_some(&self.step)).into()
+    }
+}
+
+fn compare(this: &Value, other: &Value, comparison: Comparison, t: &mut Thread) -> PyResult<Value> {
+    match (this.downcast::<Range>(), other.downcast::<Range>()) {
+        (Some(left), Some(right)) if comparison.is_equality() => {
+            left.identity().compare(comparison, &right.identity(), t)
+        }
+        _ => Ok(Value::NOT_IMPLEMENTED),
+    }
+}
+
+crate::comparisons!(Range, compare);
+
+#[methods]
+impl Range {
+    fn __new__(_class: &Ref<Type>, #[rest] args: &[Value], t: &mut Thread) -> PyResult<Ref<Range>> {
+        let range = match args {
+            [stop] => Range::new(0.into(), stop.to_index(t)?, 1.into(), t),
+            [start, stop] => Range::new(start.to_index(t)?, stop.to_index(t)?, 1.into(), t),
+            [start, stop, step] => Range::new(start.to_index(t)?, stop.to_index(t)?, step.to_index(t)?, t),
+            [] => Err(type_error("range expected at least 1 argument, got 0")),
+            _ => Err(type_error(format!("range expected at most 3 arguments, got {}", args.len()))),
+        };
+        range.map(Ref::new)
+    }
+
+    fn __repr__(&self, t: &mut Thread) -> PyResult<String> {
+        let step =
+            if self.step.as_small_int() == Some(1) { String::new() } else { format!(", {}", self.step.repr(t)?) };
+        Ok(format!("range({}, {}{step})", self.start.repr(t)?, self.stop.repr(t)?))
+    }
+
+    fn __hash__(&self, t: &mut Thread) -> PyResult<i64> {
+        self.identity().hash(t)
+    }
+
+    fn __bool__(&self) -> bool {
+        self.length.as_small_int() != Some(0)
+    }
+
+    fn __len__(&self, t: &mut Thread) -> PyResult<isize> {
+        self.length.convert(t)
+    }
+
+    fn __getitem__(&self, key: &Value, t: &mut Thread) -> PyResult<Value> {
+        if !key.is_int() && !key.has_special(name!("__index__"), t) {
+            return Err(type_error(format!("range indices must be integers or slices, not {}", key.type_name())));
+        }
+        let (index, length) = (key.to_big(t)?, big(&self.length));
+        let index = if index.sign() == Sign::Negative { index + &*length } else { index };
+        if index.sign() == Sign::Negative || index >= *length {
+            return Err(index_error("range object index out of range"));
+        }
+        self.item(&index, t)
+    }
+
+    fn __contains__(&self, key: &Value, t: &mut Thread) -> PyResult<bool> {
+        Ok(self.search(key, false, t)?.is_some())
+    }
+
+    fn __iter__(&self) -> Value {
+        self.iterator()
+    }
+
+    /// An iterator from the last item to the first.
+    fn __reversed__(&self, t: &mut Thread) -> PyResult<Value> {
+        let last = self.item(&(&*big(&self.length) - IBig::ONE), t)?;
+        Ok(iterator::over(&last, &(-&*big(&self.step)).into(), &self.length))
+    }
+
+    fn __reduce__(&self) -> Value {
+        (Range::class(), (&self.start, &self.stop, &self.step)).into()
+    }
+
+    /// How many items equal `value`.
+    fn count(&self, value: &Value, t: &mut Thread) -> PyResult<usize> {
+        Ok(self.search(value, true, t)?.map_or(0, |(_, count)| count))
+    }
+
+    /// Where `value` is. Raises `ValueError` if it is not there.
+    fn index(&self, value: &Value, t: &mut Thread) -> PyResult<IBig> {
+        match self.search(value, false, t)? {
+            Some((index, _)) => Ok(index),
+            None if value.is_int() => Err(value_error("range.index(x): x not in range")),
+            None => Err(value_error("sequence.index(x): x not in sequence")),
+        }
+    }
+
+    #[getter]
+    fn start(&self) -> &Value {
+        &self.start
+    }
+
+    #[getter]
+    fn stop(&self) -> &Value {
+        &self.stop
+    }
+
+    #[getter]
+    fn step(&self) -> &Value {
+        &self.step
+    }
+}
