@@ -29,3 +29,22 @@ pub use object::Object;
 pub use range::{Range, RangeIterator};
 pub use singletons::{EllipsisType, NoneType, NotImplementedType};
 pub use template::{Interpolation, Template};
+
+mod container_support;
+mod dict;
+mod list;
+mod set;
+mod slice;
+mod struct_sequence;
+mod tuple;
+
+pub use container_support::{Repetitions, compare_sequences, count_of, position_of};
+pub use dict::{
+    DictCursor, DictItemIterator, DictItems, DictKeyIterator, DictKeys, DictValueIterator, DictValues, MappingProxy,
+    Part,
+};
+pub use list::{ListIterator, ListReverseIterator};
+pub use set::{AnySet, FrozenSet, Set, SetIterator};
+pub use slice::{Slice, SliceBounds, SliceIndex, SliceIndices, Subscript};
+pub use struct_sequence::StructShape;
+pub use tuple::TupleIterator;

@@ -14,7 +14,7 @@ use crate::thread::Access;
 use crate::{Raw, Tracer};
 
 /// A mutable mapping that remembers the order of insertion.
-#[class(name = "dict", subclassable, mapping, match_self, unhashable)]
+#[class(name = "dict", subclassable, mapping, match_self, unhashable, methods = [methods, comparisons, generic])]
 pub struct Dict {
     table: AtomicPtr<Head>,
     len: AtomicU32,
@@ -320,6 +320,11 @@ impl Dict {
             *cursor -= 1;
             read(entry).map(|(key, value, _)| (key, value))
         })
+    }
+
+    /// The bytes that the entries and their index take.
+    pub fn table_size(&self) -> usize {
+        self.table().byte_size()
     }
 
     pub fn end(&self) -> usize {

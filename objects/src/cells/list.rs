@@ -17,7 +17,7 @@ use crate::{Buffer, Raw, Tracer};
 static NO_BUFFER: usize = 0;
 
 /// A mutable sequence.
-#[class(name = "list", subclassable, sequence, match_self, unhashable)]
+#[class(name = "list", subclassable, sequence, match_self, unhashable, methods = [methods, comparisons, generic])]
 pub struct List {
     buffer: AtomicPtr<usize>,
     len: AtomicUsize,

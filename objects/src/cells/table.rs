@@ -101,6 +101,10 @@ impl Table {
         &self.entries()[..self.head().end.load(Acquire) as usize]
     }
 
+    pub fn byte_size(self) -> usize {
+        size_of_table(self.head().capacity as usize, self.head().mask as usize + 1)
+    }
+
     pub fn room(self) -> usize {
         (self.head().capacity - self.head().taken.load(Relaxed)) as usize
     }

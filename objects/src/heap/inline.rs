@@ -216,7 +216,7 @@ impl Str {
 }
 
 /// An immutable sequence.
-#[class(name = "tuple", tail = Value, subclassable, sequence, match_self)]
+#[class(name = "tuple", tail = Value, subclassable, sequence, match_self, methods = [methods, comparisons, generic])]
 pub struct Tuple {
     len: usize,
 }

@@ -193,11 +193,8 @@ impl Value {
 
     /// All the items.
     pub fn to_vec(&self, t: &mut Thread) -> PyResult<Vec<Value>> {
-        if let Some(tuple) = self.exact::<Tuple>() {
-            return memory::copy(tuple.items());
-        }
-        if let Some(list) = self.exact::<List>() {
-            return list.to_vec(t);
+        if let Some(items) = self.plain_items(t)? {
+            return Ok(items);
         }
         let (mut items, mut all) = (self.iterate(t)?, Vec::new());
         while let Some(item) = items.next(t)? {

@@ -1,0 +1,159 @@
+//! The iterators over a dict's keys, values and items, in both directions.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::builtins::tuple::EXHAUSTED;
+use crate::prelude::*;
+
+/// What an iterator or a view shows of each entry.
+#[derive(Clone, Copy, Trace)]
+pub enum Part {
+    Key,
+    Value,
+    Item,
+}
+
+impl Part {
+    #[inline(always)]
+    pub fn of(self, (key, value): (Value, Value)) -> Value {
+        match self {
+            Part::Key => key,
+            Part::Value => value,
+            Part::Item => (key, value).into(),
+        }
+    }
+
+    /// This part of every entry, at one moment.
+    pub fn all_of(self, dict: &Ref<Dict>, t: &mut Thread) -> PyResult<Vec<Value>> {
+        let dict = Dict::steady(dict, t)?;
+        let mut parts = memory::with_capacity(dict.len())?;
+        parts.extend(dict.items().map(|entry| self.of(entry)));
+        Ok(parts)
+    }
+
+    pub fn forwards(self, dict: &Ref<Dict>) -> Value {
+        let cursor = DictCursor::new(dict, false);
+        match self {
+            Part::Key => Value::new(DictKeyIterator(cursor)),
+            Part::Value => Value::new(DictValueIterator(cursor)),
+            Part::Item => Value::new(DictItemIterator(cursor)),
+        }
+    }
+
+    pub fn backwards(self, dict: &Ref<Dict>) -> Value {
+        let cursor = DictCursor::new(dict, true);
+        match self {
+            Part::Key => Value::new(DictReverseKeyIterator(cursor)),
+            Part::Value => Value::new(DictReverseValueIterator(cursor)),
+            Part::Item => Value::new(DictReverseItemIterator(cursor)),
+        }
+    }
+}
+
+/// A place in a dict, which notices if keys have come or gone.
+#[derive(Trace)]
+pub struct DictCursor {
+    pub dict: Ref<Dict>,
+    position: AtomicUsize,
+    remaining: AtomicUsize,
+    /// The dict's length at the start. Once that has been wrong, it becomes one that no dict has.
+    len: AtomicUsize,
+    is_backward: bool,
+}
+
+impl DictCursor {
+    pub fn new(dict: &Ref<Dict>, is_backward: bool) -> DictCursor {
+        let (len, position) = (dict.len(), if is_backward { dict.end() } else { 0 });
+        DictCursor {
+            dict: dict.clone(),
+            position: position.into(),
+            remaining: len.into(),
+            len: len.into(),
+            is_backward,
+        }
+    }
+
+    #[inline(always)]
+    fn step(&self, position: &mut usize) -> Option<(Value, Value)> {
+        if self.is_backward { self.dict.previous_item(position) } else { self.dict.next_item(position) }
+    }
+
+    /// The next key and its value.
+    #[inline]
+    pub fn advance(&self) -> PyResult<Option<(Value, Value)>> {
+        let mut position = self.position.load(Relaxed);
+        if position == EXHAUSTED {
+            return Ok(None);
+        }
+        if self.dict.len() != self.len.load(Relaxed) {
+            self.len.store(usize::MAX, Relaxed);
+            return Err(runtime_error("dictionary changed size during iteration"));
+        }
+        match (self.step(&mut position), self.remaining.load(Relaxed).checked_sub(1)) {
+            (Some(entry), Some(remaining)) => {
+                self.position.store(position, Relaxed);
+                self.remaining.store(remaining, Relaxed);
+                Ok(Some(entry))
+            }
+            (entry, _) => {
+                self.finish();
+                entry.map_or(Ok(None), |_| Err(runtime_error("dictionary keys changed during iteration")))
+            }
+        }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.position.load(Relaxed) == EXHAUSTED
+    }
+
+    pub fn finish(&self) {
+        self.position.store(EXHAUSTED, Relaxed);
+        self.remaining.store(0, Relaxed);
+    }
+
+    pub fn length_hint(&self) -> usize {
+        if self.dict.len() == self.len.load(Relaxed) { self.remaining.load(Relaxed) } else { 0 }
+    }
+
+    /// What pickles the iterator as one over a list of what is left.
+    pub fn reduce(&self, part: Part, t: &mut Thread) -> PyResult<Value> {
+        let (iter, mut position) = (t.import_from("builtins", "iter")?, self.position.load(Relaxed));
+        let rest = std::iter::from_fn(|| self.step(&mut position)).take(self.length_hint());
+        Ok((iter, (List::new(rest.map(|entry| part.of(entry)))?,)).into())
+    }
+}
+
+macro_rules! iterators {
+    ($($class:ident $name:literal $part:ident,)*) => {$(
+        #[derive(Trace)]
+        #[class(name = $name, methods = [methods, iterator])]
+        pub struct $class(pub DictCursor);
+
+        crate::iterator_class!($class);
+
+        #[methods]
+        impl $class {
+            fn __next__(&self) -> PyResult<Option<Value>> {
+                Ok(self.0.advance()?.map(|entry| Part::$part.of(entry)))
+            }
+
+            fn __length_hint__(&self) -> usize {
+                self.0.length_hint()
+            }
+
+            fn __reduce__(&self, t: &mut Thread) -> PyResult<Value> {
+                self.0.reduce(Part::$part, t)
+            }
+        }
+    )*};
+}
+
+iterators! {
+    DictKeyIterator "dict_keyiterator" Key,
+    DictValueIterator "dict_valueiterator" Value,
+    DictItemIterator "dict_itemiterator" Item,
+    DictReverseKeyIterator "dict_reversekeyiterator" Key,
+    DictReverseValueIterator "dict_reversevalueiterator" Value,
+    DictReverseItemIterator "dict_reverseitemiterator" Item,
+}

@@ -1,0 +1,153 @@
+//! `list.sort`: finds the order of the keys, and moves the items only once that has succeeded.
+
+use super::merge_sort::merge_sort;
+use crate::prelude::*;
+
+/// Numbers and strings are sorted this many at a time without a poll.
+const BLOCK: usize = 1 << 13;
+
+/// A thread to poll, unless the list is short and still locked.
+type Poller<'a> = Option<&'a mut Thread>;
+
+pub(super) fn sort(list: &List, key: Option<&Value>, is_reversed: bool, t: &mut Thread) -> PyResult<()> {
+    let mut guard = list.lock(t);
+    let mut items = guard.take_all()?;
+    if key.is_none() && items.len() <= BLOCK {
+        // Without a callback or a poll, other threads never find the list empty once they have its lock.
+        let sorted = either_way(&mut items, is_reversed, |items| sort_plain(items, None));
+        if !matches!(sorted, Ok(false)) {
+            guard.extend(items)?;
+            return sorted.map(drop);
+        }
+    }
+    // With no buffer left, even adding an item and taking it out again leaves a trace.
+    guard.clear();
+    drop(guard);
+    let sorted = sort_by_key(&mut items, key, is_reversed, t);
+    let mut guard = list.lock(t);
+    let is_modified = guard.capacity() > 0;
+    guard.clear();
+    guard.extend(items)?;
+    drop(guard);
+    sorted?;
+    if is_modified { Err(value_error("list modified during sort")) } else { Ok(()) }
+}
+
+/// Reversing before and after keeps equal items in their first order.
+fn either_way<R>(items: &mut Vec<Value>, is_reversed: bool, sort: impl FnOnce(&mut Vec<Value>) -> R) -> R {
+    if is_reversed {
+        items.reverse();
+    }
+    let result = sort(items);
+    if is_reversed {
+        items.reverse();
+    }
+    result
+}
+
+fn sort_by_key(items: &mut Vec<Value>, key: Option<&Value>, is_reversed: bool, t: &mut Thread) -> PyResult<()> {
+    let Some(key) = key else {
+        return either_way(items, is_reversed, |items| match sort_plain(items, Some(t))? {
+            true => Ok(()),
+            false => general_order(items, t).and_then(|order| rearrange(items, &order, Some(t))),
+        });
+    };
+    let mut keys = memory::with_capacity(items.len())?;
+    for item in items.iter() {
+        t.poll()?;
+        keys.push(key.call1(item, t)?);
+    }
+    let order = either_way(&mut keys, is_reversed, |keys| match plain_order(keys, Some(t))? {
+        Some(order) => Ok(order),
+        None => general_order(keys, t),
+    })?;
+    either_way(items, is_reversed, |items| rearrange(items, &order, Some(t)))
+}
+
+/// Sorts items that are all small ints, all floats or all strings, and says whether they were.
+fn sort_plain(items: &mut Vec<Value>, mut poller: Poller<'_>) -> PyResult<bool> {
+    if let Some(mut numbers) = all_as(items, |item, _| item.as_small_int())? {
+        sort_total(&mut numbers, poller)?;
+        items.iter_mut().zip(numbers).for_each(|(item, number)| *item = number.into());
+        return Ok(true);
+    }
+    let Some(order) = plain_order(items, poller.as_deref_mut())? else { return Ok(false) };
+    rearrange(items, &order, poller).map(|()| true)
+}
+
+fn all_as<'a, T>(keys: &'a [Value], convert: impl Fn(&'a Value, usize) -> Option<T>) -> PyResult<Option<Vec<T>>> {
+    if keys.first().is_some_and(|first| convert(first, 0).is_none()) {
+        return Ok(None);
+    }
+    let mut converted = memory::with_capacity(keys.len())?;
+    converted.extend(keys.iter().enumerate().map_while(|(position, key)| convert(key, position)));
+    Ok((converted.len() == keys.len()).then_some(converted))
+}
+
+/// An integer that is ordered as this float is.
+fn float_rank(key: &Value) -> Option<i64> {
+    let number = key.as_float().filter(|number| key.is_exactly::<Float>() && !number.is_nan())?;
+    let magnitude = number.abs().to_bits() as i64;
+    Some(if number < 0.0 { -magnitude } else { magnitude })
+}
+
+/// The first bytes as a number, which settles most comparisons, and then all of them.
+fn text_rank(key: &Value) -> Option<(u64, &[u8])> {
+    let bytes = key.exact::<Str>()?.as_bytes();
+    let prefix = bytes.iter().take(8).enumerate().map(|(index, byte)| u64::from(*byte) << (56 - 8 * index)).sum();
+    Some((prefix, bytes))
+}
+
+fn plain_order(keys: &[Value], poller: Poller<'_>) -> PyResult<Option<Vec<usize>>> {
+    fn order<K: Ord + Copy>(mut ranked: Vec<(K, usize)>, poller: Poller<'_>) -> PyResult<Option<Vec<usize>>> {
+        sort_total(&mut ranked, poller)?;
+        Ok(Some(ranked.into_iter().map(|(_, position)| position).collect()))
+    }
+    if let Some(ranked) = all_as(keys, |key, position| Some((key.as_small_int()?, position)))? {
+        order(ranked, poller)
+    } else if let Some(ranked) = all_as(keys, |key, position| Some((float_rank(key)?, position)))? {
+        order(ranked, poller)
+    } else if let Some(ranked) = all_as(keys, |key, position| Some((text_rank(key)?, position)))? {
+        order(ranked, poller)
+    } else {
+        Ok(None)
+    }
+}
+
+fn poll(poller: &mut Poller<'_>) -> PyResult<()> {
+    poller.as_mut().map_or(Ok(()), |t| t.poll())
+}
+
+/// For things in a total order, of which equal ones cannot be told apart.
+fn sort_total<T: Ord + Copy>(items: &mut [T], mut poller: Poller<'_>) -> PyResult<()> {
+    if items.len() <= BLOCK {
+        items.sort_unstable();
+        return Ok(());
+    }
+    for block in items.chunks_mut(BLOCK) {
+        poll(&mut poller)?;
+        block.sort_unstable();
+    }
+    merge_sort(items, &mut |left, right| poll(&mut poller).map(|()| left < right))
+}
+
+fn general_order(keys: &[Value], t: &mut Thread) -> PyResult<Vec<usize>> {
+    let mut order = memory::with_capacity(keys.len())?;
+    order.extend(0..keys.len());
+    merge_sort(&mut order, &mut |left, right| {
+        t.poll()?;
+        keys[left].satisfies(Comparison::Less, &keys[right], t)
+    })?;
+    Ok(order)
+}
+
+/// Copies rather than moves, so that an interrupt leaves `items` as they were.
+fn rearrange(items: &mut Vec<Value>, order: &[usize], mut poller: Poller<'_>) -> PyResult<()> {
+    let mut sorted = memory::with_capacity(order.len())?;
+    for block in order.chunks(BLOCK) {
+        poll(&mut poller)?;
+        sorted.extend(block.iter().map(|position| items[*position].clone()));
+    }
+    *items = sorted;
+    Ok(())
+}

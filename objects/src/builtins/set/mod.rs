@@ -1,0 +1,256 @@
+//! `set` and `frozenset`: their storage, and finding, adding and removing single keys.
+//!
+//! Comparing keys can run Python code, so it happens with the lock let go. A search that then finds the table's stamp
+//! changed starts again, and so does a change whose place was found under another stamp.
+
+mod algebra;
+mod methods;
+mod table;
+
+use std::sync::atomic::AtomicI64;
+
+pub use methods::SetIterator;
+use table::{Place, Probe, Search, Table};
+
+use crate::exceptions::TypeError;
+use crate::prelude::*;
+
+const ROLE: &str = "set element";
+
+/// A collection of distinct hashable objects, in no particular order.
+#[derive(Default, Trace)]
+#[class(name = "set", subclassable, weakrefs, match_self, unhashable, methods = [methods, common, comparisons, generic])]
+pub struct Set {
+    table: Locked<Table>,
+}
+
+/// A set that cannot change, and so can be hashed.
+#[derive(Trace)]
+#[class(name = "frozenset", subclassable, weakrefs, match_self, methods = [methods, common, comparisons, generic])]
+pub struct FrozenSet {
+    table: Table,
+    /// -1 until it is asked for.
+    hash: AtomicI64,
+}
+
+/// Either kind of set, to read.
+#[derive(Clone, Copy)]
+pub enum AnySet<'a> {
+    Mutable(&'a Set),
+    Frozen(&'a FrozenSet),
+}
+
+impl<'a> AnySet<'a> {
+    #[inline]
+    pub fn of(value: &'a Value) -> Option<AnySet<'a>> {
+        match value.downcast::<Set>() {
+            Some(set) => Some(AnySet::Mutable(set)),
+            None => value.downcast::<FrozenSet>().map(|set| AnySet::Frozen(set)),
+        }
+    }
+
+    #[inline(always)]
+    fn read<R>(self, t: &mut Thread, read: impl FnOnce(&Table) -> R) -> R {
+        let guard;
+        read(match self {
+            AnySet::Mutable(set) => {
+                guard = set.table.lock(t);
+                &guard
+            }
+            AnySet::Frozen(set) => &set.table,
+        })
+    }
+
+    pub fn len(self, t: &mut Thread) -> usize {
+        self.read(t, |table| table.len)
+    }
+
+    /// The key's place, and the stamp at which that held.
+    #[inline]
+    fn find(self, key: &Value, hash: i64, t: &mut Thread) -> PyResult<(Place, u32)> {
+        let (mut probe, mut earlier_stamp, mut matched) = (Probe::new(hash), None, None);
+        loop {
+            let (search, stamp) = self.read(t, |table| {
+                if earlier_stamp.is_some_and(|stamp| stamp != table.stamp) {
+                    (probe, matched) = (Probe::new(hash), None);
+                }
+                match matched {
+                    Some(slot) => (Search::Ended(Place { slot, is_taken: true }), table.stamp),
+                    None => (table.search(key, hash, &mut probe), table.stamp),
+                }
+            });
+            match search {
+                Search::Ended(place) => return Ok((place, stamp)),
+                Search::Undecided(slot, stored) => {
+                    if earlier_stamp.replace(stamp).is_some() {
+                        t.poll()?;
+                    }
+                    matched = stored.equals(key, t)?.then_some(slot);
+                }
+            }
+        }
+    }
+
+    fn contains_hashed(self, key: &Value, hash: i64, t: &mut Thread) -> PyResult<bool> {
+        Ok(self.find(key, hash, t)?.0.is_taken)
+    }
+
+    #[inline]
+    pub fn contains(self, key: &Value, t: &mut Thread) -> PyResult<bool> {
+        self.contains_hashed(key, hash_for_search(key, t)?, t)
+    }
+
+    fn hashed_keys(self, t: &mut Thread) -> PyResult<Vec<(Value, i64)>> {
+        self.read(t, |table| table.collect(|key, hash| (key, hash)))
+    }
+
+    pub fn to_vec(self, t: &mut Thread) -> PyResult<Vec<Value>> {
+        self.read(t, |table| table.collect(|key, _| key))
+    }
+
+    fn duplicate(self, t: &mut Thread) -> PyResult<Set> {
+        Ok(Set { table: Locked::new(self.read(t, Table::duplicate)?) })
+    }
+}
+
+/// A set cannot be a key, but it can be looked for: it stands for the frozen set that equals it.
+#[inline]
+fn hash_for_search(key: &Value, t: &mut Thread) -> PyResult<i64> {
+    key.hash_as_key(ROLE, t).or_else(|raised| match key.downcast::<Set>() {
+        Some(set) if raised.is::<TypeError>() => Ok(hash_of_keys(&set.table.lock(t))),
+        _ => Err(raised),
+    })
+}
+
+/// The arithmetic is that of `collections.abc.Set._hash`, which must agree.
+fn hash_of_keys(table: &Table) -> i64 {
+    let scatter = |hash: u64| (hash ^ 89869747 ^ (hash << 16)).wrapping_mul(3644798167);
+    let mut hash = table.hashed_keys().fold(0, |all, (_, hash)| all ^ scatter(hash as u64));
+    hash ^= (table.len as u64 + 1).wrapping_mul(1927868237);
+    hash ^= (hash >> 11) ^ (hash >> 25);
+    Some(hash.wrapping_mul(69069).wrapping_add(907133923) as i64).filter(|hash| *hash != -1).unwrap_or(590923713)
+}
+
+/// The keys of a set or of an exact dict at this moment, with the hashes that they already have.
+pub(super) fn hashed_keys(source: &Value, t: &mut Thread) -> PyResult<Option<Vec<(Value, i64)>>> {
+    if let Some(set) = AnySet::of(source) {
+        return set.hashed_keys(t).map(Some);
+    }
+    let Some(dict) = source.exact::<Dict>() else { return Ok(None) };
+    let (dict, mut cursor) = (Dict::steady(dict, t)?, 0);
+    let mut keys = memory::with_capacity(dict.len())?;
+    keys.extend(std::iter::from_fn(|| dict.next_hashed(&mut cursor)).map(|(key, _, hash)| (key, hash)));
+    Ok(Some(keys))
+}
+
+impl Set {
+    pub fn new() -> Ref<Set> {
+        Ref::new(Set::default())
+    }
+
+    #[inline]
+    pub fn as_any(&self) -> AnySet<'_> {
+        AnySet::Mutable(self)
+    }
+
+    pub fn len(&self, t: &mut Thread) -> usize {
+        self.as_any().len(t)
+    }
+
+    #[inline]
+    pub fn contains(&self, key: &Value, t: &mut Thread) -> PyResult<bool> {
+        self.as_any().contains(key, t)
+    }
+
+    pub fn to_vec(&self, t: &mut Thread) -> PyResult<Vec<Value>> {
+        self.as_any().to_vec(t)
+    }
+
+    #[inline]
+    pub fn add(&self, key: Value, t: &mut Thread) -> PyResult<()> {
+        let hash = key.hash_as_key(ROLE, t)?;
+        self.add_hashed(key, hash, t)
+    }
+
+    fn add_hashed(&self, mut key: Value, hash: i64, t: &mut Thread) -> PyResult<()> {
+        loop {
+            let (place, stamp) = self.as_any().find(&key, hash, t)?;
+            if place.is_taken {
+                return Ok(());
+            }
+            let attempt = self.table.update(key, t, |table, key| match table.stamp == stamp {
+                true => Ok(table.insert_at(place.slot, key, hash)),
+                false => Err(key),
+            });
+            match attempt {
+                Ok(added) => return added,
+                Err(returned) => key = returned,
+            }
+        }
+    }
+
+    /// Says whether the key was there.
+    pub fn discard(&self, key: &Value, t: &mut Thread) -> PyResult<bool> {
+        self.discard_hashed(key, hash_for_search(key, t)?, t)
+    }
+
+    fn discard_hashed(&self, key: &Value, hash: i64, t: &mut Thread) -> PyResult<bool> {
+        loop {
+            let (place, stamp) = self.as_any().find(key, hash, t)?;
+            if !place.is_taken || self.change(t, |table| table.stamp == stamp && table.remove_at(place.slot).is_some())
+            {
+                return Ok(place.is_taken);
+            }
+        }
+    }
+
+    /// For a change that stores no new key.
+    #[inline]
+    fn change<R>(&self, t: &mut Thread, change: impl FnOnce(&mut Table) -> R + Send) -> R {
+        self.table.update((), t, |table, ()| change(table))
+    }
+
+    fn into_table(self, t: &mut Thread) -> Table {
+        self.change(t, std::mem::take)
+    }
+
+    fn freeze(self, t: &mut Thread) -> FrozenSet {
+        FrozenSet { table: self.into_table(t), hash: (-1).into() }
+    }
+}
+
+impl FrozenSet {
+    pub fn from_values(keys: Vec<Value>, t: &mut Thread) -> PyResult<Ref<FrozenSet>> {
+        let set = Set::default();
+        for key in keys {
+            set.add(key, t)?;
+        }
+        Ok(Ref::new(set.freeze(t)))
+    }
+
+    /// `frozenset(iterable)`.
+    pub fn from_iterable(iterable: &Value, t: &mut Thread) -> PyResult<Ref<FrozenSet>> {
+        match iterable.exact::<FrozenSet>() {
+            Some(same) => Ok(same.clone()),
+            None => Ok(Ref::new(Set::gather(iterable, t)?.freeze(t))),
+        }
+    }
+
+    #[inline]
+    pub fn as_any(&self) -> AnySet<'_> {
+        AnySet::Frozen(self)
+    }
+
+    #[inline]
+    pub fn contains(&self, key: &Value, t: &mut Thread) -> PyResult<bool> {
+        self.as_any().contains(key, t)
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &Value> {
+        self.table.hashed_keys().map(|(key, _)| key)
+    }
+
+    pub fn to_vec(&self) -> PyResult<Vec<Value>> {
+        self.table.collect(|key, _| key)
+    }
+}
