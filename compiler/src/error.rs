@@ -60,6 +60,11 @@ impl SyntaxError {
         Self::at(Span::default(), "maximum recursion depth exceeded during compilation").of_kind(ErrorKind::TooDeep)
     }
 
+    pub(crate) fn too_complex() -> Box<Self> {
+        let message = "Parser stack overflowed - Python source too complex to parse";
+        Self::at(Span::default(), message).of_kind(ErrorKind::TooComplex)
+    }
+
     pub(crate) fn of_kind(mut self: Box<Self>, kind: ErrorKind) -> Box<Self> {
         self.kind = kind;
         self

@@ -12,15 +12,17 @@ mod lower_strings;
 mod source;
 mod tokens;
 
+use std::borrow::Cow;
+
 use lower::Lowering;
 use ruff_python_ast as ruff;
-use ruff_python_parser::{ParseOptions, Parsed};
+use ruff_python_parser::{ParseErrorType, ParseOptions, Parsed};
 pub use source::{Source, normalize_newlines};
 pub use tokens::{Fault, Token, TokenKind, Tokens, tokenize};
 
 use crate::ast::Mod;
-use crate::bytecode::Span;
-use crate::error::{ErrorKind, Result, SyntaxError, Warning};
+use crate::bytecode::flags;
+use crate::error::{Result, SyntaxError, Warning};
 use crate::{Mode, Options};
 
 /// The parser's tree may be as deep as a statement has operators, and is dropped recursively.
@@ -32,14 +34,37 @@ fn run_parser(text: &str, mode: Mode) -> Parsed<ruff::Mod> {
     ruff_python_parser::parse_unchecked(text, ParseOptions::from(mode).with_target_version(ruff::PythonVersion::PY314))
 }
 
+fn parse_or_explain(source: &Source<'_>, scanned: &mut Tokens, options: &Options) -> Result<Parsed<ruff::Mod>> {
+    let mut text = Cow::Borrowed(source.text);
+    let may_be_barry = options.flags & flags::FUTURE_BARRY_AS_BDFL != 0 || text.contains("barry_as_FLUFL");
+    // The parser knows nothing of these.
+    let needs_check = scanned.fault.is_some() || options.mode == Mode::Single || may_be_barry;
+    if needs_check && diagnose::check(source, &scanned.tokens, scanned.fault.take(), options)? {
+        for token in scanned.tokens.iter().filter(|token| token.kind == TokenKind::Operator) {
+            if &text[token.start..token.end] == "<>" {
+                text.to_mut().replace_range(token.start..token.end, "!=");
+            }
+        }
+    }
+    let parsed = run_parser(&text, options.mode);
+    if parsed.has_no_syntax_errors() {
+        return Ok(parsed);
+    }
+    diagnose::check(source, &scanned.tokens, None, options)?;
+    // Python finds these only while it generates code, and so do we.
+    let is_for_later = |error: &ParseErrorType| match error {
+        ParseErrorType::OtherError(message) => message == "Invalid mapping pattern key",
+        _ => *error == ParseErrorType::InvalidStarredExpressionUsage,
+    };
+    let errors = parsed.errors().iter().filter(|it| !is_for_later(&it.error));
+    let first = errors.map(|it| it.location).chain(parsed.unsupported_syntax_errors().iter().map(|it| it.range)).next();
+    first.map_or(Ok(parsed), |range| Err(source.error(range.start().to_usize(), range.end().to_usize(), "invalid syntax")))
+}
+
 /// `text` has normalised newlines.
 pub(crate) fn parse(text: &str, options: &Options, warnings: &mut Vec<Warning>) -> Result<Mod> {
-    let too_complex = || {
-        let message = "Parser stack overflowed - Python source too complex to parse";
-        SyntaxError::at(Span::default(), message).of_kind(ErrorKind::TooComplex)
-    };
     if i32::try_from(text.len()).is_err() {
-        return Err(too_complex());
+        return Err(SyntaxError::too_complex());
     }
     let source = &Source::new(text);
     let mut scanned = tokenize(source, false);
@@ -51,10 +76,10 @@ pub(crate) fn parse(text: &str, options: &Options, warnings: &mut Vec<Warning>) 
     let statements = scanned.tokens.split(|token| token.kind == TokenKind::Newline);
     let operators = statements.map(|tokens| tokens.iter().filter(may_nest).count()).max().unwrap_or(0);
     if operators > MAX_OPERATORS {
-        return Err(too_complex());
+        return Err(SyntaxError::too_complex());
     }
     crate::with_stack(text.len(), operators * STACK_PER_OPERATOR, || {
-        let parsed = diagnose::parse_or_explain(source, &mut scanned, options)?;
+        let parsed = parse_or_explain(source, &mut scanned, options)?;
         let mut lowering = Lowering { source, tokens: &scanned.tokens, options, warnings, depth: 0 };
         Ok(match parsed.syntax() {
             ruff::Mod::Expression(tree) => Mod::Expression { body: lowering.child(&tree.body)? },
