@@ -29,6 +29,8 @@ pub struct SyntaxError {
     pub offset: u32,
     pub end_line: u32,
     pub end_offset: u32,
+    /// The line, for an error that is found before there is a tree.
+    pub text: Option<String>,
     /// What was warned of before the error was found.
     pub warnings: Vec<Warning>,
 }
@@ -43,7 +45,7 @@ pub struct Warning {
 pub(crate) type Result<T, E = Box<SyntaxError>> = std::result::Result<T, E>;
 
 impl SyntaxError {
-    /// Until `count_characters` has run, the offsets count bytes.
+    /// Until `locate_in` has run, the offsets count bytes.
     pub(crate) fn at(span: Span, message: impl Into<String>) -> Box<Self> {
         Box::new(Self {
             kind: ErrorKind::Syntax,
@@ -52,6 +54,7 @@ impl SyntaxError {
             offset: span.column.wrapping_add(1),
             end_line: span.end_line,
             end_offset: span.end_column.wrapping_add(1),
+            text: None,
             warnings: Vec::new(),
         })
     }
@@ -70,7 +73,10 @@ impl SyntaxError {
         self
     }
 
-    pub fn count_characters(&mut self, source: &str) {
+    /// Counts the offsets in characters, and notes the line.
+    pub fn locate_in(&mut self, source: &str) {
+        let line = source.split('\n').nth(self.line.saturating_sub(1) as usize).unwrap_or("");
+        self.text = Some(if self.offset == self.end_offset { line.into() } else { format!("{line}\n") });
         let convert = |line: u32, offset: u32| {
             let text = line.checked_sub(1).and_then(|index| source.split('\n').nth(index as usize)).unwrap_or("");
             let continuations = text.bytes().take(offset.saturating_sub(1) as usize).filter(|byte| byte >> 6 == 2);

@@ -72,10 +72,10 @@ pub fn parse<T>(
     let (source, mut warnings) = (&*syntax::normalize_newlines(source), Vec::new());
     let result = with_stack(source.len(), 0, || {
         let tree = syntax::parse(source, options, &mut warnings).map_err(|mut error| {
-            error.count_characters(source);
+            error.locate_in(source);
             error
         })?;
-        warnings.iter_mut().for_each(|warning| warning.error.count_characters(source));
+        warnings.iter_mut().for_each(|warning| warning.error.locate_in(source));
         work(tree, &mut warnings)
     });
     match result {
@@ -87,4 +87,13 @@ pub fn parse<T>(
 pub fn compile(source: &str, options: &Options) -> Result<Compiled, Box<SyntaxError>> {
     let (code, warnings) = parse(source, options, |tree, warnings| codegen::generate(&tree, options, warnings))?;
     Ok(Compiled { code, warnings })
+}
+
+/// Compiles a tree that [`ast::validate`] accepts, inside [`with_stack`].
+pub fn compile_tree(tree: &ast::Mod, options: &Options) -> Result<Compiled, Box<SyntaxError>> {
+    let mut warnings = Vec::new();
+    match codegen::generate(tree, options, &mut warnings) {
+        Ok(code) => Ok(Compiled { code, warnings }),
+        Err(error) => Err(Box::new(SyntaxError { warnings, ..*error })),
+    }
 }

@@ -2,11 +2,13 @@
 
 mod reflect;
 mod unparse;
+mod validate;
 mod walk;
 
 pub use reflect::{Class, Family, Field, Reflect, Shape, Text, Tree};
 use reflect::{alternatives, class, next_field, records};
 pub(crate) use unparse::unparse;
+pub use validate::{Invalid, validate};
 
 use crate::bytecode::{Constant, Span};
 

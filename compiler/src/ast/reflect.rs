@@ -151,6 +151,12 @@ macro_rules! alternatives {
                 located: !stringify!($($located)?).is_empty(),
                 classes: &[$(class!(stringify!($class); $($($field: $type),*)?)),*],
             };
+
+            pub fn class_name(&self) -> &'static str {
+                match self {
+                    $(Self::$class { .. } => stringify!($class),)*
+                }
+            }
         }
 
         impl Reflect for $name {

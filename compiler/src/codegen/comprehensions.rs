@@ -78,29 +78,31 @@ impl<'a> Unit<'a, '_> {
             _ => Instr::Nop,
         };
         self.emit(build, expr.span);
-        self.clause(expr, parts(expr).1, result, iterator).map(drop)
+        let mut loops = Vec::new();
+        for clause in parts(expr).1 {
+            let (is_async, head, skip, exit) = (clause.is_async != 0, self.label(), self.label(), self.label());
+            let iterator = if loops.is_empty() { iterator } else { self.push_iterator(&clause.iter, is_async)? };
+            self.bind(head);
+            self.next_item(
+                iterator,
+                is_async,
+                &clause.target,
+                exit,
+                if is_async { expr.span } else { clause.iter.span },
+            )?;
+            clause.ifs.iter().try_for_each(|condition| self.jump_if(condition, false, skip))?;
+            loops.push((iterator, is_async, head, skip, exit));
+        }
+        let span = self.element(expr, result)?;
+        for (iterator, is_async, head, skip, exit) in loops.into_iter().rev() {
+            self.bind(skip);
+            self.emit(Instr::Loop { head }, span);
+            self.end_iteration(iterator, is_async, exit, expr.span);
+        }
+        Ok(())
     }
 
     /// Gives the span of the element.
-    fn clause(&mut self, expr: &'a Expr, clauses: &'a [Comprehension], result: Reg, iterator: Reg) -> Result<Span> {
-        let (clause, head, skip, exit) = (&clauses[0], self.label(), self.label(), self.label());
-        let is_async = clause.is_async != 0;
-        self.bind(head);
-        self.next_item(iterator, is_async, &clause.target, exit, if is_async { expr.span } else { clause.iter.span })?;
-        clause.ifs.iter().try_for_each(|condition| self.jump_if(condition, false, skip))?;
-        let span = match clauses.get(1) {
-            Some(inner) => {
-                let inner_iterator = self.push_iterator(&inner.iter, inner.is_async != 0)?;
-                self.clause(expr, &clauses[1..], result, inner_iterator)?
-            }
-            None => self.element(expr, result)?,
-        };
-        self.bind(skip);
-        self.emit(Instr::Loop { head }, span);
-        self.end_iteration(iterator, is_async, exit, expr.span);
-        Ok(span)
-    }
-
     fn element(&mut self, expr: &'a Expr, result: Reg) -> Result<Span> {
         let (instr, span) = match &expr.kind {
             ExprKind::ListComp { elt, .. } => (Instr::ListAppend { list: result, value: self.operand(elt)? }, elt.span),

@@ -61,7 +61,7 @@ pub(crate) fn generate(tree: &Mod, options: &Options, warnings: &mut Vec<Warning
 }
 
 /// The leading docstring and future imports, and the flags that they set.
-pub(crate) fn read_futures(body: &[Stmt]) -> Result<(&[Stmt], u32)> {
+fn read_futures(body: &[Stmt]) -> Result<(&[Stmt], u32)> {
     let mut length = usize::from(body.first().is_some_and(|first| first.bare_string().is_some()));
     let mut futures = 0;
     while let Some(StmtKind::ImportFrom { module: Some(module), names, level: None | Some(0) }) =

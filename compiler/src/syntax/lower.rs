@@ -31,13 +31,13 @@ impl Lowering<'_> {
     }
 
     /// Every later pass recurses, and relies on this limit.
-    pub fn nested<T>(&mut self, levels: usize, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.depth += levels;
+    pub fn nested<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.depth += 1;
         if self.depth > MAX_DEPTH {
             return Err(SyntaxError::too_deep());
         }
         let result = lower(self);
-        self.depth -= levels;
+        self.depth -= 1;
         result
     }
 
@@ -50,7 +50,7 @@ impl Lowering<'_> {
     }
 
     pub fn body(&mut self, body: &[ruff::Stmt]) -> Result<Vec<Stmt>> {
-        self.nested(1, |this| this.each(body, Self::statement))
+        self.nested(|this| this.each(body, Self::statement))
     }
 
     fn statement(&mut self, statement: &ruff::Stmt) -> Result<Stmt> {
@@ -180,7 +180,7 @@ impl Lowering<'_> {
         let Some((clause, later)) = clauses.split_first() else { return Ok(Vec::new()) };
         let Some(test) = &clause.test else { return self.body(&clause.body) };
         let (test, body) = (self.child(test)?, self.body(&clause.body)?);
-        let orelse = self.nested(1, |this| this.else_clauses(later, end))?;
+        let orelse = self.nested(|this| this.else_clauses(later, end))?;
         Ok(vec![Stmt {
             kind: StmtKind::If { test, body, orelse },
             span: self.source.span(clause.start().to_usize(), end),
@@ -247,7 +247,7 @@ impl Lowering<'_> {
 
     fn pattern(&mut self, pattern: &ruff::Pattern) -> Result<Pattern> {
         use {PatternKind as P, ruff::Pattern as R};
-        let kind = self.nested(1, |this| {
+        let kind = self.nested(|this| {
             Ok(match pattern {
                 R::MatchValue(node) => P::MatchValue { value: this.child(&node.value)? },
                 R::MatchSingleton(node) => P::MatchSingleton {

@@ -50,7 +50,7 @@ impl Lowering<'_> {
     }
 
     pub fn expression(&mut self, expr: &ruff::Expr) -> Result<Expr> {
-        Ok(Expr { kind: self.nested(1, |this| this.expression_kind(expr))?, span: self.span(expr) })
+        Ok(Expr { kind: self.nested(|this| this.expression_kind(expr))?, span: self.span(expr) })
     }
 
     fn expression_kind(&mut self, expr: &ruff::Expr) -> Result<ExprKind> {
@@ -132,18 +132,10 @@ impl Lowering<'_> {
         })
     }
 
-    /// Each clause is a loop inside the one before.
     fn clauses(&mut self, clauses: &[ruff::Comprehension]) -> Result<Vec<Comprehension>> {
-        self.nested(clauses.len(), |this| {
-            this.each(clauses, |this, clause| {
-                let (target, iter) = (this.expression(&clause.target)?, this.expression(&clause.iter)?);
-                Ok(Comprehension {
-                    target,
-                    iter,
-                    ifs: this.expressions(&clause.ifs)?,
-                    is_async: clause.is_async.into(),
-                })
-            })
+        self.each(clauses, |this, clause| {
+            let (target, iter) = (this.expression(&clause.target)?, this.expression(&clause.iter)?);
+            Ok(Comprehension { target, iter, ifs: this.expressions(&clause.ifs)?, is_async: clause.is_async.into() })
         })
     }
 

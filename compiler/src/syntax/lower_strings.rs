@@ -103,7 +103,7 @@ impl Lowering<'_> {
         let mut format_spec = None;
         if let Some(spec) = &field.format_spec {
             let mut values = Vec::new();
-            self.nested(1, |this| this.elements(&spec.elements, raw, false, &mut values))?;
+            self.nested(|this| this.elements(&spec.elements, raw, false, &mut values))?;
             let span = self.source.span(spec.start().to_usize() - 1, spec.end().to_usize());
             format_spec =
                 Some(Box::new(Expr { kind: ExprKind::JoinedStr { values: without_empty_text(values) }, span }));

@@ -18,7 +18,7 @@ use lower::Lowering;
 use ruff_python_ast as ruff;
 use ruff_python_parser::{ParseErrorType, ParseOptions, Parsed};
 pub use source::{Source, normalize_newlines};
-pub use tokens::{Fault, Token, TokenKind, Tokens, tokenize};
+pub use tokens::{Fault, Rank, Token, TokenKind, Tokens, tokenize};
 
 use crate::ast::Mod;
 use crate::bytecode::flags;
@@ -58,7 +58,9 @@ fn parse_or_explain(source: &Source<'_>, scanned: &mut Tokens, options: &Options
     };
     let errors = parsed.errors().iter().filter(|it| !is_for_later(&it.error));
     let first = errors.map(|it| it.location).chain(parsed.unsupported_syntax_errors().iter().map(|it| it.range)).next();
-    first.map_or(Ok(parsed), |range| Err(source.error(range.start().to_usize(), range.end().to_usize(), "invalid syntax")))
+    first.map_or(Ok(parsed), |range| {
+        Err(source.error(range.start().to_usize(), range.end().to_usize(), "invalid syntax"))
+    })
 }
 
 /// `text` has normalised newlines.

@@ -2,8 +2,8 @@
 
 use super::expressions::{MEANT_COMPARISON, Purpose};
 use super::{Node, Stop, Walk, Walker};
-use crate::syntax::{Token, TokenKind};
 use crate::syntax::escapes::{Decoder, Flavour};
+use crate::syntax::{Token, TokenKind};
 
 impl Walker<'_> {
     pub(super) fn atom(&mut self) -> Walk<Node> {
@@ -45,7 +45,8 @@ impl Walker<'_> {
             } else {
                 self.decode(|decoder| decoder.literal(start..end))?;
             }
-            if let Some(&(before, _)) = seen.last().filter(|(_, other)| other.starts_with('t') != what.starts_with('t')) {
+            if let Some(&(before, _)) = seen.last().filter(|(_, other)| other.starts_with('t') != what.starts_with('t'))
+            {
                 return self.refuse_since(before, "cannot mix t-string literals with string or bytes literals");
             }
             seen.push((own, what));
@@ -57,7 +58,8 @@ impl Walker<'_> {
     }
 
     fn decode(&mut self, decode: impl FnOnce(&mut Decoder<'_>) -> crate::error::Result<()>) -> Walk {
-        decode(&mut Decoder { source: self.source, warnings: &mut Vec::new(), out: &mut Vec::new() }).map_err(Stop::Explained)?;
+        decode(&mut Decoder { source: self.source, warnings: &mut Vec::new(), out: &mut Vec::new() })
+            .map_err(Stop::Explained)?;
         self.at += 1;
         Ok(())
     }
@@ -66,7 +68,9 @@ impl Walker<'_> {
         loop {
             let Token { start, end, kind } = self.token(0);
             if let TokenKind::StringMiddle(_) = kind {
-                self.decode(|decoder| decoder.text(start..end, Flavour { raw, bytes: false, braces: false }, start..end))?;
+                self.decode(|decoder| {
+                    decoder.text(start..end, Flavour { raw, bytes: false, braces: false }, start..end)
+                })?;
             } else if self.eat("{") {
                 self.replacement_field(letter, raw)?;
             } else {
@@ -94,7 +98,10 @@ impl Walker<'_> {
                 let message = format!("{letter}-string: conversion type must come right after the exclamation mark");
                 return self.refuse(mark, self.at, message);
             } else if !matches!(conversion, "s" | "r" | "a") && matches!(self.next_word(), ":" | "}") {
-                return refuse(self, &format!("invalid conversion character '{conversion}': expected 's', 'r', or 'a'"));
+                return refuse(
+                    self,
+                    &format!("invalid conversion character '{conversion}': expected 's', 'r', or 'a'"),
+                );
             }
             (self.at, expected) = (self.at + 1, "':' or '}'");
         }
@@ -135,7 +142,9 @@ impl Walker<'_> {
             let node = self.value()?;
             return self.expect(")").map(|()| Node { parenthesized: true, ..node });
         }
-        if self.next_word() == "**" && self.probe(first + 2, |this| this.expression().and_then(|_| this.expect(")"))).is_some() {
+        if self.next_word() == "**"
+            && self.probe(first + 2, |this| this.expression().and_then(|_| this.expect(")"))).is_some()
+        {
             return self.refuse(first + 1, first + 1, "cannot use double starred expression here");
         }
         let mut node = self.display(")", "tuple", "generator expression")?;
@@ -165,11 +174,15 @@ impl Walker<'_> {
     fn display(&mut self, closer: &str, plain: &'static str, comprehension: &'static str) -> Walk<Node> {
         let (first, mut parts) = (self.at, Vec::new());
         self.at += 1;
-        if self.word() == "*" && !self.probing && self.probe(self.at + 1, Self::expression).is_none() && self.attempt(Self::star_named_expression)?.is_none() {
+        if self.word() == "*"
+            && !self.probing
+            && self.probe(self.at + 1, Self::expression).is_none()
+            && self.attempt(Self::star_named_expression)?.is_none()
+        {
             self.unpacking()?;
         }
         self.at = first + 1;
-        while self.word() != closer && !(self.at_clauses() && !parts.is_empty()) {
+        while self.word() != closer && (parts.is_empty() || !self.at_clauses()) {
             parts.push(self.star_named_expression()?);
             if !self.eat(",") {
                 break;
@@ -293,7 +306,9 @@ impl Walker<'_> {
             } else if this.eat("**") {
                 this.expression()?;
                 after = "keyword argument unpacking";
-                if this.word() == "=" && let Some((value, _)) = this.probe(this.at + 1, Self::expression) {
+                if this.word() == "="
+                    && let Some((value, _)) = this.probe(this.at + 1, Self::expression)
+                {
                     return this.refuse(start, value.last, format!("cannot assign to {after}"));
                 }
                 return Ok(());
@@ -303,7 +318,11 @@ impl Walker<'_> {
             } else {
                 let node = this.walrus_or_expression()?;
                 if this.word() == "=" {
-                    return this.refuse(node.first, this.at, "expression cannot contain assignment, perhaps you meant \"==\"?");
+                    return this.refuse(
+                        node.first,
+                        this.at,
+                        "expression cannot contain assignment, perhaps you meant \"==\"?",
+                    );
                 }
                 misplaced = misplaced.or(Some(after).filter(|after| !after.is_empty()));
             }

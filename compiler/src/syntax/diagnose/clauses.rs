@@ -81,7 +81,11 @@ impl Walker<'_> {
 
     fn else_clause(&mut self) -> Walk<bool> {
         let found = self.plain_clause("else")?;
-        if found && self.word() == "elif" { self.refuse_here("'elif' block follows an 'else' block") } else { Ok(found) }
+        if found && self.word() == "elif" {
+            self.refuse_here("'elif' block follows an 'else' block")
+        } else {
+            Ok(found)
+        }
     }
 
     fn if_statement(&mut self) -> Walk {
@@ -154,7 +158,8 @@ impl Walker<'_> {
             }
         } else {
             let classes = self.list_of(Self::expression)?;
-            let is_bare_tuple = classes.what == "tuple" && classes.parts.first().is_some_and(|part| part.first <= start + usize::from(part.parenthesized));
+            let is_bare_tuple = classes.what == "tuple"
+                && classes.parts.first().is_some_and(|part| part.first <= start + usize::from(part.parenthesized));
             if self.eat("as") {
                 let target = self.expression()?;
                 if is_bare_tuple && self.word() == ":" {

@@ -20,7 +20,11 @@ impl Walker<'_> {
             self.expect_kind(TokenKind::Newline)?;
         }
         let is_async = self.eat("async");
-        if self.word() == "def" || self.word() == "class" && !is_async { self.definition() } else { Err(Stop::Unexpected) }
+        if self.word() == "def" || self.word() == "class" && !is_async {
+            self.definition()
+        } else {
+            Err(Stop::Unexpected)
+        }
     }
 
     pub(super) fn definition(&mut self) -> Walk {
@@ -50,7 +54,13 @@ impl Walker<'_> {
             return self.refuse_here("Type parameter list cannot be empty");
         }
         self.items_until("]", |this| {
-            let variadic = if this.eat("*") { "TypeVarTuple" } else if this.eat("**") { "ParamSpec" } else { "" };
+            let variadic = if this.eat("*") {
+                "TypeVarTuple"
+            } else if this.eat("**") {
+                "ParamSpec"
+            } else {
+                ""
+            };
             this.name()?;
             let colon = this.at;
             if this.eat(":") {
@@ -117,7 +127,11 @@ impl Walker<'_> {
             return self.refuse_here("/ may appear only once");
         }
         if !seen.name {
-            return if self.next_word() == "," { self.refuse_here("at least one argument must precede /") } else { Err(Stop::Unexpected) };
+            return if self.next_word() == "," {
+                self.refuse_here("at least one argument must precede /")
+            } else {
+                Err(Stop::Unexpected)
+            };
         }
         self.at += 1;
         if self.word() == "*" { self.refuse_here("expected comma between / and *") } else { Ok(()) }
@@ -140,6 +154,10 @@ impl Walker<'_> {
         }
         self.parameter(closer, is_single)?;
         let kind = if is_single { "positional" } else { "keyword" };
-        if self.word() == "=" { self.refuse_here(format!("var-{kind} argument cannot have default value")) } else { Ok(()) }
+        if self.word() == "=" {
+            self.refuse_here(format!("var-{kind} argument cannot have default value"))
+        } else {
+            Ok(())
+        }
     }
 }

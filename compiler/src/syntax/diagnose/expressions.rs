@@ -33,7 +33,10 @@ impl Walker<'_> {
     pub(super) fn starts_expression(&self) -> bool {
         self.at_name()
             || matches!(self.kind(), TokenKind::Number | TokenKind::String | TokenKind::StringStart(_))
-            || matches!(self.word(), "(" | "[" | "{" | "-" | "+" | "~" | "..." | "not" | "lambda" | "await" | "None" | "True" | "False")
+            || matches!(
+                self.word(),
+                "(" | "[" | "{" | "-" | "+" | "~" | "..." | "not" | "lambda" | "await" | "None" | "True" | "False"
+            )
     }
 
     pub(super) fn starts_item(&self) -> bool {
@@ -117,12 +120,16 @@ impl Walker<'_> {
                 return self.refuse(first, end - 1, MEANT_COMPARISON);
             }
             let is_display = |(atom, _): (Node, _)| {
-                !atom.parenthesized && matches!(atom.what, "list" | "tuple" | "generator expression" | "True" | "None" | "False")
+                !atom.parenthesized
+                    && matches!(atom.what, "list" | "tuple" | "generator expression" | "True" | "None" | "False")
             };
             if !self.probe(first, Self::atom).is_some_and(is_display)
                 && self.probe(first, Self::arithmetic).is_some_and(|(_, end)| end == self.at)
             {
-                return self.refuse_node(&node, format!("cannot assign to {} here. Maybe you meant '==' instead of '='?", node.what));
+                return self.refuse_node(
+                    &node,
+                    format!("cannot assign to {} here. Maybe you meant '==' instead of '='?", node.what),
+                );
             }
         }
         Ok(node)
@@ -135,7 +142,10 @@ impl Walker<'_> {
                 this.parameters(":")?;
                 if let TokenKind::StringMiddle(template) = this.kind() {
                     let letter = if template { 't' } else { 'f' };
-                    return this.refuse_since(first, format!("{letter}-string: lambda expressions are not allowed without parentheses"));
+                    return this.refuse_since(
+                        first,
+                        format!("{letter}-string: lambda expressions are not allowed without parentheses"),
+                    );
                 }
                 return this.expression().map(|_| this.node("lambda", first));
             }
@@ -162,7 +172,11 @@ impl Walker<'_> {
             && self.starts_expression()
             && let Some((_, end)) = self.probe(first + 1, Self::star_expressions)
         {
-            return self.refuse(first, end - 1, format!("Missing parentheses in call to '{word}'. Did you mean {word}(...)?"));
+            return self.refuse(
+                first,
+                end - 1,
+                format!("Missing parentheses in call to '{word}'. Did you mean {word}(...)?"),
+            );
         }
         if !self.starts_expression() {
             return Ok(());
@@ -170,15 +184,21 @@ impl Walker<'_> {
         let is_string = |this: &Self, index: usize| this.tokens[index].kind == TokenKind::String;
         if is_string(self, first) && next == first + 1 {
             let mut end = next;
-            while !is_string(self, end) && let Some((_, further)) = self.probe(end, Self::expression) {
+            while !is_string(self, end)
+                && let Some((_, further)) = self.probe(end, Self::expression)
+            {
                 end = further;
             }
             if is_string(self, end) {
                 return self.refuse(next, end - 1, "invalid syntax. Is this intended to be part of the string?");
             }
         }
-        let excused = matches!(word, "match" | "case" | "type" | "_") || node.what == "name" && is_string(self, first + 1);
-        if !excused && let Some((neighbour, _)) = self.probe(next, Self::expression) && self.in_brackets() {
+        let excused =
+            matches!(word, "match" | "case" | "type" | "_") || node.what == "name" && is_string(self, first + 1);
+        if !excused
+            && let Some((neighbour, _)) = self.probe(next, Self::expression)
+            && self.in_brackets()
+        {
             return self.refuse(node.first, neighbour.last, "invalid syntax. Perhaps you forgot a comma?");
         }
         Ok(())
@@ -190,7 +210,12 @@ impl Walker<'_> {
     }
 
     /// Operands, as long as `operator` finds one between them. An operator with no operand after it is left unread.
-    fn chain(&mut self, what: &'static str, operand: fn(&mut Self) -> Walk<Node>, operator: fn(&mut Self) -> Walk) -> Walk<Node> {
+    fn chain(
+        &mut self,
+        what: &'static str,
+        operand: fn(&mut Self) -> Walk<Node>,
+        operator: fn(&mut Self) -> Walk,
+    ) -> Walk<Node> {
         let first = self.at;
         let mut node = operand(self)?;
         let is_membership = self.word() == "in";
@@ -216,7 +241,9 @@ impl Walker<'_> {
             "!=" if this.barry => this.refuse_here("with Barry as BDFL, use '<>' instead of '!='"),
             "not" => this.expect("not").and_then(|()| this.expect("in")),
             "is" => this.expect("is").map(|()| _ = this.eat("not")),
-            word => this.require(matches!(word, "==" | "!=" | "<" | "<=" | ">" | ">=" | "in") || word == "<>" && this.barry),
+            word => {
+                this.require(matches!(word, "==" | "!=" | "<" | "<=" | ">" | ">=" | "in") || word == "<>" && this.barry)
+            }
         })
     }
 

@@ -59,11 +59,13 @@ struct Walker<'a> {
 
 /// Fails with the first mistake. Otherwise says whether `<>` means `!=`.
 pub(super) fn check(source: &Source<'_>, tokens: &[Token], fault: Option<Fault>, options: &Options) -> Result<bool> {
-    let mut tokens: Vec<_> = tokens.iter().filter(|it| !matches!(it.kind, TokenKind::Comment | TokenKind::Break)).copied().collect();
+    let mut tokens: Vec<_> =
+        tokens.iter().filter(|it| !matches!(it.kind, TokenKind::Comment | TokenKind::Break)).copied().collect();
     let length = source.text.len();
     tokens.extend(fault.iter().map(|_| Token { kind: TokenKind::End, start: length, end: length }));
     let barry = options.flags & flags::FUTURE_BARRY_AS_BDFL != 0;
-    let mut walker = Walker { source, tokens, at: 0, furthest: 0, depth: 0, probing: false, probed_to_end: false, barry };
+    let mut walker =
+        Walker { source, tokens, at: 0, furthest: 0, depth: 0, probing: false, probed_to_end: false, barry };
     let stop = match walker.input(options.mode, options.flags & DONT_IMPLY_DEDENT != 0) {
         Ok(()) if fault.is_none() => return Ok(walker.barry),
         outcome => outcome.err().unwrap_or(Stop::Unexpected),
@@ -72,7 +74,8 @@ pub(super) fn check(source: &Source<'_>, tokens: &[Token], fault: Option<Fault>,
     let token = walker.token(0);
     // Only a module has a line break added to its end.
     let out_of_source = token.start == length && (options.mode != Mode::Exec || token.kind != TokenKind::Newline);
-    let (out_of_tokens, is_indent) = (token.kind == TokenKind::End, matches!(token.kind, TokenKind::Indent | TokenKind::Dedent));
+    let (out_of_tokens, is_indent) =
+        (token.kind == TokenKind::End, matches!(token.kind, TokenKind::Indent | TokenKind::Dedent));
     let incomplete = fault.as_ref().map_or(out_of_source, |fault| fault.at_end && out_of_tokens);
     let overrides = |fault: &Fault| match fault.rank {
         _ if out_of_tokens || walker.probed_to_end => true,
@@ -112,11 +115,16 @@ impl<'a> Walker<'a> {
             }
             Mode::Single => {
                 let is_compound = self.statement()?;
-                if is_compound && keep_blocks_open && self.kind() == TokenKind::End && !self.source.text.ends_with('\n') {
+                if is_compound && keep_blocks_open && self.kind() == TokenKind::End && !self.source.text.ends_with('\n')
+                {
                     return Err(Stop::Unexpected);
                 }
                 if !is_compound && self.kind() != TokenKind::End {
-                    return self.refuse(self.at - 1, self.at - 1, "multiple statements found while compiling a single statement");
+                    return self.refuse(
+                        self.at - 1,
+                        self.at - 1,
+                        "multiple statements found while compiling a single statement",
+                    );
                 }
             }
         }

@@ -95,7 +95,10 @@ impl Walker<'_> {
             this.at += if is_keyword { 2 } else { 0 };
             this.pattern()?;
             if after_keyword && !is_keyword {
-                while this.word() == "," && this.word_at(this.at + 2) != "=" && let Some(((), end)) = this.probe(this.at + 1, Self::pattern) {
+                while this.word() == ","
+                    && this.word_at(this.at + 2) != "="
+                    && let Some(((), end)) = this.probe(this.at + 1, Self::pattern)
+                {
                     this.at = end;
                 }
                 return this.refuse_since(first, "positional patterns follow keyword patterns");

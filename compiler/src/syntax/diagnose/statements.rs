@@ -35,7 +35,11 @@ impl Walker<'_> {
             "return" if self.starts_item() => self.star_expressions().map(drop),
             "raise" | "assert" if self.starts_expression() => {
                 self.expression()?;
-                if self.eat(if keyword == "raise" { "from" } else { "," }) { self.expression().map(drop) } else { Ok(()) }
+                if self.eat(if keyword == "raise" { "from" } else { "," }) {
+                    self.expression().map(drop)
+                } else {
+                    Ok(())
+                }
             }
             "return" | "raise" => Ok(()),
             "assert" => Err(Stop::Unexpected),
@@ -76,7 +80,10 @@ impl Walker<'_> {
                 self.at += 1;
                 self.value()?;
                 if !target.is_single_target() {
-                    return self.refuse_node(&target, format!("'{}' is an illegal expression for augmented assignment", target.what));
+                    return self.refuse_node(
+                        &target,
+                        format!("'{}' is an illegal expression for augmented assignment", target.what),
+                    );
                 }
             }
             ":=" => self.check_as_condition(first)?,
@@ -112,7 +119,9 @@ impl Walker<'_> {
             let is_bare_tuple = target.parts.first().is_some_and(|part| part.first == target.first);
             let shown = if is_bare_tuple { &target.parts[0] } else { target };
             return match target.what {
-                "list" | "tuple" => self.refuse_node(shown, format!("only single target (not {}) can be annotated", target.what)),
+                "list" | "tuple" => {
+                    self.refuse_node(shown, format!("only single target (not {}) can be annotated", target.what))
+                }
                 _ => self.refuse_node(target, "illegal target for annotation"),
             };
         }
@@ -122,7 +131,11 @@ impl Walker<'_> {
     }
 
     fn require_names(&self) -> Walk {
-        if self.kind() == TokenKind::Newline { self.refuse_here("Expected one or more names after 'import'") } else { Ok(()) }
+        if self.kind() == TokenKind::Newline {
+            self.refuse_here("Expected one or more names after 'import'")
+        } else {
+            Ok(())
+        }
     }
 
     fn import_alias(&mut self) -> Walk {
@@ -130,7 +143,9 @@ impl Walker<'_> {
             return Ok(());
         }
         let ends = matches!(self.next_word(), "," | ")" | ";") || self.token(1).kind == TokenKind::Newline;
-        if !(self.at_name() && ends) && let Some(target) = self.attempt(Self::expression)? {
+        if !(self.at_name() && ends)
+            && let Some(target) = self.attempt(Self::expression)?
+        {
             return self.refuse_node(&target, format!("cannot use {} as import target", target.what));
         }
         self.name()
@@ -144,7 +159,10 @@ impl Walker<'_> {
             renames |= this.word() == "as";
             this.import_alias()
         })?;
-        if !renames && self.word() == "from" && let Some(((), end)) = self.probe(self.at + 1, |this| this.separated(".", Self::name)) {
+        if !renames
+            && self.word() == "from"
+            && let Some(((), end)) = self.probe(self.at + 1, |this| this.separated(".", Self::name))
+        {
             return self.refuse(first, end - 1, "Did you mean to use 'from ... import ...' instead?");
         }
         Ok(())
