@@ -48,3 +48,17 @@ pub use set::{AnySet, FrozenSet, Set, SetIterator};
 pub use slice::{Slice, SliceBounds, SliceIndex, SliceIndices, Subscript};
 pub use struct_sequence::StructShape;
 pub use tuple::TupleIterator;
+
+mod decorators;
+mod descriptor;
+mod namespace;
+mod property;
+mod superclass;
+pub mod typing;
+
+pub use decorators::{ClassMethod, StaticMethod};
+pub use descriptor::binding_of;
+pub use namespace::SimpleNamespace;
+pub use property::{Property, is_abstract};
+pub use superclass::Super;
+pub use typing::{GenericAlias, Union};
