@@ -1,5 +1,7 @@
 //! The native modules. Internal to pyweft: nothing here is stable.
 
+mod builtins;
+
 use pyweft_objects::prelude::*;
 
 /// Fills a new module.
@@ -8,4 +10,5 @@ pub type Init = fn(&Ref<Module>, &mut Thread) -> PyResult<()>;
 /// Each native module's name, in alphabetical order.
 #[rustfmt::skip]
 pub const NATIVE_MODULES: &[(&str, Init)] = &[
+    ("builtins", builtins::init),
 ];

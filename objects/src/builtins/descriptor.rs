@@ -38,7 +38,11 @@ macro_rules! dict_attribute {
 
             #[setter]
             #[rename("__dict__")]
-            fn set_dict(this: &$crate::Value, dict: Option<&$crate::Value>, t: &mut $crate::Thread) -> $crate::PyResult<()> {
+            fn set_dict(
+                this: &$crate::Value,
+                dict: Option<&$crate::Value>,
+                t: &mut $crate::Thread,
+            ) -> $crate::PyResult<()> {
                 this.set_dict_attribute(dict, t)
             }
         }

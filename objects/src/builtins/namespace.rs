@@ -19,7 +19,11 @@ impl SimpleNamespace {
 fn assign_all(this: &Value, source: Option<&Dict>, keywords: Keywords<'_>, t: &mut Thread) -> PyResult<()> {
     let dict = this.dict_attribute(t)?;
     let keywords = keywords.iter().map(|(name, value)| (name.into(), value.clone()));
-    source.into_iter().flat_map(Dict::items).chain(keywords).try_for_each(|(name, value)| dict.insert(name, value, t).map(drop))
+    source
+        .into_iter()
+        .flat_map(Dict::items)
+        .chain(keywords)
+        .try_for_each(|(name, value)| dict.insert(name, value, t).map(drop))
 }
 
 fn compare(this: &Value, other: &Value, comparison: Comparison, t: &mut Thread) -> PyResult<Value> {
@@ -41,7 +45,13 @@ impl SimpleNamespace {
         let source: Option<Ref<Dict>> = match args {
             [] => None,
             [source] => Some(Dict::class().as_value().call1(source, t)?.convert(t)?),
-            _ => return Err(type_error(format!("{} expected at most 1 argument, got {}", this.class().name(), args.len()))),
+            _ => {
+                return Err(type_error(format!(
+                    "{} expected at most 1 argument, got {}",
+                    this.class().name(),
+                    args.len()
+                )));
+            }
         };
         if source.iter().flat_map(|source| source.items()).any(|(name, _)| !name.is_a::<Str>()) {
             return Err(type_error("keywords must be strings"));
@@ -77,7 +87,9 @@ impl SimpleNamespace {
         let copy = this.class().as_value().call0(t)?;
         if !copy.is_a::<SimpleNamespace>() {
             let (class, made) = (this.class().dotted_name(), copy.class().dotted_name());
-            return Err(type_error(format!("expect types.SimpleNamespace type, but {class}() returned '{made}' object")));
+            return Err(type_error(format!(
+                "expect types.SimpleNamespace type, but {class}() returned '{made}' object"
+            )));
         }
         assign_all(&copy, Some(&*this.dict_attribute(t)?), changes, t)?;
         Ok(copy)

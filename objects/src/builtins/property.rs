@@ -179,6 +179,8 @@ impl Property {
 
     #[getter]
     fn __isabstractmethod__(&self, t: &mut Thread) -> PyResult<bool> {
-        Ok(is_abstract(self.getter.get(), t)? || is_abstract(self.setter.get(), t)? || is_abstract(self.deleter.get(), t)?)
+        Ok(is_abstract(self.getter.get(), t)?
+            || is_abstract(self.setter.get(), t)?
+            || is_abstract(self.deleter.get(), t)?)
     }
 }

@@ -42,7 +42,8 @@ fn find_after(class: &Value, searched: &Type, name: &Ref<Str>, t: &mut Thread) -
     let next = rest.first()?.downcast::<Type>()?;
     // What is left is nearly always the next class's own order, whose answers are cached.
     let mut expected = rest.iter();
-    let differs = next.find_in_mro(|ancestor| expected.next().is_none_or(|it| !it.is(ancestor.as_object())).then_some(()));
+    let differs =
+        next.find_in_mro(|ancestor| expected.next().is_none_or(|it| !it.is(ancestor.as_object())).then_some(()));
     if differs.is_none() && expected.next().is_none() {
         return next.lookup(name, t);
     }

@@ -132,7 +132,9 @@ impl GenericAlias {
 
     fn __dir__(&self, t: &mut Thread) -> PyResult<Vec<Value>> {
         let mut names = t.import_from("builtins", "dir")?.call1(&self.origin, t)?.to_vec(t)?;
-        for own in OWN_ATTRIBUTES.split(' ').map(Str::intern).filter(|own| GenericAlias::class().lookup(own, t).is_some()) {
+        for own in
+            OWN_ATTRIBUTES.split(' ').map(Str::intern).filter(|own| GenericAlias::class().lookup(own, t).is_some())
+        {
             if !names.iter().any(|name| name.downcast::<Str>().is_some_and(|name| name.as_bytes() == own.as_bytes())) {
                 names.push(own.into());
             }

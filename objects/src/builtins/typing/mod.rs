@@ -8,7 +8,9 @@ mod union;
 
 pub use alias::TypeAliasType;
 pub use generic_alias::GenericAlias;
-pub use parameters::{Generic, NoDefaultType, ParamSpec, ParamSpecArgs, ParamSpecKwargs, TypeVar, TypeVarTuple, set_default};
+pub use parameters::{
+    Generic, NoDefaultType, ParamSpec, ParamSpecArgs, ParamSpecKwargs, TypeVar, TypeVarTuple, set_default,
+};
 pub use union::Union;
 
 use crate::NoneType;

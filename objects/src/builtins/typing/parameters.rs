@@ -63,7 +63,12 @@ pub struct TypeVarTuple {
 }
 
 fn default_of(parameter: &Value) -> Option<&Lazy> {
-    let of_others = || parameter.downcast::<ParamSpec>().map(|it| &it.default).or(parameter.downcast::<TypeVarTuple>().map(|it| &it.default));
+    let of_others = || {
+        parameter
+            .downcast::<ParamSpec>()
+            .map(|it| &it.default)
+            .or(parameter.downcast::<TypeVarTuple>().map(|it| &it.default))
+    };
     parameter.downcast::<TypeVar>().map(|it| &it.default).or_else(of_others)
 }
 
@@ -177,7 +182,13 @@ impl TypeVar {
     /// As in `def f[T: bound]`, with the functions that evaluate the bound or the constraints.
     pub fn create(name: &Value, bound: Option<&Value>, constraints: Option<&Value>) -> Value {
         let (bound, constraints) = (Lazy::computed_by(bound.cloned()), Lazy::computed_by(constraints.cloned()));
-        Value::new(TypeVar { name: name.clone(), default: Lazy::default(), variance: Variance::INFERRED, bound, constraints })
+        Value::new(TypeVar {
+            name: name.clone(),
+            default: Lazy::default(),
+            variance: Variance::INFERRED,
+            bound,
+            constraints,
+        })
     }
 }
 
@@ -248,7 +259,12 @@ impl TypeVar {
 impl ParamSpec {
     /// As in `def f[**P]`.
     pub fn create(name: &Value) -> Value {
-        Value::new(ParamSpec { name: name.clone(), default: Lazy::default(), variance: Variance::INFERRED, bound: None })
+        Value::new(ParamSpec {
+            name: name.clone(),
+            default: Lazy::default(),
+            variance: Variance::INFERRED,
+            bound: None,
+        })
     }
 }
 
@@ -304,7 +320,12 @@ impl TypeVarTuple {
 
 #[methods]
 impl TypeVarTuple {
-    fn __new__(_class: &Ref<Type>, #[named] name: Ref<Str>, #[keyword_only] default: Option<Value>, t: &mut Thread) -> PyResult<Value> {
+    fn __new__(
+        _class: &Ref<Type>,
+        #[named] name: Ref<Str>,
+        #[keyword_only] default: Option<Value>,
+        t: &mut Thread,
+    ) -> PyResult<Value> {
         in_calling_module(TypeVarTuple { name: name.into(), default: given_default(default, t) }, t)
     }
 
@@ -393,7 +414,11 @@ impl NoDefaultType {
 #[methods]
 impl NoDefaultType {
     fn __new__(_class: &Ref<Type>, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
-        if args.is_empty() { Ok(NoDefaultType::instance(t)) } else { Err(type_error("NoDefaultType takes no arguments")) }
+        if args.is_empty() {
+            Ok(NoDefaultType::instance(t))
+        } else {
+            Err(type_error("NoDefaultType takes no arguments"))
+        }
     }
 
     fn __repr__(&self) -> &'static str {

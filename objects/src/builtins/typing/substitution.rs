@@ -43,9 +43,12 @@ pub fn parameters_of(args: &Tuple, cache: &Slot, t: &mut Thread) -> PyResult<Ref
 fn spread(subscript: &Value, t: &mut Thread) -> PyResult<Ref<Tuple>> {
     let mut spread = Vec::new();
     for item in as_arguments(subscript).items() {
-        let inner = if item.is_a::<Type>() { None } else { item.find_attr(name!("__typing_unpacked_tuple_args__"), t)? };
+        let inner =
+            if item.is_a::<Type>() { None } else { item.find_attr(name!("__typing_unpacked_tuple_args__"), t)? };
         match inner.as_ref().and_then(|inner| inner.downcast::<Tuple>()).map(|inner| inner.items()) {
-            Some(inner) if inner.last().is_none_or(|last| !last.is(&Value::ELLIPSIS)) => spread.extend_from_slice(inner),
+            Some(inner) if inner.last().is_none_or(|last| !last.is(&Value::ELLIPSIS)) => {
+                spread.extend_from_slice(inner)
+            }
             _ => spread.push(item.clone()),
         }
     }
@@ -115,7 +118,13 @@ impl Replacements<'_> {
 }
 
 /// The arguments of `hint[subscript]`.
-pub fn substitute(hint: &Value, args: &Tuple, parameters: &Tuple, subscript: &Value, t: &mut Thread) -> PyResult<Ref<Tuple>> {
+pub fn substitute(
+    hint: &Value,
+    args: &Tuple,
+    parameters: &Tuple,
+    subscript: &Value,
+    t: &mut Thread,
+) -> PyResult<Ref<Tuple>> {
     let parameters = parameters.items();
     if parameters.is_empty() {
         return Err(type_error(format!("{} is not a generic class", hint.repr(t)?)));

@@ -18,7 +18,11 @@ pub struct Union {
 }
 
 fn is_operand(hint: &Value) -> bool {
-    hint.is_none() || hint.is_a::<Type>() || hint.is_a::<GenericAlias>() || hint.is_a::<Union>() || hint.is_a::<TypeAliasType>()
+    hint.is_none()
+        || hint.is_a::<Type>()
+        || hint.is_a::<GenericAlias>()
+        || hint.is_a::<Union>()
+        || hint.is_a::<TypeAliasType>()
 }
 
 fn has_equal(hints: &[Value], wanted: &Value, t: &mut Thread) -> PyResult<bool> {
@@ -34,13 +38,19 @@ fn has_equal(hints: &[Value], wanted: &Value, t: &mut Thread) -> PyResult<bool> 
 impl Union {
     /// `left | right`, or `NotImplemented` unless both are types.
     pub fn of_operands(left: &Value, right: &Value, t: &mut Thread) -> PyResult<Value> {
-        if is_operand(left) && is_operand(right) { Union::of(&[left.clone(), right.clone()], t) } else { Ok(Value::NOT_IMPLEMENTED) }
+        if is_operand(left) && is_operand(right) {
+            Union::of(&[left.clone(), right.clone()], t)
+        } else {
+            Ok(Value::NOT_IMPLEMENTED)
+        }
     }
 
     /// `Union[*hints]`, which is the hint itself if there is only one.
     pub fn of(hints: &[Value], t: &mut Thread) -> PyResult<Value> {
         let (mut args, hashable, mut unhashable) = (Vec::new(), Dict::new(), Vec::new());
-        let flattened = hints.iter().flat_map(|hint| hint.downcast::<Union>().map_or(std::slice::from_ref(hint), |it| it.args.items()));
+        let flattened = hints
+            .iter()
+            .flat_map(|hint| hint.downcast::<Union>().map_or(std::slice::from_ref(hint), |it| it.args.items()));
         for hint in flattened {
             t.poll()?;
             let hint = match hint {
