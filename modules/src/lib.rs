@@ -1,6 +1,8 @@
 //! The native modules. Internal to pyweft: nothing here is stable.
 
 mod builtins;
+mod contextvars;
+mod warnings;
 
 use pyweft_objects::prelude::*;
 
@@ -11,4 +13,6 @@ pub type Init = fn(&Ref<Module>, &mut Thread) -> PyResult<()>;
 #[rustfmt::skip]
 pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("builtins", builtins::init),
+    ("_contextvars", contextvars::init),
+    ("_warnings", warnings::init),
 ];

@@ -15,7 +15,7 @@ fn is_group(exception: &Value) -> bool {
     exception.is_a::<BaseExceptionGroup>()
 }
 
-fn members_of(group: &Value) -> Ref<Tuple> {
+pub(super) fn members_of(group: &Value) -> Ref<Tuple> {
     group.member(MEMBERS).and_then(|members| members.into_ref().ok()).unwrap_or_else(Tuple::empty)
 }
 
@@ -162,7 +162,7 @@ impl BaseExceptionGroup {
 
     #[class_method]
     fn __class_getitem__(class: &Ref<Type>, args: &Value, t: &mut Thread) -> PyResult<Value> {
-        t.import_from("_types", "GenericAlias")?.call2(class.as_value(), args, t)
+        crate::builtins::GenericAlias::of(class, args, t)
     }
 
     #[getter]

@@ -2,14 +2,17 @@
 
 mod base;
 mod classes;
+pub mod display;
 pub mod groups;
 mod handled;
 mod members;
 mod os;
+mod plain;
 pub(crate) mod raised;
 mod syntax;
 mod traceback;
 mod unicode;
+pub mod warnings;
 
 pub use base::BaseException;
 pub use classes::*;

@@ -3,6 +3,7 @@
 use super::base::numeric_attribute_deleted;
 use super::classes::{UnicodeDecodeError, UnicodeEncodeError, UnicodeTranslateError};
 use super::members::{fill, member_attributes};
+use crate::builtins::BytesLike;
 use crate::prelude::*;
 
 const ENCODING: usize = 0;
@@ -43,7 +44,7 @@ fn initialize(this: &Ref<BaseException>, action: Action, args: Args<'_>, t: &mut
         members.push(Some(match index {
             START | END => value.convert::<isize>(t)?.into(),
             OBJECT if action == Action::Decode && value.is_a::<Bytes>() => value.clone(),
-            OBJECT if action == Action::Decode => bytes_of(value, t)?,
+            OBJECT if action == Action::Decode => Bytes::new(&value.convert::<BytesLike>(t)?.to_vec(t)?)?.into(),
             _ if value.is_a::<Str>() => value.clone(),
             _ => {
                 let given = if value.is_none() { "None".to_owned() } else { value.type_name() };
@@ -53,13 +54,6 @@ fn initialize(this: &Ref<BaseException>, action: Action, args: Args<'_>, t: &mut
     }
     fill(this.as_value(), first, members, t);
     Ok(())
-}
-
-fn bytes_of(buffer: &Value, t: &mut Thread) -> PyResult<Value> {
-    if !buffer.has_special(name!("__buffer__"), t) {
-        return Err(type_error(format!("a bytes-like object is required, not '{}'", buffer.type_name())));
-    }
-    Bytes::class().as_value().call1(buffer, t)
 }
 
 fn describe(this: &Value, action: Action, t: &mut Thread) -> PyResult<Ref<Str>> {

@@ -14,4 +14,4 @@ pub(crate) use gate::observe;
 pub use gate::{Access, Capability, Observer};
 pub use poll::{Interrupt, PendingCall};
 pub use wait::deadline_after;
-pub use world::{Engine, Interpreter, Python, Unraisable, World};
+pub use world::{CallSite, Engine, Interpreter, Python, Unraisable, World};

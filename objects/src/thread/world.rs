@@ -40,6 +40,13 @@ pub struct Unraisable {
     pub object: Option<Value>,
 }
 
+/// Where a frame is.
+pub struct CallSite {
+    pub file_name: Ref<Str>,
+    pub line: i32,
+    pub globals: Ref<Dict>,
+}
+
 /// The services that objects need from the virtual machine.
 pub struct Engine {
     /// Imports a module by its dotted name, and gives that module.
@@ -49,6 +56,8 @@ pub struct Engine {
     pub report_unraisable: fn(Unraisable, &mut Thread),
     /// The globals of the frame this many levels up.
     pub globals: fn(usize, &mut Thread) -> Option<Ref<Dict>>,
+    /// The place of the frame this many levels up.
+    pub call_site: fn(usize, &mut Thread) -> Option<CallSite>,
     /// The strongest mask among the thread's frames. Given a timeout, only those inside its scope count.
     pub frame_mask: fn(&Thread, Option<Ticket>) -> Option<Mask>,
     pub run_signal_handlers: fn(&mut Thread) -> PyResult<()>,
