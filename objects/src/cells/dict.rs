@@ -143,7 +143,12 @@ impl Dict {
 
     #[inline]
     pub fn get(&self, key: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
-        self.get_hashed(key, key.hash_as_key("dict key", t)?, t)
+        self.latch.observe_read();
+        match self.peek_plainly(key) {
+            // SAFETY: the entry is a counted slot.
+            Some(value) => Ok(unsafe { value.to_owned() }),
+            None => self.get_hashed(key, key.hash_as_key("dict key", t)?, t),
+        }
     }
 
     pub fn get_hashed(&self, key: &Value, hash: i64, t: &mut Thread) -> PyResult<Option<Value>> {
@@ -175,6 +180,22 @@ impl Dict {
                 return unsafe { value.to_owned() };
             }
         }
+    }
+
+    /// The value, uncounted, or empty if there is none. `None` if telling would take a callback.
+    #[inline(always)]
+    pub fn peek_plainly(&self, key: &Value) -> Option<Raw> {
+        let (hash, stamp) = (key.plain_hash()?, self.stamp());
+        for (_, entry) in self.table().candidates(hash) {
+            let stored = entry.key();
+            let is_candidate = || entry.hash.load(Relaxed) == hash && !stored.is_empty();
+            // SAFETY: the entry is a counted slot.
+            if stored == key.raw() || (is_candidate() && plainly_equal(&*unsafe { stored.borrow() }, key)?) {
+                let value = entry.value();
+                return (self.stamp() == stamp).then_some(value);
+            }
+        }
+        Some(Raw::EMPTY)
     }
 
     /// Where `name` is now, for [`Dict::peek_at`].

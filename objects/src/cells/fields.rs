@@ -70,26 +70,30 @@ impl<'a> Fields<'a> {
         self.header.filled.load(Acquire) == MOVED
     }
 
-    /// Sets an attribute of a local object, if its slot is set already or is next in order.
-    /// Gives back the old value, or `Err(value)` having done nothing.
+    /// Whether the object is local and has this slot, which is set already or is next in order.
     #[inline(always)]
-    pub fn set_local(self, index: usize, is_member: bool, value: Value) -> Result<Option<Value>, Value> {
-        if self.header.is_shared() { Err(value) } else { self.set_exclusively(index, is_member, value) }
+    pub fn can_set_locally(self, index: usize, is_member: bool) -> bool {
+        !self.header.is_shared() && self.can_set(index, is_member)
     }
 
     #[inline(always)]
-    fn set_exclusively(self, index: usize, is_member: bool, value: Value) -> Result<Option<Value>, Value> {
-        let Some(slot) = self.slots.get(index) else { return Err(value) };
-        let old = Raw(slot.load(Relaxed));
+    fn can_set(self, index: usize, is_member: bool) -> bool {
+        index < self.slots.len()
+            && (is_member || !self.peek(index).is_empty() || index >= usize::from(self.header.filled.load(Relaxed)))
+    }
+
+    /// Gives back the reference that the slot owned, or empty.
+    ///
+    /// # Safety
+    /// `can_set_locally` must have said yes, or else the caller holds the lock and has published the value.
+    #[inline(always)]
+    pub unsafe fn set_locally(self, index: usize, is_member: bool, value: Value) -> Raw {
+        let old = self.peek(index);
         if old.is_empty() && !is_member {
-            if index < usize::from(self.header.filled.load(Relaxed)) {
-                return Err(value);
-            }
             self.header.filled.store(index as u8 + 1, Relaxed);
         }
-        slot.store(value.into_raw().0, Release);
-        // SAFETY: the slot owned that reference.
-        Ok(unsafe { old.into_owned() })
+        self.slots[index].store(value.into_raw().0, Release);
+        old
     }
 
     fn lock(self) -> Option<MutexGuard<'static, ()>> {
@@ -99,13 +103,17 @@ impl<'a> Fields<'a> {
         })
     }
 
-    /// As `set_local`, for an inline attribute of any object.
+    /// Sets an inline attribute and gives back the old value, or gives `Err(value)` having done nothing.
     pub(crate) fn set_inline(self, index: usize, value: Value, t: &Thread) -> Result<Option<Value>, Value> {
         if self.header.is_shared() {
             value.publish(t);
         }
         let _guard = self.lock();
-        self.set_exclusively(index, false, value)
+        if !self.can_set(index, false) {
+            return Err(value);
+        }
+        // SAFETY: the lock is held if it is needed, and the slot owned the old reference.
+        Ok(unsafe { self.set_locally(index, false, value).into_owned() })
     }
 
     pub(crate) fn take_inline(self, index: usize, t: &Thread) -> Option<Value> {
@@ -174,6 +182,12 @@ impl<'a> Fields<'a> {
 }
 
 impl Value {
+    /// Whether it has a real `__dict__`, in which an attribute might hide one of the class's.
+    #[inline(always)]
+    pub fn has_moved_attributes(&self) -> bool {
+        self.header().is_some_and(|header| header.filled.load(Acquire) == MOVED)
+    }
+
     /// One of the slots that the class reserves with `members` or `__slots__`.
     #[inline]
     pub fn member(&self, index: usize) -> Option<Value> {

@@ -144,6 +144,11 @@ impl Value {
 }
 
 impl Thread {
+    /// Publishes every value that `trace` visits.
+    pub fn publish_with(&self, mut trace: impl FnMut(&mut Tracer<'_>)) {
+        publish_with(&mut trace);
+    }
+
     /// Publishes every value in `holder`.
     pub fn publish<T: Trace + ?Sized>(&self, holder: &T) {
         publish_with(&mut |tracer| holder.trace(tracer));

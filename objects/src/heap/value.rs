@@ -144,6 +144,43 @@ impl Raw {
         NonNull::new(self.0).map(|bits| Value::clone(&ManuallyDrop::new(Value(bits))))
     }
 
+    /// A new reference from a pointer that is not counted, unless its object is being destroyed.
+    ///
+    /// # Safety
+    /// The bits must be empty, or point at an object that is allocated and that this thread may touch.
+    pub unsafe fn revive(self) -> Option<Value> {
+        // SAFETY: the caller's promise.
+        self.is_object().then(|| unsafe { release::revive(self.header()) })?
+    }
+
+    /// As [`Value::release`]. Empty bits are ignored.
+    ///
+    /// # Safety
+    /// As for `into_owned`.
+    #[inline(always)]
+    pub unsafe fn release(self) -> bool {
+        // SAFETY: the caller's promise.
+        self.is_object() && unsafe { release::decrement(self.header()) }
+    }
+
+    /// # Safety
+    /// The bits must point at an object that holds a `T` and stays alive for `'a`.
+    #[inline(always)]
+    pub unsafe fn payload<'a, T>(self) -> &'a T {
+        // SAFETY: the payload follows the header.
+        unsafe { &*self.header().add(1).cast() }
+    }
+
+    /// The payload, if the class is exactly `T`'s.
+    ///
+    /// # Safety
+    /// The bits must be empty, or a value that stays alive for `'a`.
+    #[inline(always)]
+    pub unsafe fn exact_payload<'a, T: crate::Payload>(self) -> Option<&'a T> {
+        // SAFETY: the caller's promise.
+        unsafe { (self.is_object() && (*self.header()).class_pointer() == T::CLASS).then(|| self.payload()) }
+    }
+
     #[inline(always)]
     pub fn from_owned(value: Option<Value>) -> Raw {
         value.map_or(Raw::EMPTY, Value::into_raw)
@@ -316,9 +353,8 @@ impl Value {
     /// Drops the value, and says whether a finaliser may have fallen due.
     #[inline(always)]
     pub fn release(self) -> bool {
-        let raw = self.into_raw();
         // SAFETY: `self` owned a reference.
-        raw.is_object() && unsafe { release::decrement(raw.header()) }
+        unsafe { self.into_raw().release() }
     }
 }
 

@@ -103,6 +103,11 @@ impl Builtin {
         self.definition.signature.name
     }
 
+    #[inline(always)]
+    pub fn is_callable(&self) -> bool {
+        !matches!(self.kind, Kind::Getter | Kind::ClassAttribute)
+    }
+
     /// The class that defines it.
     pub fn owner(&self) -> Option<&'static Ref<Type>> {
         self.definition.signature.class()

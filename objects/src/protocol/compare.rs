@@ -142,7 +142,7 @@ impl Value {
     }
 
     #[inline(always)]
-    fn plain_hash(&self) -> Option<i64> {
+    pub(crate) fn plain_hash(&self) -> Option<i64> {
         match self.as_small_int() {
             Some(number) if (0..HASH_MODULUS).contains(&number) => Some(number),
             Some(number) => Some(Some(number % HASH_MODULUS).filter(|hash| *hash != -1).unwrap_or(-2)),

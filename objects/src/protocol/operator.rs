@@ -13,6 +13,12 @@ macro_rules! operators {
         }
 
         impl Operator {
+            /// The inverse of `as u8`.
+            #[inline(always)]
+            pub fn from_index(index: u8) -> Operator {
+                [$(Operator::$operator,)*][usize::from(index)]
+            }
+
             pub fn symbol(self) -> &'static str {
                 match self {
                     $(Operator::$operator => $symbol,)*

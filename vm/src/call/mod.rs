@@ -1,0 +1,171 @@
+//! Calling Python functions: from native code, and from an instruction without using the native stack.
+
+mod bind;
+
+use pyweft_compiler::bytecode::Reg;
+use pyweft_objects::native::Builtin;
+use pyweft_objects::prelude::*;
+use pyweft_objects::{BoundMethod, Cell};
+
+use crate::eval::{self, Flow};
+use crate::frame::stack::Reserved;
+use crate::frame::{Exit, Frame, HeapFrame};
+use crate::generator::Outcome;
+use crate::{Code, Function, Generator};
+
+/// How the new frame is set up, beyond its arguments.
+struct Start<'a> {
+    exit: Exit,
+    result: Reg,
+    instance: Reg,
+    namespace: Option<&'a Value>,
+}
+
+impl Start<'_> {
+    const NATIVE: Start<'static> = Start { exit: Exit::Native, result: Reg(0), instance: Reg(0), namespace: None };
+}
+
+/// Makes the function's frame the running one, or else gives the generator that calling it makes.
+#[inline]
+fn start(function: &Ref<Function>, args: Args<'_>, how: &Start<'_>, t: &mut Thread) -> PyResult<Option<Value>> {
+    let code = function.code();
+    let linked = code.link(t)?;
+    let prepare = |frame: &Frame, t: &mut Thread| {
+        bind::arguments(frame, args, t)?;
+        if linked.has_cells {
+            set_up_cells(frame);
+        }
+        if linked.has_namespace {
+            frame.namespace.set(how.namespace.unwrap_or(function.globals.as_value()));
+        }
+        Ok(())
+    };
+    if linked.is_resumable {
+        let frame = HeapFrame::new(function.clone(), &code, linked)?;
+        prepare(&frame, t)?;
+        return Generator::create(frame, t).map(Some);
+    }
+    let frame = Reserved::new(function.clone(), code.as_value(), linked, t)?;
+    if let Err(raised) = prepare(&frame, t) {
+        return Err(frame.abandon(raised, t));
+    }
+    frame.exit.set(how.exit);
+    frame.result.set(how.result.0);
+    frame.instance.set(how.instance.0);
+    frame.start(t).map(|()| None)
+}
+
+/// Wraps the variables that inner functions capture, and copies in the closure.
+#[inline(never)]
+pub(crate) fn set_up_cells(frame: &Frame) {
+    let (linked, registers) = (frame.linked(), frame.registers());
+    for register in linked.cells.iter().map(|index| &registers[usize::from(*index)]) {
+        register.set(Value::new(Cell { contents: Slot::from(register.take()) }));
+    }
+    let closure = frame.function().closure.as_ref().map_or(&[][..], |closure| closure.items());
+    registers[linked.free.clone()].iter().zip(closure).for_each(|(register, cell)| register.set(cell));
+}
+
+fn run_to_end(function: &Ref<Function>, args: Args<'_>, how: &Start<'_>, t: &mut Thread) -> PyResult<Value> {
+    match start(function, args, how, t)? {
+        Some(generator) => Ok(generator),
+        None => eval::run(None, t)
+            .map(|(Outcome::Returned(value) | Outcome::Yielded(value) | Outcome::Delegated(value))| value),
+    }
+}
+
+pub(crate) fn call_object(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
+    run_to_end(this.convert(t)?, args, &Start::NATIVE, t)
+}
+
+impl Function {
+    /// Runs a module or class body with `namespace` for its names.
+    pub fn run_in(this: &Ref<Function>, namespace: &Value, t: &mut Thread) -> PyResult<Value> {
+        t.check_stack("")?;
+        run_to_end(this, Args::NONE, &Start { namespace: Some(namespace), ..Start::NATIVE }, t)
+    }
+}
+
+/// `eval(code, globals, namespace)`. Without `__builtins__` in `globals`, it uses the `builtins` of the caller or the interpreter.
+pub fn run_code(
+    code: Ref<Code>,
+    globals: &Ref<Dict>,
+    namespace: &Value,
+    closure: Option<Ref<Tuple>>,
+    t: &mut Thread,
+) -> PyResult<Value> {
+    let function = Function::new(code, globals.clone(), &Builtins::current(t), closure);
+    Function::run_in(&Ref::new(function), namespace, t)
+}
+
+/// The dictionary of the interpreter's `builtins` module, which start-up sets.
+#[derive(Trace, Default)]
+pub struct Builtins(pub Slot);
+
+impl Builtins {
+    /// The running code's built-ins, or else the interpreter's.
+    pub fn current(t: &Thread) -> Value {
+        Frame::top(t).map_or_else(|| t.state::<Builtins>().0.get_or_none(), |frame| frame.function().builtins.clone())
+    }
+}
+
+/// The `__init__` to run in a frame of its own, if calling `class` only makes a blank instance and runs that.
+#[inline]
+fn plain_initializer(class: &Value, t: &mut Thread) -> Option<Ref<Function>> {
+    let is_from = |found: Option<Value>, owner: &Type, name: Name| {
+        found.is_some_and(|found| found.downcast::<Builtin>().is_some_and(|found| found.is_member(owner, name)))
+    };
+    let (call, new) = (name!("__call__"), name!("__new__"));
+    let is_ordinary_call =
+        class.exact::<Type>().is_some() || is_from(class.class().lookup(call, t), Type::class(), call);
+    let class = class.downcast::<Type>().filter(|class| is_ordinary_call && class.is_heap_class())?;
+    let is_blank = class.payload_class().is(Object::class())
+        && !class.is_abstract.load(std::sync::atomic::Ordering::Relaxed)
+        && is_from(class.lookup(new, t), Object::class(), new);
+    class.lookup(name!("__init__"), t).filter(|_| is_blank)?.into_ref().ok()
+}
+
+/// A call's result, or nothing if a frame has been started for it.
+pub(crate) struct Started(Option<Value>);
+
+impl Started {
+    /// Comes after the arguments are cleared, since `to` may be one of their registers.
+    #[inline]
+    pub fn finish(self, frame: &Frame, to: Reg) -> Flow {
+        self.0.map_or(Flow::Entered, |result| {
+            frame.register(to).set(result);
+            Flow::Next
+        })
+    }
+}
+
+/// Calls for an instruction, whose result goes to `to`. `spare` is an empty temporary.
+pub(crate) fn from_instruction(
+    frame: &Frame,
+    callee: &Value,
+    args: Args<'_>,
+    (to, spare): (Reg, Reg),
+    t: &mut Thread,
+) -> PyResult<Started> {
+    let how = Start { exit: Exit::Call, result: to, instance: spare, namespace: None };
+    let method =
+        callee.exact::<BoundMethod>().and_then(|method| Some((method.function.exact::<Function>()?, &method.receiver)));
+    let result = if let Some(function) = callee.exact::<Function>() {
+        start(function, args, &how, t)?
+    } else if let Some((function, receiver)) = method {
+        args.after(receiver, |args| start(function, args, &how, t))?
+    } else if let Some(class) = callee.downcast::<Type>()
+        && let Some(initializer) = plain_initializer(callee, t)
+    {
+        let instance = Ref::with_class(class, Object)?.into_value();
+        let how = Start { exit: Exit::Initializer, ..how };
+        if let Some(generator) = args.after(&instance, |args| start(&initializer, args, &how, t))? {
+            Type::check_init_result(&generator)?;
+        }
+        frame.register(spare).set(instance);
+        None
+    } else {
+        Some(callee.call_with(args, t)?)
+    };
+    Ok(Started(result))
+}

@@ -1,0 +1,159 @@
+//! Code objects. One is cheap until it first runs, when its constants are made and its instructions linked.
+
+use std::sync::atomic::AtomicU8;
+use std::sync::{Arc, OnceLock};
+
+use pyweft_compiler::bytecode::{self, Constant, LocalKind, flags};
+use pyweft_objects::builtins::{Complex, FrozenSet, Slice};
+use pyweft_objects::prelude::*;
+use pyweft_runtime::Mask;
+
+use crate::eval::Linked;
+
+/// Longer text is unlikely to be an attribute's name or a key.
+const LONGEST_INTERNED: usize = 64;
+
+/// Compiled Python code.
+#[derive(Trace)]
+#[class(name = "code", weakrefs)]
+pub struct Code {
+    #[trace(skip)]
+    pub(crate) linked: OnceLock<Linked>,
+    /// Always verified, since the eval loop does not check registers or jumps.
+    #[trace(skip)]
+    bytecode: Arc<bytecode::Code>,
+    pub filename: Ref<Str>,
+    /// A tuple, once it is needed.
+    constants: Slot,
+    /// Zero, or one more than the mask that the whole of this code runs under.
+    mask: AtomicU8,
+}
+
+impl Code {
+    /// For what the compiler made.
+    pub fn new(bytecode: Arc<bytecode::Code>, filename: Ref<Str>) -> Ref<Code> {
+        Ref::new(Code { linked: OnceLock::new(), bytecode, filename, constants: Slot::empty(), mask: 0.into() })
+    }
+
+    /// For anything else. `constants`, if given, stand in for the bytecode's own.
+    pub fn checked(
+        bytecode: Arc<bytecode::Code>,
+        filename: Ref<Str>,
+        constants: Option<Ref<Tuple>>,
+    ) -> PyResult<Ref<Code>> {
+        let mut unchecked = vec![&*bytecode];
+        let mut pending: Vec<&Constant> = Vec::new();
+        while let Some(code) = unchecked.pop() {
+            code.verify().map_err(|fault| value_error(format!("bad bytecode: {fault}")))?;
+            pending.extend(&code.constants);
+            while let Some(constant) = pending.pop() {
+                match constant {
+                    Constant::Code(inner) => unchecked.push(inner),
+                    Constant::Tuple(items) | Constant::FrozenSet(items) => pending.extend(items),
+                    Constant::Slice(items) => pending.extend(items.iter()),
+                    _ => {}
+                }
+            }
+        }
+        if constants.as_ref().is_some_and(|given| given.items().len() < bytecode.constants.len()) {
+            return Err(value_error("bad bytecode: there are too few constants"));
+        }
+        let constants = Slot::from(constants.map(Value::from));
+        Ok(Ref::new(Code { linked: OnceLock::new(), bytecode, filename, constants, mask: 0.into() }))
+    }
+
+    #[inline(always)]
+    pub fn bytecode(&self) -> &Arc<bytecode::Code> {
+        &self.bytecode
+    }
+
+    #[inline(always)]
+    pub fn has_flag(&self, flag: u32) -> bool {
+        self.bytecode.flags & flag != 0
+    }
+
+    /// Whether calling it makes a generator, a coroutine or an async generator.
+    #[inline(always)]
+    pub fn is_resumable(&self) -> bool {
+        self.has_flag(flags::GENERATOR | flags::COROUTINE | flags::ASYNC_GENERATOR)
+    }
+
+    pub fn name(&self) -> Name {
+        Str::intern(&self.bytecode.name)
+    }
+
+    pub fn qualified_name(&self) -> Name {
+        Str::intern(&self.bytecode.qualified_name)
+    }
+
+    pub fn free_count(&self) -> usize {
+        self.bytecode.locals.iter().filter(|local| local.kind == LocalKind::Free).count()
+    }
+
+    /// `co_consts`.
+    pub fn constants(&self, t: &mut Thread) -> PyResult<Ref<Tuple>> {
+        if let Some(constants) = self.constants.get_as() {
+            return Ok(constants);
+        }
+        let made = Tuple::new(constant_values(&self.bytecode.constants, &self.filename, t)?)?;
+        self.constants.get_or_insert(made, t).convert(t)
+    }
+
+    /// The line of the instruction at `position`.
+    #[inline]
+    pub fn line_at(&self, position: u32) -> Option<u32> {
+        self.bytecode.spans.get(position as usize)?.line()
+    }
+
+    /// Makes the whole of this code, and all that it calls, run under `mask`.
+    pub fn set_mask(&self, mask: Mask) {
+        self.mask.store(mask as u8 + 1, std::sync::atomic::Ordering::Relaxed);
+    }
+
+    /// The mask over the instruction at `position`.
+    pub fn mask_at(&self, position: u32) -> Option<Mask> {
+        let all = [Mask::Entry, Mask::Exit, Mask::Shield, Mask::Release];
+        let whole =
+            all.into_iter().find(|mask| *mask as u8 + 1 == self.mask.load(std::sync::atomic::Ordering::Relaxed));
+        whole.max(self.bytecode.mask_at(position).map(|mask| match mask {
+            bytecode::Mask::Entry => Mask::Entry,
+            bytecode::Mask::Exit => Mask::Exit,
+        }))
+    }
+}
+
+fn constant_values(constants: &[Constant], filename: &Ref<Str>, t: &mut Thread) -> PyResult<Vec<Value>> {
+    t.check_stack(" while loading a constant")?;
+    constants.iter().map(|constant| constant_value(constant, filename, t)).collect()
+}
+
+/// The object for a constant. Code among them must be verified, and is said to come from `filename`.
+pub fn constant_value(constant: &Constant, filename: &Ref<Str>, t: &mut Thread) -> PyResult<Value> {
+    Ok(match constant {
+        Constant::None => Value::NONE,
+        Constant::Ellipsis => Value::ELLIPSIS,
+        Constant::Bool(flag) => (*flag).into(),
+        Constant::Int(number) => (*number).into(),
+        Constant::BigInt(bytes) => IBig::from_le_bytes(bytes).into(),
+        Constant::Float(number) => (*number).into(),
+        Constant::Complex(real, imag) => Value::new(Complex { real: *real, imag: *imag }),
+        Constant::Str(bytes) => {
+            let is_name = bytes.len() <= LONGEST_INTERNED
+                && bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
+            let text = Text::from_encoded(bytes);
+            if is_name { Str::intern(text).into() } else { Str::new(text)?.into() }
+        }
+        Constant::Bytes(bytes) => Bytes::new(bytes)?.into(),
+        Constant::Tuple(items) => Tuple::new(constant_values(items, filename, t)?)?.into(),
+        Constant::FrozenSet(items) => {
+            let items = constant_values(items, filename, t)?;
+            // Making a function is no delivery point, though filling a set is.
+            t.masked(Mask::Release, |t| FrozenSet::from_values(items, t))?.into()
+        }
+        Constant::Slice(parts) => {
+            let [start, stop, step] = parts.each_ref().map(|part| constant_value(part, filename, t));
+            Value::new(Slice { start: start?, stop: stop?, step: step? })
+        }
+        Constant::Code(code) => Code::new(Arc::clone(code), filename.clone()).into(),
+    })
+}

@@ -1,0 +1,196 @@
+//! The eval loop: runs frames until the one that it was started for stops, and unwinds them when they raise.
+
+#![allow(unsafe_code)]
+
+mod fast;
+mod link;
+mod op;
+mod specialize;
+
+use pyweft_compiler::bytecode::{Instr, Reg};
+use pyweft_objects::exceptions::Traceback;
+use pyweft_objects::prelude::*;
+
+pub(crate) use link::Linked;
+pub(crate) use op::{Op, Opcode};
+
+use crate::frame::{Exit, Frame, Register, stack};
+use crate::generator::{Outcome, State};
+use crate::{Generator, general};
+
+/// What follows an instruction.
+pub(crate) enum Flow {
+    Next,
+    /// The running frame, which may be a new one, is at the instruction to run.
+    Entered,
+    Return(Value),
+    Yield(Value),
+    /// Yields for the iterator that the frame delegates to.
+    Relay(Value),
+    /// Goes on unwinding, with no new traceback entry.
+    Reraise {
+        raised: Raised,
+        at_origin: bool,
+    },
+}
+
+/// The running frame.
+///
+/// # Safety
+/// There must be one, and the borrow ends before it is popped, suspended or finished.
+#[inline(always)]
+unsafe fn running<'a>(t: &Thread) -> &'a Frame {
+    // SAFETY: the caller's promise.
+    unsafe { &*t.frames.current.cast() }
+}
+
+/// Runs the running frame, whose exit is `Native`, first raising `thrown` in it.
+pub(crate) fn run(thrown: Option<Raised>, t: &mut Thread) -> PyResult<Outcome> {
+    let mut flow = thrown.map_or(Ok(Flow::Entered), Err);
+    loop {
+        // SAFETY: this loop ends when the frame that it was started for does, and looks anew after each step.
+        let frame = unsafe { running(t) };
+        flow = match flow {
+            Ok(Flow::Next) => {
+                t.run_cleanup();
+                frame.set_position(frame.position() + 1);
+                Ok(Flow::Entered)
+            }
+            Ok(Flow::Entered) => {
+                t.run_cleanup();
+                if t.frames.is_observed { general::execute(frame, t) } else { fast::run(t) }
+            }
+            Ok(Flow::Return(value)) => match leave(frame, t) {
+                (Exit::Native, ..) => return Ok(Outcome::Returned(value)),
+                (exit, result, instance) => deliver(value, exit, result, instance, t),
+            },
+            Ok(Flow::Yield(value)) => match suspend(frame, t) {
+                Exit::Native => return Ok(Outcome::Yielded(value)),
+                exit => Ok(pass_on(value, exit, t)),
+            },
+            Ok(Flow::Relay(value)) => match suspend(frame, t) {
+                Exit::Native => return Ok(Outcome::Delegated(value)),
+                exit => Ok(pass_on(value, exit, t)),
+            },
+            Err(raised) => {
+                add_traceback(raised.exception(), frame, t);
+                Ok(Flow::Reraise { raised, at_origin: false })
+            }
+            Ok(Flow::Reraise { raised, at_origin }) => match catch(raised, frame) {
+                Ok(()) => Ok(Flow::Entered),
+                Err(raised) => {
+                    if at_origin {
+                        frame.set_position(frame.origin.get());
+                    }
+                    let generator = frame.generator();
+                    let (exit, ..) = leave(frame, t);
+                    let raised = match generator {
+                        Some(generator) => generator.escaping(raised, t),
+                        None => raised,
+                    };
+                    if exit == Exit::Native {
+                        return Err(raised);
+                    }
+                    Err(raised)
+                }
+            },
+        };
+    }
+}
+
+/// Ends the running frame, and says where its result goes.
+#[inline]
+fn leave(frame: &Frame, t: &mut Thread) -> (Exit, Reg, Reg) {
+    let destination = (frame.exit.get(), Reg(frame.result.get()), Reg(frame.instance.get()));
+    // SAFETY: it is the running frame, and `run` does not use it again.
+    unsafe { if frame.generator.get().is_empty() { _ = stack::pop(frame, t) } else { Generator::finish(frame, t) } }
+    destination
+}
+
+#[inline]
+fn suspend(frame: &Frame, t: &mut Thread) -> Exit {
+    let exit = frame.exit.get();
+    // SAFETY: verified code yields only in a generator, and `run` does not use the frame again.
+    unsafe { Generator::suspend(frame, State::Suspended, t) };
+    exit
+}
+
+/// Gives what a frame returned to its caller.
+fn deliver(value: Value, exit: Exit, result: Reg, instance: Reg, t: &mut Thread) -> PyResult<Flow> {
+    // SAFETY: a frame whose exit is not `Native` has a caller.
+    let caller = unsafe { running(t) };
+    match (exit, caller.instruction()) {
+        (Exit::Initializer, _) => {
+            Type::check_init_result(&value)?;
+            caller.register(result).replace(caller.register(instance).take());
+        }
+        (Exit::Loop, &Instr::ForIter { iterator, exit, .. }) => {
+            caller.register(iterator).clear();
+            caller.set_position(exit.0);
+            return Ok(Flow::Entered);
+        }
+        (Exit::Delegate, &Instr::Delegate { to, iterator, .. }) => {
+            caller.register(iterator).clear();
+            caller.register(to).set(value);
+        }
+        _ => caller.register(result).set(value),
+    }
+    Ok(Flow::Next)
+}
+
+/// Gives what a generator yielded to the frame that resumed it.
+fn pass_on(value: Value, exit: Exit, t: &mut Thread) -> Flow {
+    // SAFETY: a frame whose exit is not `Native` has a caller.
+    let caller = unsafe { running(t) };
+    match (exit, caller.instruction()) {
+        (Exit::Loop, &Instr::ForIter { to, .. }) => {
+            caller.register(to).set(value);
+            Flow::Next
+        }
+        _ => Flow::Relay(value),
+    }
+}
+
+pub(crate) fn add_traceback(exception: &BaseException, frame: &Frame, t: &Thread) {
+    let (position, traceback) = (frame.position(), &exception.traceback);
+    frame.origin.set(position);
+    let line = frame.code().line_at(position).map_or(-1, |line| line as i32);
+    let entry = Traceback {
+        next: Slot::from(traceback.get()),
+        frame: frame.object().into(),
+        offset: 2 * position as i32,
+        line,
+    };
+    traceback.set(Value::new(entry), t);
+}
+
+/// Moves to the handler for the running instruction, if there is one.
+fn catch(raised: Raised, frame: &Frame) -> PyResult<()> {
+    let Some(handler) = frame.code().bytecode().handler_at(frame.position()) else { return Err(raised) };
+    frame.registers()[handler.exception.index()..].iter().rev().for_each(Register::clear);
+    frame.register(handler.exception).set(raised.into_exception());
+    frame.set_position(handler.target.0);
+    Ok(())
+}
+
+impl Frame {
+    /// Lends a run of temporaries, none of which may be empty, while `body` runs.
+    #[inline]
+    pub(crate) fn lend<R>(&self, first: Reg, count: usize, body: impl FnOnce(&[Value]) -> PyResult<R>) -> PyResult<R> {
+        let run = &self.registers()[first.index()..first.index() + count];
+        if run.iter().any(Register::is_empty) {
+            return Err(general::malformed());
+        }
+        // SAFETY: each holds a value, and only the frame's own instructions change a temporary.
+        let result = body(unsafe { std::slice::from_raw_parts(run.as_ptr().cast(), count) });
+        run.iter().for_each(Register::clear);
+        result
+    }
+
+    /// A constant or, after those, a name.
+    #[inline(always)]
+    pub(crate) fn pooled(&self, index: usize) -> &Value {
+        // SAFETY: no entry is empty, and the code keeps each alive.
+        unsafe { &*std::ptr::from_ref(&self.linked().pool[index]).cast() }
+    }
+}

@@ -1,0 +1,314 @@
+//! Frames.
+//!
+//! Three things go by that name. A [`Frame`] is one activation: a header followed by its registers. It lies on the
+//! thread's frame stack, or on the heap if it is a generator's, and never moves while it runs. A [`FrameObject`] is
+//! what Python sees: it is made on demand, points at the frame, and takes the frame over when the call ends.
+//!
+//! Invariant: a frame is followed by its code's number of registers, each empty or owning a value; its code is
+//! linked, is kept alive by its function, and contains `pc`.
+
+#![allow(unsafe_code)]
+
+mod object;
+pub(crate) mod stack;
+
+use std::cell::Cell;
+use std::ptr::{self, NonNull};
+
+pub use object::{FrameObject, with_frame_at};
+use pyweft_compiler::bytecode::{Instr, Reg};
+use pyweft_objects::prelude::*;
+use pyweft_objects::{Buffer, Raw, Tracer};
+use pyweft_runtime::{Mask, Ticket};
+
+use crate::eval::{Linked, Op};
+use crate::{Code, Function, Generator};
+
+/// Where a frame's result goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub(crate) enum Exit {
+    /// To the caller's register `result`.
+    Call,
+    /// Out of the eval loop.
+    Native,
+    /// Nowhere: the caller's register `instance` moves to `result`.
+    Initializer,
+    /// To the caller's `ForIter`.
+    Loop,
+    /// To the caller's `Delegate`.
+    Delegate,
+}
+
+/// A place for one value in a frame.
+#[repr(transparent)]
+pub struct Register(pub(crate) Cell<Raw>);
+
+impl Register {
+    const fn empty() -> Register {
+        Register(Cell::new(Raw::EMPTY))
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.0.get().is_empty()
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> Option<Value> {
+        // SAFETY: a register is counted.
+        unsafe { self.0.get().to_owned() }
+    }
+
+    #[inline(always)]
+    pub fn replace(&self, value: Option<Value>) -> Option<Value> {
+        // SAFETY: the register owned that reference.
+        unsafe { self.0.replace(Raw::from_owned(value)).into_owned() }
+    }
+
+    #[inline(always)]
+    pub fn take(&self) -> Option<Value> {
+        self.replace(None)
+    }
+
+    #[inline(always)]
+    pub fn set(&self, value: impl Into<Value>) {
+        self.replace(Some(value.into()));
+    }
+
+    #[inline(always)]
+    pub fn clear(&self) {
+        self.take().map(Value::release);
+    }
+}
+
+#[repr(C)]
+pub struct Frame {
+    pub(crate) caller: Cell<*const Frame>,
+    /// The instruction that is running, or at which a generator is suspended.
+    pub(crate) pc: Cell<*const Op>,
+    /// The code's constants, then its names.
+    pub(crate) pool: *const Raw,
+    code: Raw,
+    function: Raw,
+    /// Uncounted: whoever resumes a generator keeps it alive.
+    pub(crate) generator: Cell<Raw>,
+    /// The `FrameObject`, once there is one.
+    object: Register,
+    /// The mapping that a module or class body runs in.
+    pub namespace: Register,
+    /// The shields and timeouts that this frame is inside.
+    pub scopes: Register,
+    pub(crate) register_count: u16,
+    pub(crate) result: Cell<u16>,
+    pub(crate) instance: Cell<u16>,
+    pub(crate) exit: Cell<Exit>,
+    starts_chunk: bool,
+    /// Where an exception last arose in this frame.
+    pub(crate) origin: Cell<u32>,
+    /// For tracing: the instruction that ran before this one.
+    pub previous: Cell<u32>,
+}
+
+impl Frame {
+    #[inline(always)]
+    const fn size(register_count: u16) -> usize {
+        size_of::<Frame>() + 8 * register_count as usize
+    }
+
+    /// Writes the header, and leaves the registers to the caller.
+    ///
+    /// # Safety
+    /// `place` must have room for the frame, and `linked` must be of `code`, which `function` has or has had.
+    #[inline(always)]
+    unsafe fn write(place: *mut Frame, function: Ref<Function>, code: Raw, linked: &Linked, starts_chunk: bool) {
+        let frame = Frame {
+            caller: Cell::new(ptr::null()),
+            pc: Cell::new(linked.ops.as_ptr()),
+            pool: linked.pool.as_ptr(),
+            code,
+            function: function.into_value().into_raw(),
+            generator: Cell::new(Raw::EMPTY),
+            object: Register::empty(),
+            namespace: Register::empty(),
+            scopes: Register::empty(),
+            register_count: linked.register_count,
+            result: Cell::new(0),
+            instance: Cell::new(0),
+            exit: Cell::new(Exit::Call),
+            starts_chunk,
+            origin: Cell::new(0),
+            previous: Cell::new(0),
+        };
+        // SAFETY: the caller's promise.
+        unsafe { place.write(frame) }
+    }
+
+    #[inline(always)]
+    pub fn registers(&self) -> &[Register] {
+        let first = ptr::with_exposed_provenance(ptr::from_ref(self).expose_provenance() + size_of::<Frame>());
+        // SAFETY: the module's invariant.
+        unsafe { std::slice::from_raw_parts(first, usize::from(self.register_count)) }
+    }
+
+    #[inline(always)]
+    pub fn register(&self, register: Reg) -> &Register {
+        &self.registers()[register.index()]
+    }
+
+    #[inline(always)]
+    pub fn code(&self) -> &Ref<Code> {
+        // SAFETY: the bits are those of a `Ref<Code>` that the function keeps alive.
+        unsafe { &*ptr::from_ref(&self.code).cast() }
+    }
+
+    #[inline(always)]
+    pub fn function(&self) -> &Ref<Function> {
+        // SAFETY: the bits are those of a `Ref<Function>` that the frame owns.
+        unsafe { &*ptr::from_ref(&self.function).cast() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn linked(&self) -> &Linked {
+        // SAFETY: the module's invariant.
+        unsafe { self.code().linked.get().unwrap_unchecked() }
+    }
+
+    /// The names of the variables, which are the first registers.
+    pub fn local_names(&self) -> &[Name] {
+        self.linked().local_names()
+    }
+
+    /// The index of the running instruction.
+    #[inline(always)]
+    pub fn position(&self) -> u32 {
+        // SAFETY: the module's invariant.
+        unsafe { self.pc.get().offset_from_unsigned(self.linked().ops.as_ptr()) as u32 }
+    }
+
+    #[inline(always)]
+    pub fn set_position(&self, position: u32) {
+        self.pc.set(self.linked().ops.as_ptr().wrapping_add(self.linked().ops[..=position as usize].len() - 1));
+    }
+
+    #[inline(always)]
+    pub fn instruction(&self) -> &Instr {
+        &self.code().bytecode().instructions[self.position() as usize]
+    }
+
+    pub fn line(&self) -> Option<u32> {
+        self.code().line_at(self.position())
+    }
+
+    #[inline(always)]
+    pub fn caller(&self) -> Option<&Frame> {
+        // SAFETY: it is set only while this frame runs, and its caller outlasts that.
+        unsafe { self.caller.get().as_ref() }
+    }
+
+    /// This frame and its callers.
+    pub fn stack(&self) -> impl Iterator<Item = &Frame> {
+        std::iter::successors(Some(self), |frame| frame.caller())
+    }
+
+    /// The generator whose frame this is, unless that is being destroyed.
+    pub fn generator(&self) -> Option<Ref<Generator>> {
+        // SAFETY: a generator clears this before it lets go of its frame.
+        unsafe { self.generator.get().revive() }?.into_ref().ok()
+    }
+
+    /// The innermost frame of a thread, which may be one that is held.
+    #[inline(always)]
+    pub fn top(t: &Thread) -> Option<&Frame> {
+        // SAFETY: frames are pushed and popped only through `&mut Thread`.
+        unsafe { t.frames.current.cast::<Frame>().as_ref() }
+    }
+
+    /// Lends the frame `depth` levels up together with the thread. It outlasts whatever `body` calls.
+    pub fn with_caller<R>(depth: usize, t: &mut Thread, body: impl FnOnce(Option<&Frame>, &mut Thread) -> R) -> R {
+        let frame = Frame::top(t).and_then(|top| top.stack().nth(depth)).map(ptr::from_ref);
+        // SAFETY: an eval loop that `body` starts pops only the frames that it pushes.
+        body(frame.map(|frame| unsafe { &*frame }), t)
+    }
+
+    /// The strongest mask among the thread's frames.
+    pub fn mask(t: &Thread, _scope: Option<Ticket>) -> Option<Mask> {
+        Frame::top(t)?.stack().filter_map(|frame| frame.code().mask_at(frame.position())).max()
+    }
+
+    /// The globals of the frame `depth` levels up.
+    pub fn globals(depth: usize, t: &mut Thread) -> Option<Ref<Dict>> {
+        Some(Frame::top(t)?.stack().nth(depth)?.function().globals.clone())
+    }
+
+    /// Shows the values that the frame owns.
+    pub(crate) fn trace(&self, tracer: &mut Tracer<'_>) {
+        self.function().trace(tracer);
+        for register in [&self.object, &self.namespace, &self.scopes].into_iter().chain(self.registers()) {
+            // SAFETY: a register owns its value.
+            unsafe { tracer.visit(register.0.get()) };
+        }
+    }
+
+    /// Drops all that the frame owns, and says whether a finaliser may have fallen due.
+    ///
+    /// # Safety
+    /// The frame must not be used again.
+    #[inline(always)]
+    unsafe fn release(&self) -> bool {
+        let mut is_due = false;
+        // SAFETY: the frame owned each of these references.
+        unsafe {
+            for register in self.registers() {
+                is_due |= register.0.get().release();
+            }
+            if (self.namespace.0.get().bits() | self.scopes.0.get().bits()) != 0 {
+                is_due |= self.namespace.0.get().release() | self.scopes.0.get().release();
+            }
+            is_due | self.function.release()
+        }
+    }
+}
+
+/// Owns a frame on the heap.
+pub(crate) struct HeapFrame(NonNull<Frame>);
+
+impl HeapFrame {
+    /// A frame with empty registers, for `function`'s linked `code`.
+    pub fn new(function: Ref<Function>, code: &Ref<Code>, linked: &Linked) -> PyResult<HeapFrame> {
+        let place = Buffer::allocate_zeroed(Frame::size(linked.register_count))?.cast::<Frame>();
+        // SAFETY: there is room, and zeroes are empty registers.
+        unsafe { Frame::write(place.as_ptr(), function, code.as_value().raw(), linked, false) };
+        Ok(HeapFrame(place))
+    }
+
+    pub fn into_pointer(self) -> *mut Frame {
+        std::mem::ManuallyDrop::new(self).0.as_ptr()
+    }
+
+    /// # Safety
+    /// The pointer must be null or come from `into_pointer`, and its owner gives it up.
+    pub unsafe fn from_pointer(frame: *mut Frame) -> Option<HeapFrame> {
+        NonNull::new(frame).map(HeapFrame)
+    }
+}
+
+impl std::ops::Deref for HeapFrame {
+    type Target = Frame;
+
+    #[inline(always)]
+    fn deref(&self) -> &Frame {
+        // SAFETY: it is owned.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl Drop for HeapFrame {
+    fn drop(&mut self) {
+        // SAFETY: it is owned, and was allocated with this size.
+        unsafe {
+            self.release();
+            drop(Buffer::from_parts(self.0.cast(), Frame::size(self.register_count)));
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! A thread's frame stack: a list of chunks, so that frames never move and deep recursion needs no native stack.
+
+use std::mem::MaybeUninit;
+use std::ptr;
+
+use pyweft_objects::Raw;
+use pyweft_objects::prelude::*;
+
+use super::{Frame, HeapFrame};
+use crate::Function;
+use crate::eval::Linked;
+
+const FIRST_CHUNK_WORDS: usize = 2 << 10;
+const LARGEST_CHUNK_WORDS: usize = 128 << 10;
+
+struct Chunk {
+    memory: Vec<MaybeUninit<usize>>,
+    /// The top and limit of the chunk before.
+    outer: (*mut u8, *mut u8),
+}
+
+#[derive(Default)]
+struct Chunks {
+    all: Vec<Chunk>,
+    in_use: usize,
+}
+
+/// Moves the top to a chunk with room for `size` bytes, and says whether there is an earlier one to come back to.
+#[cold]
+fn start_chunk(size: usize, t: &mut Thread) -> PyResult<bool> {
+    let outer = (t.frames.top, t.frames.limit);
+    let chunks = t.local::<Chunks>();
+    let words = (FIRST_CHUNK_WORDS << chunks.in_use.min(16)).min(LARGEST_CHUNK_WORDS).max(size / 8);
+    if chunks.all.get(chunks.in_use).is_none_or(|spare| spare.memory.capacity() < words) {
+        chunks.all.truncate(chunks.in_use);
+        chunks.all.push(Chunk { memory: memory::with_capacity(words)?, outer });
+    }
+    let chunk = &mut chunks.all[chunks.in_use];
+    chunk.outer = outer;
+    let range = chunk.memory.spare_capacity_mut().as_mut_ptr_range();
+    chunks.in_use += 1;
+    (t.frames.top, t.frames.limit) = (range.start.cast(), range.end.cast());
+    Ok(!outer.0.is_null())
+}
+
+#[cold]
+fn end_chunk(t: &mut Thread) {
+    let chunks = t.local::<Chunks>();
+    // One spare is kept, for calls that go to and fro across the boundary.
+    chunks.all.truncate(chunks.in_use);
+    chunks.in_use -= 1;
+    (t.frames.top, t.frames.limit) = chunks.all[chunks.in_use].outer;
+}
+
+#[inline(always)]
+pub(crate) fn has_room(linked: &Linked, t: &Thread) -> bool {
+    t.frames.limit.addr() - t.frames.top.addr() >= Frame::size(linked.register_count)
+}
+
+/// Takes room for a frame that is not running yet. Its registers from `filled` on are emptied.
+///
+/// # Safety
+/// There must be room, `linked` must be of `function`'s `code`, and the caller writes the first `filled` registers.
+#[inline(always)]
+pub(crate) unsafe fn reserve_unchecked<'a>(
+    function: Ref<Function>,
+    code: Raw,
+    linked: &Linked,
+    (filled, starts_chunk): (usize, bool),
+    t: &mut Thread,
+) -> &'a Frame {
+    let frame = t.frames.top.cast::<Frame>();
+    // SAFETY: the caller's promise.
+    unsafe {
+        t.frames.top = t.frames.top.add(Frame::size(linked.register_count));
+        Frame::write(frame, function, code, linked, starts_chunk);
+        for index in filled..usize::from(linked.register_count) {
+            // Volatile, or this becomes a call to `memset` for a few words.
+            frame.add(1).cast::<Raw>().add(index).write_volatile(Raw::EMPTY);
+        }
+        &*frame
+    }
+}
+
+/// A frame at the top of the stack that has not started. Either start it or abandon it.
+#[must_use]
+pub(crate) struct Reserved(*const Frame);
+
+impl std::ops::Deref for Reserved {
+    type Target = Frame;
+
+    #[inline(always)]
+    fn deref(&self) -> &Frame {
+        // SAFETY: whatever is pushed above it is popped before it is.
+        unsafe { &*self.0 }
+    }
+}
+
+impl Reserved {
+    /// For `function`'s linked `code`.
+    #[inline]
+    pub fn new(function: Ref<Function>, code: &Value, linked: &Linked, t: &mut Thread) -> PyResult<Reserved> {
+        let starts_chunk = !has_room(linked, t) && start_chunk(Frame::size(linked.register_count), t)?;
+        // SAFETY: there is room now.
+        Ok(Reserved(unsafe { reserve_unchecked(function, code.raw(), linked, (0, starts_chunk), t) }))
+    }
+
+    /// Makes it the running frame, if the recursion limit allows.
+    #[inline]
+    pub fn start(self, t: &mut Thread) -> PyResult<()> {
+        if !t.attachment.enter_frame() {
+            return Err(self.abandon(recursion_error(""), t));
+        }
+        link(&self, t);
+        Ok(())
+    }
+
+    pub fn abandon(self, raised: Raised, t: &mut Thread) -> Raised {
+        // SAFETY: it is at the top, and never ran.
+        unsafe { discard(&self, t) };
+        raised
+    }
+}
+
+/// Makes `frame`, which the recursion budget has counted, the running one.
+#[inline(always)]
+pub(crate) fn link(frame: &Frame, t: &mut Thread) {
+    frame.caller.set(t.frames.current.cast());
+    t.frames.current = ptr::from_ref(frame).cast_mut().cast();
+}
+
+#[inline(always)]
+pub(crate) fn unlink(frame: &Frame, t: &mut Thread) {
+    t.frames.current = frame.caller.get().cast_mut().cast();
+    t.attachment.leave_frame();
+}
+
+#[inline(always)]
+unsafe fn discard(frame: &Frame, t: &mut Thread) -> bool {
+    // SAFETY: the caller passes the top frame, and does not use it again.
+    let is_due = unsafe { frame.release() };
+    t.frames.top = t.frames.top.with_addr(ptr::from_ref(frame).addr());
+    if frame.starts_chunk {
+        end_chunk(t);
+    }
+    is_due
+}
+
+/// Ends the running frame, and says whether a finaliser may have fallen due.
+///
+/// # Safety
+/// It must be the top frame of the stack, not a generator's, and is not used again.
+#[inline(always)]
+pub(crate) unsafe fn pop(frame: &Frame, t: &mut Thread) -> bool {
+    let has_object = !frame.object.is_empty();
+    if has_object {
+        hand_over(frame, t);
+    }
+    unlink(frame, t);
+    // SAFETY: the caller's promise.
+    unsafe { discard(frame, t) | has_object }
+}
+
+/// Moves the variables to the frame object, if anything else refers to that.
+#[inline(never)]
+fn hand_over(frame: &Frame, t: &Thread) {
+    let Some(object) = frame.take_wanted_object() else { return };
+    let copy = HeapFrame::new(frame.function().clone(), frame.code(), frame.linked()).ok();
+    if let Some(copy) = &copy {
+        copy.pc.set(frame.pc.get());
+        copy.namespace.replace(frame.namespace.take());
+        let variables = frame.registers().iter().take(frame.code().bytecode().locals.len());
+        variables.zip(copy.registers()).for_each(|(from, to)| to.0.set(from.0.replace(Raw::EMPTY)));
+    }
+    object.take_over(copy, frame.caller().map(Frame::object), t);
+}

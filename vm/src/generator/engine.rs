@@ -1,0 +1,336 @@
+//! Suspending and resuming a frame.
+//!
+//! A thread claims a generator by making it `Running`, by compare-and-swap if it is shared. The frame's values are
+//! then that thread's own, like any frame's, and are not traced. A shared generator publishes them when it stops.
+
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::ptr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU8};
+
+use pyweft_compiler::bytecode::{Instr, flags};
+use pyweft_objects::prelude::*;
+use pyweft_objects::{Raw, Tracer};
+
+use super::Generator;
+use crate::eval::{self, Opcode};
+use crate::frame::{Exit, Frame, HeapFrame, Register, stack, with_frame_at};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum State {
+    Created,
+    Suspended,
+    Running,
+    Finished,
+}
+
+pub enum Resumption {
+    Send(Value),
+    /// Raised in the generator's own frame, whatever it delegates to. It gets its context there.
+    Throw(Raised),
+    /// What it delegates to has returned this.
+    DelegateReturned(Value),
+}
+
+pub enum Outcome {
+    Yielded(Value),
+    /// Yielded by what it delegates to or awaits.
+    Delegated(Value),
+    Returned(Value),
+}
+
+pub(crate) struct Suspended {
+    /// Owned, and null once it has finished.
+    frame: AtomicPtr<Frame>,
+    state: AtomicU8,
+    /// Its entry of the stack of handled exceptions, while it is not running.
+    handled: Register,
+    /// What was sent in for the iterator that it delegates to. Set only while it is running.
+    pub sent: Register,
+}
+
+// SAFETY: the module's protocol.
+unsafe impl Trace for Suspended {
+    const HOLDS_VALUES: bool = true;
+
+    fn trace(&self, tracer: &mut Tracer<'_>) {
+        if self.state.load(Relaxed) < State::Running as u8 {
+            self.trace_frame(tracer);
+        }
+    }
+}
+
+impl Drop for Suspended {
+    fn drop(&mut self) {
+        self.handled.clear();
+        self.sent.clear();
+        // SAFETY: it is owned, and not running since whoever runs it holds a reference.
+        if let Some(frame) = unsafe { HeapFrame::from_pointer(*self.frame.get_mut()) } {
+            frame.abandon();
+        }
+    }
+}
+
+impl Suspended {
+    pub(super) fn new(frame: HeapFrame) -> Suspended {
+        let empty = || Register(Cell::new(Raw::EMPTY));
+        Suspended {
+            frame: AtomicPtr::new(frame.into_pointer()),
+            state: (State::Created as u8).into(),
+            handled: empty(),
+            sent: empty(),
+        }
+    }
+
+    pub(super) fn introduce(generator: &Ref<Generator>) {
+        // SAFETY: the generator is new, so it has a frame and is this thread's.
+        unsafe { &*generator.suspended.frame.load(Relaxed) }.generator.set(generator.as_value().raw());
+    }
+
+    fn trace_frame(&self, tracer: &mut Tracer<'_>) {
+        // SAFETY: the callers know that there is a frame, and it and the register own their values.
+        unsafe {
+            (*self.frame.load(Relaxed)).trace(tracer);
+            tracer.visit(self.handled.0.get());
+        }
+    }
+}
+
+impl Generator {
+    #[inline(always)]
+    pub fn state(&self) -> State {
+        match self.suspended.state.load(Acquire) {
+            0 => State::Created,
+            1 => State::Suspended,
+            2 => State::Running,
+            _ => State::Finished,
+        }
+    }
+
+    /// Makes it running if it is in `state`, which is `Created` or `Suspended`, and gives its frame.
+    #[inline(always)]
+    fn claim<'a>(this: &Ref<Generator>, state: State) -> Option<&'a Frame> {
+        let word = &this.suspended.state;
+        if this.as_value().is_shared() {
+            word.compare_exchange(state as u8, State::Running as u8, Acquire, Relaxed).ok()?;
+        } else {
+            word.store(State::Running as u8, Relaxed);
+        }
+        // SAFETY: the frame is the claimant's until it lets go.
+        Some(unsafe { &*this.suspended.frame.load(Relaxed) })
+    }
+
+    /// Makes the generator's frame the running one, as it is. Gives its state instead if that cannot be done.
+    #[inline(always)]
+    fn activate<'a>(this: &Ref<Generator>, exit: Exit, t: &mut Thread) -> Result<(&'a Frame, State), State> {
+        let state = this.state();
+        if state as u8 >= State::Running as u8 || !t.attachment.enter_frame() {
+            return Err(state);
+        }
+        let Some(frame) = Generator::claim(this, state) else {
+            t.attachment.leave_frame();
+            return Err(State::Running);
+        };
+        frame.exit.set(exit);
+        stack::link(frame, t);
+        // SAFETY: only exceptions are put there.
+        t.push_handled(unsafe {
+            std::mem::transmute::<Option<Value>, Option<Ref<BaseException>>>(this.suspended.handled.take())
+        });
+        Ok((frame, state))
+    }
+
+    /// Makes the frame the running one, about to go on with `sent`. Gives its state instead if that cannot be done.
+    #[inline(always)]
+    pub(crate) fn enter<'a>(
+        this: &Ref<Generator>,
+        sent: Value,
+        exit: Exit,
+        t: &mut Thread,
+    ) -> Result<&'a Frame, State> {
+        let (frame, state) = Generator::activate(this, exit, t)?;
+        if state == State::Suspended {
+            // SAFETY: `pc` is an instruction of the frame's code, whose last one does not fall through.
+            let op = unsafe { &*frame.pc.get() };
+            match op.opcode() {
+                Opcode::Yield => {
+                    frame.registers()[usize::from(op.a)].set(sent);
+                    frame.pc.set(frame.pc.get().wrapping_add(1));
+                }
+                Opcode::Delegate => this.suspended.sent.set(sent),
+                // A debugger has made it jump.
+                _ => {}
+            }
+        }
+        Ok(frame)
+    }
+
+    /// The generator whose frame is running.
+    ///
+    /// # Safety
+    /// `frame` must be a generator's, and running on this thread, for all of `'a`.
+    #[inline(always)]
+    pub(crate) unsafe fn of<'a>(frame: &'a Frame) -> &'a Ref<Generator> {
+        // SAFETY: the bits are those of a generator that its resumer keeps alive.
+        unsafe { &*frame.generator.as_ptr().cast() }
+    }
+
+    /// Lets go of the running frame, which stays at its instruction.
+    ///
+    /// # Safety
+    /// It must be a generator's, and is not used again by this thread until it is claimed anew.
+    #[inline(always)]
+    pub(crate) unsafe fn suspend(frame: &Frame, state: State, t: &mut Thread) {
+        // SAFETY: the caller's promise.
+        let this = unsafe { Generator::of(frame) };
+        this.suspended.handled.0.set(Raw::from_owned(t.pop_handled().map(Value::from)));
+        stack::unlink(frame, t);
+        frame.caller.set(ptr::null());
+        if this.as_value().is_shared() {
+            t.publish_with(|tracer| this.suspended.trace_frame(tracer));
+        }
+        this.suspended.state.store(state as u8, Release);
+    }
+
+    /// Ends the running frame.
+    ///
+    /// # Safety
+    /// It must be a generator's, and is not used again.
+    pub(crate) unsafe fn finish(frame: &Frame, t: &mut Thread) {
+        t.pop_handled();
+        stack::unlink(frame, t);
+        // SAFETY: the claimant owns the frame. The generator outlives this call, as its resumer holds it.
+        unsafe {
+            let suspended: &Suspended = &*ptr::from_ref(&Generator::of(frame).suspended);
+            suspended.sent.clear();
+            let owned = HeapFrame::from_pointer(suspended.frame.swap(ptr::null_mut(), Relaxed));
+            suspended.state.store(State::Finished as u8, Release);
+            owned.into_iter().for_each(|frame| frame.end(Frame::top(t), t));
+        }
+    }
+
+    /// Why a generator in `state` could not be entered.
+    #[cold]
+    fn refusal(&self, state: State) -> Raised {
+        match state {
+            State::Running if self.code.has_flag(flags::ASYNC_GENERATOR) => {
+                value_error("asynchronous generator is already running")
+            }
+            State::Running => value_error(format!("{} already executing", self.kind_name())),
+            State::Finished => runtime_error("cannot reuse already awaited coroutine"),
+            _ => recursion_error(""),
+        }
+    }
+
+    /// Runs it until it next stops. One that has finished returns `None` or raises what is thrown, unless it is a coroutine.
+    pub fn resume(this: &Ref<Generator>, resumption: Resumption, t: &mut Thread) -> PyResult<Outcome> {
+        t.check_stack("")?;
+        let is_spent = |state| state == State::Finished && !this.code.has_flag(flags::COROUTINE);
+        let thrown = match resumption {
+            Resumption::Send(value) if this.state() == State::Created && !value.is_none() => {
+                return Err(type_error(format!("can't send non-None value to a just-started {}", this.kind_name())));
+            }
+            Resumption::Send(value) => match Generator::enter(this, value, Exit::Native, t) {
+                Ok(_) => None,
+                Err(state) if is_spent(state) => return Ok(Outcome::Returned(Value::NONE)),
+                Err(state) => return Err(this.refusal(state)),
+            },
+            Resumption::Throw(raised) => match Generator::activate(this, Exit::Native, t) {
+                Ok(_) => {
+                    let own = t.replace_handled(None);
+                    own.iter().for_each(|own| BaseException::chain(raised.exception(), own, t));
+                    t.replace_handled(own);
+                    Some(raised)
+                }
+                Err(state) => return Err(if is_spent(state) { raised } else { this.refusal(state) }),
+            },
+            Resumption::DelegateReturned(value) => {
+                let (frame, _) = Generator::activate(this, Exit::Native, t).map_err(|state| this.refusal(state))?;
+                if let Instr::Delegate { to, iterator, .. } = *frame.instruction() {
+                    frame.register(iterator).clear();
+                    frame.register(to).set(value);
+                    frame.set_position(frame.position() + 1);
+                }
+                None
+            }
+        };
+        eval::run(thrown, t)
+    }
+
+    /// Runs `body` with the generator running and its frame on the stack, as throwing into its delegate needs.
+    pub fn while_running<R>(
+        this: &Ref<Generator>,
+        t: &mut Thread,
+        body: impl FnOnce(&Frame, &mut Thread) -> R,
+    ) -> PyResult<R> {
+        let (frame, state) = Generator::activate(this, Exit::Native, t).map_err(|state| this.refusal(state))?;
+        let result = body(frame, t);
+        // SAFETY: it is the running frame again.
+        unsafe { Generator::suspend(frame, state, t) };
+        Ok(result)
+    }
+
+    /// Ends it without running any of its code. Says no if it is running.
+    pub fn discard(this: &Ref<Generator>, t: &mut Thread) -> bool {
+        let state = this.state();
+        if state as u8 >= State::Running as u8 || Generator::claim(this, state).is_none() {
+            return this.state() == State::Finished;
+        }
+        this.suspended.handled.clear();
+        // SAFETY: the claimant owns the frame.
+        let frame = unsafe { HeapFrame::from_pointer(this.suspended.frame.swap(ptr::null_mut(), Relaxed)) };
+        this.suspended.state.store(State::Finished as u8, Release);
+        frame.into_iter().for_each(|frame| frame.end(None, t));
+        true
+    }
+
+    /// Lends the frame, if it has not finished, whichever thread runs it. See [`with_frame_at`].
+    pub fn with_frame<R: Trace>(this: &Ref<Generator>, t: &mut Thread, body: impl FnOnce(Option<&Frame>) -> R) -> R {
+        let (state, is_shared) = (this.state(), this.as_value().is_shared());
+        if is_shared
+            && (state as u8) < State::Running as u8
+            && let Some(frame) = Generator::claim(this, state)
+        {
+            let result = body(Some(frame));
+            t.publish_with(|tracer| this.suspended.trace_frame(tracer));
+            this.suspended.state.store(state as u8, Release);
+            return result;
+        }
+        // SAFETY: the pointer is cleared before the frame goes.
+        unsafe {
+            with_frame_at(&this.suspended.frame, is_shared && state != State::Finished, (), t, |frame, (), _| {
+                body(frame)
+            })
+        }
+    }
+
+    /// Whether dropping it calls for `close`: a handler may have to run, or a frame object has to take the variables.
+    /// Only for a generator that nothing refers to.
+    pub fn needs_closing(this: &Ref<Generator>) -> bool {
+        // SAFETY: nothing else can reach the generator.
+        unsafe { this.suspended.frame.load(Relaxed).as_ref() }.is_some_and(|frame| {
+            frame.has_object()
+                || frame.code().bytecode().handler_at(frame.position()).is_some()
+                || matches!(frame.instruction(), Instr::Delegate { .. })
+        })
+    }
+}
+
+impl Frame {
+    /// What the frame is delegating to or awaiting.
+    pub fn delegate(&self) -> Option<Value> {
+        let Instr::Delegate { iterator, .. } = *self.instruction() else { return None };
+        self.register(iterator).get()
+    }
+
+    /// What was sent to this running frame for the iterator that it delegates to.
+    #[inline]
+    pub(crate) fn take_sent(&self) -> Value {
+        // SAFETY: the frame is running, so its generator, if it has one, is alive.
+        let generator = (!self.generator.get().is_empty()).then(|| unsafe { Generator::of(self) });
+        generator.and_then(|generator| generator.suspended.sent.take()).unwrap_or(Value::NONE)
+    }
+}

@@ -1,0 +1,87 @@
+//! Generators, coroutines and async generators: three classes with one payload, which owns a frame.
+
+mod engine;
+
+use pyweft_compiler::bytecode::flags;
+use pyweft_objects::prelude::*;
+
+pub(crate) use engine::Suspended;
+pub use engine::{Outcome, Resumption, State};
+
+use crate::frame::HeapFrame;
+use crate::{Code, Function};
+
+/// A function's call that can be suspended and resumed.
+#[derive(Trace)]
+#[class(name = "generator", weakrefs, methods = [iteration])]
+pub struct Generator {
+    pub(crate) suspended: Suspended,
+    pub code: Ref<Code>,
+    /// Empty stands for the code's, here and in the next.
+    pub name: Slot,
+    pub qualified_name: Slot,
+}
+
+/// An `async def` function's call.
+#[class(name = "coroutine", holds = Generator, weakrefs)]
+pub struct Coroutine;
+
+/// The call of an `async def` function that yields.
+#[class(name = "async_generator", holds = Generator, weakrefs)]
+pub struct AsyncGenerator;
+
+impl Generator {
+    pub(crate) fn create(frame: HeapFrame, _t: &mut Thread) -> PyResult<Value> {
+        let (code, function): (_, &Function) = (frame.code().clone(), frame.function());
+        let class = if code.has_flag(flags::ASYNC_GENERATOR) {
+            AsyncGenerator::class()
+        } else if code.has_flag(flags::COROUTINE) {
+            Coroutine::class()
+        } else {
+            Generator::class()
+        };
+        let (name, qualified_name) = (function.name.get().into(), function.qualified_name.get().into());
+        let generator =
+            Ref::with_class(class, Generator { suspended: Suspended::new(frame), code, name, qualified_name })?;
+        Suspended::introduce(&generator);
+        Ok(generator.into())
+    }
+
+    /// What messages call it.
+    pub fn kind_name(&self) -> &'static str {
+        if self.code.has_flag(flags::ASYNC_GENERATOR) {
+            "async generator"
+        } else if self.code.has_flag(flags::COROUTINE) {
+            "coroutine"
+        } else {
+            "generator"
+        }
+    }
+
+    /// What leaves the generator when `raised` ends its frame: the exceptions that end iteration may not.
+    pub(crate) fn escaping(&self, raised: Raised, t: &Thread) -> Raised {
+        let name = if raised.is::<exceptions::StopIteration>() {
+            "StopIteration"
+        } else if self.code.has_flag(flags::ASYNC_GENERATOR) && raised.is::<exceptions::StopAsyncIteration>() {
+            "StopAsyncIteration"
+        } else {
+            return raised;
+        };
+        runtime_error(format!("{} raised {name}", self.kind_name())).caused_by(raised, t)
+    }
+}
+
+#[methods(iteration)]
+impl Generator {
+    fn __iter__(this: &Value) -> Value {
+        this.clone()
+    }
+
+    fn __next__(this: &Ref<Self>, t: &mut Thread) -> PyResult<Option<Value>> {
+        match Generator::resume(this, Resumption::Send(Value::NONE), t)? {
+            Outcome::Yielded(value) | Outcome::Delegated(value) => Ok(Some(value)),
+            Outcome::Returned(value) if value.is_none() => Ok(None),
+            Outcome::Returned(value) => Err(stop_iteration(value)),
+        }
+    }
+}
