@@ -87,7 +87,8 @@ impl<T: Trace> Drop for Guard<'_, T> {
 
 // SAFETY: once marked, access takes the latch and writing publishes.
 unsafe impl<T: Trace> Trace for Locked<T> {
-    const HOLDS_VALUES: bool = T::HOLDS_VALUES;
+    // Even a lock with no values in it must be traced, to learn that it is shared.
+    const HOLDS_VALUES: bool = true;
 
     #[inline]
     fn trace(&self, tracer: &mut Tracer<'_>) {

@@ -202,8 +202,7 @@ macro_rules! holds_items {
 
             #[inline]
             fn trace(&self, tracer: &mut Tracer<'_>) {
-                // A type that holds no values can still hold a lock, which must learn that it is shared.
-                if T::HOLDS_VALUES || (tracer.is_publishing() && std::mem::needs_drop::<T>()) {
+                if T::HOLDS_VALUES {
                     self.$items().for_each(|item| item.trace(tracer));
                 }
             }
