@@ -15,6 +15,7 @@ pub struct BaseException {
     pub context: Slot,
     pub cause: Slot,
     pub suppresses_context: AtomicBool,
+    pub(crate) was_injected: AtomicBool,
 }
 
 impl BaseException {
@@ -27,6 +28,7 @@ impl BaseException {
             context: Slot::empty(),
             cause: Slot::empty(),
             suppresses_context: false.into(),
+            was_injected: false.into(),
         };
         Ref::with_class(class, payload)
     }

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use pyweft_runtime::{Attachment, Mask, Registration, Requests, Stopped, ThreadState};
 
-use super::{Cleanup, Interpreter, Observer, Python, World};
+use super::{Cleanup, Interpreter, Observer, Python, Scope, World};
 use crate::class::AttributeCache;
 use crate::heap::memory::Account;
 use crate::heap::object::Header;
@@ -41,6 +41,10 @@ pub struct Thread {
     pub(crate) attributes: Box<AttributeCache>,
     /// The strongest mask that native code has entered.
     pub(crate) mask: Option<Mask>,
+    pub(crate) scopes: Vec<Scope>,
+    /// How many frames lie below the job, and so do not mask it.
+    pub(crate) job_depth: usize,
+    exit_hooks: Vec<fn(&mut Thread)>,
     pub(crate) cleanup: RefCell<VecDeque<Cleanup>>,
     pub(crate) is_cleanup_due: Cell<bool>,
     pub(crate) cleanup_depth: u32,
@@ -100,7 +104,11 @@ impl Drop for Switch {
 
 /// How other threads find a [`Thread`] while they hold it.
 #[derive(Default)]
-pub struct ThreadLink(AtomicPtr<Thread>);
+pub struct ThreadLink {
+    thread: AtomicPtr<Thread>,
+    /// For thread dumps.
+    pub name: parking_lot::Mutex<String>,
+}
 
 /// Heaps, and who uses them.
 #[derive(Default)]
@@ -127,6 +135,7 @@ impl BoundThread {
     pub fn new(registration: Registration<Python>) -> BoundThread {
         let attachment = registration.bind();
         let world = attachment.interpreter().data();
+        world.main_thread.get_or_init(|| attachment.state().id());
         let mut heaps = world.heaps.lock();
         let heap = heaps.idle.pop().unwrap_or_else(|| {
             heaps.all.push(NonNull::from(Box::leak(Heap::new())));
@@ -147,6 +156,9 @@ impl BoundThread {
             handled: vec![None],
             attributes: AttributeCache::new(),
             mask: None,
+            scopes: Vec::new(),
+            job_depth: 0,
+            exit_hooks: Vec::new(),
             cleanup: RefCell::default(),
             is_cleanup_due: Cell::new(false),
             cleanup_depth: 0,
@@ -165,7 +177,7 @@ impl BoundThread {
         let mut bound = BoundThread(NonNull::from(Box::leak(Box::new(thread))));
         let pointer = bound.0.as_ptr();
         bound.enter(|t| {
-            t.attachment.state().data().0.store(pointer, Release);
+            t.attachment.state().data().thread.store(pointer, Release);
             if has_company && !t.world().is_threaded() {
                 t.with_others_stopped(None, |t, _| t.publish_interpreter());
             }
@@ -202,11 +214,12 @@ impl BoundThread {
 impl Drop for BoundThread {
     fn drop(&mut self) {
         self.enter(|t| {
+            t.attachment.state().close_inbox();
             t.leave();
             t.attachment.drain();
             t.run_all_cleanup();
             t.leave();
-            t.attachment.state().data().0.store(ptr::null_mut(), Release);
+            t.attachment.state().data().thread.store(ptr::null_mut(), Release);
         });
         // SAFETY: it was leaked from a box, is detached, and holds no value.
         let thread = unsafe { Box::from_raw(self.0.as_ptr()) };
@@ -274,6 +287,11 @@ impl Thread {
     /// Drops what the thread holds, and runs the finalisers that this sets off.
     fn leave(&mut self) {
         self.run_all_cleanup();
+        while let Some(hook) = self.exit_hooks.pop() {
+            hook(self);
+            self.run_all_cleanup();
+        }
+        drop(self.take_scopes_from(0));
         self.handled = vec![None];
         self.frames.is_observed = false;
         while let Some(local) = self.locals.pop() {
@@ -345,6 +363,11 @@ impl Thread {
         self.locals[place].1.downcast_mut().expect("locals are listed by their types")
     }
 
+    /// Has the thread call `hook` as it ends, while it can still run Python code.
+    pub fn at_exit(&mut self, hook: fn(&mut Thread)) {
+        self.exit_hooks.push(hook);
+    }
+
     pub fn existing_local<T: 'static>(&self) -> Option<&T> {
         self.locals.iter().find(|(kind, _)| *kind == TypeId::of::<T>())?.1.downcast_ref()
     }
@@ -390,6 +413,6 @@ impl Thread {
     /// Another thread, while this one holds it, or this one. Publish any value that is taken from it.
     pub fn held<'a>(&'a self, other: &ThreadState<Python>, _: &'a Stopped<'_, Python>) -> Option<&'a Thread> {
         // SAFETY: a thread clears its link while attached, before it is freed, and it cannot attach while held.
-        unsafe { other.data().0.load(Acquire).as_ref() }
+        unsafe { other.data().thread.load(Acquire).as_ref() }
     }
 }

@@ -4,6 +4,7 @@ mod cleanup;
 mod context;
 mod gate;
 mod poll;
+mod scopes;
 mod wait;
 mod world;
 
@@ -13,5 +14,7 @@ pub(crate) use context::{current, try_current};
 pub(crate) use gate::observe;
 pub use gate::{Access, Capability, Observer};
 pub use poll::{Interrupt, PendingCall};
+pub(crate) use scopes::Scope;
+pub use scopes::Scopes;
 pub use wait::deadline_after;
 pub use world::{CallSite, Engine, Interpreter, Python, Unraisable, World};

@@ -1,8 +1,11 @@
 //! Polling: where a thread serves requests and interrupts are delivered.
 
-use pyweft_runtime::{Delivery, Mask, Requests, Ticket};
+use std::sync::atomic::Ordering::Relaxed;
+
+use pyweft_runtime::{Delivery, Requests};
 
 use super::Python;
+use crate::Handle;
 use crate::heap::collector;
 use crate::prelude::*;
 
@@ -10,6 +13,22 @@ use crate::prelude::*;
 pub type Interrupt = Box<dyn FnOnce(&mut Thread) -> Raised + Send>;
 
 pub type PendingCall = Box<dyn FnOnce(&mut Thread) -> PyResult<()> + Send>;
+
+impl BaseException {
+    /// Whether it was raised by an interrupt, rather than by the code that it passes through.
+    pub fn is_interrupt(&self) -> bool {
+        self.was_injected.load(Relaxed)
+    }
+
+    /// An interrupt that raises this very exception, for a thread of the same interpreter.
+    pub fn into_interrupt(this: Ref<BaseException>, t: &Thread) -> Interrupt {
+        let handle = Handle::new(this.into(), t);
+        Box::new(move |t| match handle.get(t).map(Value::into_ref) {
+            Some(Ok(exception)) => Raised::from_exception(exception),
+            _ => system_error("an interrupt came from another interpreter"),
+        })
+    }
+}
 
 impl Thread {
     /// A delivery point. Every loop whose length a program chooses calls this.
@@ -34,11 +53,9 @@ impl Thread {
             self.restore_reserve();
             return Err(memory_error());
         }
-        if self.attachment.take_request(Requests::SIGNAL) {
-            (self.world().engine.run_signal_handlers)(self)?;
-        }
+        self.check_signals().or_else(|raised| self.raise_unless_masked(raised))?;
         while let Some(call) = self.attachment.take_call() {
-            call(self)?;
+            call(self).or_else(|raised| self.raise_unless_masked(raised))?;
         }
         match self.attachment.take_interrupt_under(&|scope| self.mask(scope)) {
             Some(delivery) => Err(self.deliver(delivery)),
@@ -46,25 +63,43 @@ impl Thread {
         }
     }
 
-    pub fn deliver(&mut self, delivery: Delivery<Python>) -> Raised {
-        match delivery {
-            Delivery::Exception(make) => make(self),
-            Delivery::Cancel => Raised::bare::<exceptions::Cancelled>(),
+    /// Runs the handlers of signals that have come. For after `EINTR`, and after a call that may signal its own process.
+    pub fn check_signals(&mut self) -> PyResult<()> {
+        match self.world().run_signal_handlers.get() {
+            Some(run) if self.attachment.take_request(Requests::SIGNAL) => run(self),
+            _ => Ok(()),
         }
     }
 
-    /// The strongest mask over the running code.
-    pub fn mask(&self, scope: Option<Ticket>) -> Option<Mask> {
-        self.mask.max((self.world().engine.frame_mask)(self, scope))
+    pub(super) fn deliver(&mut self, delivery: Delivery<Python>) -> Raised {
+        let raised = match delivery {
+            Delivery::Exception(make) => make(self),
+            Delivery::Cancel => Raised::bare::<exceptions::Cancelled>(),
+        };
+        raised.exception().was_injected.store(true, Relaxed);
+        raised
     }
 
-    /// Runs `body`, and all that it calls, under `mask`.
-    pub fn masked<R>(&mut self, mask: Mask, body: impl FnOnce(&mut Thread) -> R) -> R {
-        let outer = self.mask;
-        self.mask = outer.max(Some(mask));
-        let result = body(self);
-        self.mask = outer;
-        result
+    /// Handlers and pending calls run at once, but what they raise obeys the masks as any interrupt does.
+    fn raise_unless_masked(&mut self, raised: Raised) -> PyResult<()> {
+        if self.mask(None).is_some() { self.raise_later(raised) } else { Err(raised) }
+    }
+
+    /// Gives the exception back if the thread is ending.
+    fn raise_later(&mut self, raised: Raised) -> PyResult<()> {
+        let interrupt = BaseException::into_interrupt(raised.exception().clone(), self);
+        self.attachment.state().inject(interrupt).map(drop).map_err(|_| raised)
+    }
+
+    /// An interrupt has reached code that cannot pass it on, such as a finaliser: it comes again at the next
+    /// delivery point. Any other exception is given back.
+    pub(super) fn rescue_interrupt(&mut self, raised: Raised) -> PyResult<()> {
+        if !raised.exception().is_interrupt() {
+            return Err(raised);
+        }
+        let comes_again = self.restart_timeout_that_raised(&raised)
+            || (raised.is::<exceptions::Cancelled>() && self.attachment.state().is_cancelled());
+        if comes_again { Ok(()) } else { self.raise_later(raised) }
     }
 
     /// Guards a step of native recursion. `doing` completes the message, as in " in comparison".

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use libc::pollfd;
-use pyweft_runtime::{Attachment, Lock, Requests, Wait, WaitQueue, WaitTarget, Wake};
+use pyweft_runtime::{Attachment, Lock, Wait, WaitQueue, WaitTarget, Wake};
 
 use super::Python;
 use crate::prelude::*;
@@ -37,15 +37,6 @@ impl Thread {
                 Wake::Poll => self.serve_requests()?,
             }
         }
-    }
-
-    /// Runs the handlers of signals that have come. For after `EINTR`, and after a call that may signal its own process.
-    pub fn check_signals(&mut self) -> PyResult<()> {
-        if self.attachment.take_request(Requests::SIGNAL) { self.run_signal_handlers() } else { Ok(()) }
-    }
-
-    fn run_signal_handlers(&mut self) -> PyResult<()> {
-        (self.world().engine.run_signal_handlers)(self)
     }
 
     /// Waits for the deadline alone.

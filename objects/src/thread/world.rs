@@ -1,12 +1,12 @@
 //! What an interpreter's threads share.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Acquire;
+use std::sync::{Arc, OnceLock};
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use crossbeam::queue::SegQueue;
 use parking_lot::Mutex;
-use pyweft_runtime::{InterpreterState, Mask, Payloads, Ticket};
+use pyweft_runtime::{InterpreterState, Mask, Payloads};
 
 use super::context::{Heaps, States};
 use super::{Interrupt, PendingCall, ThreadLink};
@@ -58,18 +58,23 @@ pub struct Engine {
     pub globals: fn(usize, &mut Thread) -> Option<Ref<Dict>>,
     /// The place of the frame this many levels up.
     pub call_site: fn(usize, &mut Thread) -> Option<CallSite>,
-    /// The strongest mask among the thread's frames. Given a timeout, only those inside its scope count.
-    pub frame_mask: fn(&Thread, Option<Ticket>) -> Option<Mask>,
-    pub run_signal_handlers: fn(&mut Thread) -> PyResult<()>,
+    /// The strongest mask among this many of the thread's innermost frames.
+    pub frame_mask: fn(&Thread, usize) -> Option<Mask>,
     /// Looks at the trace and profile hooks again.
     pub refresh_hooks: fn(&mut Thread),
 }
+
+type RunSignalHandlers = fn(&mut Thread) -> PyResult<()>;
 
 /// An interpreter's own data. Python objects hang off it through [`Thread::state`].
 pub struct World {
     pub engine: &'static Engine,
     pub memory: Account,
     pub collector: Collector,
+    /// Set by the module that keeps the handlers.
+    pub run_signal_handlers: OnceLock<RunSignalHandlers>,
+    pub(super) main_thread: OnceLock<u64>,
+    is_finalizing: AtomicBool,
     pub(crate) classes: Classes,
     pub(crate) weak: WeakTable,
     pub(crate) dropped_handles: SegQueue<u64>,
@@ -89,6 +94,9 @@ impl World {
             engine,
             memory: Account::default(),
             collector: Collector::default(),
+            run_signal_handlers: OnceLock::new(),
+            main_thread: OnceLock::new(),
+            is_finalizing: false.into(),
             classes: Classes::default(),
             weak: WeakTable::default(),
             dropped_handles: SegQueue::new(),
@@ -98,6 +106,20 @@ impl World {
             states: Mutex::default(),
             heaps: Mutex::default(),
         })
+    }
+
+    /// The id of the interpreter's first thread.
+    pub fn main_thread(&self) -> u64 {
+        self.main_thread.get().copied().unwrap_or(0)
+    }
+
+    /// Whether the interpreter is being torn down, and its other threads will never run again.
+    pub fn is_finalizing(&self) -> bool {
+        self.is_finalizing.load(Acquire)
+    }
+
+    pub fn begin_finalizing(&self) {
+        self.is_finalizing.store(true, Release);
     }
 
     /// Whether a second thread has ever attached.
@@ -123,8 +145,9 @@ impl Thread {
         (self.world().engine.warn)(C::class(), message.as_ref(), 1, self)
     }
 
-    /// Passes an exception to `sys.unraisablehook`.
+    /// Passes an exception to `sys.unraisablehook`. An interrupt is not given up so: it is delivered again.
     pub fn report_unraisable(&mut self, raised: Raised, message: impl Into<String>, object: Option<&Value>) {
+        let Err(raised) = self.rescue_interrupt(raised) else { return };
         let report = Unraisable { raised, message: message.into(), object: object.cloned() };
         (self.world().engine.report_unraisable)(report, self);
     }

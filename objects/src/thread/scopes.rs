@@ -1,0 +1,180 @@
+//! Masks, shields, timeouts and jobs: the stretches of a thread's work that interrupts respect.
+//!
+//! Open shields and timeouts are a stack on the thread. Those that a generator opened leave with it at a yield, and
+//! come back when it resumes.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use pyweft_runtime::{Mask, Ticket, Undelivered};
+
+use super::Python;
+use crate::prelude::*;
+
+#[derive(Trace)]
+pub(crate) struct Scope {
+    /// The context manager that opened it.
+    owner: Value,
+    /// How many frames and how many generators were running then.
+    depth: usize,
+    generator_level: usize,
+    /// A shield has none.
+    timeout: Option<Timeout>,
+}
+
+#[derive(Trace)]
+struct Timeout {
+    serial: u64,
+    #[trace(skip)]
+    deadline: Instant,
+    /// Set while the runtime's timer has it.
+    #[trace(skip)]
+    ticket: Option<Ticket>,
+    /// What it has raised.
+    raised: Option<Value>,
+}
+
+/// The shields and timeouts of a suspended generator.
+#[derive(Trace)]
+pub struct Scopes {
+    scopes: Vec<Scope>,
+    /// The thread's depth at the yield.
+    depth: usize,
+}
+
+impl Thread {
+    /// The strongest mask over the running code. Given a timeout, only masks inside its scope count.
+    pub fn mask(&self, timeout: Option<Ticket>) -> Option<Mask> {
+        let place = self.scopes.iter().position(|scope| timeout.is_some() && scope.ticket() == timeout);
+        let is_shielded = self.scopes[place.unwrap_or(0)..].iter().any(|scope| scope.timeout.is_none());
+        let floor = place.map_or(0, |place| self.scopes[place].depth.saturating_sub(1)).max(self.job_depth);
+        let frames = self.attachment.depth().saturating_sub(floor);
+        self.mask.max(is_shielded.then_some(Mask::Shield)).max((self.world().engine.frame_mask)(self, frames))
+    }
+
+    /// Runs `body`, and all that it calls, under `mask`.
+    pub fn masked<R>(&mut self, mask: Mask, body: impl FnOnce(&mut Thread) -> R) -> R {
+        let outer = self.mask;
+        self.mask = outer.max(Some(mask));
+        let result = body(self);
+        self.mask = outer;
+        result
+    }
+
+    /// Runs `body` as the thread's job: its callers' masks do not cover it, and a cancellation ends with it.
+    pub fn run_job<R>(&mut self, body: impl FnOnce(&mut Thread) -> R) -> (R, Undelivered<Python>) {
+        let outer = (self.mask.take(), std::mem::replace(&mut self.job_depth, self.attachment.depth()));
+        let result = body(self);
+        (self.mask, self.job_depth) = outer;
+        drop(self.take_scopes_from(0));
+        (result, self.attachment.end_job())
+    }
+
+    /// Holds interrupts back until [`close_scope`](Self::close_scope).
+    pub fn open_shield(&mut self, owner: &Value) -> PyResult<()> {
+        self.open_scope(owner, None)
+    }
+
+    /// Raises `Cancelled`, once, at the first delivery point between `deadline` and [`close_scope`](Self::close_scope).
+    pub fn open_timeout(&mut self, owner: &Value, deadline: Instant) -> PyResult<()> {
+        static NEXT_SERIAL: AtomicU64 = AtomicU64::new(0);
+        let serial = NEXT_SERIAL.fetch_add(1, Relaxed);
+        self.open_scope(owner, Some(Timeout { serial, deadline, ticket: None, raised: None }))
+    }
+
+    fn open_scope(&mut self, owner: &Value, timeout: Option<Timeout>) -> PyResult<()> {
+        let (depth, generator_level) = (self.attachment.depth(), self.handled.len());
+        memory::push(&mut self.scopes, Scope { owner: owner.clone(), depth, generator_level, timeout })?;
+        self.start_timer(self.scopes.len() - 1).map_err(|error| {
+            self.scopes.pop();
+            runtime_error(format!("can't start the timer thread: {error}"))
+        })
+    }
+
+    /// Ends the innermost scope that `owner` opened, and gives the exception that it raised, if it did.
+    pub fn close_scope(&mut self, owner: &Value) -> PyResult<Option<Value>> {
+        let place = self.scopes.iter().rposition(|scope| scope.owner.is(owner));
+        let place = place.ok_or_else(|| runtime_error(format!("this {} is not open here", owner.type_name())))?;
+        let mut scope = self.scopes.remove(place);
+        self.stop_timer(&mut scope);
+        let raised = scope.timeout.and_then(|timeout| timeout.raised);
+        if let Some(exception) = raised.as_ref().and_then(Value::downcast::<BaseException>) {
+            exception.was_injected.store(false, Relaxed);
+        }
+        Ok(raised)
+    }
+
+    /// Takes away the scopes of the running generator, which is about to yield. Call before `pop_handled`.
+    #[inline(always)]
+    pub fn suspend_scopes(&mut self) -> Option<Box<Scopes>> {
+        if self.scopes.is_empty() { None } else { self.suspend_open_scopes() }
+    }
+
+    #[cold]
+    fn suspend_open_scopes(&mut self) -> Option<Box<Scopes>> {
+        let outer = self.scopes.iter().take_while(|scope| scope.generator_level < self.handled.len()).count();
+        let scopes = self.take_scopes_from(outer);
+        (!scopes.is_empty()).then(|| Box::new(Scopes { scopes, depth: self.attachment.depth() }))
+    }
+
+    /// Gives a generator that resumes its scopes back. Call after `push_handled`.
+    #[cold]
+    pub fn resume_scopes(&mut self, suspended: Scopes) {
+        for mut scope in suspended.scopes {
+            scope.depth = (scope.depth + self.attachment.depth()).saturating_sub(suspended.depth);
+            scope.generator_level = self.handled.len();
+            self.scopes.push(scope);
+            if let Err(error) = self.start_timer(self.scopes.len() - 1) {
+                self.report_unraisable(runtime_error(error.to_string()), "Exception ignored while resuming a timeout", None);
+            }
+        }
+    }
+
+    /// Whether `raised` came from an open timeout, which will now raise again.
+    pub(super) fn restart_timeout_that_raised(&mut self, raised: &Raised) -> bool {
+        let place = self.scopes.iter_mut().position(|scope| {
+            let timeout = scope.timeout.as_mut();
+            timeout.is_some_and(|timeout| timeout.raised.take_if(|own| own.is(raised.as_value())).is_some())
+        });
+        place.is_some_and(|place| self.start_timer(place).is_ok())
+    }
+
+    pub(super) fn take_scopes_from(&mut self, first: usize) -> Vec<Scope> {
+        let mut scopes = self.scopes.split_off(first);
+        scopes.iter_mut().for_each(|scope| self.stop_timer(scope));
+        scopes
+    }
+
+    fn start_timer(&mut self, place: usize) -> std::io::Result<()> {
+        if let Some(timeout) = self.scopes[place].timeout.as_mut().filter(|timeout| timeout.raised.is_none()) {
+            let serial = timeout.serial;
+            timeout.ticket = Some(self.attachment.start_timeout(timeout.deadline, Box::new(move |t| t.time_out(serial)))?);
+        }
+        Ok(())
+    }
+
+    fn stop_timer(&self, scope: &mut Scope) {
+        if let Some(timeout) = &mut scope.timeout
+            && let Some(ticket) = timeout.ticket.take()
+        {
+            self.attachment.end_timeout(timeout.deadline, ticket);
+        }
+    }
+
+    /// It is no `TimeoutError` yet, which an `except OSError` inside the scope would swallow.
+    fn time_out(&mut self, serial: u64) -> Raised {
+        let raised = Raised::new::<exceptions::Cancelled>("timed out");
+        let mut timeouts = self.scopes.iter_mut().filter_map(|scope| scope.timeout.as_mut());
+        if let Some(timeout) = timeouts.find(|timeout| timeout.serial == serial) {
+            timeout.raised = Some(raised.as_value().clone());
+        }
+        raised
+    }
+}
+
+impl Scope {
+    fn ticket(&self) -> Option<Ticket> {
+        self.timeout.as_ref()?.ticket
+    }
+}
