@@ -50,7 +50,9 @@ fn check(program: &Path) -> Result<(), String> {
     let printed: Vec<_> = text(&output).lines().map(|line| line.trim_end().to_owned()).collect();
     let expected = expected_lines(program);
     match (0..printed.len().max(expected.len())).find(|&line| printed.get(line) != expected.get(line)) {
-        Some(line) => Err(format!("line {}: expected {:?}, printed {:?}", line + 1, expected.get(line), printed.get(line))),
+        Some(line) => {
+            Err(format!("line {}: expected {:?}, printed {:?}", line + 1, expected.get(line), printed.get(line)))
+        }
         None => Ok(()),
     }
 }

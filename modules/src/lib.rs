@@ -1,7 +1,12 @@
 //! The native modules. Internal to pyweft: nothing here is stable.
 
+pub mod atexit;
 mod builtins;
 mod contextvars;
+mod pyweft;
+mod queue;
+pub mod signal;
+pub mod threads;
 mod warnings;
 
 use pyweft_objects::prelude::*;
@@ -12,7 +17,12 @@ pub type Init = fn(&Ref<Module>, &mut Thread) -> PyResult<()>;
 /// Each native module's name, in alphabetical order.
 #[rustfmt::skip]
 pub const NATIVE_MODULES: &[(&str, Init)] = &[
+    ("atexit", atexit::init),
     ("builtins", builtins::init),
     ("_contextvars", contextvars::init),
+    ("pyweft", pyweft::init),
+    ("_queue", queue::init),
+    ("_signal", signal::init),
+    ("_thread", threads::init),
     ("_warnings", warnings::init),
 ];

@@ -4,15 +4,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pyweft_objects::prelude::*;
+use pyweft_objects::struct_sequence;
 use pyweft_objects::thread::{Python, deadline_after};
 use pyweft_runtime::ThreadState;
 
 use crate::threads::Seconds;
+use crate::threads::dump::{FrameReport, ThreadReport, format_threads, report_threads};
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add("__doc__", "Stop threads safely, limit how long code runs, and see what each thread is doing.", t)?;
     module.add_functions(Functions::functions(), t)?;
     module.add_class::<exceptions::Cancelled>(t)?;
+    module.add_class::<FrameInfo>(t)?;
+    module.add_class::<ThreadInfo>(t)?;
     module.add_class::<Shield>(t)?;
     module.add_class::<Timeout>(t)
 }
@@ -61,6 +65,43 @@ impl Functions {
     fn cancel(#[named] thread: Target, t: &mut Thread) -> PyResult<bool> {
         thread.send(t, ThreadState::cancel)
     }
+
+    /// A `ThreadInfo` for every thread, newest first, all taken at one moment.
+    fn threads(t: &mut Thread) -> PyResult<Vec<Value>> {
+        report_threads(t).into_iter().map(thread_info).collect()
+    }
+
+    /// What `threads` tells, as text that ends by naming any deadlock.
+    fn format_threads(t: &mut Thread) -> PyResult<Ref<Str>> {
+        Str::new(&format_threads(&report_threads(t)))
+    }
+}
+
+struct_sequence! {
+    /// A thread at one moment.
+    struct ThreadInfo("pyweft", "ThreadInfo", sealed) { ident, native_id, name, stack, waiting_for, blocked_by, deadlocked }
+}
+
+struct_sequence! {
+    /// One call on a thread's stack.
+    struct FrameInfo("pyweft", "FrameInfo", sealed) { filename, lineno, name, line }
+}
+
+fn thread_info(thread: ThreadReport) -> PyResult<Value> {
+    let frame_info = |FrameReport { file, line, function, source }| {
+        FrameInfo::create([file.into(), line.into(), function.into(), source.into()]).map(Value::from)
+    };
+    let stack = Tuple::new(thread.stack.into_iter().map(frame_info).collect::<PyResult<Vec<_>>>()?)?;
+    let fields = [
+        thread.id.into(),
+        thread.native_id.into(),
+        thread.name.into(),
+        stack.into(),
+        thread.waiting_for.into(),
+        thread.blocked_by.into(),
+        thread.is_deadlocked.into(),
+    ];
+    ThreadInfo::create(fields).map(Value::from)
 }
 
 /// `with shield():` holds interrupts and outer timeouts back until the block ends.
@@ -103,7 +144,13 @@ impl Timeout {
         t.open_timeout(this.as_value(), deadline)
     }
 
-    fn __exit__(this: &Ref<Self>, _class: &Value, exception: &Value, _traceback: &Value, t: &mut Thread) -> PyResult<()> {
+    fn __exit__(
+        this: &Ref<Self>,
+        _class: &Value,
+        exception: &Value,
+        _traceback: &Value,
+        t: &mut Thread,
+    ) -> PyResult<()> {
         if !t.close_scope(this.as_value())?.is_some_and(|own| own.is(exception)) {
             return Ok(());
         }

@@ -25,7 +25,12 @@ pub(super) struct Arrivals {
 
 impl Default for Arrivals {
     fn default() -> Self {
-        Arrivals { pending: 0.into(), wakeup_descriptor: (-1).into(), warns_when_full: true.into(), wakeup_error: 0.into() }
+        Arrivals {
+            pending: 0.into(),
+            wakeup_descriptor: (-1).into(),
+            warns_when_full: true.into(),
+            wakeup_error: 0.into(),
+        }
     }
 }
 
@@ -77,7 +82,11 @@ pub(super) struct Signal(pub(super) i32);
 
 impl Signal {
     fn new(number: i32) -> PyResult<Signal> {
-        if (1..SIGNAL_COUNT).contains(&number) { Ok(Signal(number)) } else { Err(value_error("signal number out of range")) }
+        if (1..SIGNAL_COUNT).contains(&number) {
+            Ok(Signal(number))
+        } else {
+            Err(value_error("signal number out of range"))
+        }
     }
 
     /// A callable, `SIG_DFL`, `SIG_IGN`, or `None` for a handler that is not Python's.

@@ -65,9 +65,10 @@ impl FromArg<'_> for SignalSet {
         let numbers = value.to_vec(t)?;
         let in_range = |number: &Value| {
             let number = number.convert::<IBig>(t)?;
-            i32::try_from(&number).ok().filter(|number| (1..SIGNAL_COUNT).contains(number)).ok_or_else(|| {
-                value_error(format!("signal number {number} out of range [1; {}]", SIGNAL_COUNT - 1))
-            })
+            i32::try_from(&number)
+                .ok()
+                .filter(|number| (1..SIGNAL_COUNT).contains(number))
+                .ok_or_else(|| value_error(format!("signal number {number} out of range [1; {}]", SIGNAL_COUNT - 1)))
         };
         Ok(SignalSet::of(numbers.iter().map(in_range).collect::<PyResult<Vec<_>>>()?))
     }

@@ -165,7 +165,8 @@ impl SignalSet {
             let mut info: siginfo_t = zeroed();
             check(libc::sigtimedwait(&self.0, &mut info, &zeroed())).ok()?;
             let (pid, uid) = (i64::from(info.si_pid()), i64::from(info.si_uid()));
-            let [number, code, errno, status] = [info.si_signo, info.si_code, info.si_errno, info.si_status()].map(i64::from);
+            let [number, code, errno, status] =
+                [info.si_signo, info.si_code, info.si_errno, info.si_status()].map(i64::from);
             Some([number, code, errno, pid, uid, status, info.si_addr().addr() as i64])
         }
     }

@@ -1,5 +1,6 @@
 //! The `_thread` module, and what the rest of pyweft needs of threads.
 
+pub mod dump;
 mod excepthook;
 mod local;
 mod locks;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::deadline_after;
 
+pub use self::dump::install_dump_on_quit;
 pub(crate) use self::seconds::Seconds;
 pub(crate) use self::start::describe;
 pub use self::start::{DEFAULT_STACK_SIZE, launch};

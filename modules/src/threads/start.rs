@@ -115,7 +115,9 @@ fn start(call: [Value; 3], completion: &Arc<Completion>, is_daemon: bool, t: &mu
         t.at_exit(sign_off);
         let values = call.get(t);
         drop(call);
-        if let Some([function, args, keywords]) = values.as_ref().and_then(Value::downcast::<Tuple>).map(|call| call.items()) {
+        if let Some([function, args, keywords]) =
+            values.as_ref().and_then(Value::downcast::<Tuple>).map(|call| call.items())
+        {
             run(function, args, keywords, t);
         }
         finish
@@ -235,7 +237,10 @@ impl Starting {
         let (threads, own_id) = (t.state::<Threads>(), t.attachment.state().id());
         let next = || {
             let awaited = threads.awaited.lock();
-            awaited.iter().find(|(id, thread)| **id != own_id && !thread.is_done()).map(|(_, thread)| Arc::clone(thread))
+            awaited
+                .iter()
+                .find(|(id, thread)| **id != own_id && !thread.is_done())
+                .map(|(_, thread)| Arc::clone(thread))
         };
         std::iter::from_fn(next).try_for_each(|thread| thread.join(None, t))
     }

@@ -15,6 +15,5 @@ pub(crate) use gate::observe;
 pub use gate::{Access, Capability, Observer};
 pub use poll::{Interrupt, PendingCall};
 pub(crate) use scopes::Scope;
-pub use scopes::Scopes;
 pub use wait::deadline_after;
 pub use world::{CallSite, Engine, Interpreter, Python, Unraisable, World};

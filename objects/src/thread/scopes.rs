@@ -12,7 +12,7 @@ use pyweft_runtime::{Mask, Ticket, Undelivered};
 use super::Python;
 use crate::prelude::*;
 
-#[derive(Trace)]
+#[derive(Clone, Trace)]
 pub(crate) struct Scope {
     /// The context manager that opened it.
     owner: Value,
@@ -23,7 +23,7 @@ pub(crate) struct Scope {
     timeout: Option<Timeout>,
 }
 
-#[derive(Trace)]
+#[derive(Clone, Trace)]
 struct Timeout {
     serial: u64,
     #[trace(skip)]
@@ -37,7 +37,8 @@ struct Timeout {
 
 /// The shields and timeouts of a suspended generator.
 #[derive(Trace)]
-pub struct Scopes {
+#[class(name = "scopes", module = "pyweft")]
+struct Scopes {
     scopes: Vec<Scope>,
     /// The thread's depth at the yield.
     depth: usize,
@@ -107,26 +108,31 @@ impl Thread {
 
     /// Takes away the scopes of the running generator, which is about to yield. Call before `pop_handled`.
     #[inline(always)]
-    pub fn suspend_scopes(&mut self) -> Option<Box<Scopes>> {
+    pub fn suspend_scopes(&mut self) -> Option<Value> {
         if self.scopes.is_empty() { None } else { self.suspend_open_scopes() }
     }
 
     #[cold]
-    fn suspend_open_scopes(&mut self) -> Option<Box<Scopes>> {
+    fn suspend_open_scopes(&mut self) -> Option<Value> {
         let outer = self.scopes.iter().take_while(|scope| scope.generator_level < self.handled.len()).count();
         let scopes = self.take_scopes_from(outer);
-        (!scopes.is_empty()).then(|| Box::new(Scopes { scopes, depth: self.attachment.depth() }))
+        (!scopes.is_empty()).then(|| Value::new(Scopes { scopes, depth: self.attachment.depth() }))
     }
 
     /// Gives a generator that resumes its scopes back. Call after `push_handled`.
     #[cold]
-    pub fn resume_scopes(&mut self, suspended: Scopes) {
-        for mut scope in suspended.scopes {
+    pub fn resume_scopes(&mut self, suspended: Option<Value>) {
+        let Some(suspended) = suspended.as_ref().and_then(Value::downcast::<Scopes>) else { return };
+        for mut scope in suspended.scopes.iter().cloned() {
             scope.depth = (scope.depth + self.attachment.depth()).saturating_sub(suspended.depth);
             scope.generator_level = self.handled.len();
             self.scopes.push(scope);
             if let Err(error) = self.start_timer(self.scopes.len() - 1) {
-                self.report_unraisable(runtime_error(error.to_string()), "Exception ignored while resuming a timeout", None);
+                self.report_unraisable(
+                    runtime_error(error.to_string()),
+                    "Exception ignored while resuming a timeout",
+                    None,
+                );
             }
         }
     }
@@ -149,7 +155,8 @@ impl Thread {
     fn start_timer(&mut self, place: usize) -> std::io::Result<()> {
         if let Some(timeout) = self.scopes[place].timeout.as_mut().filter(|timeout| timeout.raised.is_none()) {
             let serial = timeout.serial;
-            timeout.ticket = Some(self.attachment.start_timeout(timeout.deadline, Box::new(move |t| t.time_out(serial)))?);
+            timeout.ticket =
+                Some(self.attachment.start_timeout(timeout.deadline, Box::new(move |t| t.time_out(serial)))?);
         }
         Ok(())
     }

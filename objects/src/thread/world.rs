@@ -1,8 +1,8 @@
 //! What an interpreter's threads share.
 
-use std::sync::{Arc, OnceLock};
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Arc, OnceLock};
 
 use crossbeam::queue::SegQueue;
 use parking_lot::Mutex;

@@ -1,6 +1,5 @@
 //! Code objects. One is cheap until it first runs, when its constants are made and its instructions linked.
 
-use std::sync::atomic::AtomicU8;
 use std::sync::{Arc, OnceLock};
 
 use pyweft_compiler::bytecode::{self, Constant, LocalKind, flags};
@@ -25,14 +24,12 @@ pub struct Code {
     pub filename: Ref<Str>,
     /// A tuple, once it is needed.
     constants: Slot,
-    /// Zero, or one more than the mask that the whole of this code runs under.
-    mask: AtomicU8,
 }
 
 impl Code {
     /// For what the compiler made.
     pub fn new(bytecode: Arc<bytecode::Code>, filename: Ref<Str>) -> Ref<Code> {
-        Ref::new(Code { linked: OnceLock::new(), bytecode, filename, constants: Slot::empty(), mask: 0.into() })
+        Ref::new(Code { linked: OnceLock::new(), bytecode, filename, constants: Slot::empty() })
     }
 
     /// For anything else. `constants`, if given, stand in for the bytecode's own.
@@ -59,7 +56,7 @@ impl Code {
             return Err(value_error("bad bytecode: there are too few constants"));
         }
         let constants = Slot::from(constants.map(Value::from));
-        Ok(Ref::new(Code { linked: OnceLock::new(), bytecode, filename, constants, mask: 0.into() }))
+        Ok(Ref::new(Code { linked: OnceLock::new(), bytecode, filename, constants }))
     }
 
     #[inline(always)]
@@ -103,22 +100,6 @@ impl Code {
     #[inline]
     pub fn line_at(&self, position: u32) -> Option<u32> {
         self.bytecode.spans.get(position as usize)?.line()
-    }
-
-    /// Makes the whole of this code, and all that it calls, run under `mask`.
-    pub fn set_mask(&self, mask: Mask) {
-        self.mask.store(mask as u8 + 1, std::sync::atomic::Ordering::Relaxed);
-    }
-
-    /// The mask over the instruction at `position`.
-    pub fn mask_at(&self, position: u32) -> Option<Mask> {
-        let all = [Mask::Entry, Mask::Exit, Mask::Shield, Mask::Release];
-        let whole =
-            all.into_iter().find(|mask| *mask as u8 + 1 == self.mask.load(std::sync::atomic::Ordering::Relaxed));
-        whole.max(self.bytecode.mask_at(position).map(|mask| match mask {
-            bytecode::Mask::Entry => Mask::Entry,
-            bytecode::Mask::Exit => Mask::Exit,
-        }))
     }
 }
 

@@ -9,6 +9,7 @@
 
 #![allow(unsafe_code)]
 
+mod masks;
 mod object;
 pub(crate) mod stack;
 
@@ -19,7 +20,6 @@ pub use object::{FrameObject, with_frame_at};
 use pyweft_compiler::bytecode::{Instr, Reg};
 use pyweft_objects::prelude::*;
 use pyweft_objects::{Buffer, Raw, Tracer};
-use pyweft_runtime::{Mask, Ticket};
 
 use crate::eval::{Linked, Op};
 use crate::{Code, Function, Generator};
@@ -97,8 +97,6 @@ pub struct Frame {
     object: Register,
     /// The mapping that a module or class body runs in.
     pub namespace: Register,
-    /// The shields and timeouts that this frame is inside.
-    pub scopes: Register,
     pub(crate) register_count: u16,
     pub(crate) result: Cell<u16>,
     pub(crate) instance: Cell<u16>,
@@ -131,7 +129,6 @@ impl Frame {
             generator: Cell::new(Raw::EMPTY),
             object: Register::empty(),
             namespace: Register::empty(),
-            scopes: Register::empty(),
             register_count: linked.register_count,
             result: Cell::new(0),
             instance: Cell::new(0),
@@ -231,11 +228,6 @@ impl Frame {
         body(frame.map(|frame| unsafe { &*frame }), t)
     }
 
-    /// The strongest mask among the thread's frames.
-    pub fn mask(t: &Thread, _scope: Option<Ticket>) -> Option<Mask> {
-        Frame::top(t)?.stack().filter_map(|frame| frame.code().mask_at(frame.position())).max()
-    }
-
     /// The globals of the frame `depth` levels up.
     pub fn globals(depth: usize, t: &mut Thread) -> Option<Ref<Dict>> {
         Some(Frame::top(t)?.stack().nth(depth)?.function().globals.clone())
@@ -244,7 +236,7 @@ impl Frame {
     /// Shows the values that the frame owns.
     pub(crate) fn trace(&self, tracer: &mut Tracer<'_>) {
         self.function().trace(tracer);
-        for register in [&self.object, &self.namespace, &self.scopes].into_iter().chain(self.registers()) {
+        for register in [&self.object, &self.namespace].into_iter().chain(self.registers()) {
             // SAFETY: a register owns its value.
             unsafe { tracer.visit(register.0.get()) };
         }
@@ -262,8 +254,8 @@ impl Frame {
             for register in self.registers() {
                 is_due |= register.0.get().release();
             }
-            if (self.namespace.0.get().bits() | self.scopes.0.get().bits()) != 0 {
-                is_due |= self.namespace.0.get().release() | self.scopes.0.get().release();
+            if !self.namespace.is_empty() {
+                is_due |= self.namespace.0.get().release();
             }
             is_due | self.function.release()
         }

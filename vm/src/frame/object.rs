@@ -114,7 +114,7 @@ impl HeapFrame {
     pub fn abandon(self) {
         if let Some(object) = self.take_wanted_object() {
             self.generator.set(pyweft_objects::Raw::EMPTY);
-            self.registers().iter().chain([&self.namespace, &self.scopes]).for_each(super::Register::clear);
+            self.registers().iter().chain([&self.namespace]).for_each(super::Register::clear);
             object.own(Some(self));
         }
     }

@@ -48,6 +48,8 @@ pub(crate) struct Suspended {
     state: AtomicU8,
     /// Its entry of the stack of handled exceptions, while it is not running.
     handled: Register,
+    /// The shields and timeouts that it is inside, while it is not running.
+    scopes: Register,
     /// What was sent in for the iterator that it delegates to. Set only while it is running.
     pub sent: Register,
 }
@@ -66,6 +68,7 @@ unsafe impl Trace for Suspended {
 impl Drop for Suspended {
     fn drop(&mut self) {
         self.handled.clear();
+        self.scopes.clear();
         self.sent.clear();
         // SAFETY: it is owned, and not running since whoever runs it holds a reference.
         if let Some(frame) = unsafe { HeapFrame::from_pointer(*self.frame.get_mut()) } {
@@ -81,6 +84,7 @@ impl Suspended {
             frame: AtomicPtr::new(frame.into_pointer()),
             state: (State::Created as u8).into(),
             handled: empty(),
+            scopes: empty(),
             sent: empty(),
         }
     }
@@ -95,6 +99,7 @@ impl Suspended {
         unsafe {
             (*self.frame.load(Relaxed)).trace(tracer);
             tracer.visit(self.handled.0.get());
+            tracer.visit(self.scopes.0.get());
         }
     }
 }
@@ -140,6 +145,9 @@ impl Generator {
         t.push_handled(unsafe {
             std::mem::transmute::<Option<Value>, Option<Ref<BaseException>>>(this.suspended.handled.take())
         });
+        if !this.suspended.scopes.is_empty() {
+            t.resume_scopes(this.suspended.scopes.take());
+        }
         Ok((frame, state))
     }
 
@@ -186,6 +194,9 @@ impl Generator {
     pub(crate) unsafe fn suspend(frame: &Frame, state: State, t: &mut Thread) {
         // SAFETY: the caller's promise.
         let this = unsafe { Generator::of(frame) };
+        if let Some(scopes) = t.suspend_scopes() {
+            this.suspended.scopes.set(scopes);
+        }
         this.suspended.handled.0.set(Raw::from_owned(t.pop_handled().map(Value::from)));
         stack::unlink(frame, t);
         frame.caller.set(ptr::null());
@@ -280,6 +291,7 @@ impl Generator {
             return this.state() == State::Finished;
         }
         this.suspended.handled.clear();
+        this.suspended.scopes.clear();
         // SAFETY: the claimant owns the frame.
         let frame = unsafe { HeapFrame::from_pointer(this.suspended.frame.swap(ptr::null_mut(), Relaxed)) };
         this.suspended.state.store(State::Finished as u8, Release);
