@@ -22,7 +22,8 @@ fn long_chains_compile_or_are_refused() {
         assert_eq!(outcome(format!("{start}{}{end}", link.repeat(100_000))), Err(ErrorKind::TooDeep), "{link}");
         assert!(outcome(format!("{start}{}{end} $", link.repeat(100_000))).is_err(), "{link}");
     }
-    assert_eq!(outcome(format!("{}a", "lambda:".repeat(1000))), Ok(()));
+    assert_eq!(outcome(format!("{}a", "lambda:".repeat(240))), Ok(()));
+    assert_eq!(outcome(format!("{}a", "lambda:".repeat(3900))), Err(ErrorKind::TooDeep));
 }
 
 #[test]

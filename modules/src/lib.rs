@@ -2,7 +2,9 @@
 
 pub mod atexit;
 mod builtins;
+pub mod compiling;
 mod contextvars;
+mod marshal;
 mod pyweft;
 mod queue;
 pub mod signal;
@@ -24,5 +26,10 @@ pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("_queue", queue::init),
     ("_signal", signal::init),
     ("_thread", threads::init),
+    ("_contextvars", contextvars::init),
+    ("_opcode", compiling::opcode::init),
+    ("_syntax", compiling::syntax::init),
     ("_warnings", warnings::init),
+    ("builtins", builtins::init),
+    ("marshal", marshal::init),
 ];

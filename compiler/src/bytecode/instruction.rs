@@ -19,6 +19,17 @@ macro_rules! instructions {
         impl Instr {
             pub const NAMES: &[&str] = &[$(stringify!($name)),*];
 
+            /// The names of each instruction's fields.
+            pub const FIELDS: &[&[&str]] = &[$(&[$($(stringify!($field)),*)?]),*];
+
+            /// Its index in `NAMES`.
+            pub fn opcode(&self) -> u8 {
+                enum Opcode { $($name),* }
+                match self {
+                    $(Self::$name { .. } => Opcode::$name as u8,)*
+                }
+            }
+
             pub fn name(&self) -> &'static str {
                 match self {
                     $(Self::$name { .. } => stringify!($name),)*

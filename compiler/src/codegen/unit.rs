@@ -128,6 +128,10 @@ impl<'a, 's> Unit<'a, 's> {
     }
 
     pub fn finish(mut self) -> Result<Arc<Code>> {
+        let mut enclosing = std::iter::successors(Some(self.id), |&scope| self.shared.scopes.all[scope].parent);
+        if enclosing.nth(crate::MAX_NESTED_CODE).is_some() {
+            return Err(SyntaxError::too_deep());
+        }
         if self.graph.falls_off_the_end() {
             let value = self.constant(Constant::None);
             self.emit(Instr::Return { value }, Span::NONE);

@@ -1,5 +1,6 @@
 //! The `builtins` module.
 
+mod execution;
 mod reflection;
 
 use pyweft_objects::builtins::{
@@ -9,6 +10,7 @@ use pyweft_objects::prelude::*;
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add("__doc__", "The functions, classes and constants that need no import.", t)?;
+    module.add_functions(execution::Execution::functions(), t)?;
     module.add_functions(reflection::Reflection::functions(), t)?;
 
     module.add("None", Value::NONE, t)?;

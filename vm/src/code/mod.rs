@@ -1,5 +1,9 @@
 //! Code objects. One is cheap until it first runs, when its constants are made and its instructions linked.
 
+mod attributes;
+mod parts;
+
+use std::sync::atomic::AtomicU8;
 use std::sync::{Arc, OnceLock};
 
 use pyweft_compiler::bytecode::{self, Constant, LocalKind, flags};
@@ -7,6 +11,7 @@ use pyweft_objects::builtins::{Complex, FrozenSet, Slice};
 use pyweft_objects::prelude::*;
 use pyweft_runtime::Mask;
 
+pub use self::parts::{PARTS, literal_constant};
 use crate::eval::Linked;
 
 /// Longer text is unlikely to be an attribute's name or a key.
@@ -14,7 +19,7 @@ const LONGEST_INTERNED: usize = 64;
 
 /// Compiled Python code.
 #[derive(Trace)]
-#[class(name = "code", weakrefs)]
+#[class(name = "code", weakrefs, methods)]
 pub struct Code {
     #[trace(skip)]
     pub(crate) linked: OnceLock<Linked>,

@@ -1,0 +1,103 @@
+//! Compiling for Python programs: the compiler's errors become exceptions, and its warnings are issued.
+
+mod decode;
+pub mod opcode;
+pub mod syntax;
+pub(crate) mod trees;
+
+use pyweft_compiler::syntax::{Source, TokenKind, tokenize};
+use pyweft_compiler::{Compiled, ErrorKind, Mode, Options, SyntaxError, Warning};
+use pyweft_objects::builtins::DigitLimit;
+use pyweft_objects::exceptions::warnings;
+use pyweft_objects::prelude::*;
+use pyweft_vm::Code;
+
+pub(crate) use decode::decode_source;
+
+/// The interpreter's settings for compiling.
+pub fn options(mode: Mode, t: &Thread) -> Options {
+    Options { mode, optimize: 0, flags: 0, max_int_digits: DigitLimit::get(t) }
+}
+
+pub fn compile_text(source: &str, file_name: &Ref<Str>, options: &Options, t: &mut Thread) -> PyResult<Ref<Code>> {
+    refuse_nulls(source.as_bytes())?;
+    let outcome = t.detached(|| pyweft_compiler::compile(source, options));
+    Origin { file_name, source: Some(source) }.code(outcome, t)
+}
+
+/// Honours a byte order mark and a coding line.
+pub fn compile_bytes(source: &[u8], file_name: &Ref<Str>, options: &Options, t: &mut Thread) -> PyResult<Ref<Code>> {
+    compile_text(decode_source(source, file_name, t)?.to_str()?, file_name, options, t)
+}
+
+pub(crate) fn refuse_nulls(source: &[u8]) -> PyResult<()> {
+    match memchr::memchr(0, source) {
+        Some(_) => Err(Raised::new::<exceptions::SyntaxError>("source code string cannot contain null bytes")),
+        None => Ok(()),
+    }
+}
+
+/// What is being compiled.
+#[derive(Clone, Copy)]
+pub(crate) struct Origin<'a> {
+    pub file_name: &'a Ref<Str>,
+    pub source: Option<&'a str>,
+}
+
+impl Origin<'_> {
+    pub fn code(self, outcome: Result<Compiled, Box<SyntaxError>>, t: &mut Thread) -> PyResult<Ref<Code>> {
+        let code = self.report(outcome.map(|compiled| (compiled.code, compiled.warnings)), t)?;
+        Ok(Code::new(code, self.file_name.clone()))
+    }
+
+    /// Issues the warnings, and raises the error.
+    pub fn report<T>(self, outcome: Result<(T, Vec<Warning>), Box<SyntaxError>>, t: &mut Thread) -> PyResult<T> {
+        for warning in outcome.as_ref().map_or_else(|error| &error.warnings, |(_, warnings)| warnings) {
+            let (category, message) = (exceptions::SyntaxWarning::class(), warning.message.as_str().into());
+            let line = warning.error.line.cast_signed();
+            match warnings::Warning::at(category, message, self.file_name.clone(), line).issue(t) {
+                Err(raised) if raised.is::<exceptions::SyntaxWarning>() => return Err(self.raise(&warning.error, t)),
+                other => other?,
+            }
+        }
+        outcome.map(|(value, _)| value).map_err(|error| self.raise(&error, t))
+    }
+
+    pub fn raise(self, error: &SyntaxError, t: &mut Thread) -> Raised {
+        let class = match error.kind {
+            ErrorKind::Syntax => exceptions::SyntaxError::class(),
+            ErrorKind::Indentation => exceptions::IndentationError::class(),
+            ErrorKind::Tab => exceptions::TabError::class(),
+            ErrorKind::Incomplete => exceptions::_IncompleteInputError::class(),
+            ErrorKind::TooDeep => return Raised::new::<exceptions::RecursionError>(&error.message),
+            ErrorKind::TooComplex => return Raised::new::<exceptions::MemoryError>(&error.message),
+        };
+        let text = error.text.clone().or_else(|| self.line_of_file(error.line));
+        let number = |number: u32| Value::from(number.cast_signed());
+        let end_offset =
+            if error.end_offset == 0 && error.kind != ErrorKind::Syntax { u32::MAX } else { error.end_offset };
+        let (start, end) = ([error.line, error.offset].map(number), [error.end_line, end_offset].map(number));
+        let ([line, offset], [end_line, end_offset]) = (start, end);
+        let details = Tuple::of([self.file_name.into(), line, offset, text.into(), end_line, end_offset]);
+        let raised = Raised::by_calling(class.as_value(), &[error.message.as_str().into(), details.into()], t);
+        let Some(source) = self.source.filter(|_| error.text.is_some()) else { return raised };
+        // `traceback` looks for a misspelt keyword in the statement that starts on this line.
+        let earlier = source.lines().zip(1_u32..error.line);
+        let first =
+            earlier.filter(|(text, _)| text.starts_with(char::is_alphabetic)).last().map_or(0, |(_, line)| line);
+        let metadata = Tuple::of([first.into(), 0.into(), source.into()]);
+        raised.as_value().set_attr(name!("_metadata"), metadata, t).err().unwrap_or(raised)
+    }
+
+    /// Errors after parsing show their line only if the source is a file's.
+    fn line_of_file(self, line: u32) -> Option<String> {
+        let source = self.source.filter(|_| !self.file_name.as_bytes().starts_with(b"<"))?;
+        source.lines().nth(line.checked_sub(1)? as usize).map(|text| format!("{text}\n"))
+    }
+}
+
+pub(crate) fn has_type_comments(source: &str) -> bool {
+    let tokens = tokenize(&Source::new(source), true).tokens.into_iter();
+    let mut comments = tokens.filter(|token| token.kind == TokenKind::Comment);
+    comments.any(|comment| source[comment.start + 1..comment.end].trim_start().starts_with("type:"))
+}

@@ -1,0 +1,85 @@
+//! `_syntax`: what `_ast` and `_tokenize` need from the compiler.
+
+use pyweft_compiler::ast::{Class as NodeClass, FAMILIES, Family, Field};
+use pyweft_compiler::syntax::{Source, TokenKind, tokenize};
+use pyweft_objects::prelude::*;
+
+use super::Origin;
+
+pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
+    module.add_functions(Syntax::functions(), t)
+}
+
+fn describe_field(field: &Field) -> Value {
+    Tuple::of([
+        Str::intern(field.name()).into(),
+        field.shape.of.into(),
+        field.shape.optional.into(),
+        field.shape.list.into(),
+    ])
+    .into()
+}
+
+fn describe_class(class: &NodeClass) -> PyResult<Value> {
+    Ok(Tuple::of([class.name.into(), Tuple::new(class.fields.iter().map(describe_field))?.into()]).into())
+}
+
+fn describe_family(family: &Family) -> PyResult<Value> {
+    let classes = family.classes.iter().map(describe_class).collect::<PyResult<Vec<_>>>()?;
+    Ok(Tuple::of([family.name.into(), family.located.into(), Tuple::new(classes)?.into()]).into())
+}
+
+/// Its name in the `token` module.
+fn token_name(kind: TokenKind) -> Name {
+    match kind {
+        TokenKind::End => name!("ENDMARKER"),
+        TokenKind::Name => name!("NAME"),
+        TokenKind::Number => name!("NUMBER"),
+        TokenKind::String => name!("STRING"),
+        TokenKind::Newline => name!("NEWLINE"),
+        TokenKind::Indent => name!("INDENT"),
+        TokenKind::Dedent => name!("DEDENT"),
+        TokenKind::Operator => name!("OP"),
+        TokenKind::StringStart(false) => name!("FSTRING_START"),
+        TokenKind::StringMiddle(false) => name!("FSTRING_MIDDLE"),
+        TokenKind::StringEnd(false) => name!("FSTRING_END"),
+        TokenKind::StringStart(true) => name!("TSTRING_START"),
+        TokenKind::StringMiddle(true) => name!("TSTRING_MIDDLE"),
+        TokenKind::StringEnd(true) => name!("TSTRING_END"),
+        TokenKind::Comment => name!("COMMENT"),
+        TokenKind::Break => name!("NL"),
+    }
+}
+
+struct Syntax;
+
+#[functions("_syntax")]
+impl Syntax {
+    /// Each node type as (name, has positions, classes). A class is (name, fields), a field (name, type, optional, list).
+    fn families() -> PyResult<Vec<Value>> {
+        FAMILIES.iter().map(describe_family).collect()
+    }
+
+    /// The tokens as (kind, start, end) with offsets in characters, and the error that ends them or `None`.
+    fn tokens(text: &str, lenient: bool, t: &mut Thread) -> PyResult<(Vec<Value>, Value)> {
+        let scanned = t.detached(|| tokenize(&Source::new(text), lenient));
+        let (mut tokens, mut bytes, mut characters) = (memory::with_capacity(scanned.tokens.len())?, 0, 0);
+        for token in &scanned.tokens {
+            t.poll()?;
+            let [start, end] = [token.start, token.end].map(|offset| {
+                characters +=
+                    text.get(std::mem::replace(&mut bytes, offset)..offset).map_or(0, |part| part.chars().count());
+                Value::from(characters)
+            });
+            tokens.push(Tuple::of([token_name(token.kind).into(), start, end]).into());
+        }
+        let Some(mut fault) = scanned.fault else { return Ok((tokens, Value::NONE)) };
+        if fault.at_end && !fault.error.message.starts_with("unterminated") {
+            fault.error.message = "unexpected EOF in multi-line statement".into();
+            (fault.error.line, fault.error.offset) = (text.lines().count() as u32, 0);
+        }
+        fault.error.locate_in(text);
+        let error = Origin { file_name: &Str::new("<string>")?, source: None }.raise(&fault.error, t);
+        Ok((tokens, error.into_exception().into()))
+    }
+}
