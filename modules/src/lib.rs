@@ -4,6 +4,7 @@ pub mod atexit;
 mod builtins;
 pub mod compiling;
 mod contextvars;
+pub mod debugging;
 mod marshal;
 mod pyweft;
 mod queue;

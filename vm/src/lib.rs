@@ -10,6 +10,7 @@ pub mod frame;
 pub mod function;
 mod general;
 pub mod generator;
+pub mod observe;
 
 pub use call::{Builtins, run_code};
 pub use code::Code;

@@ -1,5 +1,6 @@
 //! The `builtins` module.
 
+mod asynchronous;
 mod execution;
 mod reflection;
 
@@ -11,6 +12,7 @@ use pyweft_objects::prelude::*;
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add("__doc__", "The functions, classes and constants that need no import.", t)?;
     module.add_functions(execution::Execution::functions(), t)?;
+    module.add_functions(asynchronous::Asynchronous::functions(), t)?;
     module.add_functions(reflection::Reflection::functions(), t)?;
 
     module.add("None", Value::NONE, t)?;

@@ -57,7 +57,8 @@ impl Raised {
         Raised::instantiate(class, args, t).map_or_else(|raised| raised, Raised::from_exception)
     }
 
-    fn instantiate(class: &Value, args: &[Value], t: &mut Thread) -> PyResult<Ref<BaseException>> {
+    /// `class(*args)`, which must give an exception.
+    pub fn instantiate(class: &Value, args: &[Value], t: &mut Thread) -> PyResult<Ref<BaseException>> {
         class.call_with(Args::positional_only(args), t)?.into_ref().or_else(|made| {
             let (class, made) = (class.repr(t)?, made.class().as_value().repr(t)?);
             Err(type_error(format!("calling {class} should have returned an instance of BaseException, not {made}")))

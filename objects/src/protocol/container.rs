@@ -166,18 +166,23 @@ impl Value {
 
     /// `next(self)`, with `None` for the end. It does not poll.
     pub fn next_item(&self, t: &mut Thread) -> PyResult<Option<Value>> {
+        Ok(self.next_item_or_stop(t).catch::<StopIteration>()?.flatten())
+    }
+
+    /// As `next_item`, but lets through the `StopIteration` of an iterator that really raises one.
+    #[inline]
+    pub fn next_item_or_stop(&self, t: &mut Thread) -> PyResult<Option<Value>> {
         let Some(method) = self.class_data().lookup(name!("__next__"), t) else {
             return Err(type_error(format!("'{}' object is not an iterator", self.type_name())));
         };
-        let item = match method
+        match method
             .downcast::<Builtin>()
             .filter(|method| method.receiver.is_none())
             .and_then(|method| method.definition.next)
         {
             Some(next) => t.check_stack("").and_then(|()| next(self, t)),
             None => method.call_as_method(self, Args::NONE, t).map(Some),
-        };
-        Ok(item.catch::<StopIteration>()?.flatten())
+        }
     }
 
     /// Starts a native loop over the items.

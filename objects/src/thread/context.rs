@@ -181,6 +181,8 @@ impl BoundThread {
             if has_company && !t.world().is_threaded() {
                 t.with_others_stopped(None, |t, _| t.publish_interpreter());
             }
+            // Monitoring may be on already.
+            (t.world().engine.refresh_hooks)(t);
         });
         bound
     }

@@ -155,6 +155,7 @@ pub(crate) fn from_instruction(
     } else if let Some((function, receiver)) = method {
         args.after(receiver, |args| start(function, args, &how, t))?
     } else if let Some(class) = callee.downcast::<Type>()
+        && !t.frames.is_observed
         && let Some(initializer) = plain_initializer(callee, t)
     {
         let instance = Ref::with_class(class, Object)?.into_value();

@@ -26,6 +26,8 @@ pub struct Code {
     /// Always verified, since the eval loop does not check registers or jumps.
     #[trace(skip)]
     bytecode: Arc<bytecode::Code>,
+    #[trace(skip)]
+    pub(crate) watchers: OnceLock<Box<crate::observe::CodeWatchers>>,
     pub filename: Ref<Str>,
     /// A tuple, once it is needed.
     constants: Slot,
@@ -34,7 +36,13 @@ pub struct Code {
 impl Code {
     /// For what the compiler made.
     pub fn new(bytecode: Arc<bytecode::Code>, filename: Ref<Str>) -> Ref<Code> {
-        Ref::new(Code { linked: OnceLock::new(), bytecode, filename, constants: Slot::empty() })
+        Ref::new(Code {
+            linked: OnceLock::new(),
+            watchers: OnceLock::new(),
+            bytecode,
+            filename,
+            constants: Slot::empty(),
+        })
     }
 
     /// For anything else. `constants`, if given, stand in for the bytecode's own.
@@ -61,7 +69,7 @@ impl Code {
             return Err(value_error("bad bytecode: there are too few constants"));
         }
         let constants = Slot::from(constants.map(Value::from));
-        Ok(Ref::new(Code { linked: OnceLock::new(), bytecode, filename, constants }))
+        Ok(Ref::new(Code { linked: OnceLock::new(), watchers: OnceLock::new(), bytecode, filename, constants }))
     }
 
     #[inline(always)]

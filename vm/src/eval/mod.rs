@@ -16,7 +16,7 @@ pub(crate) use op::{Op, Opcode};
 
 use crate::frame::{Exit, Frame, Register, stack};
 use crate::generator::{Outcome, State};
-use crate::{Generator, general};
+use crate::{Generator, general, observe};
 
 /// What follows an instruction.
 pub(crate) enum Flow {
@@ -58,7 +58,7 @@ pub(crate) fn run(thrown: Option<Raised>, t: &mut Thread) -> PyResult<Outcome> {
             }
             Ok(Flow::Entered) => {
                 t.run_cleanup();
-                if t.frames.is_observed { general::execute(frame, t) } else { fast::run(t) }
+                if t.frames.is_observed { observe::step(frame, t) } else { fast::run(t) }
             }
             Ok(Flow::Return(value)) => match leave(frame, t) {
                 (Exit::Native, ..) => return Ok(Outcome::Returned(value)),
@@ -74,14 +74,16 @@ pub(crate) fn run(thrown: Option<Raised>, t: &mut Thread) -> PyResult<Outcome> {
             },
             Err(raised) => {
                 add_traceback(raised.exception(), frame, t);
+                let raised = if t.frames.is_observed { observe::raised(frame, raised, t) } else { raised };
                 Ok(Flow::Reraise { raised, at_origin: false })
             }
-            Ok(Flow::Reraise { raised, at_origin }) => match catch(raised, frame) {
+            Ok(Flow::Reraise { raised, at_origin }) => match catch(raised, frame, t) {
                 Ok(()) => Ok(Flow::Entered),
                 Err(raised) => {
                     if at_origin {
                         frame.set_position(frame.origin.get());
                     }
+                    let raised = if t.frames.is_observed { observe::unwinding(frame, raised, t) } else { raised };
                     let generator = frame.generator();
                     let (exit, ..) = leave(frame, t);
                     let raised = match generator {
@@ -165,8 +167,9 @@ pub(crate) fn add_traceback(exception: &BaseException, frame: &Frame, t: &Thread
 }
 
 /// Moves to the handler for the running instruction, if there is one.
-fn catch(raised: Raised, frame: &Frame) -> PyResult<()> {
+fn catch(raised: Raised, frame: &Frame, t: &mut Thread) -> PyResult<()> {
     let Some(handler) = frame.code().bytecode().handler_at(frame.position()) else { return Err(raised) };
+    let raised = if t.frames.is_observed { observe::handling(frame, handler.target.0, raised, t) } else { raised };
     frame.registers()[handler.exception.index()..].iter().rev().for_each(Register::clear);
     frame.register(handler.exception).set(raised.into_exception());
     frame.set_position(handler.target.0);

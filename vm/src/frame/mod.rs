@@ -9,9 +9,12 @@
 
 #![allow(unsafe_code)]
 
+mod attributes;
 mod masks;
 mod object;
+mod proxy;
 pub(crate) mod stack;
+mod variables;
 
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
@@ -20,6 +23,7 @@ pub use object::{FrameObject, with_frame_at};
 use pyweft_compiler::bytecode::{Instr, Reg};
 use pyweft_objects::prelude::*;
 use pyweft_objects::{Buffer, Raw, Tracer};
+pub use variables::current_locals;
 
 use crate::eval::{Linked, Op};
 use crate::{Code, Function, Generator};

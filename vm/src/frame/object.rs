@@ -49,7 +49,7 @@ impl Drop for Place {
 
 /// A running or finished call.
 #[derive(Trace)]
-#[class(name = "frame")]
+#[class(name = "frame", methods)]
 pub struct FrameObject {
     place: Place,
     pub code: Ref<Code>,

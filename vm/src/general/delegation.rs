@@ -5,7 +5,7 @@ use pyweft_objects::prelude::*;
 
 use crate::eval::Flow;
 use crate::frame::Frame;
-use crate::generator::{Coroutine, Generator, Outcome, Resumption, State};
+use crate::generator::{Coroutine, Generator, Outcome, Resumption, State, Step, as_native_delegate};
 
 /// Whether `await` takes it as it is.
 fn is_coroutine(value: &Value) -> bool {
@@ -98,11 +98,9 @@ pub(super) fn async_next(iterator: &Value, t: &mut Thread) -> PyResult<Value> {
 #[inline(never)]
 pub(super) fn step(frame: &Frame, to: Reg, register: Reg, t: &mut Thread) -> PyResult<Flow> {
     let (iterator, sent) = (frame.keep(register)?, frame.take_sent());
-    let generator = iterator
-        .downcast::<Generator>()
-        .filter(|_| iterator.is_exactly::<Generator>() || iterator.is_exactly::<Coroutine>());
-    let outcome = match generator {
+    let outcome = match as_native_delegate(&iterator) {
         Some(generator) => Generator::resume(generator, Resumption::Send(sent), t)?,
+        None if let Some(step) = iterator.exact::<Step>() => step.advance(sent, t)?,
         None if sent.is_none() && iterator.is_iterator(t) => {
             outcome_of(iterator.call_special(name!("__next__"), &[], t).map(Value::from))?
         }

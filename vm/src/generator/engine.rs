@@ -17,6 +17,7 @@ use pyweft_objects::{Raw, Tracer};
 use super::Generator;
 use crate::eval::{self, Opcode};
 use crate::frame::{Exit, Frame, HeapFrame, Register, stack, with_frame_at};
+use crate::observe;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -161,19 +162,24 @@ impl Generator {
     ) -> Result<&'a Frame, State> {
         let (frame, state) = Generator::activate(this, exit, t)?;
         if state == State::Suspended {
-            // SAFETY: `pc` is an instruction of the frame's code, whose last one does not fall through.
-            let op = unsafe { &*frame.pc.get() };
-            match op.opcode() {
-                Opcode::Yield => {
-                    frame.registers()[usize::from(op.a)].set(sent);
-                    frame.pc.set(frame.pc.get().wrapping_add(1));
-                }
-                Opcode::Delegate => this.suspended.sent.set(sent),
-                // A debugger has made it jump.
-                _ => {}
-            }
+            this.pass_in(frame, sent);
         }
         Ok(frame)
+    }
+
+    /// Gives `sent` to the instruction at which the frame, now running again, was suspended.
+    #[inline(always)]
+    fn pass_in(&self, frame: &Frame, sent: Value) {
+        // SAFETY: `pc` is an instruction of the frame's code, whose last one does not fall through.
+        let op = unsafe { &*frame.pc.get() };
+        match op.opcode() {
+            _ if frame.previous.get() == observe::JUMPED => frame.previous.set(frame.position()),
+            Opcode::Yield => {
+                frame.registers()[usize::from(op.a)].set(sent);
+                frame.pc.set(frame.pc.get().wrapping_add(1));
+            }
+            _ => self.suspended.sent.set(sent),
+        }
     }
 
     /// The generator whose frame is running.
@@ -244,28 +250,37 @@ impl Generator {
             Resumption::Send(value) if this.state() == State::Created && !value.is_none() => {
                 return Err(type_error(format!("can't send non-None value to a just-started {}", this.kind_name())));
             }
+            Resumption::Send(value) if t.frames.is_observed && this.state() == State::Suspended => {
+                let (frame, _) = Generator::activate(this, Exit::Native, t).map_err(|state| this.refusal(state))?;
+                let has_jumped = observe::resumed(frame, None, t);
+                if let Ok(false) = has_jumped {
+                    this.pass_in(frame, value);
+                }
+                has_jumped.err()
+            }
             Resumption::Send(value) => match Generator::enter(this, value, Exit::Native, t) {
                 Ok(_) => None,
                 Err(state) if is_spent(state) => return Ok(Outcome::Returned(Value::NONE)),
                 Err(state) => return Err(this.refusal(state)),
             },
             Resumption::Throw(raised) => match Generator::activate(this, Exit::Native, t) {
-                Ok(_) => {
+                Ok((frame, _)) => {
                     let own = t.replace_handled(None);
                     own.iter().for_each(|own| BaseException::chain(raised.exception(), own, t));
                     t.replace_handled(own);
-                    Some(raised)
+                    observe::resumed(frame, Some(&raised), t).err().or(Some(raised))
                 }
                 Err(state) => return Err(if is_spent(state) { raised } else { this.refusal(state) }),
             },
             Resumption::DelegateReturned(value) => {
                 let (frame, _) = Generator::activate(this, Exit::Native, t).map_err(|state| this.refusal(state))?;
-                if let Instr::Delegate { to, iterator, .. } = *frame.instruction() {
+                let failure = observe::delegate_returned(frame, &value, t).err();
+                if let (None, Instr::Delegate { to, iterator, .. }) = (&failure, *frame.instruction()) {
                     frame.register(iterator).clear();
                     frame.register(to).set(value);
                     frame.set_position(frame.position() + 1);
                 }
-                None
+                failure
             }
         };
         eval::run(thrown, t)
@@ -323,15 +338,18 @@ impl Generator {
     /// Only for a generator that nothing refers to.
     pub fn needs_closing(this: &Ref<Generator>) -> bool {
         // SAFETY: nothing else can reach the generator.
-        unsafe { this.suspended.frame.load(Relaxed).as_ref() }.is_some_and(|frame| {
-            frame.has_object()
-                || frame.code().bytecode().handler_at(frame.position()).is_some()
-                || matches!(frame.instruction(), Instr::Delegate { .. })
-        })
+        unsafe { this.suspended.frame.load(Relaxed).as_ref() }
+            .is_some_and(|frame| frame.has_object() || frame.would_notice_closing())
     }
 }
 
 impl Frame {
+    /// Whether raising `GeneratorExit` in this suspended frame could run any code.
+    pub(super) fn would_notice_closing(&self) -> bool {
+        self.code().bytecode().handler_at(self.position()).is_some()
+            || matches!(self.instruction(), Instr::Delegate { .. })
+    }
+
     /// What the frame is delegating to or awaiting.
     pub fn delegate(&self) -> Option<Value> {
         let Instr::Delegate { iterator, .. } = *self.instruction() else { return None };

@@ -1,37 +1,47 @@
 //! Generators, coroutines and async generators: three classes with one payload, which owns a frame.
 
+mod asynchronous;
+mod control;
 mod engine;
+mod methods;
 
 use pyweft_compiler::bytecode::flags;
 use pyweft_objects::prelude::*;
 
+pub use asynchronous::AsyncGeneratorHooks;
+pub(crate) use asynchronous::Step;
+pub(crate) use control::as_native_delegate;
 pub(crate) use engine::Suspended;
 pub use engine::{Outcome, Resumption, State};
+pub use methods::OriginDepth;
 
 use crate::frame::HeapFrame;
 use crate::{Code, Function};
 
 /// A function's call that can be suspended and resumed.
 #[derive(Trace)]
-#[class(name = "generator", weakrefs, methods = [iteration])]
+#[class(name = "generator", weakrefs, finalize_if = Generator::needs_finalizing, methods = [methods, attributes, driving])]
 pub struct Generator {
     pub(crate) suspended: Suspended,
     pub code: Ref<Code>,
     /// Empty stands for the code's, here and in the next.
     pub name: Slot,
     pub qualified_name: Slot,
+    /// A coroutine's origin, or an async generator's finaliser hook.
+    keepsake: Slot,
+    progress: asynchronous::Progress,
 }
 
 /// An `async def` function's call.
-#[class(name = "coroutine", holds = Generator, weakrefs)]
+#[class(name = "coroutine", holds = Generator, weakrefs, methods = [methods, attributes, driving])]
 pub struct Coroutine;
 
 /// The call of an `async def` function that yields.
-#[class(name = "async_generator", holds = Generator, weakrefs)]
+#[class(name = "async_generator", holds = Generator, weakrefs, methods = [methods, attributes])]
 pub struct AsyncGenerator;
 
 impl Generator {
-    pub(crate) fn create(frame: HeapFrame, _t: &mut Thread) -> PyResult<Value> {
+    pub(crate) fn create(frame: HeapFrame, t: &mut Thread) -> PyResult<Value> {
         let (code, function): (_, &Function) = (frame.code().clone(), frame.function());
         let class = if code.has_flag(flags::ASYNC_GENERATOR) {
             AsyncGenerator::class()
@@ -41,8 +51,18 @@ impl Generator {
             Generator::class()
         };
         let (name, qualified_name) = (function.name.get().into(), function.qualified_name.get().into());
-        let generator =
-            Ref::with_class(class, Generator { suspended: Suspended::new(frame), code, name, qualified_name })?;
+        let keepsake = Slot::from(if code.has_flag(flags::COROUTINE) { Coroutine::origin(t)? } else { None });
+        let generator = Ref::with_class(
+            class,
+            Generator {
+                suspended: Suspended::new(frame),
+                code,
+                name,
+                qualified_name,
+                keepsake,
+                progress: Default::default(),
+            },
+        )?;
         Suspended::introduce(&generator);
         Ok(generator.into())
     }
@@ -68,20 +88,5 @@ impl Generator {
             return raised;
         };
         runtime_error(format!("{} raised {name}", self.kind_name())).caused_by(raised, t)
-    }
-}
-
-#[methods(iteration)]
-impl Generator {
-    fn __iter__(this: &Value) -> Value {
-        this.clone()
-    }
-
-    fn __next__(this: &Ref<Self>, t: &mut Thread) -> PyResult<Option<Value>> {
-        match Generator::resume(this, Resumption::Send(Value::NONE), t)? {
-            Outcome::Yielded(value) | Outcome::Delegated(value) => Ok(Some(value)),
-            Outcome::Returned(value) if value.is_none() => Ok(None),
-            Outcome::Returned(value) => Err(stop_iteration(value)),
-        }
     }
 }

@@ -1,0 +1,102 @@
+//! Each thread's trace and profile hooks, and whether it is observed.
+
+use pyweft_objects::prelude::*;
+use pyweft_runtime::Requests;
+
+use super::{Event, Tools};
+use crate::Frame;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Trace)]
+pub enum HookKind {
+    Trace,
+    Profile,
+}
+
+/// The event that a hook is being told of.
+#[derive(Clone, Copy)]
+pub(super) struct Pause {
+    pub event: Event,
+    /// The frame's address.
+    pub frame: usize,
+    pub next: u32,
+    pub has_jumped: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Hooks {
+    installed: [Option<Value>; 2],
+    pub pause: Option<Pause>,
+}
+
+impl Hooks {
+    pub fn get(&self, kind: HookKind) -> Option<Value> {
+        self.installed[kind as usize].clone()
+    }
+}
+
+/// Hooks that wait for the thread with the given id to install them.
+#[derive(Trace, Default)]
+struct Posted(Locked<Vec<(u64, HookKind, Option<Value>)>>);
+
+fn update_flag(t: &mut Thread) {
+    let hooks = t.local::<Hooks>();
+    let (is_paused, has_hook) = (hooks.pause.is_some(), hooks.installed.iter().any(Option::is_some));
+    t.frames.is_observed = !is_paused && (has_hook || t.state::<Tools>().is_active());
+}
+
+/// Installs the hooks that were posted to this thread, and looks again at whether anything watches it.
+pub fn refresh(t: &mut Thread) {
+    let (id, posted) = (t.attachment.state().id(), t.state::<Posted>());
+    let own: Vec<_> = posted.0.lock(t).extract_if(.., |(target, ..)| *target == id).collect();
+    own.into_iter().for_each(|(_, kind, hook)| t.local::<Hooks>().installed[kind as usize] = hook);
+    let was_observed = t.frames.is_observed;
+    update_flag(t);
+    if t.frames.is_observed && !was_observed {
+        Frame::top(t).into_iter().flat_map(Frame::stack).for_each(|frame| frame.previous.set(frame.position()));
+    }
+}
+
+pub fn hook(kind: HookKind, t: &mut Thread) -> Option<Value> {
+    refresh(t);
+    t.local::<Hooks>().get(kind)
+}
+
+pub fn set_hook(kind: HookKind, hook: Option<Value>, t: &mut Thread) {
+    refresh(t);
+    t.local::<Hooks>().installed[kind as usize] = hook;
+    refresh(t);
+}
+
+/// Sets a hook of the thread with this id, or of every thread. Another thread installs it at its next poll.
+/// Says whether there was such a thread.
+pub fn post_hook(kind: HookKind, hook: Option<Value>, target: Option<u64>, t: &mut Thread) -> bool {
+    let (posted, mut threads) = (t.state::<Posted>(), t.interpreter().threads());
+    let mut waiting = posted.0.lock(t);
+    waiting.retain(|(id, ..)| threads.iter().any(|thread| thread.id() == *id));
+    threads.retain(|thread| target.is_none_or(|id| id == thread.id()));
+    waiting.extend(threads.iter().map(|thread| (thread.id(), kind, hook.clone())));
+    drop(waiting);
+    threads.iter().for_each(|thread| thread.request(Requests::HOOKS));
+    refresh(t);
+    !threads.is_empty()
+}
+
+/// Runs a hook unobserved, and says whether it made the frame jump.
+pub(super) fn paused<R>(pause: Pause, t: &mut Thread, body: impl FnOnce(&mut Thread) -> R) -> (R, bool) {
+    t.local::<Hooks>().pause = Some(pause);
+    t.frames.is_observed = false;
+    let result = body(t);
+    let has_jumped = t.local::<Hooks>().pause.take().is_some_and(|pause| pause.has_jumped);
+    update_flag(t);
+    (result, has_jumped)
+}
+
+/// Runs `body` observed, even inside a hook.
+pub fn call_tracing<R>(t: &mut Thread, body: impl FnOnce(&mut Thread) -> R) -> R {
+    let pause = t.local::<Hooks>().pause.take();
+    refresh(t);
+    let result = body(t);
+    t.local::<Hooks>().pause = pause;
+    update_flag(t);
+    result
+}

@@ -1,0 +1,210 @@
+//! Runs one instruction of an observed thread, and fires the events around it.
+
+use pyweft_compiler::bytecode::{Instr, Label, Reg};
+use pyweft_objects::BoundMethod;
+use pyweft_objects::exceptions::StopIteration;
+use pyweft_objects::prelude::*;
+
+use super::events::{Event, Occurrence};
+use super::{JUMPED, Tools};
+use crate::eval::Flow;
+use crate::generator::as_native_delegate;
+use crate::{Frame, Function, general};
+
+/// Says whether a hook made the frame jump.
+fn fire(event: Event, frame: &Frame, details: &[Value], t: &mut Thread) -> PyResult<bool> {
+    Occurrence::new(event, frame, details).fire(t)
+}
+
+/// Gives the exception back, or the one that a hook raised.
+fn fire_for(event: Event, frame: &Frame, raised: Raised, t: &mut Thread) -> Raised {
+    fire(event, frame, std::slice::from_ref(raised.as_value()), t).err().unwrap_or(raised)
+}
+
+fn offset(position: u32) -> Value {
+    (2 * position).into()
+}
+
+#[inline(never)]
+pub(crate) fn step(frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
+    let (position, instr, line) = (frame.position(), *frame.instruction(), frame.line());
+    let previous = frame.previous.replace(position);
+    if instr == Instr::Enter {
+        fire(Event::Start, frame, &[], t)?;
+        return general::execute(frame, t);
+    }
+    let starts_line = previous == 0 || frame.code().line_at(previous) != line;
+    if starts_line && line.is_some() && !matches!(instr, Instr::EndAsyncFor { .. }) && fire(Event::Line, frame, &[], t)?
+    {
+        return Ok(Flow::Entered);
+    }
+    fire(Event::Instruction, frame, &[], t)?;
+    match instr {
+        Instr::Loop { head: target } | Instr::Jump { target } => {
+            // The way back from a handler is no jump that the source asked for.
+            let is_seen = target.0 > position || matches!(instr, Instr::Loop { .. });
+            if is_seen && fire(Event::Jump, frame, &[offset(target.0)], t)? {
+                Ok(Flow::Entered)
+            } else {
+                general::execute(frame, t)
+            }
+        }
+        Instr::JumpIf { target, .. } | Instr::JumpIfCompare { target, .. } | Instr::JumpUnlessCaught { target, .. } => {
+            let is_taken = matches!(general::execute(frame, t)?, Flow::Entered);
+            frame.set_position(position);
+            branch(frame, is_taken.then_some(target), t)
+        }
+        Instr::ForIter { to, iterator, exit } => next_item(frame, to, iterator, exit, t),
+        Instr::Delegate { to, iterator, .. } => delegate(frame, to, iterator, t),
+        _ => match call_details(frame, instr, t) {
+            Some(details) => call(frame, &details, t),
+            None => general::execute(frame, t).and_then(|flow| leave(frame, flow, t)),
+        },
+    }
+}
+
+/// Fires the event for a way out of the frame.
+fn leave(frame: &Frame, flow: Flow, t: &mut Thread) -> PyResult<Flow> {
+    match flow {
+        Flow::Return(ref value) => _ = fire(Event::Return, frame, std::slice::from_ref(value), t)?,
+        Flow::Yield(ref value) | Flow::Relay(ref value) => {
+            if fire(Event::Yield, frame, std::slice::from_ref(value), t)? {
+                frame.previous.set(JUMPED);
+            }
+        }
+        Flow::Reraise { raised, at_origin } => {
+            return Ok(Flow::Reraise { raised: fire_for(Event::Reraise, frame, raised, t), at_origin });
+        }
+        Flow::Next | Flow::Entered => {}
+    }
+    Ok(flow)
+}
+
+/// Goes on to `target`, or to the next instruction.
+fn branch(frame: &Frame, target: Option<Label>, t: &mut Thread) -> PyResult<Flow> {
+    let (event, next) =
+        target.map_or((Event::BranchLeft, frame.position() + 1), |target| (Event::BranchRight, target.0));
+    if !(Occurrence { event, frame, details: &[offset(next)], next }).fire(t)? {
+        t.run_cleanup();
+        frame.set_position(next);
+    }
+    Ok(Flow::Entered)
+}
+
+/// A generator is resumed as any iterator is, so that it goes through [`resumed`].
+fn next_item(frame: &Frame, to: Reg, register: Reg, exit: Label, t: &mut Thread) -> PyResult<Flow> {
+    let iterator = frame.register(register).get().ok_or_else(general::malformed)?;
+    let item = match iterator.next_item_or_stop(t) {
+        Err(stop) if stop.is::<StopIteration>() => {
+            fire(Event::Raise, frame, &[stop.into_exception().into()], t).map(|_| None)
+        }
+        item => item,
+    }?;
+    drop(iterator);
+    let is_exhausted = item.is_none();
+    frame.register(if is_exhausted { register } else { to }).replace(item);
+    branch(frame, is_exhausted.then_some(exit), t)
+}
+
+fn delegate(frame: &Frame, to: Reg, register: Reg, t: &mut Thread) -> PyResult<Flow> {
+    let iterator = frame.register(register).get().ok_or_else(general::malformed)?;
+    let flow = general::execute(frame, t)?;
+    if let (Flow::Next, Some(result)) = (&flow, frame.register(to).get()) {
+        let is_generator = as_native_delegate(&iterator).is_some();
+        // The iterators of built-in collections end without an exception.
+        if is_generator
+            || !result.is_none()
+            || iterator.has_special(name!("send"), t)
+            || iterator.class().is_heap_class()
+        {
+            let event = if is_generator { Event::StopIteration } else { Event::Raise };
+            fire(event, frame, &[stop_iteration(result).into_exception().into()], t)?;
+        }
+    }
+    leave(frame, flow, t)
+}
+
+/// What the instruction calls, and the first argument.
+fn call_details(frame: &Frame, instr: Instr, t: &mut Thread) -> Option<[Value; 2]> {
+    let argument = |base: Reg, count: u16, has_receiver_slot: bool| {
+        (1..=count + u16::from(has_receiver_slot)).find_map(|distance| frame.register(base.plus(distance)).get())
+    };
+    let (base, first) = match instr {
+        Instr::Call { base, count, .. } => (base, argument(base, count, false)),
+        Instr::CallMethod { base, count, .. } => (base, argument(base, count, true)),
+        Instr::CallKeywords { base, count, method, .. } => (base, argument(base, count, method)),
+        Instr::LoadSuper { base, .. } => (base, None),
+        Instr::CallUnpacked { base, .. } => {
+            let args = argument(base, 1, false)?;
+            (
+                base,
+                args.exact::<List>()
+                    .map_or_else(|| args.exact::<Tuple>()?.items().first().cloned(), |list| list.get(0)),
+            )
+        }
+        _ => return None,
+    };
+    let callee = frame.register(base).get()?;
+    Some(match callee.exact::<BoundMethod>() {
+        Some(method) => [method.function.clone(), method.receiver.clone()],
+        None => [callee, first.unwrap_or_else(|| t.state::<Tools>().missing.clone())],
+    })
+}
+
+fn call(frame: &Frame, details: &[Value; 2], t: &mut Thread) -> PyResult<Flow> {
+    fire(Event::Call, frame, details, t)?;
+    let was_announced = t.frames.is_observed && super::events::is_call_watched(frame, t);
+    let flow = general::execute(frame, t);
+    if was_announced && details[0].exact::<Function>().is_none() && !matches!(flow, Ok(Flow::Entered)) {
+        fire(if flow.is_ok() { Event::NativeReturn } else { Event::NativeRaise }, frame, details, t)?;
+    }
+    flow
+}
+
+/// A generator's frame is running again, still at the instruction where it stopped. Says whether it then jumped.
+#[inline(never)]
+pub(crate) fn resumed(frame: &Frame, thrown: Option<&Raised>, t: &mut Thread) -> PyResult<bool> {
+    let has_jumped = frame.previous.replace(frame.position()) == JUMPED;
+    Ok(has_jumped
+        | match thrown {
+            Some(thrown) => fire(Event::Throw, frame, std::slice::from_ref(thrown.as_value()), t)?,
+            None => fire(Event::Resume, frame, &[], t)?,
+        })
+}
+
+/// What a generator delegates to has answered a `throw` by returning.
+#[inline(never)]
+pub(crate) fn delegate_returned(frame: &Frame, result: &Value, t: &mut Thread) -> PyResult<()> {
+    if t.frames.is_observed {
+        let stop = stop_iteration(result.clone());
+        resumed(frame, Some(&stop), t)?;
+        for event in [Event::Raise, Event::Handled] {
+            fire(event, frame, std::slice::from_ref(stop.as_value()), t)?;
+        }
+    }
+    Ok(())
+}
+
+/// An exception has arisen in the frame, or arrived from a call.
+#[inline(never)]
+pub(crate) fn raised(frame: &Frame, raised: Raised, t: &mut Thread) -> Raised {
+    frame.previous.set(frame.position());
+    fire_for(Event::Raise, frame, raised, t)
+}
+
+/// An exception is about to go to the handler at `target`.
+#[inline(never)]
+pub(crate) fn handling(frame: &Frame, target: u32, raised: Raised, t: &mut Thread) -> Raised {
+    let position = frame.position();
+    frame.set_position(target);
+    let raised = fire_for(Event::Handled, frame, raised, t);
+    frame.set_position(position);
+    frame.previous.set(position);
+    raised
+}
+
+/// An exception is about to end the frame.
+#[inline(never)]
+pub(crate) fn unwinding(frame: &Frame, raised: Raised, t: &mut Thread) -> Raised {
+    fire_for(Event::Unwind, frame, raised, t)
+}

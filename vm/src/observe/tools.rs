@@ -1,0 +1,177 @@
+//! The settings of `sys.monitoring`: which tool wants which events, and where.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use pyweft_objects::prelude::*;
+use pyweft_runtime::Requests;
+
+use super::Event;
+use crate::Code;
+
+pub const TOOL_COUNT: usize = 6;
+
+#[derive(Trace, Default)]
+struct Tool {
+    name: Slot,
+    callbacks: [Slot; Event::ALL.len()],
+    events: AtomicU32,
+    /// How many code objects it has events of their own for.
+    watched_codes: AtomicU32,
+    /// Changes when it is cleared, which cancels its settings in every code object.
+    generation: AtomicU32,
+}
+
+/// An interpreter's monitoring tools. A tool's number must be below [`TOOL_COUNT`].
+#[derive(Trace)]
+pub struct Tools {
+    tools: [Tool; TOOL_COUNT],
+    /// Changes when events are restarted, which turns every disabled place on again.
+    epoch: AtomicU64,
+    is_active: AtomicBool,
+    /// Held while events are changed.
+    #[trace(skip)]
+    changing: Mutex<()>,
+    pub disable: Value,
+    pub missing: Value,
+}
+
+impl Default for Tools {
+    fn default() -> Self {
+        Tools {
+            tools: Default::default(),
+            epoch: 0.into(),
+            is_active: false.into(),
+            changing: Mutex::default(),
+            disable: Value::new(Object),
+            missing: Value::new(Object),
+        }
+    }
+}
+
+/// The settings for one code object.
+#[derive(Default)]
+pub(crate) struct CodeWatchers {
+    /// For each tool, its generation above its events.
+    events: [AtomicU64; TOOL_COUNT],
+    /// The epoch, and the tools that have disabled each event at each instruction during it.
+    disabled: Mutex<(u64, HashMap<(u32, u8), u8>)>,
+}
+
+impl Tools {
+    pub(super) fn is_active(&self) -> bool {
+        self.is_active.load(Relaxed)
+    }
+
+    pub fn name(&self, tool: usize) -> &Slot {
+        &self.tools[tool].name
+    }
+
+    pub(super) fn callback(&self, tool: usize, event: Event) -> Option<Value> {
+        self.tools[tool].callbacks[event as usize].get()
+    }
+
+    /// Gives back the callback that there was.
+    pub fn set_callback(&self, tool: usize, event: Event, callback: Option<Value>, t: &Thread) -> Option<Value> {
+        let replace = |event: Event, callback| self.tools[tool].callbacks[event as usize].replace(callback, t);
+        match event {
+            Event::Branch => {
+                replace(Event::Branch, callback.clone());
+                replace(Event::BranchRight, callback.clone());
+                return replace(Event::BranchLeft, callback);
+            }
+            Event::BranchLeft | Event::BranchRight => drop(replace(Event::Branch, None)),
+            _ => {}
+        }
+        replace(event, callback)
+    }
+
+    /// The tool's events for all code, or those for one code object.
+    pub fn events(&self, tool: usize, code: Option<&Code>) -> u32 {
+        let Some(code) = code else { return self.tools[tool].events.load(Relaxed) };
+        let word = code.watchers.get().map_or(0, |watchers| watchers.events[tool].load(Relaxed));
+        if (word >> 32) as u32 == self.tools[tool].generation.load(Relaxed) { word as u32 } else { 0 }
+    }
+
+    pub fn set_events(&self, tool: usize, code: Option<&Code>, events: u32, t: &mut Thread) {
+        self.change(t, || {
+            let Tool { events: everywhere, watched_codes, generation, .. } = &self.tools[tool];
+            let Some(code) = code else { return everywhere.store(events, Relaxed) };
+            watched_codes.fetch_add(u32::from(events != 0), Relaxed);
+            watched_codes.fetch_sub(u32::from(self.events(tool, Some(code)) != 0), Relaxed);
+            let word = u64::from(generation.load(Relaxed)) << 32 | u64::from(events);
+            code.watchers.get_or_init(Box::default).events[tool].store(word, Relaxed);
+        });
+        // Asking for events anew asks for them in the places that had disabled them, too.
+        if let Some(watchers) = code.and_then(|code| code.watchers.get()) {
+            watchers
+                .disabled
+                .lock()
+                .1
+                .iter_mut()
+                .filter(|((_, event), _)| events >> event & 1 == 0)
+                .for_each(|(_, tools)| *tools &= !(1 << tool));
+        }
+    }
+
+    /// Drops the tool's events and callbacks.
+    pub fn clear(&self, tool: usize, t: &mut Thread) {
+        let tool = &self.tools[tool];
+        tool.callbacks.iter().for_each(|callback| drop(callback.take(t)));
+        self.change(t, || {
+            tool.events.store(0, Relaxed);
+            tool.watched_codes.store(0, Relaxed);
+            tool.generation.fetch_add(1, Relaxed);
+        });
+    }
+
+    pub fn restart(&self) {
+        self.epoch.fetch_add(1, Relaxed);
+    }
+
+    fn change(&self, t: &mut Thread, change: impl FnOnce()) {
+        let guard = self.changing.lock();
+        change();
+        let is_active = self.tools.iter().any(|tool| tool.events.load(Relaxed) | tool.watched_codes.load(Relaxed) != 0);
+        self.is_active.store(is_active, Relaxed);
+        if !is_active {
+            self.restart();
+        }
+        drop(guard);
+        t.interpreter().threads().iter().for_each(|thread| thread.request(Requests::HOOKS));
+        super::refresh(t);
+    }
+
+    /// One bit for each tool that wants `event` at this instruction.
+    pub(super) fn listeners(&self, event: Event, code: &Code, position: u32) -> u8 {
+        if !self.is_active() {
+            return 0;
+        }
+        let event = event.switch();
+        let wants = |tool| (self.events(tool, None) | self.events(tool, Some(code))) & event.bit() != 0;
+        let listeners = (0..TOOL_COUNT).filter(|&tool| wants(tool)).fold(0, |all, tool| all | 1 << tool);
+        let Some(watchers) = code.watchers.get().filter(|_| listeners != 0) else { return listeners };
+        let (epoch, places) = &*watchers.disabled.lock();
+        listeners & !places.get(&(position, event as u8)).filter(|_| *epoch == self.epoch.load(Relaxed)).unwrap_or(&0)
+    }
+
+    /// What a callback asks for by returning `DISABLE`.
+    pub(super) fn disable_at(&self, tool: usize, event: Event, code: &Code, position: u32, t: &Thread) -> PyResult<()> {
+        if !event.is_local() {
+            self.set_callback(tool, event, None, t);
+            return Err(value_error(format!("Cannot disable {} events. Callback removed.", event.name())));
+        }
+        let branches = [Event::BranchLeft, Event::BranchRight];
+        let is_for_both = branches.contains(&event) && self.callback(tool, Event::Branch).is_some();
+        let (epoch, places) = &mut *code.watchers.get_or_init(Box::default).disabled.lock();
+        if std::mem::replace(epoch, self.epoch.load(Relaxed)) != *epoch {
+            places.clear();
+        }
+        for event in if is_for_both { &branches[..] } else { std::slice::from_ref(&event) } {
+            *places.entry((position, *event as u8)).or_default() |= 1 << tool;
+        }
+        Ok(())
+    }
+}
