@@ -1,6 +1,7 @@
 //! The `builtins` module.
 
 mod asynchronous;
+mod characters;
 mod execution;
 mod reflection;
 
@@ -14,6 +15,7 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_functions(execution::Execution::functions(), t)?;
     module.add_functions(asynchronous::Asynchronous::functions(), t)?;
     module.add_functions(reflection::Reflection::functions(), t)?;
+    module.add_functions(characters::Characters::functions(), t)?;
 
     module.add("None", Value::NONE, t)?;
     module.add("Ellipsis", Value::ELLIPSIS, t)?;

@@ -66,3 +66,11 @@ pub use namespace::SimpleNamespace;
 pub use property::{Property, is_abstract};
 pub use superclass::Super;
 pub use typing::{GenericAlias, Union};
+
+mod bytes;
+mod str;
+mod strings;
+
+pub use bytes::binary::BytesWarnings;
+pub use bytes::hex::to_hex;
+pub use str::{CodecName, format_syntax};

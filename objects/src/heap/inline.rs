@@ -43,7 +43,7 @@ fn total_len(parts: &[&[u8]]) -> usize {
 
 /// An immutable sequence of bytes.
 #[derive(Trace)]
-#[class(name = "bytes", tail = u8, subclassable, match_self)]
+#[class(name = "bytes", tail = u8, subclassable, match_self, methods = [methods, binary_methods, common_methods, comparisons])]
 pub struct Bytes {
     /// -1 until it is asked for.
     pub(crate) hash: AtomicI64,
@@ -92,7 +92,7 @@ impl Wide {
 
 /// An immutable sequence of Unicode code points.
 #[derive(Trace)]
-#[class(name = "str", tail = u8, subclassable, match_self)]
+#[class(name = "str", tail = u8, subclassable, match_self, methods = [methods, common_methods, comparisons])]
 pub struct Str {
     /// -1 until it is asked for.
     pub(crate) hash: AtomicI64,

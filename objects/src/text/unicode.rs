@@ -55,6 +55,11 @@ pub fn decimal_value(code: u32) -> Option<u8> {
     }
 }
 
+#[inline]
+pub fn is_digit(code: u32) -> bool {
+    is_decimal(code) || code > 0x7f && digit_value(code).is_some()
+}
+
 pub fn digit_value(code: u32) -> Option<u8> {
     /// Digits that are not decimal: the first of each run, its last, and the value of the first.
     #[rustfmt::skip]
@@ -76,6 +81,9 @@ pub fn is_numeric(code: u32) -> bool {
         洞漆玖百皕秭肆萬貮貳贰鈎钩阡陆陌陸零\u{f96b}\u{f973}\u{f978}\u{f9b2}\u{f9d1}\u{f9d3}\u{f9fd}\
         \u{20001}\u{20064}\u{200e2}\u{20121}\u{2092a}\u{20983}\u{2098c}\u{2099c}\u{20aea}\u{20afd}\
         \u{20b19}\u{22390}\u{22998}\u{23b1b}\u{2626d}\u{2f890}";
+    if code < 0x80 {
+        return is_decimal(code);
+    }
     match category(code) {
         DecimalNumber | LetterNumber | OtherNumber => true,
         OtherLetter => char::from_u32(code).is_some_and(|character| IDEOGRAPHS.contains(character)),

@@ -152,6 +152,13 @@ impl Export {
         }
     }
 
+    pub fn to_bytes(&self, t: &mut Thread) -> PyResult<Ref<Bytes>> {
+        if !self.layout.is_c_contiguous() {
+            return Bytes::new(&self.to_vec(t)?);
+        }
+        self.read(t, |memory| Bytes::new(&memory[self.layout.span()]))
+    }
+
     /// The bytes of the items, one after another.
     pub fn to_vec(&self, t: &mut Thread) -> PyResult<Vec<u8>> {
         self.read(t, |memory| {

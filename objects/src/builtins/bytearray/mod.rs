@@ -1,5 +1,7 @@
 //! `bytearray`, which is also the storage of every other object that exports writable memory.
 
+mod methods;
+
 use std::ops::{Deref, DerefMut, Range};
 
 use super::buffer::{Pin, Pins};
@@ -8,7 +10,7 @@ use crate::prelude::*;
 
 /// A mutable sequence of bytes.
 #[derive(Trace)]
-#[class(name = "bytearray", subclassable, unhashable, match_self)]
+#[class(name = "bytearray", subclassable, unhashable, match_self, methods = [methods, binary_methods, common_methods, comparisons])]
 pub struct ByteArray {
     store: Locked<ByteStore>,
 }
@@ -42,6 +44,10 @@ impl ByteArray {
     #[inline]
     pub fn lock<'a>(&'a self, t: &'a mut Thread) -> Guard<'a, ByteStore> {
         self.store.lock(t)
+    }
+
+    pub(super) fn order(&self, other: &ByteArray, t: &mut Thread) -> std::cmp::Ordering {
+        self.store.read_both(&other.store, t, |this, other| this[..].cmp(other))
     }
 
     pub fn to_vec(&self, t: &mut Thread) -> PyResult<Vec<u8>> {

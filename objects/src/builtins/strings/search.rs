@@ -1,0 +1,149 @@
+//! Finding, counting and matching ends.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::{Kind, Operand, pin, read};
+use crate::builtins::bytes::Byte;
+use crate::prelude::*;
+use crate::text::{Direction, find_in_windows, find_now};
+
+/// A `start` or `end` argument.
+#[derive(Clone, Copy)]
+pub struct Bound(isize);
+
+impl<'a> FromArg<'a> for Bound {
+    #[inline]
+    fn from_arg(value: &'a Value, _: Site, t: &mut Thread) -> PyResult<Self> {
+        crate::builtins::Slice::bound(value, 0, t).map(Bound)
+    }
+}
+
+pub type Bounds = (Nullable<Bound>, Nullable<Bound>);
+
+/// The bytes between the bounds, or `None` if they cross.
+#[inline(always)]
+fn window(this: &Value, bounds: Bounds, t: &mut Thread) -> Option<Range<usize>> {
+    let text = this.downcast::<Str>();
+    let byte_len = read(this, t, <[u8]>::len);
+    if let (Nullable(None), Nullable(None)) = bounds {
+        return Some(0..byte_len);
+    }
+    let len = text.map_or(byte_len, |text| text.char_count());
+    let place = |Bound(index)| if index < 0 { len.saturating_add_signed(index) } else { index as usize };
+    let (start, end) = (bounds.0.0.map_or(0, place), bounds.1.0.map_or(len, place).min(len));
+    (start <= end).then(|| text.map_or(start..end, |text| text.byte_offset(start)..text.byte_offset(end)))
+}
+
+/// What to look for. In bytes that may be one integer.
+#[inline(always)]
+fn needle<'a>(this: &Value, sub: Operand<'a>, t: &mut Thread) -> PyResult<Cow<'a, [u8]>> {
+    if this.downcast::<Str>().is_some() || sub.value.exact::<Bytes>().is_some() {
+        return sub.bytes_for(this, t);
+    }
+    let _pinned = match sub.value.as_small_int() {
+        Some(_) => None,
+        None if sub.value.has_buffer(t) => return sub.bytes_for(this, t),
+        None if sub.value.has_special(name!("__index__"), t) => pin(this, t)?,
+        None => {
+            let class = sub.value.type_name();
+            return Err(type_error(format!("argument should be integer or bytes-like object, not '{class}'")));
+        }
+    };
+    Ok(vec![sub.value.convert::<Byte>(t)?.0].into())
+}
+
+#[inline]
+fn locate(this: &Value, needle: &[u8], range: Range<usize>, to: Direction, t: &mut Thread) -> PyResult<Option<usize>> {
+    // Another thread may have cut a `bytearray` short.
+    let search = |window, t: &mut Thread| read(this, t, |bytes| find_now(bytes.get(window)?, needle, to));
+    find_in_windows(range, needle.len(), to, t, search)
+}
+
+fn position(this: &Value, sub: Operand<'_>, bounds: Bounds, to: Direction, t: &mut Thread) -> PyResult<Option<usize>> {
+    let needle = needle(this, sub, t)?;
+    let Some(range) = window(this, bounds, t) else { return Ok(None) };
+    let found = locate(this, &needle, range, to, t)?;
+    Ok(found.map(|offset| this.downcast::<Str>().map_or(offset, |text| text.char_index(offset))))
+}
+
+pub fn find(this: &Value, sub: Operand<'_>, bounds: Bounds, direction: Direction, t: &mut Thread) -> PyResult<isize> {
+    Ok(position(this, sub, bounds, direction, t)?.map_or(-1, |index| index as isize))
+}
+
+pub fn index(this: &Value, sub: Operand<'_>, bounds: Bounds, direction: Direction, t: &mut Thread) -> PyResult<usize> {
+    position(this, sub, bounds, direction, t)?.ok_or_else(|| {
+        value_error(if Kind::of(this).is_text() { "substring not found" } else { "subsection not found" })
+    })
+}
+
+pub fn contains(this: &Value, key: &Value, t: &mut Thread) -> PyResult<bool> {
+    let needle = match (this.downcast::<Str>(), key.downcast::<Str>()) {
+        (Some(_), Some(part)) => part.as_bytes().into(),
+        (Some(_), None) => {
+            return Err(type_error(format!("'in <string>' requires string as left operand, not {}", key.type_name())));
+        }
+        _ if key.has_special(name!("__index__"), t) => needle(this, Operand::unnamed(key), t)?,
+        _ => Operand::unnamed(key).bytes_for(this, t)?,
+    };
+    let len = read(this, t, <[u8]>::len);
+    Ok(locate(this, &needle, 0..len, Direction::Forward, t)?.is_some())
+}
+
+pub fn count(this: &Value, sub: Operand<'_>, bounds: Bounds, t: &mut Thread) -> PyResult<usize> {
+    let needle = needle(this, sub, t)?;
+    let Some(mut range) = window(this, bounds, t) else { return Ok(0) };
+    let mut count = 0;
+    match (&*needle, this.downcast::<Str>()) {
+        ([], Some(text)) => count = text.char_index(range.end) - text.char_index(range.start) + 1,
+        ([], None) => count = range.len() + 1,
+        ([byte], _) => {
+            let tally = |bytes: &[u8]| memchr::memchr_iter(*byte, bytes).count();
+            for start in range.clone().step_by(crate::text::STRETCH) {
+                t.poll()?;
+                let stretch = start..range.end.min(start + crate::text::STRETCH);
+                count += read(this, t, |bytes| bytes.get(stretch).map_or(0, tally));
+            }
+        }
+        _ => {
+            let finder = memchr::memmem::Finder::new(&*needle);
+            let search = |window, t: &mut Thread| read(this, t, |bytes| finder.find(bytes.get(window)?));
+            while let Some(found) = find_in_windows(range.clone(), needle.len(), Direction::Forward, t, search)? {
+                t.poll()?;
+                (count, range.start) = (count + 1, found + needle.len());
+            }
+        }
+    }
+    Ok(count)
+}
+
+/// `startswith` forwards, and `endswith` backwards.
+#[inline]
+pub fn has_affix(this: &Value, affix: &Value, bounds: Bounds, direction: Direction, t: &mut Thread) -> PyResult<bool> {
+    let choices = affix.downcast::<Tuple>().map_or(std::slice::from_ref(affix), |choices| choices.items());
+    for choice in choices {
+        let wanted = Operand::unnamed(choice).bytes_for(this, t).catch::<exceptions::TypeError>()?;
+        let wanted = wanted.ok_or_else(|| wrong_affix(this, affix, choice, direction))?;
+        let Some(range) = window(this, bounds, t) else { continue };
+        let is_found = read(this, t, |bytes| match (bytes.get(range), direction) {
+            (None, _) => false,
+            (Some(bytes), Direction::Forward) => bytes.starts_with(&wanted),
+            (Some(bytes), Direction::Backward) => bytes.ends_with(&wanted),
+        });
+        if is_found {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+#[cold]
+fn wrong_affix(this: &Value, affix: &Value, choice: &Value, direction: Direction) -> Raised {
+    let (method, class) = (if direction == Direction::Forward { "startswith" } else { "endswith" }, choice.type_name());
+    type_error(match (Kind::of(this).is_text(), affix.is(choice)) {
+        (true, true) => format!("{method} first arg must be str or a tuple of str, not {class}"),
+        (true, false) => format!("tuple for {method} must only contain str, not {class}"),
+        (false, true) => format!("{method} first arg must be bytes or a tuple of bytes, not {class}"),
+        (false, false) => format!("a bytes-like object is required, not '{class}'"),
+    })
+}
