@@ -5,14 +5,29 @@ mod builtins;
 pub mod compiling;
 mod contextvars;
 pub mod debugging;
+pub mod import;
+mod io;
+pub mod lifecycle;
+mod locale;
 mod marshal;
 mod pyweft;
 mod queue;
+mod select;
 pub mod signal;
+mod socket;
+pub mod sys;
 pub mod threads;
 mod warnings;
 
 use pyweft_objects::prelude::*;
+
+/// Adds constants of the C library to a module, under their own names.
+macro_rules! add_constants {
+    ($module:ident, $t:ident: $($name:ident)*) => {
+        [$((stringify!($name), libc::$name as i64)),*].into_iter().try_for_each(|(name, value)| $module.add(name, value, $t))
+    };
+}
+use add_constants;
 
 /// Fills a new module.
 pub type Init = fn(&Ref<Module>, &mut Thread) -> PyResult<()>;
@@ -23,14 +38,18 @@ pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("atexit", atexit::init),
     ("builtins", builtins::init),
     ("_contextvars", contextvars::init),
+    ("_imp", import::imp::init),
+    ("_io", io::init),
+    ("_locale", locale::init),
+    ("marshal", marshal::init),
+    ("_opcode", compiling::opcode::init),
     ("pyweft", pyweft::init),
     ("_queue", queue::init),
+    ("select", select::init),
     ("_signal", signal::init),
-    ("_thread", threads::init),
-    ("_contextvars", contextvars::init),
-    ("_opcode", compiling::opcode::init),
+    ("_socket", socket::init),
     ("_syntax", compiling::syntax::init),
+    ("sys", sys::init),
+    ("_thread", threads::init),
     ("_warnings", warnings::init),
-    ("builtins", builtins::init),
-    ("marshal", marshal::init),
 ];

@@ -2,6 +2,7 @@
 
 mod asynchronous;
 mod characters;
+mod console;
 mod execution;
 mod reflection;
 
@@ -14,6 +15,9 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add("__doc__", "The functions, classes and constants that need no import.", t)?;
     module.add_functions(execution::Execution::functions(), t)?;
     module.add_functions(asynchronous::Asynchronous::functions(), t)?;
+    module.add_functions(console::Console::functions(), t)?;
+    module.add_functions(crate::import::Importing::functions(), t)?;
+    crate::io::add_open(module, t)?;
     module.add_functions(reflection::Reflection::functions(), t)?;
     module.add_functions(characters::Characters::functions(), t)?;
 

@@ -14,19 +14,18 @@ use pyweft_objects::thread::Capability;
 pub use self::dispatch::install_defaults;
 use self::dispatch::{Signal, Signals};
 pub(crate) use self::dispatch::{install, simulate};
+pub use self::os::die_of_interrupt;
 use self::os::{SIGNAL_COUNT, SignalSet};
 use crate::threads::Seconds;
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
-    macro_rules! add_constants {
-        ($($name:ident)*) => { $(module.add(stringify!($name), libc::$name, t)?;)* };
-    }
-    add_constants! {
+    crate::add_constants! {
+        module, t:
         SIG_DFL SIG_IGN SIG_BLOCK SIG_UNBLOCK SIG_SETMASK ITIMER_REAL ITIMER_VIRTUAL ITIMER_PROF
         SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGIOT SIGABRT SIGFPE SIGKILL SIGBUS SIGSEGV SIGSYS SIGPIPE SIGALRM SIGTERM
         SIGUSR1 SIGUSR2 SIGCHLD SIGPWR SIGIO SIGURG SIGWINCH SIGPOLL SIGSTOP SIGTSTP SIGCONT SIGTTIN SIGTTOU SIGVTALRM
         SIGPROF SIGXCPU SIGXFSZ SIGSTKFLT
-    }
+    }?;
     let others = [("SIGCLD", libc::SIGCHLD), ("SIGRTMIN", libc::SIGRTMIN()), ("SIGRTMAX", libc::SIGRTMAX())];
     for (name, number) in others.into_iter().chain([("NSIG", SIGNAL_COUNT)]) {
         module.add(name, number, t)?;

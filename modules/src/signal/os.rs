@@ -171,3 +171,11 @@ impl SignalSet {
         }
     }
 }
+
+/// Ends the process by SIGINT, so that a shell sees why it ended. If that is blocked, gives the exit code for it.
+pub fn die_of_interrupt() -> u8 {
+    _ = set_disposition(libc::SIGINT, Disposition::Default);
+    // SAFETY: it takes no pointer.
+    unsafe { libc::raise(libc::SIGINT) };
+    128 + libc::SIGINT as u8
+}

@@ -1,0 +1,141 @@
+"""The part of start-up that is written in Python: the importer of the embedded library, and the site set-up."""
+
+import _frozen_importlib as _bootstrap
+import _frozen_importlib_external as _external
+import _imp
+import builtins
+import sys
+
+LIBRARY: str = sys._stdlib_dir
+
+
+def _module_name(path: object) -> str | None:
+    """The dotted name that a file or folder of the library stands for. The library's own folder has an empty one."""
+    if not isinstance(path, str) or not (path + "/").startswith(LIBRARY + "/"):
+        return None
+    return path[len(LIBRARY) :].strip("/").removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
+def source_at(path: object) -> str | None:
+    """The source that a file name of the library, or of a frozen module, stands for."""
+    if isinstance(path, str) and path.startswith("<frozen "):
+        return _imp.library_source(path.removeprefix("<frozen ").removesuffix(">"))
+    name = _module_name(path)
+    return _imp.library_source(name) if name and path.endswith(".py") else None
+
+
+class LibraryLoader(_external.SourceLoader):
+    """Loads one module of the embedded library."""
+
+    def __init__(self, name: str, path: str) -> None:
+        self.name = name
+        self.path = path
+
+    def get_filename(self, name: str | None = None) -> str:
+        return self.path
+
+    def get_source(self, name: str | None = None) -> str | None:
+        return source_at(self.path)
+
+    def get_code(self, name: str | None = None) -> object:
+        return _imp.library_code(_module_name(self.path))
+
+    def get_data(self, path: str) -> bytes:
+        source = source_at(path)
+        if source is None:
+            raise FileNotFoundError(2, "No such file in the embedded library", path)
+        return source.encode()
+
+
+class LibraryFinder:
+    """The path hook for the library's folder and for those of its packages."""
+
+    def __init__(self, path: str) -> None:
+        name = _module_name(path)
+        if name is None or (name and not (_imp.library_path(name) or "").endswith("/__init__.py")):
+            raise ImportError("not a folder of the embedded library", path=path)
+        self.path = path
+        self._prefix = name and name + "."
+
+    def find_spec(self, fullname: str, target: object = None) -> _bootstrap.ModuleSpec | None:
+        relative = _imp.library_path(self._prefix + fullname.rpartition(".")[2])
+        if relative is None:
+            return None
+        path = f"{LIBRARY}/{relative}"
+        spec = _bootstrap.ModuleSpec(fullname, LibraryLoader(fullname, path), origin=path)
+        spec.has_location = True
+        if path.endswith("/__init__.py"):
+            spec.submodule_search_locations = [path.removesuffix("/__init__.py")]
+        return spec
+
+    def iter_modules(self, prefix: str = "") -> list[tuple[str, bool]]:
+        """The names in this folder, and whether each is a package, for pkgutil."""
+        inside = (name.removeprefix(self._prefix) for name in _imp.library_names() if name.startswith(self._prefix))
+        return [
+            (prefix + name, _imp.library_path(self._prefix + name).endswith("/__init__.py"))
+            for name in inside
+            if "." not in name
+        ]
+
+    def invalidate_caches(self) -> None:
+        """The library never changes."""
+
+
+def _find_in_archive(path: str) -> object:
+    """The path hook for zip files, which imports zipimport only when the path leads into a file."""
+    archive = path
+    while archive and not _external._path_isdir(archive):
+        if _external._path_isfile(archive):
+            import zipimport
+
+            return zipimport.zipimporter(path)
+        archive = _external._path_split(archive)[0]
+    raise ImportError("not a Zip file", path=path)
+
+
+def is_importable(path: str) -> bool:
+    """Whether a path is a folder or an archive that modules can be imported from."""
+    return _external.PathFinder._path_importer_cache(path) is not None
+
+
+def read_bytes(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.read()
+
+
+def keep_source(code: object, source: str, file_name: str) -> None:
+    """Lets tracebacks show the lines of a program that is in no file."""
+    import linecache
+
+    linecache._register_code(code, source, file_name)
+
+
+def _has_site_to_set_up() -> bool:
+    """Whether the site module would find anything. It is slow to import, so it is otherwise left until it is asked for."""
+    environment = _external._os.environ
+    home = environment.get(b"HOME", b"").decode(errors="surrogateescape")
+    folders = [f"{LIBRARY}/site-packages", f"{home}/.local/lib/{_external._path_split(LIBRARY)[1]}"]
+    return (
+        sys.prefix != sys.base_prefix
+        or b"PYTHONUSERBASE" in environment
+        or any(map(_external._path_isdir, folders))
+        or _external.PathFinder.find_spec("sitecustomize") is not None
+    )
+
+
+def set_up_site() -> None:
+    if _has_site_to_set_up():
+        import site  # noqa: F401
+
+        return
+    import _sitebuiltins
+
+    builtins.quit = _sitebuiltins.Quitter("quit", "Ctrl-D (i.e. EOF)")
+    builtins.exit = _sitebuiltins.Quitter("exit", "Ctrl-D (i.e. EOF)")
+    builtins.help = _sitebuiltins._Helper()
+    builtins.copyright = _sitebuiltins._Printer("copyright", sys.copyright)
+    builtins.credits = _sitebuiltins._Printer("credits", "The standard library is the work of CPython's contributors.")
+    builtins.license = _sitebuiltins._Printer("license", "MIT or Apache-2.0, and the PSF licence for the library.")
+
+
+sys.path_hooks[:0] = [LibraryFinder, _find_in_archive]

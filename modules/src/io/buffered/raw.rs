@@ -1,0 +1,72 @@
+//! Calls to the raw stream beneath a buffer. A plain file is used directly, and anything else is not trusted.
+
+use pyweft_objects::builtins::{ByteArray, BytesLike, MemoryView};
+use pyweft_objects::exceptions::OSError;
+use pyweft_objects::prelude::*;
+
+use crate::io::file::FileIO;
+use crate::io::{append, call_stream};
+
+pub struct Raw(pub Value);
+
+impl Raw {
+    #[inline]
+    pub fn as_file(&self) -> Option<&Ref<FileIO>> {
+        self.0.exact()
+    }
+
+    #[inline]
+    pub fn is_closed(&self, t: &mut Thread) -> PyResult<bool> {
+        match self.as_file() {
+            Some(file) => Ok(file.closed()),
+            None => self.0.get_attr(name!("closed"), t)?.is_true(t),
+        }
+    }
+
+    /// Appends at most `size` bytes. `None` if it would block.
+    pub fn read(&self, into: &mut Vec<u8>, size: usize, t: &mut Thread) -> PyResult<Option<usize>> {
+        if let Some(file) = self.as_file() {
+            return file.read_some(into, size, t);
+        }
+        let storage = ByteArray::class().as_value().call1(&size.into(), t)?;
+        let Some(count) = self.transfer(name!("readinto"), &storage, size, t)? else { return Ok(None) };
+        storage.convert::<BytesLike>(t)?.with(t, |bytes| append(into, &bytes[..count.min(bytes.len())]))?;
+        Ok(Some(count))
+    }
+
+    /// Writes some of the bytes. `None` if it would block.
+    pub fn write(&self, bytes: &[u8], t: &mut Thread) -> PyResult<Option<usize>> {
+        match self.as_file() {
+            Some(file) => file.write_some(bytes, t),
+            None => self.transfer(name!("write"), Bytes::new(bytes)?.as_value(), bytes.len(), t),
+        }
+    }
+
+    fn transfer(&self, method: Name, storage: &Value, size: usize, t: &mut Thread) -> PyResult<Option<usize>> {
+        let view = MemoryView::of(storage, t)?.into();
+        let Some(count) = call_stream(&self.0, method, &[view], t)?.unless_none() else { return Ok(None) };
+        let count = count
+            .to_isize::<exceptions::ValueError>(t)
+            .map_err(|cause| Raised::new::<OSError>(format!("raw {method}() failed")).caused_by(cause, t))?;
+        usize::try_from(count).ok().filter(|count| *count <= size).map(Some).ok_or_else(|| {
+            Raised::new::<OSError>(format!(
+                "raw {method}() returned invalid length {count} (should have been between 0 and {size})"
+            ))
+        })
+    }
+
+    pub fn tell(&self, t: &mut Thread) -> PyResult<i64> {
+        self.position(name!("tell"), &[], t)
+    }
+
+    pub fn seek(&self, offset: i64, whence: i32, t: &mut Thread) -> PyResult<i64> {
+        self.position(name!("seek"), &[offset.into(), whence.into()], t)
+    }
+
+    fn position(&self, method: Name, args: &[Value], t: &mut Thread) -> PyResult<i64> {
+        match self.0.call_method(method, args, t)?.to_isize::<exceptions::ValueError>(t)? {
+            position @ 0.. => Ok(position as i64),
+            position => Err(Raised::new::<OSError>(format!("Raw stream returned invalid position {position}"))),
+        }
+    }
+}

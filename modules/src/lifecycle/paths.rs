@@ -1,0 +1,32 @@
+//! Where the installation is, and where the embedded library pretends to be.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use pyweft_objects::prelude::*;
+use pyweft_objects::text::fs_decode;
+
+/// The running program, with links resolved.
+pub static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| std::env::current_exe().unwrap_or_default());
+
+pub static BASE_PREFIX: LazyLock<&Path> =
+    LazyLock::new(|| PROGRAM.ancestors().nth(2).unwrap_or(Path::new("/usr/local")));
+
+/// The embedded modules have file names under this folder, which need not exist.
+pub static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| BASE_PREFIX.join("lib/pyweft3.14t"));
+
+/// The virtual environment that `executable` belongs to.
+pub fn virtual_environment(executable: &Path) -> Option<&Path> {
+    let is_marked = executable.ancestors().skip(1).take(2).any(|folder| folder.join("pyvenv.cfg").is_file());
+    executable.ancestors().nth(2).filter(|_| is_marked)
+}
+
+pub fn os_text(text: impl AsRef<OsStr>, t: &mut Thread) -> PyResult<Value> {
+    fs_decode(text.as_ref().as_bytes(), t).map(Value::from)
+}
+
+pub fn os_texts<T: AsRef<OsStr>>(texts: impl IntoIterator<Item = T>, t: &mut Thread) -> PyResult<Ref<List>> {
+    List::new(texts.into_iter().map(|text| os_text(text, t)).collect::<PyResult<Vec<_>>>()?)
+}

@@ -1,0 +1,84 @@
+//! `_locale`. The locale belongs to the host's process, so Python always sees the C locale, with UTF-8.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use pyweft_objects::prelude::*;
+
+pub const ENCODING: &str = "UTF-8";
+
+const CATEGORIES: [(&str, i32); 7] = [
+    ("LC_ALL", libc::LC_ALL),
+    ("LC_COLLATE", libc::LC_COLLATE),
+    ("LC_CTYPE", libc::LC_CTYPE),
+    ("LC_MESSAGES", libc::LC_MESSAGES),
+    ("LC_MONETARY", libc::LC_MONETARY),
+    ("LC_NUMERIC", libc::LC_NUMERIC),
+    ("LC_TIME", libc::LC_TIME),
+];
+
+/// The value of a field of `localeconv` that is not available.
+const CHAR_MAX: i32 = 127;
+
+/// The locale is unknown or unsupported.
+#[class(name = "Error", module = "locale", base = exceptions::Exception, subclassable)]
+struct LocaleError;
+
+/// Whether `LC_CTYPE` has been set to plain `C`, which changes only its name.
+#[derive(Trace, Default)]
+struct IsPlain(AtomicBool);
+
+struct Locale;
+
+#[functions("_locale")]
+impl Locale {
+    /// The name of a category's locale. Only the C locale can be chosen, which is also what '' gives.
+    fn setlocale(category: i32, locale: Nullable<&str>, t: &mut Thread) -> PyResult<&'static str> {
+        let is_known = matches!(locale.0, None | Some("" | "C" | "POSIX" | "C.UTF-8" | "C.utf8"));
+        if !is_known || CATEGORIES.iter().all(|(_, known)| *known != category) {
+            return Err(Raised::new::<LocaleError>("unsupported locale setting"));
+        }
+        if category != libc::LC_ALL && category != libc::LC_CTYPE {
+            return Ok("C");
+        }
+        let is_plain = &t.state::<IsPlain>().0;
+        locale.0.inspect(|name| is_plain.store(matches!(*name, "C" | "POSIX"), Relaxed));
+        Ok(if is_plain.load(Relaxed) { "C" } else { "C.UTF-8" })
+    }
+
+    /// How numbers and money are written.
+    fn localeconv(t: &mut Thread) -> PyResult<Ref<Dict>> {
+        let conventions = Dict::new();
+        let texts = "thousands_sep int_curr_symbol currency_symbol mon_decimal_point mon_thousands_sep \
+            positive_sign negative_sign";
+        let numbers = "int_frac_digits frac_digits p_cs_precedes p_sep_by_space n_cs_precedes n_sep_by_space \
+            p_sign_posn n_sign_posn";
+        texts.split(' ').try_for_each(|name| conventions.set_str(name, "", t))?;
+        numbers.split(' ').try_for_each(|name| conventions.set_str(name, CHAR_MAX, t))?;
+        conventions.set_str("decimal_point", ".", t)?;
+        conventions.set_str("grouping", List::empty(), t)?;
+        conventions.set_str("mon_grouping", List::empty(), t)?;
+        Ok(conventions)
+    }
+
+    /// Negative, zero or positive, as the first string sorts before, with or after the second.
+    fn strcoll(first: &Ref<Str>, second: &Ref<Str>) -> PyResult<i32> {
+        Ok(Self::strxfrm(first)?.as_bytes().cmp(Self::strxfrm(second)?.as_bytes()) as i32)
+    }
+
+    /// A key that sorts as `strcoll` does.
+    fn strxfrm(string: &Ref<Str>) -> PyResult<Ref<Str>> {
+        if string.as_bytes().contains(&0) { Err(value_error("embedded null character")) } else { Str::new(string) }
+    }
+
+    fn getencoding() -> &'static str {
+        ENCODING
+    }
+}
+
+pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
+    module.add_functions(Locale::functions(), t)?;
+    module.add_class::<LocaleError>(t)?;
+    module.add("CHAR_MAX", CHAR_MAX, t)?;
+    CATEGORIES.into_iter().try_for_each(|(name, number)| module.add(name, number, t))
+}

@@ -1,0 +1,121 @@
+//! Runs the program that the command line names, as `__main__`.
+
+use std::path::{self, Path};
+
+use pyweft_modules::lifecycle::paths::os_text;
+use pyweft_modules::lifecycle::{self, settings};
+use pyweft_modules::sys;
+use pyweft_objects::exceptions::OSError;
+use pyweft_objects::prelude::*;
+
+use super::arguments::{Program, variable};
+use super::{MISUSED, complain};
+
+fn search_first(folder: impl AsRef<Path>, t: &mut Thread) -> PyResult<()> {
+    let folder = os_text(folder.as_ref(), t)?;
+    sys::required(name!("path"), t)?.call_method(name!("insert"), &[0.into(), folder], t).map(drop)
+}
+
+fn compile(source: Value, file_name: &Value, t: &mut Thread) -> PyResult<Value> {
+    t.import_from("builtins", "compile")?.call(&[source, file_name.clone(), "exec".into()], t)
+}
+
+fn run_module(name: Value, sets_argv: bool, t: &mut Thread) -> PyResult<()> {
+    t.import_from("runpy", "_run_module_as_main")?.call2(&name, &sets_argv.into(), t).map(drop)
+}
+
+fn run_as_file(code: &Value, file_name: Value, main: &Module, t: &mut Thread) -> PyResult<()> {
+    main.add("__file__", file_name, t)?;
+    main.add("__cached__", (), t)?;
+    lifecycle::execute(code, &main.dict, t)
+}
+
+fn run_command(mut source: Value, main: &Module, t: &mut Thread) -> PyResult<()> {
+    if source.str(t)?.as_bytes().first().is_some_and(u8::is_ascii_whitespace) {
+        source = t.import_from("textwrap", "dedent")?.call1(&source, t)?;
+    }
+    let file_name = Value::from("<string>");
+    let code = compile(source.clone(), &file_name, t)?;
+    t.import("_pyweft_start")?.call_method(name!("keep_source"), &[code.clone(), source, file_name], t)?;
+    lifecycle::execute(&code, &main.dict, t)
+}
+
+/// Gives the exit code.
+fn run_file(path: &Path, skips_first_line: bool, main: &Module, t: &mut Thread) -> PyResult<u8> {
+    let path = &path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.to_owned());
+    let file_name = os_text(path, t)?;
+    let helper = t.import("_pyweft_start")?;
+    if path.extension().is_none_or(|ending| ending != "py") || !path.is_file() {
+        let is_importable = helper.call_method(name!("is_importable"), std::slice::from_ref(&file_name), t)?;
+        if is_importable.is_true(t)? {
+            search_first(path, t)?;
+            return run_module("__main__".into(), false, t).map(|()| 0);
+        }
+    }
+    let source = match helper.call_method(name!("read_bytes"), std::slice::from_ref(&file_name), t) {
+        Err(raised) if raised.is::<OSError>() => {
+            let [number, reason] = [name!("errno"), name!("strerror")].map(|name| raised.as_value().get_attr(name, t));
+            let (file_name, number, reason) = (file_name.repr(t)?, number?.str(t)?, reason?.str(t)?);
+            complain(format_args!("pyweft: can't open file {file_name}: [Errno {number}] {reason}"));
+            return Ok(MISUSED);
+        }
+        source => source?,
+    };
+    if !settings(t).has_safe_path {
+        search_first(path.canonicalize().as_ref().unwrap_or(path).parent().unwrap_or(path), t)?;
+    }
+    let is_compiled = path.extension().is_some_and(|ending| ending == "pyc");
+    let loader = if is_compiled { "SourcelessFileLoader" } else { "SourceFileLoader" };
+    let loader = t.import_from("_frozen_importlib_external", loader)?.call2(&"__main__".into(), &file_name, t)?;
+    main.add("__loader__", &loader, t)?;
+    let code = if is_compiled {
+        loader.call_method(name!("get_code"), &["__main__".into()], t)?
+    } else if skips_first_line {
+        let bytes = source.convert::<&Bytes>(t)?.as_bytes();
+        let rest = &bytes[bytes.iter().position(|byte| *byte == b'\n').unwrap_or(bytes.len())..];
+        compile(Bytes::new(rest)?.into(), &file_name, t)?
+    } else {
+        compile(source, &file_name, t)?
+    };
+    run_as_file(&code, file_name, main, t).map(|()| 0)
+}
+
+fn run_standard_input(main: &Module, t: &mut Thread) -> PyResult<()> {
+    let Some(input) = sys::get(name!("stdin"), t).and_then(Value::unless_none) else { return Ok(()) };
+    let (source, file_name) =
+        (input.get_attr(name!("buffer"), t)?.call_method(name!("read"), &[], t)?, "<stdin>".into());
+    run_as_file(&compile(source, &file_name, t)?, file_name, main, t)
+}
+
+pub fn prompt(main: &Module, t: &mut Thread) -> PyResult<()> {
+    t.import_from("_pyweft_prompt", "interact")?.call1(main.dict.as_value(), t).map(drop)
+}
+
+fn greet_and_prompt(main: &Module, t: &mut Thread) -> PyResult<()> {
+    let settings = settings(t);
+    if !settings.is_quiet {
+        complain(format_args!("{}\nType \"help\" for help, and Ctrl-D to leave.", super::version()));
+    }
+    if let Some(file) = variable("PYTHONSTARTUP", &settings) {
+        t.import_from("_pyweft_prompt", "run_startup_file")?.call2(&os_text(file, t)?, main.dict.as_value(), t)?;
+    }
+    prompt(main, t)
+}
+
+/// Gives the exit code.
+pub fn run(program: &Program, is_prompt: bool, main: &Module, t: &mut Thread) -> PyResult<u8> {
+    match program {
+        Program::File { .. } => {}
+        _ if settings(t).has_safe_path => {}
+        Program::Module(_) => std::env::current_dir().map_or(Ok(()), |folder| search_first(folder, t))?,
+        _ => search_first("", t)?,
+    }
+    match program {
+        Program::File { path, skips_first_line } => return run_file(path, *skips_first_line, main, t),
+        Program::Command(source) => run_command(os_text(source, t)?, main, t)?,
+        Program::Module(name) => run_module(os_text(name, t)?, true, t)?,
+        Program::StandardInput if is_prompt => greet_and_prompt(main, t)?,
+        Program::StandardInput => run_standard_input(main, t)?,
+    }
+    Ok(0)
+}
