@@ -36,6 +36,7 @@ pub use template::{Interpolation, Template};
 
 mod container_support;
 mod dict;
+mod iterators;
 mod list;
 mod set;
 mod slice;
@@ -47,6 +48,7 @@ pub use dict::{
     DictCursor, DictItemIterator, DictItems, DictKeyIterator, DictKeys, DictValueIterator, DictValues, MappingProxy,
     Part,
 };
+pub use iterators::{CallableIterator, Enumerate, Filter, Map, Reversed, Zip};
 pub use list::{ListIterator, ListReverseIterator};
 pub use set::{AnySet, FrozenSet, Set, SetIterator};
 pub use slice::{Slice, SliceBounds, SliceIndex, SliceIndices, Subscript};
