@@ -9,6 +9,7 @@ pub mod import;
 mod io;
 pub mod lifecycle;
 mod locale;
+mod itertools;
 mod marshal;
 mod pyweft;
 mod queue;
@@ -16,6 +17,7 @@ mod select;
 pub mod signal;
 mod socket;
 pub mod sys;
+mod sre;
 pub mod threads;
 mod warnings;
 
@@ -51,5 +53,7 @@ pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("_syntax", compiling::syntax::init),
     ("sys", sys::init),
     ("_thread", threads::init),
+    ("itertools", itertools::init),
+    ("_sre", sre::init),
     ("_warnings", warnings::init),
 ];

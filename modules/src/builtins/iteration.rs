@@ -60,7 +60,9 @@ fn extreme(
         }
         _ => args.iter().try_for_each(|item| consider(item.clone(), t))?,
     }
-    best.map(|(_, item)| item).or(default).ok_or_else(|| value_error(format!("{function}() iterable argument is empty")))
+    best.map(|(_, item)| item)
+        .or(default)
+        .ok_or_else(|| value_error(format!("{function}() iterable argument is empty")))
 }
 
 struct Iteration;

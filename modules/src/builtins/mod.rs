@@ -4,6 +4,7 @@ mod asynchronous;
 mod characters;
 mod console;
 mod execution;
+mod iteration;
 mod reflection;
 
 use pyweft_objects::builtins::{
@@ -18,6 +19,7 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_functions(console::Console::functions(), t)?;
     module.add_functions(crate::import::Importing::functions(), t)?;
     crate::io::add_open(module, t)?;
+    iteration::init(module, t)?;
     module.add_functions(reflection::Reflection::functions(), t)?;
     module.add_functions(characters::Characters::functions(), t)?;
 

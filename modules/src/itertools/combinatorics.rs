@@ -169,7 +169,12 @@ fn next_ordering(positions: &mut [usize], len: usize) -> bool {
 
 #[methods]
 impl Permutations {
-    fn __new__(class: &Ref<Type>, #[named] iterable: &Value, r: Nullable<&Value>, t: &mut Thread) -> PyResult<Ref<Self>> {
+    fn __new__(
+        class: &Ref<Type>,
+        #[named] iterable: &Value,
+        r: Nullable<&Value>,
+        t: &mut Thread,
+    ) -> PyResult<Ref<Self>> {
         let pool = iterable.to_tuple(t)?;
         let len = match r.0 {
             None => pool.items().len(),

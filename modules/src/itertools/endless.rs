@@ -24,7 +24,12 @@ fn is_number(value: &Value, t: &mut Thread) -> bool {
 
 #[methods]
 impl Count {
-    fn __new__(class: &Ref<Type>, #[named] start: Option<Value>, step: Option<Value>, t: &mut Thread) -> PyResult<Ref<Self>> {
+    fn __new__(
+        class: &Ref<Type>,
+        #[named] start: Option<Value>,
+        step: Option<Value>,
+        t: &mut Thread,
+    ) -> PyResult<Ref<Self>> {
         let (start, step) = (start.unwrap_or(0.into()), step.unwrap_or(1.into()));
         if !is_number(&start, t) || !is_number(&step, t) {
             return Err(type_error("a number is required"));

@@ -33,7 +33,10 @@ impl Batched {
         if n < 1 {
             return Err(value_error("n must be at least one"));
         }
-        Ref::with_class(class, Batched { source: Slot::new(iterable.get_iter(t)?), size: n as usize, is_strict: strict })
+        Ref::with_class(
+            class,
+            Batched { source: Slot::new(iterable.get_iter(t)?), size: n as usize, is_strict: strict },
+        )
     }
 
     fn __next__(&self, t: &mut Thread) -> PyResult<Option<Value>> {
@@ -106,7 +109,12 @@ impl GroupBy {
 
 #[methods]
 impl GroupBy {
-    fn __new__(class: &Ref<Type>, #[named] iterable: &Value, key: Nullable<Value>, t: &mut Thread) -> PyResult<Ref<Self>> {
+    fn __new__(
+        class: &Ref<Type>,
+        #[named] iterable: &Value,
+        key: Nullable<Value>,
+        t: &mut Thread,
+    ) -> PyResult<Ref<Self>> {
         let (source, group_key, pending) = (iterable.get_iter(t)?, Slot::empty(), Locked::default());
         Ref::with_class(class, GroupBy { source, key_function: key.0, group_key, pending, group_number: 0.into() })
     }

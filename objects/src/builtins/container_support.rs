@@ -18,7 +18,7 @@ macro_rules! generic_class {
                 item: &$crate::Value,
                 t: &mut $crate::Thread,
             ) -> $crate::PyResult<$crate::Value> {
-                t.import_from("types", "GenericAlias")?.call2(class.as_value(), item, t)
+                $crate::builtins::GenericAlias::of(class, item, t)
             }
         }
     )*};

@@ -196,24 +196,33 @@ impl Lease {
 }
 
 /// A parameter that takes any contiguous buffer.
+#[derive(Trace)]
 pub struct BytesLike {
     memory: Value,
+    #[trace(skip)]
     span: Range<usize>,
-    _loan: (Pin, Pin, Option<Ref<Lease>>),
+    #[trace(skip)]
+    _pins: (Pin, Pin),
+    _lease: Option<Ref<Lease>>,
 }
 
 impl From<Export> for BytesLike {
     /// The export is contiguous.
     fn from(export: Export) -> BytesLike {
-        let loan = (export.memory_pin.clone(), export.view_pin.clone(), export.lease.clone());
-        BytesLike { memory: export.memory.clone(), span: export.layout.span(), _loan: loan }
+        let pins = (export.memory_pin.clone(), export.view_pin.clone());
+        BytesLike {
+            memory: export.memory.clone(),
+            span: export.layout.span(),
+            _pins: pins,
+            _lease: export.lease.clone(),
+        }
     }
 }
 
 impl From<Ref<Bytes>> for BytesLike {
     #[inline]
     fn from(bytes: Ref<Bytes>) -> BytesLike {
-        BytesLike { span: 0..bytes.as_bytes().len(), memory: bytes.into(), _loan: (None, None, None) }
+        BytesLike { span: 0..bytes.as_bytes().len(), memory: bytes.into(), _pins: (None, None), _lease: None }
     }
 }
 
