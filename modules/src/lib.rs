@@ -3,22 +3,29 @@
 pub mod atexit;
 mod builtins;
 pub mod compiling;
+mod constants;
 mod contextvars;
 pub mod debugging;
+mod errno;
 pub mod import;
 mod io;
 pub mod lifecycle;
 mod locale;
 mod itertools;
 mod marshal;
+mod math;
+mod packing;
+pub mod posix;
 mod pyweft;
 mod queue;
+mod random;
 mod select;
 pub mod signal;
 mod socket;
 pub mod sys;
 mod sre;
 pub mod threads;
+mod time;
 mod warnings;
 
 use pyweft_objects::prelude::*;
@@ -55,5 +62,11 @@ pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("_thread", threads::init),
     ("itertools", itertools::init),
     ("_sre", sre::init),
+    ("errno", errno::init),
+    ("math", math::init),
+    ("posix", posix::init),
+    ("_random", random::init),
+    ("_struct", packing::init),
+    ("time", time::init),
     ("_warnings", warnings::init),
 ];

@@ -5,6 +5,7 @@ mod characters;
 mod console;
 mod execution;
 mod iteration;
+mod numeric;
 mod reflection;
 
 use pyweft_objects::builtins::{
@@ -20,6 +21,7 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_functions(crate::import::Importing::functions(), t)?;
     crate::io::add_open(module, t)?;
     iteration::init(module, t)?;
+    module.add_functions(numeric::Numeric::functions(), t)?;
     module.add_functions(reflection::Reflection::functions(), t)?;
     module.add_functions(characters::Characters::functions(), t)?;
 

@@ -11,6 +11,7 @@ mod member;
 mod memoryview;
 mod method;
 mod module;
+mod number;
 mod object;
 mod range;
 mod singletons;

@@ -12,6 +12,11 @@ impl Site {
     /// For a conversion that is not of an argument.
     pub const NONE: Site = Site(None);
 
+    /// The names of the function and the parameter.
+    pub fn names(self) -> Option<(&'static str, &'static str)> {
+        self.0.map(|(function, index)| (function.name, function.parameters[index]))
+    }
+
     /// As in "split() argument 'sep' must be str, not int".
     #[cold]
     pub fn must_be(self, wanted: &str, given: &Value) -> Raised {

@@ -8,7 +8,7 @@ use crate::prelude::*;
 
 /// A complex number, as two floats.
 #[derive(Trace, Clone, Copy, PartialEq)]
-#[class(name = "complex", subclassable, methods = [methods, operators, comparisons])]
+#[class(name = "complex", subclassable, methods = [methods, operators, comparisons, constructor, formatting])]
 pub struct Complex {
     pub real: f64,
     pub imag: f64,
@@ -36,7 +36,7 @@ impl Complex {
     }
 
     /// What `__complex__` gives, if `value` has it.
-    fn by_method(value: &Value, t: &mut Thread) -> PyResult<Option<Complex>> {
+    pub(crate) fn by_method(value: &Value, t: &mut Thread) -> PyResult<Option<Complex>> {
         let Some(result) = value.call_special(name!("__complex__"), &[], t)? else { return Ok(None) };
         let complaint = || format!("__complex__ returned non-complex (type {})", result.type_name());
         let number = **result.downcast::<Complex>().ok_or_else(|| type_error(complaint()))?;

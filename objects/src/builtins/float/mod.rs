@@ -11,14 +11,14 @@ pub(crate) use arithmetic::real_operand;
 pub use digits::{Notation, float_digits, float_repr};
 pub(crate) use methods::instance_by_calling;
 pub(crate) use parts::{compare_with_int, float_hash};
-pub use parts::{compose_float, decompose_float, float_to_int};
+pub use parts::{compose_float, decompose_float, float_from_bits, float_to_bits, float_to_int};
 
 use crate::prelude::*;
 
 /// A double-precision floating-point number.
 // Most floats are inline and have no payload, so methods take `this: &Value`.
 #[derive(Trace)]
-#[class(name = "float", subclassable, match_self, methods = [methods, operators, comparisons])]
+#[class(name = "float", subclassable, match_self, methods = [methods, operators, comparisons, constructor, formatting])]
 pub struct Float(pub f64);
 
 impl Float {

@@ -73,3 +73,36 @@ pub(crate) fn float_hash(number: f64, holder: &Value) -> i64 {
     let hash = (u128::from(mantissa) << exponent.rem_euclid(61)) % HASH_MODULUS as u128;
     signed_hash(hash as i64, number < 0.0)
 }
+
+/// The bits of the nearest IEEE float of 2, 4 or 8 bytes. `None` if a finite number is too large for it.
+pub fn float_to_bits(number: f64, size: usize) -> Option<u64> {
+    let (bits, is_infinite) = match size {
+        2 => {
+            let sign = number.to_bits() >> 63 << 15;
+            // Counted in the last place of its binade, which is never finer than that of the subnormals.
+            let binade = (decompose_float(number).1 + 52).clamp(-14, 16);
+            let units = (number.abs() / compose_float(1, binade - 10)).round_ties_even().min(2048.0) as u64;
+            let size = if number.is_nan() { 0x7e00 } else { (units + ((binade + 14) << 10) as u64).min(0x7c00) };
+            (sign | size, size == 0x7c00)
+        }
+        4 => ((number as f32).to_bits().into(), (number as f32).is_infinite()),
+        _ => (number.to_bits(), false),
+    };
+    (!is_infinite || number.is_infinite()).then_some(bits)
+}
+
+/// The IEEE float of 2, 4 or 8 bytes that has these bits.
+#[inline]
+pub fn float_from_bits(bits: u64, size: usize) -> f64 {
+    match size {
+        2 => match (bits >> 10 & 31, bits & 1023) {
+            (31, 0) => f64::INFINITY,
+            (31, _) => f64::NAN,
+            (0, fraction) => compose_float(fraction, -24),
+            (field, fraction) => compose_float(fraction | 1024, field as i64 - 25),
+        }
+        .copysign(if bits >> 15 == 0 { 1.0 } else { -1.0 }),
+        4 => f32::from_bits(bits as u32).into(),
+        _ => f64::from_bits(bits),
+    }
+}

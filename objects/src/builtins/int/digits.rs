@@ -62,7 +62,7 @@ pub fn int_literal(number: &IBig, radix: u8, t: &mut Thread) -> PyResult<Ref<Str
     Str::concatenate(&[sign.as_bytes(), radix_prefix(radix).as_bytes(), int_digits(number, radix, t)?.as_bytes()])
 }
 
-pub(super) fn radix_prefix(radix: u8) -> &'static str {
+pub(crate) fn radix_prefix(radix: u8) -> &'static str {
     match radix {
         2 => "0b",
         8 => "0o",

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod boolean;
+mod bytes;
 mod digits;
 pub mod huge;
 mod methods;
@@ -11,6 +12,7 @@ use std::borrow::Cow;
 pub use arithmetic::{int_arithmetic, int_to_float};
 pub(crate) use arithmetic::{number_operators, round_to_multiple};
 pub use boolean::Bool;
+pub(crate) use digits::radix_prefix;
 pub use digits::{DigitLimit, int_digits, int_literal, parse_int};
 pub(crate) use methods::signed_hash;
 
@@ -19,7 +21,7 @@ use crate::prelude::*;
 /// An integer of any size.
 // An exact `int` that fits is always inline and has no payload, so methods take `this: &Value`.
 #[derive(Trace)]
-#[class(name = "int", subclassable, match_self, methods = [methods, operators, comparisons])]
+#[class(name = "int", subclassable, match_self, methods = [methods, operators, comparisons, constructor, formatting, byte_conversions])]
 pub struct Int(pub IBig);
 
 impl Int {
@@ -70,7 +72,7 @@ impl Value {
     }
 
     /// Checks what the special method gave.
-    fn returned_as_int(&self, method: &str, t: &mut Thread) -> PyResult<IBig> {
+    pub(crate) fn returned_as_int(&self, method: &str, t: &mut Thread) -> PyResult<IBig> {
         let complaint = || format!("{method} returned non-int (type {})", self.type_name());
         let number = self.as_big().ok_or_else(|| type_error(complaint()))?.into_owned();
         self.warn_unless_exactly::<Int>(complaint, t)?;

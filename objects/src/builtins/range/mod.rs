@@ -123,6 +123,11 @@ impl Range {
     }
 
     fn __getitem__(&self, key: &Value, t: &mut Thread) -> PyResult<Value> {
+        if let Some(slice) = key.exact::<super::Slice>() {
+            let (start, stop, step) = slice.big_indices(&big(&self.length), t)?;
+            let step = huge::multiply(&step, &big(&self.step), t)?.into();
+            return Range::new(self.item(&start, t)?, self.item(&stop, t)?, step, t).map(Value::new);
+        }
         if !key.is_int() && !key.has_special(name!("__index__"), t) {
             return Err(type_error(format!("range indices must be integers or slices, not {}", key.type_name())));
         }

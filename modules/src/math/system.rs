@@ -1,0 +1,19 @@
+//! The functions of the C library that Rust lacks, or computes less exactly.
+#![allow(unsafe_code)]
+
+use std::ffi::c_int;
+
+// SAFETY: these are the C standard's signatures. Each is defined for all arguments, and writes only to
+// the thread's `errno` and through the reference that it is given.
+unsafe extern "C" {
+    pub safe fn acosh(x: f64) -> f64;
+    pub safe fn asinh(x: f64) -> f64;
+    pub safe fn atanh(x: f64) -> f64;
+    pub safe fn erf(x: f64) -> f64;
+    pub safe fn erfc(x: f64) -> f64;
+    pub safe fn tgamma(x: f64) -> f64;
+    pub safe fn lgamma_r(x: f64, sign: &mut c_int) -> f64;
+    pub safe fn frexp(x: f64, exponent: &mut c_int) -> f64;
+    pub safe fn ldexp(x: f64, exponent: c_int) -> f64;
+    pub safe fn remainder(x: f64, y: f64) -> f64;
+}

@@ -1,0 +1,260 @@
+//! Listing directories, and the working directory.
+
+use std::ffi::CString;
+
+use pyweft_objects::builtins::GenericAlias;
+use pyweft_objects::prelude::*;
+use rustix::fs::{self, Dir, FileType, Mode, OFlags};
+use rustix::process;
+
+use super::arguments::{PathOrDescriptor, Place, link_flags, name_like};
+use super::status::stat_result;
+use super::{Descriptor, HasDescriptor, file_call};
+
+fn open_directory(place: Option<&Place>) -> rustix::io::Result<Dir> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    Dir::new(match place {
+        None => fs::open(c".", flags, Mode::empty())?,
+        Some(Place::Path(path)) => fs::open(path, flags, Mode::empty())?,
+        Some(Place::Open(directory)) => fs::openat(directory, c".", flags, Mode::empty())?,
+    })
+}
+
+fn next_entry(directory: &mut Dir) -> rustix::io::Result<Option<fs::DirEntry>> {
+    directory
+        .find(|entry| !entry.as_ref().is_ok_and(|entry| matches!(entry.file_name().to_bytes(), b"." | b"..")))
+        .transpose()
+}
+
+/// A name in a directory, with what is known about its file.
+#[derive(Trace)]
+#[class(module = "posix", methods)]
+pub struct DirEntry {
+    name: Value,
+    path: Value,
+    start: Descriptor,
+    #[trace(skip)]
+    encoded: CString,
+    #[trace(skip)]
+    kind: FileType,
+    inode: u64,
+    /// The results of `lstat` and of `stat`.
+    known: [Slot; 2],
+}
+
+impl DirEntry {
+    fn has_kind(&self, wanted: FileType, follows: bool, t: &mut Thread) -> PyResult<bool> {
+        if self.kind != FileType::Unknown && !(follows && self.kind == FileType::Symlink) {
+            return Ok(self.kind == wanted);
+        }
+        let Some(stat) = self.stat(follows, t).catch::<exceptions::FileNotFoundError>()? else { return Ok(false) };
+        Ok(FileType::from_raw_mode(stat.get_attr(name!("st_mode"), t)?.convert(t)?) == wanted)
+    }
+}
+
+#[methods]
+impl DirEntry {
+    /// The last part of the path.
+    #[getter]
+    fn name(&self) -> &Value {
+        &self.name
+    }
+
+    /// The name, after the path that `scandir` was given.
+    #[getter]
+    fn path(&self) -> &Value {
+        &self.path
+    }
+
+    /// The file's number in its file system.
+    fn inode(&self) -> u64 {
+        self.inode
+    }
+
+    /// What `os.stat` gave when first asked.
+    fn stat(
+        &self,
+        #[keyword_only]
+        #[default(true)]
+        follow_symlinks: bool,
+        t: &mut Thread,
+    ) -> PyResult<Value> {
+        let follows = follow_symlinks && self.is_symlink(t)?;
+        let known = &self.known[usize::from(follows)];
+        if let Some(result) = known.get() {
+            return Ok(result);
+        }
+        let (start, path) = (self.start, &self.encoded);
+        let stat = file_call(&[&self.path], t, || fs::statat(start, path, link_flags(follows)))?;
+        Ok(known.get_or_insert(stat_result(stat)?, t))
+    }
+
+    /// Whether it is a directory.
+    fn is_dir(
+        &self,
+        #[keyword_only]
+        #[default(true)]
+        follow_symlinks: bool,
+        t: &mut Thread,
+    ) -> PyResult<bool> {
+        self.has_kind(FileType::Directory, follow_symlinks, t)
+    }
+
+    /// Whether it is a regular file.
+    fn is_file(
+        &self,
+        #[keyword_only]
+        #[default(true)]
+        follow_symlinks: bool,
+        t: &mut Thread,
+    ) -> PyResult<bool> {
+        self.has_kind(FileType::RegularFile, follow_symlinks, t)
+    }
+
+    /// Whether it is a symbolic link.
+    fn is_symlink(&self, t: &mut Thread) -> PyResult<bool> {
+        self.has_kind(FileType::Symlink, false, t)
+    }
+
+    /// Always false: only Windows has junctions.
+    fn is_junction(&self) -> bool {
+        false
+    }
+
+    /// The path.
+    fn __fspath__(&self) -> &Value {
+        &self.path
+    }
+
+    fn __repr__(&self, t: &mut Thread) -> PyResult<String> {
+        Ok(format!("<DirEntry {}>", self.name.repr(t)?))
+    }
+
+    #[class_method]
+    fn __class_getitem__(class: &Ref<Type>, item: &Value, t: &mut Thread) -> PyResult<Value> {
+        GenericAlias::of(class, item, t).map(Value::from)
+    }
+}
+
+/// Iterates over the entries of a directory.
+#[derive(Trace)]
+#[class(module = "posix", methods, finalizer)]
+struct ScandirIterator {
+    /// What it was given.
+    object: Value,
+    start: Descriptor,
+    /// What goes before each name.
+    prefix: Vec<u8>,
+    #[trace(skip)]
+    directory: parking_lot::Mutex<Option<Dir>>,
+}
+
+#[methods]
+impl ScandirIterator {
+    fn __iter__(this: &Value) -> Value {
+        this.clone()
+    }
+
+    fn __next__(&self, t: &mut Thread) -> PyResult<Option<Value>> {
+        let directory = &self.directory;
+        let entry = file_call(&[&self.object], t, || directory.lock().as_mut().map_or(Ok(None), next_entry));
+        let Ok(Some(entry)) = entry else {
+            self.close(t);
+            return entry.map(|_| None);
+        };
+        let path = [&self.prefix, entry.file_name().to_bytes()].concat();
+        Ok(Some(Value::new(DirEntry {
+            name: name_like(&self.object, entry.file_name().to_bytes(), t)?,
+            path: name_like(&self.object, &path, t)?,
+            start: self.start,
+            encoded: CString::new(path).unwrap_or_default(),
+            kind: entry.file_type(),
+            inode: entry.ino(),
+            known: [Slot::empty(), Slot::empty()],
+        })))
+    }
+
+    /// Closes the directory, which ends the iteration.
+    fn close(&self, t: &mut Thread) {
+        let directory = &self.directory;
+        t.detached(|| *directory.lock() = None);
+    }
+
+    fn __enter__(this: &Value) -> Value {
+        this.clone()
+    }
+
+    fn __exit__(&self, #[rest] _exception: &[Value], t: &mut Thread) {
+        self.close(t);
+    }
+
+    fn __del__(this: &Ref<Self>, t: &mut Thread) -> PyResult<()> {
+        let directory = &this.directory;
+        if t.detached(|| directory.lock().take().is_none()) {
+            return Ok(());
+        }
+        let shown = this.as_value().repr(t)?;
+        t.warn::<exceptions::ResourceWarning>(format!("unclosed scandir iterator {shown}"))
+    }
+}
+
+pub struct Directories;
+
+#[functions("posix")]
+impl Directories {
+    /// The names in a directory, in no order, without "." and "..".
+    fn listdir(#[named] path: Nullable<PathOrDescriptor>, t: &mut Thread) -> PyResult<Vec<Value>> {
+        let (object, place) = path.0.map_or((Value::NONE, None), |path| (path.object, Some(path.place)));
+        let mut directory = file_call(&[&object], t, || open_directory(place.as_ref()))?;
+        let mut names = Vec::new();
+        loop {
+            t.poll()?;
+            let some = || std::iter::from_fn(|| next_entry(&mut directory).transpose()).take(256).collect();
+            let entries: Vec<_> = file_call(&[&object], t, some)?;
+            if entries.is_empty() {
+                return Ok(names);
+            }
+            for entry in entries {
+                memory::push(&mut names, name_like(&object, entry.file_name().to_bytes(), t)?)?;
+            }
+        }
+    }
+
+    /// An iterator over a directory's entries, as `DirEntry` objects.
+    fn scandir(#[named] path: Nullable<PathOrDescriptor>, t: &mut Thread) -> PyResult<Value> {
+        let (object, place) = path.0.map_or((Value::NONE, None), |path| (path.object, Some(path.place)));
+        let directory = Some(file_call(&[&object], t, || open_directory(place.as_ref()))?).into();
+        let (start, mut prefix) = match place {
+            None => (Descriptor::WORKING_DIRECTORY, b".".to_vec()),
+            Some(Place::Path(path)) => (Descriptor::WORKING_DIRECTORY, path.into_bytes()),
+            Some(Place::Open(directory)) => (directory, Vec::new()),
+        };
+        if prefix.last().is_some_and(|last| *last != b'/') {
+            prefix.push(b'/');
+        }
+        Ok(Value::new(ScandirIterator { object, start, prefix, directory }))
+    }
+
+    /// The working directory.
+    fn getcwd(t: &mut Thread) -> PyResult<Value> {
+        name_like(Value::none(), &Directories::getcwdb(t)?, t)
+    }
+
+    /// The working directory, as bytes.
+    fn getcwdb(t: &mut Thread) -> PyResult<Vec<u8>> {
+        Ok(file_call(&[], t, || process::getcwd([]))?.into_bytes())
+    }
+
+    /// Sets the working directory of the whole process.
+    fn chdir(#[named] path: PathOrDescriptor, t: &mut Thread) -> PyResult<()> {
+        file_call(&[&path.object], t, || match &path.place {
+            Place::Path(path) => process::chdir(path),
+            Place::Open(directory) => process::fchdir(directory),
+        })
+    }
+
+    /// As `chdir`, to an open directory.
+    fn fchdir(#[named] fd: HasDescriptor, t: &mut Thread) -> PyResult<()> {
+        file_call(&[], t, || process::fchdir(fd.0))
+    }
+}

@@ -1,0 +1,277 @@
+//! Making, changing and removing files by name.
+
+use pyweft_objects::prelude::*;
+use pyweft_objects::thread::Capability;
+use rustix::fs::{self, Access, AtFlags, FileType, Gid, Mode, OFlags, Timespec, Timestamps, Uid};
+use rustix::io::Errno;
+
+use super::arguments::{InPlaceOfPath, PathOrDescriptor, Place, link_flags, name_like, start};
+use super::identity::Id;
+use super::{Descriptor, FsPath, file_call, fspath};
+use crate::time::split_timestamp;
+
+fn mode_of(bits: i32) -> Mode {
+    Mode::from_bits_retain(bits as u32)
+}
+
+fn owners(user: Id, group: Id) -> (Option<Uid>, Option<Gid>) {
+    ((user.0 != u32::MAX).then(|| Uid::from_raw(user.0)), (group.0 != u32::MAX).then(|| Gid::from_raw(group.0)))
+}
+
+fn resize(file: impl std::os::fd::AsFd, length: i64) -> rustix::io::Result<()> {
+    fs::ftruncate(file, u64::try_from(length).map_err(|_| Errno::INVAL)?)
+}
+
+fn from_nanoseconds(count: &Value, t: &mut Thread) -> PyResult<(i64, i64)> {
+    let parts = count.binary(Operator::DivideWithRemainder, &1_000_000_000.into(), t)?;
+    match parts.downcast::<Tuple>().map(|parts| parts.items()) {
+        Some([seconds, rest]) => Ok((split_timestamp(&seconds.to_index(t)?, t)?.0, rest.convert(t)?)),
+        _ => Err(type_error(format!(
+            "{}.__divmod__() must return a 2-tuple, not {}",
+            count.type_name(),
+            parts.type_name()
+        ))),
+    }
+}
+
+fn timestamps(times: Option<&Value>, nanoseconds: Option<&Value>, t: &mut Thread) -> PyResult<Timestamps> {
+    let pair = |value: &Value| <&[Value; 2]>::try_from(value.exact::<Tuple>()?.items()).ok().cloned();
+    let [accessed, modified] = match (times, nanoseconds) {
+        (Some(_), Some(_)) => return Err(value_error("utime: you may specify either 'times' or 'ns' but not both")),
+        (Some(times), None) => {
+            let times =
+                pair(times).ok_or_else(|| type_error("utime: 'times' must be either a tuple of two ints or None"))?;
+            [split_timestamp(&times[0], t)?, split_timestamp(&times[1], t)?]
+        }
+        (None, Some(counts)) => {
+            let counts = pair(counts).ok_or_else(|| type_error("utime: 'ns' must be a tuple of two ints"))?;
+            [from_nanoseconds(&counts[0], t)?, from_nanoseconds(&counts[1], t)?]
+        }
+        (None, None) => [(0, fs::UTIME_NOW); 2],
+    }
+    .map(|(tv_sec, tv_nsec)| Timespec { tv_sec, tv_nsec });
+    Ok(Timestamps { last_access: accessed, last_modification: modified })
+}
+
+pub struct Files;
+
+#[functions("posix")]
+impl Files {
+    /// The `str` or `bytes` that a path object stands for.
+    fn fspath(#[named] path: &Value, t: &mut Thread) -> PyResult<Value> {
+        fspath(path, t)
+    }
+
+    /// Whether the user may use a file in the ways that `mode` lists.
+    fn access(
+        #[named] path: FsPath,
+        mode: i32,
+        #[keyword_only] dir_fd: Nullable<InPlaceOfPath>,
+        #[default(false)] effective_ids: bool,
+        #[default(true)] follow_symlinks: bool,
+        t: &mut Thread,
+    ) -> PyResult<bool> {
+        let flags = link_flags(follow_symlinks) | if effective_ids { AtFlags::EACCESS } else { AtFlags::empty() };
+        file_call(&[], t, || {
+            Ok(fs::accessat(start(&dir_fd), &path.encoded, Access::from_bits_retain(mode as u32), flags).is_ok())
+        })
+    }
+
+    /// Sets a file's permissions.
+    fn chmod(
+        #[named] path: PathOrDescriptor,
+        mode: i32,
+        #[keyword_only] dir_fd: Nullable<InPlaceOfPath>,
+        #[default(true)] follow_symlinks: bool,
+        t: &mut Thread,
+    ) -> PyResult<()> {
+        if !follow_symlinks && let Place::Path(name) = &path.place {
+            let stat = file_call(&[&path.object], t, || fs::statat(start(&dir_fd), name, link_flags(false)))?;
+            if FileType::from_raw_mode(stat.st_mode) == FileType::Symlink {
+                return Err(not_implemented_error("chmod: follow_symlinks unavailable on this platform"));
+            }
+        }
+        file_call(&[&path.object], t, || match &path.place {
+            Place::Path(path) => fs::chmodat(start(&dir_fd), path, mode_of(mode), AtFlags::empty()),
+            Place::Open(file) => fs::fchmod(file, mode_of(mode)),
+        })
+    }
+
+    /// Sets an open file's permissions.
+    fn fchmod(#[named] fd: Descriptor, mode: i32, t: &mut Thread) -> PyResult<()> {
+        file_call(&[], t, || fs::fchmod(fd, mode_of(mode)))
+    }
+
+    /// Sets a file's owner and group. -1 leaves one as it is.
+    fn chown(
+        #[named] path: PathOrDescriptor,
+        uid: Id,
+        gid: Id,
+        #[keyword_only] dir_fd: Nullable<InPlaceOfPath>,
+        #[default(true)] follow_symlinks: bool,
+        t: &mut Thread,
+    ) -> PyResult<()> {
+        path.check("chown", &dir_fd, follow_symlinks)?;
+        let (user, group) = owners(uid, gid);
+        file_call(&[&path.object], t, || match &path.place {
+            Place::Path(path) => fs::chownat(start(&dir_fd), path, user, group, link_flags(follow_symlinks)),
+            Place::Open(file) => fs::fchown(file, user, group),
+        })
+    }
+
+    /// As `chown`, of an open file.
+    fn fchown(#[named] fd: Descriptor, uid: Id, gid: Id, t: &mut Thread) -> PyResult<()> {
+        let (user, group) = owners(uid, gid);
+        file_call(&[], t, || fs::fchown(fd, user, group))
+    }
+
+    /// As `chown`, but of a symbolic link itself.
+    fn lchown(#[named] path: FsPath, uid: Id, gid: Id, t: &mut Thread) -> PyResult<()> {
+        Files::chown(path.into(), uid, gid, Nullable(None), false, t)
+    }
+
+    /// Sets when a file was last read and written: in seconds, in nanoseconds, or to now.
+    fn utime(
+        #[named] path: PathOrDescriptor,
+        times: Nullable<&Value>,
+        #[keyword_only] ns: Option<&Value>,
+        dir_fd: Nullable<InPlaceOfPath>,
+        #[default(true)] follow_symlinks: bool,
+        t: &mut Thread,
+    ) -> PyResult<()> {
+        let times = timestamps(times.0, ns, t)?;
+        path.check("utime", &dir_fd, follow_symlinks)?;
+        file_call(&[&path.object], t, || match &path.place {
+            Place::Path(path) => fs::utimensat(start(&dir_fd), path, &times, link_flags(follow_symlinks)),
+            Place::Open(file) => fs::futimens(file, &times),
+        })
+    }
+
+    /// Cuts a file short, or fills it out with zeros.
+    fn truncate(#[named] path: PathOrDescriptor, length: i64, t: &mut Thread) -> PyResult<()> {
+        let flags = OFlags::WRONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
+        file_call(&[&path.object], t, || match &path.place {
+            Place::Path(path) => resize(fs::open(path, flags, Mode::empty())?, length),
+            Place::Open(file) => resize(file, length),
+        })
+    }
+
+    /// As `truncate`, of an open file.
+    fn ftruncate(fd: Descriptor, length: i64, t: &mut Thread) -> PyResult<()> {
+        file_call(&[], t, || resize(fd, length))
+    }
+
+    /// Makes a directory.
+    fn mkdir(
+        #[named] path: FsPath,
+        #[default(0o777)] mode: i32,
+        #[keyword_only] dir_fd: Nullable<InPlaceOfPath>,
+        t: &mut Thread,
+    ) -> PyResult<()> {
+        file_call(&[&path.object], t, || fs::mkdirat(start(&dir_fd), &path.encoded, mode_of(mode)))
+    }
+
+    /// Makes a named pipe.
+    fn mkfifo(
+        #[named] path: FsPath,
+        #[default(0o666)] mode: i32,
+        #[keyword_only] dir_fd: Nullable<InPlaceOfPath>,
+        t: &mut Thread,
+    ) -> PyResult<()> {
+        Files::mknod(path, mode | libc::S_IFIFO as i32, 0, dir_fd, t)
+    }
+
+    /// Makes a file of the kind that `mode` says.
+    fn mknod(
+        #[named] path: FsPath,
+        #[default(0o600)] mode: i32,
+        #[default(0)] device: u64,
+        #[keyword_only] dir_fd: Nullable<InPlaceOfPath>,
+        t: &mut Thread,
+    ) -> PyResult<()> {
+        let kind =
+            if mode as u32 & libc::S_IFMT == 0 { FileType::RegularFile } else { FileType::from_raw_mode(mode as u32) };
+        file_call(&[], t, || fs::mknodat(start(&dir_fd), &path.encoded, kind, mode_of(mode & 0o7777), device))
+    }
+
+    /// Gives a file another name as well.
+    fn link(
+        #[named] src: FsPath,
+        dst: FsPath,
+        #[keyword_only] src_dir_fd: Nullable<InPlaceOfPath>,
+        dst_dir_fd: Nullable<InPlaceOfPath>,
+        #[default(true)] follow_symlinks: bool,
+        t: &mut Thread,
+    ) -> PyResult<()> {
+        let flags = if follow_symlinks { AtFlags::SYMLINK_FOLLOW } else { AtFlags::empty() };
+        file_call(&[&src.object, &dst.object], t, || {
+            fs::linkat(start(&src_dir_fd), &src.encoded, start(&dst_dir_fd), &dst.encoded, flags)
+        })
+    }
+
+    /// Makes `dst` a symbolic link to `src`.
+    fn symlink(
+        #[named] src: FsPath,
+        dst: FsPath,
+        #[default(false)] _target_is_directory: bool,
+        #[keyword_only] dir_fd: Nullable<InPlaceOfPath>,
+        t: &mut Thread,
+    ) -> PyResult<()> {
+        file_call(&[&src.object, &dst.object], t, || fs::symlinkat(&src.encoded, start(&dir_fd), &dst.encoded))
+    }
+
+    /// Where a symbolic link points.
+    fn readlink(
+        #[named] path: FsPath,
+        #[keyword_only] dir_fd: Nullable<InPlaceOfPath>,
+        t: &mut Thread,
+    ) -> PyResult<Value> {
+        let target = file_call(&[&path.object], t, || fs::readlinkat(start(&dir_fd), &path.encoded, []))?;
+        name_like(&path.object, target.as_bytes(), t)
+    }
+
+    /// Moves a file or a directory.
+    fn rename(
+        #[named] src: FsPath,
+        dst: FsPath,
+        #[keyword_only] src_dir_fd: Nullable<InPlaceOfPath>,
+        dst_dir_fd: Nullable<InPlaceOfPath>,
+        t: &mut Thread,
+    ) -> PyResult<()> {
+        file_call(&[&src.object, &dst.object], t, || {
+            fs::renameat(start(&src_dir_fd), &src.encoded, start(&dst_dir_fd), &dst.encoded)
+        })
+    }
+
+    /// Moves a file or a directory, over whatever has the new name.
+    fn replace(
+        #[named] src: FsPath,
+        dst: FsPath,
+        #[keyword_only] src_dir_fd: Nullable<InPlaceOfPath>,
+        dst_dir_fd: Nullable<InPlaceOfPath>,
+        t: &mut Thread,
+    ) -> PyResult<()> {
+        Files::rename(src, dst, src_dir_fd, dst_dir_fd, t)
+    }
+
+    /// Removes a file.
+    fn unlink(#[named] path: FsPath, #[keyword_only] dir_fd: Nullable<InPlaceOfPath>, t: &mut Thread) -> PyResult<()> {
+        file_call(&[&path.object], t, || fs::unlinkat(start(&dir_fd), &path.encoded, AtFlags::empty()))
+    }
+
+    /// Removes a file.
+    fn remove(#[named] path: FsPath, #[keyword_only] dir_fd: Nullable<InPlaceOfPath>, t: &mut Thread) -> PyResult<()> {
+        Files::unlink(path, dir_fd, t)
+    }
+
+    /// Removes an empty directory.
+    fn rmdir(#[named] path: FsPath, #[keyword_only] dir_fd: Nullable<InPlaceOfPath>, t: &mut Thread) -> PyResult<()> {
+        file_call(&[&path.object], t, || fs::unlinkat(start(&dir_fd), &path.encoded, AtFlags::REMOVEDIR))
+    }
+
+    /// Sets the permissions that new files go without, and gives the earlier ones.
+    fn umask(mask: i32, t: &mut Thread) -> PyResult<u32> {
+        t.gate(Capability::Files)?;
+        Ok(rustix::process::umask(mode_of(mask)).bits())
+    }
+}
