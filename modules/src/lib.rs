@@ -2,6 +2,7 @@
 
 pub mod atexit;
 mod builtins;
+mod codecs;
 pub mod compiling;
 mod constants;
 mod contextvars;
@@ -9,9 +10,9 @@ pub mod debugging;
 mod errno;
 pub mod import;
 mod io;
+mod itertools;
 pub mod lifecycle;
 mod locale;
-mod itertools;
 mod marshal;
 mod math;
 mod packing;
@@ -22,8 +23,9 @@ mod random;
 mod select;
 pub mod signal;
 mod socket;
-pub mod sys;
 mod sre;
+mod string;
+pub mod sys;
 pub mod threads;
 mod time;
 mod warnings;
@@ -46,6 +48,7 @@ pub type Init = fn(&Ref<Module>, &mut Thread) -> PyResult<()>;
 pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("atexit", atexit::init),
     ("builtins", builtins::init),
+    ("_codecs", codecs::init),
     ("_contextvars", contextvars::init),
     ("_imp", import::imp::init),
     ("_io", io::init),
@@ -57,6 +60,10 @@ pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("select", select::init),
     ("_signal", signal::init),
     ("_socket", socket::init),
+    ("_string", string::init),
+    ("_thread", threads::init),
+    ("_contextvars", contextvars::init),
+    ("_opcode", compiling::opcode::init),
     ("_syntax", compiling::syntax::init),
     ("sys", sys::init),
     ("_thread", threads::init),

@@ -155,3 +155,12 @@ pub fn fold_case(code: u32) -> impl Iterator<Item = u32> {
     let upper: smallvec::SmallVec<[u32; 3]> = to_upper(fold(code)).map(fold).collect();
     if upper.len() > 1 { upper } else { simple }.into_iter()
 }
+
+pub fn name(code: u32) -> Option<String> {
+    Some(unicode_names2::name(assigned(code)?)?.to_string())
+}
+
+/// The character with this name or alias, in either case.
+pub fn by_name(name: &str) -> Option<char> {
+    assigned(unicode_names2::character(name)?.into())
+}

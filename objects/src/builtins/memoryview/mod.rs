@@ -1,5 +1,9 @@
 //! `memoryview`: making one, and its life until it is released.
 
+mod index;
+mod item;
+mod methods;
+
 use std::sync::atomic::AtomicI64;
 
 use super::ByteArray;
@@ -8,7 +12,7 @@ use crate::prelude::*;
 
 /// A view of another object's memory, which copies nothing.
 #[derive(Trace)]
-#[class(name = "memoryview", weakrefs, sequence)]
+#[class(name = "memoryview", weakrefs, sequence, methods = [methods, comparisons, generic])]
 pub struct MemoryView {
     state: Locked<ViewState>,
     /// -1 until it is asked for.

@@ -198,7 +198,7 @@ impl Handlers {
 
     /// Writes characters that cannot be encoded by their Unicode names.
     fn namereplace_errors(exception: &Value, t: &mut Thread) -> PyResult<(TextBuf, usize)> {
-        let write = |code, out: &mut TextBuf| match char::from_u32(code).and_then(unicode_names2::name) {
+        let write = |code, out: &mut TextBuf| match crate::text::unicode::name(code) {
             Some(name) => write!(out, "\\N{{{name}}}"),
             None => write_escape(code, out),
         };
