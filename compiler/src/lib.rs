@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use bytecode::Code;
 pub use error::{ErrorKind, SyntaxError, Warning};
+pub use scope::{SymbolTable, symbol_tables};
 
 /// How deeply a tree's nodes may nest.
 pub const MAX_DEPTH: usize = 4000;
@@ -29,6 +30,8 @@ pub const FORMAT_VERSION: u8 = 1;
 pub const FUTURE_FLAGS: u32 = 0x1fe_0000;
 /// A flag: an open block at the end of the source is not closed for it.
 pub const DONT_IMPLY_DEDENT: u32 = 0x200;
+/// A flag: trees carry `# type:` comments.
+pub const TYPE_COMMENTS: u32 = 0x1000;
 /// A flag: `await`, `async for` and `async with` may stand outside functions.
 pub const ALLOW_TOP_LEVEL_AWAIT: u32 = 0x2000;
 /// A flag: source that ends too soon gives [`ErrorKind::Incomplete`].

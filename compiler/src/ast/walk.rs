@@ -1,6 +1,6 @@
 //! Ways to look at nodes that several passes share.
 
-use super::{Arg, Arguments, Expr, ExprKind, Pattern, PatternKind, Stmt, StmtKind, TypeParam, TypeParamKind};
+use super::{Arg, Arguments, Expr, ExprKind, Mod, Pattern, PatternKind, Stmt, StmtKind, TypeParam, TypeParamKind};
 use crate::bytecode::Constant;
 
 impl Expr {
@@ -62,6 +62,12 @@ impl Expr {
     /// The items of a list or tuple display.
     pub(crate) fn items(&self) -> Option<&[Expr]> {
         if let ExprKind::List { elts, .. } | ExprKind::Tuple { elts, .. } = &self.kind { Some(elts) } else { None }
+    }
+}
+
+impl Mod {
+    pub(crate) fn statements(&self) -> &[Stmt] {
+        if let Mod::Module { body, .. } | Mod::Interactive { body } = self { body } else { &[] }
     }
 }
 

@@ -43,8 +43,7 @@ struct Shared<'a> {
 }
 
 pub(crate) fn generate(tree: &Mod, options: &Options, warnings: &mut Vec<Warning>) -> Result<Arc<Code>> {
-    let body = if let Mod::Module { body, .. } | Mod::Interactive { body } = tree { &body[..] } else { &[] };
-    let (preamble, futures) = read_futures(body)?;
+    let (body, (preamble, futures)) = (tree.statements(), read_futures(tree)?);
     let scopes = &scope::analyze(tree, options.flags | futures)?;
     let futures = futures | options.flags & FUTURE_FLAGS;
     let interactive = matches!(tree, Mod::Interactive { .. });
@@ -61,7 +60,8 @@ pub(crate) fn generate(tree: &Mod, options: &Options, warnings: &mut Vec<Warning
 }
 
 /// The leading docstring and future imports, and the flags that they set.
-fn read_futures(body: &[Stmt]) -> Result<(&[Stmt], u32)> {
+pub(crate) fn read_futures(tree: &Mod) -> Result<(&[Stmt], u32)> {
+    let body = tree.statements();
     let mut length = usize::from(body.first().is_some_and(|first| first.bare_string().is_some()));
     let mut futures = 0;
     while let Some(StmtKind::ImportFrom { module: Some(module), names, level: None | Some(0) }) =

@@ -31,7 +31,7 @@ pub(super) struct Collector<'a> {
 pub(crate) fn analyze(tree: &Mod, flags: u32) -> Result<Scopes<'_>> {
     let scopes = Scopes { all: Vec::new(), by_node: Default::default() };
     let mut collector = Collector { scopes, place: Place::default(), flags };
-    collector.open(tree, Role::Body, ScopeKind::Module);
+    collector.open(tree, Role::Body, ScopeKind::Module, "top", Span::NONE);
     match tree {
         Mod::Module { body, .. } | Mod::Interactive { body } => collector.body(body)?,
         Mod::Expression { body } => collector.expression(body)?,
@@ -51,12 +51,14 @@ impl<'a> Collector<'a> {
     }
 
     /// Makes a scope inside the current one.
-    pub fn open<T>(&mut self, node: &T, role: Role, kind: ScopeKind) -> ScopeId {
+    pub fn open<T>(&mut self, node: &T, role: Role, kind: ScopeKind, name: &'a str, span: Span) -> ScopeId {
         let id = self.scopes.all.len();
         let outer = self.scopes.all.get(self.place.scope);
         let inlined = matches!(kind, ScopeKind::Comprehension(_)) && outer.is_some_and(|it| it.visible_class.is_none());
         let mut scope = Scope {
             kind,
+            name,
+            line: span.line,
             parent: outer.map(|_| self.place.scope),
             unit: outer.filter(|_| inlined).map_or(id, |outer| outer.unit),
             symbols: Default::default(),
@@ -155,9 +157,9 @@ impl<'a> Collector<'a> {
             | S::AsyncFunctionDef { name, args, body, decorator_list, returns, type_params, .. } => {
                 self.note(name, usage::ASSIGNED, span)?;
                 self.expressions(args.all_defaults().chain(decorator_list))?;
-                self.generic(statement, type_params, |this| {
+                self.generic(statement, name, type_params, |this| {
                     this.signature(statement, args, returns.as_deref())?;
-                    let scope = this.open(statement, Role::Body, ScopeKind::Function);
+                    let scope = this.open(statement, Role::Body, ScopeKind::Function, name, span);
                     this.scopes.all[scope].is_coroutine = matches!(statement.kind, S::AsyncFunctionDef { .. });
                     this.inside(scope, |this| this.parameters(args).and_then(|()| this.body(body)))
                 })
@@ -165,10 +167,10 @@ impl<'a> Collector<'a> {
             S::ClassDef { name, bases, keywords, body, decorator_list, type_params } => {
                 self.note(name, usage::ASSIGNED, span)?;
                 self.expressions(decorator_list)?;
-                self.generic(statement, type_params, |this| {
+                self.generic(statement, name, type_params, |this| {
                     this.expressions(bases)?;
                     this.keywords(keywords)?;
-                    let scope = this.open(statement, Role::Body, ScopeKind::Class);
+                    let scope = this.open(statement, Role::Body, ScopeKind::Class, name, span);
                     this.scopes.all[scope].class_name = Some(name);
                     if !type_params.is_empty() {
                         this.symbol(scope, "__type_params__".into()).usage = usage::ASSIGNED;
@@ -179,7 +181,8 @@ impl<'a> Collector<'a> {
             }
             S::TypeAlias { name, type_params, value } => {
                 self.expression(name)?;
-                self.generic(statement, type_params, |this| this.lazy_value(value, "a type alias"))
+                let name = name.name().unwrap_or_default();
+                self.generic(statement, name, type_params, |this| this.lazy_value(name, value, "a type alias"))
             }
             S::Return { value } => self.expressions(value.as_deref()),
             S::Delete { targets } => self.expressions(targets),
@@ -286,7 +289,8 @@ impl<'a> Collector<'a> {
 
     /// Walks annotations. If they never run, their names count in a scope that nothing uses.
     fn annotations(&mut self, scope: ScopeId, evaluated: bool, all: impl IntoIterator<Item = &'a Expr>) -> Result<()> {
-        let scope = if evaluated { scope } else { self.open(&(), Role::Annotations, ScopeKind::Annotations) };
+        let scope =
+            if evaluated { scope } else { self.open(&(), Role::Annotations, ScopeKind::Annotations, "", Span::NONE) };
         self.scopes.all[scope].is_discarded |= !evaluated;
         self.inside(scope, |this| this.expressions(all))
     }
@@ -296,7 +300,7 @@ impl<'a> Collector<'a> {
         if all.peek().is_none() {
             return Ok(());
         }
-        let scope = self.open(statement, Role::Annotations, ScopeKind::Annotations);
+        let scope = self.open(statement, Role::Annotations, ScopeKind::Annotations, "__annotate__", statement.span);
         self.annotations(scope, self.flags & flags::FUTURE_ANNOTATIONS == 0, all)
     }
 
@@ -330,7 +334,9 @@ impl<'a> Collector<'a> {
             return self.annotations(owner, false, [annotation]);
         }
         let known = self.current().annotation_scope;
-        let scope = known.unwrap_or_else(|| self.open(statement, Role::Annotations, ScopeKind::Annotations));
+        let scope = known.unwrap_or_else(|| {
+            self.open(statement, Role::Annotations, ScopeKind::Annotations, "__annotate__", statement.span)
+        });
         self.current().annotation_scope = Some(scope);
         if conditional {
             self.symbol(scope, CONDITIONAL_ANNOTATIONS.into()).usage |= usage::READ;
@@ -342,15 +348,16 @@ impl<'a> Collector<'a> {
     fn generic(
         &mut self,
         statement: &'a Stmt,
+        name: &'a str,
         params: &'a [TypeParam],
         walk: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
         if params.is_empty() {
             return walk(self);
         }
-        let scope = self.open(statement, Role::TypeParameters, ScopeKind::TypeParameters);
+        let scope = self.open(statement, Role::TypeParameters, ScopeKind::TypeParameters, name, statement.span);
         match &statement.kind {
-            StmtKind::ClassDef { name, .. } => {
+            StmtKind::ClassDef { .. } => {
                 self.scopes.all[scope].class_name = Some(name);
                 self.scopes.all[scope].mangled_only = Some(params);
                 self.symbol(scope, ".type_params".into()).usage = usage::ASSIGNED;
@@ -378,18 +385,18 @@ impl<'a> Collector<'a> {
         self.note(name, usage::TYPE_PARAMETER | usage::ASSIGNED, param.span)?;
         if let Some(bound) = bound {
             let is_tuple = matches!(bound.kind, ExprKind::Tuple { .. });
-            self.lazy_value(bound, if is_tuple { "a TypeVar constraint" } else { "a TypeVar bound" })?;
+            self.lazy_value(name, bound, if is_tuple { "a TypeVar constraint" } else { "a TypeVar bound" })?;
         }
         let what = match param.kind {
             TypeParamKind::TypeVar { .. } => "a TypeVar default",
             TypeParamKind::ParamSpec { .. } => "a ParamSpec default",
             TypeParamKind::TypeVarTuple { .. } => "a TypeVarTuple default",
         };
-        default.map_or(Ok(()), |default| self.lazy_value(default, what))
+        default.map_or(Ok(()), |default| self.lazy_value(name, default, what))
     }
 
-    fn lazy_value(&mut self, value: &'a Expr, what: &'static str) -> Result<()> {
-        let scope = self.open(value, Role::LazyValue, ScopeKind::LazyValue(what));
+    fn lazy_value(&mut self, name: &'a str, value: &'a Expr, what: &'static str) -> Result<()> {
+        let scope = self.open(value, Role::LazyValue, ScopeKind::LazyValue(what), name, value.span);
         self.inside(scope, |this| this.expression(value))
     }
 

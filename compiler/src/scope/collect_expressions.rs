@@ -31,7 +31,7 @@ impl<'a> Collector<'a> {
             E::NamedExpr { target, value } => return self.named_expression(target, value, span),
             E::Lambda { args, body } => {
                 self.expressions(args.all_defaults())?;
-                let scope = self.open(expr, Role::Body, ScopeKind::Lambda);
+                let scope = self.open(expr, Role::Body, ScopeKind::Lambda, "lambda", span);
                 return self.inside(scope, |this| this.parameters(args).and_then(|()| this.expression(body)));
             }
             E::ListComp { elt, generators } => {
@@ -149,7 +149,13 @@ impl<'a> Collector<'a> {
         results: &[&'a Expr],
     ) -> Result<()> {
         self.iterable(&clauses[0].iter)?;
-        let scope = self.open(expr, Role::Body, kind);
+        let scope = self.open(
+            expr,
+            Role::Body,
+            kind,
+            if kind == ScopeKind::Generator { "genexpr" } else { "comprehension" },
+            expr.span,
+        );
         if self.scopes.all[scope].unit == scope {
             self.symbol(scope, ".0".into()).usage = usage::PARAMETER;
         }

@@ -6,6 +6,7 @@
 mod collect;
 mod collect_expressions;
 mod resolve;
+mod tables;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ use crate::ast::{Stmt, TypeParam};
 use crate::bytecode::Span;
 
 pub(crate) use collect::analyze;
+pub use tables::{SymbolTable, symbol_tables};
 
 pub(crate) type ScopeId = usize;
 
@@ -89,6 +91,9 @@ pub(crate) enum Role {
 
 pub(crate) struct Scope<'a> {
     pub kind: ScopeKind,
+    /// What `symtable` calls it, and where it starts.
+    name: &'a str,
+    line: u32,
     pub parent: Option<ScopeId>,
     pub unit: ScopeId,
     pub symbols: IndexMap<Cow<'a, str>, Symbol, foldhash::fast::RandomState>,

@@ -73,7 +73,13 @@ impl Lowering<'_> {
 
     fn statement_kind(&mut self, statement: &ruff::Stmt) -> Result<StmtKind> {
         use {StmtKind as S, ruff::Stmt as R};
-        let type_comment = None;
+        let type_comment = match statement {
+            R::FunctionDef(ruff::StmtFunctionDef { body, .. })
+            | R::For(ruff::StmtFor { body, .. })
+            | R::With(ruff::StmtWith { body, .. }) => self.type_comment_before(body),
+            R::Assign(node) => self.type_comment_after(node),
+            _ => None,
+        };
         Ok(match statement {
             R::FunctionDef(def) => {
                 let (name, decorator_list) = (def.name.id.to_string(), self.decorators(&def.decorator_list)?);
@@ -221,13 +227,15 @@ impl Lowering<'_> {
         Ok(Arg {
             arg: node.name.id.to_string(),
             annotation: self.optional(&node.annotation)?,
-            type_comment: None,
+            type_comment: self.type_comment_after(node),
             span,
         })
     }
 
     pub fn parameters(&mut self, all: &ruff::Parameters) -> Result<Box<Arguments>> {
-        let plain = |this: &mut Self, node: &ruff::ParameterWithDefault| this.parameter(&node.parameter);
+        let plain = |this: &mut Self, node: &ruff::ParameterWithDefault| {
+            Ok(Arg { type_comment: this.type_comment_after(node), ..this.parameter(&node.parameter)? })
+        };
         let defaults = all.posonlyargs.iter().chain(&all.args).filter_map(|node| node.default.as_deref());
         Ok(Box::new(Arguments {
             posonlyargs: self.each(&all.posonlyargs, plain)?,

@@ -11,6 +11,7 @@ mod lower_expressions;
 mod lower_strings;
 mod source;
 mod tokens;
+mod type_comments;
 
 use std::borrow::Cow;
 
@@ -88,7 +89,9 @@ pub(crate) fn parse(text: &str, options: &Options, warnings: &mut Vec<Warning>) 
             ruff::Mod::Module(tree) if options.mode == Mode::Single => {
                 Mod::Interactive { body: lowering.body(&tree.body)? }
             }
-            ruff::Mod::Module(tree) => Mod::Module { body: lowering.body(&tree.body)?, type_ignores: Vec::new() },
+            ruff::Mod::Module(tree) => {
+                Mod::Module { body: lowering.body(&tree.body)?, type_ignores: lowering.type_ignores() }
+            }
         })
     })
 }

@@ -1,15 +1,16 @@
 //! `compile`, `eval` and `exec`.
 
-use pyweft_compiler::{ALLOW_INCOMPLETE_INPUT, ALLOW_TOP_LEVEL_AWAIT, DONT_IMPLY_DEDENT, FUTURE_FLAGS, Mode, bytecode};
-use pyweft_objects::builtins::BytesLike;
+use pyweft_compiler::{
+    ALLOW_INCOMPLETE_INPUT, ALLOW_TOP_LEVEL_AWAIT, DONT_IMPLY_DEDENT, FUTURE_FLAGS, Mode, TYPE_COMMENTS, bytecode,
+};
 use pyweft_objects::prelude::*;
 use pyweft_objects::{Cell, text};
 use pyweft_vm::{Builtins, Code, Frame, run_code};
 
-use crate::compiling::{self, trees};
+use crate::compiling::{self, source_text, trees};
+use crate::sys::audit;
 
 const ONLY_TREE: u32 = 0x400;
-const TYPE_COMMENTS: u32 = 0x1000;
 const OPTIMIZED_TREE: u32 = 0x8000;
 const KNOWN_FLAGS: u32 = FUTURE_FLAGS
     | bytecode::flags::NESTED
@@ -19,15 +20,6 @@ const KNOWN_FLAGS: u32 = FUTURE_FLAGS
     | ALLOW_TOP_LEVEL_AWAIT
     | ALLOW_INCOMPLETE_INPUT
     | OPTIMIZED_TREE;
-
-/// The text of `source`, unless it is neither a string nor a buffer.
-fn source_text(source: &Value, file_name: &Ref<Str>, t: &mut Thread) -> PyResult<Option<Ref<Str>>> {
-    if let Some(text) = source.downcast::<Str>() {
-        return Ok(Some(text.clone()));
-    }
-    let Some(bytes) = BytesLike::find(source, t)? else { return Ok(None) };
-    compiling::decode_source(&bytes.snapshot(t)?, file_name, t).map(Some)
-}
 
 fn file_name_of(path: &Value, t: &mut Thread) -> PyResult<Ref<Str>> {
     let name = path.call_special(name!("__fspath__"), &[], t)?.unwrap_or_else(|| path.clone());
@@ -58,7 +50,7 @@ fn run(
     let function = if mode == Mode::Eval { "eval" } else { "exec" };
     let namespace = match locals.or(globals) {
         Some(namespace) => namespace.clone(),
-        None => t.state::<Builtins>().0.get_or_none().get_item(name!("locals").as_value(), t)?.call0(t)?,
+        None => pyweft_vm::frame::current_locals(t)?,
     };
     let globals = globals.and_then(Value::downcast::<Dict>).cloned().or_else(|| Frame::globals(0, t));
     let globals = globals.ok_or_else(|| {
@@ -75,6 +67,7 @@ fn run(
             let wrong = || type_error(format!("{function}() arg 1 must be a string, bytes or code object"));
             let text = source_text(source, file_name, t)?.ok_or_else(wrong)?;
             let text = if mode == Mode::Eval { text.to_str()?.trim_start_matches([' ', '\t']) } else { text.to_str()? };
+            audit("compile", &[source.clone(), file_name.into()], t)?;
             let options = pyweft_compiler::Options { flags: inherited_futures(t), ..compiling::options(mode, t) };
             compiling::compile_text(text, file_name, &options, t)?
         }
@@ -92,6 +85,7 @@ fn run(
         }
         _ => {}
     }
+    audit("exec", &[code.to_value()], t)?;
     run_code(code, &globals, &namespace, cells, t)
 }
 
@@ -137,13 +131,9 @@ impl Execution {
         let mut options = compiling::options(mode, t);
         options.flags = flags | if dont_inherit { 0 } else { inherited_futures(t) };
         options.optimize = optimize.try_into().unwrap_or(options.optimize);
+        audit("compile", &[source.clone(), file_name.to_value()], t)?;
         match source_text(source, &file_name, t)? {
-            Some(text) if wants_tree => {
-                if flags & TYPE_COMMENTS != 0 && compiling::has_type_comments(text.to_str()?) {
-                    return Err(not_implemented_error("pyweft does not parse type comments"));
-                }
-                trees::parse(text.to_str()?, &file_name, &options, t)
-            }
+            Some(text) if wants_tree => trees::parse(text.to_str()?, &file_name, &options, t),
             Some(text) => compiling::compile_text(text.to_str()?, &file_name, &options, t).map(Value::from),
             None if !trees::is_tree(source, t)? => {
                 Err(type_error("compile() arg 1 must be a string, bytes or AST object"))

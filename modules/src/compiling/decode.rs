@@ -1,5 +1,6 @@
 //! Turns the bytes of a source file into text, as PEP 263 says.
 
+use pyweft_objects::builtins::BytesLike;
 use pyweft_objects::prelude::*;
 use pyweft_objects::text;
 
@@ -26,7 +27,16 @@ fn normalized(encoding: &str) -> &str {
     }
 }
 
-pub(crate) fn decode_source(source: &[u8], file_name: &Ref<Str>, t: &mut Thread) -> PyResult<Ref<Str>> {
+/// The text of `source`, unless it is neither a string nor a buffer.
+pub(crate) fn source_text(source: &Value, file_name: &Ref<Str>, t: &mut Thread) -> PyResult<Option<Ref<Str>>> {
+    if let Some(text) = source.downcast::<Str>() {
+        return Ok(Some(text.clone()));
+    }
+    let Some(bytes) = BytesLike::find(source, t)? else { return Ok(None) };
+    decode_source(&bytes.snapshot(t)?, file_name, t).map(Some)
+}
+
+pub(super) fn decode_source(source: &[u8], file_name: &Ref<Str>, t: &mut Thread) -> PyResult<Ref<Str>> {
     super::refuse_nulls(source)?;
     let marked = source.strip_prefix(b"\xef\xbb\xbf");
     let source = marked.unwrap_or(source);

@@ -5,18 +5,18 @@ pub mod opcode;
 pub mod syntax;
 pub(crate) mod trees;
 
-use pyweft_compiler::syntax::{Source, TokenKind, tokenize};
 use pyweft_compiler::{Compiled, ErrorKind, Mode, Options, SyntaxError, Warning};
 use pyweft_objects::builtins::DigitLimit;
 use pyweft_objects::exceptions::warnings;
 use pyweft_objects::prelude::*;
 use pyweft_vm::Code;
 
-pub(crate) use decode::decode_source;
+use decode::decode_source;
+pub(crate) use decode::source_text;
 
 /// The interpreter's settings for compiling.
 pub fn options(mode: Mode, t: &Thread) -> Options {
-    Options { mode, optimize: 0, flags: 0, max_int_digits: DigitLimit::get(t) }
+    Options { mode, optimize: crate::lifecycle::settings(t).optimize, flags: 0, max_int_digits: DigitLimit::get(t) }
 }
 
 pub fn compile_text(source: &str, file_name: &Ref<Str>, options: &Options, t: &mut Thread) -> PyResult<Ref<Code>> {
@@ -94,10 +94,4 @@ impl Origin<'_> {
         let source = self.source.filter(|_| !self.file_name.as_bytes().starts_with(b"<"))?;
         source.lines().nth(line.checked_sub(1)? as usize).map(|text| format!("{text}\n"))
     }
-}
-
-pub(crate) fn has_type_comments(source: &str) -> bool {
-    let tokens = tokenize(&Source::new(source), true).tokens.into_iter();
-    let mut comments = tokens.filter(|token| token.kind == TokenKind::Comment);
-    comments.any(|comment| source[comment.start + 1..comment.end].trim_start().starts_with("type:"))
 }

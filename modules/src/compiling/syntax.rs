@@ -1,7 +1,8 @@
-//! `_syntax`: what `_ast` and `_tokenize` need from the compiler.
+//! `_syntax`: what `_ast`, `_symtable` and `_tokenize` need from the compiler.
 
 use pyweft_compiler::ast::{Class as NodeClass, FAMILIES, Family, Field};
 use pyweft_compiler::syntax::{Source, TokenKind, tokenize};
+use pyweft_compiler::{Mode, SymbolTable, symbol_tables};
 use pyweft_objects::prelude::*;
 
 use super::Origin;
@@ -27,6 +28,14 @@ fn describe_class(class: &NodeClass) -> PyResult<Value> {
 fn describe_family(family: &Family) -> PyResult<Value> {
     let classes = family.classes.iter().map(describe_class).collect::<PyResult<Vec<_>>>()?;
     Ok(Tuple::of([family.name.into(), family.located.into(), Tuple::new(classes)?.into()]).into())
+}
+
+fn describe_scope(table: SymbolTable, t: &mut Thread) -> PyResult<Value> {
+    let symbols = Dict::new();
+    table.symbols.into_iter().try_for_each(|(name, flags)| symbols.insert(name, flags, t).map(drop))?;
+    let SymbolTable { id, parent, name, kind, line, is_nested, .. } = table;
+    Ok(Tuple::of([id.into(), parent.into(), name.into(), kind.into(), line.into(), is_nested.into(), symbols.into()])
+        .into())
 }
 
 /// Its name in the `token` module.
@@ -58,6 +67,17 @@ impl Syntax {
     /// Each node type as (name, has positions, classes). A class is (name, fields), a field (name, type, optional, list).
     fn families() -> PyResult<Vec<Value>> {
         FAMILIES.iter().map(describe_family).collect()
+    }
+
+    /// Each scope as (number, parent's number, name, kind, line, is nested, flags by name).
+    fn scopes(source: &Value, file_name: &Ref<Str>, is_expression: bool, t: &mut Thread) -> PyResult<Vec<Value>> {
+        let wrong = || type_error("symtable() arg 1 must be a string or bytes object");
+        let source = super::source_text(source, file_name, t)?.ok_or_else(wrong)?;
+        let (source, options) =
+            (source.to_str()?, super::options(if is_expression { Mode::Eval } else { Mode::Exec }, t));
+        let outcome = t.detached(|| pyweft_compiler::parse(source, &options, |tree, _| symbol_tables(&tree, 0)));
+        let tables = Origin { file_name, source: Some(source) }.report(outcome, t)?;
+        tables.into_iter().map(|table| describe_scope(table, t)).collect()
     }
 
     /// The tokens as (kind, start, end) with offsets in characters, and the error that ends them or `None`.

@@ -8,6 +8,8 @@ use pyweft_objects::prelude::*;
 use read::{Input, Reader};
 use write::Writer;
 
+use crate::sys::audit;
+
 /// Starts a cached module. It changes whenever the compiler's output does.
 pub const MAGIC_NUMBER: u32 = u32::from_le_bytes([pyweft_compiler::FORMAT_VERSION, b'w', b'\r', b'\n']);
 
@@ -37,6 +39,7 @@ impl Marshal {
         allow_code: bool,
         t: &mut Thread,
     ) -> PyResult<Vec<u8>> {
+        audit("marshal.dumps", &[value.clone(), version.into()], t)?;
         Writer::new(version, allow_code).finish(value, t)
     }
 
@@ -73,6 +76,7 @@ impl Marshal {
         allow_code: bool,
         t: &mut Thread,
     ) -> PyResult<Value> {
+        audit("marshal.load", &[], t)?;
         Reader::new(Input::File(file), allow_code).object(t)
     }
 }

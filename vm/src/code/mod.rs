@@ -3,7 +3,6 @@
 mod attributes;
 mod parts;
 
-use std::sync::atomic::AtomicU8;
 use std::sync::{Arc, OnceLock};
 
 use pyweft_compiler::bytecode::{self, Constant, LocalKind, flags};

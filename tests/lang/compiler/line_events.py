@@ -1,0 +1,35 @@
+# Instructions that stand for no source do not make a line seem to run twice.
+import sys
+
+
+def lines_of(function):
+    seen = []
+
+    def tracer(frame, event, _):
+        if frame.f_code is function.__code__ and event != "call":
+            seen.append(frame.f_lineno - function.__code__.co_firstlineno)
+        return tracer
+
+    sys.settrace(tracer)
+    function()
+    sys.settrace(None)
+    return seen
+
+
+def joins(a=0, b=1):
+    c = a or b
+    for _ in range(2):
+        if a:
+            return c
+
+
+def cleanup():
+    try:
+        with memoryview(b""):
+            return
+    finally:
+        pass
+
+
+print(lines_of(joins))  # prints: [1, 2, 3, 2, 3, 2, 2]
+print(lines_of(cleanup))  # prints: [1, 2, 3, 2, 5, 5]

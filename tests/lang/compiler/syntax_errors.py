@@ -1,0 +1,18 @@
+def fault(source):
+    try:
+        compile(source, "<test>", "exec")
+    except SyntaxError as error:
+        return f"{type(error).__name__} {error.lineno}:{error.offset} {error.msg}"
+
+
+print(fault("f(a b)"))  # prints: SyntaxError 1:3 invalid syntax. Perhaps you forgot a comma?
+print(fault("if x\n  pass"))  # prints: SyntaxError 1:5 expected ':'
+print(fault("é = (1,\n2"))  # prints: SyntaxError 1:5 '(' was never closed
+print(fault("if x:\npass"))  # prints: IndentationError 2:1 expected an indented block after 'if' statement on line 1
+print(fault("if x:\n\ta\n        b"))  # prints: TabError 3:1 inconsistent use of tabs and spaces in indentation
+print(fault("f'{x!}'"))  # prints: SyntaxError 1:6 f-string: missing conversion character
+print(fault("0x"))  # prints: SyntaxError 1:2 invalid hexadecimal literal
+print(fault("def f(a, a): pass"))  # prints: SyntaxError 1:10 duplicate argument 'a' in function definition
+print(fault("x = *a"))  # prints: SyntaxError 1:5 can't use starred expression here
+print(fault("(" * 1000))  # prints: SyntaxError 1:201 too many nested parentheses
+print(fault(b"# coding: none\n"))  # prints: SyntaxError 0:-1 unknown encoding: none
