@@ -1,13 +1,17 @@
 //! The native modules. Internal to pyweft: nothing here is stable.
 
 pub mod atexit;
+mod bisect;
 mod builtins;
 mod codecs;
+mod collections;
 pub mod compiling;
 mod constants;
 mod contextvars;
 pub mod debugging;
 mod errno;
+mod functools;
+mod heapq;
 pub mod import;
 mod io;
 mod itertools;
@@ -17,6 +21,7 @@ mod marshal;
 mod math;
 mod packing;
 pub mod posix;
+mod operator;
 mod pyweft;
 mod queue;
 mod random;
@@ -47,14 +52,19 @@ pub type Init = fn(&Ref<Module>, &mut Thread) -> PyResult<()>;
 #[rustfmt::skip]
 pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("atexit", atexit::init),
+    ("_bisect", bisect::init),
     ("builtins", builtins::init),
     ("_codecs", codecs::init),
+    ("_collections", collections::init),
     ("_contextvars", contextvars::init),
+    ("_functools", functools::init),
+    ("_heapq", heapq::init),
     ("_imp", import::imp::init),
     ("_io", io::init),
     ("_locale", locale::init),
     ("marshal", marshal::init),
     ("_opcode", compiling::opcode::init),
+    ("_operator", operator::init),
     ("pyweft", pyweft::init),
     ("_queue", queue::init),
     ("select", select::init),

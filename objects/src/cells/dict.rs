@@ -154,8 +154,8 @@ impl Dict {
     pub fn get_hashed(&self, key: &Value, hash: i64, t: &mut Thread) -> PyResult<Option<Value>> {
         self.latch.observe_read();
         loop {
-            let Found { table, number: Some(number), stamp } = self.find(key, hash, t)? else { return Ok(None) };
-            let value = table.entries()[number].value();
+            let Found { table, number, stamp } = self.find(key, hash, t)?;
+            let value = number.map_or(Raw::EMPTY, |number| table.entries()[number].value());
             if self.stamp() == stamp {
                 // SAFETY: the entry is a counted slot.
                 return Ok(unsafe { value.to_owned() });
@@ -311,6 +311,20 @@ impl Dict {
         Ok(item)
     }
 
+    /// Removes the first item, if there are more than `limit`.
+    pub fn pop_first_beyond(&self, limit: usize, _: &mut Thread) -> PyResult<Option<(Value, Value)>> {
+        let writer = self.writer()?;
+        Ok(writer.first().filter(|_| self.len() > limit).and_then(|number| writer.remove(number)))
+    }
+
+    /// Makes the key the last or the first, and gives its value.
+    pub fn move_to_end(&self, key: &Value, hash: i64, is_last: bool, t: &mut Thread) -> PyResult<Option<Value>> {
+        let (Some(number), writer) = self.locate(key, hash, t)? else { return Ok(None) };
+        // SAFETY: the entry is a counted slot.
+        let value = unsafe { self.table().entries()[number].value().to_owned() };
+        writer.move_to_end(number, is_last).map(|()| value)
+    }
+
     pub fn clear(&self, _: &mut Thread) -> PyResult<()> {
         self.writer()?.clear();
         Ok(())
@@ -432,20 +446,51 @@ impl Writer<'_> {
     #[inline]
     fn append(&self, hash: i64, key: Value, value: Value) -> PyResult<()> {
         if self.dict.table().room() == 0 {
-            self.rebuild()?;
+            self.rebuild(0)?;
         }
         self.dict.keys_version.store(0, Release);
-        self.dict.table().append(hash, self.admit(key), self.admit(value));
+        let (table, end) = (self.dict.table(), self.dict.end());
+        table.put(end, hash, self.admit(key), self.admit(value), table.taken() > self.dict.len());
         self.keys_changed(self.dict.len() + 1);
         Ok(())
     }
 
-    fn rebuild(&self) -> PyResult<()> {
-        let (old, new) = (self.dict.table(), Table::with_room_for(2 * self.dict.len())?);
+    fn first(&self) -> Option<usize> {
+        let used = self.dict.table().used();
+        (self.dict.start.load(Relaxed) as usize..used.len()).find(|number| !used[*number].key().is_empty())
+    }
+
+    fn move_to_end(&self, mut number: usize, is_last: bool) -> PyResult<()> {
+        let is_live = |entry: &&Entry| !entry.key().is_empty();
+        let (used, first) = (self.dict.table().used(), self.first().unwrap_or(0));
+        if if is_last { !used[number + 1..].iter().rev().any(|entry| is_live(&entry)) } else { number == first } {
+            return Ok(());
+        }
+        if self.dict.table().room() == 0 || (!is_last && first == 0) {
+            let gap = if is_last { 0 } else { self.dict.len() / 2 + 1 };
+            number = gap + used[..number].iter().filter(is_live).count();
+            self.rebuild(gap)?;
+        }
+        let (table, len) = (self.dict.table(), self.dict.len());
+        let (entry, place) =
+            (&table.entries()[number], if is_last { self.dict.end() } else { self.first().unwrap_or(1) - 1 });
+        table.put(place, entry.hash.load(Relaxed), entry.key(), entry.value(), true);
+        self.dict.start.fetch_min(place as u32, Relaxed);
+        // A reader that misses both entries began before this change of stamp, and so looks again.
+        self.keys_changed(len);
+        self.vacate(number, len);
+        Ok(())
+    }
+
+    /// `gap` leaves room for so many entries before the first.
+    fn rebuild(&self, gap: usize) -> PyResult<()> {
+        let (old, new) = (self.dict.table(), Table::with_room_for(2 * self.dict.len() + gap)?);
+        new.skip(gap);
         for entry in old.used().iter().filter(|entry| !entry.key().is_empty()) {
             new.append(entry.hash.load(Relaxed), entry.key(), entry.value());
         }
         self.switch_to(new);
+        self.dict.start.store(gap as u32, Relaxed);
         // SAFETY: the references have moved to the new table.
         unsafe { old.discard(self.held.is_shared()) };
         Ok(())
@@ -456,16 +501,19 @@ impl Writer<'_> {
         self.dict.table.store(table.0, Release);
     }
 
-    fn remove(&self, number: usize) -> Option<(Value, Value)> {
-        let table = self.dict.table();
-        let entry = &table.entries()[number];
-        let (key, value) = (entry.key(), entry.value());
+    /// Empties an entry without dropping what it held.
+    fn vacate(&self, number: usize, len: usize) {
+        let entry = &self.dict.table().entries()[number];
         entry.key.store(ptr::null_mut(), Release);
         entry.value.store(ptr::null_mut(), Release);
-        self.keys_changed(self.dict.len() - 1);
-        let start = self.dict.start.load(Relaxed) as usize;
-        let removed = table.used().iter().skip(start).take_while(|entry| entry.key().is_empty()).count();
-        self.dict.start.store((start + removed) as u32, Relaxed);
+        self.keys_changed(len);
+        self.dict.start.store(self.first().unwrap_or(self.dict.end()) as u32, Relaxed);
+    }
+
+    fn remove(&self, number: usize) -> Option<(Value, Value)> {
+        let entry = &self.dict.table().entries()[number];
+        let (key, value) = (entry.key(), entry.value());
+        self.vacate(number, self.dict.len() - 1);
         // SAFETY: the entry owned both references.
         unsafe { key.into_owned().zip(value.into_owned()) }
     }

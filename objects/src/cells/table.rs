@@ -1,7 +1,7 @@
 //! The hash table behind a dict: entries in insertion order, then an open-addressed index into them.
 //!
 //! One writer at a time, and any number of readers. An entry is written before the index points at it.
-//! A removed entry has no key and no value, and the index goes on pointing at it until the table is rebuilt.
+//! A removed entry has no key and no value, and the index goes on pointing at it until that position is reused.
 
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -105,6 +105,10 @@ impl Table {
         size_of_table(self.head().capacity as usize, self.head().mask as usize + 1)
     }
 
+    pub fn taken(self) -> usize {
+        self.head().taken.load(Relaxed) as usize
+    }
+
     pub fn room(self) -> usize {
         (self.head().capacity - self.head().taken.load(Relaxed)) as usize
     }
@@ -144,18 +148,30 @@ impl Table {
         })
     }
 
-    /// Takes over both references. There must be room.
+    /// Takes over both references. There must be room, and no entry may have been removed.
     #[inline]
     pub fn append(self, hash: i64, key: Raw, value: Raw) {
-        let head = self.head();
-        let (number, mask) = (head.end.load(Relaxed), head.mask as usize);
-        let entry = &self.entries()[number as usize];
+        self.put(self.used().len(), hash, key, value, false);
+    }
+
+    /// Fills an empty entry, taking over both references. There must be room.
+    ///
+    /// With `reuses`, it may take the position of a removed entry. Without that, a key that comes and goes
+    /// would be found at the end of an ever longer search.
+    #[inline(always)]
+    pub fn put(self, number: usize, hash: i64, key: Raw, value: Raw, reuses: bool) {
+        let (head, entry) = (self.head(), &self.entries()[number]);
+        let (number, mask) = (number as u32, head.mask as usize);
+        let is_free = |position: &usize| match self.index_at(*position) {
+            0 => true,
+            taken => reuses && self.entries()[taken - 1].key().is_empty(),
+        };
+        let position = Table::positions(hash).find(is_free).unwrap_or(0) & mask;
         entry.hash.store(hash, Relaxed);
         entry.value.store(value.0, Release);
         entry.key.store(key.0, Release);
-        head.end.store(number + 1, Release);
+        head.end.store(head.end.load(Relaxed).max(number + 1), Release);
         head.taken.store(head.taken.load(Relaxed) + 1, Relaxed);
-        let position = Table::positions(hash).find(|position| self.index_at(*position) == 0).unwrap_or(0) & mask;
         let index = self.entries().as_ptr_range().end;
         // SAFETY: as in `index_at`.
         unsafe {
@@ -165,6 +181,12 @@ impl Table {
                 (*index.cast::<AtomicU32>().add(position)).store(number + 1, Release);
             }
         }
+    }
+
+    /// Leaves the first entries of a new table empty.
+    pub fn skip(self, entries: usize) {
+        self.head().end.store(entries as u32, Relaxed);
+        self.head().taken.store(entries as u32, Relaxed);
     }
 
     /// Lets the entries from `end` on, which are all removed, be used again.

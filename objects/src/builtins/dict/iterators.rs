@@ -103,8 +103,8 @@ impl DictCursor {
         }
     }
 
-    pub fn is_finished(&self) -> bool {
-        self.position.load(Relaxed) == EXHAUSTED
+    pub fn remaining(&self) -> usize {
+        self.remaining.load(Relaxed)
     }
 
     pub fn finish(&self) {

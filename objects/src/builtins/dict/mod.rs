@@ -94,7 +94,8 @@ impl Dict {
         copy.merge(this.as_value(), t).map(|()| copy)
     }
 
-    fn update_from_arguments(&self, function: &str, args: Args<'_>, t: &mut Thread) -> PyResult<()> {
+    /// As `dict.update`. `function` is what an error calls it.
+    pub fn update_from_arguments(&self, function: &str, args: Args<'_>, t: &mut Thread) -> PyResult<()> {
         match args.positional() {
             [] => {}
             [source] => self.update_from(source, t)?,
@@ -125,7 +126,7 @@ impl Dict {
         self.update_from_arguments("dict", args, t)
     }
 
-    fn __repr__(this: &Ref<Dict>, t: &mut Thread) -> PyResult<TextBuf> {
+    pub fn __repr__(this: &Ref<Dict>, t: &mut Thread) -> PyResult<TextBuf> {
         this.as_value().show_container("{...}", t, |text, t| {
             text.push("{");
             for (index, (key, value)) in Dict::items(this).enumerate() {
