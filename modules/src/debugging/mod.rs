@@ -1,6 +1,8 @@
 //! The part of `sys` that looks into running code: frames, exceptions and hooks.
 
+pub(crate) mod faults;
 mod monitoring;
+pub(crate) mod suggestions;
 
 use pyweft_objects::exceptions::display::Hooks;
 use pyweft_objects::prelude::*;
