@@ -31,19 +31,12 @@ mod socket;
 mod sre;
 mod string;
 pub mod sys;
+mod termios;
 pub mod threads;
 mod time;
 mod warnings;
 
 use pyweft_objects::prelude::*;
-
-/// Adds constants of the C library to a module, under their own names.
-macro_rules! add_constants {
-    ($module:ident, $t:ident: $($name:ident)*) => {
-        [$((stringify!($name), libc::$name as i64)),*].into_iter().try_for_each(|(name, value)| $module.add(name, value, $t))
-    };
-}
-use add_constants;
 
 /// Fills a new module.
 pub type Init = fn(&Ref<Module>, &mut Thread) -> PyResult<()>;
@@ -79,6 +72,7 @@ pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("_opcode", compiling::opcode::init),
     ("_syntax", compiling::syntax::init),
     ("sys", sys::init),
+    ("termios", termios::init),
     ("_thread", threads::init),
     ("itertools", itertools::init),
     ("_sre", sre::init),

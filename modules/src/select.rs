@@ -9,31 +9,9 @@ use pyweft_objects::exceptions::{OSError, os_error};
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::deadline_after;
 
+use crate::constants::{add_constants, libc_constants};
+use crate::posix::HasDescriptor;
 use crate::threads::Seconds;
-
-/// An integer, or an object with a `fileno` method.
-struct HasDescriptor(i32);
-
-impl FromArg<'_> for HasDescriptor {
-    fn from_arg(value: &Value, _: Site, t: &mut Thread) -> PyResult<Self> {
-        if value.as_bool().is_some() {
-            t.warn::<exceptions::RuntimeWarning>("bool is used as a file descriptor")?;
-        }
-        let number = if value.is_int() {
-            value.clone()
-        } else {
-            let method = value.find_attr(name!("fileno"), t)?;
-            method.ok_or_else(|| type_error("argument must be an int, or have a fileno() method."))?.call0(t)?
-        };
-        if !number.is_int() {
-            return Err(type_error("fileno() returned a non-integer"));
-        }
-        match number.convert(t)? {
-            number @ ..0 => Err(value_error(format!("file descriptor cannot be a negative integer ({number})"))),
-            number => Ok(HasDescriptor(number)),
-        }
-    }
-}
 
 fn system_error(number: i32, t: &mut Thread) -> Raised {
     os_error(std::io::Error::from_raw_os_error(number), &[], t)
@@ -53,16 +31,16 @@ struct Watched(#[trace(skip)] std::collections::BTreeMap<i32, i16>);
 #[methods]
 impl Poll {
     fn register(&self, fd: HasDescriptor, eventmask: Option<u16>, t: &mut Thread) {
-        self.watched.lock(t).0.insert(fd.0, eventmask.map_or(POLLIN | POLLPRI | POLLOUT, |mask| mask as i16));
+        self.watched.lock(t).0.insert(fd.0.0, eventmask.map_or(POLLIN | POLLPRI | POLLOUT, |mask| mask as i16));
     }
 
     fn modify(&self, fd: HasDescriptor, eventmask: u16, t: &mut Thread) -> PyResult<()> {
-        let changed = self.watched.lock(t).0.get_mut(&fd.0).map(|events| *events = eventmask as i16);
+        let changed = self.watched.lock(t).0.get_mut(&fd.0.0).map(|events| *events = eventmask as i16);
         changed.ok_or_else(|| system_error(libc::ENOENT, t))
     }
 
     fn unregister(&self, fd: HasDescriptor, t: &mut Thread) -> PyResult<()> {
-        self.watched.lock(t).0.remove(&fd.0).map(drop).ok_or_else(|| key_error(&fd.0.into()))
+        self.watched.lock(t).0.remove(&fd.0.0).map(drop).ok_or_else(|| key_error(&fd.0.0.into()))
     }
 
     /// Wait at most `timeout` milliseconds, and give a pair of descriptor and events for each that is ready.
@@ -125,7 +103,7 @@ impl Select {
             while let Some(candidate) = candidates.next(t)? {
                 memory::push(
                     &mut watched,
-                    pollfd { fd: candidate.convert::<HasDescriptor>(t)?.0, events, revents: 0 },
+                    pollfd { fd: candidate.convert::<HasDescriptor>(t)?.0.0, events, revents: 0 },
                 )?;
                 memory::push(&mut owners, (candidate, list))?;
             }
@@ -146,8 +124,9 @@ impl Select {
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_functions(Select::functions(), t)?;
     module.add("error", OSError::class(), t)?;
-    crate::add_constants!(
-        module, t: PIPE_BUF POLLIN POLLPRI POLLOUT POLLERR POLLHUP POLLNVAL POLLRDNORM POLLRDBAND POLLWRNORM POLLWRBAND
+    const CONSTANTS: &[(&str, i64)] = libc_constants!(
+        PIPE_BUF POLLIN POLLPRI POLLOUT POLLERR POLLHUP POLLNVAL POLLRDNORM POLLRDBAND POLLWRNORM POLLWRBAND
         POLLRDHUP
-    )
+    );
+    add_constants(module, CONSTANTS, t)
 }

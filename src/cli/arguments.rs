@@ -87,7 +87,7 @@ pub fn parse() -> Result<Request, Error> {
 }
 
 /// A `PYTHON*` variable, unless it is empty or those are being ignored.
-pub fn variable(name: &str, settings: &Settings) -> Option<OsString> {
+fn variable(name: &str, settings: &Settings) -> Option<OsString> {
     settings.uses_environment.then(|| env::var_os(name))?.filter(|value| !value.is_empty())
 }
 
@@ -134,6 +134,10 @@ fn apply_environment(settings: &mut Settings) -> Result<(), Error> {
         pyweft_objects::text::set_hash_seed(seed.into());
         settings.randomizes_hashes = seed != 0;
     }
+    let beside = settings.executable.as_ref().and_then(|program| program.ancestors().nth(2)).map(PathBuf::from);
+    let activated = variable("VIRTUAL_ENV", settings).and_then(|folder| path::absolute(folder).ok());
+    settings.virtual_environment =
+        beside.into_iter().chain(activated).find(|folder| folder.join("pyvenv.cfg").is_file());
     choose_encodings(settings)?;
     gather_warning_options(settings);
     Ok(())

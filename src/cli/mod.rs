@@ -92,7 +92,7 @@ fn run(program: &Program, main: Ref<Module>, t: &mut Thread) -> Ending {
         return result.map_or_else(|raised| ending_for(raised, t), Ending::Code);
     }
     let result = result.map(drop).or_else(|raised| display::print_uncaught(raised, t));
-    result.and_then(|()| program::prompt(&main, t)).map_or_else(|raised| ending_for(raised, t), |()| Ending::Code(0))
+    result.and_then(|()| program::prompt(t)).map_or_else(|raised| ending_for(raised, t), |()| Ending::Code(0))
 }
 
 /// Reports an exception that nothing caught.

@@ -8,7 +8,7 @@ use pyweft_modules::sys;
 use pyweft_objects::exceptions::OSError;
 use pyweft_objects::prelude::*;
 
-use super::arguments::{Program, variable};
+use super::arguments::Program;
 use super::{MISUSED, complain};
 
 fn search_first(folder: impl AsRef<Path>, t: &mut Thread) -> PyResult<()> {
@@ -87,19 +87,16 @@ fn run_standard_input(main: &Module, t: &mut Thread) -> PyResult<()> {
     run_as_file(&compile(source, &file_name, t)?, file_name, main, t)
 }
 
-pub fn prompt(main: &Module, t: &mut Thread) -> PyResult<()> {
-    t.import_from("_pyweft_prompt", "interact")?.call1(main.dict.as_value(), t).map(drop)
+pub fn prompt(t: &mut Thread) -> PyResult<()> {
+    t.import_from("_pyweft_prompt", "interact")?.call0(t).map(drop)
 }
 
-fn greet_and_prompt(main: &Module, t: &mut Thread) -> PyResult<()> {
-    let settings = settings(t);
-    if !settings.is_quiet {
+fn greet_and_prompt(t: &mut Thread) -> PyResult<()> {
+    if !settings(t).is_quiet {
         complain(format_args!("{}\nType \"help\" for help, and Ctrl-D to leave.", super::version()));
     }
-    if let Some(file) = variable("PYTHONSTARTUP", &settings) {
-        t.import_from("_pyweft_prompt", "run_startup_file")?.call2(&os_text(file, t)?, main.dict.as_value(), t)?;
-    }
-    prompt(main, t)
+    t.import_from("_pyweft_prompt", "run_startup_file")?.call0(t)?;
+    prompt(t)
 }
 
 /// Gives the exit code.
@@ -114,7 +111,7 @@ pub fn run(program: &Program, is_prompt: bool, main: &Module, t: &mut Thread) ->
         Program::File { path, skips_first_line } => return run_file(path, *skips_first_line, main, t),
         Program::Command(source) => run_command(os_text(source, t)?, main, t)?,
         Program::Module(name) => run_module(os_text(name, t)?, true, t)?,
-        Program::StandardInput if is_prompt => greet_and_prompt(main, t)?,
+        Program::StandardInput if is_prompt => greet_and_prompt(t)?,
         Program::StandardInput => run_standard_input(main, t)?,
     }
     Ok(0)

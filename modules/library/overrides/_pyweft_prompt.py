@@ -1,29 +1,45 @@
-"""The interactive prompt."""
+"""The interactive prompt: the library's line editor at a terminal, and a plain one elsewhere."""
 
 import code
+import os
 import sys
 
 
-class _Console(code.InteractiveConsole):
-    """Prompts on standard error, as Python does when it is not at a terminal."""
+class _PlainConsole(code.InteractiveConsole):
+    """Prompts on standard error, so that standard output holds only results."""
 
     def raw_input(self, prompt: object = "") -> str:
         sys.stdout.flush()
-        self.write(str(prompt))
-        sys.stderr.flush()
+        print(prompt, end="", file=sys.stderr, flush=True)
         line = sys.stdin.readline()
         if not line:
             raise EOFError
         return line.removesuffix("\n")
 
 
-def run_startup_file(path: str, namespace: dict[str, object]) -> None:
+def _setting(name: str) -> str | None:
+    return None if sys.flags.ignore_environment else os.getenv(name)
+
+
+def run_startup_file() -> None:
+    if not (path := _setting("PYTHONSTARTUP")):
+        return
     try:
         with open(path, "rb") as file:
-            exec(compile(file.read(), path, "exec"), namespace)
+            exec(compile(file.read(), path, "exec"), vars(sys.modules["__main__"]))
     except Exception as error:
-        sys.excepthook(type(error), error, error.__traceback__.tb_next)
+        error.__traceback__ = error.__traceback__.tb_next
+        sys.excepthook(type(error), error, error.__traceback__)
 
 
-def interact(namespace: dict[str, object]) -> None:
-    _Console(namespace, "<stdin>").interact(banner="", exitmsg="")
+def interact() -> None:
+    main = sys.modules["__main__"]
+    if os.isatty(0) and os.isatty(1) and not _setting("PYTHON_BASIC_REPL"):
+        import site
+        from _pyrepl.main import CAN_USE_PYREPL, interactive_console
+
+        if CAN_USE_PYREPL:
+            site.register_readline()
+            interactive_console(main)
+            return
+    _PlainConsole(vars(main), "<stdin>").interact(banner="", exitmsg="")

@@ -3,11 +3,22 @@
 pub mod imp;
 mod library;
 
-use pyweft_objects::exceptions::Traceback;
+use pyweft_objects::exceptions::{ModuleNotFoundError, Traceback};
 use pyweft_objects::prelude::*;
 use pyweft_vm::Code;
 
 use crate::sys;
+
+/// Modules that are left out on purpose, and what a user knows each as.
+const UNSUPPORTED: &[(&str, &str)] = &[
+    ("_ctypes", "ctypes"),
+    ("_multiprocessing", "multiprocessing; its threads run in parallel"),
+    ("_sqlite3", "sqlite3"),
+    ("_ssl", "ssl"),
+    ("_tkinter", "tkinter"),
+    ("tkinter", "tkinter"),
+    ("turtle", "tkinter"),
+];
 
 #[derive(Trace)]
 pub struct Imports {
@@ -102,7 +113,14 @@ fn load(name: &Ref<Str>, t: &mut Thread) -> PyResult<Value> {
             [name!("path"), name!("meta_path"), name!("path_hooks")].map(|name| sys::get(name, t).into());
         sys::audit("import", &[name.into(), Value::NONE, path, finders, hooks], t)?;
     }
-    call_importlib(name!("_find_and_load"), &[name.into(), Importing::functions()[0].to_value()], t)
+    let loaded = call_importlib(name!("_find_and_load"), &[name.into(), Importing::functions()[0].to_value()], t);
+    loaded.map_err(|raised| match UNSUPPORTED.iter().find(|(module, _)| module.as_bytes() == name.as_bytes()) {
+        Some((_, feature)) if raised.is::<ModuleNotFoundError>() => {
+            let message = format!("No module named '{name}': pyweft does not support {feature}");
+            exceptions::import_error::<ModuleNotFoundError>(message, name.into(), Value::NONE, Value::NONE)
+        }
+        _ => raised,
+    })
 }
 
 /// Imports a module by its dotted name, and gives that module.

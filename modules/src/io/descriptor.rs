@@ -1,78 +1,86 @@
-//! System calls on a descriptor that the program chose, and may have closed or replaced.
+//! What files and sockets do with their descriptors.
 
-#![allow(unsafe_code)]
+use std::io::{IoSlice, Result};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI32};
 
-use std::ffi::CStr;
-use std::fs::File;
-use std::io::{Error, Result};
-use std::mem::ManuallyDrop;
-use std::os::fd::{FromRawFd, RawFd};
+use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
+use rustix::io::{ReadWriteFlags, pwritev2};
 
-#[derive(Clone, Copy)]
-pub struct Descriptor(pub RawFd);
-
-pub fn checked<T: TryInto<usize>>(result: T) -> Result<usize> {
-    result.try_into().map_err(|_| Error::last_os_error())
-}
+use crate::posix::{Descriptor, system};
 
 impl Descriptor {
-    pub fn open(path: &CStr, flags: i32) -> Result<Descriptor> {
-        // SAFETY: the path ends in a null byte.
-        checked(unsafe { libc::open(path.as_ptr(), flags, 0o666) }).map(|number| Descriptor(number as RawFd))
-    }
-
-    pub fn with_file<R>(self, call: impl FnOnce(&File) -> Result<R>) -> Result<R> {
-        if self.0 < 0 {
-            return Err(Error::from_raw_os_error(libc::EBADF));
-        }
-        // SAFETY: the file is never dropped, and the system refuses a number that is not open.
-        call(&ManuallyDrop::new(unsafe { File::from_raw_fd(self.0) }))
-    }
-
-    /// `fcntl`, for commands whose argument is a number.
-    fn control(self, command: i32, argument: i32) -> Result<i32> {
-        // SAFETY: none of the commands that this module passes takes a pointer.
-        checked(unsafe { libc::fcntl(self.0, command, argument) }).map(|result| result as i32)
-    }
-
     pub fn is_blocking(self) -> Result<bool> {
-        self.control(libc::F_GETFL, 0).map(|flags| flags & libc::O_NONBLOCK == 0)
+        Ok(!fcntl_getfl(self)?.contains(OFlags::NONBLOCK))
     }
 
     pub fn set_blocking(self, is_blocking: bool) -> Result<()> {
-        let others = self.control(libc::F_GETFL, 0)? & !libc::O_NONBLOCK;
-        self.control(libc::F_SETFL, if is_blocking { others } else { others | libc::O_NONBLOCK }).map(drop)
+        let mut flags = fcntl_getfl(self)?;
+        flags.set(OFlags::NONBLOCK, !is_blocking);
+        Ok(fcntl_setfl(self, flags)?)
     }
 
-    pub fn close_on_exec(self) -> Result<()> {
-        self.control(libc::F_SETFD, libc::FD_CLOEXEC).map(drop)
+    pub fn seek(self, offset: i64, whence: i32) -> Result<i64> {
+        Ok(system::check(system::lseek(self.0, offset, whence))?)
     }
 
-    pub fn seek(self, offset: i64, whence: i32) -> Result<usize> {
-        // SAFETY: it takes no pointer.
-        checked(unsafe { libc::lseek(self.0, offset, whence) })
-    }
-
-    /// Appends at most `size` bytes, as far as `into` has room.
+    /// Appends at most `size` bytes, for which `into` has room.
     pub fn read(self, into: &mut Vec<u8>, size: usize) -> Result<usize> {
-        let room = into.spare_capacity_mut();
-        // SAFETY: the system writes within the room, and says how much of it is now filled.
-        unsafe {
-            let count = checked(libc::read(self.0, room.as_mut_ptr().cast(), size.min(room.len())))?;
-            into.set_len(into.len() + count);
-            Ok(count)
+        let start = into.len();
+        if into.capacity() - start == size {
+            return Ok(rustix::io::read(self, rustix::buffer::spare_capacity(into))?);
         }
+        into.resize(start + size, 0);
+        let count = rustix::io::read(self, &mut into[start..]);
+        into.truncate(start + count.unwrap_or(0));
+        Ok(count?)
     }
 
     /// Writes what fits now, even to a blocking descriptor. Not every kind of file supports it.
     pub fn write_without_waiting(self, bytes: &[u8]) -> Result<usize> {
-        let part = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
-        // SAFETY: the system only reads the slice.
-        checked(unsafe { libc::pwritev2(self.0, &part, 1, -1, libc::RWF_NOWAIT) })
+        const AT_CURRENT_POSITION: u64 = u64::MAX;
+        Ok(pwritev2(self, &[IoSlice::new(bytes)], AT_CURRENT_POSITION, ReadWriteFlags::NOWAIT)?)
     }
 
     pub fn close(self) -> Result<()> {
-        // SAFETY: it takes no pointer.
-        checked(unsafe { libc::close(self.0) }).map(drop)
+        Ok(system::check(system::close(self.0)).map(drop)?)
+    }
+}
+
+/// A descriptor, or -1. It is closed with its interpreter if no finaliser has run.
+pub struct Held {
+    number: AtomicI32,
+    pub(super) is_owned: AtomicBool,
+}
+
+impl Held {
+    pub fn new(number: i32) -> Held {
+        Held { number: number.into(), is_owned: true.into() }
+    }
+
+    #[inline]
+    pub fn get(&self) -> i32 {
+        self.number.load(Relaxed)
+    }
+
+    pub fn replace(&self, number: i32) -> i32 {
+        self.number.swap(number, Relaxed)
+    }
+
+    pub fn close(&self) -> Result<()> {
+        let number = self.replace(-1);
+        if number >= 0 && self.is_owned.load(Relaxed) { Descriptor(number).close() } else { Ok(()) }
+    }
+}
+
+impl Default for Held {
+    fn default() -> Self {
+        Held::new(-1)
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        _ = self.close();
     }
 }

@@ -1,8 +1,8 @@
 //! `FileIO`. Pipes, terminals and sockets are used only once they are ready, so that an interrupt can end the wait.
 
 use std::ffi::CString;
-use std::io::{self, ErrorKind, IsTerminal, Write};
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::io::{self, ErrorKind};
+use std::os::fd::IntoRawFd;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
 
@@ -10,53 +10,16 @@ use libc::{O_ACCMODE, O_APPEND, O_CREAT, O_EXCL, O_RDONLY, O_RDWR, O_TRUNC, O_WR
 use pyweft_objects::builtins::{BytesLike, WritableBuffer};
 use pyweft_objects::exceptions::{os_error, warnings};
 use pyweft_objects::prelude::*;
-use pyweft_objects::text::fs_encode;
-use pyweft_objects::thread::Capability;
+use rustix::fs::{self, FileType, Mode, OFlags};
+use rustix::io::{Errno, FdFlags, fcntl_setfd};
 
 use super::base::{IOBase, RawIOBase, deliver};
-use super::descriptor::Descriptor;
+use super::descriptor::Held;
 use super::{DEFAULT_BUFFER_SIZE, Limit, cannot_pickle, describe, finally, unsupported};
+use crate::posix::{Descriptor, c_string, file_call};
 
 /// The most that one system call is asked to read, so that a long read polls.
 const LARGEST_READ: usize = 64 << 20;
-
-/// A descriptor, or -1. It is closed with its interpreter if no finaliser has run.
-pub struct Held {
-    number: AtomicI32,
-    is_owned: AtomicBool,
-}
-
-impl Held {
-    pub fn new(number: i32) -> Held {
-        Held { number: number.into(), is_owned: true.into() }
-    }
-
-    #[inline]
-    pub fn get(&self) -> i32 {
-        self.number.load(Relaxed)
-    }
-
-    pub fn replace(&self, number: i32) -> i32 {
-        self.number.swap(number, Relaxed)
-    }
-
-    pub fn close(&self) -> io::Result<()> {
-        let number = self.replace(-1);
-        if number >= 0 && self.is_owned.load(Relaxed) { Descriptor(number).close() } else { Ok(()) }
-    }
-}
-
-impl Default for Held {
-    fn default() -> Self {
-        Held::new(-1)
-    }
-}
-
-impl Drop for Held {
-    fn drop(&mut self) {
-        _ = self.close();
-    }
-}
 
 /// A file of the operating system, with no buffer.
 #[derive(Trace, Default)]
@@ -111,29 +74,10 @@ fn unless_blocked<R>(result: io::Result<R>, t: &mut Thread) -> PyResult<Option<R
     }
 }
 
-/// `os.fspath`.
-pub fn fspath(path: &Value, t: &mut Thread) -> PyResult<Value> {
-    if path.is_a::<Str>() || path.is_a::<Bytes>() {
-        Ok(path.clone())
-    } else {
-        t.import_from("posix", "fspath")?.call1(path, t)
-    }
-}
-
-fn c_path(file: &Value, t: &mut Thread) -> PyResult<CString> {
-    let path = fspath(file, t)?;
-    let bytes = match path.downcast::<Str>() {
-        Some(text) => fs_encode(text, t)?,
-        None => path.convert::<&Bytes>(t)?.as_bytes().to_vec(),
-    };
-    CString::new(bytes).map_err(|_| value_error("embedded null byte"))
-}
-
 fn open_path(file: &Value, path: &CString, flags: i32, opener: Option<&Value>, t: &mut Thread) -> PyResult<i32> {
     let Some(opener) = opener else {
-        t.gate(Capability::Files)?;
-        let opened = attempt(t, || Descriptor::open(path, flags))?;
-        return opened.map(|descriptor| descriptor.0).map_err(|error| os_error(error, &[file], t));
+        let (flags, mode) = (OFlags::from_bits_retain(flags as u32), Mode::from_raw_mode(0o666));
+        return file_call(&[file], t, || fs::open(path, flags, mode)).map(IntoRawFd::into_raw_fd);
     };
     let number = opener.call2(file, &flags.into(), t)?;
     if !number.is_int() {
@@ -141,7 +85,7 @@ fn open_path(file: &Value, path: &CString, flags: i32, opener: Option<&Value>, t
     }
     match number.convert(t)? {
         number @ ..0 => Err(value_error(format!("opener returned {number}"))),
-        number => system_call(t, || Descriptor(number).close_on_exec()).map(|()| number),
+        number => system_call(t, || Ok(fcntl_setfd(Descriptor(number), FdFlags::CLOEXEC)?)).map(|()| number),
     }
 }
 
@@ -194,19 +138,20 @@ impl FileIO {
             bytes = &bytes[..bytes.len().min(libc::PIPE_BUF)];
         }
         let descriptor = self.descriptor()?;
-        unless_blocked(attempt(t, || descriptor.with_file(|mut file| file.write(bytes)))?, t)
+        unless_blocked(attempt(t, || Ok(rustix::io::write(descriptor, bytes)?))?, t)
     }
 
     fn examine(this: &Ref<Self>, name: &Value, t: &mut Thread) -> PyResult<()> {
         let descriptor = this.descriptor()?;
-        let status = system_call(t, || descriptor.with_file(std::fs::File::metadata))?;
-        if status.is_dir() {
-            return Err(os_error(io::Error::from_raw_os_error(libc::EISDIR), &[name], t));
+        let status = system_call(t, || Ok(fs::fstat(descriptor)?))?;
+        let kind = FileType::from_raw_mode(status.st_mode);
+        if kind.is_dir() {
+            return Err(os_error(Errno::ISDIR, &[name], t));
         }
-        this.block_size.store(status.blksize() as usize, Relaxed);
-        this.size.store(status.len() as usize, Relaxed);
-        this.is_regular.store(status.is_file(), Relaxed);
-        this.is_device.store(status.file_type().is_char_device(), Relaxed);
+        this.block_size.store(status.st_blksize as usize, Relaxed);
+        this.size.store(status.st_size as usize, Relaxed);
+        this.is_regular.store(kind.is_file(), Relaxed);
+        this.is_device.store(kind.is_char_device(), Relaxed);
         this.as_value().set_attr(name!("name"), name, t)?;
         if this.flags.load(Relaxed) & O_APPEND != 0 && this.seekable()? {
             this.seek(0, libc::SEEK_END, t)?;
@@ -239,7 +184,7 @@ impl FileIO {
         let given = match file.has_special(name!("__index__"), t).then(|| file.convert::<i32>(t)) {
             Some(Ok(..0)) => return Err(value_error("negative file descriptor")),
             Some(Ok(number)) => Ok(number),
-            _ => Err(c_path(file, t)?),
+            _ => Err(c_string(file, t)?),
         };
         let flags = flags_for(mode)?;
         if crate::sys::is_audited(t) {
@@ -296,20 +241,20 @@ impl FileIO {
         Ok(Some(written))
     }
 
-    fn seek(&self, pos: i64, #[default(0)] whence: i32, t: &mut Thread) -> PyResult<usize> {
+    fn seek(&self, pos: i64, #[default(0)] whence: i32, t: &mut Thread) -> PyResult<i64> {
         self.descriptor()?.seek(pos, whence).map_err(|error| os_error(error, &[], t))
     }
 
-    fn tell(&self, t: &mut Thread) -> PyResult<usize> {
+    fn tell(&self, t: &mut Thread) -> PyResult<i64> {
         self.seek(0, libc::SEEK_CUR, t)
     }
 
     fn truncate(&self, size: Nullable<i64>, t: &mut Thread) -> PyResult<i64> {
         let descriptor = self.for_writing()?;
-        let size = size.0.map_or_else(|| self.tell(t).map(|position| position as i64), Ok)?;
-        let length = || u64::try_from(size).map_err(|_| io::Error::from_raw_os_error(libc::EINVAL));
+        let size = size.0.map_or_else(|| self.tell(t), Ok)?;
+        let length = || u64::try_from(size).map_err(|_| Errno::INVAL);
         self.size.store(0, Relaxed);
-        system_call(t, || descriptor.with_file(|file| file.set_len(length()?))).map(|()| size)
+        system_call(t, || Ok(fs::ftruncate(descriptor, length()?)?)).map(|()| size)
     }
 
     fn close(this: &Ref<Self>, t: &mut Thread) -> PyResult<()> {
@@ -343,7 +288,7 @@ impl FileIO {
     }
 
     fn isatty(&self) -> PyResult<bool> {
-        Ok(self.descriptor()?.with_file(|file| Ok(file.is_terminal())).unwrap_or(false))
+        self.descriptor().map(rustix::termios::isatty)
     }
 
     pub fn readable(&self) -> PyResult<bool> {

@@ -4,7 +4,7 @@ mod base;
 mod buffered;
 mod bytes_io;
 pub mod descriptor;
-pub mod file;
+mod file;
 mod open;
 mod stream_lock;
 mod string_io;

@@ -104,7 +104,7 @@ impl Open {
         t: &mut Thread,
     ) -> PyResult<Value> {
         let is_number = file.has_special(name!("__index__"), t) || file.is_a::<Float>();
-        let file = if is_number { file.clone() } else { super::file::fspath(file, t)? };
+        let file = if is_number { file.clone() } else { crate::posix::fspath(file, t)? };
         let is_valid = |(at, letter): (usize, char)| "rwxabt+".contains(letter) && !mode[..at].contains(letter);
         if !mode.char_indices().all(is_valid) {
             return Err(value_error(format!("invalid mode: '{mode}'")));

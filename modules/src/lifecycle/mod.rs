@@ -4,9 +4,10 @@ pub mod paths;
 mod settings;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use pyweft_objects::WeakRef;
-use pyweft_objects::builtins::DigitLimit;
+use pyweft_objects::builtins::{BytesWarnings, DigitLimit};
 use pyweft_objects::collector::{self, Scope};
 use pyweft_objects::exceptions::{display, warnings};
 use pyweft_objects::prelude::*;
@@ -52,7 +53,8 @@ const STREAMS: [(&str, &str); 3] = [("stdin", "__stdin__"), ("stdout", "__stdout
 pub fn start(settings: Settings, t: &mut Thread) -> PyResult<Ref<Module>> {
     let settings = t.state::<settings::Chosen>().0.get_or_init(|| Arc::new(settings)).clone();
     settings.max_int_digits.inspect(|limit| DigitLimit::set(*limit, t));
-    t.state::<Registry>().checks_names.store(settings.dev_mode, std::sync::atomic::Ordering::Relaxed);
+    t.state::<Registry>().checks_names.store(settings.dev_mode, Relaxed);
+    t.state::<BytesWarnings>().0.store(settings.bytes_warning > 0, Relaxed);
     let (system, builtins) = (import::register_empty("sys", t)?, import::register_empty("builtins", t)?);
     t.state::<CoreModules>().sys.set(&system, t);
     t.state::<CoreModules>().builtins.set(&builtins, t);

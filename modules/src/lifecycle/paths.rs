@@ -17,12 +17,6 @@ pub static BASE_PREFIX: LazyLock<&Path> =
 /// The embedded modules have file names under this folder, which need not exist.
 pub static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| BASE_PREFIX.join("lib/pyweft3.14t"));
 
-/// The virtual environment that `executable` belongs to.
-pub fn virtual_environment(executable: &Path) -> Option<&Path> {
-    let is_marked = executable.ancestors().skip(1).take(2).any(|folder| folder.join("pyvenv.cfg").is_file());
-    executable.ancestors().nth(2).filter(|_| is_marked)
-}
-
 pub fn os_text(text: impl AsRef<OsStr>, t: &mut Thread) -> PyResult<Value> {
     fs_decode(text.as_ref().as_bytes(), t).map(Value::from)
 }

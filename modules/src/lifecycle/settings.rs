@@ -11,8 +11,10 @@ use pyweft_objects::prelude::*;
 pub struct Settings {
     pub argv: Vec<OsString>,
     pub original_argv: Vec<OsString>,
-    /// A program that runs Python, if there is one. A virtual environment is looked for beside it.
+    /// A program that runs Python, if there is one.
     pub executable: Option<PathBuf>,
+    /// The folder that holds `pyvenv.cfg`.
+    pub virtual_environment: Option<PathBuf>,
     /// Searched before the standard library.
     pub module_paths: Vec<PathBuf>,
     pub warning_options: Vec<String>,
@@ -47,6 +49,7 @@ impl Default for Settings {
             argv: vec![OsString::new()],
             original_argv: Vec::new(),
             executable: None,
+            virtual_environment: None,
             module_paths: Vec::new(),
             warning_options: Vec::new(),
             x_options: Vec::new(),

@@ -19,13 +19,13 @@ use self::os::{SIGNAL_COUNT, SignalSet};
 use crate::threads::Seconds;
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
-    crate::add_constants! {
-        module, t:
+    const CONSTANTS: &[(&str, i64)] = crate::constants::libc_constants!(
         SIG_DFL SIG_IGN SIG_BLOCK SIG_UNBLOCK SIG_SETMASK ITIMER_REAL ITIMER_VIRTUAL ITIMER_PROF
         SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGIOT SIGABRT SIGFPE SIGKILL SIGBUS SIGSEGV SIGSYS SIGPIPE SIGALRM SIGTERM
         SIGUSR1 SIGUSR2 SIGCHLD SIGPWR SIGIO SIGURG SIGWINCH SIGPOLL SIGSTOP SIGTSTP SIGCONT SIGTTIN SIGTTOU SIGVTALRM
         SIGPROF SIGXCPU SIGXFSZ SIGSTKFLT
-    }?;
+    );
+    crate::constants::add_constants(module, CONSTANTS, t)?;
     let others = [("SIGCLD", libc::SIGCHLD), ("SIGRTMIN", libc::SIGRTMIN()), ("SIGRTMAX", libc::SIGRTMAX())];
     for (name, number) in others.into_iter().chain([("NSIG", SIGNAL_COUNT)]) {
         module.add(name, number, t)?;

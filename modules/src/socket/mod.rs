@@ -15,7 +15,8 @@ use pyweft_objects::builtins::BytesLike;
 use pyweft_objects::exceptions::{OSError, TimeoutError};
 use pyweft_objects::prelude::*;
 
-use crate::io::descriptor::Descriptor;
+use crate::constants::{add_constants, libc_constants};
+use crate::posix::{Descriptor, system_call};
 
 fn failure(message: impl AsRef<str>) -> Raised {
     Raised::new::<OSError>(message)
@@ -50,7 +51,7 @@ impl Sockets {
     }
 
     fn dup(descriptor: i32, t: &mut Thread) -> PyResult<i32> {
-        raising(Descriptor(descriptor).with_file(std::fs::File::try_clone), t).map(IntoRawFd::into_raw_fd)
+        system_call(&[], t, || rustix::io::fcntl_dupfd_cloexec(Descriptor(descriptor), 0)).map(IntoRawFd::into_raw_fd)
     }
 
     fn close(descriptor: i32, t: &mut Thread) -> PyResult<()> {
@@ -94,8 +95,8 @@ impl Sockets {
         ask_resolver(t, move || os::names(&address, flags))
     }
 
-    fn gethostname(t: &mut Thread) -> PyResult<String> {
-        raising(os::host_name(), t)
+    fn gethostname() -> String {
+        rustix::system::uname().nodename().to_string_lossy().into_owned()
     }
 
     /// A host's IPv4 address.
@@ -193,8 +194,8 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add("error", OSError::class(), t)?;
     module.add("timeout", TimeoutError::class(), t)?;
     module.add("has_ipv6", true, t)?;
-    crate::add_constants!(
-        module, t: AF_UNSPEC AF_INET AF_INET6 AF_UNIX SOCK_STREAM SOCK_DGRAM SOCK_RAW SOCK_RDM SOCK_SEQPACKET SOCK_CLOEXEC
+    const CONSTANTS: &[(&str, i64)] = libc_constants!(
+        AF_UNSPEC AF_INET AF_INET6 AF_UNIX SOCK_STREAM SOCK_DGRAM SOCK_RAW SOCK_RDM SOCK_SEQPACKET SOCK_CLOEXEC
         SOCK_NONBLOCK SOL_SOCKET SOL_IP SOL_TCP SOL_UDP SOMAXCONN SHUT_RD SHUT_WR SHUT_RDWR
         SO_ACCEPTCONN SO_BINDTODEVICE SO_BROADCAST SO_DEBUG SO_DOMAIN SO_DONTROUTE SO_ERROR SO_KEEPALIVE SO_LINGER
         SO_OOBINLINE SO_PASSCRED SO_PEERCRED SO_PRIORITY SO_PROTOCOL SO_RCVBUF SO_RCVLOWAT SO_RCVTIMEO SO_REUSEADDR
@@ -209,5 +210,6 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
         NI_DGRAM NI_MAXHOST NI_NAMEREQD NI_NOFQDN NI_NUMERICHOST NI_NUMERICSERV
         EAI_AGAIN EAI_BADFLAGS EAI_FAIL EAI_FAMILY EAI_MEMORY EAI_NODATA EAI_NONAME EAI_OVERFLOW EAI_SERVICE
         EAI_SOCKTYPE EAI_SYSTEM
-    )
+    );
+    add_constants(module, CONSTANTS, t)
 }

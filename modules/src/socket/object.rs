@@ -13,8 +13,8 @@ use pyweft_objects::thread::{Capability, deadline_after};
 
 use super::address;
 use super::os::{self, Address, Kind};
-use crate::io::descriptor::Descriptor;
-use crate::io::file::Held;
+use crate::io::descriptor::Held;
+use crate::posix::Descriptor;
 use crate::threads::Seconds;
 
 /// The most that one call receives.

@@ -8,7 +8,9 @@ use std::ptr;
 
 use libc::{sockaddr, socklen_t};
 
-use crate::io::descriptor::checked;
+fn checked(result: impl TryInto<usize>) -> Result<usize> {
+    result.try_into().map_err(|_| Error::last_os_error())
+}
 
 /// A `sockaddr` of any family.
 #[derive(Clone)]
@@ -134,12 +136,6 @@ pub fn set_option(socket: i32, level: i32, name: i32, value: &[u8]) -> Result<()
 
 fn text_in(buffer: &[u8]) -> String {
     CStr::from_bytes_until_nul(buffer).unwrap_or_default().to_string_lossy().into_owned()
-}
-
-pub fn host_name() -> Result<String> {
-    let mut name = [0_u8; 256];
-    // SAFETY: the system writes within the buffer.
-    checked(unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len()) }).map(|_| text_in(&name))
 }
 
 /// A failure of the resolver: its number and its message.

@@ -35,7 +35,7 @@ pub fn write(file: &Value, object: &Value, t: &mut Thread) -> PyResult<()> {
 
 fn add_paths(module: &Module, settings: &Settings, t: &mut Thread) -> PyResult<()> {
     let executable = settings.executable.clone().unwrap_or_default();
-    let environment = paths::virtual_environment(&executable);
+    let environment = settings.virtual_environment.as_deref();
     let prefix = environment.unwrap_or(&paths::BASE_PREFIX);
     for (name, path) in [
         ("executable", &*executable),
