@@ -5,6 +5,7 @@ mod bisect;
 mod builtins;
 mod codecs;
 mod collections;
+mod weakref;
 pub mod compiling;
 mod constants;
 mod contextvars;
@@ -44,6 +45,7 @@ pub type Init = fn(&Ref<Module>, &mut Thread) -> PyResult<()>;
 /// Each native module's name, in alphabetical order.
 #[rustfmt::skip]
 pub const NATIVE_MODULES: &[(&str, Init)] = &[
+    ("_weakref", weakref::init),
     ("atexit", atexit::init),
     ("_bisect", bisect::init),
     ("builtins", builtins::init),

@@ -11,6 +11,17 @@ pub fn binding_of<'a>(instance: &'a Value, owner: Nullable<&'a Value>) -> PyResu
     }
 }
 
+/// The error for a descriptor that is used on an instance of some other class.
+pub(crate) fn misapplied(name: &impl std::fmt::Display, owner: &Type, instance: &Value) -> Raised {
+    let (owner, given) = (owner.full_name(), instance.type_name());
+    type_error(format!("descriptor '{name}' for '{owner}' objects doesn't apply to a '{given}' object"))
+}
+
+/// Tells `pickle` to find something again as `getattr(holder, name)`.
+pub(super) fn reduce_to_attribute(holder: &Value, name: &Value, t: &mut Thread) -> PyResult<Value> {
+    Ok((t.import_from("builtins", "getattr")?, (holder, name)).into())
+}
+
 impl Value {
     /// Reads `__dict__`.
     pub fn dict_attribute(&self, t: &Thread) -> PyResult<Ref<Dict>> {

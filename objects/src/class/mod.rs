@@ -65,7 +65,7 @@ enum Origin {
 
 /// The class of classes: `type(object)` gives an object's class, and `type(name, bases, dict)` makes a new one.
 #[derive(Trace)]
-#[class(name = "type", subclassable, weakrefs, call = crate::protocol::call::construct, methods = [protocol_methods])]
+#[class(name = "type", subclassable, weakrefs, call = crate::protocol::call::construct, methods = [methods, protocol_methods, attributes])]
 #[repr(C)]
 pub struct Type {
     /// Never reused, and zero while nothing is cached about the class.
@@ -274,6 +274,9 @@ impl Type {
             }
             Origin::Native(class, _) => {
                 match class.members().find(|member| member.payload().name().as_bytes() == name.as_bytes()) {
+                    None if name.as_bytes() == b"__module__" && class.module != "builtins" => {
+                        Some(Str::intern(class.module).into())
+                    }
                     None if name.as_bytes() == b"__doc__" && class.doc.is_empty() => Some(Value::NONE),
                     None if name.as_bytes() == b"__doc__" => Some(Str::intern(class.doc).into()),
                     member => member.map(Static::to_value),
@@ -289,7 +292,7 @@ impl Type {
             Origin::Native(class, _) => class,
         };
         let namespace = Dict::new();
-        let implied = self.has_flag(flags::UNHASHABLE).then_some("__hash__").into_iter().chain(["__doc__"]);
+        let implied = self.has_flag(flags::UNHASHABLE).then_some("__hash__").into_iter().chain(["__module__", "__doc__"]);
         for name in class.members().map(|member| member.payload().name()).chain(implied).map(Str::intern) {
             namespace.put_name(name, self.own_attribute(name))?;
         }

@@ -23,7 +23,7 @@ pub(crate) type WeakTable = Mutex<foldhash::HashMap<usize, SmallVec<[usize; 2]>>
 
 /// A reference that does not keep its target alive.
 #[derive(Trace)]
-#[class(name = "ReferenceType", module = "weakref", subclassable)]
+#[class(name = "ReferenceType", module = "weakref", subclassable, methods = [methods, comparisons, generic])]
 pub struct WeakRef {
     #[trace(skip)]
     target: AtomicPtr<Header>,

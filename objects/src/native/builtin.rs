@@ -53,29 +53,29 @@ impl Definition {
 
 /// A function or method written in Rust.
 #[derive(Trace)]
-#[class(name = "builtin_function_or_method", weakrefs, call = Builtin::call_object)]
+#[class(name = "builtin_function_or_method", weakrefs, call = Builtin::call_object, methods = [methods, description, callable, bound, comparisons])]
 pub struct Builtin {
     #[trace(skip)]
     pub definition: &'static Definition,
     #[trace(skip)]
     kind: Kind,
-    /// What a method is bound to.
+    /// What a method is bound to, or the class that has adopted a getter.
     pub receiver: Option<Value>,
 }
 
-#[class(name = "method_descriptor", holds = Builtin, call = Builtin::call_object)]
+#[class(name = "method_descriptor", holds = Builtin, call = Builtin::call_object, methods = [description, callable, descriptor])]
 pub struct MethodDescriptor;
 
-#[class(name = "wrapper_descriptor", holds = Builtin, call = Builtin::call_object)]
+#[class(name = "wrapper_descriptor", holds = Builtin, call = Builtin::call_object, methods = [description, callable, descriptor])]
 pub struct WrapperDescriptor;
 
-#[class(name = "classmethod_descriptor", holds = Builtin, call = Builtin::call_object)]
+#[class(name = "classmethod_descriptor", holds = Builtin, call = Builtin::call_object, methods = [description, callable, descriptor])]
 pub struct ClassMethodDescriptor;
 
-#[class(name = "getset_descriptor", holds = Builtin)]
+#[class(name = "getset_descriptor", holds = Builtin, methods = [methods, description, descriptor])]
 pub struct GetSetDescriptor;
 
-#[class(name = "method-wrapper", holds = Builtin, call = Builtin::call_object)]
+#[class(name = "method-wrapper", holds = Builtin, call = Builtin::call_object, methods = [methods, description, callable, bound, comparisons])]
 pub struct MethodWrapper;
 
 impl Builtin {
@@ -145,6 +145,12 @@ impl Builtin {
             Builtin { definition: self.definition, kind: Kind::Function, receiver: Some(receiver) },
         )?
         .into())
+    }
+
+    /// A copy of one of `object`'s getters that belongs to `class`.
+    pub(crate) fn adopted_by(&self, class: &Ref<Type>) -> PyResult<Value> {
+        let getter = Builtin { definition: self.definition, kind: Kind::Getter, receiver: Some(class.into()) };
+        Ok(Ref::with_class(GetSetDescriptor::class(), getter)?.into())
     }
 
     /// `__get__`.

@@ -51,6 +51,12 @@ impl Signature {
             .map_or_else(|| self.name.to_owned(), |class| class.name().to_string())
     }
 
+    /// `__text_signature__` for what takes no implicit first argument.
+    pub fn text_without_receiver(&self) -> String {
+        let rest = self.text.split_once(", ").map_or(")", |(_, rest)| rest);
+        format!("({}", rest.strip_prefix("/, ").or(rest.strip_prefix('/')).unwrap_or(rest))
+    }
+
     fn long_name(&self) -> String {
         match self.owner {
             _ if self.is_constructor() => self.short_name(),
