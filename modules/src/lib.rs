@@ -5,7 +5,6 @@ mod bisect;
 mod builtins;
 mod codecs;
 mod collections;
-mod weakref;
 pub mod compiling;
 mod constants;
 mod contextvars;
@@ -20,9 +19,9 @@ pub mod lifecycle;
 mod locale;
 mod marshal;
 mod math;
+mod operator;
 mod packing;
 pub mod posix;
-mod operator;
 mod pyweft;
 mod queue;
 mod random;
@@ -35,7 +34,9 @@ pub mod sys;
 mod termios;
 pub mod threads;
 mod time;
+mod type_modules;
 mod warnings;
+mod weakref;
 
 use pyweft_objects::prelude::*;
 
@@ -45,6 +46,7 @@ pub type Init = fn(&Ref<Module>, &mut Thread) -> PyResult<()>;
 /// Each native module's name, in alphabetical order.
 #[rustfmt::skip]
 pub const NATIVE_MODULES: &[(&str, Init)] = &[
+    ("_typing", type_modules::init_typing),
     ("_weakref", weakref::init),
     ("atexit", atexit::init),
     ("_bisect", bisect::init),

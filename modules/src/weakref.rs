@@ -36,7 +36,7 @@ impl Functions {
     fn _remove_dead_weakref(dct: &Dict, key: &Value, t: &mut Thread) -> PyResult<()> {
         let Some(found) = dct.get(key, t)? else { return Ok(()) };
         if found.downcast::<WeakRef>().ok_or_else(|| type_error("not a weakref"))?.get(t).is_none() {
-            dct.remove_if(key, |present| present.is(&found), t)?;
+            dct.remove_if(key, key.hash(t)?, |present| present.is(&found), t)?;
         }
         Ok(())
     }
@@ -53,7 +53,9 @@ struct CallableProxy;
 /// What a proxy stands for. Anything else stands for itself.
 fn target(value: &Value, t: &Thread) -> PyResult<Value> {
     match value.downcast::<WeakRef>().filter(|_| !value.is_a::<WeakRef>()) {
-        Some(proxy) => proxy.get(t).ok_or_else(|| Raised::new::<ReferenceError>("weakly-referenced object no longer exists")),
+        Some(proxy) => {
+            proxy.get(t).ok_or_else(|| Raised::new::<ReferenceError>("weakly-referenced object no longer exists"))
+        }
         None => Ok(value.clone()),
     }
 }
@@ -90,7 +92,7 @@ macro_rules! forwarding {
         forwarding!($class; Add __add__ __radd__ __iadd__, Subtract __sub__ __rsub__ __isub__, Multiply __mul__ __rmul__ __imul__,
             MatrixMultiply __matmul__ __rmatmul__ __imatmul__, TrueDivide __truediv__ __rtruediv__ __itruediv__,
             FloorDivide __floordiv__ __rfloordiv__ __ifloordiv__, Remainder __mod__ __rmod__ __imod__,
-            ShiftLeft __lshift__ __rlshift__ __ilshift__, ShiftRight __rshift__ __rrshift__ __irshift__,
+            LeftShift __lshift__ __rlshift__ __ilshift__, RightShift __rshift__ __rrshift__ __irshift__,
             And __and__ __rand__ __iand__, Or __or__ __ror__ __ior__, Xor __xor__ __rxor__ __ixor__;
             __neg__ negative, __pos__ positive, __abs__ absolute, __invert__ invert, __index__ to_index, __iter__ get_iter);
     };

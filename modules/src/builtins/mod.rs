@@ -7,6 +7,7 @@ mod execution;
 mod iteration;
 mod numeric;
 mod reflection;
+mod scopes;
 
 use pyweft_objects::builtins::{
     ByteArray, ClassMethod, Complex, FrozenSet, MemoryView, Property, Range, Set, Slice, StaticMethod, Super,
@@ -22,6 +23,7 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     crate::io::add_open(module, t)?;
     iteration::init(module, t)?;
     module.add_functions(numeric::Numeric::functions(), t)?;
+    module.add_functions(scopes::Scopes::functions(), t)?;
     module.add_functions(reflection::Reflection::functions(), t)?;
     module.add_functions(characters::Characters::functions(), t)?;
 

@@ -27,6 +27,7 @@ static ENGINE: Engine = Engine {
     globals: Frame::globals,
     call_site: call_site,
     frame_mask: Frame::mask,
+    super_arguments: Frame::super_arguments,
     refresh_hooks: pyweft_vm::observe::refresh,
 };
 

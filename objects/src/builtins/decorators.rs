@@ -1,19 +1,19 @@
 //! `classmethod` and `staticmethod`.
 
-use super::{GenericAlias, binding_of, is_abstract};
+use super::{binding_of, is_abstract};
 use crate::BoundMethod;
 use crate::prelude::*;
 
 /// Makes a function take the class as its first argument, whether it is called on the class or on an instance.
 #[derive(Trace)]
-#[class(name = "classmethod", subclassable, dict, methods = [methods, wrapping, dict_attribute])]
+#[class(name = "classmethod", subclassable, dict, methods = [methods, wrapping, dict_attribute, generic])]
 pub struct ClassMethod {
     pub function: Slot,
 }
 
 /// Makes a function in a class take no implicit first argument.
 #[derive(Trace)]
-#[class(name = "staticmethod", subclassable, dict, methods = [methods, wrapping, dict_attribute])]
+#[class(name = "staticmethod", subclassable, dict, methods = [methods, wrapping, dict_attribute, generic])]
 pub struct StaticMethod {
     pub function: Slot,
 }
@@ -41,6 +41,7 @@ fn assign_copy(this: &Value, name: Name, value: Option<Value>, t: &mut Thread) -
 macro_rules! wrapping {
     ($($class:ident $name:literal),*) => {$(
         crate::dict_attribute!($class);
+        crate::generic_class!($class);
 
         impl $class {
             fn wrapped(&self) -> PyResult<Value> {
@@ -66,11 +67,6 @@ macro_rules! wrapping {
 
             fn __repr__(&self, t: &mut Thread) -> PyResult<String> {
                 Ok(format!("<{}({})>", $name, self.function.get_or_none().repr(t)?))
-            }
-
-            #[class_method]
-            fn __class_getitem__(class: &Ref<Type>, item: &Value, t: &mut Thread) -> PyResult<Value> {
-                GenericAlias::of(class, item, t)
             }
 
             #[getter]

@@ -40,7 +40,10 @@ impl MemberDescriptor {
     }
 
     fn __delete__(&self, instance: &Value, t: &mut Thread) -> PyResult<()> {
-        instance.set_member(self.place_in(instance)?, None, t).map(drop).ok_or_else(|| attribute_error(self.name.to_string()))
+        instance
+            .set_member(self.place_in(instance)?, None, t)
+            .map(drop)
+            .ok_or_else(|| attribute_error(self.name.to_string()))
     }
 
     fn __repr__(&self) -> String {

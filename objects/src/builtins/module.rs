@@ -103,14 +103,18 @@ impl Module {
             return Ok(None);
         }
         let standard = t.import("sys")?.find_attr(name!("stdlib_module_names"), t)?;
-        if standard.filter(|names| super::AnySet::of(names).is_some()).map_or(Ok(false), |it| it.contains(module.as_value(), t))? {
+        if standard
+            .filter(|names| super::AnySet::of(names).is_some())
+            .map_or(Ok(false), |it| it.contains(module.as_value(), t))?
+        {
             return Ok(Some(format!(
                 "consider renaming '{origin}' since it has the same name as the standard library module named \
                  '{module}' and prevents importing that standard library module"
             )));
         }
-        Ok(is_initializing
-            .then(|| format!("consider renaming '{origin}' if it has the same name as a library you intended to import")))
+        Ok(is_initializing.then(|| {
+            format!("consider renaming '{origin}' if it has the same name as a library you intended to import")
+        }))
     }
 }
 
@@ -174,7 +178,8 @@ impl Module {
         if let Some(known) = namespace.get_name(name!("__annotations__")) {
             return Ok(known);
         }
-        let is_incomplete = namespace.get_name(name!("__spec__")).map_or(Ok(false), |spec| Module::is_initializing(&spec, t))?;
+        let is_incomplete =
+            namespace.get_name(name!("__spec__")).map_or(Ok(false), |spec| Module::is_initializing(&spec, t))?;
         let annotations = super::annotations_from(namespace.get_name(name!("__annotate__")), t)?;
         if !is_incomplete {
             namespace.set_str("__annotations__", &annotations, t)?;

@@ -38,7 +38,8 @@ fn qualified_name(this: &Ref<Builtin>, t: &mut Thread) -> PyResult<String> {
 }
 
 fn compare(this: &Value, other: &Value, comparison: Comparison, _: &mut Thread) -> PyResult<Value> {
-    let (Some(first), Some(second), true) = (this.downcast::<Builtin>(), other.downcast::<Builtin>(), this.class().is(other.class()))
+    let (Some(first), Some(second), true) =
+        (this.downcast::<Builtin>(), other.downcast::<Builtin>(), this.class().is(other.class()))
     else {
         return Ok(Value::NOT_IMPLEMENTED);
     };
@@ -154,7 +155,9 @@ bound!(Builtin, MethodWrapper);
 impl Builtin {
     fn __repr__(&self) -> String {
         match self.holder() {
-            Some(holder) => format!("<built-in method {} of {} object at {:#x}>", self.name(), holder.type_name(), holder.id()),
+            Some(holder) => {
+                format!("<built-in method {} of {} object at {:#x}>", self.name(), holder.type_name(), holder.id())
+            }
             None => format!("<built-in function {}>", self.name()),
         }
     }

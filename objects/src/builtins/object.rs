@@ -43,10 +43,10 @@ impl Object {
         if !is_plain && !class.is_instantiable(t) {
             return Err(type_error(format!("cannot create '{}' instances", class.full_name())));
         }
-        if !args.is_empty() && !class.inherits(Object::class(), name!("__new__"), t) {
+        if !args.is_empty() && !class.inherits(name!("__new__"), Object::class(), t) {
             return Err(type_error("object.__new__() takes exactly one argument (the type to instantiate)"));
         }
-        if !args.is_empty() && class.inherits(Object::class(), name!("__init__"), t) {
+        if !args.is_empty() && class.inherits(name!("__init__"), Object::class(), t) {
             return Err(type_error(format!("{}() takes no arguments", class.full_name())));
         }
         if class.is_abstract.load(Relaxed) {
@@ -63,8 +63,8 @@ impl Object {
     fn __init__(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<()> {
         let culprit = match this.class() {
             _ if args.is_empty() => return Ok(()),
-            class if !class.inherits(Object::class(), name!("__init__"), t) => Object::class(),
-            class if class.inherits(Object::class(), name!("__new__"), t) => class,
+            class if !class.inherits(name!("__init__"), Object::class(), t) => Object::class(),
+            class if class.inherits(name!("__new__"), Object::class(), t) => class,
             _ => return Ok(()),
         };
         let class = culprit.full_name();

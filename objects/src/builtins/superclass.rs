@@ -90,7 +90,7 @@ impl Super {
 
     fn __init__(&self, #[rest] args: &[Value], t: &mut Thread) -> PyResult<()> {
         match args {
-            [] => Err(runtime_error("super(): no current frame")),
+            [] => (t.world().engine.super_arguments)(t).and_then(|(class, receiver)| self.fill(&class, &receiver, t)),
             [class] => self.fill(class, Value::none(), t),
             [class, receiver] => self.fill(class, receiver, t),
             _ => Err(type_error(format!("super() expected at most 2 arguments, got {}", args.len()))),

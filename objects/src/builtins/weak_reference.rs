@@ -41,7 +41,13 @@ crate::generic_class!(WeakRef);
 
 #[methods]
 impl WeakRef {
-    fn __new__(class: &Ref<Type>, object: &Value, callback: Nullable<Value>, _keywords: Keywords<'_>, t: &mut Thread) -> PyResult<Ref<WeakRef>> {
+    fn __new__(
+        class: &Ref<Type>,
+        object: &Value,
+        callback: Nullable<Value>,
+        _keywords: Keywords<'_>,
+        t: &mut Thread,
+    ) -> PyResult<Ref<WeakRef>> {
         WeakRef::obtain(class, object, callback.0, t)
     }
 

@@ -292,7 +292,8 @@ impl Type {
             Origin::Native(class, _) => class,
         };
         let namespace = Dict::new();
-        let implied = self.has_flag(flags::UNHASHABLE).then_some("__hash__").into_iter().chain(["__module__", "__doc__"]);
+        let implied =
+            self.has_flag(flags::UNHASHABLE).then_some("__hash__").into_iter().chain(["__module__", "__doc__"]);
         for name in class.members().map(|member| member.payload().name()).chain(implied).map(Str::intern) {
             namespace.put_name(name, self.own_attribute(name))?;
         }

@@ -113,6 +113,14 @@ pub(crate) fn construct(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResul
     if class.payload_class().is(BaseException::class()) && !args.has_keywords() && is_plain_exception(class, t) {
         return Ok(BaseException::create(class, Tuple::from_slice(args.values())?)?.into());
     }
+    if class.is(Type::class()) && args.positional().len() != 3 {
+        let is_query = args.positional().len() == 1;
+        return Err(type_error(if is_query {
+            "type() takes no keyword arguments"
+        } else {
+            "type() takes 1 or 3 arguments"
+        }));
+    }
     let instance = match class.lookup(name!("__new__"), t) {
         Some(new) if new.downcast::<Builtin>().is_some() => args.after(this, |args| new.call_with(args, t))?,
         _ => args.after(this, |args| this.get_attr(name!("__new__"), t)?.call_with(args, t))?,

@@ -82,7 +82,7 @@ impl Value {
             return Err(type_error(format!("'{}' object is not subscriptable", self.type_name())));
         };
         if class.is(Type::class()) {
-            return t.import_from("types", "GenericAlias")?.call2(self, key, t);
+            return crate::builtins::GenericAlias::of(self, key, t);
         }
         match self.find_attr(name!("__class_getitem__"), t)?.and_then(Value::unless_none) {
             Some(method) => method.call1(key, t),

@@ -2,6 +2,7 @@
 
 use std::slice::from_ref;
 
+use crate::builtins::Union;
 use crate::prelude::*;
 
 /// Whether `test` holds for one of the classes in `choices`, or `None` if that is not a tuple or a union.
@@ -10,10 +11,9 @@ fn any_of(
     t: &mut Thread,
     test: impl Fn(&Value, &mut Thread) -> PyResult<bool>,
 ) -> PyResult<Option<bool>> {
-    let is_union =
-        choices.class().as_native_class().is_some_and(|class| (class.module, class.name) == ("typing", "Union"));
-    let choices = if is_union { choices.get_attr(name!("__args__"), t)? } else { choices.clone() };
-    let Some(choices) = choices.downcast::<Tuple>() else { return Ok(None) };
+    let Some(choices) = choices.downcast::<Tuple>().or_else(|| Some(choices.downcast::<Union>()?.members())) else {
+        return Ok(None);
+    };
     t.check_stack(" in __instancecheck__")?;
     for choice in choices.items() {
         if test(choice, t)? {

@@ -60,6 +60,8 @@ pub struct Engine {
     pub call_site: fn(usize, &mut Thread) -> Option<CallSite>,
     /// The strongest mask among this many of the thread's innermost frames.
     pub frame_mask: fn(&Thread, usize) -> Option<Mask>,
+    /// The class and the receiver that `super()` stands for in the running code.
+    pub super_arguments: fn(&Thread) -> PyResult<(Value, Value)>,
     /// Looks at the trace and profile hooks again.
     pub refresh_hooks: fn(&mut Thread),
 }

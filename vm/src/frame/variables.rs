@@ -39,6 +39,24 @@ impl Frame {
         order.into_iter().filter_map(|index| Some((self.local_names()[index], self.variable(index)?))).collect()
     }
 
+    /// The class and the receiver that `super()` stands for in the running code.
+    pub fn super_arguments(t: &Thread) -> PyResult<(Value, Value)> {
+        let failure = |reason: &str| runtime_error(format!("super(): {reason}"));
+        let frame = Frame::top(t).ok_or_else(|| failure("no current frame"))?;
+        let code = frame.code().bytecode();
+        if code.positional_count == 0 {
+            return Err(failure("no arguments"));
+        }
+        let receiver = frame.variable(0).ok_or_else(|| failure("arg[0] deleted"))?;
+        let place = code.locals.iter().position(|local| local.kind == LocalKind::Free && local.name == "__class__");
+        let class = frame.variable(place.ok_or_else(|| failure("__class__ cell not found"))?);
+        let class = class.ok_or_else(|| failure("empty __class__ cell"))?;
+        if class.downcast::<Type>().is_none() {
+            return Err(failure(&format!("__class__ is not a type ({})", class.type_name())));
+        }
+        Ok((class, receiver))
+    }
+
     fn plain_namespace(&self) -> Option<Value> {
         let is_in_comprehension = || (0..self.local_names().len()).any(|index| self.is_bound_inline(index));
         self.namespace.get().filter(|_| !self.code().has_flag(flags::OPTIMIZED) && !is_in_comprehension())

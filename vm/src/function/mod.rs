@@ -1,12 +1,14 @@
 //! Functions written in Python.
 
+mod attributes;
+
 use pyweft_objects::prelude::*;
 
 use crate::Code;
 
 /// A function written in Python.
 #[derive(Trace)]
-#[class(name = "function", dict, weakrefs, binds_self, call = crate::call::call_object, methods = [calling])]
+#[class(name = "function", dict, weakrefs, binds_self, call = crate::call::call_object, methods = [calling, attributes, dict_attribute])]
 pub struct Function {
     /// Always a `Code`.
     code: Slot,

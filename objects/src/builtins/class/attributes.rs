@@ -11,13 +11,19 @@ use crate::prelude::*;
 impl Type {
     /// The class's changeable parts, and the value that is being assigned to its `attribute`.
     fn assignment(&self, attribute: &str, value: Option<Value>) -> PyResult<(&HeapClass, Value)> {
-        let refusal = |verb| type_error(format!("cannot {verb} '{attribute}' attribute of immutable type '{}'", self.full_name()));
+        let refusal = |verb| {
+            type_error(format!("cannot {verb} '{attribute}' attribute of immutable type '{}'", self.full_name()))
+        };
         Ok((self.as_heap_class().ok_or_else(|| refusal("set"))?, value.ok_or_else(|| refusal("delete"))?))
     }
 
     fn assigned_text(&self, attribute: &str, value: Value) -> PyResult<Ref<Str>> {
         value.into_ref().map_err(|other| {
-            type_error(format!("can only assign string to {}.{attribute}, not '{}'", self.full_name(), other.type_name()))
+            type_error(format!(
+                "can only assign string to {}.{attribute}, not '{}'",
+                self.full_name(),
+                other.type_name()
+            ))
         })
     }
 
@@ -39,7 +45,7 @@ impl Type {
     /// Whether calling the class, or `object.__new__`, can make an instance.
     pub(in crate::builtins) fn is_instantiable(&self, t: &mut Thread) -> bool {
         let is_plain = self.payload_class().is(Object::class()) && self.has_flag(flags::SUBCLASSABLE);
-        is_plain || !self.inherits(Object::class(), name!("__new__"), t)
+        is_plain || !self.inherits(name!("__new__"), Object::class(), t)
     }
 }
 
@@ -155,7 +161,8 @@ impl Type {
     #[setter]
     #[rename("__abstractmethods__")]
     fn set_abstract_methods(&self, names: Option<Value>, t: &mut Thread) -> PyResult<()> {
-        let is_abstract = names.as_ref().map_or_else(|| self.__abstractmethods__().map(|_| false), |it| it.is_true(t))?;
+        let is_abstract =
+            names.as_ref().map_or_else(|| self.__abstractmethods__().map(|_| false), |it| it.is_true(t))?;
         self.set_own_attribute(name!("__abstractmethods__"), names, t)?;
         self.is_abstract.store(is_abstract, Relaxed);
         Ok(())
@@ -170,7 +177,8 @@ impl Type {
     #[setter]
     #[rename("__type_params__")]
     fn set_type_parameters(&self, value: Option<Value>, t: &mut Thread) -> PyResult<()> {
-        self.set_own_attribute(name!("__type_params__"), Some(self.assignment("__type_params__", value)?.1), t).map(drop)
+        self.set_own_attribute(name!("__type_params__"), Some(self.assignment("__type_params__", value)?.1), t)
+            .map(drop)
     }
 
     #[getter]
@@ -240,7 +248,8 @@ impl Type {
     #[getter]
     fn __flags__(this: &Ref<Self>, t: &mut Thread) -> u64 {
         // `copyreg` takes the first class without the heap bit for one that holds an instance's state.
-        let is_stateless = !this.is(Object::class()) && this.is_instantiable(t) && this.inherits(Object::class(), name!("__new__"), t);
+        let is_stateless =
+            !this.is(Object::class()) && this.is_instantiable(t) && this.inherits(name!("__new__"), Object::class(), t);
         let kind = this.pattern_kind.load(Relaxed);
         let facts = [
             (3, this.is_heap_class() && this.has_flag(flags::WEAKREFS)),
@@ -257,7 +266,16 @@ impl Type {
             (20, this.is_abstract.load(Relaxed)),
             (22, this.has_flag(flags::MATCH_SELF)),
         ];
-        let roots = [Int::class(), List::class(), Tuple::class(), Bytes::class(), Str::class(), Dict::class(), BaseException::class(), Type::class()];
+        let roots = [
+            Int::class(),
+            List::class(),
+            Tuple::class(),
+            Bytes::class(),
+            Str::class(),
+            Dict::class(),
+            BaseException::class(),
+            Type::class(),
+        ];
         let ancestry = (24..).zip(roots.map(|root| this.is_subclass_of(root)));
         facts.into_iter().chain(ancestry).map(|(bit, holds)| u64::from(holds) << bit).sum()
     }

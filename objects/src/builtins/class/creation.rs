@@ -82,11 +82,15 @@ fn additions(name: &Str, base: &Type, bases: &Tuple, namespace: &Dict, t: &mut T
     for member in &added.members {
         let is_consumed = matches!(member.as_bytes(), b"__qualname__" | b"__classcell__" | b"__classdictcell__");
         if !is_consumed && namespace.get_name(member).is_some() {
-            return Err(value_error(format!("{} in __slots__ conflicts with class variable", member.as_value().repr(t)?)));
+            return Err(value_error(format!(
+                "{} in __slots__ conflicts with class variable",
+                member.as_value().repr(t)?
+            )));
         }
     }
     added.members.sort_by(|first, second| first.as_bytes().cmp(second.as_bytes()));
-    let of_bases = bases.items().iter().filter_map(Value::downcast::<Type>).fold(0, |all, base| all | base.layout.flags);
+    let of_bases =
+        bases.items().iter().filter_map(Value::downcast::<Type>).fold(0, |all, base| all | base.layout.flags);
     added.flags |= of_bases & possible;
     Ok(added)
 }
@@ -94,10 +98,12 @@ fn additions(name: &Str, base: &Type, bases: &Tuple, namespace: &Dict, t: &mut T
 /// Makes the functions that are static or class methods without saying so into what they are.
 fn wrap_implicit_methods(namespace: &Dict, t: &mut Thread) -> PyResult<()> {
     for name in [name!("__new__"), name!("__init_subclass__"), name!("__class_getitem__")] {
-        if let Some(function) = namespace.get_name(name).filter(|found| found.class_data().has_flag(flags::BINDS_SELF)) {
+        if let Some(function) = namespace.get_name(name).filter(|found| found.class_data().has_flag(flags::BINDS_SELF))
+        {
             let function = Slot::new(function);
             let is_static = name.as_bytes() == b"__new__";
-            let wrapped = if is_static { Value::new(StaticMethod { function }) } else { Value::new(ClassMethod { function }) };
+            let wrapped =
+                if is_static { Value::new(StaticMethod { function }) } else { Value::new(ClassMethod { function }) };
             namespace.insert(name, wrapped, t)?;
         }
     }
@@ -123,7 +129,7 @@ pub(super) fn new_class(metaclass: &Ref<Type>, args: Args<'_>, t: &mut Thread) -
         }
     }
     let winner = most_derived_metaclass(metaclass, bases.items())?;
-    if !winner.is(metaclass) && !winner.inherits(Type::class(), name!("__new__"), t) {
+    if !winner.is(metaclass) && !winner.inherits(name!("__new__"), Type::class(), t) {
         let new = winner.as_value().get_attr(name!("__new__"), t)?;
         return args.after(winner.as_value(), |args| new.call_with(args, t));
     }
@@ -131,11 +137,21 @@ pub(super) fn new_class(metaclass: &Ref<Type>, args: Args<'_>, t: &mut Thread) -
     let class = assemble(winner, name, bases, body, t)?;
     tell_attributes_their_names(&class, t)?;
     let keywords = Args::new(&args.values()[3..], args.names());
-    Super::lookup(class.as_value(), class.as_value(), name!("__init_subclass__"), t)?.call(class.as_value(), keywords, t)?;
+    Super::lookup(class.as_value(), class.as_value(), name!("__init_subclass__"), t)?.call(
+        class.as_value(),
+        keywords,
+        t,
+    )?;
     Ok(class.into())
 }
 
-fn assemble(metaclass: &Type, name: &Ref<Str>, bases: Ref<Tuple>, body: &Ref<Dict>, t: &mut Thread) -> PyResult<Ref<Type>> {
+fn assemble(
+    metaclass: &Type,
+    name: &Ref<Str>,
+    bases: Ref<Tuple>,
+    body: &Ref<Dict>,
+    t: &mut Thread,
+) -> PyResult<Ref<Type>> {
     let base = best_base(&bases)?;
     let namespace = match body.as_value().is_exactly::<Dict>() {
         true => body.duplicate(t)?,
@@ -148,16 +164,23 @@ fn assemble(metaclass: &Type, name: &Ref<Str>, bases: Ref<Tuple>, body: &Ref<Dic
     {
         namespace.insert(name!("__module__"), module, t)?;
     }
-    let qualified_name = namespace.remove(name!("__qualname__").as_value(), t)?.map_or(Ok(name.clone()), Value::into_ref);
     let qualified_name =
-        qualified_name.map_err(|other| type_error(format!("type __qualname__ must be a str, not {}", other.type_name())))?;
-    namespace.get_name(name!("__doc__")).as_ref().and_then(Value::downcast::<Str>).map(|doc| doc.to_str()).transpose()?;
+        namespace.remove(name!("__qualname__").as_value(), t)?.map_or(Ok(name.clone()), Value::into_ref);
+    let qualified_name = qualified_name
+        .map_err(|other| type_error(format!("type __qualname__ must be a str, not {}", other.type_name())))?;
+    namespace
+        .get_name(name!("__doc__"))
+        .as_ref()
+        .and_then(Value::downcast::<Str>)
+        .map(|doc| doc.to_str())
+        .transpose()?;
     wrap_implicit_methods(&namespace, t)?;
     let class_cell = take_cell(&namespace, name!("__classcell__"), t)?;
     let namespace_cell = take_cell(&namespace, name!("__classdictcell__"), t)?;
     let first_member = base.member_count();
     let (members, flags) = (added.members.len(), added.flags | flags::SUBCLASSABLE);
-    let parts = NewClass { name: name.clone(), qualified_name, base, bases, namespace: namespace.clone(), members, flags };
+    let parts =
+        NewClass { name: name.clone(), qualified_name, base, bases, namespace: namespace.clone(), members, flags };
     let class = Type::create(metaclass, parts, t)?;
     class_cell.inspect(|cell| cell.contents.set(&class, t));
     namespace_cell.inspect(|cell| cell.contents.set(&namespace, t));
@@ -192,12 +215,15 @@ fn assemble(metaclass: &Type, name: &Ref<Str>, bases: Ref<Tuple>, body: &Ref<Dic
 
 fn tell_attributes_their_names(class: &Ref<Type>, t: &mut Thread) -> PyResult<()> {
     let namespace = class.namespace()?;
-    let interested: Vec<_> = namespace.items().filter(|(_, value)| value.has_special(name!("__set_name__"), t)).collect();
+    let interested: Vec<_> =
+        namespace.items().filter(|(_, value)| value.has_special(name!("__set_name__"), t)).collect();
     for (name, value) in interested {
         let Some(tell) = value.get_special(name!("__set_name__"), t)? else { continue };
         if let Err(raised) = tell.call2(class.as_value(), &name, t) {
             let (kind, name, class) = (value.type_name(), name.repr(t)?, class.full_name());
-            return Err(raised.with_note(format!("Error calling __set_name__ on '{kind}' instance {name} in '{class}'"), t));
+            return Err(
+                raised.with_note(format!("Error calling __set_name__ on '{kind}' instance {name} in '{class}'"), t)
+            );
         }
     }
     Ok(())
@@ -206,13 +232,9 @@ fn tell_attributes_their_names(class: &Ref<Type>, t: &mut Thread) -> PyResult<()
 impl Type {
     /// Whether CPython keeps instances' items where further fields would go.
     pub(super) fn has_variable_size(&self) -> bool {
-        [Int::class(), Tuple::class(), Bytes::class(), Type::class()].iter().any(|class| self.payload_class().is(*class))
-    }
-
-    /// Whether the class's attribute is the one that the native class `owner` defines under that name.
-    #[inline]
-    pub fn inherits(&self, owner: &Type, name: Name, t: &mut Thread) -> bool {
-        self.lookup(name, t).is_some_and(|found| found.downcast::<Builtin>().is_some_and(|it| it.is_member(owner, name)))
+        [Int::class(), Tuple::class(), Bytes::class(), Type::class()]
+            .iter()
+            .any(|class| self.payload_class().is(*class))
     }
 }
 

@@ -40,7 +40,8 @@ pub fn best_base(bases: &Tuple) -> PyResult<Ref<Type>> {
 }
 
 fn shown(class: &Value, t: &mut Thread) -> PyResult<String> {
-    Ok(class.find_attr(name!("__name__"), t)?.map_or_else(|| class.repr(t), |name| name.convert(t))?.to_string())
+    let name = class.find_attr(name!("__name__"), t)?.and_then(|name| name.into_ref().ok());
+    Ok(name.map_or_else(|| class.repr(t), Ok)?.to_string())
 }
 
 /// The C3 order.
@@ -86,7 +87,8 @@ fn order_from_metaclass(class: &Ref<Type>, t: &mut Thread) -> PyResult<Ref<Tuple
     if class.as_value().is_exactly::<Type>() {
         return Tuple::new(linearize(class, t)?);
     }
-    let order = class.as_value().call_special(name!("mro"), &[], t)?.ok_or_else(|| attribute_error("mro"))?.to_tuple(t)?;
+    let order =
+        class.as_value().call_special(name!("mro"), &[], t)?.ok_or_else(|| attribute_error("mro"))?.to_tuple(t)?;
     if order.items().is_empty() {
         return Err(type_error("type MRO must not be empty"));
     }
@@ -153,7 +155,9 @@ pub fn check_interchangeable(old: &Ref<Type>, new: &Ref<Type>, attribute: &str, 
         && old.layout.flags & alike == new.layout.flags & alike
         && slot_names(old)? == slot_names(new)?;
     if !is_alike {
-        return Err(type_error(format!("{attribute} assignment: '{new_name}' object layout differs from '{old_name}'")));
+        return Err(type_error(format!(
+            "{attribute} assignment: '{new_name}' object layout differs from '{old_name}'"
+        )));
     }
     Ok(())
 }
@@ -175,7 +179,8 @@ pub fn assign_bases(class: &Ref<Type>, bases: &Value, t: &mut Thread) -> PyResul
             return Err(type_error("a __bases__ item causes an inheritance cycle"));
         }
     }
-    let (base, old_base, old_bases) = (best_base(bases)?, class.base().unwrap_or_else(|| Object::class().clone()), class.bases());
+    let (base, old_base, old_bases) =
+        (best_base(bases)?, class.base().unwrap_or_else(|| Object::class().clone()), class.bases());
     check_interchangeable(&old_base, &base, "__bases__", flags::DICT | flags::WEAKREFS)?;
     class.set_bases(base, bases.clone(), t)?;
     let mut done = Vec::new();
