@@ -87,3 +87,8 @@ fn programs_print_what_their_comments_say() {
 fn cases_print_what_cpython_printed() {
     check_all("cases");
 }
+
+#[test]
+fn interrupts_break_nothing() {
+    check_all("interrupts");
+}

@@ -125,6 +125,13 @@ impl<P: Payloads> InterpreterState<P> {
         Ok(Registration { state, place })
     }
 
+    /// List a thread even after [`shutdown`](Self::shutdown), for whoever tears the interpreter down.
+    pub fn register_for_teardown(self: &Arc<Self>, data: P::Thread) -> Registration<P> {
+        let state = Arc::new(ThreadState::new(Arc::clone(self), data));
+        let place = self.world.lock().members.link(state.id(), Member::new(Arc::clone(&state)));
+        Registration { state, place }
+    }
+
     /// The release pairs with the acquire in `Attachment::confirm_alone`: whoever finds itself alone sees the
     /// increments that the others flushed before they left.
     pub(crate) fn publish_census(&self, world: &World<P>) {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use pyweft_objects::Cell;
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::Python;
-use pyweft_runtime::{Lock, ThreadState, WaitTarget};
+use pyweft_runtime::{Lock, Mask, ThreadState, WaitTarget};
 use pyweft_vm::Frame;
 
 use super::locks::lock_of;
@@ -54,7 +54,7 @@ pub fn report_threads(t: &mut Thread) -> Vec<ThreadReport> {
     });
     mark_deadlocks(&mut reports);
     for frame in reports.iter_mut().flat_map(|report| &mut report.stack) {
-        frame.source = source_line(&frame.file, frame.line, t).unwrap_or_default();
+        frame.source = t.masked(Mask::Shield, |t| source_line(&frame.file, frame.line, t)).unwrap_or_default();
     }
     reports
 }

@@ -131,7 +131,7 @@ fn start(call: [Value; 3], completion: &Arc<Completion>, is_daemon: bool, t: &mu
 fn run(function: &Value, args: &Value, keywords: &Value, t: &mut Thread) {
     let args = args.downcast::<Tuple>().map_or(&[][..], |args| args.items());
     let result = function.call_unpacked(args, keywords.downcast::<Dict>().map(|keywords| &**keywords), t);
-    let was_cancelled = t.attachment.state().close_inbox().was_cancelled;
+    let was_cancelled = t.attachment.end_job().was_cancelled;
     let is_quiet = |raised: &Raised| {
         raised.is::<exceptions::SystemExit>() || (was_cancelled && raised.is::<exceptions::Cancelled>())
     };

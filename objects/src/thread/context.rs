@@ -102,6 +102,12 @@ impl Drop for Switch {
     }
 }
 
+/// Runs `body`, which can capture no value, with whatever thread this OS thread has entered detached.
+pub fn while_detached<R>(body: impl FnOnce() -> R + Send) -> R {
+    let _switch = Switch::to(ptr::null());
+    body()
+}
+
 /// How other threads find a [`Thread`] while they hold it.
 #[derive(Default)]
 pub struct ThreadLink {
@@ -216,7 +222,7 @@ impl BoundThread {
 impl Drop for BoundThread {
     fn drop(&mut self) {
         self.enter(|t| {
-            t.attachment.state().close_inbox();
+            t.attachment.end_job();
             t.leave();
             t.attachment.drain();
             t.run_all_cleanup();
@@ -391,8 +397,7 @@ impl Thread {
 
     /// Runs `body`, which can capture no value, detached. It is not interrupted, so it must not block for long.
     pub fn detached<R>(&mut self, body: impl FnOnce() -> R + Send) -> R {
-        let _switch = Switch::to(ptr::null());
-        body()
+        while_detached(body)
     }
 
     pub(crate) fn holds_others(&self) -> bool {

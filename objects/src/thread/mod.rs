@@ -9,7 +9,7 @@ mod wait;
 mod world;
 
 pub(crate) use cleanup::Cleanup;
-pub use context::{BoundThread, FrameStack, State, Thread, ThreadLink};
+pub use context::{BoundThread, FrameStack, State, Thread, ThreadLink, while_detached};
 pub(crate) use context::{current, try_current};
 pub(crate) use gate::observe;
 pub use gate::{Access, Capability, Observer};

@@ -1,0 +1,122 @@
+//! Running Python on the caller's own thread.
+
+use pyweft_compiler::Mode;
+use pyweft_modules::{compiling, lifecycle, signal, threads};
+use pyweft_objects::prelude::*;
+use pyweft_vm::Builtins;
+use serde::de::DeserializeOwned;
+
+use crate::hooks::{Hook, Watch};
+use crate::{Error, PythonError, ThreadId, data};
+
+/// The calling thread, while it is one of an interpreter's threads.
+///
+/// [`Interpreter::attach`](crate::Interpreter::attach), pending calls and hooks are lent one. Collections and thread
+/// dumps wait for whoever has it, so do slow work of your own inside [`detached`](Self::detached).
+pub struct Attached<'t> {
+    pub(crate) thread: &'t mut Thread,
+}
+
+/// The namespace in which a thread's `run` and `eval` work.
+#[derive(Default)]
+struct OwnGlobals(Option<Ref<Dict>>);
+
+/// A namespace of a script's own.
+pub(crate) fn new_globals(t: &mut Thread) -> PyResult<Ref<Dict>> {
+    let globals = Dict::new();
+    globals.set_str("__name__", "__main__", t)?;
+    globals.set_str("__builtins__", t.state::<Builtins>().0.get_or_none(), t).map(|()| globals)
+}
+
+/// Runs source that is in no file, having told `linecache` of it so that tracebacks and dumps can show its lines.
+pub(crate) fn run_source(name: &str, source: &str, globals: &Ref<Dict>, t: &mut Thread) -> PyResult<()> {
+    // An editor may have saved the text with a byte order mark.
+    let source = source.strip_prefix('\u{feff}').unwrap_or(source);
+    let name = Str::new(name)?;
+    let lines = source.lines().map(|line| Str::concatenate(&[line.as_bytes(), b"\n"]).map(Value::from));
+    let lines = List::new(lines.collect::<PyResult<Vec<_>>>()?)?;
+    let entry = Tuple::of([source.len().into(), Value::NONE, lines.into(), name.to_value()]);
+    t.import_from("linecache", "cache")?.set_item(name.as_value(), entry.into(), t)?;
+    let code = compiling::compile_text(source, &name, &compiling::options(Mode::Exec, t), t)?;
+    lifecycle::execute(code.as_value(), globals, t)
+}
+
+impl Attached<'_> {
+    pub(crate) fn python<T>(&mut self, work: impl FnOnce(&mut Thread) -> PyResult<T>) -> Result<T, Error> {
+        work(self.thread).map_err(|raised| Error::python(raised, self.thread))
+    }
+
+    fn globals(&mut self) -> Result<Ref<Dict>, Error> {
+        self.python(|t| {
+            let globals = t.local::<OwnGlobals>().0.clone().map_or_else(|| new_globals(t), Ok)?;
+            Ok(t.local::<OwnGlobals>().0.insert(globals).clone())
+        })
+    }
+
+    /// This thread's id.
+    pub fn id(&self) -> ThreadId {
+        ThreadId(self.thread.attachment.state().id())
+    }
+
+    /// Runs statements in a namespace that lasts as long as this thread is attached. Tracebacks call them `name`.
+    pub fn run(&mut self, name: &str, source: &str) -> Result<(), Error> {
+        let globals = self.globals()?;
+        let result = self.python(|t| run_source(name, source, &globals, t));
+        lifecycle::flush_streams(self.thread);
+        result
+    }
+
+    /// The value of an expression, in the namespace that [`run`](Self::run) uses.
+    ///
+    /// The value must be plain data: `None`, a bool, a number, `str`, `bytes`, or a list, tuple or dict of those.
+    pub fn eval<T: DeserializeOwned>(&mut self, expression: &str) -> Result<T, Error> {
+        let args = [self.python(|_| Str::new(expression))?.into(), self.globals()?.into()];
+        let value = self.python(|t| t.import_from("builtins", "eval")?.call(&args, t))?;
+        data::convert(&value, self.thread)
+    }
+
+    /// Runs `work`, which may block, without holding up other threads. Interrupts wait until it returns.
+    pub fn detached<R>(&mut self, work: impl FnOnce() -> R + Send) -> R {
+        self.thread.detached(work)
+    }
+
+    /// A delivery point for long work in Rust: fails if this thread has been interrupted or cancelled.
+    pub fn poll(&mut self) -> Result<(), Error> {
+        self.python(Thread::poll)
+    }
+
+    /// The exception that this thread is handling, as `sys.exception()` gives it.
+    pub fn handled_exception(&mut self) -> Option<PythonError> {
+        let exception = self.thread.handled_exception()?.clone();
+        Some(PythonError::new(&exception, self.thread))
+    }
+
+    /// How many more Python calls can nest before `RecursionError`.
+    pub fn frames_left(&self) -> usize {
+        self.thread.interpreter().recursion_limit().saturating_sub(self.thread.attachment.depth())
+    }
+
+    /// How many more bytes of machine stack native code can use before `RecursionError`.
+    pub fn stack_left(&self) -> usize {
+        self.thread.attachment.stack_room()
+    }
+
+    /// Sets or removes this thread's trace hook, as `sys.settrace` does.
+    pub fn set_trace(&mut self, hook: Option<Hook>) -> Result<(), Error> {
+        self.python(|t| Watch::Trace.set_here(hook, t))
+    }
+
+    /// Sets or removes this thread's profile hook, as `sys.setprofile` does.
+    pub fn set_profile(&mut self, hook: Option<Hook>) -> Result<(), Error> {
+        self.python(|t| Watch::Profile.set_here(hook, t))
+    }
+
+    /// Gives the process's signals to this thread, as the `pyweft` command does: Ctrl-C raises `KeyboardInterrupt`
+    /// here, `SIGQUIT` prints a thread dump, and the `signal` module can set handlers.
+    ///
+    /// pyweft installs no handler unless this is called. It can be called once in a process, on a thread that stays
+    /// attached for as long as signals matter.
+    pub fn handle_signals(&mut self) -> Result<(), Error> {
+        self.python(|t| signal::install_defaults(t).and_then(|()| threads::install_dump_on_quit(t)))
+    }
+}
