@@ -108,6 +108,9 @@ impl Value {
 
     fn compare_by_methods(&self, comparison: Comparison, other: &Value, t: &mut Thread) -> PyResult<Value> {
         t.check_stack(" in comparison")?;
+        if let (Some(left), Some(right)) = (self.exact::<Tuple>(), other.exact::<Tuple>()) {
+            return left.compare_to(right, comparison, t);
+        }
         let mut order = [(self, comparison, other), (other, comparison.reflected(), self)];
         if !self.class().is(other.class()) && other.class().is_subclass_of(self.class()) {
             order.reverse();
@@ -172,6 +175,9 @@ impl Value {
     }
 
     fn hash_by_method(&self, t: &mut Thread) -> PyResult<i64> {
+        if let Some(tuple) = self.exact::<Tuple>() {
+            return tuple.hash(t);
+        }
         let Some(method) = self.class_data().lookup(name!("__hash__"), t).and_then(Value::unless_none) else {
             return Err(type_error(format!("unhashable type: '{}'", self.type_name())));
         };

@@ -4,6 +4,7 @@ use std::slice::from_ref;
 use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::builtins::{FrozenSet, ListIterator, RangeIterator, Set, Slice, TupleIterator};
 use crate::exceptions::{IndexError, OverflowError, StopIteration, TypeError};
 use crate::native::Builtin;
 use crate::prelude::*;
@@ -75,6 +76,9 @@ impl Value {
                 return Ok(item);
             }
         }
+        if let (Some(list), Some(slice)) = (self.exact::<List>(), key.exact::<Slice>()) {
+            return list.slice(slice.bounds(t)?, t).map(Value::from);
+        }
         if let Some(item) = self.call_special(name!("__getitem__"), from_ref(key), t)? {
             return Ok(item);
         }
@@ -113,6 +117,12 @@ impl Value {
     pub fn contains(&self, item: &Value, t: &mut Thread) -> PyResult<bool> {
         if let Some(dict) = self.exact::<Dict>() {
             return dict.contains(item, t);
+        } else if let Some(set) = self.exact::<Set>() {
+            return set.contains(item, t);
+        } else if let Some(set) = self.exact::<FrozenSet>() {
+            return set.contains(item, t);
+        } else if let Some(tuple) = self.exact::<Tuple>() {
+            return tuple.contains(item, t);
         }
         match self.class_data().lookup(name!("__contains__"), t) {
             Some(method) if method.is_none() => {
@@ -149,6 +159,11 @@ impl Value {
 
     /// `iter(self)`.
     pub fn get_iter(&self, t: &mut Thread) -> PyResult<Value> {
+        if let Some(list) = self.exact::<List>() {
+            return Ok(ListIterator::new(list.clone()).into());
+        } else if let Some(tuple) = self.exact::<Tuple>() {
+            return Ok(TupleIterator::new(tuple.clone()).into());
+        }
         match self.class_data().lookup(name!("__iter__"), t) {
             Some(method) if !method.is_none() => {
                 let iterator = method.call_as_method(self, Args::NONE, t)?;
@@ -172,6 +187,11 @@ impl Value {
     /// As `next_item`, but lets through the `StopIteration` of an iterator that really raises one.
     #[inline]
     pub fn next_item_or_stop(&self, t: &mut Thread) -> PyResult<Option<Value>> {
+        if let Some(items) = self.exact::<ListIterator>() {
+            return Ok(items.advance());
+        } else if let Some(numbers) = self.exact::<RangeIterator>() {
+            return Ok(numbers.advance().map(Value::from));
+        }
         let Some(method) = self.class_data().lookup(name!("__next__"), t) else {
             return Err(type_error(format!("'{}' object is not an iterator", self.type_name())));
         };
