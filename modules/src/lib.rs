@@ -8,6 +8,7 @@ mod collections;
 pub mod compiling;
 mod constants;
 mod contextvars;
+mod csv;
 pub mod debugging;
 mod errno;
 mod functools;
@@ -15,6 +16,7 @@ mod heapq;
 pub mod import;
 mod io;
 mod itertools;
+mod json;
 pub mod lifecycle;
 mod locale;
 mod marshal;
@@ -35,6 +37,7 @@ mod termios;
 pub mod threads;
 mod time;
 mod type_modules;
+mod unicodedata;
 mod warnings;
 mod weakref;
 
@@ -56,8 +59,10 @@ pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("_contextvars", contextvars::init),
     ("_functools", functools::init),
     ("_heapq", heapq::init),
+    ("_csv", csv::init),
     ("_imp", import::imp::init),
     ("_io", io::init),
+    ("_json", json::init),
     ("_locale", locale::init),
     ("marshal", marshal::init),
     ("_opcode", compiling::opcode::init),
@@ -73,6 +78,7 @@ pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("_thread", threads::init),
     ("_contextvars", contextvars::init),
     ("_faulthandler", debugging::faults::init),
+    ("_csv", csv::init),
     ("_opcode", compiling::opcode::init),
     ("_syntax", compiling::syntax::init),
     ("sys", sys::init),
@@ -86,5 +92,6 @@ pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("_random", random::init),
     ("_struct", packing::init),
     ("time", time::init),
+    ("unicodedata", unicodedata::init),
     ("_warnings", warnings::init),
 ];

@@ -9,6 +9,7 @@ use pyweft_objects::builtins::{BytesLike, CodecName};
 use pyweft_objects::prelude::*;
 use pyweft_objects::text::codecs::{self, CharEncoder, Limited, Registry, Utf8, encode_with};
 use wide::Wide;
+pub use wide::{join_surrogates, utf16_units};
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_functions(Codecs::functions(), t)

@@ -1,0 +1,200 @@
+//! Reading JSON.
+
+use foldhash::HashMap;
+use pyweft_objects::prelude::*;
+
+use super::{decode_error, expect_text, strings};
+
+/// Reads one JSON value at an index of a string, as a decoder's attributes say.
+#[derive(Trace)]
+#[class(module = "_json", methods)]
+pub struct Scanner {
+    strict: bool,
+    object_hook: Value,
+    object_pairs_hook: Value,
+    parse_float: Value,
+    parse_int: Value,
+    parse_constant: Value,
+}
+
+#[methods]
+impl Scanner {
+    fn __new__(_class: &Ref<Type>, #[named] context: &Value, t: &mut Thread) -> PyResult<Ref<Self>> {
+        Ok(Ref::new(Scanner {
+            strict: context.get_attr(name!("strict"), t)?.is_true(t)?,
+            object_hook: context.get_attr(name!("object_hook"), t)?,
+            object_pairs_hook: context.get_attr(name!("object_pairs_hook"), t)?,
+            parse_float: context.get_attr(name!("parse_float"), t)?,
+            parse_int: context.get_attr(name!("parse_int"), t)?,
+            parse_constant: context.get_attr(name!("parse_constant"), t)?,
+        }))
+    }
+
+    fn __call__(&self, #[named] string: &Value, idx: isize, t: &mut Thread) -> PyResult<(Value, usize)> {
+        let document = expect_text(string)?;
+        let index = usize::try_from(idx).map_err(|_| value_error("idx cannot be negative"))?;
+        if index > document.char_count() {
+            return Err(stop_iteration(index.into()));
+        }
+        let (bytes, offset) = (document.as_bytes(), document.byte_offset(index));
+        let mut reader = Reader { settings: self, document, bytes, offset, keys: HashMap::default() };
+        Ok((reader.value(t)?, document.char_index(reader.offset)))
+    }
+}
+
+struct Reader<'a> {
+    settings: &'a Scanner,
+    document: &'a Ref<Str>,
+    bytes: &'a [u8],
+    offset: usize,
+    /// Keys that are written alike share one string.
+    keys: HashMap<&'a [u8], Ref<Str>>,
+}
+
+impl Reader<'_> {
+    #[inline]
+    fn take(&mut self, wanted: &[u8]) -> bool {
+        let is_there = self.bytes[self.offset..].starts_with(wanted);
+        self.offset += if is_there { wanted.len() } else { 0 };
+        is_there
+    }
+
+    #[inline]
+    fn skip_space(&mut self) {
+        while let Some(b' ' | b'\t' | b'\n' | b'\r') = self.bytes.get(self.offset) {
+            self.offset += 1;
+        }
+    }
+
+    /// Skips white space, then takes `wanted` if it comes next.
+    #[inline]
+    fn punctuation(&mut self, wanted: u8) -> bool {
+        self.skip_space();
+        self.take(&[wanted])
+    }
+
+    fn error(&self, message: &str, t: &mut Thread) -> Raised {
+        decode_error(message, self.document, self.offset, t)
+    }
+
+    fn value(&mut self, t: &mut Thread) -> PyResult<Value> {
+        t.poll()?;
+        match self.bytes.get(self.offset) {
+            _ if self.take(b"\"") => {
+                strings::read(self.document, &mut self.offset, self.settings.strict, t).map(Value::from)
+            }
+            _ if self.take(b"{") => self.object(t),
+            _ if self.take(b"[") => self.array(t),
+            Some(b'n') if self.take(b"null") => Ok(Value::NONE),
+            Some(b't') if self.take(b"true") => Ok(Value::TRUE),
+            Some(b'f') if self.take(b"false") => Ok(Value::FALSE),
+            Some(b'0'..=b'9') => self.number(t),
+            Some(b'-') if self.digits_at(self.offset + 1) > 0 => self.number(t),
+            _ => match ["NaN", "Infinity", "-Infinity"].into_iter().find(|name| self.take(name.as_bytes())) {
+                Some(name) => self.settings.parse_constant.call1(&name.into(), t),
+                None => Err(stop_iteration(self.document.char_index(self.offset).into())),
+            },
+        }
+    }
+
+    fn digits_at(&self, offset: usize) -> usize {
+        self.bytes[offset..].iter().take_while(|byte| byte.is_ascii_digit()).count()
+    }
+
+    fn number(&mut self, t: &mut Thread) -> PyResult<Value> {
+        let start = self.offset;
+        self.take(b"-");
+        if !self.take(b"0") {
+            self.offset += self.digits_at(self.offset);
+        }
+        let whole_end = self.offset;
+        if let [b'.', b'0'..=b'9', ..] = self.bytes[self.offset..] {
+            self.offset += 1 + self.digits_at(self.offset + 1);
+        }
+        if let [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] = self.bytes[self.offset..]
+        {
+            self.offset += 2 + self.digits_at(self.offset + 2);
+        }
+        let (text, is_float) =
+            (str::from_utf8(&self.bytes[start..self.offset]).unwrap_or_default(), self.offset > whole_end);
+        let parse = if is_float { &self.settings.parse_float } else { &self.settings.parse_int };
+        let direct = match is_float {
+            true if parse.is(Float::class()) => text.parse::<f64>().ok().map(Value::from),
+            false if parse.is(Int::class()) => text.parse::<i64>().ok().map(Value::from),
+            _ => None,
+        };
+        direct.map_or_else(|| parse.call1(Str::new(text)?.as_value(), t), Ok)
+    }
+
+    /// After an item: takes the comma and says that there are more, or takes the `closer`.
+    #[inline]
+    fn has_more(&mut self, closer: u8, t: &mut Thread) -> PyResult<bool> {
+        if self.punctuation(closer) {
+            return Ok(false);
+        }
+        let comma = self.offset;
+        if !self.take(b",") {
+            return Err(self.error("Expecting ',' delimiter", t));
+        }
+        if self.punctuation(closer) {
+            let container = if closer == b']' { "array" } else { "object" };
+            return Err(decode_error(
+                &format!("Illegal trailing comma before end of {container}"),
+                self.document,
+                comma,
+                t,
+            ));
+        }
+        Ok(true)
+    }
+
+    fn array(&mut self, t: &mut Thread) -> PyResult<Value> {
+        t.check_stack(" while decoding a JSON array from a unicode string")?;
+        let (items, mut has_more) = (List::empty(), !self.punctuation(b']'));
+        while has_more {
+            items.push(self.value(t)?, t)?;
+            has_more = self.has_more(b']', t)?;
+        }
+        Ok(items.into())
+    }
+
+    fn key(&mut self, t: &mut Thread) -> PyResult<Ref<Str>> {
+        if !self.take(b"\"") {
+            return Err(self.error("Expecting property name enclosed in double quotes", t));
+        }
+        // With its closing quote, so that the start of a key with an escape matches no other.
+        let rest = &self.bytes[self.offset..];
+        if let Some(key) = rest.get(..=strings::plain_len(rest)).and_then(|written| self.keys.get(written)) {
+            self.offset += key.as_bytes().len() + 1;
+            return Ok(key.clone());
+        }
+        let start = self.offset;
+        let key = strings::read(self.document, &mut self.offset, self.settings.strict, t)?;
+        self.keys.try_reserve(1).map_err(|_| memory_error())?;
+        Ok(self.keys.entry(&self.bytes[start..self.offset]).or_insert(key).clone())
+    }
+
+    fn object(&mut self, t: &mut Thread) -> PyResult<Value> {
+        t.check_stack(" while decoding a JSON object from a unicode string")?;
+        let Scanner { object_hook, object_pairs_hook, .. } = self.settings;
+        let (dict, pairs) = (Dict::new(), (!object_pairs_hook.is_none()).then(List::empty));
+        let mut has_more = !self.punctuation(b'}');
+        while has_more {
+            let key = self.key(t)?;
+            if !self.punctuation(b':') {
+                return Err(self.error("Expecting ':' delimiter", t));
+            }
+            self.skip_space();
+            match (self.value(t)?, &pairs) {
+                (value, Some(pairs)) => pairs.push((key, value), t)?,
+                (value, None) => drop(dict.insert(key, value, t)?),
+            }
+            has_more = self.has_more(b'}', t)?;
+        }
+        match pairs {
+            Some(pairs) => object_pairs_hook.call1(pairs.as_value(), t),
+            None if object_hook.is_none() => Ok(dict.into()),
+            None => object_hook.call1(dict.as_value(), t),
+        }
+    }
+}
