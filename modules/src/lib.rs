@@ -1,5 +1,6 @@
 //! The native modules. Internal to pyweft: nothing here is stable.
 
+mod array;
 pub mod atexit;
 mod bisect;
 mod builtins;
@@ -38,6 +39,7 @@ pub mod threads;
 mod time;
 mod type_modules;
 mod unicodedata;
+mod unix;
 mod warnings;
 mod weakref;
 
@@ -49,49 +51,51 @@ pub type Init = fn(&Ref<Module>, &mut Thread) -> PyResult<()>;
 /// Each native module's name, in alphabetical order.
 #[rustfmt::skip]
 pub const NATIVE_MODULES: &[(&str, Init)] = &[
-    ("_typing", type_modules::init_typing),
-    ("_weakref", weakref::init),
+    ("array", array::init),
     ("atexit", atexit::init),
     ("_bisect", bisect::init),
     ("builtins", builtins::init),
+    ("cmath", math::complex::init),
     ("_codecs", codecs::init),
     ("_collections", collections::init),
     ("_contextvars", contextvars::init),
-    ("_functools", functools::init),
-    ("_heapq", heapq::init),
     ("_csv", csv::init),
+    ("errno", errno::init),
+    ("_faulthandler", debugging::faults::init),
+    ("fcntl", unix::fcntl::init),
+    ("_functools", functools::init),
+    ("grp", unix::accounts::init_groups),
+    ("_heapq", heapq::init),
     ("_imp", import::imp::init),
     ("_io", io::init),
+    ("itertools", itertools::init),
     ("_json", json::init),
     ("_locale", locale::init),
     ("marshal", marshal::init),
+    ("math", math::init),
     ("_opcode", compiling::opcode::init),
     ("_operator", operator::init),
-    ("_faulthandler", debugging::faults::init),
+    ("posix", posix::init),
+    ("_posixsubprocess", unix::subprocess::init),
+    ("pwd", unix::accounts::init_users),
     ("pyweft", pyweft::init),
     ("_queue", queue::init),
+    ("_random", random::init),
+    ("resource", unix::resource::init),
     ("select", select::init),
     ("_signal", signal::init),
     ("_socket", socket::init),
+    ("_sre", sre::init),
     ("_string", string::init),
+    ("_struct", packing::init),
     ("_suggestions", debugging::suggestions::init),
-    ("_thread", threads::init),
-    ("_contextvars", contextvars::init),
-    ("_faulthandler", debugging::faults::init),
-    ("_csv", csv::init),
-    ("_opcode", compiling::opcode::init),
     ("_syntax", compiling::syntax::init),
     ("sys", sys::init),
     ("termios", termios::init),
     ("_thread", threads::init),
-    ("itertools", itertools::init),
-    ("_sre", sre::init),
-    ("errno", errno::init),
-    ("math", math::init),
-    ("posix", posix::init),
-    ("_random", random::init),
-    ("_struct", packing::init),
     ("time", time::init),
+    ("_typing", type_modules::init_typing),
     ("unicodedata", unicodedata::init),
     ("_warnings", warnings::init),
+    ("_weakref", weakref::init),
 ];

@@ -4,7 +4,8 @@ use pyweft_objects::prelude::*;
 use pyweft_objects::thread::Capability;
 use rustix::io::{Errno, Result};
 use rustix::termios::{
-    self, ControlModes, InputModes, LocalModes, OptionalActions, OutputModes, QueueSelector, SpecialCodeIndex,
+    self, Action, ControlModes, InputModes, LocalModes, OptionalActions, OutputModes, QueueSelector, SpecialCodeIndex,
+    Winsize,
 };
 
 use crate::constants::{add_constants, libc_constants};
@@ -15,6 +16,8 @@ const CONSTANTS: &[(&str, i64)] = libc_constants!(
     IGNBRK BRKINT IGNPAR PARMRK INPCK ISTRIP INLCR IGNCR ICRNL IXON IXANY IXOFF IMAXBEL
     OPOST ONLCR OCRNL ONOCR ONLRET CSIZE CS5 CS6 CS7 CS8 CSTOPB CREAD PARENB PARODD HUPCL CLOCAL CRTSCTS
     ISIG ICANON ECHO ECHOE ECHOK ECHONL ECHOCTL ECHOKE ECHOPRT FLUSHO NOFLSH TOSTOP PENDIN IEXTEN
+    TCOOFF TCOON TCIOFF TCION TIOCGPGRP TIOCSPGRP TIOCNOTTY TIOCOUTQ TCFLSH FIOCLEX FIONCLEX _POSIX_VDISABLE
+    B0 B50 B75 B110 B134 B150 B200 B300 B600 B1200 B1800 B2400 B4800 B9600 B19200 B38400 B57600 B115200 B230400
 );
 
 macro_rules! special_codes {
@@ -107,6 +110,32 @@ impl Terminals {
             libc::TCIOFLUSH => termios::tcflush(fd.0, QueueSelector::IOFlush),
             _ => Err(Errno::INVAL),
         })
+    }
+
+    /// Send a break. Its length is the system's choice.
+    fn tcsendbreak(fd: HasDescriptor, _duration: i32, t: &mut Thread) -> PyResult<()> {
+        terminal_call(t, || termios::tcsendbreak(fd.0))
+    }
+
+    /// Stop or restart input or output.
+    fn tcflow(fd: HasDescriptor, action: i32, t: &mut Thread) -> PyResult<()> {
+        terminal_call(t, || match action {
+            libc::TCOOFF => termios::tcflow(fd.0, Action::OOff),
+            libc::TCOON => termios::tcflow(fd.0, Action::OOn),
+            libc::TCIOFF => termios::tcflow(fd.0, Action::IOff),
+            libc::TCION => termios::tcflow(fd.0, Action::IOn),
+            _ => Err(Errno::INVAL),
+        })
+    }
+
+    /// Set the rows and columns of a terminal.
+    fn tcsetwinsize(fd: HasDescriptor, winsize: &Value, t: &mut Thread) -> PyResult<()> {
+        let items = if winsize.is_sequence(t) { winsize.to_vec(t)? } else { Vec::new() };
+        let [rows, columns] = &items[..] else {
+            return Err(type_error("tcsetwinsize, arg 2: must be a two-item sequence"));
+        };
+        let (ws_row, ws_col) = (rows.convert(t)?, columns.convert(t)?);
+        terminal_call(t, || termios::tcsetwinsize(fd.0, Winsize { ws_row, ws_col, ..termios::tcgetwinsize(fd.0)? }))
     }
 
     /// The rows and columns of a terminal.

@@ -1,5 +1,6 @@
 //! `math` and `cmath`.
 
+pub(crate) mod complex;
 pub(crate) mod exact;
 mod integers;
 mod real;

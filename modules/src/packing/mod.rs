@@ -6,6 +6,7 @@ mod layout;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+pub use field::Field;
 use layout::Layout;
 use pyweft_objects::builtins::{BytesLike, WritableBuffer};
 use pyweft_objects::prelude::*;

@@ -14,7 +14,9 @@ mod transfer;
 
 pub use arguments::{Descriptor, FsPath, HasDescriptor, c_string, fspath};
 pub use environment::Environment;
+pub use identity::Id;
 pub use machine::random_bytes;
+pub use processes::seconds;
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::Capability;
 pub use transfer::{read_some, write_some};

@@ -137,6 +137,17 @@ impl Processes {
         Processes::waitpid(-1, 0, t)
     }
 
+    /// As `waitpid`, and also gives what the child used.
+    fn wait4(#[named] pid: i32, options: i32, t: &mut Thread) -> PyResult<(i32, i32, Ref<Tuple>)> {
+        let (child, status, used) = wait_for_child(pid, options, t)?;
+        Ok((child, status, crate::unix::resource::usage_result(used)?))
+    }
+
+    /// As `wait4`, for any child.
+    fn wait3(#[named] options: i32, t: &mut Thread) -> PyResult<(i32, i32, Ref<Tuple>)> {
+        Processes::wait4(-1, options, t)
+    }
+
     /// Waits for a child to change in one of the ways that `options` lists.
     fn waitid(idtype: i32, id: i32, options: i32, t: &mut Thread) -> PyResult<Option<Ref<Tuple>>> {
         let change = t.retry_until(|t| {

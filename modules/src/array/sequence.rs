@@ -1,0 +1,297 @@
+//! An array as a mutable sequence.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use pyweft_objects::builtins::{GenericAlias, Repetitions, SliceBounds, SliceIndex, Subscript};
+use pyweft_objects::prelude::*;
+use pyweft_objects::text::{extend, repeat};
+
+use super::Array;
+
+fn compare(this: &Value, other: &Value, comparison: Comparison, t: &mut Thread) -> PyResult<Value> {
+    let (Some(this), Some(other)) = (this.downcast::<Array>(), other.downcast::<Array>()) else {
+        return Ok(Value::NOT_IMPLEMENTED);
+    };
+    let mut index = 0;
+    loop {
+        t.poll()?;
+        match (this.get(index, t)?, other.get(index, t)?) {
+            (Some(left), Some(right)) if left.satisfies(Comparison::Equal, &right, t)? => index += 1,
+            (Some(left), Some(right)) => return left.compare(comparison, &right, t),
+            (left, right) => return Ok(comparison.holds(left.is_some().cmp(&right.is_some())).into()),
+        }
+    }
+}
+
+pyweft_objects::comparisons!(Array, compare);
+
+fn other_kind() -> Raised {
+    type_error("bad argument type for built-in operation")
+}
+
+fn not_assignable() -> Raised {
+    index_error("array assignment index out of range")
+}
+
+impl Array {
+    /// The first position in `span` whose item equals `wanted`.
+    fn find(&self, wanted: &Value, span: std::ops::Range<usize>, t: &mut Thread) -> PyResult<Option<usize>> {
+        for index in span {
+            t.poll()?;
+            match self.get(index, t)? {
+                Some(item) if item.equals(wanted, t)? => return Ok(Some(index)),
+                Some(_) => {}
+                None => break,
+            }
+        }
+        Ok(None)
+    }
+
+    /// Removes an item, unless the index is out of range.
+    fn take(&self, index: isize, t: &mut Thread) -> PyResult<Option<Value>> {
+        let size = self.kind.size;
+        self.resize(t, |bytes| {
+            let at = Subscript::position(index, bytes.len() / size);
+            at.map(|at| self.kind.unpack(bytes.drain(at * size..(at + 1) * size).as_slice())).transpose()
+        })
+    }
+
+    /// An extended slice that is given no items is deleted.
+    fn assign_slice(&self, bounds: SliceBounds, new: &[u8], t: &mut Thread) -> PyResult<()> {
+        let size = self.kind.size;
+        let mut storage = self.storage.lock(t);
+        let slice = bounds.within(storage.len() / size);
+        if slice.count * size == new.len() {
+            for (at, item) in slice.positions().zip(new.chunks_exact(size)) {
+                storage[at * size..][..size].copy_from_slice(item);
+            }
+        } else if let Some(span) = slice.as_range() {
+            storage.splice(span.start * size..span.end * size, new)?;
+        } else if new.is_empty() {
+            let (mut doomed, mut offsets) = (slice.ascending().positions().peekable(), 0..);
+            storage.resizable()?.retain(|_| {
+                let at = offsets.next().unwrap_or(0) / size;
+                doomed.next_if(|next| *next < at);
+                doomed.peek() != Some(&at)
+            });
+        } else {
+            let (given, wanted) = (new.len() / size, slice.count);
+            return Err(value_error(format!(
+                "attempt to assign array of size {given} to extended slice of size {wanted}"
+            )));
+        }
+        Ok(())
+    }
+}
+
+#[methods(sequence)]
+impl Array {
+    pub(super) fn __len__(&self, t: &mut Thread) -> usize {
+        self.storage.lock(t).len() / self.kind.size
+    }
+
+    fn __getitem__(&self, key: &Value, t: &mut Thread) -> PyResult<Value> {
+        let (key, size) = (Subscript::of(key, "array", t)?, self.kind.size);
+        let storage = self.storage.lock(t);
+        match key {
+            Subscript::Index(index) => {
+                let at = Subscript::position(index, storage.len() / size)
+                    .ok_or_else(|| index_error("array index out of range"))?;
+                self.kind.unpack(&storage[at * size..][..size])
+            }
+            Subscript::Slice(bounds) => {
+                let slice = bounds.within(storage.len() / size);
+                let mut bytes = memory::with_capacity(slice.count * size)?;
+                match slice.as_range() {
+                    Some(span) => bytes.extend_from_slice(&storage[span.start * size..span.end * size]),
+                    None => slice.positions().for_each(|at| bytes.extend_from_slice(&storage[at * size..][..size])),
+                }
+                Ok(Value::new(Array::new(self.kind, bytes)))
+            }
+        }
+    }
+
+    fn __setitem__(&self, key: &Value, value: &Value, t: &mut Thread) -> PyResult<()> {
+        match (Subscript::of(key, "array", t)?, value.downcast::<Array>()) {
+            (Subscript::Index(index), _) => {
+                let (item, size) = (self.kind.pack(value, t)?, self.kind.size);
+                let mut storage = self.storage.lock(t);
+                let at = Subscript::position(index, storage.len() / size).ok_or_else(not_assignable)?;
+                storage[at * size..][..size].copy_from_slice(&item);
+                Ok(())
+            }
+            (Subscript::Slice(bounds), Some(other)) if other.kind == self.kind => {
+                self.assign_slice(bounds, &other.storage.to_vec(t)?, t)
+            }
+            (_, Some(_)) => Err(other_kind()),
+            (_, None) => {
+                Err(type_error(format!("can only assign array (not \"{}\") to array slice", value.type_name())))
+            }
+        }
+    }
+
+    fn __delitem__(&self, key: &Value, t: &mut Thread) -> PyResult<()> {
+        match Subscript::of(key, "array", t)? {
+            Subscript::Index(index) => self.take(index, t)?.map(drop).ok_or_else(not_assignable),
+            Subscript::Slice(bounds) => self.assign_slice(bounds, &[], t),
+        }
+    }
+
+    fn __contains__(&self, key: &Value, t: &mut Thread) -> PyResult<bool> {
+        Ok(self.find(key, 0..usize::MAX, t)?.is_some())
+    }
+
+    fn __iter__(this: &Ref<Self>) -> Value {
+        Value::new(ArrayIterator { array: Slot::new(this), index: 0.into() })
+    }
+
+    #[sequence]
+    fn __add__(&self, value: &Value, t: &mut Thread) -> PyResult<Value> {
+        let other = value.downcast::<Array>();
+        let other = other
+            .ok_or_else(|| type_error(format!("can only append array (not \"{}\") to array", value.type_name())))?;
+        if other.kind != self.kind {
+            return Err(other_kind());
+        }
+        let mut bytes = self.storage.to_vec(t)?;
+        extend(&mut bytes, &other.storage.lock(t))?;
+        Ok(Value::new(Array::new(self.kind, bytes)))
+    }
+
+    #[sequence]
+    fn __iadd__(this: &Ref<Self>, value: &Value, t: &mut Thread) -> PyResult<Value> {
+        if !value.is_a::<Array>() {
+            return Err(type_error(format!("can only extend array with array (not \"{}\")", value.type_name())));
+        }
+        this.extend(value, t).map(|()| this.into())
+    }
+
+    #[sequence]
+    fn __mul__(&self, value: Repetitions, t: &mut Thread) -> PyResult<Ref<Array>> {
+        Ok(Ref::new(Array::new(self.kind, repeat(&self.storage.to_vec(t)?, value.0, t)?)))
+    }
+
+    #[sequence]
+    fn __rmul__(&self, value: Repetitions, t: &mut Thread) -> PyResult<Ref<Array>> {
+        self.__mul__(value, t)
+    }
+
+    #[sequence]
+    fn __imul__(this: &Ref<Self>, value: Repetitions, t: &mut Thread) -> PyResult<Value> {
+        let repeated = repeat(&this.storage.to_vec(t)?, value.0, t)?;
+        if repeated.len() != this.storage.lock(t).len() {
+            this.resize(t, |bytes| Ok(std::mem::replace(bytes, repeated)))?;
+        }
+        Ok(this.into())
+    }
+
+    /// Adds an item at the end.
+    pub(super) fn append(&self, value: &Value, t: &mut Thread) -> PyResult<()> {
+        self.append_bytes(&self.kind.pack(value, t)?, t)
+    }
+
+    /// Adds the items of an iterable, or of an array of the same type, at the end.
+    fn extend(&self, iterable: &Value, t: &mut Thread) -> PyResult<()> {
+        match iterable.downcast::<Array>() {
+            Some(other) if other.kind == self.kind => self.append_bytes(&other.storage.to_vec(t)?, t),
+            Some(_) => Err(type_error("can only extend with array of same kind")),
+            None => self.append_items(iterable, t),
+        }
+    }
+
+    /// Adds an item before the one at `index`.
+    fn insert(&self, index: isize, value: &Value, t: &mut Thread) -> PyResult<()> {
+        self.assign_slice(SliceBounds { start: index, stop: index, step: 1 }, &self.kind.pack(value, t)?, t)
+    }
+
+    /// Removes and returns an item, the last unless `index` is given.
+    fn pop(&self, #[default(-1)] index: isize, t: &mut Thread) -> PyResult<Value> {
+        let complaint = if self.__len__(t) == 0 { "pop from empty array" } else { "pop index out of range" };
+        self.take(index, t)?.ok_or_else(|| index_error(complaint))
+    }
+
+    /// Removes the first item that equals `value`.
+    fn remove(&self, value: &Value, t: &mut Thread) -> PyResult<()> {
+        let at = self.find(value, 0..usize::MAX, t)?.ok_or_else(|| value_error("array.remove(x): x not in array"))?;
+        self.take(at as isize, t).map(drop)
+    }
+
+    /// Removes all the items.
+    fn clear(&self, t: &mut Thread) -> PyResult<()> {
+        self.assign_slice(SliceBounds { start: 0, stop: isize::MAX, step: 1 }, &[], t)
+    }
+
+    /// Where the first item that equals `value` is. Raises `ValueError` if there is none.
+    fn index(
+        &self,
+        value: &Value,
+        #[default(SliceIndex(0))] start: SliceIndex,
+        #[default(SliceIndex(isize::MAX))] stop: SliceIndex,
+        t: &mut Thread,
+    ) -> PyResult<usize> {
+        let length = self.__len__(t);
+        self.find(value, start.from_start(length)..stop.from_start(length), t)?
+            .ok_or_else(|| value_error("array.index(x): x not in array"))
+    }
+
+    /// How many items equal `value`.
+    fn count(&self, value: &Value, t: &mut Thread) -> PyResult<usize> {
+        let (mut count, mut start) = (0, 0);
+        while let Some(at) = self.find(value, start..usize::MAX, t)? {
+            (count, start) = (count + 1, at + 1);
+        }
+        Ok(count)
+    }
+
+    /// Puts the items in the opposite order.
+    fn reverse(&self, t: &mut Thread) {
+        let mut storage = self.storage.lock(t);
+        storage.reverse();
+        storage.chunks_exact_mut(self.kind.size).for_each(<[u8]>::reverse);
+    }
+
+    #[class_method]
+    fn __class_getitem__(class: &Ref<Type>, item: &Value, t: &mut Thread) -> PyResult<Value> {
+        GenericAlias::of(class, item, t)
+    }
+}
+
+/// Iterates over an array.
+#[derive(Trace)]
+#[class(name = "arrayiterator", module = "array", methods)]
+struct ArrayIterator {
+    array: Slot,
+    index: AtomicUsize,
+}
+
+#[methods]
+impl ArrayIterator {
+    fn __iter__(this: &Value) -> Value {
+        this.clone()
+    }
+
+    fn __next__(&self, t: &mut Thread) -> PyResult<Option<Value>> {
+        let Some(array) = self.array.get_as::<Array>() else { return Ok(None) };
+        let index = self.index.load(Relaxed);
+        let item = array.get(index, t)?;
+        match item {
+            Some(_) => self.index.store(index + 1, Relaxed),
+            None => drop(self.array.take(t)),
+        }
+        Ok(item)
+    }
+
+    fn __reduce__(&self, t: &mut Thread) -> PyResult<Value> {
+        let iter = t.import_from("builtins", "iter")?;
+        Ok(match self.array.get() {
+            Some(array) => (iter, (array,), self.index.load(Relaxed)).into(),
+            None => (iter, (Tuple::empty(),)).into(),
+        })
+    }
+
+    fn __setstate__(&self, index: isize, t: &mut Thread) {
+        let length = self.array.get_as::<Array>().map_or(0, |array| array.__len__(t));
+        self.index.store((index.max(0) as usize).min(length), Relaxed);
+    }
+}

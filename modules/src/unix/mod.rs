@@ -1,0 +1,8 @@
+//! The small modules that wrap one Unix facility each.
+
+pub mod accounts;
+pub mod fcntl;
+pub mod resource;
+mod spawn;
+pub mod subprocess;
+mod system;
