@@ -17,8 +17,11 @@ const CONSTANTS: &[(&str, i64)] = libc_constants!(
     OPOST ONLCR OCRNL ONOCR ONLRET CSIZE CS5 CS6 CS7 CS8 CSTOPB CREAD PARENB PARODD HUPCL CLOCAL CRTSCTS
     ISIG ICANON ECHO ECHOE ECHOK ECHONL ECHOCTL ECHOKE ECHOPRT FLUSHO NOFLSH TOSTOP PENDIN IEXTEN
     TCOOFF TCOON TCIOFF TCION TIOCGPGRP TIOCSPGRP TIOCNOTTY TIOCOUTQ TCFLSH FIOCLEX FIONCLEX _POSIX_VDISABLE
-    B0 B50 B75 B110 B134 B150 B200 B300 B600 B1200 B1800 B2400 B4800 B9600 B19200 B38400 B57600 B115200 B230400
 );
+
+/// Each stands for its speed in baud.
+const SPEEDS: &str =
+    "B0 B50 B75 B110 B134 B150 B200 B300 B600 B1200 B1800 B2400 B4800 B9600 B19200 B38400 B57600 B115200 B230400";
 
 macro_rules! special_codes {
     ($($name:ident)*) => { &[$((stringify!($name), libc::$name, SpecialCodeIndex::$name)),*] };
@@ -148,5 +151,6 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_functions(Terminals::functions(), t)?;
     module.add_class::<TerminalError>(t)?;
     SPECIAL_CODES.iter().try_for_each(|(name, place, _)| module.add(name, *place, t))?;
+    SPEEDS.split(' ').try_for_each(|name| module.add(name, name[1..].parse::<u32>().ok(), t))?;
     add_constants(module, CONSTANTS, t)
 }

@@ -143,6 +143,11 @@ pub(super) fn start(directory: &Nullable<InPlaceOfPath>) -> Descriptor {
     directory.0.as_ref().map_or(Descriptor::WORKING_DIRECTORY, |directory| directory.0)
 }
 
+/// A `dir_fd` parameter as audit hooks see it.
+pub(super) fn audited(directory: &Nullable<InPlaceOfPath>) -> i32 {
+    directory.0.as_ref().map_or(-1, |directory| directory.0.0)
+}
+
 pub(super) enum Place {
     Path(CString),
     Open(Descriptor),

@@ -41,6 +41,7 @@ impl Descriptors {
         #[keyword_only] dir_fd: Nullable<InPlaceOfPath>,
         t: &mut Thread,
     ) -> PyResult<i32> {
+        audit!(t, "open", &path.object, (), flags | libc::O_CLOEXEC);
         let (flags, mode) =
             (OFlags::from_bits_retain(flags as u32) | OFlags::CLOEXEC, Mode::from_bits_retain(mode as u32));
         Ok(file_call(&[&path.object], t, || fs::openat(start(&dir_fd), &path.encoded, flags, mode))?.into_raw_fd())
@@ -113,6 +114,7 @@ impl Descriptors {
 
     /// Takes, tests or gives up a lock on part of a file.
     fn lockf(fd: i32, command: i32, length: i64, t: &mut Thread) -> PyResult<()> {
+        audit!(t, "os.lockf", fd, command, length);
         let attempt = if command == libc::F_LOCK { libc::F_TLOCK } else { command };
         super::wait_for_lock(command == libc::F_LOCK, t, || check(system::lockf(fd, attempt, length)).map(drop))
     }

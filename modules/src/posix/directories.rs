@@ -204,6 +204,7 @@ pub struct Directories;
 impl Directories {
     /// The names in a directory, in no order, without "." and "..".
     fn listdir(#[named] path: Nullable<PathOrDescriptor>, t: &mut Thread) -> PyResult<Vec<Value>> {
+        audit!(t, "os.listdir", path.0.as_ref().map(|path| &path.object));
         let (object, place) = path.0.map_or((Value::NONE, None), |path| (path.object, Some(path.place)));
         let mut directory = file_call(&[&object], t, || open_directory(place.as_ref()))?;
         let mut names = Vec::new();
@@ -222,6 +223,7 @@ impl Directories {
 
     /// An iterator over a directory's entries, as `DirEntry` objects.
     fn scandir(#[named] path: Nullable<PathOrDescriptor>, t: &mut Thread) -> PyResult<Value> {
+        audit!(t, "os.scandir", path.0.as_ref().map(|path| &path.object));
         let (object, place) = path.0.map_or((Value::NONE, None), |path| (path.object, Some(path.place)));
         let directory = Some(file_call(&[&object], t, || open_directory(place.as_ref()))?).into();
         let (start, mut prefix) = match place {
@@ -247,6 +249,7 @@ impl Directories {
 
     /// Sets the working directory of the whole process.
     fn chdir(#[named] path: PathOrDescriptor, t: &mut Thread) -> PyResult<()> {
+        audit!(t, "os.chdir", &path.object);
         file_call(&[&path.object], t, || match &path.place {
             Place::Path(path) => process::chdir(path),
             Place::Open(directory) => process::fchdir(directory),
@@ -255,6 +258,7 @@ impl Directories {
 
     /// As `chdir`, to an open directory.
     fn fchdir(#[named] fd: HasDescriptor, t: &mut Thread) -> PyResult<()> {
+        audit!(t, "os.chdir", fd.0.0);
         file_call(&[], t, || process::fchdir(fd.0))
     }
 }

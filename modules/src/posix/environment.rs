@@ -67,6 +67,7 @@ impl Environment {
 
     /// Sets a variable for the programs that this interpreter starts.
     fn putenv(name: &Value, value: &Value, t: &mut Thread) -> PyResult<()> {
+        audit!(t, "os.putenv", name, value);
         let (name, value) = (c_string(name, t)?.into_bytes(), c_string(value, t)?.into_bytes());
         if name.contains(&b'=') {
             return Err(value_error("illegal environment variable name"));
@@ -76,6 +77,7 @@ impl Environment {
 
     /// Removes a variable.
     fn unsetenv(name: &Value, t: &mut Thread) -> PyResult<()> {
+        audit!(t, "os.unsetenv", name);
         Environment::change(c_string(name, t)?.into_bytes(), None, t)
     }
 }

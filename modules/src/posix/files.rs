@@ -5,7 +5,7 @@ use pyweft_objects::thread::Capability;
 use rustix::fs::{self, Access, AtFlags, FileType, Gid, Mode, OFlags, Timespec, Timestamps, Uid};
 use rustix::io::Errno;
 
-use super::arguments::{InPlaceOfPath, PathOrDescriptor, Place, link_flags, name_like, start};
+use super::arguments::{InPlaceOfPath, PathOrDescriptor, Place, audited, link_flags, name_like, start};
 use super::identity::Id;
 use super::{Descriptor, FsPath, file_call, fspath};
 use crate::time::split_timestamp;
@@ -85,6 +85,7 @@ impl Files {
         #[default(true)] follow_symlinks: bool,
         t: &mut Thread,
     ) -> PyResult<()> {
+        audit!(t, "os.chmod", &path.object, mode, audited(&dir_fd));
         if !follow_symlinks && let Place::Path(name) = &path.place {
             let stat = file_call(&[&path.object], t, || fs::statat(start(&dir_fd), name, link_flags(false)))?;
             if FileType::from_raw_mode(stat.st_mode) == FileType::Symlink {
@@ -99,6 +100,7 @@ impl Files {
 
     /// Sets an open file's permissions.
     fn fchmod(#[named] fd: Descriptor, mode: i32, t: &mut Thread) -> PyResult<()> {
+        audit!(t, "os.chmod", fd.0, mode, -1);
         file_call(&[], t, || fs::fchmod(fd, mode_of(mode)))
     }
 
@@ -111,6 +113,7 @@ impl Files {
         #[default(true)] follow_symlinks: bool,
         t: &mut Thread,
     ) -> PyResult<()> {
+        audit!(t, "os.chown", &path.object, uid.0, gid.0, audited(&dir_fd));
         path.check("chown", &dir_fd, follow_symlinks)?;
         let (user, group) = owners(uid, gid);
         file_call(&[&path.object], t, || match &path.place {
@@ -121,6 +124,7 @@ impl Files {
 
     /// As `chown`, of an open file.
     fn fchown(#[named] fd: Descriptor, uid: Id, gid: Id, t: &mut Thread) -> PyResult<()> {
+        audit!(t, "os.chown", fd.0, uid.0, gid.0, -1);
         let (user, group) = owners(uid, gid);
         file_call(&[], t, || fs::fchown(fd, user, group))
     }
@@ -139,6 +143,7 @@ impl Files {
         #[default(true)] follow_symlinks: bool,
         t: &mut Thread,
     ) -> PyResult<()> {
+        audit!(t, "os.utime", &path.object, times.0, ns, audited(&dir_fd));
         let times = timestamps(times.0, ns, t)?;
         path.check("utime", &dir_fd, follow_symlinks)?;
         file_call(&[&path.object], t, || match &path.place {
@@ -149,6 +154,7 @@ impl Files {
 
     /// Cuts a file short, or fills it out with zeros.
     fn truncate(#[named] path: PathOrDescriptor, length: i64, t: &mut Thread) -> PyResult<()> {
+        audit!(t, "os.truncate", &path.object, length);
         let flags = OFlags::WRONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
         file_call(&[&path.object], t, || match &path.place {
             Place::Path(path) => resize(fs::open(path, flags, Mode::empty())?, length),
@@ -158,6 +164,7 @@ impl Files {
 
     /// As `truncate`, of an open file.
     fn ftruncate(fd: Descriptor, length: i64, t: &mut Thread) -> PyResult<()> {
+        audit!(t, "os.truncate", fd.0, length);
         file_call(&[], t, || resize(fd, length))
     }
 
@@ -168,6 +175,7 @@ impl Files {
         #[keyword_only] dir_fd: Nullable<InPlaceOfPath>,
         t: &mut Thread,
     ) -> PyResult<()> {
+        audit!(t, "os.mkdir", &path.object, mode, audited(&dir_fd));
         file_call(&[&path.object], t, || fs::mkdirat(start(&dir_fd), &path.encoded, mode_of(mode)))
     }
 
@@ -203,6 +211,7 @@ impl Files {
         #[default(true)] follow_symlinks: bool,
         t: &mut Thread,
     ) -> PyResult<()> {
+        audit!(t, "os.link", &src.object, &dst.object, audited(&src_dir_fd), audited(&dst_dir_fd));
         let flags = if follow_symlinks { AtFlags::SYMLINK_FOLLOW } else { AtFlags::empty() };
         file_call(&[&src.object, &dst.object], t, || {
             fs::linkat(start(&src_dir_fd), &src.encoded, start(&dst_dir_fd), &dst.encoded, flags)
@@ -217,6 +226,7 @@ impl Files {
         #[keyword_only] dir_fd: Nullable<InPlaceOfPath>,
         t: &mut Thread,
     ) -> PyResult<()> {
+        audit!(t, "os.symlink", &src.object, &dst.object, audited(&dir_fd));
         file_call(&[&src.object, &dst.object], t, || fs::symlinkat(&src.encoded, start(&dir_fd), &dst.encoded))
     }
 
@@ -238,6 +248,7 @@ impl Files {
         dst_dir_fd: Nullable<InPlaceOfPath>,
         t: &mut Thread,
     ) -> PyResult<()> {
+        audit!(t, "os.rename", &src.object, &dst.object, audited(&src_dir_fd), audited(&dst_dir_fd));
         file_call(&[&src.object, &dst.object], t, || {
             fs::renameat(start(&src_dir_fd), &src.encoded, start(&dst_dir_fd), &dst.encoded)
         })
@@ -256,6 +267,7 @@ impl Files {
 
     /// Removes a file.
     fn unlink(#[named] path: FsPath, #[keyword_only] dir_fd: Nullable<InPlaceOfPath>, t: &mut Thread) -> PyResult<()> {
+        audit!(t, "os.remove", &path.object, audited(&dir_fd));
         file_call(&[&path.object], t, || fs::unlinkat(start(&dir_fd), &path.encoded, AtFlags::empty()))
     }
 
@@ -266,6 +278,7 @@ impl Files {
 
     /// Removes an empty directory.
     fn rmdir(#[named] path: FsPath, #[keyword_only] dir_fd: Nullable<InPlaceOfPath>, t: &mut Thread) -> PyResult<()> {
+        audit!(t, "os.rmdir", &path.object, audited(&dir_fd));
         file_call(&[&path.object], t, || fs::unlinkat(start(&dir_fd), &path.encoded, AtFlags::REMOVEDIR))
     }
 

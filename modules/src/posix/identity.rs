@@ -62,6 +62,11 @@ impl Identity {
         process::getegid().as_raw()
     }
 
+    /// The name of the user who logged in on this process's terminal.
+    fn getlogin(t: &mut Thread) -> PyResult<Ref<Str>> {
+        pyweft_objects::text::fs_decode(&process_call(t, system::login_name)?, t)
+    }
+
     /// The supplementary groups.
     fn getgroups(t: &mut Thread) -> PyResult<Vec<Value>> {
         Ok(process_call(t, process::getgroups)?.iter().map(|group| group.as_raw().into()).collect())

@@ -1,5 +1,14 @@
 //! `posix`, on which `os` is built. It has no `fork`: forking a host that has threads is unsound.
 
+/// Tells the audit hooks, if there are any, of an event and its arguments.
+macro_rules! audit {
+    ($t:ident, $event:literal, $($argument:expr),*) => {
+        if crate::sys::is_audited($t) {
+            crate::sys::audit($event, &[$(Value::from($argument)),*], $t)?;
+        }
+    };
+}
+
 mod arguments;
 mod descriptors;
 mod directories;

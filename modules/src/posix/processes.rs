@@ -86,21 +86,25 @@ impl Processes {
 
     /// Sends a signal to a process.
     fn kill(pid: i32, signal: i32, t: &mut Thread) -> PyResult<()> {
+        audit!(t, "os.kill", pid, signal);
         send_signal(t, || system::kill(pid, signal))
     }
 
     /// Sends a signal to a process group.
     fn killpg(pgid: i32, signal: i32, t: &mut Thread) -> PyResult<()> {
+        audit!(t, "os.killpg", pgid, signal);
         send_signal(t, || system::killpg(pgid, signal))
     }
 
     /// Replaces this process with a program.
     fn execv(path: FsPath, argv: &Value, t: &mut Thread) -> PyResult<()> {
+        audit!(t, "os.exec", &path.object, argv, ());
         execute("execv", &path, argv, &Environment::assignments(t), t)
     }
 
     /// As `execv`, with the variables in the mapping `env`.
     fn execve(#[named] path: FsPath, argv: &Value, env: &Value, t: &mut Thread) -> PyResult<()> {
+        audit!(t, "os.exec", &path.object, argv, env);
         if !env.has_special(name!("__getitem__"), t) {
             return Err(type_error("execve: environment must be a mapping object"));
         }
@@ -117,6 +121,7 @@ impl Processes {
 
     /// Runs a command in the shell, and gives its wait status.
     fn system(#[named] command: &Value, t: &mut Thread) -> PyResult<i32> {
+        audit!(t, "os.system", command);
         t.gate(Capability::Processes)?;
         let mut shell = std::process::Command::new("/bin/sh");
         shell.arg("-c").arg(OsStr::from_bytes(c_string(command, t)?.as_bytes())).env_clear();

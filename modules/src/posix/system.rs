@@ -43,6 +43,7 @@ unsafe extern "C" {
     pub safe fn _exit(status: c_int) -> !;
     safe fn wait4(process: pid_t, status: &mut c_int, options: c_int, usage: &mut rusage) -> pid_t;
     safe fn waitid(kind: c_int, id: c_int, info: &mut libc::siginfo_t, options: c_int) -> c_int;
+    safe fn getlogin_r(name: &mut [u8; NameSize::Bytes as usize], size: NameSize) -> c_int;
     safe fn getrusage(who: c_int, usage: &mut rusage) -> c_int;
 }
 
@@ -50,6 +51,20 @@ unsafe extern "C" {
 #[repr(i32)]
 pub enum LoadCount {
     Three = 3,
+}
+
+/// The only size that fits the array of `getlogin_r`.
+#[repr(usize)]
+enum NameSize {
+    Bytes = 256,
+}
+
+pub fn login_name() -> Result<Vec<u8>> {
+    let mut name = [0; _];
+    match getlogin_r(&mut name, NameSize::Bytes) {
+        0 => Ok(name.into_iter().take_while(|byte| *byte != 0).collect()),
+        error => Err(Errno::from_raw_os_error(error)),
+    }
 }
 
 impl AsFd for Descriptor {

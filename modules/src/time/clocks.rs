@@ -86,6 +86,14 @@ clocks! {
             set(clk_id, (time.div_euclid(BILLION), time.rem_euclid(BILLION)), t)
         }
 
+        /// The clock of the processor time that a thread has used.
+        fn pthread_getcpuclockid(thread_id: u64, t: &mut Thread) -> PyResult<i32> {
+            let thread = t.interpreter().thread(thread_id);
+            let thread = thread.ok_or_else(|| exceptions::os_error(rustix::io::Errno::SRCH, &[], t))?;
+            // How Linux numbers the scheduler's clock for one thread.
+            Ok(!(thread.native_id() as i32) << 3 | 6)
+        }
+
         /// How the clock behind the function with this name works.
         fn get_clock_info(name: &str, t: &mut Thread) -> PyResult<Value> {
             let found = NAMED.iter().find(|(known, ..)| *known == name);
