@@ -126,7 +126,7 @@ pub(crate) fn execute(frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
         Instr::LoadGlobal { to, name } => (to, names::load_global(frame, frame.name(name), t)?),
         Instr::LoadName { to, name } => (to, names::load_name(frame, &names::namespace(frame)?, frame.name(name), t)?),
         Instr::LoadFromMappingOrGlobal { to, mapping, name } => {
-            (to, names::load_name(frame, &frame.read(mapping)?, frame.name(name), t)?)
+            (to, names::load_from_mapping_or_global(frame, &frame.read(mapping)?, frame.name(name), t)?)
         }
         Instr::LoadFromMappingOrCell { to, mapping, cell } => {
             (to, names::load_from_mapping_or_cell(frame, &frame.read(mapping)?, cell, t)?)

@@ -51,6 +51,16 @@ pub(super) fn load_name(frame: &Frame, namespace: &Value, name: Name, t: &mut Th
     }
 }
 
+/// Unlike `load_name`, it respects `__missing__` in the globals, which is how annotations become forward references.
+pub(super) fn load_from_mapping_or_global(
+    frame: &Frame,
+    mapping: &Value,
+    name: Name,
+    t: &mut Thread,
+) -> PyResult<Value> {
+    find(mapping, name, t)?.map_or_else(|| load_global(frame, name, t), Ok)
+}
+
 pub(super) fn load_cell(frame: &Frame, cell: Reg) -> PyResult<Value> {
     frame.keep_as::<Cell>(cell)?.contents.get().ok_or_else(|| unbound(frame, cell))
 }
