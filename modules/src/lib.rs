@@ -1,5 +1,6 @@
 //! The native modules. Internal to pyweft: nothing here is stable.
 
+mod abc;
 mod array;
 pub mod atexit;
 mod bisect;
@@ -13,6 +14,7 @@ mod csv;
 pub mod debugging;
 mod errno;
 mod functools;
+mod gc;
 mod heapq;
 pub mod import;
 mod io;
@@ -51,6 +53,8 @@ pub type Init = fn(&Ref<Module>, &mut Thread) -> PyResult<()>;
 /// Each native module's name, in alphabetical order.
 #[rustfmt::skip]
 pub const NATIVE_MODULES: &[(&str, Init)] = &[
+    ("_abc", abc::init),
+    ("_types", type_modules::init_types),
     ("array", array::init),
     ("atexit", atexit::init),
     ("_bisect", bisect::init),
@@ -64,6 +68,7 @@ pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("_faulthandler", debugging::faults::init),
     ("fcntl", unix::fcntl::init),
     ("_functools", functools::init),
+    ("gc", gc::init),
     ("grp", unix::accounts::init_groups),
     ("_heapq", heapq::init),
     ("_imp", import::imp::init),

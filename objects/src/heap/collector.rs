@@ -39,9 +39,10 @@ pub struct Collector {
     pub is_enabled: AtomicBool,
     /// A young collection starts after about this many new objects. Zero means never.
     pub threshold: AtomicUsize,
-    /// Young, then full.
-    pub collections: [AtomicUsize; 2],
-    pub collected: [AtomicUsize; 2],
+    /// By the generation that `gc` reports them under.
+    pub collections: [AtomicUsize; 3],
+    pub collected: [AtomicUsize; 3],
+    pub debug_flags: std::sync::atomic::AtomicI32,
     /// A full collection starts when the interpreter uses this many bytes.
     next_full: AtomicUsize,
     is_collecting_all: AtomicBool,
@@ -56,6 +57,7 @@ impl Default for Collector {
             threshold: 2000.into(),
             collections: Default::default(),
             collected: Default::default(),
+            debug_flags: 0.into(),
             next_full: SMALLEST_FULL_COLLECTION.into(),
             is_collecting_all: false.into(),
             large: Mutex::default(),
@@ -87,6 +89,19 @@ impl Default for Callbacks {
     }
 }
 
+/// The debugging flag that keeps garbage in [`Garbage`].
+pub const SAVE_ALL: i32 = 32;
+
+/// `gc.garbage`.
+#[derive(Trace)]
+pub struct Garbage(pub Ref<List>);
+
+impl Default for Garbage {
+    fn default() -> Self {
+        Garbage(List::empty())
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
     Young,
@@ -106,17 +121,27 @@ pub(crate) fn collect_as_due(t: &mut Thread) {
 
 /// Collects, and gives the number of objects freed.
 pub fn collect(scope: Scope, t: &mut Thread) -> usize {
+    collect_as(if scope == Scope::Young { 0 } else { 2 }, scope, t)
+}
+
+/// As `collect`, reported under `generation`, which is at most 2.
+pub fn collect_as(generation: usize, scope: Scope, t: &mut Thread) -> usize {
     let is_full = scope != Scope::Young;
     if t.is_collecting || (scope == Scope::FullIfPrompt && t.world().collector.is_collecting_all.swap(true, Acquire)) {
         return 0;
     }
     t.run_cleanup();
     t.is_collecting = true;
-    announce("start", is_full, 0, t);
+    announce("start", generation, 0, t);
     let (mut freed, survivors) = step(scope, None, t);
     if !survivors.is_empty() {
         t.run_all_cleanup();
-        freed += step(scope, Some(survivors), t).0;
+        let (count, saved) = step(scope, Some(survivors), t);
+        freed += count + saved.len();
+        let garbage = t.state::<Garbage>();
+        if let Err(raised) = saved.into_iter().try_for_each(|object| garbage.0.push(object, t)) {
+            t.report_unraisable(raised, "Exception ignored while saving garbage", None);
+        }
     }
     let collector = &t.world().collector;
     if is_full {
@@ -125,21 +150,20 @@ pub fn collect(scope: Scope, t: &mut Thread) -> usize {
     if scope == Scope::FullIfPrompt {
         collector.is_collecting_all.store(false, Release);
     }
-    collector.collections[usize::from(is_full)].fetch_add(1, Relaxed);
-    collector.collected[usize::from(is_full)].fetch_add(freed, Relaxed);
+    collector.collections[generation].fetch_add(1, Relaxed);
+    collector.collected[generation].fetch_add(freed, Relaxed);
     t.run_all_cleanup();
-    announce("stop", is_full, freed, t);
+    announce("stop", generation, freed, t);
     t.is_collecting = false;
     freed
 }
 
-fn announce(phase: &str, is_full: bool, freed: usize, t: &mut Thread) {
+fn announce(phase: &str, generation: usize, freed: usize, t: &mut Thread) {
     let callbacks = t.state::<Callbacks>();
     for callback in (0..).map_while(|index| callbacks.0.get(index)) {
         let called = t.masked(pyweft_runtime::Mask::Exit, |t| {
             let info = Dict::new();
-            for (key, number) in [("generation", 2 * usize::from(is_full)), ("collected", freed), ("uncollectable", 0)]
-            {
+            for (key, number) in [("generation", generation), ("collected", freed), ("uncollectable", 0)] {
                 info.set_str(key, number, t)?;
             }
             callback.call2(&phase.into(), info.as_value(), t)
@@ -201,12 +225,18 @@ fn candidates(is_full: bool, t: &Thread) -> Vec<*mut Header> {
     found
 }
 
+fn unfrozen(mut objects: Vec<*mut Header>) -> Vec<*mut Header> {
+    // SAFETY: the callers pass candidates, which are whole.
+    objects.retain(|&header| unsafe { !(*header).has(marks::FROZEN) });
+    objects
+}
+
 fn sweep(is_full: bool, suspects: Option<Vec<Value>>, t: &Thread) -> (usize, Vec<Value>) {
     // SAFETY: the set holds whole objects that only this thread can touch: its own local ones, or any while the world
     // is stopped and every table of counts is flushed.
     unsafe {
         let garbage = match &suspects {
-            None => find_garbage(candidates(is_full, t), 0),
+            None => find_garbage(unfrozen(candidates(is_full, t)), 0),
             Some(held) => {
                 let touchable = held.iter().filter(|object| !object.is_immortal() && (is_full || !object.is_shared()));
                 find_garbage(touchable.map(|object| object.raw().header()).collect(), 1)
@@ -227,7 +257,8 @@ fn sweep(is_full: bool, suspects: Option<Vec<Value>>, t: &Thread) -> (usize, Vec
                 cleanup.extend(revive(header).map(Cleanup::Finalize));
             }
         }
-        let must_wait = cleanup.iter().any(|task| matches!(task, Cleanup::Finalize(_)));
+        let is_saving = t.world().collector.debug_flags.load(Relaxed) & SAVE_ALL != 0;
+        let must_wait = is_saving || cleanup.iter().any(|task| matches!(task, Cleanup::Finalize(_)));
         let held: Vec<Value> = garbage.iter().filter(|_| must_wait).filter_map(|&header| revive(header)).collect();
         if is_full && t.world().is_threaded() {
             // These may belong to other threads, and this one is about to run code on them.
@@ -314,7 +345,31 @@ fn pick_while_stopped(t: &mut Thread, inspect: impl FnOnce(&Thread) -> Vec<*mut 
 
 /// `gc.get_objects`.
 pub fn all_objects(t: &mut Thread) -> Vec<Value> {
-    pick_while_stopped(t, |t| candidates(true, t))
+    pick_while_stopped(t, |t| unfrozen(candidates(true, t)))
+}
+
+/// `gc.freeze` and `gc.unfreeze`.
+pub fn freeze(is_frozen: bool, t: &mut Thread) {
+    t.with_others_stopped(None, |t, _| {
+        for header in candidates(true, t) {
+            // SAFETY: candidates are whole, and the world is stopped.
+            let marks = unsafe { &(*header).marks };
+            marks.store(marks.load(Relaxed) & !marks::FROZEN | if is_frozen { marks::FROZEN } else { 0 }, Relaxed);
+        }
+    });
+}
+
+pub fn frozen_count(t: &mut Thread) -> usize {
+    let count = t.with_others_stopped(None, |t, _| {
+        let all = candidates(true, t);
+        all.len() - unfrozen(all).len()
+    });
+    count.unwrap_or(0)
+}
+
+/// About how many objects this thread has made since it last collected.
+pub fn young_count(t: &Thread) -> usize {
+    t.heap().growth() / BYTES_PER_OBJECT
 }
 
 /// `gc.get_referents`.
