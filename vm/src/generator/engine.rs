@@ -173,7 +173,6 @@ impl Generator {
         // SAFETY: `pc` is an instruction of the frame's code, whose last one does not fall through.
         let op = unsafe { &*frame.pc.get() };
         match op.opcode() {
-            _ if frame.previous.get() == observe::JUMPED => frame.previous.set(frame.position()),
             Opcode::Yield => {
                 frame.registers()[usize::from(op.a)].set(sent);
                 frame.pc.set(frame.pc.get().wrapping_add(1));

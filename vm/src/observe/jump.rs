@@ -8,9 +8,6 @@ use super::Event;
 use super::hooks::{Hooks, Pause};
 use crate::{Frame, FrameObject};
 
-/// The `previous` of a generator that jumped as it yielded, and so is suspended before its instruction, not in it.
-pub(crate) const JUMPED: u32 = u32::MAX;
-
 const NOT_AT_A_LINE: &str = "can only jump from a 'line' trace event";
 
 pub(crate) fn jump(object: &Ref<FrameObject>, line: &Value, t: &mut Thread) -> PyResult<()> {

@@ -14,7 +14,7 @@ mod tools;
 
 pub use events::Event;
 pub use hooks::{HookKind, call_tracing, hook, post_hook, refresh, set_hook};
-pub(crate) use jump::{JUMPED, jump};
+pub(crate) use jump::jump;
 pub(crate) use step::{delegate_returned, handling, raised, resumed, step, unwinding};
 pub(crate) use tools::CodeWatchers;
 pub use tools::{TOOL_COUNT, Tools};

@@ -6,7 +6,7 @@ use pyweft_objects::exceptions::StopIteration;
 use pyweft_objects::prelude::*;
 
 use super::events::{Event, Occurrence};
-use super::{JUMPED, Tools};
+use super::Tools;
 use crate::eval::Flow;
 use crate::generator::as_native_delegate;
 use crate::{Frame, Function, general};
@@ -69,7 +69,7 @@ fn leave(frame: &Frame, flow: Flow, t: &mut Thread) -> PyResult<Flow> {
         Flow::Return(ref value) => _ = fire(Event::Return, frame, std::slice::from_ref(value), t)?,
         Flow::Yield(ref value) | Flow::Relay(ref value) => {
             if fire(Event::Yield, frame, std::slice::from_ref(value), t)? {
-                frame.previous.set(JUMPED);
+                return Ok(Flow::Entered);
             }
         }
         Flow::Reraise { raised, at_origin } => {
@@ -164,12 +164,11 @@ fn call(frame: &Frame, details: &[Value; 2], t: &mut Thread) -> PyResult<Flow> {
 /// A generator's frame is running again, still at the instruction where it stopped. Says whether it then jumped.
 #[inline(never)]
 pub(crate) fn resumed(frame: &Frame, thrown: Option<&Raised>, t: &mut Thread) -> PyResult<bool> {
-    let has_jumped = frame.previous.replace(frame.position()) == JUMPED;
-    Ok(has_jumped
-        | match thrown {
-            Some(thrown) => fire(Event::Throw, frame, std::slice::from_ref(thrown.as_value()), t)?,
-            None => fire(Event::Resume, frame, &[], t)?,
-        })
+    frame.previous.set(frame.position());
+    match thrown {
+        Some(thrown) => fire(Event::Throw, frame, std::slice::from_ref(thrown.as_value()), t),
+        None => fire(Event::Resume, frame, &[], t),
+    }
 }
 
 /// What a generator delegates to has answered a `throw` by returning.
