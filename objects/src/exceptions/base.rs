@@ -224,6 +224,10 @@ pub(super) fn refuse_keywords(class: &Type, args: Args<'_>) -> PyResult<()> {
     Ok(())
 }
 
+pub(super) fn read_only() -> PyResult<()> {
+    Err(attribute_error("readonly attribute"))
+}
+
 pub(super) fn numeric_attribute_deleted() -> Raised {
     type_error("can't delete numeric/char attribute")
 }

@@ -175,6 +175,16 @@ impl BaseExceptionGroup {
         members_of(this)
     }
 
+    #[setter]
+    fn set_message(_: &Value, _: Option<&Value>) -> PyResult<()> {
+        super::base::read_only()
+    }
+
+    #[setter]
+    fn set_exceptions(_: &Value, _: Option<&Value>) -> PyResult<()> {
+        super::base::read_only()
+    }
+
     /// Make a group with the same message and other members. `split` and `subgroup` build their results with it.
     fn derive(this: &Value, excs: Value, t: &mut Thread) -> PyResult<Value> {
         new_group(BaseExceptionGroup::message(this), excs, t)
@@ -198,7 +208,7 @@ pub fn split_for_except_star(rest: &Value, classes: &Value, t: &mut Thread) -> P
     let listed = exception_classes(classes)
         .ok_or_else(|| type_error("catching classes that do not inherit from BaseException is not allowed"))?;
     if listed.iter().any(|class| class.is_subclass_of(BaseExceptionGroup::class())) {
-        return Err(type_error("catching ExceptionGroups with except* is not allowed. Use except instead."));
+        return Err(type_error("catching ExceptionGroup with except* is not allowed. Use except instead."));
     }
     match (Condition::Classes(listed).holds(rest, t)?, is_group(rest)) {
         (true, true) => return Ok((rest.clone(), Value::NONE)),

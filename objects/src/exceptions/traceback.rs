@@ -61,6 +61,16 @@ impl Traceback {
         self.offset
     }
 
+    #[setter]
+    fn set_tb_frame(_: &Value, _: Option<&Value>) -> PyResult<()> {
+        super::base::read_only()
+    }
+
+    #[setter]
+    fn set_tb_lasti(_: &Value, _: Option<&Value>) -> PyResult<()> {
+        super::base::read_only()
+    }
+
     #[getter]
     fn tb_lineno(&self) -> Option<i32> {
         (self.line >= 0).then_some(self.line)

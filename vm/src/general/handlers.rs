@@ -29,26 +29,19 @@ pub(super) fn resumed(exception: Value) -> PyResult<Raised> {
     exception.into_ref().map(Raised::resume).map_err(|_| malformed())
 }
 
-/// Whether `test` holds for one of the classes that a clause names. All must be exception classes.
-fn any_named(classes: &Value, test: impl Fn(&Type) -> bool) -> PyResult<bool> {
+/// Every class that the clause names must be an exception class.
+pub(super) fn catches(classes: &Value, exception: &Value) -> PyResult<bool> {
     let classes = classes.downcast::<Tuple>().map_or(std::slice::from_ref(classes), |tuple| tuple.items());
     classes.iter().try_fold(false, |found, class| {
         let class = class.downcast::<Type>().filter(|class| class.payload_class().is(BaseException::class()));
         let class = class
             .ok_or_else(|| type_error("catching classes that do not inherit from BaseException is not allowed"))?;
-        Ok(found || test(class))
+        Ok(found || exception.class_data().is_subclass_of(class))
     })
-}
-
-pub(super) fn catches(classes: &Value, exception: &Value) -> PyResult<bool> {
-    any_named(classes, |class| exception.class_data().is_subclass_of(class))
 }
 
 #[inline(never)]
 pub(super) fn split_group(frame: &Frame, matched: Reg, rest: Reg, classes: &Value, t: &mut Thread) -> PyResult<()> {
-    if any_named(classes, |class| class.is_subclass_of(BaseExceptionGroup::class()))? {
-        return Err(type_error("catching ExceptionGroups with except* is not allowed. Use except instead."));
-    }
     let whole = frame.keep(rest)?;
     let (caught, left) = groups::split_for_except_star(&whole, classes, t)?;
     if let Some(group) = caught.downcast::<BaseException>() {

@@ -15,7 +15,7 @@ pub(super) fn unbound(frame: &Frame, register: Reg) -> Raised {
     if frame.code().bytecode().locals[register.index()].kind == LocalKind::Free {
         missing_name::<NameError>(name, format!("cannot access free variable '{name}' {problem} in enclosing scope"))
     } else {
-        missing_name::<UnboundLocalError>(name, format!("cannot access local variable '{name}' {problem}"))
+        Raised::new::<UnboundLocalError>(format!("cannot access local variable '{name}' {problem}"))
     }
 }
 

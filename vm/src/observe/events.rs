@@ -56,13 +56,13 @@ pub(super) struct Occurrence<'a> {
     pub frame: &'a Frame,
     /// What a monitoring tool gets after the code and the offset.
     pub details: &'a [Value],
-    /// The instruction that the frame goes on with, or is suspended at.
-    pub next: u32,
+    /// The instruction that the frame goes on with, or is suspended at. `None` forbids a jump.
+    pub next: Option<u32>,
 }
 
 impl<'a> Occurrence<'a> {
     pub fn new(event: Event, frame: &'a Frame, details: &'a [Value]) -> Self {
-        Occurrence { event, frame, details, next: frame.position() }
+        Occurrence { event, frame, details, next: Some(frame.position()) }
     }
 
     /// Tells all who are listening, and says whether one of them made the frame jump.

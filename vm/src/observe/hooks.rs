@@ -18,7 +18,7 @@ pub(super) struct Pause {
     pub event: Event,
     /// The frame's address.
     pub frame: usize,
-    pub next: u32,
+    pub next: Option<u32>,
     pub has_jumped: bool,
 }
 

@@ -47,8 +47,8 @@ fn unbound(frame: &Frame) -> impl Iterator<Item = usize> {
 
 fn plan(frame: &Frame, line: u32, t: &mut Thread) -> PyResult<(Pause, JumpPlan)> {
     let pause = t.local::<Hooks>().pause.ok_or_else(|| value_error(NOT_AT_A_LINE))?;
-    let plan =
-        frame.code().bytecode().plan_jump(pause.next, line).map_err(|refusal| value_error(refusal.to_string()))?;
+    let from = pause.next.ok_or_else(|| value_error("can't jump while an exception is being thrown in"))?;
+    let plan = frame.code().bytecode().plan_jump(from, line).map_err(|refusal| value_error(refusal.to_string()))?;
     Ok((pause, plan))
 }
 
@@ -69,6 +69,6 @@ fn move_to(frame: &Frame, line: u32, t: &mut Thread) -> PyResult<()> {
     plan.clear.into_iter().for_each(|register| frame.register(register).clear());
     frame.set_position(plan.target);
     frame.previous.set(plan.target);
-    t.local::<Hooks>().pause = Some(Pause { next: plan.target, has_jumped: true, ..pause });
+    t.local::<Hooks>().pause = Some(Pause { next: Some(plan.target), has_jumped: true, ..pause });
     Ok(())
 }

@@ -5,11 +5,14 @@ use pyweft_objects::BoundMethod;
 use pyweft_objects::exceptions::StopIteration;
 use pyweft_objects::prelude::*;
 
-use super::events::{Event, Occurrence};
 use super::Tools;
+use super::events::{Event, Occurrence};
 use crate::eval::Flow;
 use crate::generator::as_native_delegate;
 use crate::{Frame, Function, general};
+
+/// The `previous` of a frame that an exception has just been thrown into.
+const THROWN: u32 = u32::MAX;
 
 /// Says whether a hook made the frame jump.
 fn fire(event: Event, frame: &Frame, details: &[Value], t: &mut Thread) -> PyResult<bool> {
@@ -84,7 +87,7 @@ fn leave(frame: &Frame, flow: Flow, t: &mut Thread) -> PyResult<Flow> {
 fn branch(frame: &Frame, target: Option<Label>, t: &mut Thread) -> PyResult<Flow> {
     let (event, next) =
         target.map_or((Event::BranchLeft, frame.position() + 1), |target| (Event::BranchRight, target.0));
-    if !(Occurrence { event, frame, details: &[offset(next)], next }).fire(t)? {
+    if !(Occurrence { event, frame, details: &[offset(next)], next: Some(next) }).fire(t)? {
         t.run_cleanup();
         frame.set_position(next);
     }
@@ -165,10 +168,10 @@ fn call(frame: &Frame, details: &[Value; 2], t: &mut Thread) -> PyResult<Flow> {
 #[inline(never)]
 pub(crate) fn resumed(frame: &Frame, thrown: Option<&Raised>, t: &mut Thread) -> PyResult<bool> {
     frame.previous.set(frame.position());
-    match thrown {
-        Some(thrown) => fire(Event::Throw, frame, std::slice::from_ref(thrown.as_value()), t),
-        None => fire(Event::Resume, frame, &[], t),
-    }
+    let Some(thrown) = thrown else { return fire(Event::Resume, frame, &[], t) };
+    fire(Event::Throw, frame, std::slice::from_ref(thrown.as_value()), t)?;
+    frame.previous.set(THROWN);
+    Ok(false)
 }
 
 /// What a generator delegates to has answered a `throw` by returning.
@@ -177,9 +180,9 @@ pub(crate) fn delegate_returned(frame: &Frame, result: &Value, t: &mut Thread) -
     if t.frames.is_observed {
         let stop = stop_iteration(result.clone());
         resumed(frame, Some(&stop), t)?;
-        for event in [Event::Raise, Event::Handled] {
-            fire(event, frame, std::slice::from_ref(stop.as_value()), t)?;
-        }
+        frame.previous.set(frame.position());
+        fire(Event::Raise, frame, std::slice::from_ref(stop.as_value()), t)?;
+        examine_thrown(frame, &stop, t)?;
     }
     Ok(())
 }
@@ -187,8 +190,21 @@ pub(crate) fn delegate_returned(frame: &Frame, result: &Value, t: &mut Thread) -
 /// An exception has arisen in the frame, or arrived from a call.
 #[inline(never)]
 pub(crate) fn raised(frame: &Frame, raised: Raised, t: &mut Thread) -> Raised {
-    frame.previous.set(frame.position());
-    fire_for(Event::Raise, frame, raised, t)
+    let was_thrown = frame.previous.replace(frame.position()) == THROWN;
+    let raised = fire_for(Event::Raise, frame, raised, t);
+    if !was_thrown || !matches!(frame.instruction(), Instr::Delegate { .. }) {
+        return raised;
+    }
+    match examine_thrown(frame, &raised, t) {
+        Ok(()) => fire_for(Event::Reraise, frame, raised, t),
+        Err(failure) => failure,
+    }
+}
+
+/// In CPython a `yield from` catches what is thrown at it, to see if that is its result, and tracers see it do so.
+fn examine_thrown(frame: &Frame, thrown: &Raised, t: &mut Thread) -> PyResult<()> {
+    fire(Event::Handled, frame, std::slice::from_ref(thrown.as_value()), t)?;
+    Occurrence { next: None, ..Occurrence::new(Event::Line, frame, &[]) }.fire(t).map(drop)
 }
 
 /// An exception is about to go to the handler at `target`.
