@@ -104,6 +104,7 @@ impl Execution {
         #[default(-1)] optimize: i32,
         #[keyword_only]
         #[default(-1)]
+        #[rename("_feature_version")]
         _feature_version: i32,
         t: &mut Thread,
     ) -> PyResult<Value> {

@@ -79,6 +79,8 @@ impl Origin<'_> {
         } else {
             error.end_offset
         };
+        let end_offset =
+            if error.end_offset == 0 && error.kind == ErrorKind::Indentation { u32::MAX } else { error.end_offset };
         let (start, end) = ([error.line, error.offset].map(number), [error.end_line, end_offset].map(number));
         let ([line, offset], [end_line, end_offset]) = (start, end);
         let details = Tuple::of([self.file_name.into(), line, offset, text.into(), end_line, end_offset]);
