@@ -2,8 +2,8 @@
 
 use std::hash::{DefaultHasher, Hasher};
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use pyweft_objects::builtins::BytesLike;
 use pyweft_objects::prelude::*;
@@ -45,6 +45,15 @@ pub fn is_native(name: &str) -> bool {
 
 fn embedded(name: Text<'_>) -> Option<&'static pyweft_library::Module> {
     pyweft_library::find(name.to_str()?)
+}
+
+/// Whether frozen modules are imported through `sys.path` like any others.
+#[derive(Trace, Default)]
+struct Thawed(AtomicBool);
+
+fn frozen(name: Text<'_>, t: &Thread) -> Option<&'static pyweft_library::Module> {
+    let name = name.to_str().filter(|name| name.starts_with("_frozen") || !t.state::<Thawed>().0.load(Relaxed))?;
+    library::find_frozen(name)
 }
 
 struct Imp;
@@ -112,8 +121,13 @@ impl Imp {
         Err(exceptions::import_error::<exceptions::ImportError>(message, name, path, Value::NONE))
     }
 
-    fn is_frozen(name: Text<'_>) -> bool {
-        name.to_str().and_then(library::find_frozen).is_some()
+    /// A negative number turns frozen modules off, and any other turns them on again.
+    fn _override_frozen_modules_for_tests(setting: i32, t: &mut Thread) {
+        t.state::<Thawed>().0.store(setting < 0, Relaxed);
+    }
+
+    fn is_frozen(name: Text<'_>, t: &mut Thread) -> bool {
+        frozen(name, t).is_some()
     }
 
     fn is_frozen_package(name: &str) -> PyResult<bool> {
@@ -121,8 +135,8 @@ impl Imp {
     }
 
     /// For a frozen module: no data, whether it is a package, and its name in the library.
-    fn find_frozen(name: Text<'_>) -> Option<((), bool, &'static str)> {
-        name.to_str().and_then(library::find_frozen).map(|module| ((), module.is_package, module.name))
+    fn find_frozen(name: Text<'_>, t: &mut Thread) -> Option<((), bool, &'static str)> {
+        frozen(name, t).map(|module| ((), module.is_package, module.name))
     }
 
     fn get_frozen_object(name: &str, _data: Nullable<&Value>, t: &mut Thread) -> PyResult<Value> {

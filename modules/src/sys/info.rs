@@ -92,6 +92,31 @@ fn flags(settings: &Settings) -> PyResult<Value> {
     flags.map(Value::from)
 }
 
+struct Jit;
+
+#[functions("sys._jit")]
+impl Jit {
+    /// False: pyweft has no compiler to machine code.
+    fn is_available() -> bool {
+        false
+    }
+
+    /// False, since it is not available.
+    fn is_enabled() -> bool {
+        false
+    }
+
+    /// False, since it is not available.
+    fn is_active() -> bool {
+        false
+    }
+}
+
+fn jit(t: &mut Thread) -> PyResult<Value> {
+    let module = Module::new("sys._jit", t)?;
+    module.add_functions(Jit::functions(), t).map(|()| module.into())
+}
+
 pub fn add(module: &Module, settings: &Settings, t: &mut Thread) -> PyResult<()> {
     let ([major, minor, micro], (version, hexversion)) = (VERSION, version_info(VERSION)?);
     let mut native_names: Vec<_> = crate::NATIVE_MODULES.iter().map(|(name, _)| *name).collect();
@@ -131,6 +156,7 @@ pub fn add(module: &Module, settings: &Settings, t: &mut Thread) -> PyResult<()>
         ("float_repr_style", "short".into()),
         ("maxsize", isize::MAX.into()),
         ("maxunicode", u32::from(char::MAX).into()),
+        ("_jit", jit(t)?),
         ("_framework", "".into()),
         ("_git", ("pyweft", "", "").into()),
     ] {
