@@ -3,6 +3,7 @@
 mod abc;
 mod array;
 pub mod atexit;
+mod binascii;
 mod bisect;
 mod builtins;
 mod codecs;
@@ -12,6 +13,7 @@ mod constants;
 mod contextvars;
 mod csv;
 pub mod debugging;
+mod digests;
 mod errno;
 mod functools;
 mod gc;
@@ -54,10 +56,16 @@ pub type Init = fn(&Ref<Module>, &mut Thread) -> PyResult<()>;
 #[rustfmt::skip]
 pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("_abc", abc::init),
+    ("_blake2", digests::init_blake2),
+    ("_md5", digests::init_md5),
+    ("_sha1", digests::init_sha1),
+    ("_sha2", digests::init_sha2),
+    ("_sha3", digests::init_sha3),
     ("_types", type_modules::init_types),
     ("array", array::init),
     ("atexit", atexit::init),
     ("_bisect", bisect::init),
+    ("binascii", binascii::init),
     ("builtins", builtins::init),
     ("cmath", math::complex::init),
     ("_codecs", codecs::init),
