@@ -5,6 +5,7 @@ use std::path::{self, Path};
 use pyweft_modules::lifecycle::paths::os_text;
 use pyweft_modules::lifecycle::{self, settings};
 use pyweft_modules::sys;
+use pyweft_objects::builtins::ScriptFolder;
 use pyweft_objects::exceptions::OSError;
 use pyweft_objects::prelude::*;
 
@@ -12,6 +13,8 @@ use super::arguments::Program;
 use super::{MISUSED, complain};
 
 fn search_first(folder: impl AsRef<Path>, t: &mut Thread) -> PyResult<()> {
+    let absolute = os_text(path::absolute(Path::new(".").join(&folder)).unwrap_or_default().components().as_path(), t)?;
+    t.state::<ScriptFolder>().0.set(absolute, t);
     let folder = os_text(folder.as_ref(), t)?;
     sys::required(name!("path"), t)?.call_method(name!("insert"), &[0.into(), folder], t).map(drop)
 }

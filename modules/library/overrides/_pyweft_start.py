@@ -123,6 +123,19 @@ def _has_site_to_set_up() -> bool:
     )
 
 
+class _Notice:
+    """A text that shows itself at the prompt."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def __call__(self) -> None:
+        print(self._text)
+
+
 def set_up_site() -> None:
     if _has_site_to_set_up():
         import site  # noqa: F401
@@ -133,9 +146,9 @@ def set_up_site() -> None:
     builtins.quit = _sitebuiltins.Quitter("quit", "Ctrl-D (i.e. EOF)")
     builtins.exit = _sitebuiltins.Quitter("exit", "Ctrl-D (i.e. EOF)")
     builtins.help = _sitebuiltins._Helper()
-    builtins.copyright = _sitebuiltins._Printer("copyright", sys.copyright)
-    builtins.credits = _sitebuiltins._Printer("credits", "The standard library is the work of CPython's contributors.")
-    builtins.license = _sitebuiltins._Printer("license", "MIT or Apache-2.0, and the PSF licence for the library.")
+    builtins.copyright = _Notice(sys.copyright)
+    builtins.credits = _Notice("The standard library is the work of CPython's contributors.")
+    builtins.license = _Notice("MIT or Apache-2.0, and the PSF licence for the standard library.")
 
 
 sys.path_hooks[:0] = [LibraryFinder, _find_in_archive]
