@@ -2,6 +2,7 @@
 
 use std::path::{self, Path};
 
+use pyweft_modules::import::{call_helper, call_helper_later};
 use pyweft_modules::lifecycle::paths::os_text;
 use pyweft_modules::lifecycle::{self, settings};
 use pyweft_modules::sys;
@@ -23,6 +24,12 @@ fn compile(source: Value, file_name: &Value, t: &mut Thread) -> PyResult<Value> 
     t.import_from("builtins", "compile")?.call(&[source, file_name.clone(), "exec".into()], t)
 }
 
+fn read_bytes(file_name: &Value, t: &mut Thread) -> PyResult<Value> {
+    let file = t.import_from("builtins", "open")?.call(&[file_name.clone(), "rb".into(), 0.into()], t)?;
+    let bytes = file.call_method(name!("read"), &[], t);
+    file.call_method(name!("close"), &[], t).and(bytes)
+}
+
 fn run_module(name: Value, sets_argv: bool, t: &mut Thread) -> PyResult<()> {
     t.import_from("runpy", "_run_module_as_main")?.call2(&name, &sets_argv.into(), t).map(drop)
 }
@@ -39,7 +46,7 @@ fn run_command(mut source: Value, main: &Module, t: &mut Thread) -> PyResult<()>
     }
     let file_name = Value::from("<string>");
     let code = compile(source.clone(), &file_name, t)?;
-    t.import("_pyweft_start")?.call_method(name!("keep_source"), &[code.clone(), source, file_name], t)?;
+    call_helper_later(name!("keep_source"), vec![code.clone(), source, file_name], t)?;
     lifecycle::execute(&code, &main.dict, t)
 }
 
@@ -47,15 +54,14 @@ fn run_command(mut source: Value, main: &Module, t: &mut Thread) -> PyResult<()>
 fn run_file(path: &Path, skips_first_line: bool, main: &Module, t: &mut Thread) -> PyResult<u8> {
     let path = &path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.to_owned());
     let file_name = os_text(path, t)?;
-    let helper = t.import("_pyweft_start")?;
     if path.extension().is_none_or(|ending| ending != "py") || !path.is_file() {
-        let is_importable = helper.call_method(name!("is_importable"), std::slice::from_ref(&file_name), t)?;
+        let is_importable = call_helper(name!("is_importable"), std::slice::from_ref(&file_name), t)?;
         if is_importable.is_true(t)? {
             search_first(path, t)?;
             return run_module("__main__".into(), false, t).map(|()| 0);
         }
     }
-    let source = match helper.call_method(name!("read_bytes"), std::slice::from_ref(&file_name), t) {
+    let source = match read_bytes(&file_name, t) {
         Err(raised) if raised.is::<OSError>() => {
             let [number, reason] = [name!("errno"), name!("strerror")].map(|name| raised.as_value().get_attr(name, t));
             let (file_name, number, reason) = (file_name.repr(t)?, number?.str(t)?, reason?.str(t)?);
@@ -68,11 +74,9 @@ fn run_file(path: &Path, skips_first_line: bool, main: &Module, t: &mut Thread) 
         search_first(path.canonicalize().as_ref().unwrap_or(path).parent().unwrap_or(path), t)?;
     }
     let is_compiled = path.extension().is_some_and(|ending| ending == "pyc");
-    let loader = if is_compiled { "SourcelessFileLoader" } else { "SourceFileLoader" };
-    let loader = t.import_from("_frozen_importlib_external", loader)?.call2(&"__main__".into(), &file_name, t)?;
-    main.add("__loader__", &loader, t)?;
+    call_helper_later(name!("set_main_loader"), vec![file_name.clone(), is_compiled.into()], t)?;
     let code = if is_compiled {
-        loader.call_method(name!("get_code"), &["__main__".into()], t)?
+        call_helper(name!("main_code"), &[], t)?
     } else if skips_first_line {
         let bytes = source.convert::<&Bytes>(t)?.as_bytes();
         let rest = &bytes[bytes.iter().position(|byte| *byte == b'\n').unwrap_or(bytes.len())..];

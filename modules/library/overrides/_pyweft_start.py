@@ -1,9 +1,8 @@
-"""The part of start-up that is written in Python: the importer of the embedded library, and the site set-up."""
+"""The part of start-up that is written in Python: the importer of the embedded library, and what `__main__` needs."""
 
 import _frozen_importlib as _bootstrap
 import _frozen_importlib_external as _external
 import _imp
-import builtins
 import sys
 
 LIBRARY: str = sys._stdlib_dir
@@ -98,9 +97,13 @@ def is_importable(path: str) -> bool:
     return _external.PathFinder._path_importer_cache(path) is not None
 
 
-def read_bytes(path: str) -> bytes:
-    with open(path, "rb", buffering=0) as file:
-        return file.read()
+def set_main_loader(path: str, is_compiled: bool) -> None:
+    loader = _external.SourcelessFileLoader if is_compiled else _external.SourceFileLoader
+    sys.modules["__main__"].__loader__ = loader("__main__", path)
+
+
+def main_code() -> object:
+    return sys.modules["__main__"].__loader__.get_code("__main__")
 
 
 def keep_source(code: object, source: str, file_name: str) -> None:
@@ -110,45 +113,17 @@ def keep_source(code: object, source: str, file_name: str) -> None:
     linecache._register_code(code, source, file_name)
 
 
-def _has_site_to_set_up() -> bool:
-    """Whether the site module would find anything. It is slow to import, so it is otherwise left until it is asked for."""
-    environment = _external._os.environ
-    home = environment.get(b"HOME", b"").decode(errors="surrogateescape")
-    folders = [f"{LIBRARY}/site-packages", f"{home}/.local/lib/{_external._path_split(LIBRARY)[1]}"]
-    return (
-        sys.prefix != sys.base_prefix
-        or b"PYTHONUSERBASE" in environment
-        or any(map(_external._path_isdir, folders))
-        or _external.PathFinder.find_spec("sitecustomize") is not None
-    )
+def site_builtin(name: str) -> object:
+    """One of the builtins that importing site adds."""
+    import builtins
+    import site
 
-
-class _Notice:
-    """A text that shows itself at the prompt."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    def __repr__(self) -> str:
-        return self._text
-
-    def __call__(self) -> None:
-        print(self._text)
-
-
-def set_up_site() -> None:
-    if _has_site_to_set_up():
-        import site  # noqa: F401
-
-        return
-    import _sitebuiltins
-
-    builtins.quit = _sitebuiltins.Quitter("quit", "Ctrl-D (i.e. EOF)")
-    builtins.exit = _sitebuiltins.Quitter("exit", "Ctrl-D (i.e. EOF)")
-    builtins.help = _sitebuiltins._Helper()
-    builtins.copyright = _Notice(sys.copyright)
-    builtins.credits = _Notice("The standard library is the work of CPython's contributors.")
-    builtins.license = _Notice("MIT or Apache-2.0, and the PSF licence for the standard library.")
+    site.setquit()
+    site.setcopyright()
+    site.sethelper()
+    return getattr(builtins, name)
 
 
 sys.path_hooks[:0] = [LibraryFinder, _find_in_archive]
+if getattr(sys.modules.get("__main__"), "__loader__", True) is None:
+    sys.modules["__main__"].__loader__ = _bootstrap.BuiltinImporter

@@ -2,11 +2,13 @@
 
 pub mod imp;
 mod library;
+mod setup;
 
 use pyweft_objects::exceptions::{ModuleNotFoundError, Traceback};
 use pyweft_objects::prelude::*;
 use pyweft_vm::Code;
 
+pub use self::setup::{call_helper, call_helper_later};
 use crate::sys;
 
 /// Modules that are left out on purpose, and what a user knows each as.
@@ -24,13 +26,11 @@ const UNSUPPORTED: &[(&str, &str)] = &[
 pub struct Imports {
     /// The dictionary that `sys.modules` starts as.
     pub modules: Ref<Dict>,
-    /// `importlib._bootstrap`.
-    bootstrap: Slot,
 }
 
 impl Default for Imports {
     fn default() -> Self {
-        Imports { modules: Dict::new(), bootstrap: Slot::empty() }
+        Imports { modules: Dict::new() }
     }
 }
 
@@ -41,21 +41,8 @@ pub fn register_empty(name: &'static str, t: &mut Thread) -> PyResult<Ref<Module
     Ok(module)
 }
 
-/// Sets `importlib` up. Until then only `sys` and `builtins` exist.
-pub fn bootstrap(t: &mut Thread) -> PyResult<()> {
-    let (importlib, native) = (register_empty("_frozen_importlib", t)?, register_empty("_imp", t)?);
-    imp::init(&native, t)?;
-    importlib.add("__origname__", "importlib._bootstrap", t)?;
-    crate::lifecycle::execute(&library::frozen_code("_frozen_importlib", t)?, &importlib.dict, t)?;
-    t.state::<Imports>().bootstrap.set(&importlib, t);
-    let system = import_module("sys", t)?;
-    call_importlib(name!("_install"), &[system, native.into()], t)?;
-    call_importlib(name!("_install_external_importers"), &[], t).map(drop)
-}
-
 fn call_importlib(function: Name, args: &[Value], t: &mut Thread) -> PyResult<Value> {
-    let importlib = t.state::<Imports>().bootstrap.get();
-    let importlib = importlib.ok_or_else(|| Raised::new::<exceptions::ImportError>("importing is not set up"))?;
+    let importlib = setup::importlib(t)?;
     importlib.call_method(function, args, t).map_err(|raised| match hide_importlib_frames(&raised, t) {
         Ok(()) => raised,
         Err(interrupt) => interrupt.after(raised, t),
@@ -176,6 +163,8 @@ impl Importing {
         t: &mut Thread,
     ) -> PyResult<Value> {
         let name = name.downcast::<Str>().ok_or_else(|| type_error("module name must be a string"))?;
+        // Even for a module that is loaded, since no program may see `sys` without its importers.
+        setup::importlib(t)?;
         let absolute = match level {
             ..0 => return Err(value_error("level must be >= 0")),
             0 if name.is_empty() => return Err(value_error("Empty module name")),

@@ -2,6 +2,7 @@
 
 pub mod paths;
 mod settings;
+mod site;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -50,7 +51,7 @@ pub fn create_interpreter() -> Interpreter {
 
 const STREAMS: [(&str, &str); 3] = [("stdin", "__stdin__"), ("stdout", "__stdout__"), ("stderr", "__stderr__")];
 
-/// Makes `sys`, `builtins`, the import system, the standard streams and an empty `__main__`, which it gives.
+/// Makes `sys`, `builtins`, the standard streams and an empty `__main__`, which it gives.
 pub fn start(settings: Settings, t: &mut Thread) -> PyResult<Ref<Module>> {
     let settings = t.state::<settings::Chosen>().0.get_or_init(|| Arc::new(settings)).clone();
     settings.max_int_digits.inspect(|limit| DigitLimit::set(*limit, t));
@@ -63,21 +64,21 @@ pub fn start(settings: Settings, t: &mut Thread) -> PyResult<Ref<Module>> {
     crate::builtins::init(&builtins, t)?;
     builtins.add("__debug__", settings.optimize == 0, t)?;
     sys::init(&system, t)?;
-    import::bootstrap(t)?;
-    let helper = t.import("_pyweft_start")?;
     for (descriptor, (name, original)) in (0..).zip(STREAMS) {
         let stream = io::open_standard_stream(descriptor, name, t)?;
         system.add(name, &stream, t)?;
         system.add(original, stream, t)?;
     }
     let main = import::register_empty("__main__", t)?;
-    main.add("__loader__", t.import_from("_frozen_importlib", "BuiltinImporter")?, t)?;
-    main.add("__builtins__", builtins, t)?;
+    main.add("__builtins__", &builtins, t)?;
     if !settings.warning_options.is_empty() {
         t.import("warnings")?;
     }
     if settings.uses_site {
-        helper.call_method(name!("set_up_site"), &[], t)?;
+        site::set_up(&settings, &builtins, t)?;
+    }
+    if settings.x_option("defer_importlib").is_none() {
+        t.import("_pyweft_start")?;
     }
     Ok(main)
 }
