@@ -76,7 +76,12 @@ impl DictCursor {
 
     #[inline(always)]
     fn step(&self, position: &mut usize) -> Option<(Value, Value)> {
-        if self.is_backward { self.dict.previous_item(position) } else { self.dict.next_item(position) }
+        match self.is_backward {
+            // The entries have been renumbered, so the place means nothing.
+            true if *position > self.dict.end() => None,
+            true => self.dict.previous_item(position),
+            false => self.dict.next_item(position),
+        }
     }
 
     /// The next key and its value.
