@@ -100,6 +100,7 @@ impl Partial {
 
 #[methods]
 impl Partial {
+    /// (func, /, *args, **keywords)
     fn __new__(class: &Ref<Type>, args: Args<'_>, t: &mut Thread) -> PyResult<Ref<Self>> {
         let (function, args) =
             args.split_first().ok_or_else(|| type_error("type 'partial' takes at least one argument"))?;

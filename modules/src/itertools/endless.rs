@@ -24,6 +24,7 @@ fn is_number(value: &Value, t: &mut Thread) -> bool {
 
 #[methods]
 impl Count {
+    /// (start=0, step=1)
     fn __new__(
         class: &Ref<Type>,
         #[named] start: Option<Value>,
@@ -76,6 +77,7 @@ pub struct Cycle {
 
 #[methods]
 impl Cycle {
+    /// (iterable, /)
     fn __new__(class: &Ref<Type>, args: Args<'_>, t: &mut Thread) -> PyResult<Ref<Self>> {
         let source = args.for_new::<Self>(class, 1..=1, t)?[0].get_iter(t)?;
         Ref::with_class(class, Cycle { source: Slot::new(source), seen: List::empty(), position: 0.into() })

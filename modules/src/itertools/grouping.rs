@@ -11,6 +11,9 @@ use super::next_or_release;
 iterator_class!(Batched, Pairwise, GroupBy, Group);
 
 /// Gives the items in tuples of `n`. The last may be shorter, unless `strict` is true.
+///
+///     >>> list(batched(range(5), 2))
+///     [(0, 1), (2, 3), (4,)]
 #[derive(Trace)]
 #[class(name = "batched", module = "itertools", subclassable, methods = [methods, iterator])]
 pub struct Batched {
@@ -65,6 +68,7 @@ pub struct Pairwise {
 
 #[methods]
 impl Pairwise {
+    /// (iterable, /)
     fn __new__(class: &Ref<Type>, args: Args<'_>, t: &mut Thread) -> PyResult<Ref<Self>> {
         let source = args.for_new::<Self>(class, 1..=1, t)?[0].get_iter(t)?;
         Ref::with_class(class, Pairwise { source: Slot::new(source), previous: Slot::empty() })

@@ -60,6 +60,7 @@ pub struct Chain {
 
 #[methods]
 impl Chain {
+    /// (*iterables)
     fn __new__(class: &Ref<Type>, args: Args<'_>, t: &mut Thread) -> PyResult<Ref<Self>> {
         let iterables = Tuple::from_slice(args.for_new::<Self>(class, 0..=usize::MAX, t)?)?;
         Chain::from_iterable(class, iterables.as_value(), t)
@@ -97,6 +98,7 @@ pub struct StarMap {
 
 #[methods]
 impl StarMap {
+    /// (function, iterable, /)
     fn __new__(class: &Ref<Type>, args: Args<'_>, t: &mut Thread) -> PyResult<Ref<Self>> {
         let args = args.for_new::<Self>(class, 2..=2, t)?;
         Ref::with_class(class, StarMap { function: args[0].clone(), source: args[1].get_iter(t)? })

@@ -69,6 +69,7 @@ pub struct DropWhile(Tested);
 
 #[methods]
 impl DropWhile {
+    /// (predicate, iterable, /)
     fn __new__(class: &Ref<Type>, args: Args<'_>, t: &mut Thread) -> PyResult<Ref<Self>> {
         Ref::with_class(class, DropWhile(Tested::new::<Self>(class, args, t)?))
     }
@@ -90,6 +91,7 @@ pub struct TakeWhile(Tested);
 
 #[methods]
 impl TakeWhile {
+    /// (predicate, iterable, /)
     fn __new__(class: &Ref<Type>, args: Args<'_>, t: &mut Thread) -> PyResult<Ref<Self>> {
         Ref::with_class(class, TakeWhile(Tested::new::<Self>(class, args, t)?))
     }
@@ -110,6 +112,7 @@ pub struct FilterFalse(Tested);
 
 #[methods]
 impl FilterFalse {
+    /// (function, iterable, /)
     fn __new__(class: &Ref<Type>, args: Args<'_>, t: &mut Thread) -> PyResult<Ref<Self>> {
         Ref::with_class(class, FilterFalse(Tested::new::<Self>(class, args, t)?))
     }

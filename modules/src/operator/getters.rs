@@ -56,6 +56,7 @@ fn attribute_name(name: Ref<Str>) -> Ref<Str> {
 
 #[methods]
 impl AttributeGetter {
+    /// (attr, /, *attrs)
     fn __new__(class: &Ref<Type>, args: Args<'_>, t: &mut Thread) -> PyResult<Ref<Self>> {
         let names = args.for_new::<Self>(class, 1..=usize::MAX, t)?;
         let path = |name: &Value| {
@@ -105,6 +106,7 @@ impl ItemGetter {
 
 #[methods]
 impl ItemGetter {
+    /// (item, /, *items)
     fn __new__(class: &Ref<Type>, args: Args<'_>, t: &mut Thread) -> PyResult<Ref<Self>> {
         Ok(Ref::new(ItemGetter { keys: Tuple::from_slice(args.for_new::<Self>(class, 1..=usize::MAX, t)?)? }))
     }
@@ -145,6 +147,7 @@ impl MethodCaller {
 
 #[methods]
 impl MethodCaller {
+    /// (name, /, *args, **kwargs)
     fn __new__(_: &Ref<Type>, args: Args<'_>) -> PyResult<Ref<Self>> {
         let (name, args) = args
             .split_first()

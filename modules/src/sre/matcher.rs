@@ -120,7 +120,7 @@ impl<'a> Matcher<'a> {
     pub fn find(&mut self, request: Request) -> Result<Option<Captures>, Halt> {
         let (mut start, refused) = (request.start, if request.must_advance { request.start } else { UNSET });
         let is_search = request.mode == Mode::Search && !self.program.is_anchored;
-        while start <= self.bytes.len() {
+        while start + self.program.shortest <= self.bytes.len() {
             if is_search {
                 let Some(candidate) = self.next_candidate(start)? else { break };
                 start = candidate;
@@ -314,6 +314,7 @@ impl<'a> Matcher<'a> {
                     Some(position)
                 }
                 Instruction::Again(group, fold) => self.again(group, fold, position)?,
+                Instruction::Back(distance) if !self.is_wide || distance > position => position.checked_sub(distance),
                 Instruction::Back(distance) => {
                     self.spend(distance)?;
                     (0..distance).try_fold(position, |position, _| self.before(position))

@@ -131,6 +131,8 @@ pub struct Program {
     pub prefix: Option<Finder<'static>>,
     /// Whether a match can begin only at the very start.
     pub is_anchored: bool,
+    /// No match takes fewer bytes than this.
+    pub shortest: usize,
 }
 
 impl Program {
@@ -153,7 +155,7 @@ impl Program {
             Some(Instruction::Literal(bytes)) => Some(Finder::new(bytes).into_owned()),
             _ => None,
         };
-        Program { instructions, openers, groups, registers, prefix, is_anchored }
+        Program { instructions, openers, groups, registers, prefix, is_anchored, shortest: 0 }
     }
 
     pub fn last_group_register(&self) -> usize {

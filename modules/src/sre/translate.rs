@@ -166,7 +166,8 @@ pub fn translate(code: &[u32], groups: usize, is_text: bool, t: &mut Thread) -> 
     let mut translator = Translator { instructions: Vec::new(), groups, registers: 2 * groups + 1, is_text, t };
     translator.sequence(Reader(code).ended_by(op::SUCCESS)?)?;
     translator.emit(Instruction::Succeed);
-    Ok(Program::new(translator.instructions, groups, translator.registers, is_text))
+    let shortest = if let [op::INFO, _, _, fewest_characters, ..] = code { *fewest_characters as usize } else { 0 };
+    Ok(Program { shortest, ..Program::new(translator.instructions, groups, translator.registers, is_text) })
 }
 
 impl Translator<'_> {

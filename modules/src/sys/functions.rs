@@ -163,6 +163,15 @@ impl Functions {
         object.reference_count()
     }
 
+    /// Takes `__dict__` and `__weakref__` out of a class, which `dataclasses` is about to replace.
+    fn _clear_type_descriptors(class: &Type, t: &mut Thread) -> PyResult<()> {
+        if !class.is_heap_class() {
+            return Err(type_error("argument is immutable"));
+        }
+        class.set_own_attribute(name!("__dict__"), None, t)?;
+        class.set_own_attribute(name!("__weakref__"), None, t).map(drop)
+    }
+
     fn _is_immortal(object: &Value) -> bool {
         object.is_immortal()
     }

@@ -78,6 +78,7 @@ pub struct Reversed {
 
 #[methods]
 impl Reversed {
+    /// (sequence, /)
     fn __new__(class: &Ref<Type>, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
         let sequence = &args.for_new::<Reversed>(class, 1..=1, t)?[0];
         match sequence.class_data().lookup(name!("__reversed__"), t) {
@@ -212,6 +213,7 @@ pub struct Map {
 
 #[methods]
 impl Map {
+    /// (function, iterable, /, *iterables, strict=False)
     fn __new__(
         class: &Ref<Type>,
         #[rest] args: &[Value],
@@ -264,6 +266,7 @@ impl Filter {
 
 #[methods]
 impl Filter {
+    /// (function, iterable, /)
     fn __new__(class: &Ref<Type>, args: Args<'_>, t: &mut Thread) -> PyResult<Ref<Self>> {
         let args = args.for_new::<Filter>(class, 2..=2, t)?;
         Ref::with_class(class, Filter { predicate: args[0].clone(), source: args[1].get_iter(t)? })

@@ -56,6 +56,7 @@ impl Tuple {
 
 #[methods]
 impl Tuple {
+    /// (iterable=(), /)
     fn __new__(class: &Ref<Type>, args: Args<'_>, t: &mut Thread) -> PyResult<Ref<Tuple>> {
         match (args.for_new::<Tuple>(class, 0..=1, t)?.first(), class.is(Tuple::class())) {
             (None, true) => Ok(Tuple::empty()),

@@ -20,5 +20,6 @@ for pattern, subject, groups in CASES:
 
 print(re.compile(r"\bb\w").search("\U0001f600é bé bö", 4).span())  # prints: (6, 8)
 print(re.sub(r"x*", "-", "axé") == "-a--é-", re.split(r"(,)|;", "a,b;c"))  # prints: True ['a', ',', 'b', None, 'c']
+assert re.search(r"(?<=.{500000})x{400000}", "x" * 900_000).start() == 500_000
 assert re.fullmatch(r"(?:a|bc)*", "abc" * 100_000)
 assert re.search(rb"(a|b)*c", bytearray(b"ab" * 50_000 + b"c")).end() == 100_001

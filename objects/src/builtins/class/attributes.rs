@@ -117,7 +117,12 @@ impl Type {
             return (signature.starts_with('(') && signature.ends_with(')')).then(|| signature.to_owned());
         }
         let signature_of = |name: Name| {
-            let signature = this.own_attribute(name)?.downcast::<Builtin>()?.definition.signature;
+            let definition = this.own_attribute(name)?.downcast::<Builtin>()?.definition;
+            // One that binds its own arguments may document them.
+            if definition.doc.starts_with('(') {
+                return Some(definition.doc.to_owned());
+            }
+            let signature = definition.signature;
             let takes_anything = signature.parameters.is_empty() && signature.rest;
             (!takes_anything).then(|| signature.text_without_receiver())
         };

@@ -129,6 +129,7 @@ impl List {
         Ref::with_class(class, List::default())
     }
 
+    /// (iterable=(), /)
     fn __init__(this: &Ref<List>, args: Args<'_>, t: &mut Thread) -> PyResult<()> {
         let is_refused = args.has_keywords() && this.as_value().class().inherits(name!("__new__"), List::class(), t);
         let iterable = args.for_constructor(List::class(), is_refused, 0..=1)?.first();

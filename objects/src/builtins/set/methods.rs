@@ -164,6 +164,7 @@ impl Set {
         Ref::with_class(class, Set::default())
     }
 
+    /// (iterable=(), /)
     fn __init__(&self, iterable: Option<&Value>, t: &mut Thread) -> PyResult<()> {
         self.clear(t);
         iterable.map_or(Ok(()), |iterable| self.extend_from(iterable, t))
@@ -240,6 +241,7 @@ impl Set {
 
 #[methods]
 impl FrozenSet {
+    /// (iterable=(), /)
     fn __new__(class: &Ref<Type>, args: Args<'_>, t: &mut Thread) -> PyResult<Ref<FrozenSet>> {
         let keys = match args.for_new::<FrozenSet>(class, 0..=1, t)?.first() {
             Some(iterable) if class.is(FrozenSet::class()) => return FrozenSet::from_iterable(iterable, t),
