@@ -103,6 +103,12 @@ impl<P: Payloads> Attachment<P> {
         self.increments.note(object);
     }
 
+    /// The fast path of [`release`](Self::release) alone. False, having done nothing, if no increment is pending.
+    #[inline(always)]
+    pub fn cancel_pending(&self, object: P::Object) -> bool {
+        self.increments.cancel(object)
+    }
+
     /// Drop a reference. If this is the only attached thread the object may be freed at once, and otherwise later.
     #[inline(always)]
     pub fn release(&self, object: P::Object) {

@@ -35,4 +35,8 @@ pub(crate) mod traits {
     pub const HAS_GET: u32 = 1 << 5;
     /// It has `__set__` or `__delete__`.
     pub const HAS_SET: u32 = 1 << 6;
+    /// Its `__new__` is `object`'s, and its instances have no payload.
+    pub const PLAIN_NEW: u32 = 1 << 7;
+    /// Its `__call__` is `type`'s.
+    pub const CLASS_CALL: u32 = 1 << 8;
 }

@@ -159,6 +159,8 @@ fn traits_of(class: &Type) -> u32 {
         (traits::MODULE_GET, holds(Module::class()) && comes_from(get, Module::class())),
         (traits::CLASS_GET, holds(Type::class()) && comes_from(get, Type::class())),
         (traits::PLAIN_SET, comes_from(name!("__setattr__"), object) && comes_from(name!("__delattr__"), object)),
+        (traits::PLAIN_NEW, holds(object) && comes_from(name!("__new__"), object)),
+        (traits::CLASS_CALL, holds(Type::class()) && comes_from(name!("__call__"), Type::class())),
         (traits::HAS_GETATTR, find(name!("__getattr__")).is_some()),
         (traits::HAS_GET, find(name!("__get__")).is_some()),
         (traits::HAS_SET, find(name!("__set__")).is_some() || find(name!("__delete__")).is_some()),

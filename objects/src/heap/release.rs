@@ -53,30 +53,46 @@ pub(crate) unsafe fn decrement(header: *mut Header) -> bool {
         if count > 1 {
             (*header).count.store(count - 1, Relaxed);
             false
-        } else if count == IMMORTAL_COUNT {
-            false
+        } else if count == 1 {
+            destroy_local(header)
         } else {
-            decrement_slowly(header)
+            count != IMMORTAL_COUNT && decrement_shared(header)
         }
     }
 }
 
 #[inline(never)]
-unsafe fn decrement_slowly(header: *mut Header) -> bool {
+unsafe fn destroy_local(header: *mut Header) -> bool {
+    // SAFETY: the caller has given up the last reference.
+    unsafe { destroy(header) };
+    current().has_cleanup()
+}
+
+#[inline(never)]
+unsafe fn decrement_shared(header: *mut Header) -> bool {
     // SAFETY: as in `decrement`.
-    unsafe {
-        let thread = current();
-        if (*header).is_shared() {
-            let object = SharedObject(NonNull::new_unchecked(header));
-            if thread.is_dropping_shared.get() {
-                thread.attachment.release_from_dead(object)
-            } else {
-                thread.attachment.release(object)
-            }
-        } else if (*header).count.load(Relaxed) == 1 {
-            destroy(header);
+    let object = SharedObject(unsafe { NonNull::new_unchecked(header) });
+    !current().attachment.cancel_pending(object) && decrement_real(object)
+}
+
+#[inline(never)]
+fn decrement_real(object: SharedObject) -> bool {
+    let thread = current();
+    // If it is not shared, a local count has overflowed.
+    if object.header().is_shared() {
+        if thread.is_dropping_shared.get() {
+            thread.attachment.release_from_dead(object);
+        } else {
+            thread.attachment.release(object);
         }
-        thread.has_cleanup()
+    }
+    thread.has_cleanup()
+}
+
+impl Value {
+    /// For an object that Python code has never seen.
+    pub fn forgo_finalizer(&self) {
+        self.header().inspect(|header| _ = header.marks.fetch_or(marks::FINALIZED, Relaxed));
     }
 }
 

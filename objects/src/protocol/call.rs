@@ -136,6 +136,15 @@ pub(crate) fn construct(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResul
 }
 
 impl Type {
+    /// `__init__`, if calling this class only makes a blank instance and runs that.
+    #[inline]
+    pub fn plain_initializer(&self, t: &mut Thread) -> Option<Value> {
+        let is_plain = self.traits(t) & flags::traits::PLAIN_NEW != 0
+            && self.as_object().as_value().class_data().traits(t) & flags::traits::CLASS_CALL != 0
+            && !self.is_abstract.load(std::sync::atomic::Ordering::Relaxed);
+        is_plain.then(|| self.lookup(name!("__init__"), t))?
+    }
+
     #[inline]
     pub fn check_init_result(result: &Value) -> PyResult<()> {
         if result.is_none() {

@@ -3,7 +3,6 @@
 mod bind;
 
 use pyweft_compiler::bytecode::Reg;
-use pyweft_objects::native::Builtin;
 use pyweft_objects::prelude::*;
 use pyweft_objects::{BoundMethod, Cell};
 
@@ -109,22 +108,6 @@ impl Builtins {
     }
 }
 
-/// The `__init__` to run in a frame of its own, if calling `class` only makes a blank instance and runs that.
-#[inline]
-fn plain_initializer(class: &Value, t: &mut Thread) -> Option<Ref<Function>> {
-    let is_from = |found: Option<Value>, owner: &Type, name: Name| {
-        found.is_some_and(|found| found.downcast::<Builtin>().is_some_and(|found| found.is_member(owner, name)))
-    };
-    let (call, new) = (name!("__call__"), name!("__new__"));
-    let is_ordinary_call =
-        class.exact::<Type>().is_some() || is_from(class.class().lookup(call, t), Type::class(), call);
-    let class = class.downcast::<Type>().filter(|class| is_ordinary_call && class.is_heap_class())?;
-    let is_blank = class.payload_class().is(Object::class())
-        && !class.is_abstract.load(std::sync::atomic::Ordering::Relaxed)
-        && is_from(class.lookup(new, t), Object::class(), new);
-    class.lookup(name!("__init__"), t).filter(|_| is_blank)?.into_ref().ok()
-}
-
 /// A call's result, or nothing if a frame has been started for it.
 pub(crate) struct Started(Option<Value>);
 
@@ -156,7 +139,7 @@ pub(crate) fn from_instruction(
         args.after(receiver, |args| start(function, args, &how, t))?
     } else if let Some(class) = callee.downcast::<Type>()
         && !t.frames.is_observed
-        && let Some(initializer) = plain_initializer(callee, t)
+        && let Some(initializer) = class.plain_initializer(t).and_then(|found| found.into_ref().ok())
     {
         let instance = Ref::with_class(class, Object)?.into_value();
         let how = Start { exit: Exit::Initializer, ..how };

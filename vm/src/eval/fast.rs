@@ -17,10 +17,10 @@ use pyweft_objects::prelude::*;
 use pyweft_objects::{Cell, Fields, Raw};
 
 use super::op::{CONSTANT_B, CONSTANT_C, Op, Opcode, TAKE_A, TAKE_B, TAKE_C};
-use super::{Flow, running, specialize};
+use super::{Flow, enter, running, specialize};
 use crate::frame::{Exit, Frame, stack};
 use crate::generator::{Coroutine, State};
-use crate::{Code, Function, Generator, call, general};
+use crate::{Generator, general};
 
 /// # Safety
 /// `raw` must be empty or stay alive for `'a`.
@@ -34,39 +34,6 @@ unsafe fn exact<'a, T: Payload>(raw: Raw) -> Option<&'a T> {
 fn position(index: Raw, len: usize) -> usize {
     let index = index.int();
     (if index < 0 { index + len as i64 } else { index }) as usize
-}
-
-/// Starts a frame for `function` and moves `count` arguments into it, if nothing more needs doing.
-/// It takes over the reference to the function then.
-///
-/// # Safety
-/// The caller must own `function` and the arguments, and empties their registers if there is a frame.
-#[inline(always)]
-unsafe fn enter<'a>(function: Raw, arguments: *mut Raw, count: usize, t: &mut Thread) -> Option<&'a Frame> {
-    // SAFETY: a function's code is a `Code` that it keeps alive, and the guards below make room.
-    unsafe {
-        let code = exact::<Function>(function)?.peek_code();
-        let linked = code.payload::<Code>().linked.get()?;
-        if linked.plain_arity != Some(count as u16) || !stack::has_room(linked, t) || !t.attachment.enter_frame() {
-            return None;
-        }
-        let frame = stack::reserve_unchecked(
-            std::mem::transmute::<Raw, Ref<Function>>(function),
-            code,
-            linked,
-            (count, false),
-            t,
-        );
-        let registers = frame.registers().as_ptr().cast::<Raw>().cast_mut();
-        for index in 0..count {
-            registers.add(index).write_volatile(arguments.add(index).replace(Raw::EMPTY));
-        }
-        if linked.has_cells {
-            call::set_up_cells(frame);
-        }
-        stack::link(frame, t);
-        Some(frame)
-    }
 }
 
 /// Runs instructions until something needs the driver.
@@ -177,6 +144,17 @@ pub(super) fn run(t: &mut Thread) -> PyResult<Flow> {
                     continue 'dispatch;
                 }};
             }
+            /// Goes on in a frame that has just been started, past its `Enter` unless there is something to poll for.
+            macro_rules! begin {
+                ($frame:expr) => {{
+                    let entered: &Frame = $frame;
+                    entered.result.set(op.a);
+                    frame.pc.set(pc);
+                    frame = entered;
+                    pc = frame.pc.get().add(usize::from(!t.attachment.has_requests()));
+                    continue 'dispatch;
+                }};
+            }
             macro_rules! retry_as {
                 ($form:ident) => {{
                     op.settle(Opcode::$form);
@@ -251,17 +229,15 @@ pub(super) fn run(t: &mut Thread) -> PyResult<Flow> {
                 macro_rules! call {
                     ($first:expr, $count:expr) => {{
                         let (callee, first, count): (Raw, usize, usize) = (register!(op.b), $first, $count);
-                        if let Some(callee) = enter(callee, registers.add(first), count, t) {
+                        if let Some(entered) = enter::function(callee, registers.add(first), count, t) {
                             register!(op.b) = Raw::EMPTY;
-                            callee.result.set(op.a);
-                            frame.pc.set(pc);
-                            frame = callee;
-                            // `Enter` only polls.
-                            pc = callee.pc.get().add(usize::from(!t.attachment.has_requests()));
-                            continue 'dispatch;
+                            begin!(entered)
                         }
                         let callee = present!(callee);
-                        let builtin = guard!(callee.downcast::<Builtin>().filter(|builtin| builtin.is_callable()));
+                        let Some(builtin) = callee.downcast::<Builtin>().filter(|builtin| builtin.is_callable()) else {
+                            let base = usize::from(op.b);
+                            begin!(guard!(enter::with_receiver(registers, (base, first, count), t)))
+                        };
                         let arguments = std::slice::from_raw_parts(registers.add(first), count);
                         guard!(arguments.iter().all(|argument| !argument.is_empty()).then_some(()));
                         let arguments =
@@ -342,16 +318,15 @@ pub(super) fn run(t: &mut Thread) -> PyResult<Flow> {
                             Load::Descriptor => {
                                 let getter = guard!(guard!(exact::<Property>(attribute.value)).getter.get());
                                 let mut argument = object.clone().into_raw();
-                                let Some(callee) = enter(getter.raw(), &raw mut argument, 1, t) else {
+                                let Some(callee) = enter::function(getter.raw(), &raw mut argument, 1, t) else {
                                     argument.release();
                                     break 'miss;
                                 };
                                 std::mem::forget(getter);
-                                callee.result.set(op.a);
                                 if op.flags() & TAKE_B != 0 {
                                     ptr::replace(&raw mut register!(op.b), Raw::EMPTY).release();
                                 }
-                                switch_to!(callee)
+                                begin!(callee)
                             }
                             _ => guard!(specialize::namespace_attribute(&object, guard!(name.borrow().downcast()), t)),
                         };

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+mod enter;
 mod fast;
 mod link;
 mod op;
