@@ -46,6 +46,7 @@ mod unicodedata;
 mod unix;
 mod warnings;
 mod weakref;
+mod zlib;
 
 use pyweft_objects::prelude::*;
 
@@ -111,4 +112,5 @@ pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("unicodedata", unicodedata::init),
     ("_warnings", warnings::init),
     ("_weakref", weakref::init),
+    ("zlib", zlib::init),
 ];
