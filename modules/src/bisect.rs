@@ -24,6 +24,9 @@ impl Search<'_> {
         if self.low < 0 {
             return Err(value_error("lo must be non-negative"));
         }
+        if self.sequence.is_a::<Dict>() {
+            return Err(type_error(format!("{} is not a sequence", self.sequence.type_name())));
+        }
         let high = self.high.filter(|high| *high != -1);
         let (mut low, mut high) = (self.low, high.map_or_else(|| self.sequence.len(t).map(|len| len as isize), Ok)?);
         while low < high {

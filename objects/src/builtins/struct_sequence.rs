@@ -64,6 +64,10 @@ macro_rules! struct_sequence {
                     SHAPE.show(this, t)
                 }
 
+                fn __setattr__(this: &Value, name: &Value, value: Value, t: &mut Thread) -> PyResult<()> {
+                    SHAPE.assign(this, name.as_attribute_name()?, value, t)
+                }
+
                 fn __reduce__(this: &Value, t: &mut Thread) -> PyResult<Value> {
                     SHAPE.reduce(this, t)
                 }
@@ -150,6 +154,18 @@ impl StructShape {
         hidden.and_then(Value::unless_none).or_else(|| items_of(this).get(index).cloned()).into()
     }
 
+    fn has_field(&self, name: &Str) -> bool {
+        self.names().any(|known| known.as_bytes() == name.as_bytes())
+    }
+
+    pub fn assign(&self, this: &Value, name: &Ref<Str>, value: Value, t: &mut Thread) -> PyResult<()> {
+        if self.has_field(name) {
+            Err(attribute_error("readonly attribute"))
+        } else {
+            this.assign_plain_attr(name, Some(value), t)
+        }
+    }
+
     pub fn match_args(&self) -> PyResult<Ref<Tuple>> {
         Tuple::new(self.names().take(self.named.len()).map(Value::from).collect::<Vec<_>>())
     }
@@ -214,10 +230,9 @@ impl StructShape {
                 "__replace__() is not supported for {name} because it has unnamed field(s)"
             )));
         }
-        let is_known = |name: &Str| self.names().any(|known| known.as_bytes() == name.as_bytes());
-        let unknown = List::new(changes.iter().filter(|(name, _)| !is_known(name)).map(|(name, _)| name.into()))?;
+        let unknown = List::new(changes.iter().filter(|(name, _)| !self.has_field(name)).map(|(name, _)| name.into()))?;
         if !unknown.is_empty() {
-            return Err(type_error(format!("got unexpected field name(s): {}", unknown.as_value().repr(t)?)));
+            return Err(type_error(format!("Got unexpected field name(s): {}", unknown.as_value().repr(t)?)));
         }
         let value = |(index, name)| changes.get(name).cloned().unwrap_or_else(|| self.field(this, index));
         self.create(this.class(), self.names().enumerate().map(value).collect())

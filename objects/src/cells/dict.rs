@@ -383,6 +383,16 @@ impl Dict {
         Ok(copy)
     }
 
+    /// Makes room for so many more keys at once.
+    pub fn reserve(&self, additional: usize, _: &mut Thread) -> PyResult<()> {
+        let writer = self.writer()?;
+        if self.table().room() < additional {
+            writer.rebuild(additional.max(self.len()), 0)?;
+            writer.keys_changed(self.len());
+        }
+        Ok(())
+    }
+
     pub(crate) fn seal(&self) {
         self.is_sealed.store(true, Relaxed);
     }
@@ -446,7 +456,7 @@ impl Writer<'_> {
     #[inline]
     fn append(&self, hash: i64, key: Value, value: Value) -> PyResult<()> {
         if self.dict.table().room() == 0 {
-            self.rebuild(0)?;
+            self.rebuild(self.dict.len(), 0)?;
         }
         self.dict.keys_version.store(0, Release);
         let (table, end) = (self.dict.table(), self.dict.end());
@@ -469,7 +479,7 @@ impl Writer<'_> {
         if self.dict.table().room() == 0 || (!is_last && first == 0) {
             let gap = if is_last { 0 } else { self.dict.len() / 2 + 1 };
             number = gap + used[..number].iter().filter(is_live).count();
-            self.rebuild(gap)?;
+            self.rebuild(self.dict.len(), gap)?;
         }
         let (table, len) = (self.dict.table(), self.dict.len());
         let (entry, place) =
@@ -482,9 +492,9 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// `gap` leaves room for so many entries before the first.
-    fn rebuild(&self, gap: usize) -> PyResult<()> {
-        let (old, new) = (self.dict.table(), Table::with_room_for(2 * self.dict.len() + gap)?);
+    /// Leaves room for `spare` entries after the last, and for `gap` before the first.
+    fn rebuild(&self, spare: usize, gap: usize) -> PyResult<()> {
+        let (old, new) = (self.dict.table(), Table::with_room_for(gap + self.dict.len() + spare)?);
         new.skip(gap);
         for entry in old.used().iter().filter(|entry| !entry.key().is_empty()) {
             new.append(entry.hash.load(Relaxed), entry.key(), entry.value());

@@ -46,3 +46,14 @@ try:
     items.sort(key=lambda item: items.append(0) or items.pop() + item)
 except ValueError as error:
     print(error, items)  # prints: list modified during sort [1, 2, 3]
+
+
+class Meddles(int):
+    def __del__(self):
+        items.append(0)
+
+
+try:
+    items.sort(key=Meddles)
+except ValueError:
+    print(items)  # prints: [1, 2, 3]

@@ -191,6 +191,8 @@ impl ByteArray {
         if iterable_of_ints.downcast::<Str>().is_some_and(|text| !text.is_empty()) {
             return Err(type_error("expected iterable of integers; got: 'str'"));
         }
+        // A `__len__` that fails is an error here, as it is for a list.
+        iterable_of_ints.length_hint(t)?;
         // Nothing is added unless everything can be.
         let added = ByteArray::from(Vec::new());
         if !added.add_from(iterable_of_ints, t)? {

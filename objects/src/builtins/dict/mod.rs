@@ -38,6 +38,10 @@ impl Dict {
             return Ok(());
         };
         let source = Dict::steady(source, t)?;
+        // Renumbering the entries of a dict that has some would disturb its iterators, even if no key is new.
+        if self.is_empty() {
+            self.reserve(source.len(), t)?;
+        }
         let (end, mut cursor) = (source.end(), 0);
         while let Some((key, value, hash)) = source.next_hashed(&mut cursor) {
             self.insert_hashed(key, hash, value, t)?;

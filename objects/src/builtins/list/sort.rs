@@ -24,6 +24,10 @@ pub(super) fn sort(list: &List, key: Option<&Value>, is_reversed: bool, t: &mut 
     guard.clear();
     drop(guard);
     let sorted = sort_by_key(&mut items, key, is_reversed, t);
+    // The keys' finalisers must not find the sorted items in the list.
+    if t.has_cleanup() {
+        t.run_cleanup();
+    }
     let mut guard = list.lock(t);
     let is_modified = guard.capacity() > 0;
     guard.clear();
