@@ -7,7 +7,7 @@ use crate::prelude::*;
 
 /// The literal parts of a template string, and the interpolations between them.
 #[derive(Trace)]
-#[class(module = "string.templatelib", methods)]
+#[class(module = "string.templatelib", methods = [methods, generic])]
 pub struct Template {
     /// One more than there are interpolations.
     strings: Ref<Tuple>,
@@ -98,11 +98,6 @@ impl Template {
     fn __reduce__(&self, t: &mut Thread) -> PyResult<Value> {
         Ok((t.import_from("string.templatelib", "_template_unpickle")?, (&self.strings, &self.interpolations)).into())
     }
-
-    #[class_method]
-    fn __class_getitem__(class: &Ref<Type>, item: &Value, t: &mut Thread) -> PyResult<Value> {
-        t.import_from("types", "GenericAlias")?.call2(class.as_value(), item, t)
-    }
 }
 
 #[derive(Trace)]
@@ -124,9 +119,11 @@ impl TemplateIterator {
     }
 }
 
+crate::generic_class!(Template, Interpolation);
+
 /// One replacement field of a template string.
 #[derive(Trace)]
-#[class(module = "string.templatelib", methods)]
+#[class(module = "string.templatelib", methods = [methods, generic])]
 pub struct Interpolation {
     value: Value,
     expression: Value,
@@ -191,10 +188,5 @@ impl Interpolation {
 
     fn __reduce__(&self) -> Value {
         (Interpolation::class(), self.fields()).into()
-    }
-
-    #[class_method]
-    fn __class_getitem__(class: &Ref<Type>, item: &Value, t: &mut Thread) -> PyResult<Value> {
-        t.import_from("types", "GenericAlias")?.call2(class.as_value(), item, t)
     }
 }

@@ -84,6 +84,34 @@ impl Thread {
     }
 }
 
+/// Keeps memory that an object holds outside the heap on the accounts, until it is dropped.
+#[derive(Default)]
+pub struct Charge(usize);
+
+impl Charge {
+    /// Going over a limit raises at the next poll.
+    #[inline]
+    pub fn set(&mut self, bytes: usize) {
+        if bytes != self.0 {
+            self.settle(bytes);
+        }
+    }
+
+    fn settle(&mut self, bytes: usize) {
+        let Some(thread) = crate::thread::try_current() else { return };
+        match std::mem::replace(&mut self.0, bytes) {
+            before if before < bytes => thread.charge_anyway(bytes - before),
+            before => thread.refund(before - bytes),
+        }
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.set(0);
+    }
+}
+
 /// Fails unless `bytes` more can be had. Call it before a library allocates that much infallibly.
 pub fn check(bytes: usize) -> PyResult<()> {
     if bytes > NEGLIGIBLE {

@@ -109,7 +109,7 @@ impl ByteArray {
         match Origin::of(source, encoding, errors, t)? {
             Origin::Encoded(bytes) => self.lock(t).extend(bytes.as_bytes()),
             Origin::Object(source) => match zeros(source, t)? {
-                Some(zeros) => self.lock(t).resizable().map(|bytes| *bytes = zeros),
+                Some(zeros) => self.lock(t).replace(zeros),
                 None => self.fill_from(source, t),
             },
         }
@@ -147,7 +147,7 @@ impl ByteArray {
         let (count, unit) = (repeat_count(value, t)?, this.to_vec(t)?);
         if count != 1 && !unit.is_empty() {
             let repeated = text::repeat(&unit, count, t)?;
-            *this.lock(t).resizable()? = repeated;
+            this.lock(t).replace(repeated)?;
         }
         Ok(this.clone())
     }

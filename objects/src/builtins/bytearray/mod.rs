@@ -24,11 +24,15 @@ pub struct ByteStore {
     start: usize,
     #[trace(skip)]
     pins: Pins,
+    #[trace(skip)]
+    charge: memory::Charge,
 }
 
 impl From<Vec<u8>> for ByteArray {
     fn from(bytes: Vec<u8>) -> ByteArray {
-        ByteArray { store: Locked::new(ByteStore { bytes, start: 0, pins: Pins::default() }) }
+        let mut store = ByteStore { bytes, start: 0, pins: Pins::default(), charge: memory::Charge::default() };
+        store.account();
+        ByteArray { store: Locked::new(store) }
     }
 }
 
@@ -43,7 +47,10 @@ impl ByteArray {
 
     #[inline]
     pub fn lock<'a>(&'a self, t: &'a mut Thread) -> Guard<'a, ByteStore> {
-        self.store.lock(t)
+        let mut store = self.store.lock(t);
+        // Whoever last had it from `resizable` may have grown it.
+        store.account();
+        store
     }
 
     pub(super) fn order(&self, other: &ByteArray, t: &mut Thread) -> std::cmp::Ordering {
@@ -75,6 +82,18 @@ impl ByteStore {
     #[inline]
     pub fn is_exported(&self) -> bool {
         self.pins.count() > 0
+    }
+
+    /// Charges for the capacity, in steps that spare small arrays the cost.
+    #[inline]
+    fn account(&mut self) {
+        self.charge.set(self.bytes.capacity() & !0xff);
+    }
+
+    pub fn replace(&mut self, bytes: Vec<u8>) -> PyResult<()> {
+        *self.resizable()? = bytes;
+        self.account();
+        Ok(())
     }
 
     pub(super) fn pin(&mut self) -> Pin {
@@ -115,6 +134,7 @@ impl ByteStore {
         self.check_resizable()?;
         memory::reserve(&mut self.bytes, added)?;
         self.bytes.resize(self.start + len, 0);
+        self.account();
         Ok(())
     }
 
@@ -133,6 +153,7 @@ impl ByteStore {
             }
             if self.len() < self.bytes.capacity() / 4 {
                 self.resizable()?.shrink_to_fit();
+                self.account();
             }
         }
         self[range.start..][..bytes.len()].copy_from_slice(bytes);

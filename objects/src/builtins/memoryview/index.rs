@@ -66,7 +66,7 @@ fn narrow(layout: &mut Layout, bounds: SliceBounds) {
 fn item_at(export: &Export, offset: usize, t: &mut Thread) -> PyResult<Value> {
     let (format, mut packed) = (ItemFormat::of(&export.layout)?, Packed::default());
     export.read(t, |memory| packed[..format.size].copy_from_slice(&memory[offset..][..format.size]));
-    format.unpack(&packed, t)
+    format.unpack(&packed)
 }
 
 pub fn get(this: &Ref<MemoryView>, key: &Value, t: &mut Thread) -> PyResult<Value> {

@@ -1,6 +1,7 @@
 //! The native `struct` formats that a view can read and write.
 
 use crate::builtins::buffer::Layout;
+use crate::builtins::{float_from_bits, float_to_bits};
 use crate::exceptions::{OverflowError, TypeError};
 use crate::prelude::*;
 
@@ -49,16 +50,14 @@ impl ItemFormat {
         if cfg!(target_endian = "big") { 8 - self.size..8 } else { 0..self.size }
     }
 
-    pub fn unpack(self, bytes: &[u8], t: &mut Thread) -> PyResult<Value> {
+    pub fn unpack(self, bytes: &[u8]) -> PyResult<Value> {
         let (mut word, bytes) = ([0; 8], &bytes[..self.size]);
         word[self.low_bytes()].copy_from_slice(bytes);
         let (bits, unused) = (u64::from_ne_bytes(word), 64 - 8 * self.size);
         Ok(match self.letter {
             'c' => Bytes::new(bytes)?.into(),
             '?' => (bits != 0).into(),
-            'e' => unpack_any("e", bytes, t)?,
-            'f' => f64::from(f32::from_bits(bits as u32)).into(),
-            'd' => f64::from_bits(bits).into(),
+            'e' | 'f' | 'd' => float_from_bits(bits, self.size).into(),
             'a'..='z' => ((bits << unused) as i64 >> unused).into(),
             _ => bits.into(),
         })
@@ -69,10 +68,7 @@ impl ItemFormat {
         Ok(match self.letter {
             'c' => <[u8; 1]>::try_from(value.convert::<&Bytes>(t)?.as_bytes()).ok().map(|[byte]| byte.into()),
             '?' => Some(value.is_true(t)?.into()),
-            'e' => {
-                let packed = t.import_from("_struct", "pack")?.call2(&"e".into(), &value.to_f64(t)?.into(), t)?;
-                packed.convert::<&Bytes>(t)?.as_bytes().try_into().ok().map(|half| u16::from_ne_bytes(half).into())
-            }
+            'e' => float_to_bits(value.to_f64(t)?, 2),
             'f' => Some((value.to_f64(t)? as f32).to_bits().into()),
             'd' => Some(value.to_f64(t)?.to_bits()),
             letter => {
@@ -95,8 +91,4 @@ impl ItemFormat {
         packed[..self.size].copy_from_slice(&bits.to_ne_bytes()[self.low_bytes()]);
         Ok(packed)
     }
-}
-
-fn unpack_any(format: &str, bytes: &[u8], t: &mut Thread) -> PyResult<Value> {
-    t.import_from("_struct", "unpack")?.call2(&format.into(), Bytes::new(bytes)?.as_value(), t)?.get_item(&0.into(), t)
 }
