@@ -118,6 +118,9 @@ pub fn lines(this: &Value, keeps_ends: bool, t: &mut Thread) -> PyResult<Ref<Lis
 }
 
 pub fn partition(this: &Value, separator: &Value, direction: Direction, t: &mut Thread) -> PyResult<Value> {
+    if Kind::of(this).is_text() && separator.downcast::<Str>().is_none() {
+        return Err(type_error(format!("must be str, not {}", separator.type_name())));
+    }
     let separator = Operand::unnamed(separator).bytes_for(this, t)?;
     if separator.is_empty() {
         return Err(empty_separator());
