@@ -255,7 +255,7 @@ impl Frame {
         let mut is_due = false;
         // SAFETY: the frame owned each of these references.
         unsafe {
-            for register in self.registers() {
+            for register in self.registers().iter().rev() {
                 is_due |= register.0.get().release();
             }
             if !self.namespace.is_empty() {
