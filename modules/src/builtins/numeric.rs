@@ -73,6 +73,9 @@ impl Numeric {
                 return Ok(result);
             }
         }
+        if modulus.is_a::<Float>() {
+            return Err(type_error("pow() 3rd argument not allowed unless all arguments are integers"));
+        }
         let [base, exp, modulus] = [base, exp, modulus].map(Value::type_name);
         Err(type_error(format!("unsupported operand type(s) for ** or pow(): '{base}', '{exp}', '{modulus}'")))
     }

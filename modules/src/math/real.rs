@@ -277,7 +277,7 @@ impl Real {
         let (steps, distance) = (i128::try_from(steps).unwrap_or(i128::MAX), rank(y) - rank(x));
         Ok(match () {
             () if steps == 0 || x.is_nan() => x,
-            () if steps >= distance.abs() || y.is_nan() => y,
+            () if steps > distance.abs() || y.is_nan() => y,
             () => match rank(x) + steps * distance.signum() {
                 0 => 0.0_f64.copysign(x),
                 reached => f64::from_bits(reached.unsigned_abs() as u64).copysign(reached as f64),

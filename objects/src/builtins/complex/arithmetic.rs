@@ -102,7 +102,7 @@ impl Complex {
                 length *= (-angle * exponent.imag).exp();
                 phase += exponent.imag * modulus.ln();
             }
-            Some(Complex::new(length * phase.cos(), length * phase.sin()))
+            (!phase.is_infinite()).then(|| Complex::new(length * phase.cos(), length * phase.sin()))
         };
         match result {
             None => Err(zero_division_error("zero to a negative or complex power")),

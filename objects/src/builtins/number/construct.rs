@@ -72,6 +72,9 @@ impl Value {
 impl Int {
     fn __new__(class: &Ref<Type>, x: Option<&Value>, #[named] base: Option<&Value>, t: &mut Thread) -> PyResult<Value> {
         let plain = match (x, base) {
+            _ if class.is(Bool::class()) => {
+                return Err(type_error("int.__new__(bool) is not safe, use bool.__new__()"));
+            }
             (None, None) => 0.into(),
             (None, Some(_)) => return Err(type_error("int() missing string argument")),
             (Some(x), None) => x.to_int(t)?,
