@@ -115,7 +115,6 @@ impl Iteration {
         #[default(false)] reverse: bool,
         t: &mut Thread,
     ) -> PyResult<Ref<List>> {
-        let list = List::from_iterable(iterable, t)?;
-        list.sort(key, reverse, t).map(|()| list)
+        List::sorted(iterable, key.0, reverse, t)
     }
 }

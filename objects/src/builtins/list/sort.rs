@@ -37,6 +37,30 @@ pub(super) fn sort(list: &List, key: Option<&Value>, is_reversed: bool, t: &mut 
     if is_modified { Err(value_error("list modified during sort")) } else { Ok(()) }
 }
 
+impl List {
+    /// `sorted`. A long list is copied a block at a time, so that an interrupt waits for no whole pass over it.
+    pub fn sorted(iterable: &Value, key: Option<&Value>, is_reversed: bool, t: &mut Thread) -> PyResult<Ref<List>> {
+        let Some(long) = iterable.exact::<List>().filter(|list| list.len() > 16 * BLOCK) else {
+            let list = List::from_iterable(iterable, t)?;
+            return sort(&list, key, is_reversed, t).map(|()| list);
+        };
+        let mut items = memory::with_capacity(long.len())?;
+        for start in (0..long.len()).step_by(BLOCK) {
+            t.poll()?;
+            memory::reserve(&mut items, BLOCK.min(long.len().saturating_sub(start)))?;
+            items.extend(long.lock(t).iter().skip(start).take(BLOCK).cloned());
+        }
+        sort_by_key(&mut items, key, is_reversed, t)?;
+        let (list, mut items) = (List::empty(), items.into_iter());
+        list.lock(t).reserve(items.len())?;
+        while items.len() > 0 {
+            t.poll()?;
+            list.lock(t).extend(items.by_ref().take(BLOCK))?;
+        }
+        Ok(list)
+    }
+}
+
 /// Reversing before and after keeps equal items in their first order.
 fn either_way<R>(items: &mut Vec<Value>, is_reversed: bool, sort: impl FnOnce(&mut Vec<Value>) -> R) -> R {
     if is_reversed {
@@ -70,7 +94,7 @@ fn sort_by_key(items: &mut Vec<Value>, key: Option<&Value>, is_reversed: bool, t
 
 /// Sorts items that are all small ints, all floats or all strings, and says whether they were.
 fn sort_plain(items: &mut Vec<Value>, mut poller: Poller<'_>) -> PyResult<bool> {
-    if let Some(mut numbers) = all_as(items, |item, _| item.as_small_int())? {
+    if let Some(mut numbers) = all_as(items, &mut poller, |item, _| item.as_small_int())? {
         sort_total(&mut numbers, poller)?;
         items.iter_mut().zip(numbers).for_each(|(item, number)| *item = number.into());
         return Ok(true);
@@ -79,13 +103,24 @@ fn sort_plain(items: &mut Vec<Value>, mut poller: Poller<'_>) -> PyResult<bool> 
     rearrange(items, &order, poller).map(|()| true)
 }
 
-fn all_as<'a, T>(keys: &'a [Value], convert: impl Fn(&'a Value, usize) -> Option<T>) -> PyResult<Option<Vec<T>>> {
+fn all_as<'a, T>(
+    keys: &'a [Value],
+    poller: &mut Poller<'_>,
+    convert: impl Fn(&'a Value, usize) -> Option<T>,
+) -> PyResult<Option<Vec<T>>> {
     if keys.first().is_some_and(|first| convert(first, 0).is_none()) {
         return Ok(None);
     }
     let mut converted = memory::with_capacity(keys.len())?;
-    converted.extend(keys.iter().enumerate().map_while(|(position, key)| convert(key, position)));
-    Ok((converted.len() == keys.len()).then_some(converted))
+    for block in keys.chunks(BLOCK) {
+        poll(poller)?;
+        let start = converted.len();
+        converted.extend(block.iter().zip(start..).map_while(|(key, position)| convert(key, position)));
+        if converted.len() < start + block.len() {
+            return Ok(None);
+        }
+    }
+    Ok(Some(converted))
 }
 
 /// An integer that is ordered as this float is.
@@ -102,16 +137,16 @@ fn text_rank(key: &Value) -> Option<(u64, &[u8])> {
     Some((prefix, bytes))
 }
 
-fn plain_order(keys: &[Value], poller: Poller<'_>) -> PyResult<Option<Vec<usize>>> {
+fn plain_order(keys: &[Value], mut poller: Poller<'_>) -> PyResult<Option<Vec<usize>>> {
     fn order<K: Ord + Copy>(mut ranked: Vec<(K, usize)>, poller: Poller<'_>) -> PyResult<Option<Vec<usize>>> {
         sort_total(&mut ranked, poller)?;
         Ok(Some(ranked.into_iter().map(|(_, position)| position).collect()))
     }
-    if let Some(ranked) = all_as(keys, |key, position| Some((key.as_small_int()?, position)))? {
+    if let Some(ranked) = all_as(keys, &mut poller, |key, position| Some((key.as_small_int()?, position)))? {
         order(ranked, poller)
-    } else if let Some(ranked) = all_as(keys, |key, position| Some((float_rank(key)?, position)))? {
+    } else if let Some(ranked) = all_as(keys, &mut poller, |key, position| Some((float_rank(key)?, position)))? {
         order(ranked, poller)
-    } else if let Some(ranked) = all_as(keys, |key, position| Some((text_rank(key)?, position)))? {
+    } else if let Some(ranked) = all_as(keys, &mut poller, |key, position| Some((text_rank(key)?, position)))? {
         order(ranked, poller)
     } else {
         Ok(None)
