@@ -118,7 +118,7 @@ impl<'a, 's> Unit<'a, 's> {
         for (_, owner, name, kind) in variables {
             let register = self.allocate();
             self.variables.entry(owner).or_default().insert(name, register);
-            let name = if name == ".format" && own.kind == ScopeKind::Annotations { "format" } else { name };
+            let name = if name == ".format" { "format" } else { name };
             self.code.locals.push(Local {
                 name: name.into(),
                 kind,

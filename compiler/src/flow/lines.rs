@@ -74,9 +74,9 @@ impl Graph {
             self.order.iter().flat_map(|&id| std::iter::once(id).chain(std::mem::take(&mut copies[id]))).collect();
     }
 
-    fn spread_lines(&mut self) {
+    pub(super) fn spread_lines(&mut self) {
         let predecessors = self.count_predecessors(true);
-        for &id in &self.order {
+        for &id in self.order.iter().filter(|&&id| predecessors[id] > 0) {
             let (block, mut span) = (&mut self.blocks[id], Span::NONE);
             for step in &mut block.steps {
                 span = if step.span.line().is_some() { step.span } else { span };

@@ -94,6 +94,7 @@ impl Graph {
         self.attribute_lines();
         self.drop_needless_checks(code);
         self.thread_jumps(code.locals.len());
+        self.spread_lines();
         self.write(code);
     }
 

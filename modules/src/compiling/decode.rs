@@ -64,8 +64,9 @@ pub(super) fn decode_source(source: &[u8], file_name: &Ref<Str>, t: &mut Thread)
         Err(error) => String::from_utf8_lossy(&source[..error.valid_up_to()]),
     };
     let (line, column) = (valid.split('\n').count(), valid.chars().rev().take_while(|&it| it != '\n').count());
+    let file = if super::names_a_file(file_name) { format!(" in file {file_name}") } else { String::new() };
     let message = format!(
-        "Non-UTF-8 code starting with '\\x{:02x}' on line {line}, but no encoding declared; see \
+        "Non-UTF-8 code starting with '\\x{:02x}'{file} on line {line}, but no encoding declared; see \
          https://peps.python.org/pep-0263/ for details",
         source[valid.len()]
     );

@@ -37,6 +37,11 @@ pub(crate) fn refuse_nulls(source: &[u8]) -> PyResult<()> {
     }
 }
 
+/// As opposed to a name like `<string>`.
+fn names_a_file(name: &Str) -> bool {
+    !name.as_bytes().starts_with(b"<")
+}
+
 /// What is being compiled.
 #[derive(Clone, Copy)]
 pub(crate) struct Origin<'a> {
@@ -96,7 +101,7 @@ impl Origin<'_> {
 
     /// Errors after parsing show their line only if the source is a file's.
     fn line_of_file(self, line: u32) -> Option<String> {
-        let source = self.source.filter(|_| !self.file_name.as_bytes().starts_with(b"<"))?;
+        let source = self.source.filter(|_| names_a_file(self.file_name))?;
         source.lines().nth(line.checked_sub(1)? as usize).map(|text| format!("{text}\n"))
     }
 }

@@ -58,8 +58,12 @@ impl Walker<'_> {
     }
 
     fn decode(&mut self, decode: impl FnOnce(&mut Decoder<'_>) -> crate::error::Result<()>) -> Walk {
-        decode(&mut Decoder { source: self.source, warnings: &mut Vec::new(), out: &mut Vec::new() })
+        let mut warnings = Vec::new();
+        decode(&mut Decoder { source: self.source, warnings: &mut warnings, out: &mut Vec::new() })
             .map_err(Stop::Explained)?;
+        // A token may be read more than once.
+        warnings.retain(|warning| !self.warnings.contains(warning));
+        self.warnings.extend(warnings);
         self.at += 1;
         Ok(())
     }
@@ -326,7 +330,7 @@ impl Walker<'_> {
                 }
                 misplaced = misplaced.or(Some(after).filter(|after| !after.is_empty()));
             }
-            if !this.at_clauses() || !is_call {
+            if !this.at_clauses() || !is_call || this.probing && start != first {
                 return Ok(());
             }
             let element_end = this.at - 1;

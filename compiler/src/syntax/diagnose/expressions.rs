@@ -149,7 +149,13 @@ impl Walker<'_> {
                 }
                 return this.expression().map(|_| this.node("lambda", first));
             }
-            let node = this.disjunction()?;
+            // Python reads what is added to a string as a possible part of that string, and so explains nothing in it.
+            let may_be_text = this.kind() == TokenKind::String && matches!(this.next_word(), "+" | "-");
+            let was_probing = this.probing;
+            this.probing |= may_be_text;
+            let node = this.disjunction();
+            this.probing = was_probing;
+            let node = node?;
             this.check_neighbour(&node, first)?;
             let condition = this.attempt(|this| this.expect("if").and_then(|()| this.disjunction()))?;
             let Some(condition) = condition else { return Ok(node) };

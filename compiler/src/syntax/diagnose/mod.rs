@@ -13,7 +13,7 @@ mod statements;
 use super::source::Source;
 use super::tokens::{Fault, Rank, Token, TokenKind};
 use crate::bytecode::flags;
-use crate::error::{ErrorKind, Result, SyntaxError};
+use crate::error::{ErrorKind, Result, SyntaxError, Warning};
 use crate::{ALLOW_INCOMPLETE_INPUT, DONT_IMPLY_DEDENT, MAX_DEPTH, Mode, Options};
 
 const KEYWORDS: &[&str] = &[
@@ -55,6 +55,7 @@ struct Walker<'a> {
     /// A probe ran out of tokens.
     probed_to_end: bool,
     barry: bool,
+    warnings: Vec<Warning>,
 }
 
 /// Fails with the first mistake. Otherwise says whether `<>` means `!=`.
@@ -64,8 +65,17 @@ pub(super) fn check(source: &Source<'_>, tokens: &[Token], fault: Option<Fault>,
     let length = source.text.len();
     tokens.extend(fault.iter().map(|_| Token { kind: TokenKind::End, start: length, end: length }));
     let barry = options.flags & flags::FUTURE_BARRY_AS_BDFL != 0;
-    let mut walker =
-        Walker { source, tokens, at: 0, furthest: 0, depth: 0, probing: false, probed_to_end: false, barry };
+    let mut walker = Walker {
+        source,
+        tokens,
+        at: 0,
+        furthest: 0,
+        depth: 0,
+        probing: false,
+        probed_to_end: false,
+        barry,
+        warnings: Vec::new(),
+    };
     let stop = match walker.input(options.mode, options.flags & DONT_IMPLY_DEDENT != 0) {
         Ok(()) if fault.is_none() => return Ok(walker.barry),
         outcome => outcome.err().unwrap_or(Stop::Unexpected),
@@ -82,7 +92,7 @@ pub(super) fn check(source: &Source<'_>, tokens: &[Token], fault: Option<Fault>,
         _ if is_indent && matches!(stop, Stop::Unexpected) => false,
         Rank::Overrides => true,
         Rank::Yields => false,
-        Rank::Unclosed(_) if walker.token(1).kind == TokenKind::End => true,
+        Rank::Unclosed(bracket) if walker.token(1).kind == TokenKind::End && bracket != token.start => true,
         Rank::Unclosed(bracket) => source.line_of(token.start) > source.line_of(bracket),
     };
     let mut error = match (fault.filter(overrides), stop) {
@@ -98,6 +108,7 @@ pub(super) fn check(source: &Source<'_>, tokens: &[Token], fault: Option<Fault>,
     if incomplete && options.flags & ALLOW_INCOMPLETE_INPUT != 0 {
         (error.kind, error.message) = (ErrorKind::Incomplete, "incomplete input".into());
     }
+    error.warnings = walker.warnings;
     Err(error)
 }
 
