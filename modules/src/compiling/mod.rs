@@ -79,11 +79,6 @@ impl Origin<'_> {
         };
         let text = error.text.clone().or_else(|| self.line_of_file(error.line));
         let number = |number: u32| Value::from(number.cast_signed());
-        let end_offset = if error.end_offset == 0 && !matches!(error.kind, ErrorKind::Syntax | ErrorKind::Tab) {
-            u32::MAX
-        } else {
-            error.end_offset
-        };
         let end_offset =
             if error.end_offset == 0 && error.kind == ErrorKind::Indentation { u32::MAX } else { error.end_offset };
         let (start, end) = ([error.line, error.offset].map(number), [error.end_line, end_offset].map(number));
