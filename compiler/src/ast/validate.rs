@@ -221,7 +221,7 @@ fn expression(node: &Expr, wanted: Context) -> Check {
             require(comparators.len() == ops.len(), "Compare has a different number of comparators and operands")?;
         }
         E::NamedExpr { target, .. } if target.name().is_none() => {
-            return Err(Invalid::Type("NamedExpr target isn't a Name"));
+            return Err(Invalid::Type("NamedExpr target must be a Name"));
         }
         E::NamedExpr { value, .. } => return loads([&**value]),
         E::Starred { .. } | E::List { .. } | E::Tuple { .. } => {

@@ -54,7 +54,16 @@ impl Constant {
         };
         match self {
             Self::None | Self::Ellipsis => {}
-            Self::Tuple(items) | Self::FrozenSet(items) => nested(items),
+            Self::Tuple(items) => nested(items),
+            Self::FrozenSet(items) => {
+                let identity = |item: &Constant| {
+                    let mut own = Vec::new();
+                    item.write_identity(&mut own);
+                    own
+                };
+                let members: std::collections::BTreeSet<_> = items.iter().map(identity).collect();
+                key.extend(members.len().to_le_bytes().into_iter().chain(members.into_iter().flatten()));
+            }
             Self::Slice(parts) => nested(&parts[..]),
             Self::Bool(value) => key.push(u8::from(*value)),
             Self::Int(value) => key.extend([0].into_iter().chain(value.to_le_bytes())),

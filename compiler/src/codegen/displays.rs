@@ -5,12 +5,13 @@ use crate::ast::{Expr, ExprKind};
 use crate::bytecode::{Constant, Conversion, Instr, Intrinsic, Operand, Reg, Span};
 use crate::error::Result;
 
-/// The most items that wait in registers. Further ones are added one by one.
-pub(super) const MAX_RUN: usize = 64;
+/// The most items that wait in registers. Those of a longer display are added one by one, at the same length
+/// as in CPython, since a tracer can tell.
+pub(super) const MAX_RUN: usize = 30;
 
 /// How many items at the start can be gathered in registers.
 fn plain_length(items: &[Expr]) -> usize {
-    items.iter().take(MAX_RUN).take_while(|item| !item.is_starred()).count()
+    if items.len() > MAX_RUN { 0 } else { items.iter().take_while(|item| !item.is_starred()).count() }
 }
 
 impl<'a> Unit<'a, '_> {
@@ -88,9 +89,7 @@ impl<'a> Unit<'a, '_> {
     pub fn dict(&mut self, keys: &'a [Option<Expr>], values: &'a [Expr], span: Span) -> Result<Reg> {
         let dict = self.next_register();
         let mut items = keys.iter().zip(values).peekable();
-        while let Some((Some(key), value)) =
-            items.next_if(|(key, _)| key.is_some() && self.top - dict.index() < MAX_RUN)
-        {
+        while let Some((Some(key), value)) = items.next_if(|(key, _)| key.is_some() && 2 * values.len() <= MAX_RUN) {
             self.push_value(key)?;
             self.push_value(value)?;
         }
@@ -108,10 +107,8 @@ impl<'a> Unit<'a, '_> {
 
     pub fn joined_string(&mut self, parts: &'a [Expr], span: Span) -> Result<Reg> {
         let first = self.next_register();
-        match parts {
-            [] => return Ok(self.push_constant(Constant::text(""), span)),
-            [only] => return self.push_value(only),
-            _ => {}
+        if let [only] = parts {
+            return self.push_value(only);
         }
         for chunk in parts.chunks(MAX_RUN) {
             self.push_values(chunk)?;

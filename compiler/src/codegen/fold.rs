@@ -15,6 +15,8 @@ impl Unit<'_, '_> {
             ExprKind::Constant { value, .. } => Some(value.clone()),
             ExprKind::Name { id, .. } if id == "__debug__" => Some(Constant::Bool(self.shared.optimize == 0)),
             ExprKind::Tuple { elts, ctx: Context::Load } => self.fold_all(elts).map(Constant::Tuple),
+            ExprKind::JoinedStr { values } if values.is_empty() => Some(Constant::text("")),
+            ExprKind::JoinedStr { values } if values.len() == 1 => self.fold(&values[0]),
             ExprKind::UnaryOp { op, operand } => unary(*op, self.fold(operand)?),
             ExprKind::BinOp { left, op, right } => {
                 // Long chains lean left, so the right side fails sooner.

@@ -283,7 +283,7 @@ impl<'a> Unit<'a, '_> {
     ) -> Result<Operand> {
         let mut seen: Vec<Constant> = Vec::new();
         for key in keys {
-            match self.fold(key) {
+            match self.fold(key).filter(|_| !matches!(key.kind, ExprKind::JoinedStr { .. })) {
                 Some(key) if seen.iter().any(|earlier| same_key(earlier, &key)) => {
                     return Err(SyntaxError::at(span, format!("mapping pattern checks duplicate key ({key})")));
                 }

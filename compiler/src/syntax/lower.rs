@@ -6,8 +6,8 @@ use ruff_text_size::Ranged;
 use super::source::Source;
 use super::tokens::Token;
 use crate::ast::{
-    Alias, Arg, Arguments, ExceptHandler, ExceptHandlerKind, Expr, MatchCase, Pattern, PatternKind, Stmt, StmtKind,
-    TypeParam, TypeParamKind, WithItem,
+    Alias, Arg, Arguments, ExceptHandler, ExceptHandlerKind, Expr, ExprKind, MatchCase, Pattern, PatternKind, Stmt,
+    StmtKind, TypeParam, TypeParamKind, WithItem,
 };
 use crate::bytecode::{Constant, Span};
 use crate::error::{Result, SyntaxError, Warning};
@@ -287,6 +287,15 @@ impl Lowering<'_> {
                 R::MatchOr(node) => P::MatchOr { patterns: this.patterns(&node.patterns)? },
             })
         })?;
-        Ok(Pattern { kind, span: self.span(pattern) })
+        let pattern = Pattern { kind, span: self.span(pattern) };
+        // The parser lets `-0 ** 1` pass for a negative number.
+        for value in pattern.expressions() {
+            let signed = if let ExprKind::BinOp { left, .. } = &value.kind { left } else { value };
+            if matches!(&signed.kind, ExprKind::UnaryOp { operand, .. } if !matches!(operand.kind, ExprKind::Constant { .. }))
+            {
+                return Err(SyntaxError::at(value.span, "invalid syntax"));
+            }
+        }
+        Ok(pattern)
     }
 }

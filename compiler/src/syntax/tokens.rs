@@ -8,6 +8,8 @@ use crate::error::{ErrorKind, SyntaxError, Warning};
 
 const MAX_INDENTS: usize = 100;
 const MAX_BRACKETS: usize = 200;
+pub(super) const EARLY_END: &str = "unexpected EOF while parsing";
+pub(super) const BAD_CONTINUATION: &str = "unexpected character after line continuation character";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TokenKind {
@@ -198,7 +200,7 @@ impl<'a> Scanner<'a> {
             }
             None => {
                 let end = self.source.text.strip_suffix('\n').unwrap_or(self.source.text).len();
-                (end, "unexpected EOF while parsing".into(), Rank::Yields)
+                (end, EARLY_END.into(), Rank::Yields)
             }
         };
         Fault { rank, at_end: true, ..self.layout_fault(ErrorKind::Syntax, offset, &message) }
@@ -207,8 +209,7 @@ impl<'a> Scanner<'a> {
     fn continuation(&mut self) -> Scan {
         self.at += 1;
         if self.line_break_length() == 0 && !self.rest().is_empty() {
-            let message = "unexpected character after line continuation character";
-            return Err(self.layout_fault(ErrorKind::Syntax, self.at, message));
+            return Err(self.layout_fault(ErrorKind::Syntax, self.at, BAD_CONTINUATION));
         }
         self.at += self.line_break_length();
         if self.rest().is_empty() { Err(self.early_end()) } else { Ok(()) }

@@ -49,13 +49,14 @@ def _tokens(readline: object, encoding: str | None, extra_tokens: bool) -> objec
         source = text[line_start : text.find("\n", start if is_break else end) + 1 or len(text)]
         if kind == "NEWLINE" and not extra_tokens:
             string, last = "", first
-        elif kind == "NEWLINE" and not string:
+        elif is_break and not string:
             last = (line, first[1] + 1)
         elif kind in ("DEDENT", "ENDMARKER") and start == len(text):
             first = last = (line + (start > line_start), 0)
             source = ""
         if not extra_tokens and kind in ("INDENT", "DEDENT", "ENDMARKER"):
-            string, first, last = "", (line, -1), (line, -1)
+            string = ""
+            first = last = (line - (start == line_start == len(text) > 0), -1)
         exact = token.EXACT_TOKEN_TYPES.get(string, token.OP) if kind == "OP" and not extra_tokens else None
         yield exact or getattr(token, kind), string, first, last, source
     if read_error or error:

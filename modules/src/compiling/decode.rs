@@ -37,7 +37,7 @@ pub(crate) fn source_text(source: &Value, file_name: &Ref<Str>, t: &mut Thread) 
 }
 
 pub(super) fn decode_source(source: &[u8], file_name: &Ref<Str>, t: &mut Thread) -> PyResult<Ref<Str>> {
-    super::refuse_nulls(source)?;
+    super::refuse_nulls(source, t)?;
     let marked = source.strip_prefix(b"\xef\xbb\xbf");
     let source = marked.unwrap_or(source);
     let refuse = |message: String, line: usize, offset: isize, t: &mut Thread| {

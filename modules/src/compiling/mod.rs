@@ -20,7 +20,7 @@ pub fn options(mode: Mode, t: &Thread) -> Options {
 }
 
 pub fn compile_text(source: &str, file_name: &Ref<Str>, options: &Options, t: &mut Thread) -> PyResult<Ref<Code>> {
-    refuse_nulls(source.as_bytes())?;
+    refuse_nulls(source.as_bytes(), t)?;
     let outcome = t.detached(|| pyweft_compiler::compile(source, options));
     Origin { file_name, source: Some(source) }.code(outcome, t)
 }
@@ -30,11 +30,12 @@ pub fn compile_bytes(source: &[u8], file_name: &Ref<Str>, options: &Options, t: 
     compile_text(decode_source(source, file_name, t)?.to_str()?, file_name, options, t)
 }
 
-pub(crate) fn refuse_nulls(source: &[u8]) -> PyResult<()> {
-    match memchr::memchr(0, source) {
-        Some(_) => Err(Raised::new::<exceptions::SyntaxError>("source code string cannot contain null bytes")),
-        None => Ok(()),
+pub(crate) fn refuse_nulls(source: &[u8], t: &mut Thread) -> PyResult<()> {
+    if !source.contains(&0) {
+        return Ok(());
     }
+    let message = "source code string cannot contain null bytes".into();
+    Err(Raised::by_calling(exceptions::SyntaxError::class().as_value(), &[message], t))
 }
 
 /// As opposed to a name like `<string>`.

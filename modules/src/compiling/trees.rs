@@ -157,7 +157,7 @@ pub(crate) fn is_tree(value: &Value, t: &mut Thread) -> PyResult<bool> {
 
 /// `ast.parse`
 pub(crate) fn parse(source: &str, file_name: &Ref<Str>, options: &Options, t: &mut Thread) -> PyResult<Value> {
-    super::refuse_nulls(source.as_bytes())?;
+    super::refuse_nulls(source.as_bytes(), t)?;
     let outcome = t.detached(|| pyweft_compiler::parse(source, options, |tree, _| Ok(tree.into_tree())));
     let (tree, outcome) = match outcome {
         Ok((tree, warnings)) => (tree, Ok(((), warnings))),

@@ -16,14 +16,15 @@ pub(super) struct Writer {
     out: Vec<u8>,
     version: i32,
     allow_code: bool,
-    depth: usize,
+    /// The addresses of the objects being written, outermost first.
+    open: Vec<usize>,
     /// By address: the object's number, and the object, so that no other takes the address.
     remembered: HashMap<usize, (usize, Value)>,
 }
 
 impl Writer {
     pub fn new(version: i32, allow_code: bool) -> Writer {
-        Writer { out: Vec::new(), version, allow_code, depth: 0, remembered: HashMap::default() }
+        Writer { out: Vec::new(), version, allow_code, open: Vec::new(), remembered: HashMap::default() }
     }
 
     pub fn finish(mut self, value: &Value, t: &mut Thread) -> PyResult<Vec<u8>> {
@@ -52,7 +53,7 @@ impl Writer {
     }
 
     fn object(&mut self, value: &Value, t: &mut Thread) -> PyResult<()> {
-        if self.depth >= MAX_DEPTH {
+        if self.open.len() >= MAX_DEPTH {
             return Err(value_error("object too deeply nested to marshal"));
         }
         t.check_stack(" while marshalling an object")?;
@@ -64,15 +65,20 @@ impl Writer {
             return self.raw(&[tag]);
         }
         if let Some(&(number, _)) = self.remembered.get(&value.id()) {
+            // Anything else is made after its parts, so the reader could not refer back to it.
+            let is_mutable = value.is_exactly::<List>() || value.is_exactly::<Dict>();
+            if !is_mutable && self.open.contains(&value.id()) {
+                return Err(value_error(format!("cannot marshal recursion {} objects", value.type_name())));
+            }
             return self.counted(b'r', number);
         }
         let (start, remember) = (self.out.len(), self.version >= 3 && value.raw().is_object());
         if remember {
             self.remembered.insert(value.id(), (self.remembered.len(), value.clone()));
         }
-        self.depth += 1;
+        self.open.push(value.id());
         self.contents(value, t)?;
-        self.depth -= 1;
+        self.open.pop();
         self.out[start] |= if remember { REMEMBERED } else { 0 };
         Ok(())
     }

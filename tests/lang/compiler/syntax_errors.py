@@ -16,3 +16,5 @@ print(fault("def f(a, a): pass"))  # prints: SyntaxError 1:10 duplicate argument
 print(fault("x = *a"))  # prints: SyntaxError 1:5 can't use starred expression here
 print(fault("(" * 1000))  # prints: SyntaxError 1:201 too many nested parentheses
 print(fault(b"# coding: none\n"))  # prints: SyntaxError 0:-1 unknown encoding: none
+print(fault("a\0"))  # prints: SyntaxError None:None source code string cannot contain null bytes
+assert fault("match a:\n case -0 ** 1: pass").endswith("invalid syntax")

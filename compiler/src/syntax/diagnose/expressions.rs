@@ -138,6 +138,14 @@ impl Walker<'_> {
     pub(super) fn expression(&mut self) -> Walk<Node> {
         self.nested(|this| {
             let first = this.at;
+            let choice = |this: &mut Self| {
+                this.expect("if")?;
+                this.disjunction()?;
+                this.expect("else").and_then(|()| this.simple_statement())
+            };
+            if matches!(this.word(), "pass" | "break" | "continue") && this.probe(first + 1, choice).is_some() {
+                return this.refuse_here("expected expression before 'if', but statement is given");
+            }
             if this.eat("lambda") {
                 this.parameters(":")?;
                 if let TokenKind::StringMiddle(template) = this.kind() {

@@ -11,7 +11,7 @@ mod patterns;
 mod statements;
 
 use super::source::Source;
-use super::tokens::{Fault, Rank, Token, TokenKind};
+use super::tokens::{BAD_CONTINUATION, EARLY_END, Fault, Rank, Token, TokenKind};
 use crate::bytecode::flags;
 use crate::error::{ErrorKind, Result, SyntaxError, Warning};
 use crate::{ALLOW_INCOMPLETE_INPUT, DONT_IMPLY_DEDENT, MAX_DEPTH, Mode, Options};
@@ -105,6 +105,10 @@ pub(super) fn check(source: &Source<'_>, tokens: &[Token], fault: Option<Fault>,
         }
         (None, Stop::Unexpected) => walker.error(walker.at, walker.at, "invalid syntax"),
     };
+    // Only a module has a line break added after a final backslash.
+    if options.mode != Mode::Exec && error.message == EARLY_END && source.text.ends_with('\\') {
+        (error.message, error.offset) = (BAD_CONTINUATION.into(), error.offset - 1);
+    }
     if incomplete && options.flags & ALLOW_INCOMPLETE_INPUT != 0 {
         (error.kind, error.message) = (ErrorKind::Incomplete, "incomplete input".into());
     }
@@ -126,8 +130,9 @@ impl<'a> Walker<'a> {
             }
             Mode::Single => {
                 let is_compound = self.statement()?;
-                if is_compound && keep_blocks_open && self.kind() == TokenKind::End && !self.source.text.ends_with('\n')
-                {
+                // The end of the source ends a line, and perhaps blocks, but not both a line and a compound statement.
+                let is_open = keep_blocks_open || self.tokens[self.at - 1].kind != TokenKind::Dedent;
+                if is_compound && is_open && self.kind() == TokenKind::End && !self.source.text.ends_with('\n') {
                     return Err(Stop::Unexpected);
                 }
                 if !is_compound && self.kind() != TokenKind::End {

@@ -14,24 +14,14 @@ impl Walker<'_> {
         }
     }
 
-    fn simple_statement(&mut self) -> Walk {
+    pub(super) fn simple_statement(&mut self) -> Walk {
         let (first, keyword) = (self.at, self.word());
         if keyword == "type" && self.token(1).kind == TokenKind::Name && self.attempt(Self::type_alias)?.is_some() {
             return Ok(());
         }
         self.at += 1;
         match keyword {
-            "pass" | "break" | "continue" => {
-                let choice = |this: &mut Self| {
-                    this.expect("if")?;
-                    this.disjunction()?;
-                    this.expect("else").and_then(|()| this.simple_statement())
-                };
-                match self.probe(self.at, choice) {
-                    Some(_) => self.refuse(first, first, "expected expression before 'if', but statement is given"),
-                    None => Ok(()),
-                }
-            }
+            "pass" | "break" | "continue" => Ok(()),
             "return" if self.starts_item() => self.star_expressions().map(drop),
             "raise" | "assert" if self.starts_expression() => {
                 self.expression()?;
