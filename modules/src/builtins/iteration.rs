@@ -98,12 +98,14 @@ impl Iteration {
         has_item_that_is(true, iterable, t)
     }
 
-    /// The smallest item of one iterable, or the smallest of several arguments.
+    /// min(iterable, *, default, key=None) gives the smallest item, or `default` if there is none.
+    /// min(first, second, *others, key=None) gives the smallest argument.
     fn min(#[rest] args: &[Value], key: Nullable<&Value>, default: Option<Value>, t: &mut Thread) -> PyResult<Value> {
         extreme(Comparison::Less, args, key.0, default, t)
     }
 
-    /// The largest item of one iterable, or the largest of several arguments.
+    /// max(iterable, *, default, key=None) gives the largest item, or `default` if there is none.
+    /// max(first, second, *others, key=None) gives the largest argument.
     fn max(#[rest] args: &[Value], key: Nullable<&Value>, default: Option<Value>, t: &mut Thread) -> PyResult<Value> {
         extreme(Comparison::Greater, args, key.0, default, t)
     }

@@ -204,7 +204,8 @@ impl Partial {
         if !keywords.as_value().is_exactly::<Dict>() {
             keywords = keywords.duplicate(t)?;
         }
-        this.0.set(Prepared::new(function.clone(), Tuple::from_slice(args.items())?, keywords), t);
+        let args = if args.as_value().is_exactly::<Tuple>() { args.clone() } else { Tuple::from_slice(args.items())? };
+        this.0.set(Prepared::new(function.clone(), args, keywords), t);
         this.as_value().set_instance_dict(attributes, t)
     }
 }

@@ -24,7 +24,10 @@ pub(super) fn hash_items(items: &[Value], addend: u64, t: &mut Thread) -> PyResu
 
 impl Tuple {
     pub fn hash(&self, t: &mut Thread) -> PyResult<i64> {
-        hash_items(self.items(), self.items().len() as u64 ^ PRIME_5 ^ 3527539, t)
+        if self.hash.load(Relaxed) == -1 {
+            self.hash.store(hash_items(self.items(), self.items().len() as u64 ^ PRIME_5 ^ 3527539, t)?, Relaxed);
+        }
+        Ok(self.hash.load(Relaxed))
     }
 
     pub fn compare_to(&self, other: &Tuple, comparison: Comparison, t: &mut Thread) -> PyResult<Value> {

@@ -65,9 +65,7 @@ impl List {
         if items.size_hint().0 > 0 {
             guard.set_capacity(items.size_hint().0)?;
         }
-        for item in items {
-            guard.push(item)?;
-        }
+        guard.extend(items)?;
         drop(guard);
         Ok(Ref::new(list))
     }
@@ -196,6 +194,12 @@ impl ListGuard<'_> {
     pub fn extend(&mut self, items: impl IntoIterator<Item = Value>) -> PyResult<()> {
         let mut items = items.into_iter();
         self.reserve(items.size_hint().0)?;
+        let mut len = self.len();
+        for (slot, item) in self.list.slots()[len..].iter().zip(&mut items) {
+            slot.store(self.admit(item), Release);
+            len += 1;
+        }
+        self.list.len.store(len, Release);
         items.try_for_each(|item| self.push(item))
     }
 

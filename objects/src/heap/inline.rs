@@ -218,6 +218,8 @@ impl Str {
 /// An immutable sequence.
 #[class(name = "tuple", tail = Value, subclassable, sequence, match_self, methods = [methods, comparisons, generic])]
 pub struct Tuple {
+    /// -1 until it is asked for.
+    pub(crate) hash: AtomicI64,
     len: usize,
 }
 
@@ -241,7 +243,7 @@ impl Drop for Tuple {
 impl Tuple {
     #[inline]
     pub fn empty() -> Ref<Tuple> {
-        static EMPTY: Static<Tuple> = Static::new(Tuple::CLASS, Tuple { len: 0 });
+        static EMPTY: Static<Tuple> = Static::new(Tuple::CLASS, Tuple { hash: AtomicI64::new(-1), len: 0 });
         // SAFETY: it is immortal and has no items.
         unsafe { Ref::from_static(&EMPTY) }
     }
@@ -260,7 +262,7 @@ impl Tuple {
             for index in 0..len {
                 start.add(index).write(items.next().map_or(Raw::NONE, Value::into_raw));
             }
-            Ok(Ref::finish(header, Tuple { len }))
+            Ok(Ref::finish(header, Tuple { hash: (-1).into(), len }))
         }
     }
 

@@ -8,6 +8,18 @@ numbers.add(1000)
 print(numbers.pop(), list(numbers.copy() | {5}))  # prints: 259 [37, 5, 296, 1000, 333, 111, 370, 407, 185, 222]
 
 
+class Counts:
+    calls = 0
+
+    def __hash__(self):
+        Counts.calls += 1
+        return 1
+
+
+key = (Counts(), 2)
+assert hash(key) == hash(key) and Counts.calls == 1
+
+
 class Clears:
     def __hash__(self):
         return 1

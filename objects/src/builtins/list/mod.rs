@@ -211,10 +211,16 @@ impl List {
     #[sequence]
     fn __mul__(&self, value: Repetitions, t: &mut Thread) -> PyResult<Ref<List>> {
         let (pattern, list) = (self.to_vec(t)?, List::empty());
-        let mut items = value.of(&pattern)?;
-        list.lock(t).reserve(items.len())?;
-        while items.len() > 0 {
-            list.lock(t).extend(items.by_ref().take(ITEMS_PER_POLL))?;
+        let mut remaining = pattern.len().checked_mul(value.0).ok_or_else(memory_error)?;
+        list.lock(t).reserve(remaining)?;
+        let mut items = pattern.iter().cycle().cloned();
+        while remaining > 0 {
+            let count = remaining.min(ITEMS_PER_POLL);
+            match &pattern[..] {
+                [only] => list.lock(t).extend((0..count).map(|_| only.clone()))?,
+                _ => list.lock(t).extend(items.by_ref().take(count))?,
+            }
+            remaining -= count;
             t.poll()?;
         }
         Ok(list)
