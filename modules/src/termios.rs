@@ -81,8 +81,9 @@ impl Terminals {
         wanted.output_modes = OutputModes::from_bits_retain(output.convert(t)?);
         wanted.control_modes = ControlModes::from_bits_retain(control.convert(t)?);
         wanted.local_modes = LocalModes::from_bits_retain(local.convert(t)?);
+        let codes = codes.iter().map(|code| special_code(code, t)).collect::<PyResult<Vec<u8>>>()?;
         for &(_, place, index) in SPECIAL_CODES {
-            wanted.special_codes[index] = special_code(&codes[place], t)?;
+            wanted.special_codes[index] = codes[place];
         }
         let (input_speed, output_speed): (u32, u32) = (input_speed.convert(t)?, output_speed.convert(t)?);
         terminal_call(t, move || {

@@ -5,11 +5,10 @@ use pyweft_objects::struct_sequence;
 use pyweft_objects::text::fs_decode;
 use rustix::fs::{self, Mode, OFlags};
 use rustix::rand::{GetRandomFlags, getrandom};
-use rustix::thread::{self, CpuSet, Pid};
 
 use super::arguments::{PathOrDescriptor, Place};
 use super::system::{self, LoadCount, check, check_errno};
-use super::{HasDescriptor, file_call, process_call, system_call};
+use super::{HasDescriptor, file_call, system_call};
 use crate::constants::libc_constants;
 
 struct_sequence! {
@@ -59,11 +58,6 @@ pub fn random_bytes(count: usize, t: &mut Thread) -> PyResult<Vec<u8>> {
         bytes.truncate(done + added);
     }
     Ok(bytes)
-}
-
-/// Zero is the calling thread.
-fn process_or_self(number: i32) -> rustix::io::Result<Option<Pid>> {
-    if number < 0 { Err(rustix::io::Errno::SRCH) } else { Ok(Pid::from_raw(number)) }
 }
 
 pub struct Machine;
@@ -125,33 +119,5 @@ impl Machine {
     fn fpathconf(fd: HasDescriptor, name: &Value, t: &mut Thread) -> PyResult<i64> {
         let name = setting(name, FILE_SETTINGS, t)?;
         file_call(&[], t, || check_errno(|| system::fpathconf(fd.0.0, name)))
-    }
-
-    /// Lets another thread run.
-    fn sched_yield(t: &mut Thread) {
-        t.detached(std::thread::yield_now);
-    }
-
-    /// The processors that a process may use.
-    fn sched_getaffinity(pid: i32, t: &mut Thread) -> PyResult<Value> {
-        let allowed = system_call(&[], t, || thread::sched_getaffinity(process_or_self(pid)?))?;
-        let processors = pyweft_objects::builtins::Set::new();
-        for processor in (0..CpuSet::MAX_CPU).filter(|processor| allowed.is_set(*processor)) {
-            processors.add(processor.into(), t)?;
-        }
-        Ok(processors.into())
-    }
-
-    /// Sets the processors that a process may use.
-    fn sched_setaffinity(pid: i32, mask: &Value, t: &mut Thread) -> PyResult<()> {
-        let mut allowed = CpuSet::new();
-        for processor in mask.to_vec(t)? {
-            match usize::try_from(processor.convert::<i32>(t)?) {
-                Ok(processor @ ..CpuSet::MAX_CPU) => allowed.set(processor),
-                Ok(_) => {}
-                Err(_) => return Err(value_error("negative CPU number")),
-            }
-        }
-        process_call(t, || thread::sched_setaffinity(process_or_self(pid)?, &allowed))
     }
 }

@@ -10,6 +10,7 @@ macro_rules! audit {
 }
 
 mod arguments;
+mod attributes;
 mod descriptors;
 mod directories;
 mod environment;
@@ -17,6 +18,7 @@ mod files;
 mod identity;
 mod machine;
 mod processes;
+mod scheduling;
 mod status;
 pub(crate) mod system;
 mod transfer;
@@ -39,7 +41,8 @@ const CONSTANTS: &[(&str, i64)] = libc_constants!(
     WSTOPPED WUNTRACED P_ALL P_PGID P_PID CLD_CONTINUED CLD_DUMPED CLD_EXITED CLD_KILLED CLD_STOPPED CLD_TRAPPED
     PRIO_PGRP PRIO_PROCESS PRIO_USER ST_APPEND ST_MANDLOCK ST_NOATIME ST_NODEV ST_NODIRATIME ST_NOEXEC ST_NOSUID
     ST_RDONLY ST_RELATIME ST_SYNCHRONOUS ST_WRITE POSIX_FADV_DONTNEED POSIX_FADV_NOREUSE POSIX_FADV_NORMAL
-    POSIX_FADV_RANDOM POSIX_FADV_SEQUENTIAL POSIX_FADV_WILLNEED
+    POSIX_FADV_RANDOM POSIX_FADV_SEQUENTIAL POSIX_FADV_WILLNEED SCHED_OTHER SCHED_BATCH SCHED_IDLE SCHED_FIFO SCHED_RR
+    SCHED_RESET_ON_FORK XATTR_CREATE XATTR_REPLACE
 );
 
 /// The exit statuses of `sysexits.h`, which count up from 64.
@@ -53,6 +56,7 @@ const ABILITIES: &str = "FACCESSAT FCHDIR FCHMOD FCHMODAT FCHOWN FCHOWNAT FDOPEN
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     let tables = [
+        attributes::Attributes::functions(),
         descriptors::Descriptors::functions(),
         directories::Directories::functions(),
         environment::Environment::functions(),
@@ -61,11 +65,13 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
         machine::Machine::functions(),
         processes::Processes::functions(),
         processes::WaitStatus::functions(),
+        scheduling::Scheduling::functions(),
         status::Status::functions(),
         transfer::Transfer::functions(),
     ];
     tables.into_iter().try_for_each(|table| module.add_functions(table, t))?;
     add_constants(module, CONSTANTS, t)?;
+    module.add("XATTR_SIZE_MAX", attributes::LARGEST, t)?;
     module.add("EX_OK", 0, t)?;
     FAILURES.split(' ').zip(64..).try_for_each(|(name, status)| module.add(name, status, t))?;
     module.add_class::<descriptors::TerminalSize>(t)?;
@@ -73,6 +79,7 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_class::<machine::UnameResult>(t)?;
     module.add_class::<processes::TimesResult>(t)?;
     module.add_class::<processes::WaitidResult>(t)?;
+    module.add_class::<scheduling::Parameters>(t)?;
     module.add_class::<status::StatResult>(t)?;
     module.add_class::<status::StatvfsResult>(t)?;
     machine::add_setting_names(module, t)?;

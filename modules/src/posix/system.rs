@@ -34,6 +34,12 @@ unsafe extern "C" {
     pub safe fn tcsetpgrp(descriptor: c_int, group: pid_t) -> c_int;
     pub safe fn getpriority(which: c_int, who: c_int) -> c_int;
     pub safe fn setpriority(which: c_int, who: c_int, priority: c_int) -> c_int;
+    pub safe fn sched_getscheduler(process: pid_t) -> c_int;
+    pub safe fn sched_setscheduler(process: pid_t, policy: c_int, parameters: &libc::sched_param) -> c_int;
+    pub safe fn sched_getparam(process: pid_t, parameters: &mut libc::sched_param) -> c_int;
+    pub safe fn sched_setparam(process: pid_t, parameters: &libc::sched_param) -> c_int;
+    pub safe fn sched_get_priority_min(policy: c_int) -> c_int;
+    pub safe fn sched_get_priority_max(policy: c_int) -> c_int;
     pub safe fn setuid(user: uid_t) -> c_int;
     pub safe fn seteuid(user: uid_t) -> c_int;
     pub safe fn setreuid(real: uid_t, effective: uid_t) -> c_int;

@@ -26,3 +26,11 @@ try:
     str(10**4300)
 except ValueError as error:
     print(str(error).split(" for ")[0])  # prints: Exceeds the limit (4300 digits)
+try:
+    int("0" * 4301)
+except ValueError as error:
+    print(str(error).split(": ")[1].split(";")[0])  # prints: value has 4301 digits
+try:
+    int.__new__(bool, 2)
+except TypeError as error:
+    print(error)  # prints: int.__new__(bool) is not safe, use bool.__new__()

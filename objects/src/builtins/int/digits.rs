@@ -74,6 +74,7 @@ pub(crate) fn radix_prefix(radix: u8) -> &'static str {
 /// Reads what `int(text, radix)` does, but with no space around it. `None` if it is not a number.
 pub fn parse_int(text: &str, radix: u8, t: &mut Thread) -> PyResult<Option<Value>> {
     if radix == 10
+        && text.len() <= DigitLimit::THRESHOLD
         && let Ok(number) = text.parse::<i64>()
     {
         return Ok(Some(number.into()));
