@@ -51,7 +51,7 @@ fn documentation(attributes: &[syn::Attribute]) -> String {
             syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. }) => Some(text.value().trim().to_owned()),
             _ => None,
         });
-    lines.collect::<Vec<_>>().join("\n")
+    lines.filter(|line| !line.starts_with("```")).collect::<Vec<_>>().join("\n")
 }
 
 /// Removes the attribute called `name` and gives it back.

@@ -43,6 +43,7 @@ struct Member {
 fn kind_of(function: &mut ImplItemFn, name: &str, in_module: bool) -> &'static str {
     let marked = [
         ("getter", "Getter"),
+        ("field", "Field"),
         ("setter", "Setter"),
         ("class_method", "ClassMethod"),
         ("static_method", "Function"),

@@ -32,6 +32,23 @@ impl Default for OlderThresholds {
     }
 }
 
+/// The numbers and constants in a container, which the collector has no need to see.
+fn inline_items(container: &Value, t: &mut Thread) -> PyResult<Vec<Value>> {
+    let mut items = match (container.downcast::<List>(), container.downcast::<Tuple>(), container.downcast::<Dict>()) {
+        (Some(list), ..) => list.to_vec(t)?,
+        (_, Some(tuple), _) => memory::copy(tuple.items())?,
+        (.., Some(dict)) => dict.items().flat_map(<[Value; 2]>::from).collect(),
+        _ => Vec::new(),
+    };
+    items.retain(|item| !item.raw().is_object());
+    Ok(items)
+}
+
+/// A tuple of untracked things can never be in a cycle, and programs expect it not to count.
+fn may_be_in_cycle(object: &Value) -> bool {
+    object.is_tracked() && object.exact::<Tuple>().is_none_or(|tuple| tuple.items().iter().any(Value::is_tracked))
+}
+
 struct Gc;
 
 #[functions("gc")]
@@ -113,7 +130,7 @@ impl Gc {
             Some(3..) => {
                 Err(value_error("generation parameter must be less than the number of available generations (3)"))
             }
-            _ => Ok(collector::all_objects(t)),
+            _ => Ok(collector::all_objects(t).into_iter().filter(may_be_in_cycle).collect()),
         }
     }
 
@@ -128,13 +145,14 @@ impl Gc {
         for object in objects {
             t.poll()?;
             found.extend(collector::referents(object, t));
+            found.extend(inline_items(object, t)?);
         }
         Ok(found)
     }
 
     /// Whether the collector looks at the object.
     fn is_tracked(obj: &Value) -> bool {
-        obj.is_tracked()
+        may_be_in_cycle(obj)
     }
 
     /// Whether the object's finaliser has run.

@@ -53,7 +53,7 @@ pub fn init_types(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
         ("GetSetDescriptorType", native::GetSetDescriptor::class()),
         ("LambdaType", pyweft_vm::Function::class()),
         ("MappingProxyType", builtins::MappingProxy::class()),
-        ("MemberDescriptorType", builtins::MemberDescriptor::class()),
+        ("MemberDescriptorType", native::MemberDescriptor::class()),
         ("MethodDescriptorType", native::MethodDescriptor::class()),
         ("MethodType", builtins::BoundMethod::class()),
         ("MethodWrapperType", native::MethodWrapper::class()),

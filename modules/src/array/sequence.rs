@@ -283,7 +283,7 @@ impl ArrayIterator {
     }
 
     fn __reduce__(&self, t: &mut Thread) -> PyResult<Value> {
-        let iter = t.import_from("builtins", "iter")?;
+        let iter = t.builtin("iter")?;
         Ok(match self.array.get() {
             Some(array) => (iter, (array,), self.index.load(Relaxed)).into(),
             None => (iter, (Tuple::empty(),)).into(),

@@ -88,16 +88,31 @@ impl Numeric {
     }
 
     /// An integer as a binary literal, such as '0b101'.
+    ///
+    /// ```text
+    /// >>> bin(-6)
+    /// '-0b110'
+    /// ```
     fn bin(number: IBig, t: &mut Thread) -> PyResult<Ref<Str>> {
         int_literal(&number, 2, t)
     }
 
     /// An integer as an octal literal, such as '0o17'.
+    ///
+    /// ```text
+    /// >>> oct(493)
+    /// '0o755'
+    /// ```
     fn oct(number: IBig, t: &mut Thread) -> PyResult<Ref<Str>> {
         int_literal(&number, 8, t)
     }
 
     /// An integer as a hexadecimal literal, such as '0xff'.
+    ///
+    /// ```text
+    /// >>> hex(4096)
+    /// '0x1000'
+    /// ```
     fn hex(number: IBig, t: &mut Thread) -> PyResult<Ref<Str>> {
         int_literal(&number, 16, t)
     }

@@ -69,12 +69,12 @@ macro_rules! wrapping {
                 Ok(format!("<{}({})>", $name, self.function.get_or_none().repr(t)?))
             }
 
-            #[getter]
+            #[field]
             fn __func__(&self) -> Option<Value> {
                 self.function.get()
             }
 
-            #[getter]
+            #[field]
             fn __wrapped__(&self) -> Option<Value> {
                 self.function.get()
             }

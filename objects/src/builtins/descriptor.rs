@@ -19,7 +19,7 @@ pub(crate) fn misapplied(name: &impl std::fmt::Display, owner: &Type, instance: 
 
 /// Tells `pickle` to find something again as `getattr(holder, name)`.
 pub(super) fn reduce_to_attribute(holder: &Value, name: &Value, t: &mut Thread) -> PyResult<Value> {
-    Ok((t.import_from("builtins", "getattr")?, (holder, name)).into())
+    Ok((t.builtin("getattr")?, (holder, name)).into())
 }
 
 impl Value {

@@ -174,6 +174,11 @@ impl Lockstep {
 }
 
 /// Gives tuples of one item from each iterable, until one of them ends. With `strict`, all must end together.
+///
+/// ```text
+/// >>> list(zip('xy', [1, 2, 3]))
+/// [('x', 1), ('y', 2)]
+/// ```
 #[derive(Trace)]
 #[class(name = "zip", subclassable, methods = [methods, iterator])]
 pub struct Zip(Lockstep);
@@ -309,7 +314,7 @@ impl CallableIterator {
     }
 
     fn __reduce__(&self, t: &mut Thread) -> PyResult<Value> {
-        let iter = t.import_from("builtins", "iter")?;
+        let iter = t.builtin("iter")?;
         Ok(match self.function.get() {
             Some(function) => (iter, (function, &self.sentinel)).into(),
             None => (iter, (Tuple::empty(),)).into(),

@@ -70,13 +70,13 @@ impl BoundMethod {
     }
 
     /// The function that is called.
-    #[getter]
+    #[field]
     fn __func__(&self) -> &Value {
         &self.function
     }
 
     /// The object that is passed first.
-    #[getter]
+    #[field]
     fn __self__(&self) -> &Value {
         &self.receiver
     }

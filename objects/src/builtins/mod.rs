@@ -26,7 +26,7 @@ pub use float::Float;
 pub use float::*;
 pub use int::*;
 pub use int::{Bool, Int};
-pub use member::MemberDescriptor;
+pub use member::Member;
 pub use memoryview::MemoryView;
 pub use method::BoundMethod;
 pub use module::{Module, ScriptFolder};

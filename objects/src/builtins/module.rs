@@ -152,7 +152,7 @@ impl Module {
         }
     }
 
-    #[getter]
+    #[field]
     fn __dict__(&self) -> &Ref<Dict> {
         &self.dict
     }

@@ -95,7 +95,7 @@ impl SimpleNamespace {
         Ok(copy)
     }
 
-    #[getter]
+    #[field]
     fn __dict__(this: &Value, t: &mut Thread) -> PyResult<Ref<Dict>> {
         this.dict_attribute(t)
     }

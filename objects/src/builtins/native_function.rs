@@ -3,7 +3,8 @@
 use super::binding_of;
 use super::descriptor::{misapplied, reduce_to_attribute};
 use crate::native::{
-    Builtin, ClassMethodDescriptor, GetSetDescriptor, Kind, MethodDescriptor, MethodWrapper, Owner, WrapperDescriptor,
+    Builtin, ClassMethodDescriptor, GetSetDescriptor, Kind, MemberDescriptor, MethodDescriptor, MethodWrapper, Owner,
+    WrapperDescriptor,
 };
 use crate::prelude::*;
 
@@ -11,13 +12,17 @@ impl Builtin {
     /// `__objclass__`.
     fn defining_class(&self) -> &Ref<Type> {
         let adopter = self.receiver.as_ref().filter(|_| self.kind() == Kind::Getter).and_then(Value::downcast);
-        adopter.or(self.owner()).unwrap_or(Object::class())
+        adopter.or(self.member().map(|member| &member.owner)).or(self.owner()).unwrap_or(Object::class())
+    }
+
+    fn shown_name(&self) -> &Ref<Str> {
+        self.member().map_or_else(|| Str::intern(self.name()), |member| &member.name)
     }
 
     fn check_applies_to(&self, instance: &Value) -> PyResult<()> {
         let class = self.defining_class();
         let applies = matches!(self.kind(), Kind::ClassAttribute) || instance.class().is_subclass_of(class);
-        if applies { Ok(()) } else { Err(misapplied(&self.name(), class, instance)) }
+        if applies { Ok(()) } else { Err(misapplied(self.shown_name(), class, instance)) }
     }
 
     /// The object or class that a function is found on, unless it is a module's.
@@ -34,7 +39,7 @@ fn qualified_name(this: &Ref<Builtin>, t: &mut Thread) -> PyResult<String> {
     };
     let class_name = class.as_value().get_attr(name!("__qualname__"), t)?.into_ref::<Str>();
     let class_name = class_name.map_err(|_| type_error("<method>.__class__.__qualname__ is not a unicode object"))?;
-    Ok(format!("{class_name}.{}", this.name()))
+    Ok(format!("{class_name}.{}", this.shown_name()))
 }
 
 fn compare(this: &Value, other: &Value, comparison: Comparison, _: &mut Thread) -> PyResult<Value> {
@@ -53,8 +58,8 @@ macro_rules! described {
         #[methods(description)]
         impl $class {
             #[getter]
-            fn __name__(this: &Ref<Builtin>) -> Name {
-                Str::intern(this.name())
+            fn __name__(this: &Ref<Builtin>) -> &Ref<Str> {
+                this.shown_name()
             }
 
             #[getter]
@@ -70,7 +75,15 @@ macro_rules! described {
     )*};
 }
 
-described!(Builtin, MethodWrapper, MethodDescriptor, WrapperDescriptor, ClassMethodDescriptor, GetSetDescriptor);
+described!(
+    Builtin,
+    MethodWrapper,
+    MethodDescriptor,
+    WrapperDescriptor,
+    ClassMethodDescriptor,
+    GetSetDescriptor,
+    MemberDescriptor
+);
 
 macro_rules! callable {
     ($($class:ident),*) => {$(
@@ -113,7 +126,7 @@ macro_rules! descriptors {
             }
 
             fn __repr__(this: &Ref<Builtin>) -> String {
-                format!("<{} '{}' of '{}' objects>", $kind, this.name(), this.defining_class().full_name())
+                format!("<{} '{}' of '{}' objects>", $kind, this.shown_name(), this.defining_class().full_name())
             }
 
             #[getter]
@@ -124,7 +137,7 @@ macro_rules! descriptors {
     )*};
 }
 
-descriptors!(MethodDescriptor "method", WrapperDescriptor "slot wrapper", ClassMethodDescriptor "method", GetSetDescriptor "attribute");
+descriptors!(MethodDescriptor "method", WrapperDescriptor "slot wrapper", ClassMethodDescriptor "method", GetSetDescriptor "attribute", MemberDescriptor "member");
 
 macro_rules! bound {
     ($($class:ident),*) => {$(
@@ -184,15 +197,25 @@ impl MethodWrapper {
     }
 }
 
-#[methods]
-impl GetSetDescriptor {
-    fn __set__(this: &Ref<Builtin>, instance: &Value, value: &Value, t: &mut Thread) -> PyResult<()> {
-        this.check_applies_to(instance)?;
-        this.set(instance, Some(value), t)
-    }
+macro_rules! data_descriptors {
+    ($($class:ident),*) => {$(
+        #[methods(data)]
+        impl $class {
+            fn __set__(this: &Ref<Builtin>, instance: &Value, value: &Value, t: &mut Thread) -> PyResult<()> {
+                this.check_applies_to(instance)?;
+                Builtin::set(this, instance, Some(value), t)
+            }
 
-    fn __delete__(this: &Ref<Builtin>, instance: &Value, t: &mut Thread) -> PyResult<()> {
-        this.check_applies_to(instance)?;
-        this.set(instance, None, t)
-    }
+            fn __delete__(this: &Ref<Builtin>, instance: &Value, t: &mut Thread) -> PyResult<()> {
+                this.check_applies_to(instance)?;
+                Builtin::set(this, instance, None, t)
+            }
+
+            fn __reduce__(this: &Ref<Builtin>, t: &mut Thread) -> PyResult<Value> {
+                reduce_to_attribute(this.defining_class().as_value(), this.shown_name().as_value(), t)
+            }
+        }
+    )*};
 }
+
+data_descriptors!(GetSetDescriptor, MemberDescriptor);

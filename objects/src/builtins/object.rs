@@ -143,7 +143,7 @@ impl Object {
         let (old, new) = (this.class(), class.downcast::<Type>().ok_or_else(refusal)?);
         let are_modules = old.is_subclass_of(Module::class()) && new.is_subclass_of(Module::class());
         if are_modules || (old.is_heap_class() && new.is_heap_class()) {
-            check_interchangeable(old, new, "__class__", flags::DICT | flags::WEAKREFS)?;
+            check_interchangeable(old, new, "__class__")?;
             if this.set_class(new, t)? {
                 return Ok(());
             }

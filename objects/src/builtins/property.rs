@@ -140,22 +140,22 @@ impl Property {
         Property::with_function(this, 2, object, t)
     }
 
-    #[getter]
+    #[field]
     fn fget(&self) -> Option<Value> {
         self.getter.get()
     }
 
-    #[getter]
+    #[field]
     fn fset(&self) -> Option<Value> {
         self.setter.get()
     }
 
-    #[getter]
+    #[field]
     fn fdel(&self) -> Option<Value> {
         self.deleter.get()
     }
 
-    #[getter]
+    #[field]
     fn __doc__(&self) -> Option<Value> {
         self.doc.get()
     }

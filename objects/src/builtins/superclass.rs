@@ -22,12 +22,14 @@ fn first_argument(class: &Value) -> PyResult<&Ref<Type>> {
 }
 
 fn class_to_search(class: &Type, receiver: &Value, t: &mut Thread) -> PyResult<Ref<Type>> {
+    // A metaclass's `mro` may leave even the class itself out.
+    let has_in_order = |found: &Type| found.find_in_mro(|it| std::ptr::eq(it, class).then_some(())).is_some();
     let as_class = receiver.downcast::<Type>();
-    if let Some(found) = as_class.into_iter().chain([receiver.class()]).find(|found| found.is_subclass_of(class)) {
+    if let Some(found) = as_class.into_iter().chain([receiver.class()]).find(|found| has_in_order(found)) {
         return Ok(found.clone());
     }
     let claimed = receiver.find_attr(name!("__class__"), t)?.and_then(|claimed| claimed.into_ref::<Type>().ok());
-    claimed.filter(|claimed| claimed.is_subclass_of(class)).ok_or_else(|| {
+    claimed.filter(|claimed| has_in_order(claimed)).ok_or_else(|| {
         let (kind, name) =
             as_class.map_or_else(|| ("instance of", receiver.type_name()), |class| ("type", class.full_name()));
         let class = class.full_name();
@@ -126,19 +128,19 @@ impl Super {
     }
 
     /// The class after which the search starts.
-    #[getter]
+    #[field]
     fn __thisclass__(&self) -> Option<Value> {
         self.class.get()
     }
 
     /// The object that attributes are bound to, or `None`.
-    #[getter]
+    #[field]
     fn __self__(&self) -> Option<Value> {
         self.receiver.get()
     }
 
     /// The class whose order is searched, or `None`.
-    #[getter]
+    #[field]
     fn __self_class__(&self) -> Option<Value> {
         self.receiver_class.get()
     }

@@ -175,7 +175,7 @@ pub(super) fn reduce_iterator(
     t: &mut Thread,
 ) -> PyResult<Value> {
     // Looking the function up can run code that advances the iterator, so it comes first.
-    let function = t.import_from("builtins", builtin)?;
+    let function = t.builtin(builtin)?;
     Ok(match position.load(Relaxed) {
         EXHAUSTED => (function, (empty,)).into(),
         position => (function, (sequence,), position).into(),

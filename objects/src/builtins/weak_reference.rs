@@ -73,7 +73,7 @@ impl WeakRef {
         Ok(format!("<weakref at {address:#x}; to '{}' at {:#x}{name}>", target.class().dotted_name(), target.id()))
     }
 
-    #[getter]
+    #[field]
     fn __callback__(&self) -> Option<Value> {
         self.callback.get()
     }

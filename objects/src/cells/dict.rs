@@ -111,8 +111,16 @@ impl Dict {
                 let is_equal = match plainly_equal(&stored, key) {
                     Some(is_equal) => is_equal,
                     None => {
+                        let stored = stored.clone();
                         let is_equal = compare_slowly(stored.clone(), key, t)?;
                         if self.stamp() != stamp || self.table().0 != table.0 {
+                            // Other keys may have come or gone, but a match that is still in its place stands.
+                            let (stamp, table) = (self.stamp(), self.table());
+                            if is_equal && table.entries().get(number).is_some_and(|entry| entry.key() == stored.raw())
+                            {
+                                return Ok(Found { table, number: Some(number), stamp });
+                            }
+                            drop(stored);
                             t.poll()?;
                             continue 'again;
                         }

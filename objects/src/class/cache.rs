@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::flags::{self, traits};
 use crate::Raw;
-use crate::builtins::MemberDescriptor;
+use crate::builtins::Member;
 use crate::native::{Builtin, Kind};
 use crate::prelude::*;
 
@@ -108,7 +108,7 @@ impl Binding {
         let class = value.class();
         match value.downcast::<Builtin>().map(|builtin| builtin.kind()) {
             Some(Kind::Method | Kind::Slot | Kind::SequenceSlot) => Binding::Method,
-            Some(Kind::Getter) => Binding::DataDescriptor,
+            Some(Kind::Getter | Kind::Field | Kind::Member) => Binding::DataDescriptor,
             Some(Kind::ClassMethod | Kind::ClassAttribute) => Binding::Descriptor,
             Some(Kind::Function | Kind::Constructor) => Binding::Plain,
             None if class.has_flag(flags::BINDS_SELF) => Binding::Method,
@@ -170,7 +170,7 @@ impl Type {
         };
         let value = self.find_in_mro(|class| class.own_attribute(name));
         let binding = value.as_ref().map_or(Binding::Missing, |value| Binding::of(value, t));
-        let member = value.as_ref().and_then(|value| value.exact::<MemberDescriptor>()?.index_in(self));
+        let member = value.as_ref().and_then(|value| Member::behind(value)?.index_in(self));
         let member = member.filter(|_| self.has_plain_fields());
         let inline =
             self.inline_texts().position(|text| text == name.as_bytes()).map(|place| self.layout.fixed_slots() + place);

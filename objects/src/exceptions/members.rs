@@ -9,7 +9,7 @@ macro_rules! member_attributes {
         #[methods(attributes)]
         impl $class {
             $(
-                #[getter]
+                #[field]
                 fn $getter(this: &Value) -> Option<Value> {
                     this.member($index)
                 }

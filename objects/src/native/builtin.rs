@@ -1,4 +1,4 @@
-//! Native functions and descriptors as objects. Six classes share the one payload.
+//! Native functions and descriptors as objects. Seven classes share the one payload.
 
 use super::Signature;
 use crate::heap::object::{ClassPointer, Static};
@@ -20,6 +20,10 @@ pub enum Kind {
     SequenceSlot,
     ClassMethod,
     Getter,
+    /// Only for the macros: it becomes a `Getter` whose class is `member_descriptor`.
+    Field,
+    /// One of `__slots__`.
+    Member,
     /// Computed without arguments, and the same through the class and its instances.
     ClassAttribute,
 }
@@ -59,7 +63,7 @@ pub struct Builtin {
     pub definition: &'static Definition,
     #[trace(skip)]
     kind: Kind,
-    /// What a method is bound to, or the class that has adopted a getter.
+    /// What a method is bound to, the class that has adopted a getter, or a `Member`.
     pub receiver: Option<Value>,
 }
 
@@ -72,8 +76,11 @@ pub struct WrapperDescriptor;
 #[class(name = "classmethod_descriptor", holds = Builtin, call = Builtin::call_object, methods = [description, callable, descriptor])]
 pub struct ClassMethodDescriptor;
 
-#[class(name = "getset_descriptor", holds = Builtin, methods = [methods, description, descriptor])]
+#[class(name = "getset_descriptor", holds = Builtin, methods = [description, descriptor, data])]
 pub struct GetSetDescriptor;
+
+#[class(name = "member_descriptor", holds = Builtin, methods = [description, descriptor, data])]
+pub struct MemberDescriptor;
 
 #[class(name = "method-wrapper", holds = Builtin, call = Builtin::call_object, methods = [methods, description, callable, bound, comparisons])]
 pub struct MethodWrapper;
@@ -88,7 +95,9 @@ impl Builtin {
             Kind::Slot | Kind::SequenceSlot => WrapperDescriptor::CLASS,
             Kind::ClassMethod => ClassMethodDescriptor::CLASS,
             Kind::Getter | Kind::ClassAttribute => GetSetDescriptor::CLASS,
+            Kind::Field | Kind::Member => MemberDescriptor::CLASS,
         };
+        let kind = if matches!(kind, Kind::Field) { Kind::Getter } else { kind };
         Static::new(class, Builtin { definition, kind, receiver: None })
     }
 
@@ -105,7 +114,7 @@ impl Builtin {
 
     #[inline(always)]
     pub fn is_callable(&self) -> bool {
-        !matches!(self.kind, Kind::Getter | Kind::ClassAttribute)
+        !matches!(self.kind, Kind::Getter | Kind::Member | Kind::ClassAttribute)
     }
 
     /// The class that defines it.
@@ -153,8 +162,31 @@ impl Builtin {
         Ok(Ref::with_class(GetSetDescriptor::class(), getter)?.into())
     }
 
+    /// The descriptor for one of `__slots__`.
+    pub(crate) fn for_member(member: crate::builtins::Member) -> PyResult<Value> {
+        static SIGNATURE: Signature = Signature {
+            name: "member",
+            owner: super::Owner::Class(Object::CLASS),
+            text: "",
+            parameters: &[],
+            positional_only: 0,
+            positional: 0,
+            required: 0,
+            rest: false,
+            keywords: false,
+            is_slot: false,
+        };
+        static DEFINITION: Definition =
+            Definition::new(&SIGNATURE, "", |_, _| Err(type_error("'member_descriptor' object is not callable")));
+        let descriptor = Builtin { definition: &DEFINITION, kind: Kind::Member, receiver: Some(Value::new(member)) };
+        Ok(Ref::with_class(MemberDescriptor::class(), descriptor)?.into())
+    }
+
     /// `__get__`.
     pub fn get(this: &Ref<Builtin>, instance: Option<&Value>, class: &Value, t: &mut Thread) -> PyResult<Value> {
+        if let (Some(member), Some(instance)) = (this.member(), instance) {
+            return member.read(instance);
+        }
         let Definition { call, signature, .. } = this.definition;
         match (this.kind, instance) {
             (Kind::ClassAttribute, _) => call(Args::NONE, t),
@@ -166,7 +198,17 @@ impl Builtin {
     }
 
     /// `__set__`, or `__delete__` without a value.
-    pub fn set(&self, instance: &Value, value: Option<&Value>, t: &mut Thread) -> PyResult<()> {
+    pub fn set(this: &Ref<Builtin>, instance: &Value, value: Option<&Value>, t: &mut Thread) -> PyResult<()> {
+        match this.member() {
+            Some(member) => member.write(instance, value, t),
+            None if this.definition.setter.is_none() && this.as_value().is_exactly::<MemberDescriptor>() => {
+                Err(attribute_error("readonly attribute"))
+            }
+            None => this.call_setter(instance, value, t),
+        }
+    }
+
+    fn call_setter(&self, instance: &Value, value: Option<&Value>, t: &mut Thread) -> PyResult<()> {
         self.definition.signature.check_instance(instance)?;
         let Some(setter) = self.definition.setter else {
             let class = self.owner().map(|class| class.full_name()).unwrap_or_default();

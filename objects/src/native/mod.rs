@@ -7,8 +7,8 @@ mod signature;
 
 pub use args::{Args, Keywords};
 pub use builtin::{
-    Builtin, ClassMethodDescriptor, Definition, GetSetDescriptor, Kind, MethodDescriptor, MethodWrapper,
-    WrapperDescriptor,
+    Builtin, ClassMethodDescriptor, Definition, GetSetDescriptor, Kind, MemberDescriptor, MethodDescriptor,
+    MethodWrapper, WrapperDescriptor,
 };
 pub use convert::{FromArg, IntoResult, Nullable, Site, item_or_stop};
 pub use signature::{Owner, Signature};

@@ -193,6 +193,9 @@ impl Signature {
             _ if args.has_keywords() => format!("{}() takes no keyword arguments", self.long_name()),
             0 if is_simple => format!("{}() takes no arguments ({given} given)", self.long_name()),
             1 if is_simple => format!("{}() takes exactly one argument ({given} given)", self.long_name()),
+            2 if is_wrapper && fewest == 1 && self.name.ends_with("pow__") => {
+                format!("expected 1 or 2 arguments, got {given}")
+            }
             0 | 1 if is_wrapper => format!("expected {limit}{wanted} argument{}, got {given}", plural(wanted)),
             _ => format!("{} expected {limit}{wanted} argument{}, got {given}", self.short_name(), plural(wanted)),
         })

@@ -1,6 +1,5 @@
 //! Getting, setting and deleting attributes, and the descriptor protocol.
 
-use crate::builtins::MemberDescriptor;
 use crate::class::flags::{self, traits};
 use crate::class::{Attribute, Binding};
 use crate::exceptions::{AttributeError, missing_attribute};
@@ -52,13 +51,7 @@ impl Value {
     /// `__set__`, or `__delete__` without a value.
     fn assign_through(&self, instance: &Value, value: Option<Value>, t: &mut Thread) -> PyResult<()> {
         if let Some(builtin) = self.downcast::<Builtin>() {
-            return builtin.set(instance, value.as_ref(), t);
-        }
-        if let (Some(index), true) =
-            (self.exact::<MemberDescriptor>().and_then(|member| member.index_in(instance.class())), value.is_some())
-        {
-            instance.set_member(index, value, t);
-            return Ok(());
+            return Builtin::set(builtin, instance, value.as_ref(), t);
         }
         let name = if value.is_some() { name!("__set__") } else { name!("__delete__") };
         let args: smallvec::SmallVec<[Value; 2]> = [instance.clone()].into_iter().chain(value).collect();
@@ -138,7 +131,7 @@ impl Value {
     ) -> PyResult<Option<Method>> {
         let is_overriding = attribute.binding == Binding::DataDescriptor
             && in_class.as_ref().is_some_and(|found| {
-                found.is_a::<crate::native::GetSetDescriptor>() || found.class_data().traits(t) & traits::HAS_GET != 0
+                found.downcast::<Builtin>().is_some() || found.class_data().traits(t) & traits::HAS_GET != 0
             });
         if !is_overriding && let Some(fields) = Fields::of(self) {
             if let Some(value) = attribute.inline_field().and_then(|index| fields.get(index)) {
@@ -262,9 +255,9 @@ impl Type {
     fn search_class(this: &Ref<Type>, name: &Ref<Str>, t: &mut Thread) -> PyResult<Option<Value>> {
         let metaclass = this.as_value().class();
         let (attribute, in_metaclass) = metaclass.describe(name, t);
-        if attribute.binding != Binding::DataDescriptor
-            && let Some(found) = this.lookup(name, t)
-        {
+        let is_overriding = attribute.binding == Binding::DataDescriptor
+            && in_metaclass.as_ref().is_some_and(|found| found.class_data().traits(t) & traits::HAS_GET != 0);
+        if !is_overriding && let Some(found) = this.lookup(name, t) {
             return found.bind(None, this.as_value(), t).map(Some);
         }
         in_metaclass.map(|found| found.bind(Some(this.as_value()), metaclass.as_value(), t)).transpose()

@@ -106,6 +106,18 @@ impl Value {
         }
     }
 
+    /// A method whose descriptor raises `AttributeError` counts as missing.
+    #[inline]
+    fn call_comparison(&self, comparison: Comparison, other: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
+        let Some(method) = self.class_data().lookup(comparison.method(), t) else { return Ok(None) };
+        if method.class_data().has_flag(crate::class_flags::BINDS_SELF) || method.downcast::<crate::Builtin>().is_some()
+        {
+            return method.call_as_method(self, Args::positional_only(from_ref(other)), t).map(Some);
+        }
+        let bound = method.bind(Some(self), self.class().as_value(), t).catch::<exceptions::AttributeError>()?;
+        bound.map(|bound| bound.call1(other, t)).transpose()
+    }
+
     fn compare_by_methods(&self, comparison: Comparison, other: &Value, t: &mut Thread) -> PyResult<Value> {
         t.check_stack(" in comparison")?;
         if let (Some(left), Some(right)) = (self.exact::<Tuple>(), other.exact::<Tuple>()) {
@@ -116,7 +128,7 @@ impl Value {
             order.reverse();
         }
         for (this, comparison, argument) in order {
-            if let Some(result) = this.call_special(comparison.method(), from_ref(argument), t)?
+            if let Some(result) = this.call_comparison(comparison, argument, t)?
                 && !result.is_not_implemented()
             {
                 return Ok(result);

@@ -145,7 +145,8 @@ impl Value {
 
     /// Whether it can be indexed from zero, as far as its class tells.
     pub fn is_sequence(&self, t: &mut Thread) -> bool {
-        self.downcast::<Dict>().is_none() && self.has_special(name!("__getitem__"), t)
+        let is_keyed = self.downcast::<Dict>().is_some() || self.is_exactly::<crate::builtins::Union>();
+        !is_keyed && self.has_special(name!("__getitem__"), t)
     }
 
     /// Whether `iter` would try to iterate over it.
@@ -293,7 +294,7 @@ impl SequenceIterator {
     }
 
     fn __reduce__(&self, t: &mut Thread) -> PyResult<Value> {
-        let iter = t.import_from("builtins", "iter")?;
+        let iter = t.builtin("iter")?;
         Ok(match self.sequence.get() {
             Some(sequence) => (iter, (sequence,), self.index.load(Relaxed)).into(),
             None => (iter, (Tuple::empty(),)).into(),

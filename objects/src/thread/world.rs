@@ -142,6 +142,17 @@ impl Thread {
         self.import(module)?.get_attr(Str::intern(name), self)
     }
 
+    /// The built-in that the running code would find under `name`.
+    pub fn builtin(&mut self, name: &'static str) -> PyResult<Value> {
+        match self.globals(0).and_then(|globals| globals.get_name(crate::name!("__builtins__"))) {
+            Some(own) if own.downcast::<crate::Module>().is_none() => {
+                let found = own.get_item(Str::intern(name).as_value(), self);
+                crate::Catch::catch::<crate::exceptions::KeyError>(found)?.ok_or_else(|| crate::attribute_error(name))
+            }
+            _ => self.import_from("builtins", name),
+        }
+    }
+
     /// Issues a warning of category `C` that blames the running Python code.
     pub fn warn<C: Class>(&mut self, message: impl AsRef<str>) -> PyResult<()> {
         (self.world().engine.warn)(C::class(), message.as_ref(), 1, self)

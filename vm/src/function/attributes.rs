@@ -118,7 +118,7 @@ impl Function {
         required::<Str>(name, "__qualname__", "string object").map(|name| self.qualified_name.set(name, t))
     }
 
-    #[getter]
+    #[field]
     fn __doc__(&self, t: &mut Thread) -> PyResult<Value> {
         self.doc(t)
     }
@@ -129,7 +129,7 @@ impl Function {
         self.doc.set(doc, t);
     }
 
-    #[getter]
+    #[field]
     fn __module__(&self) -> Option<Value> {
         self.module.get()
     }
@@ -208,17 +208,17 @@ impl Function {
         required::<Tuple>(parameters, "__type_params__", "tuple").map(|parameters| self.type_params.set(parameters, t))
     }
 
-    #[getter]
+    #[field]
     fn __globals__(&self) -> &Ref<Dict> {
         &self.globals
     }
 
-    #[getter]
+    #[field]
     fn __builtins__(&self) -> &Value {
         &self.builtins
     }
 
-    #[getter]
+    #[field]
     fn __closure__(&self) -> Option<&Ref<Tuple>> {
         self.closure.as_ref()
     }

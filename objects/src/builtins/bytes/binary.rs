@@ -79,14 +79,16 @@ fn repr(this: &Value, t: &mut Thread) -> PyResult<TextBuf> {
     Ok(shown)
 }
 
-fn translate(this: &Value, table: &Value, delete: Option<BytesLike>, t: &mut Thread) -> PyResult<Value> {
+fn translate(this: &Value, table: &Value, delete: Option<&Value>, t: &mut Thread) -> PyResult<Value> {
     let mut mapping: [Option<u8>; 256] = std::array::from_fn(|byte| Some(byte as u8));
     if !table.is_none() {
         let table = <[u8; 256]>::try_from(&*Operand::unnamed(table).bytes_for(this, t)?);
         mapping = table.map_err(|_| value_error("translation table must be 256 characters long"))?.map(Some);
     }
     if let Some(delete) = delete {
-        delete.with(t, |deleted| deleted.iter().for_each(|byte| mapping[usize::from(*byte)] = None));
+        delete
+            .convert::<BytesLike>(t)?
+            .with(t, |deleted| deleted.iter().for_each(|byte| mapping[usize::from(*byte)] = None));
     }
     let subject = Subject::of(this, t)?;
     let mut translated = memory::with_capacity(subject.bytes.len())?;
@@ -162,7 +164,7 @@ macro_rules! binary_methods {
             fn translate(
                 this: &Value,
                 table: &Value,
-                #[named] delete: Option<BytesLike>,
+                #[named] delete: Option<&Value>,
                 t: &mut Thread,
             ) -> PyResult<Value> {
                 translate(this, table, delete, t)
@@ -175,6 +177,11 @@ macro_rules! binary_methods {
             }
 
             /// Two hexadecimal digits for each byte, with `sep` between groups of `bytes_per_sep`.
+            ///
+            /// ```text
+            /// >>> b'weft'.hex(' ', 2)
+            /// '7765 6674'
+            /// ```
             fn hex(
                 this: &Value,
                 #[named] sep: Option<&Value>,

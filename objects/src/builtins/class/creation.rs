@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::inheritance::{best_base, refresh_order};
-use crate::builtins::{Cell, ClassMethod, MemberDescriptor, StaticMethod, Super};
+use crate::builtins::{Cell, ClassMethod, Member, StaticMethod, Super};
 use crate::class::{NewClass, flags};
 use crate::exceptions::RuntimeWarning;
 use crate::prelude::*;
@@ -190,7 +190,7 @@ fn assemble(
         Some(_) => Ok(()),
     };
     for (index, name) in (first_member..).zip(&added.members) {
-        add_default(name, Value::new(MemberDescriptor { owner: class.clone(), name: name.clone(), index }))?;
+        add_default(name, Builtin::for_member(Member { owner: class.clone(), name: name.clone(), index })?)?;
     }
     let descriptors = [(flags::DICT, name!("__dict__")), (flags::WEAKREFS, name!("__weakref__"))];
     for ((flag, name), getter) in descriptors.into_iter().zip(Object::instance_parts()) {
@@ -238,20 +238,28 @@ impl Type {
     }
 }
 
+/// The `__dict__` of the native class that the instance is built on, which has the last word.
+fn native_dict_descriptor(instance: &Value, t: &mut Thread) -> Option<Ref<Builtin>> {
+    instance.class().payload_class().lookup(name!("__dict__"), t)?.into_ref().ok()
+}
+
 /// Not `object`'s own attributes: each class that gives its instances these parts adopts them.
 #[methods(instance_parts)]
 impl Object {
     /// The instance's attributes.
     #[getter]
-    fn __dict__(this: &Value, t: &mut Thread) -> PyResult<Ref<Dict>> {
-        this.dict_attribute(t)
+    fn __dict__(this: &Value, t: &mut Thread) -> PyResult<Value> {
+        match native_dict_descriptor(this, t) {
+            Some(native) => Builtin::get(&native, Some(this), this.class().as_value(), t),
+            None => this.dict_attribute(t).map(Value::from),
+        }
     }
 
     #[setter]
     #[rename("__dict__")]
     fn set_dict(this: &Value, dict: Option<&Value>, t: &mut Thread) -> PyResult<()> {
-        if this.downcast::<Module>().is_some() {
-            return Err(attribute_error("readonly attribute"));
+        if let Some(native) = native_dict_descriptor(this, t) {
+            return Builtin::set(&native, this, dict, t);
         }
         this.dict_attribute(t)?;
         this.set_dict_attribute(dict.or(Some(Dict::new().as_value())), t)

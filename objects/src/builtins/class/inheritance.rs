@@ -1,6 +1,6 @@
 //! A class's bases: which of them lays out its instances, and in which order they are searched.
 
-use crate::builtins::MemberDescriptor;
+use crate::builtins::Member;
 use crate::class::flags;
 use crate::prelude::*;
 
@@ -127,34 +127,35 @@ fn refresh_descendants(class: &Ref<Type>, done: &mut Vec<Reordering>, t: &mut Th
     class.subclasses(t).iter().try_for_each(|subclass| refresh_descendants(subclass, done, t))
 }
 
-/// The name of each member that `__slots__` made, in the order of their places.
-fn slot_names(class: &Ref<Type>) -> PyResult<Vec<(usize, Vec<u8>)>> {
-    let mut names = Vec::new();
-    for class in std::iter::successors(Some(class.clone()), |class| class.base()).take_while(|it| it.is_heap_class()) {
-        for (_, value) in class.namespace()?.items() {
-            let member = value.exact::<MemberDescriptor>().filter(|member| member.owner.is(&class));
-            names.extend(member.map(|member| (member.index, member.name.as_bytes().to_vec())));
-        }
-    }
+/// The names of the members that the class's own `__slots__` made, in the order of their places.
+fn slot_names(class: &Ref<Type>) -> PyResult<Vec<Vec<u8>>> {
+    let own_name = |(_, value): (Value, Value)| {
+        Member::behind(&value).filter(|member| member.owner.is(class)).map(|member| member.name.as_bytes().to_vec())
+    };
+    let mut names: Vec<_> = class.namespace()?.items().filter_map(own_name).collect();
     names.sort();
     Ok(names)
 }
 
-/// Fails unless `new` can take the place of `old` as the `attribute` of something. `flags` must also be the same.
-pub fn check_interchangeable(old: &Ref<Type>, new: &Ref<Type>, attribute: &str, alike: u32) -> PyResult<()> {
-    let native_part = |class: &Ref<Type>| {
-        let native = std::iter::successors(Some(class.clone()), |class| class.base()).find(|it| !it.is_heap_class());
-        Value::from(native.as_ref().map(solid_base))
-    };
+/// Whether instances of the two hold the same things, as those of siblings with the same `__slots__` do.
+fn hold_the_same(first: &Ref<Type>, second: &Ref<Type>) -> PyResult<bool> {
+    let (first, second) = (solid_base(first), solid_base(second));
+    let are_siblings =
+        first.is_heap_class() && second.is_heap_class() && Value::from(first.base()).is(&Value::from(second.base()));
+    Ok(first.is(&second)
+        || (are_siblings
+            && first.member_count() == second.member_count()
+            && slot_names(&first)? == slot_names(&second)?))
+}
+
+/// Fails unless `new` can take the place of `old` as the `attribute` of something.
+pub fn check_interchangeable(old: &Ref<Type>, new: &Ref<Type>, attribute: &str) -> PyResult<()> {
     let (old_name, new_name) = (old.full_name(), new.full_name());
     if old.has_flag(flags::TRACKED) != new.has_flag(flags::TRACKED) {
         return Err(type_error(format!("{attribute} assignment: '{new_name}' deallocator differs from '{old_name}'")));
     }
-    let is_alike = native_part(old).is(&native_part(new))
-        && old.member_count() == new.member_count()
-        && old.layout.flags & alike == new.layout.flags & alike
-        && slot_names(old)? == slot_names(new)?;
-    if !is_alike {
+    let alike = flags::DICT | flags::WEAKREFS;
+    if old.layout.flags & alike != new.layout.flags & alike || !hold_the_same(old, new)? {
         return Err(type_error(format!(
             "{attribute} assignment: '{new_name}' object layout differs from '{old_name}'"
         )));
@@ -181,7 +182,7 @@ pub fn assign_bases(class: &Ref<Type>, bases: &Value, t: &mut Thread) -> PyResul
     }
     let (base, old_base, old_bases) =
         (best_base(bases)?, class.base().unwrap_or_else(|| Object::class().clone()), class.bases());
-    check_interchangeable(&old_base, &base, "__bases__", flags::DICT | flags::WEAKREFS)?;
+    check_interchangeable(&old_base, &base, "__bases__")?;
     class.set_bases(base, bases.clone(), t)?;
     let mut done = Vec::new();
     let outcome = refresh_descendants(class, &mut done, t);

@@ -148,13 +148,13 @@ impl Complex {
     }
 
     /// The real part.
-    #[getter]
+    #[field]
     fn real(&self) -> f64 {
         self.real
     }
 
     /// The imaginary part.
-    #[getter]
+    #[field]
     fn imag(&self) -> f64 {
         self.imag
     }

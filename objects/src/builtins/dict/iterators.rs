@@ -123,7 +123,7 @@ impl DictCursor {
 
     /// What pickles the iterator as one over a list of what is left.
     pub fn reduce(&self, part: Part, t: &mut Thread) -> PyResult<Value> {
-        let (iter, mut position) = (t.import_from("builtins", "iter")?, self.position.load(Relaxed));
+        let (iter, mut position) = (t.builtin("iter")?, self.position.load(Relaxed));
         let rest = std::iter::from_fn(|| self.step(&mut position)).take(self.length_hint());
         Ok((iter, (List::new(rest.map(|entry| part.of(entry)))?,)).into())
     }

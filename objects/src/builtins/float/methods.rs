@@ -46,6 +46,11 @@ impl Float {
     }
 
     /// Reads hexadecimal text, such as `hex` writes.
+    ///
+    /// ```text
+    /// >>> float.fromhex('0x1.8p3')
+    /// 12.0
+    /// ```
     #[class_method]
     fn fromhex(class: &Ref<Type>, string: &str, t: &mut Thread) -> PyResult<Value> {
         instance_by_calling::<Float>(class, hexadecimal::read(string)?.into(), t)
@@ -131,6 +136,11 @@ impl Float {
     }
 
     /// The exact value as a numerator and a positive denominator, in lowest terms.
+    ///
+    /// ```text
+    /// >>> (0.375).as_integer_ratio()
+    /// (3, 8)
+    /// ```
     fn as_integer_ratio(this: &Value) -> PyResult<(IBig, IBig)> {
         let number = number(this);
         check_finite(number, "Infinity to integer ratio", "NaN to integer ratio")?;
@@ -144,6 +154,11 @@ impl Float {
     }
 
     /// The exact value, in hexadecimal.
+    ///
+    /// ```text
+    /// >>> (12.0).hex()
+    /// '0x1.8000000000000p+3'
+    /// ```
     fn hex(this: &Value) -> String {
         hexadecimal::write(number(this))
     }

@@ -121,16 +121,31 @@ impl Int {
     }
 
     /// How many binary digits the absolute value has.
+    ///
+    /// ```text
+    /// >>> (256).bit_length()
+    /// 9
+    /// ```
     fn bit_length(this: &Value) -> usize {
         huge::bit_length(&number(this))
     }
 
     /// How many binary digits of the absolute value are ones.
+    ///
+    /// ```text
+    /// >>> (0b1011).bit_count()
+    /// 3
+    /// ```
     fn bit_count(this: &Value) -> usize {
         number(this).as_sign_words().1.iter().map(|word| word.count_ones() as usize).sum()
     }
 
     /// The integer and 1.
+    ///
+    /// ```text
+    /// >>> (7).as_integer_ratio()
+    /// (7, 1)
+    /// ```
     fn as_integer_ratio(this: &Value) -> PyResult<(Value, i32)> {
         Ok((exact(this)?, 1))
     }

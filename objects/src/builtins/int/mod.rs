@@ -19,6 +19,11 @@ pub(crate) use methods::signed_hash;
 use crate::prelude::*;
 
 /// An integer of any size.
+///
+/// ```text
+/// >>> int('ff', base=16)
+/// 255
+/// ```
 // An exact `int` that fits is always inline and has no payload, so methods take `this: &Value`.
 #[derive(Trace)]
 #[class(name = "int", subclassable, match_self, methods = [methods, operators, comparisons, constructor, formatting, byte_conversions])]

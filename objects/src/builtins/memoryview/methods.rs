@@ -174,6 +174,11 @@ impl MemoryView {
     }
 
     /// Two hexadecimal digits for each byte, with `sep` between groups of `bytes_per_sep`.
+    ///
+    /// ```text
+    /// >>> memoryview(b'ok').hex(':')
+    /// '6f:6b'
+    /// ```
     fn hex(
         &self,
         #[named] sep: Option<&Value>,

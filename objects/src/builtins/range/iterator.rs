@@ -25,7 +25,7 @@ pub(super) fn over(start: &Value, step: &Value, length: &Value) -> Value {
 
 /// Pickles an iterator as a new one over what it has left.
 fn reduce(start: Value, stop: Value, step: Value, t: &mut Thread) -> PyResult<Value> {
-    Ok((t.import_from("builtins", "iter")?, (Value::new(Range::new(start, stop, step, t)?),), ()).into())
+    Ok((t.builtin("iter")?, (Value::new(Range::new(start, stop, step, t)?),), ()).into())
 }
 
 /// Iterates over a range.

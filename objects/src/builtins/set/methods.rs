@@ -305,7 +305,7 @@ impl SetIterator {
     }
 
     fn __reduce__(&self, t: &mut Thread) -> PyResult<Value> {
-        let (iter, rest) = (t.import_from("builtins", "iter")?, List::empty());
+        let (iter, rest) = (t.builtin("iter")?, List::empty());
         let mut position = self.position.load(Relaxed);
         while let Some(key) = self.step(&mut position, t)? {
             rest.push(key, t)?;

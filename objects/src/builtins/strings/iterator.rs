@@ -46,7 +46,7 @@ impl Cursor {
 
     fn reduce(&self, empty: Value, t: &mut Thread) -> PyResult<Value> {
         // Finding `iter` can run code that advances this iterator, so it comes first.
-        let iter = t.import_from("builtins", "iter")?;
+        let iter = t.builtin("iter")?;
         Ok(match self.progress(t) {
             Some((source, index, _)) => (iter, (source,), index).into(),
             None => (iter, (empty,)).into(),

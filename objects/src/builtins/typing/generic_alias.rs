@@ -125,7 +125,7 @@ impl GenericAlias {
     fn __reduce__(this: &Ref<Self>, t: &mut Thread) -> PyResult<Value> {
         if this.is_starred {
             let iterator = this.with(&this.args, false).get_iter(t)?;
-            return Ok((t.import_from("builtins", "next")?, (iterator,)).into());
+            return Ok((t.builtin("next")?, (iterator,)).into());
         }
         Ok((this.as_value().class(), (&this.origin, &this.args)).into())
     }
@@ -188,7 +188,7 @@ impl GenericAliasIterator {
     }
 
     fn __reduce__(&self, t: &mut Thread) -> PyResult<Value> {
-        let iter = t.import_from("builtins", "iter")?;
+        let iter = t.builtin("iter")?;
         Ok((iter, (self.alias.get().unwrap_or_else(|| Tuple::empty().into()),)).into())
     }
 }
