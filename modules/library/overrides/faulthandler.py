@@ -40,13 +40,13 @@ def _descriptor(file: object) -> int:
         if file < 0:
             raise ValueError("file is not a valid file descriptor")
         return file
-    descriptor = file.fileno()
-    file.flush()
+    descriptor = file.fileno()  # type: ignore[attr-defined, union-attr]
+    file.flush()  # type: ignore[attr-defined, union-attr]
     return descriptor
 
 
 def _stack(title: str, frame: FrameType | None) -> str:
-    lines = []
+    lines: list[str] = []
     while frame is not None and len(lines) < _MOST_FRAMES:
         if frame.f_globals is not globals():
             lines.append(f'  File "{frame.f_code.co_filename}", line {frame.f_lineno} in {frame.f_code.co_name}\n')

@@ -4,18 +4,25 @@ pub(crate) mod faults;
 mod monitoring;
 pub(crate) mod suggestions;
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use pyweft_objects::exceptions::display::Hooks;
 use pyweft_objects::prelude::*;
 use pyweft_objects::struct_sequence;
+use pyweft_vm::code::HiddenColumns;
 use pyweft_vm::generator::{AsyncGeneratorHooks, OriginDepth};
 use pyweft_vm::observe::{self, HookKind};
 use pyweft_vm::{Frame, FrameObject};
+
+use crate::sys::audit;
 
 pub fn install(system: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     system.add_functions(Hooks::functions(), t)?;
     system.add("__excepthook__", system.dict.get_name(name!("excepthook")), t)?;
     system.add("__unraisablehook__", system.dict.get_name(name!("unraisablehook")), t)?;
     system.add_functions(Debugging::functions(), t)?;
+    let hides_columns = crate::lifecycle::settings(t).x_option("no_debug_ranges").is_some();
+    t.state::<HiddenColumns>().0.store(hides_columns, Relaxed);
     system.add("monitoring", monitoring::create(t)?, t)
 }
 
@@ -60,7 +67,9 @@ struct Debugging;
 impl Debugging {
     /// Give the running frame, or that of the caller `depth` levels up.
     fn _getframe(#[default(0)] depth: i32, t: &mut Thread) -> PyResult<Ref<FrameObject>> {
-        frame_at(depth, t).map(Frame::object).ok_or_else(|| value_error("call stack is not deep enough"))
+        let frame =
+            frame_at(depth, t).map(Frame::object).ok_or_else(|| value_error("call stack is not deep enough"))?;
+        audit("sys._getframe", std::slice::from_ref(frame.as_value()), t).map(|()| frame)
     }
 
     /// Give the module name of the running code, or of the caller `depth` levels up, or `None`.
@@ -69,38 +78,49 @@ impl Debugging {
         #[default(0)]
         depth: i32,
         t: &mut Thread,
-    ) -> Option<Value> {
-        frame_at(depth, t)?.function().module.get()
+    ) -> PyResult<Option<Value>> {
+        audit("sys._getframemodulename", &[depth.into()], t)?;
+        Ok(frame_at(depth, t).and_then(|frame| frame.function().module.get()))
     }
 
     /// Map each thread's identifier to its innermost frame.
     fn _current_frames(t: &mut Thread) -> PyResult<Ref<Dict>> {
+        audit("sys._current_frames", &[], t)?;
         by_thread(t, |thread| Some(Frame::top(thread)?.object().into()))
     }
 
     /// Map each thread's identifier to the exception that it is handling, or to `None`.
     fn _current_exceptions(t: &mut Thread) -> PyResult<Ref<Dict>> {
+        audit("sys._current_exceptions", &[], t)?;
         by_thread(t, |thread| Some(thread.handled_exception().into()))
     }
 
     /// Have `function` called as this thread enters each frame. What it returns is told of that frame's lines.
-    fn settrace(function: Value, t: &mut Thread) {
+    fn settrace(function: Value, t: &mut Thread) -> PyResult<()> {
+        audit("sys.settrace", &[], t)?;
         observe::set_hook(HookKind::Trace, function.unless_none(), t);
+        Ok(())
     }
 
     /// Have `function` called at each call and return on this thread.
-    fn setprofile(function: Value, t: &mut Thread) {
+    fn setprofile(function: Value, t: &mut Thread) -> PyResult<()> {
+        audit("sys.setprofile", &[], t)?;
         observe::set_hook(HookKind::Profile, function.unless_none(), t);
+        Ok(())
     }
 
     /// As `settrace`, for every running thread.
-    fn _settraceallthreads(function: Value, t: &mut Thread) {
+    fn _settraceallthreads(function: Value, t: &mut Thread) -> PyResult<()> {
+        audit("sys.settrace", &[], t)?;
         observe::post_hook(HookKind::Trace, function.unless_none(), None, t);
+        Ok(())
     }
 
     /// As `setprofile`, for every running thread.
-    fn _setprofileallthreads(function: Value, t: &mut Thread) {
+    fn _setprofileallthreads(function: Value, t: &mut Thread) -> PyResult<()> {
+        audit("sys.setprofile", &[], t)?;
         observe::post_hook(HookKind::Profile, function.unless_none(), None, t);
+        Ok(())
     }
 
     /// Give this thread's trace function, or `None`.

@@ -99,6 +99,7 @@ impl Monitoring {
         let known = Event::ALL
             .get(event.trailing_zeros() as usize)
             .ok_or_else(|| value_error(format!("invalid event {event}")))?;
+        crate::sys::audit("sys.monitoring.register_callback", std::slice::from_ref(&func), t)?;
         Ok(t.state::<Tools>().set_callback(tool_id.0, *known, func.unless_none(), t))
     }
 

@@ -1,8 +1,11 @@
 //! Reporting exceptions that nothing caught, through `sys.excepthook` and `sys.unraisablehook`.
 //!
 //! The library's `traceback` module does the formatting. When it cannot run, [`super::plain`] does.
+//! The library runs masked, since its failures are dropped and an interrupt must not go with them.
 
 use std::io::Write;
+
+use pyweft_runtime::Mask;
 
 use super::classes::SystemExit;
 use super::{Traceback, plain};
@@ -41,17 +44,17 @@ fn report_on_stderr(text: &str, t: &mut Thread) {
 
 /// The traceback and message, with those of the exceptions that led to this one.
 pub fn format_exception(exception: &Ref<BaseException>, t: &mut Thread) -> String {
-    let mut by_library = || -> PyResult<String> {
+    let by_library = |t: &mut Thread| -> PyResult<String> {
         let lines = t.import_from("traceback", "format_exception")?.call1(exception.as_value(), t)?.to_vec(t)?;
         lines.iter().map(|line| Ok(line.str(t)?.to_string())).collect()
     };
-    by_library().unwrap_or_else(|_| plain::describe(exception.as_value(), t).as_text().to_string())
+    t.masked(Mask::Exit, by_library).unwrap_or_else(|_| plain::describe(exception.as_value(), t).as_text().to_string())
 }
 
 /// Prints what `format_exception` gives to `file`, or else to `sys.stderr`.
 pub fn print_exception(exception: &Value, file: Option<&Value>, t: &mut Thread) {
     let stream = file.cloned().or_else(|| system_attribute(name!("stderr"), t));
-    let mut by_library = |stream: &Value| {
+    let by_library = |stream: &Value, t: &mut Thread| {
         if file.is_some() {
             let args = [exception.clone(), stream.clone()];
             t.import_from("traceback", "print_exception")?.call_with(Args::new(&args, &[name!("file").into()]), t)?;
@@ -60,10 +63,9 @@ pub fn print_exception(exception: &Value, file: Option<&Value>, t: &mut Thread) 
         }
         stream.call_method(name!("flush"), &[], t).catch::<exceptions::Exception>()
     };
-    if !stream
-        .as_ref()
-        .is_some_and(|stream| stream.is_none() || exception.is_a::<BaseException>() && by_library(stream).is_ok())
-    {
+    if !stream.as_ref().is_some_and(|stream| {
+        stream.is_none() || exception.is_a::<BaseException>() && t.masked(Mask::Exit, |t| by_library(stream, t)).is_ok()
+    }) {
         report(stream.as_ref(), &plain::describe(exception, t), t);
     }
 }

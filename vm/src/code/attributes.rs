@@ -193,7 +193,13 @@ impl Code {
 
     /// Iterate over each instruction's (line, end line, column, end column).
     fn co_positions(&self, t: &mut Thread) -> PyResult<Value> {
+        let hides_columns = t.state::<super::HiddenColumns>().0.load(std::sync::atomic::Ordering::Relaxed);
         let position = |span: &Span| {
+            let span = if hides_columns {
+                Span { end_line: span.line, column: u32::MAX, end_column: u32::MAX, ..*span }
+            } else {
+                *span
+            };
             let known = |number: u32| span.line().filter(|_| number.cast_signed() >= 0).map(|_| number).into();
             [span.line, span.end_line, span.column, span.end_column].map(known)
         };

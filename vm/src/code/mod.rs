@@ -16,6 +16,10 @@ use crate::eval::Linked;
 /// Longer text is unlikely to be an attribute's name or a key.
 const LONGEST_INTERNED: usize = 64;
 
+/// Whether the interpreter keeps columns to itself, so that tracebacks underline nothing.
+#[derive(Trace, Default)]
+pub struct HiddenColumns(pub std::sync::atomic::AtomicBool);
+
 /// Compiled Python code.
 #[derive(Trace)]
 #[class(name = "code", weakrefs, methods)]

@@ -101,12 +101,12 @@ impl Frame {
 
 impl HeapFrame {
     /// Ends a generator's frame. Its object, if that lives on, keeps the variables.
-    pub fn end(self, back: Option<&Frame>, t: &Thread) {
+    pub fn end(self, t: &Thread) {
         self.caller.set(ptr::null());
         self.generator.set(pyweft_objects::Raw::EMPTY);
         if let Some(object) = self.take_wanted_object() {
             self.registers()[self.code().bytecode().locals.len()..].iter().for_each(super::Register::clear);
-            object.take_over(Some(self), back.map(Frame::object), t);
+            object.take_over(Some(self), None, t);
         }
     }
 

@@ -127,9 +127,8 @@ impl Step {
         let is_new = !self.has_started.load(Relaxed);
         if is_new && self.generator.progress.is_stepping.load(Relaxed) {
             self.has_ended.store(true, Relaxed);
-            let method =
-                if matches!(self.action, Action::Send(_)) { String::new() } else { format!("{}(): ", self.method()) };
-            return Err(runtime_error(format!("{method}asynchronous generator is already running")));
+            let method = if matches!(self.action, Action::Send(_)) { "anext" } else { self.method() };
+            return Err(runtime_error(format!("{method}(): asynchronous generator is already running")));
         }
         Ok(is_new)
     }

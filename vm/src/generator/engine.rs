@@ -224,7 +224,7 @@ impl Generator {
             suspended.sent.clear();
             let owned = HeapFrame::from_pointer(suspended.frame.swap(ptr::null_mut(), Relaxed));
             suspended.state.store(State::Finished as u8, Release);
-            owned.into_iter().for_each(|frame| frame.end(Frame::top(t), t));
+            owned.into_iter().for_each(|frame| frame.end(t));
         }
     }
 
@@ -309,7 +309,7 @@ impl Generator {
         // SAFETY: the claimant owns the frame.
         let frame = unsafe { HeapFrame::from_pointer(this.suspended.frame.swap(ptr::null_mut(), Relaxed)) };
         this.suspended.state.store(State::Finished as u8, Release);
-        frame.into_iter().for_each(|frame| frame.end(None, t));
+        frame.into_iter().for_each(|frame| frame.end(t));
         true
     }
 

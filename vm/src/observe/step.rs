@@ -148,7 +148,7 @@ fn call_details(frame: &Frame, instr: Instr, t: &mut Thread) -> Option<[Value; 2
         _ => return None,
     };
     let callee = frame.register(base).get()?;
-    Some(match callee.exact::<BoundMethod>() {
+    Some(match callee.exact::<BoundMethod>().filter(|_| !matches!(instr, Instr::CallUnpacked { .. })) {
         Some(method) => [method.function.clone(), method.receiver.clone()],
         None => [callee, first.unwrap_or_else(|| t.state::<Tools>().missing.clone())],
     })
@@ -158,7 +158,8 @@ fn call(frame: &Frame, details: &[Value; 2], t: &mut Thread) -> PyResult<Flow> {
     fire(Event::Call, frame, details, t)?;
     let was_announced = t.frames.is_observed && super::events::is_call_watched(frame, t);
     let flow = general::execute(frame, t);
-    if was_announced && details[0].exact::<Function>().is_none() && !matches!(flow, Ok(Flow::Entered)) {
+    let is_native = !details[0].is_exactly::<Function>() && !details[0].is_exactly::<BoundMethod>();
+    if was_announced && is_native && !matches!(flow, Ok(Flow::Entered)) {
         fire(if flow.is_ok() { Event::NativeReturn } else { Event::NativeRaise }, frame, details, t)?;
     }
     flow
