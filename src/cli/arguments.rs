@@ -48,7 +48,7 @@ pub fn parse() -> Result<Request, Error> {
         writes_bytecode: true,
         ..Settings::default()
     };
-    let mut skips_first_line = false;
+    let (mut skips_first_line, mut ignores_seed) = (false, false);
     let (program, name) = loop {
         match parser.next()? {
             None => break (Program::StandardInput, "".into()),
@@ -71,6 +71,7 @@ pub fn parse() -> Result<Request, Error> {
             Some(Short('I')) => settings.is_isolated = true,
             Some(Short('P')) => settings.has_safe_path = true,
             Some(Short('q')) => settings.is_quiet = true,
+            Some(Short('R')) => ignores_seed = true,
             Some(Short('s')) => settings.uses_user_site = false,
             Some(Short('S')) => settings.uses_site = false,
             Some(Short('u')) => settings.is_unbuffered = true,
@@ -82,7 +83,7 @@ pub fn parse() -> Result<Request, Error> {
     if settings.is_isolated {
         (settings.uses_environment, settings.uses_user_site, settings.has_safe_path) = (false, false, true);
     }
-    apply_environment(&mut settings)?;
+    apply_environment(&mut settings, ignores_seed)?;
     Ok(Request::Run(program, Box::new(settings)))
 }
 
@@ -105,7 +106,7 @@ pub fn option(name: &str, variable: &str, settings: &Settings) -> Option<String>
     settings.x_option(name).map(str::to_owned).or_else(|| text(variable, settings))
 }
 
-fn apply_environment(settings: &mut Settings) -> Result<(), Error> {
+fn apply_environment(settings: &mut Settings, ignores_seed: bool) -> Result<(), Error> {
     settings.optimize = settings.optimize.max(level("PYTHONOPTIMIZE", settings));
     settings.verbose = settings.verbose.max(level("PYTHONVERBOSE", settings));
     settings.inspects |= level("PYTHONINSPECT", settings) > 0;
@@ -128,7 +129,11 @@ fn apply_environment(settings: &mut Settings) -> Result<(), Error> {
         let invalid = format!("int_max_str_digits: invalid limit; must be >= {least} or 0 for unlimited");
         settings.max_int_digits = Some(limit.ok_or(invalid)?);
     }
-    if let Some(seed) = text("PYTHONHASHSEED", settings).filter(|seed| seed != "random") {
+    if let Some(count) = option("cpu_count", "PYTHON_CPU_COUNT", settings).filter(|count| count != "default") {
+        let count = count.parse().ok().filter(|count| *count > 0);
+        settings.cpu_count = Some(count.ok_or("cpu_count must be a positive number or \"default\"")?);
+    }
+    if let Some(seed) = text("PYTHONHASHSEED", settings).filter(|seed| seed != "random" && !ignores_seed) {
         let invalid = "PYTHONHASHSEED must be \"random\" or an integer in range [0; 4294967295]";
         let seed: u32 = seed.parse().map_err(|_| invalid)?;
         pyweft_objects::text::set_hash_seed(seed.into());
@@ -159,7 +164,9 @@ fn choose_encodings(settings: &mut Settings) -> Result<(), Error> {
     }
     if !errors.is_empty() {
         settings.stream_errors = errors.to_owned();
-    } else if encoding.is_empty() && (settings.utf8_mode || locale == "C" || locale.starts_with("C.")) {
+    } else if encoding.is_empty()
+        && (settings.utf8_mode || matches!(&*locale, "C" | "POSIX") || locale.starts_with("C."))
+    {
         settings.stream_errors = "surrogateescape".to_owned();
     }
     Ok(())

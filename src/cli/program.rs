@@ -30,6 +30,21 @@ fn read_bytes(file_name: &Value, t: &mut Thread) -> PyResult<Value> {
     file.call_method(name!("close"), &[], t).and(bytes)
 }
 
+/// Unlike `compile`, it says where. Text in UTF-16 is the usual cause.
+fn refuse_nulls(source: &[u8], file_name: &Value, t: &mut Thread) -> PyResult<()> {
+    let Some(place) = source.iter().position(|byte| *byte == 0) else { return Ok(()) };
+    let lines: Vec<_> = source[..place].split(|byte| *byte == b'\n').collect();
+    let (message, text) = match source {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => ("source code cannot be UTF-16; save the file as UTF-8", None),
+        _ => (
+            "source code cannot contain null bytes",
+            lines.last().map(|line| String::from_utf8_lossy(line).into_owned()),
+        ),
+    };
+    let args = [message.into(), (file_name, lines.len(), 0, text).into()];
+    Err(Raised::by_calling(exceptions::SyntaxError::class().as_value(), &args, t))
+}
+
 fn run_module(name: Value, sets_argv: bool, t: &mut Thread) -> PyResult<()> {
     t.import_from("runpy", "_run_module_as_main")?.call2(&name, &sets_argv.into(), t).map(drop)
 }
@@ -77,12 +92,11 @@ fn run_file(path: &Path, skips_first_line: bool, main: &Module, t: &mut Thread) 
     call_helper_later(name!("set_main_loader"), vec![file_name.clone(), is_compiled.into()], t)?;
     let code = if is_compiled {
         call_helper(name!("main_code"), &[], t)?
-    } else if skips_first_line {
-        let bytes = source.convert::<&Bytes>(t)?.as_bytes();
-        let rest = &bytes[bytes.iter().position(|byte| *byte == b'\n').unwrap_or(bytes.len())..];
-        compile(Bytes::new(rest)?.into(), &file_name, t)?
     } else {
-        compile(source, &file_name, t)?
+        let bytes = source.convert::<&Bytes>(t)?.as_bytes();
+        let skipped = if skips_first_line { bytes.iter().take_while(|byte| **byte != b'\n').count() } else { 0 };
+        refuse_nulls(&bytes[skipped..], &file_name, t)?;
+        compile(Bytes::new(&bytes[skipped..])?.into(), &file_name, t)?
     };
     run_as_file(&code, file_name, main, t).map(|()| 0)
 }

@@ -1,12 +1,18 @@
 """The interactive prompt: the library's line editor at a terminal, and a plain one elsewhere."""
 
 import code
+import linecache
 import os
 import sys
+from types import CodeType
 
 
 class _PlainConsole(code.InteractiveConsole):
     """Prompts on standard error, so that standard output holds only results."""
+
+    def runcode(self, code: CodeType) -> None:
+        linecache._register_code(code, "\n".join(self.buffer), self.filename)
+        super().runcode(code)
 
     def raw_input(self, prompt: object = "") -> str:
         sys.stdout.flush()

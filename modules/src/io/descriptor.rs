@@ -27,7 +27,7 @@ impl Descriptor {
     /// Appends at most `size` bytes, for which `into` has room.
     pub fn read(self, into: &mut Vec<u8>, size: usize) -> Result<usize> {
         let start = into.len();
-        if into.capacity() - start == size {
+        if size > 0 && into.capacity() - start == size {
             return Ok(rustix::io::read(self, rustix::buffer::spare_capacity(into))?);
         }
         into.resize(start + size, 0);

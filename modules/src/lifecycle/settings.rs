@@ -24,6 +24,7 @@ pub struct Settings {
     pub cache_prefix: Option<PathBuf>,
     /// Given only if the user chose it.
     pub max_int_digits: Option<usize>,
+    pub cpu_count: Option<i32>,
     pub optimize: u8,
     pub verbose: u8,
     pub bytes_warning: u8,
@@ -57,6 +58,7 @@ impl Default for Settings {
             stream_errors: "strict".to_owned(),
             cache_prefix: None,
             max_int_digits: None,
+            cpu_count: None,
             optimize: 0,
             verbose: 0,
             bytes_warning: 0,

@@ -85,8 +85,9 @@ impl Machine {
     }
 
     /// How many processors the machine has, if that is known.
-    fn cpu_count() -> Option<i64> {
-        Some(system::sysconf(libc::_SC_NPROCESSORS_ONLN)).filter(|count| *count > 0)
+    fn cpu_count(t: &mut Thread) -> Option<i64> {
+        let chosen = crate::lifecycle::settings(t).cpu_count.map(i64::from);
+        chosen.or_else(|| Some(system::sysconf(libc::_SC_NPROCESSORS_ONLN))).filter(|count| *count > 0)
     }
 
     /// How many processes could run, on average over 1, 5 and 15 minutes.

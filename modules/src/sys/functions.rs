@@ -203,7 +203,7 @@ impl Functions {
 
     /// The count of processors that `-X cpu_count` has set, or -1.
     fn _get_cpu_count_config(t: &mut Thread) -> i32 {
-        settings(t).x_option("cpu_count").and_then(|count| count.parse().ok()).unwrap_or(-1)
+        settings(t).cpu_count.unwrap_or(-1)
     }
 
     /// Makes the attributes that are too costly to have at every start.
