@@ -49,37 +49,46 @@ fn fits_a_step(first: usize, second: usize) -> bool {
 }
 
 pub fn multiply(left: &IBig, right: &IBig, t: &mut Thread) -> PyResult<IBig> {
-    let sizes = (left.as_sign_words().1.len(), right.as_sign_words().1.len());
-    if sizes.0 + sizes.1 <= QUADRATIC_STEP_WORDS {
+    let (left_words, right_words) = (left.as_sign_words().1, right.as_sign_words().1);
+    if left_words.len() + right_words.len() <= QUADRATIC_STEP_WORDS {
         return Ok(left * right);
     }
-    Ok(IBig::from_parts(left.sign() * right.sign(), multiply_unsigned(&magnitude(left), &magnitude(right), t)?))
+    Ok(IBig::from_parts(left.sign() * right.sign(), multiply_words(left_words, right_words, t)?))
 }
 
-/// Karatsuba's method, down to factors that fit a step.
 pub fn multiply_unsigned(left: &UBig, right: &UBig, t: &mut Thread) -> PyResult<UBig> {
     t.poll()?;
-    let (short, long) = if words(left) < words(right) { (left, right) } else { (right, left) };
-    check_bits((words(short) + words(long)) * WORD_BITS * 4)?;
-    if fits_a_step(words(short), words(long)) {
-        return Ok(short * long);
+    if words(left) + words(right) <= QUADRATIC_STEP_WORDS {
+        return Ok(left * right);
     }
-    let half = words(long) / 2;
-    let shift = half * WORD_BITS;
-    let (long_low, long_high) = split(long, half);
-    if words(short) <= half {
-        let high = multiply_unsigned(short, &long_high, t)? << shift;
-        return Ok(high + multiply_unsigned(short, &long_low, t)?);
+    multiply_words(left.as_words(), right.as_words(), t)
+}
+
+/// Karatsuba's method, down to factors that fit a step. Even a pass over the words is long, so a poll follows each.
+fn multiply_words(left: &[Word], right: &[Word], t: &mut Thread) -> PyResult<UBig> {
+    t.poll()?;
+    let (short, long) = if left.len() < right.len() { (left, right) } else { (right, left) };
+    check_bits((short.len() + long.len()) * WORD_BITS * 4)?;
+    if fits_a_step(short.len(), long.len()) {
+        let long = UBig::from_words(long);
+        return Ok(if std::ptr::eq(left, right) { long.sqr() } else { long * UBig::from_words(short) });
     }
-    t.poll()?;
-    let (short_low, short_high) = split(short, half);
-    let low = multiply_unsigned(&short_low, &long_low, t)?;
-    let high = multiply_unsigned(&short_high, &long_high, t)?;
-    let middle = multiply_unsigned(&(short_low + short_high), &(long_low + long_high), t)? - &low - &high;
-    t.poll()?;
-    let upper = (high << shift) + middle;
-    t.poll()?;
-    Ok((upper << shift) + low)
+    let half = long.len() / 2;
+    let (long_low, long_high) = long.split_at(half);
+    let join = |high: UBig, low: UBig, t: &mut Thread| {
+        t.poll()?;
+        let shifted = high << (half * WORD_BITS);
+        t.poll().map(|()| shifted + low)
+    };
+    if short.len() <= half {
+        return join(multiply_words(short, long_high, t)?, multiply_words(short, long_low, t)?, t);
+    }
+    let (short_low, short_high) = short.split_at(half);
+    let (low, high) = (multiply_words(short_low, long_low, t)?, multiply_words(short_high, long_high, t)?);
+    let mut sum = |low, high| t.poll().map(|()| UBig::from_words(low) + UBig::from_words(high));
+    let (short_sum, long_sum) = (sum(short_low, short_high)?, sum(long_low, long_high)?);
+    let middle = multiply_unsigned(&short_sum, &long_sum, t)? - &low - &high;
+    join(join(high, middle, t)?, low, t)
 }
 
 /// The quotient, rounded down, and a remainder with the sign of `divisor`, which must not be zero.
