@@ -2,7 +2,6 @@
 
 use std::ffi::CString;
 use std::io::{self, ErrorKind};
-use std::os::fd::IntoRawFd;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
 
@@ -10,13 +9,13 @@ use libc::{O_ACCMODE, O_APPEND, O_CREAT, O_EXCL, O_RDONLY, O_RDWR, O_TRUNC, O_WR
 use pyweft_objects::builtins::{BytesLike, WritableBuffer};
 use pyweft_objects::exceptions::{os_error, warnings};
 use pyweft_objects::prelude::*;
-use rustix::fs::{self, FileType, Mode, OFlags};
+use rustix::fs::{self, FileType};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 
 use super::base::{IOBase, RawIOBase, deliver};
 use super::descriptor::Held;
 use super::{DEFAULT_BUFFER_SIZE, Limit, cannot_pickle, describe, finally, unsupported};
-use crate::posix::{Descriptor, c_string, file_call};
+use crate::posix::{Descriptor, c_string, open_file};
 
 /// The most that one system call is asked to read, so that a long read polls.
 const LARGEST_READ: usize = 64 << 20;
@@ -76,8 +75,7 @@ fn unless_blocked<R>(result: io::Result<R>, t: &mut Thread) -> PyResult<Option<R
 
 fn open_path(file: &Value, path: &CString, flags: i32, opener: Option<&Value>, t: &mut Thread) -> PyResult<i32> {
     let Some(opener) = opener else {
-        let (flags, mode) = (OFlags::from_bits_retain(flags as u32), Mode::from_raw_mode(0o666));
-        return file_call(&[file], t, || fs::open(path, flags, mode)).map(IntoRawFd::into_raw_fd);
+        return open_file(file, Descriptor::WORKING_DIRECTORY, path, flags, 0o666, t);
     };
     let number = opener.call2(file, &flags.into(), t)?;
     if !number.is_int() {

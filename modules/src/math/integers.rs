@@ -53,6 +53,11 @@ impl Integers {
             return Ok(IBig::ZERO);
         }
         let k = (&n - &k).min(k);
+        if let (Ok(n), Ok(k @ ..64)) = (u128::try_from(&n), u128::try_from(&k))
+            && let Some(ways) = (0..k).try_fold(1_u128, |ways, taken| Some(ways.checked_mul(n - taken)? / (taken + 1)))
+        {
+            return Ok(ways.into());
+        }
         let ordered = falling_product(&n, &k, "min(n - k, k) must", t)?;
         Ok(huge::divide_unsigned(&ordered, &falling_product(&k, &k, "k must", t)?, t)?.0.into())
     }

@@ -85,7 +85,7 @@ pub struct Descriptor(pub i32);
 
 impl Descriptor {
     /// What `dir_fd=None` means.
-    pub(super) const WORKING_DIRECTORY: Descriptor = Descriptor(libc::AT_FDCWD);
+    pub const WORKING_DIRECTORY: Descriptor = Descriptor(libc::AT_FDCWD);
 }
 
 impl FromArg<'_> for Descriptor {

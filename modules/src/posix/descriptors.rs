@@ -42,9 +42,7 @@ impl Descriptors {
         t: &mut Thread,
     ) -> PyResult<i32> {
         audit!(t, "open", &path.object, (), flags | libc::O_CLOEXEC);
-        let (flags, mode) =
-            (OFlags::from_bits_retain(flags as u32) | OFlags::CLOEXEC, Mode::from_bits_retain(mode as u32));
-        Ok(file_call(&[&path.object], t, || fs::openat(start(&dir_fd), &path.encoded, flags, mode))?.into_raw_fd())
+        super::open_file(&path.object, start(&dir_fd), &path.encoded, flags | libc::O_CLOEXEC, mode, t)
     }
 
     /// Closes a descriptor.

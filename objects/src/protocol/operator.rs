@@ -2,6 +2,7 @@
 
 use std::slice::from_ref;
 
+use crate::builtins::{float_arithmetic, int_arithmetic};
 use crate::native::{Builtin, Kind};
 use crate::prelude::*;
 
@@ -92,6 +93,20 @@ impl Value {
             .ok_or_else(|| self.unsupported(&format!("{symbol}="), other))
     }
 
+    /// The result for exact ints and floats, found without a call.
+    #[inline]
+    fn plain_arithmetic(&self, operator: Operator, other: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
+        let plain_float = |value: &Value| value.as_float().filter(|_| value.is_exactly::<Float>());
+        let result = if self.is_exactly::<Int>() && other.is_exactly::<Int>() {
+            int_arithmetic(operator, self, other, t)?
+        } else if let (Some(left), Some(right)) = (plain_float(self), plain_float(other)) {
+            float_arithmetic(operator, left, right)?
+        } else {
+            return Ok(None);
+        };
+        Ok((!result.is_not_implemented()).then_some(result))
+    }
+
     fn operate(
         &self,
         operator: Operator,
@@ -99,6 +114,9 @@ impl Value {
         in_place: Option<Value>,
         t: &mut Thread,
     ) -> PyResult<Option<Value>> {
+        if let Some(result) = self.plain_arithmetic(operator, other, t)? {
+            return Ok(Some(result));
+        }
         let (class, other_class) = (self.class(), other.class());
         let reflected_name = operator.method(Form::Reflected);
         let forward = class.lookup(operator.method(Form::Forward), t);
