@@ -2,11 +2,11 @@
 
 import asyncio
 import sys
-import threading
 import time
 
-import pyweft
 from _support import Stop, Worker, delivery_point, post, spin, wait_until
+
+import pyweft
 
 log = []
 

@@ -14,8 +14,9 @@ import threading
 import time
 from concurrent.futures import Future
 
-import pyweft
 from _support import Stop, Worker, spin
+
+import pyweft
 
 HOUR = 3600
 held = threading.RLock()

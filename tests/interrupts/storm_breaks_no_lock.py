@@ -9,8 +9,9 @@ import time
 import weakref
 from concurrent.futures import Future
 
-import pyweft
 from _support import Stop, Worker, delivery_point
+
+import pyweft
 
 ROUNDS = 40
 

@@ -2,8 +2,9 @@
 
 import time
 
-import pyweft
 from _support import Stop, Worker, delivery_point, post, spin
+
+import pyweft
 
 
 def outcome(work):
