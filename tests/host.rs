@@ -14,7 +14,11 @@ const PATIENCE: Duration = Duration::from_secs(60);
 fn sleeping(py: &Interpreter, source: &str) -> Job {
     let job = py.spawn_source("sleeper.py", format!("import pyweft, time\n{source}")).unwrap();
     let started = Instant::now();
-    while !py.threads().iter().any(|thread| thread.id == job.id() && thread.waiting_for.is_some()) {
+    while !py
+        .threads()
+        .iter()
+        .any(|thread| thread.id == job.id() && thread.waiting_for.as_deref() == Some("a sleep to end"))
+    {
         assert!(started.elapsed() < PATIENCE && !job.is_finished(), "{:?}", job.join());
         std::thread::sleep(Duration::from_millis(1));
     }

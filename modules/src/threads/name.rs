@@ -1,4 +1,4 @@
-//! A thread's name, as the system and thread dumps show it.
+//! The system's names for a thread and for its thread library.
 
 #![allow(unsafe_code)]
 
@@ -7,6 +7,16 @@ use pyweft_objects::text;
 
 /// In bytes. The system takes no more.
 pub(super) const LONGEST_NAME: usize = 15;
+
+/// Such as "NPTL 2.36", if the C library tells.
+pub(crate) fn library_version() -> Option<String> {
+    const LIBPTHREAD_VERSION: libc::c_int = 3;
+    let mut buffer = [0_u8; 64];
+    // SAFETY: the system writes no more than the length that it is given.
+    unsafe { libc::confstr(LIBPTHREAD_VERSION, buffer.as_mut_ptr().cast(), buffer.len()) };
+    let version = std::ffi::CStr::from_bytes_until_nul(&buffer).ok()?.to_str().ok()?;
+    (!version.is_empty()).then(|| version.to_owned())
+}
 
 pub(super) struct Naming;
 

@@ -198,7 +198,10 @@ impl BoundThread {
         let _switch = Switch::to(self.0.as_ptr());
         // SAFETY: `&mut self` keeps the thread from being entered twice.
         let thread = unsafe { self.0.as_mut() };
-        thread.release_dropped_handles();
+        // Here that is set only after `destroy_interpreter`, which has freed what the handles referred to.
+        if !thread.holds_others() {
+            thread.release_dropped_handles();
+        }
         body(thread)
     }
 
