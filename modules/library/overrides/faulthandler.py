@@ -5,12 +5,15 @@ With no global lock, a watchdog is an ordinary thread, so only the handler for f
 
 import _signal
 import _thread
-import os
+import posix
 import sys
-from types import FrameType
 
 import _faulthandler
 from _faulthandler import disable, is_enabled
+
+TYPE_CHECKING = False  # This is imported at start-up, so it loads no other Python module.
+if TYPE_CHECKING:
+    from types import FrameType
 
 __all__ = [
     "cancel_dump_traceback_later",
@@ -67,7 +70,7 @@ def _all_stacks(*, with_own: bool = True) -> str:
 def _write(descriptor: int, text: str) -> None:
     data = text.encode(errors="backslashreplace")
     while data:
-        data = data[os.write(descriptor, data) :]
+        data = data[posix.write(descriptor, data) :]
 
 
 def enable(file: object = None, all_threads: bool = True, c_stack: bool = True) -> None:
@@ -99,7 +102,7 @@ def dump_traceback_later(timeout: float, repeat: bool = False, file: object = No
         while not pending.acquire(timeout=timeout):
             _write(descriptor, heading + _all_stacks(with_own=False))
             if exit:
-                os._exit(1)
+                posix._exit(1)
             if not repeat:
                 break
 
