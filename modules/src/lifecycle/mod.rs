@@ -77,9 +77,6 @@ pub fn start(settings: Settings, t: &mut Thread) -> PyResult<Ref<Module>> {
     if settings.uses_site {
         site::set_up(&settings, &builtins, t)?;
     }
-    if settings.x_option("defer_importlib").is_none() {
-        t.import("_pyweft_start")?;
-    }
     Ok(main)
 }
 
