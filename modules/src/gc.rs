@@ -44,9 +44,11 @@ fn inline_items(container: &Value, t: &mut Thread) -> PyResult<Vec<Value>> {
     Ok(items)
 }
 
-/// A tuple of untracked things can never be in a cycle, and programs expect it not to count.
+/// A `bytearray` or a tuple of untracked things can never be in a cycle, and programs expect them not to count.
 fn may_be_in_cycle(object: &Value) -> bool {
-    object.is_tracked() && object.exact::<Tuple>().is_none_or(|tuple| tuple.items().iter().any(Value::is_tracked))
+    object.is_tracked()
+        && !object.is_exactly::<pyweft_objects::builtins::ByteArray>()
+        && object.exact::<Tuple>().is_none_or(|tuple| tuple.items().iter().any(Value::is_tracked))
 }
 
 struct Gc;

@@ -59,6 +59,7 @@ pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("_abc", abc::init),
     ("_blake2", digests::init_blake2),
     ("_md5", digests::init_md5),
+    ("_pbkdf2", digests::init_pbkdf2),
     ("_sha1", digests::init_sha1),
     ("_sha2", digests::init_sha2),
     ("_sha3", digests::init_sha3),

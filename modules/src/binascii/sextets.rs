@@ -131,7 +131,7 @@ impl Sextets {
     /// Decodes one uuencoded line.
     fn a2b_uu(data: Ascii) -> PyResult<Vec<u8>> {
         let mut digits = data.0.into_iter();
-        let len = usize::from(digits.next().unwrap_or(0).wrapping_sub(b' ') & 63);
+        let len = usize::from(digits.next().ok_or_else(|| invalid("Missing length byte"))?.wrapping_sub(b' ') & 63);
         let mut decoded = Unpacker::new(len)?;
         while decoded.bytes.len() < len {
             // Mail strips the trailing spaces that stand for zeroes.

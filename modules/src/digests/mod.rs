@@ -1,12 +1,14 @@
 //! The digests behind `hashlib`: `_md5`, `_sha1`, `_sha2`, `_sha3` and `_blake2`.
 
 mod blake;
+mod stretching;
 
 use pyweft_objects::builtins::{BytesLike, to_hex};
 use pyweft_objects::prelude::*;
 use sha2::digest::{ExtendableOutput, FixedOutput, Update};
 
 pub use blake::init as init_blake2;
+pub use stretching::init as init_pbkdf2;
 
 /// A digest under way.
 trait Algorithm: Send + Sync {
@@ -81,6 +83,10 @@ impl Digest {
 
 #[methods]
 impl Digest {
+    fn __repr__(this: &Ref<Self>) -> String {
+        format!("<{} {} object at {:#x}>", this.name, this.as_value().type_name(), this.as_value().id())
+    }
+
     /// Adds these bytes.
     fn update(&self, data: &Value, t: &mut Thread) -> PyResult<()> {
         if data.is_a::<Str>() {

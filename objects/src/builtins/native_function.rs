@@ -94,6 +94,9 @@ macro_rules! callable {
             }
 
             fn __reduce__(this: &Ref<Builtin>, t: &mut Thread) -> PyResult<Value> {
+                if this.kind() == Kind::ClassMethod {
+                    return Err(type_error("cannot pickle 'classmethod_descriptor' object"));
+                }
                 let name = Str::intern(this.name()).as_value();
                 this.holder().map_or_else(|| Ok(name.clone()), |holder| reduce_to_attribute(holder, name, t))
             }

@@ -295,7 +295,13 @@ impl Type {
         let implied =
             self.has_flag(flags::UNHASHABLE).then_some("__hash__").into_iter().chain(["__module__", "__doc__"]);
         for name in class.members().map(|member| member.payload().name()).chain(implied).map(Str::intern) {
-            namespace.put_name(name, self.own_attribute(name))?;
+            let as_written = |member: Value| match member.downcast::<Builtin>().map(|builtin| builtin.kind()) {
+                Some(crate::Kind::Function) => {
+                    Value::new(crate::builtins::StaticMethod { function: Slot::new(member) })
+                }
+                _ => member,
+            };
+            namespace.put_name(name, self.own_attribute(name).map(as_written))?;
         }
         namespace.seal();
         Ok(namespace)

@@ -192,7 +192,10 @@ impl Builtin {
             (Kind::ClassAttribute, _) => call(Args::NONE, t),
             (Kind::ClassMethod, _) => this.bound_to(signature.subclass(class)?.into()),
             (Kind::Function | Kind::Constructor, _) | (_, None) => Ok(this.into()),
-            (Kind::Getter, Some(instance)) => call(Args::positional_only(std::slice::from_ref(instance)), t),
+            (Kind::Getter, Some(instance)) => {
+                t.check_stack(" while getting an attribute")?;
+                call(Args::positional_only(std::slice::from_ref(instance)), t)
+            }
             (_, Some(instance)) => signature.check_instance(instance).and_then(|()| this.bound_to(instance.clone())),
         }
     }

@@ -1,5 +1,6 @@
 //! Getting, setting and deleting attributes, and the descriptor protocol.
 
+use crate::builtins::{ClassMethod, StaticMethod};
 use crate::class::flags::{self, traits};
 use crate::class::{Attribute, Binding};
 use crate::exceptions::{AttributeError, missing_attribute};
@@ -41,6 +42,12 @@ impl Value {
         }
         if let Some(builtin) = self.downcast::<Builtin>() {
             return Builtin::get(builtin, instance, class, t);
+        }
+        if let Some(function) = self.exact::<StaticMethod>().and_then(|method| method.function.get()) {
+            return Ok(function);
+        }
+        if let Some(function) = self.exact::<ClassMethod>().and_then(|method| method.function.get()) {
+            return Ok(Value::new(BoundMethod { function, receiver: class.clone() }));
         }
         match self.class_data().lookup(name!("__get__"), t) {
             Some(get) => get.call(&[self.clone(), instance.into(), class.clone()], t),

@@ -8,6 +8,16 @@ use crate::builtins::{MappingProxy, annotations_from, check_annotate};
 use crate::class::{HeapClass, flags};
 use crate::prelude::*;
 
+/// The `__dict__` of each native class that has been asked for one, under the class's address.
+#[derive(Trace)]
+struct NativeNamespaces(Ref<Dict>);
+
+impl Default for NativeNamespaces {
+    fn default() -> Self {
+        NativeNamespaces(Dict::new())
+    }
+}
+
 impl Type {
     /// The class's changeable parts, and the value that is being assigned to its `attribute`.
     fn assignment(&self, attribute: &str, value: Option<Value>) -> PyResult<(&HeapClass, Value)> {
@@ -153,8 +163,16 @@ impl Type {
 
     #[getter]
     #[rename("__dict__")]
-    fn namespace_view(&self) -> PyResult<Ref<MappingProxy>> {
-        Ok(MappingProxy::new(self.namespace()?.into()))
+    fn namespace_view(this: &Value, t: &mut Thread) -> PyResult<Ref<MappingProxy>> {
+        let class: &Type = this.convert(t)?;
+        if class.is_heap_class() {
+            return Ok(MappingProxy::new(class.namespace()?.into()));
+        }
+        let (known, address) = (t.state::<NativeNamespaces>(), Value::from(this.id()));
+        Ok(MappingProxy::new(match known.0.get(&address, t)? {
+            Some(namespace) => namespace,
+            None => known.0.get_or_insert(address, class.namespace()?.into(), t)?,
+        }))
     }
 
     #[getter]
