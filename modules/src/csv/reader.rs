@@ -23,6 +23,10 @@ impl Reader {
     }
 }
 
+/// The address of the reader that last finished a row on this thread.
+#[derive(Default)]
+struct LastFinished(usize);
+
 pyweft_objects::iterator_class!(Reader);
 
 #[methods]
@@ -31,7 +35,12 @@ impl Reader {
         let limit = t.state::<Settings>().field_limit.load(Relaxed);
         let (dialect, fields, field) = (&*self.dialect, List::empty(), TextBuf::new());
         let mut row = Row { dialect, limit, state: State::BetweenRows, fields, field, field_len: 0, is_quoted: false };
+        let address = std::ptr::from_ref(self).addr();
+        t.local::<LastFinished>().0 = 0;
         while let Some(line) = self.lines.next_item(t)? {
+            if t.local::<LastFinished>().0 == address {
+                return Err(csv_error("iterator has already advanced the reader"));
+            }
             let wrong = |line: Value| {
                 let class = line.type_name();
                 csv_error(format!(
@@ -45,6 +54,7 @@ impl Reader {
                 row.state = row.step(code, t)?;
             }
             if row.state == State::BetweenRows {
+                t.local::<LastFinished>().0 = address;
                 return Ok(Some(row.fields.into()));
             }
         }

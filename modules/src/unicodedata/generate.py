@@ -6,6 +6,8 @@ import textwrap
 import unicodedata
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
+from typing import Any
 
 OLD = unicodedata.ucd_3_2_0
 
@@ -15,12 +17,12 @@ def is_hangul(character: str) -> bool:
     return "\uac00" <= character <= "\ud7a3"
 
 
-def numeric(database: object, character: str) -> str:
+def numeric(database: Any, character: str) -> str:
     value = database.numeric(character, None)
     return "" if value is None else str(Fraction(value).limit_denominator(1000))
 
 
-def old_change(read: Callable[[object, str], object], character: str) -> str:
+def old_change(read: Callable[[Any, str], object], character: str) -> str:
     """The value in 3.2.0 after an equals sign, where an assigned character has changed since."""
     old = read(OLD, character)
     return f"={old}" if OLD.category(character) != "Cn" and old != read(unicodedata, character) else ""
@@ -37,16 +39,16 @@ def main() -> None:
     print("Made by generate.py. Each entry gives the first code point of a run, and the value throughout that run.")
     print_section("decomposition", lambda text: "" if is_hangul(text) else unicodedata.decomposition(text))
     print_section("old assigned", lambda character: "" if OLD.category(character) == "Cn" else "1")
-    print_section("old category", lambda character: old_change(lambda ucd, text: ucd.category(text), character))
-    properties = {
+    print_section("old category", partial(old_change, lambda ucd, text: ucd.category(text)))
+    properties: dict[str, Callable[[Any, str], object]] = {
         "bidirectional": lambda ucd, text: ucd.bidirectional(text),
         "mirrored": lambda ucd, text: ucd.mirrored(text),
         "width": lambda ucd, text: ucd.east_asian_width(text),
         "numeric": lambda ucd, text: "" if text.isdecimal() else numeric(ucd, text),
     }
     for name, read in properties.items():
-        print_section(name, lambda character, read=read: read(unicodedata, character))
-        print_section(f"old {name}", lambda character, read=read: old_change(read, character))
+        print_section(name, partial(read, unicodedata))
+        print_section(f"old {name}", partial(old_change, read))
 
 
 if __name__ == "__main__":

@@ -41,7 +41,9 @@ fn total_len(parts: &[&[u8]]) -> usize {
     parts.iter().fold(0, |total, part| total.saturating_add(part.len()))
 }
 
-/// An immutable sequence of bytes.
+/// bytes(source, encoding, errors)
+///
+/// An immutable sequence of bytes, from text and its encoding, a buffer, some integers, or a count of zeros.
 #[derive(Trace)]
 #[class(name = "bytes", tail = u8, subclassable, match_self, methods = [methods, binary_methods, common_methods, comparisons])]
 pub struct Bytes {
@@ -90,7 +92,9 @@ impl Wide {
     }
 }
 
-/// An immutable sequence of Unicode code points.
+/// str(object, encoding, errors)
+///
+/// An immutable sequence of Unicode code points: the object as text, or a buffer decoded.
 #[derive(Trace)]
 #[class(name = "str", tail = u8, subclassable, match_self, methods = [methods, common_methods, comparisons])]
 pub struct Str {

@@ -8,7 +8,9 @@ use super::buffer::{Pin, Pins};
 use crate::Guard;
 use crate::prelude::*;
 
-/// A mutable sequence of bytes.
+/// bytearray(source, encoding, errors)
+///
+/// A mutable sequence of bytes, from text and its encoding, a buffer, some integers, or a count of zeros.
 #[derive(Trace)]
 #[class(name = "bytearray", subclassable, unhashable, match_self, methods = [methods, binary_methods, common_methods, comparisons])]
 pub struct ByteArray {

@@ -45,6 +45,12 @@ pub struct TypeVar {
 }
 
 /// A type parameter that stands for the parameters of a callable.
+///
+/// ```text
+/// >>> def logged[**P](function: Callable[P, None]): ...
+/// >>> logged.__type_params__
+/// (P,)
+/// ```
 #[derive(Trace)]
 #[class(module = "typing", dict, weakrefs, methods = [methods, parameter, variance])]
 pub struct ParamSpec {
@@ -349,6 +355,12 @@ impl TypeVarTuple {
 macro_rules! parameter_halves {
     ($($class:ident $attribute:literal),*) => {$(
         /// The positional or the keyword half of a `ParamSpec`.
+        ///
+        /// ```text
+        /// >>> P = ParamSpec("P")
+        /// >>> P.args, P.kwargs
+        /// (P.args, P.kwargs)
+        /// ```
         #[derive(Trace)]
         #[class(module = "typing", weakrefs, unhashable, methods = [methods, comparisons])]
         pub struct $class {

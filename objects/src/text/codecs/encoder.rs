@@ -81,7 +81,11 @@ pub fn encode_with(codec: &dyn CharEncoder, text: &Ref<Str>, errors: &str, t: &m
         if codec.put(code, &mut out, t)? || errors == "ignore" {
             continue;
         }
-        if errors == "surrogateescape" && codec.unit() == 1 && (0xdc80..0xdd00).contains(&code) {
+        if errors == "surrogateescape"
+            && codec.unit() == 1
+            && codec.replacement_limit() <= 0x100
+            && (0xdc80..0xdd00).contains(&code)
+        {
             memory::push(&mut out, code as u8)?;
             continue;
         }
