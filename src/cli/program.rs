@@ -91,7 +91,7 @@ fn run_file(path: &Path, skips_first_line: bool, main: &Module, t: &mut Thread) 
     let is_compiled = path.extension().is_some_and(|ending| ending == "pyc");
     call_helper_later(name!("set_main_loader"), vec![file_name.clone(), is_compiled.into()], t)?;
     let code = if is_compiled {
-        call_helper(name!("main_code"), &[], t)?
+        call_helper(name!("compiled_main_code"), std::slice::from_ref(&file_name), t)?
     } else {
         let bytes = source.convert::<&Bytes>(t)?.as_bytes();
         let skipped = if skips_first_line { bytes.iter().take_while(|byte| **byte != b'\n').count() } else { 0 };

@@ -2,6 +2,10 @@
 
 import _syntax
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 PyCF_ONLY_AST = 0x400
 PyCF_TYPE_COMMENTS = 0x1000
 PyCF_ALLOW_TOP_LEVEL_AWAIT = 0x2000
@@ -12,7 +16,7 @@ _REPR_DEPTH = 3
 _UNION = type(int | None)
 
 # The one instance of each context and operator that parsed trees share.
-_singletons: dict[str, "AST"] = {}
+_singletons: dict[str, AST] = {}
 
 
 def _deprecated(message: str) -> None:
@@ -38,8 +42,9 @@ def _summary(value: object, depth: int) -> str:
 
 class AST:
     __module__ = "ast"
-    _fields = ()
-    _attributes = ()
+    # Real annotations would show in `AST.__annotations__`.
+    _fields = ()  # type: tuple[str, ...]
+    _attributes = ()  # type: tuple[str, ...]
     __match_args__ = ()
 
     def __init__(self, /, *args: object, **kwargs: object) -> None:
@@ -60,7 +65,9 @@ class AST:
                 )
             setattr(self, field, value)
         types = getattr(cls, "_field_types", None)
-        for field in () if types is None else fields[len(args) :]:
+        if types is None:
+            return
+        for field in fields[len(args) :]:
             if field in kwargs or isinstance(kind := types.get(field), _UNION):
                 continue
             if kind is None:
@@ -84,7 +91,7 @@ class AST:
         present = next((index for index, field in enumerate(fields) if field not in self.__dict__), len(fields))
         return type(self), (None,) * present, self.__dict__
 
-    def __replace__(self, /, **changes: object) -> "AST":
+    def __replace__(self, /, **changes: object) -> AST:
         cls = type(self)
         known = (*cls._fields, *cls._attributes)
         for field in changes:
@@ -129,13 +136,13 @@ def _define_all() -> None:
             if is_plain:
                 _singletons[name] = object.__new__(cls)
 
-    kinds = globals() | {"identifier": str, "string": str, "int": int, "constant": object}
+    kinds: dict[str, Any] = globals() | {"identifier": str, "string": str, "int": int, "constant": object}
     for _, _, classes in families:
         for name, fields in classes:
             types = {}
             for field, kind, optional, many in fields:
                 item = kinds[kind] | None if optional else kinds[kind]
-                types[field] = list[item] if many else item
+                types[field] = list.__class_getitem__(item) if many else item
             kinds[name]._field_types = kinds[name].__annotations__ = types
 
 

@@ -11,7 +11,7 @@ class _PlainConsole(code.InteractiveConsole):
     """Prompts on standard error, so that standard output holds only results."""
 
     def runcode(self, code: CodeType) -> None:
-        linecache._register_code(code, "\n".join(self.buffer), self.filename)
+        linecache._register_code(code, "\n".join(self.buffer), self.filename)  # type: ignore[attr-defined]
         super().runcode(code)
 
     def raw_input(self, prompt: object = "") -> str:
@@ -34,7 +34,7 @@ def run_startup_file() -> None:
         with open(path, "rb") as file:
             exec(compile(file.read(), path, "exec"), vars(sys.modules["__main__"]))
     except Exception as error:
-        error.__traceback__ = error.__traceback__.tb_next
+        error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
         sys.excepthook(type(error), error, error.__traceback__)
 
 

@@ -5,7 +5,17 @@ import _frozen_importlib_external as _external
 import _imp
 import sys
 
-LIBRARY: str = sys._stdlib_dir
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import CodeType
+    from zipimport import zipimporter
+
+LIBRARY: str = sys._stdlib_dir  # type: ignore[attr-defined]
+_library_code: Callable[[str | None], CodeType | None] = _imp.library_code  # type: ignore[attr-defined]
+_library_names: Callable[[], list[str]] = _imp.library_names  # type: ignore[attr-defined]
+_library_path: Callable[[str], str | None] = _imp.library_path  # type: ignore[attr-defined]
+_library_source: Callable[[str], str | None] = _imp.library_source  # type: ignore[attr-defined]
 
 
 def _module_name(path: object) -> str | None:
@@ -15,12 +25,18 @@ def _module_name(path: object) -> str | None:
     return path[len(LIBRARY) :].strip("/").removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
+def _is_package(name: str) -> bool:
+    return (_library_path(name) or "").endswith("/__init__.py")
+
+
 def source_at(path: object) -> str | None:
     """The source that a file name of the library, or of a frozen module, stands for."""
-    if isinstance(path, str) and path.startswith("<frozen "):
-        return _imp.library_source(path.removeprefix("<frozen ").removesuffix(">"))
+    if not isinstance(path, str):
+        return None
+    if path.startswith("<frozen "):
+        return _library_source(path.removeprefix("<frozen ").removesuffix(">"))
     name = _module_name(path)
-    return _imp.library_source(name) if name and path.endswith(".py") else None
+    return _library_source(name) if name and path.endswith(".py") else None
 
 
 class LibraryLoader(_external.SourceLoader):
@@ -36,8 +52,8 @@ class LibraryLoader(_external.SourceLoader):
     def get_source(self, name: str | None = None) -> str | None:
         return source_at(self.path)
 
-    def get_code(self, name: str | None = None) -> object:
-        return _imp.library_code(_module_name(self.path))
+    def get_code(self, name: str | None = None) -> CodeType | None:
+        return _library_code(_module_name(self.path))
 
     def get_data(self, path: str) -> bytes:
         source = source_at(path)
@@ -51,17 +67,18 @@ class LibraryFinder:
 
     def __init__(self, path: str) -> None:
         name = _module_name(path)
-        if name is None or (name and not (_imp.library_path(name) or "").endswith("/__init__.py")):
+        if name is None or (name and not _is_package(name)):
             raise ImportError("not a folder of the embedded library", path=path)
         self.path = path
         self._prefix = name and name + "."
 
     def find_spec(self, fullname: str, target: object = None) -> _bootstrap.ModuleSpec | None:
-        relative = _imp.library_path(self._prefix + fullname.rpartition(".")[2])
+        relative = _library_path(self._prefix + fullname.rpartition(".")[2])
         if relative is None:
             return None
         path = f"{LIBRARY}/{relative}"
-        spec = _bootstrap.ModuleSpec(fullname, LibraryLoader(fullname, path), origin=path)
+        # Typeshed asks for a subclass of importlib.abc.Loader, which is too slow to import here.
+        spec = _bootstrap.ModuleSpec(fullname, LibraryLoader(fullname, path), origin=path)  # type: ignore[arg-type]
         spec.has_location = True
         if path.endswith("/__init__.py"):
             spec.submodule_search_locations = [path.removesuffix("/__init__.py")]
@@ -69,32 +86,28 @@ class LibraryFinder:
 
     def iter_modules(self, prefix: str = "") -> list[tuple[str, bool]]:
         """The names in this folder, and whether each is a package, for pkgutil."""
-        inside = (name.removeprefix(self._prefix) for name in _imp.library_names() if name.startswith(self._prefix))
-        return [
-            (prefix + name, _imp.library_path(self._prefix + name).endswith("/__init__.py"))
-            for name in inside
-            if "." not in name
-        ]
+        inside = (name.removeprefix(self._prefix) for name in _library_names() if name.startswith(self._prefix))
+        return [(prefix + name, _is_package(self._prefix + name)) for name in inside if "." not in name]
 
     def invalidate_caches(self) -> None:
         """The library never changes."""
 
 
-def _find_in_archive(path: str) -> object:
+def _find_in_archive(path: str) -> zipimporter:
     """The path hook for zip files, which imports zipimport only when the path leads into a file."""
     archive = path
-    while archive and not _external._path_isdir(archive):
-        if _external._path_isfile(archive):
+    while archive and not _external._path_isdir(archive):  # type: ignore[attr-defined]
+        if _external._path_isfile(archive):  # type: ignore[attr-defined]
             import zipimport
 
             return zipimport.zipimporter(path)
-        archive = _external._path_split(archive)[0]
+        archive = _external._path_split(archive)[0]  # type: ignore[attr-defined]
     raise ImportError("not a Zip file", path=path)
 
 
 def is_importable(path: str) -> bool:
     """Whether a path is a folder or an archive that modules can be imported from."""
-    return _external.PathFinder._path_importer_cache(path) is not None
+    return _external.PathFinder._path_importer_cache(path) is not None  # type: ignore[attr-defined]
 
 
 def set_main_loader(path: str, is_compiled: bool) -> None:
@@ -102,15 +115,15 @@ def set_main_loader(path: str, is_compiled: bool) -> None:
     sys.modules["__main__"].__loader__ = loader("__main__", path)
 
 
-def main_code() -> object:
-    return sys.modules["__main__"].__loader__.get_code("__main__")
+def compiled_main_code(path: str) -> CodeType | None:
+    return _external.SourcelessFileLoader("__main__", path).get_code("__main__")
 
 
-def keep_source(code: object, source: str, file_name: str) -> None:
+def keep_source(code: CodeType, source: str, file_name: str) -> None:
     """Lets tracebacks show the lines of a program that is in no file."""
     import linecache
 
-    linecache._register_code(code, source, file_name)
+    linecache._register_code(code, source, file_name)  # type: ignore[attr-defined]
 
 
 def site_builtin(name: str) -> object:

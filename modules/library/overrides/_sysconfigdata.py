@@ -10,7 +10,7 @@ build_time_vars: dict[str, object] = {
     "EXE": "",
     "EXT_SUFFIX": ".pyweft-314t.so",
     "LDVERSION": _version + sys.abiflags,
-    "LIBDEST": sys._stdlib_dir,
+    "LIBDEST": sys._stdlib_dir,  # type: ignore[attr-defined]
     "MACHDEP": sys.platform,
     "MULTIARCH": sys.implementation._multiarch,
     "Py_DEBUG": 0,

@@ -4,12 +4,17 @@ import token
 
 import _syntax
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
+type _ReadLine = Callable[[], str | bytes]
 type _Token = tuple[int, str, tuple[int, int], tuple[int, int], str]
 
 
-def _read_all(readline: object, encoding: str | None) -> tuple[str, Exception | None]:
+def _read_all(readline: _ReadLine, encoding: str | None) -> tuple[str, Exception | None]:
     """Give the text, and any error that cut it short."""
-    lines = []
+    lines: list[str] = []
     try:
         while True:
             line = readline()
@@ -17,11 +22,10 @@ def _read_all(readline: object, encoding: str | None) -> tuple[str, Exception | 
                 raise TypeError(f"readline() returned a non-{'string' if encoding is None else 'bytes'} object")
             if not line:
                 break
-            line = line if encoding is None else line.decode(encoding, "replace")
             # Each call gives one line, whether or not it keeps the line break.
             if lines and not lines[-1].endswith("\n"):
                 lines.append("\n")
-            lines.append(line)
+            lines.append(line if isinstance(line, str) else line.decode(encoding or "utf-8", "replace"))
     except StopIteration:
         pass
     except Exception as error:
@@ -29,7 +33,7 @@ def _read_all(readline: object, encoding: str | None) -> tuple[str, Exception | 
     return "".join(lines), None
 
 
-def _tokens(readline: object, encoding: str | None, extra_tokens: bool) -> object:
+def _tokens(readline: _ReadLine, encoding: str | None, extra_tokens: bool) -> Iterator[_Token]:
     text, read_error = _read_all(readline, encoding)
     tokens, error = _syntax.tokens(text, extra_tokens)
     line, line_start, scanned = 1, 0, 0
@@ -64,10 +68,10 @@ def _tokens(readline: object, encoding: str | None, extra_tokens: bool) -> objec
 
 
 class TokenizerIter:
-    def __init__(self, readline: object, /, *, extra_tokens: bool, encoding: str | None = None) -> None:
+    def __init__(self, readline: _ReadLine, /, *, extra_tokens: bool, encoding: str | None = None) -> None:
         self._tokens = _tokens(readline, encoding, extra_tokens)
 
-    def __iter__(self) -> "TokenizerIter":
+    def __iter__(self) -> TokenizerIter:
         return self
 
     def __next__(self) -> _Token:

@@ -8,11 +8,9 @@ import types
 from collections.abc import Iterator
 from opcode import hasarg, hasconst, hasexc, hasjabs, hasjrel, hasjump, hasname, opmap, opname
 
-__all__ = [
-    *("Bytecode", "Instruction", "Positions", "code_info", "dis", "disassemble", "disco", "distb", "findlinestarts"),
-    *("get_instructions", "show_code", "hasarg", "hasconst", "hasexc", "hasjabs", "hasjrel", "hasjump", "hasname"),
-    *("opmap", "opname"),
-]
+__all__ = ["Bytecode", "Instruction", "Positions", "code_info", "dis", "disassemble", "disco", "distb"]
+__all__ += ["findlinestarts", "get_instructions", "show_code"]
+__all__ += ["hasarg", "hasconst", "hasexc", "hasjabs", "hasjrel", "hasjump", "hasname", "opmap", "opname"]
 
 COMPILER_FLAG_NAMES = {
     0x1: "OPTIMIZED",
@@ -32,12 +30,15 @@ COMPILER_FLAG_NAMES = {
 _CODE_ATTRIBUTES = ("__func__", "__code__", "gi_code", "ag_code", "cr_code")
 _HOLDERS = (types.FunctionType, types.MethodType, types.CodeType, classmethod, staticmethod, type)
 
-Positions = collections.namedtuple("Positions", "lineno end_lineno col_offset end_col_offset", defaults=[None] * 4)
+Positions = collections.namedtuple("Positions", "lineno end_lineno col_offset end_col_offset", defaults=(None, None, None, None))
 
-_FIELDS = "opname opcode arg argval argrepr offset starts_line line_number is_jump_target jump_target positions"
+_Instruction = collections.namedtuple(
+    "_Instruction",
+    "opname opcode arg argval argrepr offset starts_line line_number is_jump_target jump_target positions",
+)
 
 
-class Instruction(collections.namedtuple("Instruction", _FIELDS)):
+class Instruction(_Instruction):
     """One instruction. `arg` and `argval` give its name, or else its constant; `argrepr` shows all its fields."""
 
     @property
@@ -99,9 +100,9 @@ disco = disassemble
 def distb(tb: types.TracebackType | None = None, *, file: io.TextIOBase | None = None) -> None:
     """Disassemble the code of a traceback, or where the last uncaught exception arose."""
     if tb is None:
-        if not hasattr(sys, "last_exc"):
+        tb = sys.last_exc.__traceback__ if hasattr(sys, "last_exc") else None
+        if tb is None:
             raise RuntimeError("no last traceback to disassemble")
-        tb = sys.last_exc.__traceback__
         while tb.tb_next:
             tb = tb.tb_next
     disassemble(tb.tb_frame.f_code, tb.tb_lasti, file=file)
