@@ -52,8 +52,10 @@ fn returned<T: Payload>(value: &Value, expectation: &str) -> PyResult<Ref<T>> {
     value.downcast().cloned().ok_or_else(|| type_error(format!("{expectation}, not '{}'", value.type_name())))
 }
 
+type NewArguments = (Option<Ref<Tuple>>, Option<Ref<Dict>>);
+
 /// The positional and keyword arguments for `__new__`, if the class names any.
-fn new_arguments(object: &Value, t: &mut Thread) -> PyResult<(Option<Ref<Tuple>>, Option<Ref<Dict>>)> {
+fn new_arguments(object: &Value, t: &mut Thread) -> PyResult<NewArguments> {
     let Some(both) = object.call_special(name!("__getnewargs_ex__"), &[], t)? else {
         let args = object.call_special(name!("__getnewargs__"), &[], t)?;
         return Ok((args.map(|args| returned(&args, "__getnewargs__ should return a tuple")).transpose()?, None));

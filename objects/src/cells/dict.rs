@@ -282,8 +282,8 @@ impl Dict {
     /// The value under `key`, which becomes `default` if there is none.
     pub fn get_or_insert(&self, key: Value, default: Value, t: &mut Thread) -> PyResult<Value> {
         match key.hash_as_key("dict key", t).and_then(|hash| Ok((hash, self.locate(&key, hash, t)?)))? {
-            // SAFETY: the entry is a counted slot.
             (_, (Some(number), _writer)) => {
+                // SAFETY: the entry is a counted slot.
                 Ok(unsafe { self.table().entries()[number].value().to_owned() }.unwrap_or(default))
             }
             (hash, (None, writer)) => writer.append(hash, key, default.clone()).map(|()| default),

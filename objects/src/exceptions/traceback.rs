@@ -31,8 +31,7 @@ impl Traceback {
         tb_lineno: i32,
     ) -> PyResult<Ref<Self>> {
         // The virtual machine defines frames, so this crate knows their class only by name.
-        if !tb_frame.class().as_native_class().is_some_and(|class| (class.module, class.name) == ("builtins", "frame"))
-        {
+        if tb_frame.class().as_native_class().is_none_or(|class| (class.module, class.name) != ("builtins", "frame")) {
             let given = if tb_frame.is_none() { "None".to_owned() } else { tb_frame.type_name() };
             return Err(type_error(format!("traceback() argument 'tb_frame' must be frame, not {given}")));
         }

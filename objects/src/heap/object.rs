@@ -148,8 +148,8 @@ impl Layout {
         self.extends = if extends { Some(self.payload_class) } else { None };
         self.payload_class = T::CLASS;
         self.payload_size = size_of::<T>().next_multiple_of(8) as u32;
-        // SAFETY: the caller passes an object of this layout that nothing will use again.
         self.drop = if std::mem::needs_drop::<T>() {
+            // SAFETY: the caller passes an object of this layout that nothing will use again.
             Some(|header| unsafe { header.add(1).cast::<T>().drop_in_place() })
         } else {
             None

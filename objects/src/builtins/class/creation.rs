@@ -22,7 +22,7 @@ pub fn most_derived_metaclass<'a>(metaclass: &'a Ref<Type>, bases: &'a [Value]) 
     })
 }
 
-fn argument<'a, T: Payload>(args: &'a [Value], index: usize) -> PyResult<&'a Ref<T>> {
+fn argument<T: Payload>(args: &[Value], index: usize) -> PyResult<&Ref<T>> {
     args[index].downcast().ok_or_else(|| {
         let given = if args[index].is_none() { "None".to_owned() } else { args[index].type_name() };
         type_error(format!("type.__new__() argument {} must be {}, not {given}", index + 1, T::class().name()))

@@ -94,8 +94,9 @@ impl List {
             return items.splice(range, []).map(drop);
         }
         let mut doomed = picked.positions().peekable();
-        let mut kept = doomed.peek().copied().unwrap_or(len);
-        for position in kept..len {
+        let first = doomed.peek().copied().unwrap_or(len);
+        let mut kept = first;
+        for position in first..len {
             if doomed.next_if_eq(&position).is_none() {
                 items.swap(kept, position);
                 kept += 1;

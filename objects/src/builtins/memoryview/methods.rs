@@ -57,7 +57,7 @@ fn cast(old: &Layout, format: &str, shape: Option<&Value>, t: &mut Thread) -> Py
     if !item.is_byte() && !ItemFormat::parse(&old.format).is_some_and(ItemFormat::is_byte) {
         return Err(type_error("memoryview: cannot cast between two non-byte formats"));
     }
-    if old.byte_len() % item.size != 0 {
+    if !old.byte_len().is_multiple_of(item.size) {
         return Err(type_error("memoryview: length is not a multiple of itemsize"));
     }
     let mut new =
