@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use pyweft_objects::prelude::*;
 use pyweft_objects::struct_sequence;
-use pyweft_objects::thread::{Python, deadline_after};
+use pyweft_objects::thread::{Notice, Python, deadline_after};
 use pyweft_runtime::ThreadState;
 
 use crate::threads::Seconds;
@@ -41,6 +41,7 @@ impl Target {
     /// A thread that signals itself hears of it at once.
     fn send(self, t: &mut Thread, send: impl FnOnce(&ThreadState<Python>) -> bool) -> PyResult<bool> {
         let Some(thread) = self.0 else { return Ok(false) };
+        t.notify(Notice::Interrupting(thread.id()));
         let is_sent = send(&thread);
         if thread.id() == t.attachment.state().id() {
             t.poll()?;

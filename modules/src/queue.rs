@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pyweft_objects::generic_class;
 use pyweft_objects::prelude::*;
+use pyweft_objects::thread::{Access, Notice};
 use pyweft_runtime::{WaitQueue, WaitTarget};
 
 use crate::threads::Seconds;
@@ -34,6 +35,11 @@ generic_class!(SimpleQueue);
 
 impl SimpleQueue {
     fn pop(&self, t: &mut Thread) -> Option<Value> {
+        t.notify(Notice::UsingQueue);
+        if self.empty(t) {
+            return None;
+        }
+        t.observe(&self.takers, Access::Write);
         let length = &self.length;
         self.items.update((), t, |items, ()| items.pop_front().inspect(|_| length.store(items.len(), Relaxed)))
     }
@@ -59,6 +65,8 @@ impl SimpleQueue {
 
     /// Add an item.
     fn put_nowait(&self, #[named] item: Value, t: &mut Thread) -> PyResult<()> {
+        t.notify(Notice::UsingQueue);
+        t.observe(&self.takers, Access::Write);
         let length = &self.length;
         let added = self.items.update(item, t, |items, item| {
             if items.try_reserve(1).is_err() {
@@ -91,7 +99,8 @@ impl SimpleQueue {
             if let Some(item) = self.pop(t) {
                 return Ok(item);
             }
-            if !block || !t.wait_if(&self.takers, &WaitTarget::Other("a queue"), deadline, || self.empty())? {
+            let is_empty = || self.length.load(Relaxed) == 0;
+            if !block || !t.wait_if(&self.takers, &WaitTarget::Other("a queue"), deadline, is_empty)? {
                 return Err(Raised::bare::<Empty>());
             }
         }
@@ -103,12 +112,13 @@ impl SimpleQueue {
     }
 
     /// Whether the queue has no items at this moment.
-    fn empty(&self) -> bool {
-        self.qsize() == 0
+    fn empty(&self, t: &mut Thread) -> bool {
+        self.qsize(t) == 0
     }
 
     /// How many items the queue has at this moment.
-    fn qsize(&self) -> usize {
+    fn qsize(&self, t: &mut Thread) -> usize {
+        t.observe(&self.takers, Access::Read);
         self.length.load(Relaxed)
     }
 }

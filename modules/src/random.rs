@@ -84,7 +84,10 @@ impl Random {
     /// Starts afresh from an int, from the hash of anything else, or from the system's entropy.
     fn seed(&self, n: Nullable<&Value>, t: &mut Thread) -> PyResult<()> {
         let bytes = match n.0.map(|seed| (seed, seed.as_big())) {
-            None => crate::posix::random_bytes(4 * WORDS, t)?,
+            None => match t.observer() {
+                Some(observer) => observer.seed().to_le_bytes().into(),
+                None => crate::posix::random_bytes(4 * WORDS, t)?,
+            },
             Some((_, Some(number))) => huge::magnitude(&number).to_le_bytes().into(),
             Some((seed, None)) => UBig::from(seed.hash(t)? as u64).to_le_bytes().into(),
         };

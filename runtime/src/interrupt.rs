@@ -91,10 +91,16 @@ impl<P: Payloads> Attachment<P> {
         call
     }
 
-    /// Begin the scope of a timeout, which queues `exception` at `deadline`. Fails if no timer thread can be started.
-    pub fn start_timeout(&self, deadline: Instant, exception: P::Exception) -> io::Result<Ticket> {
+    /// Begin the scope of a timeout that has no timer: it queues `exception` when somebody makes it expire.
+    pub fn arm_timeout(&self, exception: P::Exception) -> Ticket {
         let ticket = Ticket::new();
         self.state().inbox.lock().armed.push(Interrupt { ticket, exception, is_timeout: true, noticed: None });
+        ticket
+    }
+
+    /// Begin the scope of a timeout, which queues `exception` at `deadline`. Fails if no timer thread can be started.
+    pub fn start_timeout(&self, deadline: Instant, exception: P::Exception) -> io::Result<Ticket> {
+        let ticket = self.arm_timeout(exception);
         if deadline <= Instant::now() {
             self.state().expire(ticket);
         } else if let Err(error) = self.interpreter().timer.add(deadline, ticket, Arc::downgrade(self.state())) {

@@ -57,7 +57,7 @@ impl Reflection {
 
     /// A number that no other object has while this one lives.
     fn id(obj: &Value) -> usize {
-        obj.id()
+        obj.identity()
     }
 
     /// The object as a programmer would write it.

@@ -2,9 +2,10 @@
 
 use std::ffi::CStr;
 use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
-use std::time::Instant;
+use std::time::Duration;
 
 use pyweft_objects::prelude::*;
+use pyweft_objects::thread::deadline_after;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::pipe::{self, PipeFlags, SpliceFlags};
@@ -43,6 +44,6 @@ fn wait_for_writer(end: &OwnedFd, t: &mut Thread) -> PyResult<()> {
         // `tee` takes nothing out, and finds the end of the file only while no writer is there.
         let has_writer = pipe::tee(end, &scratch.1, 1, SpliceFlags::NONBLOCK) != Ok(0);
         // One that has come and gone leaves the pipe readable.
-        Ok((has_writer || t.wait_readable(end.as_raw_fd(), Some(Instant::now()))?).then_some(()))
+        Ok((has_writer || t.wait_readable(end.as_raw_fd(), deadline_after(Duration::ZERO))?).then_some(()))
     })
 }

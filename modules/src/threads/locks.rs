@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pyweft_objects::prelude::*;
+use pyweft_objects::thread::{Access, Notice};
 use pyweft_runtime::{Lock, Mask};
 
 use super::Seconds;
@@ -14,10 +15,22 @@ const NO_TIMEOUT: Seconds = Seconds(-1.0);
 #[inline]
 fn acquire(lock: &Arc<Lock>, blocking: bool, timeout: Seconds, t: &mut Thread) -> PyResult<bool> {
     check_timeout(blocking, timeout)?;
-    if lock.try_acquire(t.attachment.state().id()) {
-        return Ok(true);
+    match timeout {
+        NO_TIMEOUT if blocking => t.acquire(lock, None),
+        _ if !blocking || timeout.0 == 0.0 => t.try_acquire(lock),
+        _ => t.acquire(lock, timeout.deadline()),
     }
-    Ok(blocking && timeout.0 != 0.0 && t.acquire(lock, timeout.deadline())?)
+}
+
+fn new_lock(t: &mut Thread) -> Arc<Lock> {
+    let lock = Arc::default();
+    t.notify(Notice::MadeLock(&lock));
+    lock
+}
+
+fn is_locked(lock: &Lock, t: &Thread) -> bool {
+    t.observe(lock, Access::Read);
+    lock.is_locked()
 }
 
 #[inline]
@@ -35,17 +48,23 @@ fn describe(lock: &Lock) -> &'static str {
 }
 
 /// A lock that one thread holds at a time, and that any thread may release.
-#[derive(Default, Trace)]
+#[derive(Trace)]
 #[class(name = "lock", module = "_thread", weakrefs, methods)]
 pub(crate) struct PlainLock {
     #[trace(skip)]
     lock: Arc<Lock>,
 }
 
+impl PlainLock {
+    pub(super) fn new(t: &mut Thread) -> Ref<Self> {
+        Ref::new(PlainLock { lock: new_lock(t) })
+    }
+}
+
 #[methods]
 impl PlainLock {
-    fn __new__(_class: &Ref<Type>) -> Ref<Self> {
-        Ref::new(PlainLock::default())
+    fn __new__(_class: &Ref<Type>, t: &mut Thread) -> Ref<Self> {
+        PlainLock::new(t)
     }
 
     /// Take the lock, waiting up to `timeout` seconds if `blocking`, and say whether that worked.
@@ -61,13 +80,13 @@ impl PlainLock {
     }
 
     /// Let go of the lock, which must be held.
-    fn release(&self) -> PyResult<()> {
-        if self.lock.release() { Ok(()) } else { Err(runtime_error("release unlocked lock")) }
+    fn release(&self, t: &mut Thread) -> PyResult<()> {
+        if t.release(&self.lock) { Ok(()) } else { Err(runtime_error("release unlocked lock")) }
     }
 
     /// Whether some thread holds the lock.
-    fn locked(&self) -> bool {
-        self.lock.is_locked()
+    fn locked(&self, t: &mut Thread) -> bool {
+        is_locked(&self.lock, t)
     }
 
     /// An old name for `acquire`.
@@ -76,21 +95,21 @@ impl PlainLock {
     }
 
     /// An old name for `release`.
-    fn release_lock(&self) -> PyResult<()> {
-        self.release()
+    fn release_lock(&self, t: &mut Thread) -> PyResult<()> {
+        self.release(t)
     }
 
     /// An old name for `locked`.
-    fn locked_lock(&self) -> bool {
-        self.locked()
+    fn locked_lock(&self, t: &mut Thread) -> bool {
+        self.locked(t)
     }
 
     fn __enter__(&self, t: &mut Thread) -> PyResult<bool> {
         t.acquire(&self.lock, None)
     }
 
-    fn __exit__(&self, #[rest] _exception: &[Value]) -> PyResult<()> {
-        self.release()
+    fn __exit__(&self, #[rest] _exception: &[Value], t: &mut Thread) -> PyResult<()> {
+        self.release(t)
     }
 
     fn _at_fork_reinit(&self) {
@@ -103,7 +122,7 @@ impl PlainLock {
 }
 
 /// A lock that its holder may take again, and must release as often.
-#[derive(Default, Trace)]
+#[derive(Trace)]
 #[class(name = "RLock", module = "_thread", subclassable, weakrefs, methods)]
 pub(crate) struct ReentrantLock {
     #[trace(skip)]
@@ -124,8 +143,8 @@ impl ReentrantLock {
 
 #[methods]
 impl ReentrantLock {
-    fn __new__(class: &Ref<Type>, _args: Args<'_>) -> PyResult<Ref<Self>> {
-        Ref::with_class(class, ReentrantLock::default())
+    fn __new__(class: &Ref<Type>, _args: Args<'_>, t: &mut Thread) -> PyResult<Ref<Self>> {
+        Ref::with_class(class, ReentrantLock { lock: new_lock(t), repeats: 0.into() })
     }
 
     /// Take the lock, waiting up to `timeout` seconds if `blocking`, and say whether that worked.
@@ -149,15 +168,15 @@ impl ReentrantLock {
     fn release(&self, t: &mut Thread) -> PyResult<()> {
         self.check_owned(t)?;
         match self.repeats.load(Relaxed) {
-            0 => _ = self.lock.release(),
+            0 => _ = t.release(&self.lock),
             repeats => self.repeats.store(repeats - 1, Relaxed),
         }
         Ok(())
     }
 
     /// Whether some thread holds the lock.
-    fn locked(&self) -> bool {
-        self.lock.is_locked()
+    fn locked(&self, t: &mut Thread) -> bool {
+        is_locked(&self.lock, t)
     }
 
     fn __enter__(&self, t: &mut Thread) -> PyResult<bool> {
@@ -180,7 +199,8 @@ impl ReentrantLock {
     fn _release_save(&self, t: &mut Thread) -> PyResult<(u64, u64)> {
         self.check_owned(t)?;
         let count = self.count();
-        self._at_fork_reinit();
+        self.repeats.store(0, Relaxed);
+        t.release(&self.lock);
         Ok((count, t.attachment.state().id()))
     }
 

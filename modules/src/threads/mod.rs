@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use pyweft_objects::prelude::*;
-use pyweft_objects::thread::deadline_after;
+use pyweft_objects::thread::{Notice, deadline_after};
 
 pub use self::dump::install_dump_on_quit;
 pub(crate) use self::name::library_version;
@@ -75,7 +75,7 @@ impl Sleep {
     /// Block the calling thread for this many seconds. Interrupts and signal handlers that raise end it early.
     fn sleep(seconds: Seconds, t: &mut Thread) -> PyResult<()> {
         let length = seconds.duration().ok_or_else(|| value_error("sleep length must be non-negative"))?;
-        if length.is_zero() {
+        if length.is_zero() && t.observer().is_none() {
             t.detached(std::thread::yield_now);
             return Ok(());
         }
@@ -88,8 +88,8 @@ struct Functions;
 #[functions("_thread")]
 impl Functions {
     /// Make a lock that is not held.
-    fn allocate_lock() -> Ref<locks::PlainLock> {
-        Ref::new(locks::PlainLock::default())
+    fn allocate_lock(t: &mut Thread) -> Ref<locks::PlainLock> {
+        locks::PlainLock::new(t)
     }
 
     /// A number for the calling thread. No other thread of the process ever has the same.
@@ -143,8 +143,14 @@ impl Functions {
 
     /// Call `function(argument)` as the thread's job, free of its callers' masks. Being cancelled is a quiet end.
     fn _run_job(function: &Value, argument: &Value, t: &mut Thread) -> PyResult<()> {
-        match t.run_job(|t| function.call1(argument, t)) {
-            (Err(raised), left) if !(left.was_cancelled && raised.is::<exceptions::Cancelled>()) => Err(raised),
+        let job = |t: &mut Thread| {
+            t.notify(Notice::JobBegins);
+            function.call1(argument, t)
+        };
+        match t.run_job(job) {
+            (Err(raised), left) if !(left.was_cancelled && raised.is::<exceptions::Cancelled>()) => {
+                if t.notify(Notice::Uncaught(&raised)) { Ok(()) } else { Err(raised) }
+            }
             _ => Ok(()),
         }
     }

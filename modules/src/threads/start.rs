@@ -9,7 +9,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use pyweft_objects::Handle;
 use pyweft_objects::prelude::*;
-use pyweft_objects::thread::{BoundThread, Python, ThreadLink};
+use pyweft_objects::thread::{Access, BoundThread, Newcomer, Notice, Python, ThreadLink};
 use pyweft_runtime::{Registration, WaitQueue, WaitTarget};
 
 use super::{Seconds, report_at_end};
@@ -60,8 +60,8 @@ impl Completion {
             if t.world().is_finalizing() {
                 return Err(finalization_error("cannot join thread at interpreter shutdown"));
             }
-            t.wait_if(&self.joiners, &WaitTarget::Thread(id), deadline, || !self.is_done())?;
         }
+        t.wait_if(&self.joiners, &WaitTarget::Thread(id), deadline, || !self.is_done())?;
         t.attachment.drain();
         t.run_cleanup();
         Ok(())
@@ -87,11 +87,11 @@ pub fn launch<R: Send + 'static>(
     stack_size: usize,
     body: impl FnOnce(&mut Thread) -> R + Send + 'static,
 ) -> std::io::Result<std::thread::JoinHandle<R>> {
-    let builder = std::thread::Builder::new().stack_size(stack_size.max(SMALLEST_STACK_SIZE));
-    builder.spawn(move || {
-        let mut thread = BoundThread::new(registration);
-        thread.enter(body)
-    })
+    os_thread(stack_size).spawn(move || BoundThread::new(registration).enter(body))
+}
+
+fn os_thread(stack_size: usize) -> std::thread::Builder {
+    std::thread::Builder::new().stack_size(stack_size.max(SMALLEST_STACK_SIZE))
 }
 
 /// `call` is the function, a tuple of arguments, and a dictionary of more or `None`.
@@ -111,7 +111,23 @@ fn start(call: [Value; 3], completion: &Arc<Completion>, is_daemon: bool, t: &mu
     threads.running.fetch_add(1, Relaxed);
     let finish = FinishOnDrop(Arc::clone(completion));
     let stack_size = Some(threads.stack_size.load(Relaxed)).filter(|&size| size > 0).unwrap_or(DEFAULT_STACK_SIZE);
-    let launched = launch(registration, stack_size, move |t| {
+    let newcomer = t.observer().map(|observer| observer.spawn(id, &completion.joiners, t));
+    let launched = os_thread(stack_size).spawn(move || live(newcomer, finish, registration, call)).map(drop);
+    t.notify(Notice::Launched(launched.is_ok()));
+    launched.map(|()| id).map_err(|_| {
+        forget(id, t);
+        runtime_error("can't start new thread")
+    })
+}
+
+/// A started thread's whole life. The parameters are dropped from last to first.
+fn live(mut newcomer: Option<Box<dyn Newcomer>>, _: FinishOnDrop, registration: Registration<Python>, call: Handle) {
+    let observer = newcomer.as_mut().map(|newcomer| newcomer.arrive());
+    BoundThread::new(registration).enter(|t| {
+        if observer.is_some() {
+            t.set_observer(observer);
+            t.start_stepping();
+        }
         t.at_exit(sign_off);
         let values = call.get(t);
         drop(call);
@@ -120,12 +136,7 @@ fn start(call: [Value; 3], completion: &Arc<Completion>, is_daemon: bool, t: &mu
         {
             run(function, args, keywords, t);
         }
-        finish
     });
-    launched.map(|_| id).map_err(|_| {
-        forget(id, t);
-        runtime_error("can't start new thread")
-    })
 }
 
 fn run(function: &Value, args: &Value, keywords: &Value, t: &mut Thread) {
@@ -135,7 +146,7 @@ fn run(function: &Value, args: &Value, keywords: &Value, t: &mut Thread) {
     let is_quiet = |raised: &Raised| {
         raised.is::<exceptions::SystemExit>() || (was_cancelled && raised.is::<exceptions::Cancelled>())
     };
-    if let Some(raised) = result.err().filter(|raised| !is_quiet(raised)) {
+    if let Some(raised) = result.err().filter(|raised| !is_quiet(raised) && !t.notify(Notice::Uncaught(raised))) {
         report_at_end(raised, format!("Exception ignored in thread started by {}", describe(function, t)), t);
     }
 }
@@ -174,11 +185,13 @@ impl ThreadHandle {
         self.completion.join(timeout.0.and_then(Seconds::deadline), t)
     }
 
-    fn is_done(&self) -> bool {
+    fn is_done(&self, t: &mut Thread) -> bool {
+        t.observe(&self.completion.joiners, Access::Read);
         self.completion.is_done()
     }
 
-    fn _set_done(&self) -> PyResult<()> {
+    fn _set_done(&self, t: &mut Thread) -> PyResult<()> {
+        t.notify(Notice::Finished(&self.completion.joiners));
         self.completion.id().map(|_| self.completion.finish())
     }
 

@@ -19,6 +19,13 @@ fn ask(question: extern "C" fn(i32, &mut timespec) -> i32, clock: i32, t: &mut T
     Ok(time.tv_sec.saturating_mul(BILLION).saturating_add(time.tv_nsec))
 }
 
+/// What a clock says to a program that is being checked, in nanoseconds.
+fn virtual_time(clock: i32, elapsed: std::time::Duration) -> i64 {
+    const START_OF_2025: i64 = 1_735_689_600;
+    let start = if clock == CLOCK_REALTIME { START_OF_2025 } else { 1000 };
+    (start * BILLION).saturating_add(elapsed.as_nanos().try_into().unwrap_or(i64::MAX))
+}
+
 fn set(clock: i32, (tv_sec, tv_nsec): (i64, i64), t: &mut Thread) -> PyResult<()> {
     t.gate(Capability::Clocks)?;
     crate::posix::system_call(&[], t, || check(system::clock_settime(clock, &timespec { tv_sec, tv_nsec })).map(drop))
@@ -68,7 +75,8 @@ clocks! {
 
         /// The nanoseconds on a clock.
         fn clock_gettime_ns(clk_id: i32, t: &mut Thread) -> PyResult<i64> {
-            ask(system::clock_gettime, clk_id, t)
+            let real = ask(system::clock_gettime, clk_id, t)?;
+            Ok(t.observer().map_or(real, |observer| virtual_time(clk_id, observer.clock(t))))
         }
 
         /// The seconds between a clock's ticks.

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 use super::table::{Entry, Head, Table};
 use super::{Held, Latch};
 use crate::prelude::*;
-use crate::thread::Access;
+use crate::thread::{Access, observe};
 use crate::{Raw, Tracer};
 
 /// A mutable mapping that remembers the order of insertion.
@@ -80,6 +80,13 @@ impl Dict {
 
     #[inline(always)]
     pub fn len(&self) -> usize {
+        self.latch.observe(Access::ReadSize);
+        self.peek_len()
+    }
+
+    /// The length, unseen by an observer.
+    #[inline(always)]
+    pub fn peek_len(&self) -> usize {
         self.len.load(Acquire) as usize
     }
 
@@ -151,7 +158,9 @@ impl Dict {
 
     #[inline]
     pub fn get(&self, key: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
-        self.latch.observe_read();
+        if t.is_stepping() {
+            return self.get_hashed(key, key.hash_as_key("dict key", t)?, t);
+        }
         match self.peek_plainly(key) {
             // SAFETY: the entry is a counted slot.
             Some(value) => Ok(unsafe { value.to_owned() }),
@@ -160,9 +169,9 @@ impl Dict {
     }
 
     pub fn get_hashed(&self, key: &Value, hash: i64, t: &mut Thread) -> PyResult<Option<Value>> {
-        self.latch.observe_read();
         loop {
             let Found { table, number, stamp } = self.find(key, hash, t)?;
+            self.latch.observe(Access::ReadKey(hash));
             let value = number.map_or(Raw::EMPTY, |number| table.entries()[number].value());
             if self.stamp() == stamp {
                 // SAFETY: the entry is a counted slot.
@@ -179,7 +188,7 @@ impl Dict {
     /// For namespaces: runs no Python code, so it finds only keys that are strings.
     #[inline]
     pub fn get_name(&self, name: &Str) -> Option<Value> {
-        self.latch.observe_read();
+        self.latch.observe(Access::ReadKey(name.hash()));
         loop {
             let stamp = self.stamp();
             let value = self.find_text(name)?.1.value();
@@ -240,11 +249,11 @@ impl Dict {
     }
 
     #[inline(always)]
-    fn writer(&self) -> PyResult<Writer<'_>> {
+    fn writer(&self, access: Access) -> PyResult<Writer<'_>> {
         if self.is_sealed.load(Relaxed) {
             return Err(type_error("a class's namespace can be changed only through the class"));
         }
-        Ok(Writer { dict: self, held: self.latch.hold(Access::Write) })
+        Ok(Writer { dict: self, held: self.latch.hold(access) })
     }
 
     /// Finds the key and takes the lock.
@@ -252,7 +261,7 @@ impl Dict {
     fn locate(&self, key: &Value, hash: i64, t: &mut Thread) -> PyResult<(Option<usize>, Writer<'_>)> {
         loop {
             let found = self.find(key, hash, t)?;
-            let writer = self.writer()?;
+            let writer = self.writer(Access::ReadKey(hash))?;
             if self.stamp() == found.stamp {
                 return Ok((found.number, writer));
             }
@@ -309,7 +318,7 @@ impl Dict {
     }
 
     pub fn pop_last(&self, _: &mut Thread) -> PyResult<Option<(Value, Value)>> {
-        let writer = self.writer()?;
+        let writer = self.writer(Access::ReadSize)?;
         let Some(number) = self.table().used().iter().rposition(|entry| !entry.key().is_empty()) else {
             return Ok(None);
         };
@@ -321,7 +330,7 @@ impl Dict {
 
     /// Removes the first item, if there are more than `limit`.
     pub fn pop_first_beyond(&self, limit: usize, _: &mut Thread) -> PyResult<Option<(Value, Value)>> {
-        let writer = self.writer()?;
+        let writer = self.writer(Access::ReadSize)?;
         Ok(writer.first().filter(|_| self.len() > limit).and_then(|number| writer.remove(number)))
     }
 
@@ -334,7 +343,7 @@ impl Dict {
     }
 
     pub fn clear(&self, _: &mut Thread) -> PyResult<()> {
-        self.writer()?.clear();
+        self.writer(Access::Write)?.clear();
         Ok(())
     }
 
@@ -346,7 +355,7 @@ impl Dict {
 
     #[inline]
     pub fn next_hashed(&self, cursor: &mut usize) -> Option<(Value, Value, i64)> {
-        self.latch.observe_read();
+        self.latch.observe(Access::Read);
         *cursor = (*cursor).max(self.start.load(Relaxed) as usize);
         self.table().used().get(*cursor..)?.iter().find_map(|entry| {
             *cursor += 1;
@@ -356,7 +365,7 @@ impl Dict {
 
     /// The last item before `cursor`, which starts at `usize::MAX` or at [`Dict::end`].
     pub fn previous_item(&self, cursor: &mut usize) -> Option<(Value, Value)> {
-        self.latch.observe_read();
+        self.latch.observe(Access::Read);
         let used = self.table().used();
         *cursor = (*cursor).min(used.len());
         used[..*cursor].iter().rev().find_map(|entry| {
@@ -393,7 +402,7 @@ impl Dict {
 
     /// Makes room for so many more keys at once.
     pub fn reserve(&self, additional: usize, _: &mut Thread) -> PyResult<()> {
-        let writer = self.writer()?;
+        let writer = self.writer(Access::ReadSize)?;
         if self.table().room() < additional {
             writer.rebuild(additional.max(self.len()), 0)?;
             writer.keys_changed(self.len());
@@ -407,7 +416,7 @@ impl Dict {
 
     /// Sets or removes a name without running Python code, even in a sealed dict.
     pub(crate) fn put_name(&self, name: &Ref<Str>, value: Option<Value>) -> PyResult<Option<Value>> {
-        let writer = Writer { dict: self, held: self.latch.hold(Access::Write) };
+        let writer = Writer { dict: self, held: self.latch.hold(Access::ReadKey(name.hash())) };
         match (self.find_text(name), value) {
             (Some((number, _)), Some(value)) => Ok(writer.replace(number, value)),
             (Some((number, _)), None) => Ok(writer.remove(number).map(|(_, value)| value)),
@@ -447,6 +456,13 @@ impl Writer<'_> {
     }
 
     #[inline(always)]
+    fn observe(&self, access: impl FnOnce() -> Access) {
+        if self.held.is_shared() {
+            observe(&self.dict.latch, access());
+        }
+    }
+
+    #[inline(always)]
     fn keys_changed(&self, len: usize) {
         self.dict.len.store(len as u32, Release);
         self.dict.stamp.store(self.dict.stamp().wrapping_add(1), Release);
@@ -455,6 +471,7 @@ impl Writer<'_> {
     #[inline(always)]
     fn replace(&self, number: usize, value: Value) -> Option<Value> {
         let entry = &self.dict.table().entries()[number];
+        self.observe(|| Access::WriteKey(entry.hash.load(Relaxed)));
         let old = entry.value();
         entry.value.store(self.admit(value).0, Release);
         // SAFETY: the entry owned that reference.
@@ -464,12 +481,13 @@ impl Writer<'_> {
     #[inline]
     fn append(&self, hash: i64, key: Value, value: Value) -> PyResult<()> {
         if self.dict.table().room() == 0 {
-            self.rebuild(self.dict.len(), 0)?;
+            self.rebuild(self.dict.peek_len(), 0)?;
         }
+        self.observe(|| Access::PlaceKey(hash));
         self.dict.keys_version.store(0, Release);
         let (table, end) = (self.dict.table(), self.dict.end());
-        table.put(end, hash, self.admit(key), self.admit(value), table.taken() > self.dict.len());
-        self.keys_changed(self.dict.len() + 1);
+        table.put(end, hash, self.admit(key), self.admit(value), table.taken() > self.dict.peek_len());
+        self.keys_changed(self.dict.peek_len() + 1);
         Ok(())
     }
 
@@ -479,17 +497,18 @@ impl Writer<'_> {
     }
 
     fn move_to_end(&self, mut number: usize, is_last: bool) -> PyResult<()> {
+        self.observe(|| Access::ReadSize);
         let is_live = |entry: &&Entry| !entry.key().is_empty();
         let (used, first) = (self.dict.table().used(), self.first().unwrap_or(0));
         if if is_last { !used[number + 1..].iter().rev().any(|entry| is_live(&entry)) } else { number == first } {
             return Ok(());
         }
         if self.dict.table().room() == 0 || (!is_last && first == 0) {
-            let gap = if is_last { 0 } else { self.dict.len() / 2 + 1 };
+            let gap = if is_last { 0 } else { self.dict.peek_len() / 2 + 1 };
             number = gap + used[..number].iter().filter(is_live).count();
-            self.rebuild(self.dict.len(), gap)?;
+            self.rebuild(self.dict.peek_len(), gap)?;
         }
-        let (table, len) = (self.dict.table(), self.dict.len());
+        let (table, len) = (self.dict.table(), self.dict.peek_len());
         let (entry, place) =
             (&table.entries()[number], if is_last { self.dict.end() } else { self.first().unwrap_or(1) - 1 });
         table.put(place, entry.hash.load(Relaxed), entry.key(), entry.value(), true);
@@ -502,7 +521,7 @@ impl Writer<'_> {
 
     /// Leaves room for `spare` entries after the last, and for `gap` before the first.
     fn rebuild(&self, spare: usize, gap: usize) -> PyResult<()> {
-        let (old, new) = (self.dict.table(), Table::with_room_for(gap + self.dict.len() + spare)?);
+        let (old, new) = (self.dict.table(), Table::with_room_for(gap + self.dict.peek_len() + spare)?);
         new.skip(gap);
         for entry in old.used().iter().filter(|entry| !entry.key().is_empty()) {
             new.append(entry.hash.load(Relaxed), entry.key(), entry.value());
@@ -522,6 +541,7 @@ impl Writer<'_> {
     /// Empties an entry without dropping what it held.
     fn vacate(&self, number: usize, len: usize) {
         let entry = &self.dict.table().entries()[number];
+        self.observe(|| Access::PlaceKey(entry.hash.load(Relaxed)));
         entry.key.store(ptr::null_mut(), Release);
         entry.value.store(ptr::null_mut(), Release);
         self.keys_changed(len);
@@ -531,7 +551,7 @@ impl Writer<'_> {
     fn remove(&self, number: usize) -> Option<(Value, Value)> {
         let entry = &self.dict.table().entries()[number];
         let (key, value) = (entry.key(), entry.value());
-        self.vacate(number, self.dict.len() - 1);
+        self.vacate(number, self.dict.peek_len() - 1);
         // SAFETY: the entry owned both references.
         unsafe { key.into_owned().zip(value.into_owned()) }
     }

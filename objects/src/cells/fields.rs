@@ -57,9 +57,6 @@ impl<'a> Fields<'a> {
 
     #[inline]
     pub(crate) fn get(self, index: usize) -> Option<Value> {
-        if self.header.is_shared() {
-            observe(self.header, Access::Read);
-        }
         // SAFETY: the slot is counted.
         unsafe { self.peek(index).to_owned() }
     }
@@ -97,10 +94,9 @@ impl<'a> Fields<'a> {
     }
 
     fn lock(self) -> Option<MutexGuard<'static, ()>> {
-        self.header.is_shared().then(|| {
-            observe(self.header, Access::Write);
-            LOCKS[(ptr::from_ref(self.header).addr() >> 4).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56].lock()
-        })
+        self.header
+            .is_shared()
+            .then(|| LOCKS[(ptr::from_ref(self.header).addr() >> 4).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56].lock())
     }
 
     /// Sets an inline attribute and gives back the old value, or gives `Err(value)` having done nothing.
@@ -136,6 +132,14 @@ impl<'a> Fields<'a> {
         unsafe { Raw(old).into_owned() }
     }
 
+    /// Attributes are observed by name, where they are looked up.
+    #[inline(always)]
+    fn observe(self, access: Access) {
+        if self.header.is_shared() {
+            observe(self.header, access);
+        }
+    }
+
     fn dict_index(self) -> Option<usize> {
         let class = self.header.class();
         class.has_flag(flags::DICT).then(|| class.member_count())
@@ -152,6 +156,7 @@ impl<'a> Fields<'a> {
         if let Some(dict) = unsafe { self.peek(index).to_owned() } {
             return Ok(dict);
         }
+        self.observe(Access::Write);
         let dict = Dict::new();
         for (inline, name) in (index + 1..self.slots.len()).zip(self.header.class().inline_names()) {
             // SAFETY: as above.
@@ -170,6 +175,7 @@ impl<'a> Fields<'a> {
         if let Some(index) = self.dict_index() {
             self.move_to_dict(index, t)?;
         }
+        self.observe(Access::Write);
         let class = class.to_value();
         if self.header.is_shared() {
             class.publish(t);
@@ -191,16 +197,16 @@ impl Value {
     /// One of the slots that the class reserves with `members` or `__slots__`.
     #[inline]
     pub fn member(&self, index: usize) -> Option<Value> {
-        Fields::of(self).filter(|_| index < self.class_data().member_count())?.get(index)
+        let fields = Fields::of(self).filter(|_| index < self.class_data().member_count())?;
+        fields.observe(Access::ReadKey(index as i64));
+        fields.get(index)
     }
 
     /// Sets or empties a member, and gives back what was there. Does nothing if there is no such member.
     #[inline]
     pub fn set_member(&self, index: usize, value: Option<Value>, t: &Thread) -> Option<Value> {
         let fields = Fields::of(self).filter(|_| index < self.class_data().member_count())?;
-        if self.is_shared() {
-            observe(fields.header, Access::Write);
-        }
+        fields.observe(Access::WriteKey(index as i64));
         fields.swap(index, value, t)
     }
 
@@ -209,6 +215,7 @@ impl Value {
         let Some((fields, index)) = Fields::of(self).and_then(|fields| Some((fields, fields.dict_index()?))) else {
             return Ok(None);
         };
+        fields.observe(Access::ReadSize);
         if let Some(dict) = fields.dict() {
             return Ok(Some(dict));
         }
@@ -226,6 +233,7 @@ impl Value {
         if let Some((fields, index)) = Fields::of(self).and_then(|fields| Some((fields, fields.dict_index()?))) {
             let _guard = fields.lock();
             fields.move_to_dict(index, t)?;
+            fields.observe(Access::Write);
             fields.swap(index, Some(dict.into()), t);
         }
         Ok(())

@@ -72,6 +72,13 @@ impl List {
 
     #[inline(always)]
     pub fn len(&self) -> usize {
+        self.latch.observe(Access::ReadSize);
+        self.peek_len()
+    }
+
+    /// The length, unseen by an observer.
+    #[inline(always)]
+    pub fn peek_len(&self) -> usize {
         self.len.load(Acquire)
     }
 
@@ -94,14 +101,14 @@ impl List {
 
     #[inline]
     pub fn get(&self, index: usize) -> Option<Value> {
-        self.latch.observe_read();
+        self.latch.observe(Access::ReadKey(index as i64));
         // SAFETY: the slot is counted.
         unsafe { self.peek(index).to_owned() }
     }
 
     /// The items at this moment. It may be held across callbacks.
     pub fn to_vec(&self, t: &mut Thread) -> PyResult<Vec<Value>> {
-        memory::copy(&self.lock(t))
+        memory::copy(&self.lock_for(Access::Read, t))
     }
 
     #[inline]
@@ -110,8 +117,14 @@ impl List {
     }
 
     #[inline(always)]
-    pub fn lock<'a>(&'a self, _: &'a mut Thread) -> ListGuard<'a> {
-        ListGuard { list: self, held: self.latch.hold(Access::Write) }
+    pub fn lock<'a>(&'a self, t: &'a mut Thread) -> ListGuard<'a> {
+        self.lock_for(Access::Write, t)
+    }
+
+    /// As `lock`, telling an observer just what the guard is for.
+    #[inline(always)]
+    pub fn lock_for<'a>(&'a self, access: Access, _: &'a mut Thread) -> ListGuard<'a> {
+        ListGuard { list: self, held: self.latch.hold(access) }
     }
 }
 
@@ -127,7 +140,7 @@ impl Deref for ListGuard<'_> {
     #[inline(always)]
     fn deref(&self) -> &[Value] {
         // SAFETY: the first `len` slots are not empty, and only this guard can change them.
-        unsafe { std::slice::from_raw_parts(self.list.slots().as_ptr().cast(), self.list.len()) }
+        unsafe { std::slice::from_raw_parts(self.list.slots().as_ptr().cast(), self.list.peek_len()) }
     }
 }
 
@@ -154,7 +167,7 @@ impl ListGuard<'_> {
         unsafe {
             let buffer = Buffer::allocate_zeroed(size)?.cast::<usize>().as_ptr();
             buffer.write(capacity);
-            buffer.add(1).copy_from_nonoverlapping(old.add(1), self.list.len());
+            buffer.add(1).copy_from_nonoverlapping(old.add(1), self.list.peek_len());
             self.list.buffer.store(buffer, Release);
             discard(old, self.held.is_shared());
         }

@@ -17,6 +17,7 @@ pub struct Locked<T> {
 /// Access to a [`Locked`]. If it is shared and was changed, dropping the guard publishes all that it holds.
 pub struct Guard<'a, T: Trace> {
     state: &'a mut T,
+    latch: &'a Latch,
     held: Held<'a>,
     is_changed: bool,
     thread: &'a Thread,
@@ -29,17 +30,20 @@ impl<T: Trace> Locked<T> {
 
     #[inline]
     pub fn lock<'a>(&'a self, t: &'a mut Thread) -> Guard<'a, T> {
-        let held = self.latch.hold(Access::Write);
+        let held = self.latch.hold(Access::Read);
         // SAFETY: the latch keeps other threads out, and the borrow of `t` keeps this one from coming back.
-        Guard { state: unsafe { &mut *self.state.get() }, held, is_changed: false, thread: t }
+        Guard { state: unsafe { &mut *self.state.get() }, latch: &self.latch, held, is_changed: false, thread: t }
     }
 
     /// For big collections, which a guard would trace whole: publishes only `added`.
     /// `change` is `Send` so that it can capture no other value; it must not make new objects to store.
     #[inline]
     pub fn update<A: Trace, R>(&self, added: A, t: &mut Thread, change: impl FnOnce(&mut T, A) -> R + Send) -> R {
-        if A::HOLDS_VALUES && self.latch.is_shared() {
-            t.publish(&added);
+        if self.latch.is_shared() {
+            t.observe(&self.latch, Access::Write);
+            if A::HOLDS_VALUES {
+                t.publish(&added);
+            }
         }
         change(self.lock(t).state, added)
     }
@@ -79,8 +83,11 @@ impl<T: Trace> DerefMut for Guard<'_, T> {
 impl<T: Trace> Drop for Guard<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        if T::HOLDS_VALUES && self.is_changed && self.held.is_shared() {
-            self.thread.publish(self.state);
+        if self.is_changed && self.held.is_shared() {
+            self.thread.observe(self.latch, Access::Write);
+            if T::HOLDS_VALUES {
+                self.thread.publish(self.state);
+            }
         }
     }
 }

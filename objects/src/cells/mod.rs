@@ -55,9 +55,9 @@ impl Latch {
     }
 
     #[inline(always)]
-    fn observe_read(&self) {
+    fn observe(&self, access: Access) {
         if self.is_shared() {
-            observe(self, Access::Read);
+            observe(self, access);
         }
     }
 

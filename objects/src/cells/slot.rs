@@ -33,6 +33,9 @@ impl Slot {
 
     #[inline]
     pub fn is_empty(&self) -> bool {
+        if self.is_shared.load(Relaxed) {
+            observe(self, Access::Read);
+        }
         self.peek().is_empty()
     }
 

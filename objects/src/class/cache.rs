@@ -13,6 +13,7 @@ use crate::Raw;
 use crate::builtins::Member;
 use crate::native::{Builtin, Kind};
 use crate::prelude::*;
+use crate::thread::unobserved;
 
 const ENTRIES: usize = 1024;
 const NO_FIELD: u8 = u8::MAX;
@@ -153,11 +154,20 @@ impl Type {
 
     #[inline]
     pub(crate) fn traits(&self, t: &Thread) -> u32 {
-        if self.version() == 0 { t.world().classes.give_version(self).1 } else { self.traits.load(Relaxed) }
+        if self.version() == 0 {
+            unobserved(|| t.world().classes.give_version(self).1)
+        } else {
+            self.traits.load(Relaxed)
+        }
     }
 
     #[inline(never)]
     fn search(&self, name: &Ref<Str>, t: &mut Thread) -> (Attribute, Option<Value>) {
+        unobserved(|| self.search_and_remember(name, t))
+    }
+
+    #[inline(always)]
+    fn search_and_remember(&self, name: &Ref<Str>, t: &mut Thread) -> (Attribute, Option<Value>) {
         let interned = Str::find_interned(name);
         if let Some(attribute) = interned.and_then(|name| t.cached_attribute(self, name.as_value().raw())) {
             // SAFETY: the class has the entry's version.

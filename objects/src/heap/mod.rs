@@ -10,6 +10,7 @@
 
 pub mod collector;
 mod handle;
+pub(crate) mod identity;
 pub(crate) mod inline;
 pub mod memory;
 pub(crate) mod object;

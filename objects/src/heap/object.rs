@@ -23,6 +23,8 @@ pub(crate) mod marks {
     pub const LARGE: u8 = 2;
     pub const FINALIZED: u8 = 4;
     pub const HAS_WEAK_REFERENCES: u8 = 8;
+    /// Has been given a number in place of its address.
+    pub const NUMBERED: u8 = 64;
     /// Left out of collections.
     pub const FROZEN: u8 = 128;
 }

@@ -270,7 +270,7 @@ impl Value {
         self.0 == other.as_ref().0
     }
 
-    /// Python's `id`.
+    /// Tells it from every other live object. Programs see [`Value::identity`].
     #[inline]
     pub fn id(&self) -> usize {
         if self.raw().is_object() { self.raw().header().addr() } else { self.raw().bits() }

@@ -16,7 +16,7 @@ use super::object::{Header, marks};
 use super::release::revive;
 use crate::class::flags;
 use crate::prelude::*;
-use crate::thread::{Cleanup, current};
+use crate::thread::{Access, Cleanup, current};
 
 /// For each target's address, its weak references' addresses, oldest first. None of them is counted.
 pub(crate) type WeakTable = Mutex<foldhash::HashMap<usize, SmallVec<[usize; 2]>>>;
@@ -74,6 +74,7 @@ impl WeakRef {
         if t.world().is_threaded() && t.attachment.is_alone() {
             t.attachment.drain();
         }
+        t.observe(&self.target, Access::Read);
         let _guard = self.lock.lock();
         let target = self.target.load(Relaxed);
         // SAFETY: the target's memory is not freed before this pointer has been cleared under the lock.
@@ -171,6 +172,7 @@ pub(crate) unsafe fn clear_references_to(
         let mut table = current().world().weak.lock();
         for reference in table.remove(&address(target)).into_iter().flatten().rev().map(object_at) {
             let weak = payload(reference);
+            current().observe(&weak.target, Access::Write);
             let guard = weak.lock.lock();
             weak.target.store(ptr::null_mut(), Relaxed);
             drop(guard);

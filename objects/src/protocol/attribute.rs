@@ -6,6 +6,7 @@ use crate::class::{Attribute, Binding};
 use crate::exceptions::{AttributeError, missing_attribute};
 use crate::native::Builtin;
 use crate::prelude::*;
+use crate::thread::{Access, CLASSES};
 use crate::{BoundMethod, Fields};
 
 /// An attribute that is about to be called.
@@ -141,12 +142,16 @@ impl Value {
                 found.downcast::<Builtin>().is_some() || found.class_data().traits(t) & traits::HAS_GET != 0
             });
         if !is_overriding && let Some(fields) = Fields::of(self) {
+            t.observe_object(self, || Access::ReadKey(name.hash()));
             if let Some(value) = attribute.inline_field().and_then(|index| fields.get(index)) {
                 return Ok(Some(Method::Bound(value)));
             }
             if let Some(value) = fields.dict().map(|dict| dict.get(name.as_value(), t)).transpose()?.flatten() {
                 return Ok(Some(Method::Bound(value)));
             }
+        }
+        if t.is_stepping() && self.class_data().is_heap_class() {
+            t.observe_at(CLASSES, || Access::ReadKey(name.hash()));
         }
         let Some(found) = in_class else { return Ok(None) };
         Ok(Some(match attribute.binding {
@@ -187,6 +192,7 @@ impl Value {
         if let (Binding::DataDescriptor, Some(descriptor)) = (attribute.binding, &in_class) {
             return descriptor.assign_through(self, value, t);
         }
+        t.observe_object(self, || Access::WriteKey(name.hash()));
         if let Some(fields) = Fields::of(self).filter(|fields| !fields.has_dict()) {
             let add = || {
                 class.add_inline_attribute(Str::find_interned(name).filter(|_| name.as_value().is_exactly::<Str>())?, t)
@@ -260,6 +266,7 @@ impl Object {
 
 impl Type {
     fn search_class(this: &Ref<Type>, name: &Ref<Str>, t: &mut Thread) -> PyResult<Option<Value>> {
+        t.observe_at(CLASSES, || Access::ReadKey(name.hash()));
         let metaclass = this.as_value().class();
         let (attribute, in_metaclass) = metaclass.describe(name, t);
         let is_overriding = attribute.binding == Binding::DataDescriptor
@@ -282,6 +289,7 @@ impl Type {
         {
             return descriptor.assign_through(this.as_value(), value, t);
         }
+        t.observe_at(CLASSES, || Access::WriteKey(name.hash()));
         let is_deletion = value.is_none();
         match this.set_own_attribute(name, value, t)? {
             None if is_deletion => Err(this.as_value().no_attribute(name, t)),

@@ -206,7 +206,8 @@ impl Value {
 
     /// The hash of an object that equals only itself. It fits an inline integer.
     pub fn identity_hash(&self) -> i64 {
-        (self.id() >> 4 ^ (self.id() & 15) << 48) as i64
+        let identity = self.identity();
+        (identity >> 4 ^ (identity & 15) << 48) as i64
     }
 
     /// The truth of a value of the commonest types, found without a call.

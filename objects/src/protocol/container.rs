@@ -188,6 +188,7 @@ impl Value {
     /// As `next_item`, but lets through the `StopIteration` of an iterator that really raises one.
     #[inline]
     pub fn next_item_or_stop(&self, t: &mut Thread) -> PyResult<Option<Value>> {
+        t.observe_object(self, || crate::thread::Access::Write);
         if let Some(items) = self.exact::<ListIterator>() {
             return Ok(items.advance());
         } else if let Some(numbers) = self.exact::<RangeIterator>() {

@@ -7,6 +7,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::marker::PhantomPinned;
 use std::ptr::{self, NonNull};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -14,7 +15,7 @@ use std::time::Duration;
 
 use pyweft_runtime::{Attachment, Mask, Registration, Requests, Stopped, ThreadState};
 
-use super::{Cleanup, Interpreter, Observer, Python, Scope, World};
+use super::{Access, Cleanup, Interpreter, OUTSIDE, Observer, Python, Scope, World};
 use crate::class::AttributeCache;
 use crate::heap::memory::Account;
 use crate::heap::object::Header;
@@ -54,7 +55,8 @@ pub struct Thread {
     pub(crate) doomed: RefCell<Vec<*mut Header>>,
     pub(crate) is_collecting: bool,
     pub(crate) call_account: Option<Arc<Account>>,
-    pub(crate) observer: Option<Arc<dyn Observer>>,
+    pub(crate) observer: Option<Rc<dyn Observer>>,
+    pub(super) is_stepping: Cell<bool>,
     holds_others: Cell<bool>,
     heap: NonNull<Heap>,
     world: NonNull<World>,
@@ -174,6 +176,7 @@ impl BoundThread {
             is_collecting: false,
             call_account: None,
             observer: None,
+            is_stepping: Cell::new(false),
             holds_others: Cell::new(false),
             heap,
             locals: Vec::new(),
@@ -400,6 +403,7 @@ impl Thread {
 
     /// Runs `body`, which can capture no value, detached. It is not interrupted, so it must not block for long.
     pub fn detached<R>(&mut self, body: impl FnOnce() -> R + Send) -> R {
+        self.observe_at(OUTSIDE, || Access::Write);
         while_detached(body)
     }
 

@@ -1,10 +1,8 @@
-//! Two seams: the gate to the world outside, and the watch on shared objects.
+//! The gate to the world outside.
 
-use std::ptr;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{World, current};
+use super::World;
 use crate::prelude::*;
 
 /// Something outside the interpreter that a host may put out of reach.
@@ -23,28 +21,11 @@ impl World {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    Read,
-    Write,
-}
-
-/// Sees each access that a thread is about to make to the contents of a shared object.
-pub trait Observer: Send + Sync {
-    fn access(&self, location: usize, access: Access);
-}
-
-#[inline]
-pub(crate) fn observe<T>(location: &T, access: Access) {
-    if let Some(observer) = &current().observer {
-        observer.access(ptr::from_ref(location).addr(), access);
-    }
-}
-
 impl Thread {
     /// Every use of files, the network, processes, the environment and clocks starts here.
     #[inline]
     pub fn gate(&self, capability: Capability) -> PyResult<()> {
+        self.observer.as_ref().inspect(|observer| observer.gate(capability, self));
         if self.world().denied.load(Relaxed) & 1 << capability as u32 == 0 {
             return Ok(());
         }
@@ -52,9 +33,5 @@ impl Thread {
         Err(Raised::new::<exceptions::PermissionError>(format!(
             "the host has not given this interpreter access to {what}"
         )))
-    }
-
-    pub fn set_observer(&mut self, observer: Option<Arc<dyn Observer>>) {
-        self.observer = observer;
     }
 }

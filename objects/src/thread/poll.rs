@@ -57,6 +57,7 @@ impl Thread {
         while let Some(call) = self.attachment.take_call() {
             call(self).or_else(|raised| self.raise_unless_masked(raised))?;
         }
+        self.observer().inspect(|observer| observer.poll(self));
         match self.attachment.take_interrupt_under(&|scope| self.mask(scope)) {
             Some(delivery) => Err(self.deliver(delivery)),
             None => Ok(()),

@@ -5,11 +5,12 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use pyweft_runtime::{Mask, Ticket, Undelivered};
 
-use super::Python;
+use super::wait::virtual_timeout;
+use super::{Interrupt, Notice, Python};
 use crate::prelude::*;
 
 #[derive(Clone, Trace)]
@@ -137,6 +138,13 @@ impl Thread {
         }
     }
 
+    /// The open timeouts that have raised nothing yet, and their lengths. An observer makes them expire.
+    pub fn open_timeouts(&self) -> impl Iterator<Item = (Ticket, Duration)> {
+        let timeouts = self.scopes.iter().filter_map(|scope| scope.timeout.as_ref());
+        let pending = timeouts.filter(|timeout| timeout.raised.is_none());
+        pending.filter_map(|timeout| Some((timeout.ticket?, virtual_timeout(timeout.deadline))))
+    }
+
     /// Whether `raised` came from an open timeout, which will now raise again.
     pub(super) fn restart_timeout_that_raised(&mut self, raised: &Raised) -> bool {
         let place = self.scopes.iter_mut().position(|scope| {
@@ -155,8 +163,12 @@ impl Thread {
     fn start_timer(&mut self, place: usize) -> std::io::Result<()> {
         if let Some(timeout) = self.scopes[place].timeout.as_mut().filter(|timeout| timeout.raised.is_none()) {
             let serial = timeout.serial;
-            timeout.ticket =
-                Some(self.attachment.start_timeout(timeout.deadline, Box::new(move |t| t.time_out(serial)))?);
+            let interrupt: Interrupt = Box::new(move |t| t.time_out(serial));
+            timeout.ticket = Some(match self.observer {
+                Some(_) => self.attachment.arm_timeout(interrupt),
+                None => self.attachment.start_timeout(timeout.deadline, interrupt)?,
+            });
+            self.notify(Notice::OpenedTimeout);
         }
         Ok(())
     }

@@ -5,18 +5,26 @@
 
 use std::io;
 use std::os::fd::RawFd;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use libc::pollfd;
-use pyweft_runtime::{Attachment, Lock, Wait, WaitQueue, WaitTarget, Wake};
+use pyweft_runtime::{Attachment, Lock, Mask, Wait, WaitQueue, WaitTarget, Wake};
 
-use super::Python;
+use super::{Awaited, Notice, Observer, Python, try_current};
 use crate::prelude::*;
+
+/// An observed thread counts every deadline from here, so that its observer learns each wait's exact length.
+static VIRTUAL_START: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+pub(super) fn virtual_timeout(deadline: Instant) -> Duration {
+    deadline.saturating_duration_since(*VIRTUAL_START)
+}
 
 /// The deadline that lies `timeout` ahead. One too far off to tell from never is never.
 pub fn deadline_after(timeout: Duration) -> Option<Instant> {
-    Instant::now().checked_add(timeout)
+    let is_virtual = try_current().is_some_and(|thread| thread.observer.is_some());
+    if is_virtual { *VIRTUAL_START } else { Instant::now() }.checked_add(timeout)
 }
 
 impl Thread {
@@ -39,14 +47,60 @@ impl Thread {
         }
     }
 
+    #[cold]
+    fn wait_observed(&mut self, by: &dyn Observer, awaited: Awaited<'_>, deadline: Option<Instant>) -> PyResult<bool> {
+        self.attachment.serve();
+        self.run_cleanup();
+        by.wait(awaited, deadline.map(virtual_timeout), self)
+    }
+
+    /// The mask over a wait that blocks. Given a timeout, only masks inside its scope count.
+    pub fn mask_in_wait(&self, timeout: Option<pyweft_runtime::Ticket>) -> Option<Mask> {
+        self.mask(timeout).filter(|&mask| mask != Mask::Entry)
+    }
+
+    /// For an observer: raises what would end a wait that blocks.
+    pub fn poll_in_wait(&mut self) -> PyResult<()> {
+        match self.attachment.take_interrupt_under(&|scope| self.mask_in_wait(scope)) {
+            Some(delivery) => Err(self.deliver(delivery)),
+            None => Ok(()),
+        }
+    }
+
     /// Waits for the deadline alone.
     pub fn sleep_until(&mut self, deadline: Option<Instant>) -> PyResult<()> {
+        match self.observer() {
+            Some(observer) => self.wait_observed(&*observer, Awaited::Time, deadline).map(drop),
+            None => self.really_sleep_until(deadline),
+        }
+    }
+
+    fn really_sleep_until(&mut self, deadline: Option<Instant>) -> PyResult<()> {
         self.wait(deadline, |attachment, wait| Ok(attachment.sleep(wait))).map(drop)
+    }
+
+    /// Takes `lock` if it is free.
+    #[inline]
+    pub fn try_acquire(&mut self, lock: &Arc<Lock>) -> PyResult<bool> {
+        match self.observer() {
+            Some(observer) => self.wait_observed(&*observer, Awaited::Lock(lock), Some(*VIRTUAL_START)),
+            None => Ok(lock.try_acquire(self.attachment.state().id())),
+        }
+    }
+
+    /// Lets go of `lock`, and says whether it was taken.
+    #[inline]
+    pub fn release(&mut self, lock: &Arc<Lock>) -> bool {
+        self.notify(Notice::Releasing(lock));
+        lock.release()
     }
 
     /// Takes `lock`. A free one is taken without a poll.
     #[inline]
     pub fn acquire(&mut self, lock: &Arc<Lock>, deadline: Option<Instant>) -> PyResult<bool> {
+        if let Some(observer) = self.observer() {
+            return self.wait_observed(&*observer, Awaited::Lock(lock), deadline);
+        }
         if lock.try_acquire(self.attachment.state().id()) {
             return Ok(true);
         }
@@ -61,12 +115,20 @@ impl Thread {
         deadline: Option<Instant>,
         must_wait: impl Fn() -> bool,
     ) -> PyResult<bool> {
+        if let Some(observer) = self.observer() {
+            return self.wait_observed(&*observer, Awaited::Queue { queue, target, must_wait: &must_wait }, deadline);
+        }
         self.wait(deadline, |attachment, wait| Ok(queue.wait_if(attachment, wait, target.clone(), &must_wait)))
     }
 
     /// The system's `poll`. Descriptors that are ready already win over a deadline that has passed.
     pub fn wait_for_descriptors(&mut self, descriptors: &mut [pollfd], deadline: Option<Instant>) -> PyResult<bool> {
-        self.wait(deadline, |attachment, wait| attachment.wait_for_descriptors(descriptors, wait))
+        let mut wait = |deadline, t: &mut Thread| {
+            t.wait(deadline, |attachment, wait| attachment.wait_for_descriptors(descriptors, wait))
+        };
+        let Some(observer) = self.observer() else { return wait(deadline, self) };
+        let mut wait_for = |length, t: &mut Thread| wait(Instant::now().checked_add(length), t);
+        self.wait_observed(&*observer, Awaited::Descriptors(&mut wait_for), deadline)
     }
 
     /// Waits until reading would not block. A descriptor that is closed or broken counts as ready.
@@ -92,7 +154,7 @@ impl Thread {
             if let Some(result) = attempt(self)? {
                 return Ok(result);
             }
-            self.sleep_until(deadline_after(pause))?;
+            self.really_sleep_until(Instant::now().checked_add(pause))?;
             pause = LONGEST_PAUSE.min(pause * 2);
         }
     }

@@ -13,6 +13,7 @@ use super::{Interrupt, PendingCall, ThreadLink};
 use crate::Buffer;
 use crate::class::Classes;
 use crate::heap::collector::Collector;
+use crate::heap::identity::Identities;
 use crate::heap::memory::{Account, RESERVE};
 use crate::heap::release::SharedObject;
 use crate::heap::weak::WeakTable;
@@ -79,6 +80,7 @@ pub struct World {
     is_finalizing: AtomicBool,
     pub(crate) classes: Classes,
     pub(crate) weak: WeakTable,
+    pub(crate) identities: Identities,
     pub(crate) dropped_handles: SegQueue<u64>,
     pub(crate) reserve: Mutex<Vec<u8>>,
     pub(super) denied: AtomicU32,
@@ -101,6 +103,7 @@ impl World {
             is_finalizing: false.into(),
             classes: Classes::default(),
             weak: WeakTable::default(),
+            identities: Identities::new(),
             dropped_handles: SegQueue::new(),
             reserve: Mutex::new(reserve),
             denied: 0.into(),

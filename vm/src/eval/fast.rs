@@ -381,8 +381,9 @@ pub(super) fn run(t: &mut Thread) -> PyResult<Flow> {
                     }
                     Opcode::GetListItem => {
                         let (Some(list), index) = (exact::<List>(b!()), c!()) else { retry_as!(GetItem) };
-                        let item =
-                            guard!(guard!(index.is_int().then(|| list.peek(position(index, list.len())))).to_owned());
+                        let item = guard!(
+                            guard!(index.is_int().then(|| list.peek(position(index, list.peek_len())))).to_owned()
+                        );
                         finish_with!(b, TAKE_B);
                         produce!(item.into_raw())
                     }
@@ -404,8 +405,8 @@ pub(super) fn run(t: &mut Thread) -> PyResult<Flow> {
                     Opcode::SetItem => {
                         let (object, key, value) = (register!(op.a), present!(b!()).raw(), present!(c!()).raw());
                         if let Some(list) = exact::<List>(object) {
-                            let index = position(key, list.len());
-                            guard!((key.is_int() && index < list.len()).then_some(()));
+                            let index = position(key, list.peek_len());
+                            guard!((key.is_int() && index < list.peek_len()).then_some(()));
                             let value = own!(value, c, TAKE_C);
                             let replaced = list.lock(t).replace(index, value);
                             frame.pc.set(pc);

@@ -20,7 +20,7 @@ use std::cell::Cell;
 use std::ptr::{self, NonNull};
 
 pub use object::{FrameObject, with_frame_at};
-use pyweft_compiler::bytecode::{Instr, Reg};
+use pyweft_compiler::bytecode::{Instr, Operand, Reg, Source};
 use pyweft_objects::prelude::*;
 use pyweft_objects::{Buffer, Raw, Tracer};
 pub use variables::current_locals;
@@ -173,6 +173,14 @@ impl Frame {
     pub(crate) fn linked(&self) -> &Linked {
         // SAFETY: the module's invariant.
         unsafe { self.code().linked.get().unwrap_unchecked() }
+    }
+
+    /// An operand's value, which stays where it is.
+    pub fn peek_operand(&self, operand: Operand) -> Option<Value> {
+        match operand.source() {
+            Source::Keep(register) | Source::Take(register) => self.register(register).get(),
+            Source::Const(id) => Some(self.pooled(id.0 as usize).clone()),
+        }
     }
 
     /// The names of the variables, which are the first registers.

@@ -26,6 +26,8 @@ pub(super) struct Pause {
 pub(super) struct Hooks {
     installed: [Option<Value>; 2],
     pub pause: Option<Pause>,
+    /// Whether anything wants events. The checker does not.
+    pub is_listened_to: bool,
 }
 
 impl Hooks {
@@ -41,7 +43,9 @@ struct Posted(Locked<Vec<(u64, HookKind, Option<Value>)>>);
 fn update_flag(t: &mut Thread) {
     let hooks = t.local::<Hooks>();
     let (is_paused, has_hook) = (hooks.pause.is_some(), hooks.installed.iter().any(Option::is_some));
-    t.frames.is_observed = !is_paused && (has_hook || t.state::<Tools>().is_active());
+    let is_listened_to = has_hook || t.state::<Tools>().is_active();
+    t.local::<Hooks>().is_listened_to = is_listened_to;
+    t.frames.is_observed = !is_paused && (is_listened_to || t.is_stepping());
 }
 
 /// Installs the hooks that were posted to this thread, and looks again at whether anything watches it.

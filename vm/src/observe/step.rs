@@ -7,6 +7,7 @@ use pyweft_objects::prelude::*;
 
 use super::Tools;
 use super::events::{Event, Occurrence};
+use super::hooks::Hooks;
 use crate::eval::Flow;
 use crate::generator::as_native_delegate;
 use crate::{Frame, Function, general};
@@ -30,6 +31,12 @@ fn offset(position: u32) -> Value {
 
 #[inline(never)]
 pub(crate) fn step(frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
+    if let Some(observer) = t.observer() {
+        observer.step(t)?;
+        if !t.local::<Hooks>().is_listened_to {
+            return general::execute(frame, t);
+        }
+    }
     let (position, instr, line) = (frame.position(), *frame.instruction(), frame.line());
     let previous = frame.previous.replace(position);
     if instr == Instr::Enter {

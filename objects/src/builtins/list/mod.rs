@@ -8,6 +8,7 @@ pub use iterators::{ListIterator, ListReverseIterator};
 
 use super::{Repetitions, SliceBounds, SliceIndex, Subscript, compare_sequences, count_of, position_of};
 use crate::prelude::*;
+use crate::thread::Access;
 
 /// How many items a long copy makes between polls.
 const ITEMS_PER_POLL: usize = 1 << 16;
@@ -57,7 +58,7 @@ impl List {
 
     /// `self[bounds]`.
     pub fn slice(&self, bounds: SliceBounds, t: &mut Thread) -> PyResult<Ref<List>> {
-        let items = self.lock(t);
+        let items = self.lock_for(Access::Read, t);
         let picked = bounds.within(items.len());
         match picked.as_range() {
             Some(range) => List::new(items[range].iter().cloned()),
@@ -178,7 +179,7 @@ impl List {
             Subscript::Index(index) => index,
             Subscript::Slice(bounds) => return self.assign_slice(bounds, &value, t),
         };
-        let mut items = self.lock(t);
+        let mut items = self.lock_for(if index < 0 { Access::Write } else { Access::WriteKey(index as i64) }, t);
         let replaced = Subscript::position(index, items.len()).map(|position| items.replace(position, value));
         drop(items);
         replaced.map(drop).ok_or_else(assignment_out_of_range)
@@ -201,7 +202,7 @@ impl List {
             return Err(type_error(format!("can only concatenate list (not \"{}\") to list", value.type_name())));
         };
         let second = other.to_vec(t)?;
-        List::new(self.lock(t).iter().cloned().chain(second))
+        List::new(self.lock_for(Access::Read, t).iter().cloned().chain(second))
     }
 
     #[sequence]
@@ -301,7 +302,7 @@ impl List {
 
     /// A new list of the same items.
     pub fn copy(&self, t: &mut Thread) -> PyResult<Ref<List>> {
-        List::new(self.lock(t).iter().cloned())
+        List::new(self.lock_for(Access::Read, t).iter().cloned())
     }
 
     /// How many items equal `value`.
