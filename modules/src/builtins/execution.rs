@@ -94,7 +94,6 @@ pub(super) struct Execution;
 #[functions("builtins")]
 impl Execution {
     /// Turn source or a syntax tree into a code object. `mode` is 'exec', 'eval' or 'single'.
-    #[expect(clippy::too_many_arguments, reason = "the signature is Python's")]
     fn compile(
         #[named] source: &Value,
         filename: &Value,

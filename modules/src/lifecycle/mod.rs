@@ -26,7 +26,7 @@ static ENGINE: Engine = Engine {
     warn: warnings::warn,
     report_unraisable: display::report_unraisable,
     globals: Frame::globals,
-    call_site: call_site,
+    call_site,
     frame_mask: Frame::mask,
     super_arguments: Frame::super_arguments,
     refresh_hooks: pyweft_vm::observe::refresh,

@@ -64,7 +64,7 @@ fn concatenate(left: &Value, right: &Value, is_in_place: bool, t: &mut Thread) -
     let own = left.class().lookup(name!("__add__"), t);
     let is_native =
         own.as_ref().and_then(Value::downcast::<Builtin>).is_some_and(|add| add.kind() == Kind::SequenceSlot);
-    if !is_native && !(left.is_sequence(t) && right.is_sequence(t)) {
+    if !(is_native || (left.is_sequence(t) && right.is_sequence(t))) {
         return Err(type_error(format!("'{}' object can't be concatenated", left.type_name())));
     }
     if is_in_place { left.in_place(Operator::Add, right, t) } else { left.binary(Operator::Add, right, t) }

@@ -132,7 +132,7 @@ impl DirEntry {
 
     #[class_method]
     fn __class_getitem__(class: &Ref<Type>, item: &Value, t: &mut Thread) -> PyResult<Value> {
-        GenericAlias::of(class, item, t).map(Value::from)
+        GenericAlias::of(class, item, t)
     }
 }
 

@@ -112,7 +112,7 @@ clocks! {
                 ("monotonic", (*clock != CLOCK_REALTIME).into()),
                 ("resolution", Clocks::clock_getres(*clock, t)?.into()),
             ];
-            SimpleNamespace::create(fields, t).map(Value::from)
+            SimpleNamespace::create(fields, t)
         }
     }
 }

@@ -111,11 +111,10 @@ impl Plan {
         self.umask.map(|mask| rustix::process::umask(rustix::fs::Mode::from_bits_retain(mask)));
         self.starts_session.then(rustix::process::setsid).transpose()?;
         self.process_group.map(|group| check(system::setpgid(0, group))).transpose()?;
-        // SAFETY: the pointer and the length are one vector's.
-        self.groups
-            .as_ref()
-            .map(|groups| check(unsafe { libc::setgroups(groups.len(), groups.as_ptr()) }))
-            .transpose()?;
+        if let Some(groups) = &self.groups {
+            // SAFETY: the pointer and the length are one vector's.
+            check(unsafe { libc::setgroups(groups.len(), groups.as_ptr()) })?;
+        }
         self.group.map(|group| check(system::setregid(group, group))).transpose()?;
         self.user.map(|user| check(system::setreuid(user, user))).transpose().map(drop)
     }

@@ -184,9 +184,9 @@ impl Generator {
     /// The generator whose frame is running.
     ///
     /// # Safety
-    /// `frame` must be a generator's, and running on this thread, for all of `'a`.
+    /// `frame` must be a generator's, and running on this thread for as long as it is borrowed.
     #[inline(always)]
-    pub(crate) unsafe fn of<'a>(frame: &'a Frame) -> &'a Ref<Generator> {
+    pub(crate) unsafe fn of(frame: &Frame) -> &Ref<Generator> {
         // SAFETY: the bits are those of a generator that its resumer keeps alive.
         unsafe { &*frame.generator.as_ptr().cast() }
     }

@@ -57,8 +57,10 @@ pub(crate) struct CodeWatchers {
     /// For each tool, its generation above its events.
     events: [AtomicU64; TOOL_COUNT],
     /// The epoch, and the tools that have disabled each event at each instruction during it.
-    disabled: Mutex<(u64, HashMap<(u32, u8), u8>)>,
+    disabled: Mutex<(u64, ToolsByEventAt)>,
 }
+
+type ToolsByEventAt = HashMap<(u32, u8), u8>;
 
 impl Tools {
     pub(super) fn is_active(&self) -> bool {

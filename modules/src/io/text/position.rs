@@ -151,8 +151,8 @@ impl TextIOWrapper {
             codec.reset_encoder(position.as_i64() == Some(0), t)?;
             return Ok(position);
         }
-        let mut decoded = Decoded::default();
-        decoded.snapshot = Some(Snapshot { flags: cookie.flags, input: Vec::new() });
+        let snapshot = Some(Snapshot { flags: cookie.flags, input: Vec::new() });
+        let mut decoded = Decoded { snapshot, ..Decoded::default() };
         if let Some(decoder) = codec.decoder.as_ref().filter(|_| cookie.characters_to_skip > 0) {
             let input = buffer.call_method(name!("read"), &[cookie.bytes_to_feed.into()], t)?;
             let input = input.convert::<pyweft_objects::builtins::BytesLike>(t)?.to_vec(t)?;
