@@ -9,6 +9,7 @@ mod builtins;
 mod codecs;
 mod collections;
 pub mod compiling;
+mod compression;
 mod constants;
 mod contextvars;
 mod csv;
@@ -59,7 +60,6 @@ pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("_abc", abc::init),
     ("_blake2", digests::init_blake2),
     ("_md5", digests::init_md5),
-    ("_pbkdf2", digests::init_pbkdf2),
     ("_sha1", digests::init_sha1),
     ("_sha2", digests::init_sha2),
     ("_sha3", digests::init_sha3),
@@ -71,6 +71,13 @@ pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("builtins", builtins::init),
     ("cmath", math::complex::init),
     ("_codecs", codecs::init),
+    ("_codecs_cn", codecs::multibyte::init),
+    ("_codecs_hk", codecs::multibyte::init),
+    ("_codecs_iso2022", codecs::multibyte::init),
+    ("_codecs_jp", codecs::multibyte::init),
+    ("_codecs_kr", codecs::multibyte::init),
+    ("_codecs_tw", codecs::multibyte::init),
+    ("_coders", compression::init),
     ("_collections", collections::init),
     ("_contextvars", contextvars::init),
     ("_csv", csv::init),
@@ -101,6 +108,7 @@ pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("_signal", signal::init),
     ("_socket", socket::init),
     ("_sre", sre::init),
+    ("_stretching", digests::init_stretching),
     ("_string", string::init),
     ("_struct", packing::init),
     ("_suggestions", debugging::suggestions::init),

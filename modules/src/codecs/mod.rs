@@ -2,6 +2,7 @@
 
 mod charmap;
 mod escape;
+pub mod multibyte;
 mod utf7;
 mod wide;
 

@@ -1,6 +1,7 @@
 //! The digests behind `hashlib`: `_md5`, `_sha1`, `_sha2`, `_sha3` and `_blake2`.
 
 mod blake;
+mod scrypt;
 mod stretching;
 
 use pyweft_objects::builtins::{BytesLike, to_hex};
@@ -8,7 +9,7 @@ use pyweft_objects::prelude::*;
 use sha2::digest::{ExtendableOutput, FixedOutput, Update};
 
 pub use blake::init as init_blake2;
-pub use stretching::init as init_pbkdf2;
+pub use stretching::init as init_stretching;
 
 /// A digest under way.
 trait Algorithm: Send + Sync {

@@ -1,4 +1,4 @@
-//! `_pbkdf2`, which gives `hashlib` its `pbkdf2_hmac`.
+//! `_stretching`, which gives `hashlib` its `pbkdf2_hmac` and `scrypt`.
 
 use pyweft_objects::builtins::BytesLike;
 use pyweft_objects::prelude::*;
@@ -40,7 +40,7 @@ impl Keyed {
 
 struct Stretching;
 
-#[functions("_pbkdf2")]
+#[functions("_stretching")]
 impl Stretching {
     /// A key of `dklen` bytes, derived from a password by PBKDF2 with HMAC over the named digest.
     fn pbkdf2_hmac(
@@ -79,5 +79,32 @@ impl Stretching {
         }
         key.truncate(size);
         Ok(key)
+    }
+
+    /// A key of `dklen` bytes, derived from a password by scrypt. `maxmem` is 32 MiB unless it is given.
+    #[allow(clippy::too_many_arguments)]
+    fn scrypt(
+        #[named] password: &Value,
+        #[keyword_only] salt: &Value,
+        n: i64,
+        r: i64,
+        p: i64,
+        #[default(0)] maxmem: i32,
+        #[default(64)] dklen: i32,
+        t: &mut Thread,
+    ) -> PyResult<Vec<u8>> {
+        if n < 2 || n & (n - 1) != 0 {
+            return Err(value_error("n must be a power of 2."));
+        }
+        let limit = if maxmem == 0 { 32 << 20 } else { maxmem.into() };
+        if r < 1 || p < 1 || n.saturating_add(p).saturating_add(2).saturating_mul(r).saturating_mul(128) > limit {
+            return Err(value_error("Invalid parameter combination for n, r, p, maxmem: memory limit exceeded"));
+        }
+        let derive = |salt: &Value, size: i32, t: &mut Thread| {
+            Self::pbkdf2_hmac(Str::new("sha256")?, password.convert(t)?, salt.convert(t)?, 1, Nullable(Some(size)), t)
+        };
+        let mut lanes = derive(salt, (128 * r * p) as i32, t)?;
+        lanes.chunks_mut(128 * r as usize).try_for_each(|lane| super::scrypt::stretch(lane, n as usize, t))?;
+        derive(Bytes::new(&lanes)?.as_value(), dklen, t)
     }
 }

@@ -14,10 +14,18 @@ use crate::sys;
 /// Modules that are left out on purpose, and what a user knows each as.
 const UNSUPPORTED: &[(&str, &str)] = &[
     ("_ctypes", "ctypes"),
+    ("_interpreters", "subinterpreters; its threads run in parallel"),
     ("_multiprocessing", "multiprocessing; its threads run in parallel"),
+    ("_posixshmem", "multiprocessing; its threads run in parallel"),
     ("_sqlite3", "sqlite3"),
     ("_ssl", "ssl"),
     ("_tkinter", "tkinter"),
+    ("_tracemalloc", "tracemalloc"),
+    ("_zstd", "Zstandard"),
+    ("curses", "curses"),
+    ("ensurepip", "ensurepip; install packages with another Python's pip"),
+    ("readline", "readline"),
+    ("syslog", "syslog; logging.handlers.SysLogHandler works"),
     ("tkinter", "tkinter"),
     ("turtle", "tkinter"),
 ];

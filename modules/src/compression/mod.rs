@@ -1,0 +1,144 @@
+//! `_coders`: the streams under `bz2` and `lzma`. The library's overrides give them CPython's interface.
+//!
+//! One step can sort a whole block, so steps run detached.
+
+mod bzip;
+mod lzma;
+
+use std::io;
+
+use parking_lot::Mutex;
+use pyweft_objects::builtins::BytesLike;
+use pyweft_objects::prelude::*;
+
+/// The most input or output of one step.
+const STEP: usize = 1 << 14;
+
+trait Encode: Send {
+    fn write(&mut self, input: &[u8]) -> io::Result<Vec<u8>>;
+    fn finish(self: Box<Self>) -> io::Result<Vec<u8>>;
+}
+
+struct Progress {
+    read: usize,
+    written: usize,
+    /// Once the stream has ended: the bytes that were read beyond it.
+    overrun: Option<Vec<u8>>,
+}
+
+trait Decode: Send {
+    fn step(&mut self, input: &[u8], output: &mut [u8]) -> io::Result<Progress>;
+
+    /// About how many bytes it holds.
+    fn footprint(&self) -> usize;
+
+    /// The number of the stream's kind of checksum, once that is known.
+    fn check(&self) -> Option<u8> {
+        None
+    }
+}
+
+/// A stream or its settings are wrong.
+#[class(name = "Error", module = "_coders", base = exceptions::Exception)]
+struct Error;
+
+fn failure(error: io::Error) -> Raised {
+    Raised::new::<Error>(error.to_string())
+}
+
+/// Compresses data that comes in pieces.
+#[derive(Trace)]
+#[class(name = "Encoder", module = "_coders", methods)]
+struct Encoder {
+    #[trace(skip)]
+    stream: Mutex<Option<Box<dyn Encode>>>,
+    #[trace(skip)]
+    _charge: memory::Charge,
+}
+
+impl Encoder {
+    fn new(footprint: usize, make: impl FnOnce() -> io::Result<Box<dyn Encode>>) -> PyResult<Ref<Encoder>> {
+        memory::check(footprint)?;
+        let mut charge = memory::Charge::default();
+        charge.set(footprint);
+        Ok(Ref::new(Encoder { stream: Mutex::new(Some(make().map_err(failure)?)), _charge: charge }))
+    }
+}
+
+#[methods]
+impl Encoder {
+    /// Takes more data, and gives what is ready of the compressed stream.
+    fn write(&self, data: BytesLike, t: &mut Thread) -> PyResult<Vec<u8>> {
+        let (stream, mut output) = (&self.stream, Vec::new());
+        for piece in data.snapshot(t)?.chunks(STEP) {
+            t.poll()?;
+            let ready = t.detached(|| stream.lock().as_mut().map(|stream| stream.write(piece)));
+            let ready = ready.ok_or_else(|| value_error("Compressor has been flushed"))?.map_err(failure)?;
+            memory::reserve(&mut output, ready.len())?;
+            output.extend(ready);
+        }
+        Ok(output)
+    }
+
+    /// Gives the rest of the compressed stream.
+    fn finish(&self, t: &mut Thread) -> PyResult<Vec<u8>> {
+        let stream = &self.stream;
+        let rest = t.detached(|| stream.lock().take().map(Encode::finish));
+        rest.ok_or_else(|| value_error("Repeated call to flush()"))?.map_err(failure)
+    }
+}
+
+/// Decompresses data that comes in pieces.
+#[derive(Trace)]
+#[class(name = "Decoder", module = "_coders", methods)]
+struct Decoder {
+    #[trace(skip)]
+    stream: Mutex<Box<dyn Decode>>,
+    #[trace(skip)]
+    charge: Mutex<memory::Charge>,
+}
+
+impl Decoder {
+    fn new(stream: impl Decode + 'static) -> Ref<Decoder> {
+        Ref::new(Decoder { stream: Mutex::new(Box::new(stream)), charge: Mutex::default() })
+    }
+}
+
+#[methods]
+impl Decoder {
+    /// Gives at most `limit` bytes of output, the input that is left, and whether the stream has ended.
+    fn read(&self, data: BytesLike, limit: usize, t: &mut Thread) -> PyResult<(Ref<Bytes>, Ref<Bytes>, bool)> {
+        let (data, stream, mut output) = (data.snapshot(t)?, &self.stream, Vec::new());
+        let mut input: &[u8] = &data;
+        loop {
+            t.poll()?;
+            let (start, room) = (output.len(), STEP.min(limit - output.len()));
+            memory::reserve(&mut output, room)?;
+            output.resize(start + room, 0);
+            let (progress, footprint) = t.detached(|| {
+                let mut stream = stream.lock();
+                (stream.step(&input[..input.len().min(STEP)], &mut output[start..]), stream.footprint())
+            });
+            self.charge.lock().set(footprint);
+            let Progress { read, written, overrun } = progress.map_err(failure)?;
+            output.truncate(start + written);
+            input = &input[read..];
+            if overrun.is_some() || read + written == 0 {
+                let rest = Bytes::concatenate(&[overrun.as_deref().unwrap_or_default(), input])?;
+                return Ok((Bytes::new(&output)?, rest, overrun.is_some()));
+            }
+        }
+    }
+
+    /// The number of the stream's kind of checksum, or `None`.
+    fn check(&self, t: &mut Thread) -> Option<u8> {
+        let stream = &self.stream;
+        t.detached(|| stream.lock().check())
+    }
+}
+
+pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
+    module.add_functions(bzip::Bzip::functions(), t)?;
+    module.add_functions(lzma::Lzma::functions(), t)?;
+    module.add_class::<Error>(t)
+}
