@@ -1,6 +1,7 @@
 //! `_socket`, for IPv4, IPv6 and local sockets.
 
 mod address;
+mod messages;
 mod object;
 mod os;
 
@@ -14,6 +15,8 @@ use object::{Socket, Timeout, raising};
 use pyweft_objects::builtins::BytesLike;
 use pyweft_objects::exceptions::{OSError, TimeoutError};
 use pyweft_objects::prelude::*;
+use pyweft_objects::text::fs_decode;
+use pyweft_objects::thread::Capability;
 
 use crate::constants::{add_constants, libc_constants};
 use crate::posix::{Descriptor, system_call};
@@ -34,6 +37,12 @@ fn service_name(port: &Value, t: &mut Thread) -> PyResult<CString> {
 
 fn socket_type(protocol: Option<&str>) -> i32 {
     if protocol == Some("udp") { libc::SOCK_DGRAM } else { libc::SOCK_STREAM }
+}
+
+/// Each network interface's number and name.
+fn interfaces(t: &mut Thread) -> PyResult<Vec<(u32, Ref<Str>)>> {
+    t.gate(Capability::Network)?;
+    raising(os::interfaces(), t)?.into_iter().map(|(index, name)| Ok((index, fs_decode(&name, t)?))).collect()
 }
 
 struct Sockets;
@@ -77,6 +86,11 @@ impl Sockets {
         #[default(0)] flags: i32,
         t: &mut Thread,
     ) -> PyResult<Vec<Value>> {
+        crate::sys::audit(
+            "socket.getaddrinfo",
+            &[host.clone(), port.clone(), family.into(), r#type.into(), proto.into()],
+            t,
+        )?;
         let host = host.convert::<Nullable<Host>>(t)?.0.map(|host| host.0);
         let port = (!port.is_none()).then(|| service_name(port, t)).transpose()?;
         let found = look_up(host, port, [family, r#type, proto], flags, t)?.into_iter().map(|found| {
@@ -133,6 +147,41 @@ impl Sockets {
         let flags = libc::NI_NUMERICHOST | if protocolname == Some("udp") { libc::NI_DGRAM } else { 0 };
         let name = os::names(&address, flags).ok().map(|(_, name)| name).filter(|name| name.parse::<u16>().is_err());
         name.ok_or_else(|| failure("port/proto not found"))
+    }
+
+    /// The number of a protocol that sockets can use.
+    fn getprotobyname(name: &str) -> PyResult<i32> {
+        let known = [("ip", 0), ("icmp", 1), ("igmp", 2), ("tcp", 6), ("udp", 17), ("ipv6", 41), ("ipv6-icmp", 58)];
+        let found = known.into_iter().chain([("sctp", 132)]).find(|(known, _)| known.eq_ignore_ascii_case(name));
+        found.map(|(_, number)| number).ok_or_else(|| failure("protocol not found"))
+    }
+
+    /// Each network interface's number and name.
+    fn if_nameindex(t: &mut Thread) -> PyResult<Vec<Value>> {
+        Ok(interfaces(t)?.into_iter().map(Value::from).collect())
+    }
+
+    fn if_nametoindex(oname: &Value, t: &mut Thread) -> PyResult<u32> {
+        let name = t.import_from("os", "fsdecode")?.call1(oname, t)?.str(t)?;
+        let found = interfaces(t)?.into_iter().find(|(_, known)| known.as_bytes() == name.as_bytes());
+        found.map(|(index, _)| index).ok_or_else(|| failure("no interface with this name"))
+    }
+
+    fn if_indextoname(if_index: u32, t: &mut Thread) -> PyResult<Ref<Str>> {
+        let found = interfaces(t)?.into_iter().find(|(index, _)| *index == if_index);
+        raising(found.map(|(_, name)| name).ok_or(std::io::Error::from_raw_os_error(libc::ENXIO)), t)
+    }
+
+    /// The size of an item of ancillary data that holds `length` bytes.
+    #[rename("CMSG_LEN")]
+    fn item_size(length: isize) -> PyResult<usize> {
+        messages::item_sizes(length).map(|(size, _)| size)
+    }
+
+    /// As `CMSG_LEN`, with the padding before the next item.
+    #[rename("CMSG_SPACE")]
+    fn padded_item_size(length: isize) -> PyResult<usize> {
+        messages::item_sizes(length).map(|(_, size)| size)
     }
 
     fn htons(integer: u16) -> u16 {
@@ -193,6 +242,8 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add("SocketType", Socket::class(), t)?;
     module.add("error", OSError::class(), t)?;
     module.add("timeout", TimeoutError::class(), t)?;
+    module.add("IPV6_JOIN_GROUP", libc::IPV6_ADD_MEMBERSHIP, t)?;
+    module.add("IPV6_LEAVE_GROUP", libc::IPV6_DROP_MEMBERSHIP, t)?;
     module.add("has_ipv6", true, t)?;
     const CONSTANTS: &[(&str, i64)] = libc_constants!(
         AF_UNSPEC AF_INET AF_INET6 AF_UNIX SOCK_STREAM SOCK_DGRAM SOCK_RAW SOCK_RDM SOCK_SEQPACKET SOCK_CLOEXEC
@@ -209,7 +260,12 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
         AI_ADDRCONFIG AI_ALL AI_CANONNAME AI_NUMERICHOST AI_NUMERICSERV AI_PASSIVE AI_V4MAPPED
         NI_DGRAM NI_MAXHOST NI_NAMEREQD NI_NOFQDN NI_NUMERICHOST NI_NUMERICSERV
         EAI_AGAIN EAI_BADFLAGS EAI_FAIL EAI_FAMILY EAI_MEMORY EAI_NODATA EAI_NONAME EAI_OVERFLOW EAI_SERVICE
-        EAI_SOCKTYPE EAI_SYSTEM
+        EAI_SOCKTYPE EAI_SYSTEM SCM_CREDENTIALS SCM_RIGHTS MSG_CMSG_CLOEXEC MSG_CONFIRM MSG_ERRQUEUE MSG_FASTOPEN
+        IP_OPTIONS IP_PKTINFO IP_RECVERR IP_RECVTOS IP_RECVTTL IP_TRANSPARENT IP_ADD_SOURCE_MEMBERSHIP
+        IP_DROP_SOURCE_MEMBERSHIP IP_BLOCK_SOURCE IP_UNBLOCK_SOURCE IPV6_CHECKSUM IPV6_DONTFRAG IPV6_HOPLIMIT
+        IPV6_PKTINFO IPV6_RECVHOPLIMIT IPV6_RECVPKTINFO IPV6_RECVTCLASS IPV6_TCLASS SO_MARK TCP_CONGESTION
+        TCP_DEFER_ACCEPT TCP_FASTOPEN TCP_LINGER2 TCP_NOTSENT_LOWAT TCP_SYNCNT TCP_WINDOW_CLAMP IPPROTO_AH IPPROTO_ESP
+        IPPROTO_GRE IPPROTO_IGMP IPPROTO_IPIP IPPROTO_MPTCP
     );
     add_constants(module, CONSTANTS, t)
 }

@@ -15,10 +15,11 @@ use super::address;
 use super::os::{self, Address, Kind};
 use crate::io::descriptor::Held;
 use crate::posix::Descriptor;
+use crate::sys;
 use crate::threads::Seconds;
 
 /// The most that one call receives.
-const LARGEST_RECEIPT: usize = 4 << 20;
+pub const LARGEST_RECEIPT: usize = 4 << 20;
 
 /// In nanoseconds, and negative for none.
 #[derive(Trace)]
@@ -47,7 +48,7 @@ impl Timeout {
 
 /// An end of a connection, or a place where connections or datagrams arrive.
 #[derive(Trace, Default)]
-#[class(name = "socket", module = "_socket", subclassable, finalizer, methods)]
+#[class(name = "socket", module = "_socket", subclassable, finalizer, methods = [methods, messages])]
 pub struct Socket {
     #[trace(skip)]
     held: Held,
@@ -70,7 +71,7 @@ fn wanted_size(size: isize, caller: &str) -> PyResult<usize> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Direction {
+pub enum Direction {
     In,
     Out,
 }
@@ -92,7 +93,7 @@ impl Socket {
         raising(Descriptor(self.fileno()).set_blocking(timeout.is_none()), t)
     }
 
-    fn deadline(&self) -> Option<Instant> {
+    pub fn deadline(&self) -> Option<Instant> {
         self.timeout.get().and_then(deadline_after)
     }
 
@@ -112,7 +113,7 @@ impl Socket {
         }
     }
 
-    fn persist<R>(
+    pub fn persist<R>(
         &self,
         (direction, flags, deadline): (Direction, i32, Option<Instant>),
         t: &mut Thread,
@@ -130,9 +131,13 @@ impl Socket {
         }
     }
 
-    fn address(&self, address: &Value, caller: &str, t: &mut Thread) -> PyResult<Address> {
+    pub fn address(this: &Ref<Self>, address: &Value, caller: &str, t: &mut Thread) -> PyResult<Address> {
         t.gate(Capability::Network)?;
-        address::from_python(address, self.family(), caller, t)
+        let parsed = address::from_python(address, this.family(), caller, t)?;
+        if sys::is_audited(t) {
+            sys::audit(&format!("socket.{}", caller.trim_end_matches("_ex")), &[this.into(), address.clone()], t)?;
+        }
+        Ok(parsed)
     }
 
     fn start_connecting(&self, address: &Address) -> io::Result<()> {
@@ -143,8 +148,7 @@ impl Socket {
         descriptor.set_blocking(is_blocking).and(started)
     }
 
-    fn try_connecting(&self, address: &Value, caller: &str, t: &mut Thread) -> PyResult<io::Result<()>> {
-        let address = self.address(address, caller, t)?;
+    fn try_connecting(&self, address: Address, t: &mut Thread) -> PyResult<io::Result<()>> {
         // A local listener with a full queue gives nothing to wait on.
         let is_refused_for_now = |started: &io::Result<()>| {
             started.as_ref().is_err_and(|error| error.kind() == ErrorKind::WouldBlock) && self.timeout.get().is_none()
@@ -243,21 +247,23 @@ impl Socket {
         Ok((number, address::to_python(&peer, t)?))
     }
 
-    fn bind(&self, address: &Value, t: &mut Thread) -> PyResult<()> {
-        raising(os::bind(self.fileno(), &self.address(address, "bind", t)?), t)
+    fn bind(this: &Ref<Self>, address: &Value, t: &mut Thread) -> PyResult<()> {
+        let address = Socket::address(this, address, "bind", t)?;
+        raising(os::bind(this.fileno(), &address), t)
     }
 
     fn listen(&self, #[default(128)] backlog: i32, t: &mut Thread) -> PyResult<()> {
         raising(os::listen(self.fileno(), backlog.max(0)), t)
     }
 
-    fn connect(&self, address: &Value, t: &mut Thread) -> PyResult<()> {
-        raising(self.try_connecting(address, "connect", t)?, t)
+    fn connect(this: &Ref<Self>, address: &Value, t: &mut Thread) -> PyResult<()> {
+        raising(this.try_connecting(Socket::address(this, address, "connect", t)?, t)?, t)
     }
 
     /// As `connect`, but gives the number of the error, or 0.
-    fn connect_ex(&self, address: &Value, t: &mut Thread) -> PyResult<i32> {
-        let outcome = self.try_connecting(address, "connect_ex", t).catch::<TimeoutError>()?;
+    fn connect_ex(this: &Ref<Self>, address: &Value, t: &mut Thread) -> PyResult<i32> {
+        let outcome =
+            this.try_connecting(Socket::address(this, address, "connect_ex", t)?, t).catch::<TimeoutError>()?;
         Ok(outcome.map_or(libc::EAGAIN, |outcome| outcome.err().and_then(|error| error.raw_os_error()).unwrap_or(0)))
     }
 
@@ -312,10 +318,16 @@ impl Socket {
     }
 
     /// `sendto(data[, flags], address)`.
-    fn sendto(&self, data: BytesLike, second: &Value, third: Option<&Value>, t: &mut Thread) -> PyResult<usize> {
+    fn sendto(
+        this: &Ref<Self>,
+        data: BytesLike,
+        second: &Value,
+        third: Option<&Value>,
+        t: &mut Thread,
+    ) -> PyResult<usize> {
         let flags = if third.is_some() { second.convert(t)? } else { 0 };
-        let address = self.address(third.unwrap_or(second), "sendto", t)?;
-        self.transmit(&data.snapshot(t)?, flags, Some(&address), t)
+        let address = Socket::address(this, third.unwrap_or(second), "sendto", t)?;
+        this.transmit(&data.snapshot(t)?, flags, Some(&address), t)
     }
 
     fn shutdown(&self, how: i32, t: &mut Thread) -> PyResult<()> {

@@ -114,6 +114,58 @@ pub fn receive(socket: i32, into: &mut Vec<u8>, size: usize, flags: i32) -> Resu
     count.map(|count| (count, sender))
 }
 
+fn message(
+    bytes: &mut libc::iovec,
+    ancillary: *mut [u8],
+    (name, length): (*const sockaddr, socklen_t),
+) -> libc::msghdr {
+    // SAFETY: zeros are a valid `msghdr`.
+    let mut message: libc::msghdr = unsafe { std::mem::zeroed() };
+    (message.msg_name, message.msg_namelen) = (name.cast_mut().cast(), length);
+    (message.msg_iov, message.msg_iovlen) = (bytes, 1);
+    (message.msg_control, message.msg_controllen) = (ancillary.cast(), ancillary.len() as _);
+    message
+}
+
+/// Never blocks.
+pub fn send_message(socket: i32, bytes: &[u8], ancillary: &[u8], flags: i32, to: Option<&Address>) -> Result<usize> {
+    let mut bytes = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
+    let message = message(&mut bytes, ptr::from_ref(ancillary).cast_mut(), to.map_or((ptr::null(), 0), Address::parts));
+    // SAFETY: the system only reads the two slices and the address.
+    checked(unsafe { libc::sendmsg(socket, &message, flags | libc::MSG_DONTWAIT | libc::MSG_NOSIGNAL) })
+}
+
+/// Fills both buffers and cuts them to what came, and gives the message's flags. Never blocks.
+pub fn receive_message(
+    socket: i32,
+    bytes: &mut Vec<u8>,
+    ancillary: &mut Vec<u8>,
+    flags: i32,
+) -> Result<(i32, Address)> {
+    let mut sender = Address::room();
+    let mut room = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+    let mut message = message(&mut room, ancillary.as_mut_slice(), (sender.bytes.as_mut_ptr().cast(), sender.length));
+    // SAFETY: the system writes within the two buffers and the address.
+    bytes.truncate(checked(unsafe { libc::recvmsg(socket, &mut message, flags | libc::MSG_DONTWAIT) })?);
+    ancillary.truncate(message.msg_controllen as _);
+    sender.length = message.msg_namelen;
+    Ok((message.msg_flags, sender))
+}
+
+/// The number and the name of each network interface.
+pub fn interfaces() -> Result<Vec<(u32, Vec<u8>)>> {
+    let mut found = Vec::new();
+    // SAFETY: the array ends at an entry with no name, and it and its names are valid until it is freed.
+    unsafe {
+        let first = ptr::NonNull::new(libc::if_nameindex()).ok_or_else(Error::last_os_error)?;
+        for entry in (0..).map(|index| first.add(index).read()).take_while(|entry| !entry.if_name.is_null()) {
+            found.push((entry.if_index, CStr::from_ptr(entry.if_name).to_bytes().to_vec()));
+        }
+        libc::if_freenameindex(first.as_ptr());
+    }
+    Ok(found)
+}
+
 pub fn option(socket: i32, level: i32, name: i32, size: u16) -> Result<Vec<u8>> {
     let (mut value, mut length) = (vec![0; size.into()], socklen_t::from(size));
     // SAFETY: the system writes at most `length` bytes.

@@ -1,4 +1,6 @@
-//! `select`: waiting for several descriptors. Both of its functions are the system's `poll`.
+//! `select`: waiting for several descriptors. `select` itself is made of the system's `poll`.
+
+mod epoll;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -123,10 +125,13 @@ impl Select {
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_functions(Select::functions(), t)?;
+    module.add_class::<epoll::Epoll>(t)?;
+    module.add("EPOLLET", libc::EPOLLET as u32, t)?;
     module.add("error", OSError::class(), t)?;
     const CONSTANTS: &[(&str, i64)] = libc_constants!(
         PIPE_BUF POLLIN POLLPRI POLLOUT POLLERR POLLHUP POLLNVAL POLLRDNORM POLLRDBAND POLLWRNORM POLLWRBAND
-        POLLRDHUP
+        POLLRDHUP EPOLLIN EPOLLPRI EPOLLOUT EPOLLERR EPOLLHUP EPOLLRDHUP EPOLLONESHOT EPOLLEXCLUSIVE EPOLLWAKEUP
+        EPOLLRDNORM EPOLLRDBAND EPOLLWRNORM EPOLLWRBAND EPOLLMSG EPOLL_CLOEXEC
     );
     add_constants(module, CONSTANTS, t)
 }
