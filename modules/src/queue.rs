@@ -24,7 +24,7 @@ struct Empty;
 #[derive(Default, Trace)]
 #[class(module = "_queue", subclassable, weakrefs, methods = [methods, generic])]
 struct SimpleQueue {
-    items: Locked<VecDeque<Value>>,
+    items: Locked<(VecDeque<Value>, memory::Charge)>,
     /// A copy of the number of items, written while they are locked.
     length: AtomicUsize,
     #[trace(skip)]
@@ -41,7 +41,7 @@ impl SimpleQueue {
         }
         t.observe(&self.takers, Access::Write);
         let length = &self.length;
-        self.items.update((), t, |items, ()| items.pop_front().inspect(|_| length.store(items.len(), Relaxed)))
+        self.items.update((), t, |(items, _), ()| items.pop_front().inspect(|_| length.store(items.len(), Relaxed)))
     }
 }
 
@@ -68,11 +68,12 @@ impl SimpleQueue {
         t.notify(Notice::UsingQueue);
         t.observe(&self.takers, Access::Write);
         let length = &self.length;
-        let added = self.items.update(item, t, |items, item| {
+        let added = self.items.update(item, t, |(items, charge), item| {
             if items.try_reserve(1).is_err() {
                 return Err(item);
             }
             items.push_back(item);
+            charge.set(items.capacity() * size_of::<Value>());
             length.store(items.len(), Relaxed);
             Ok(())
         });

@@ -49,6 +49,13 @@ impl<P: Payloads> Attachment<P> {
         }
     }
 
+    /// Tie the thread, which is detached and runs nothing, to the calling OS thread and its present stack.
+    #[inline]
+    pub fn rebind(&mut self) {
+        self.state().bind();
+        self.stack_floor = stack_floor();
+    }
+
     /// The part of this thread that others may touch.
     #[inline]
     pub fn state(&self) -> &Arc<ThreadState<P>> {

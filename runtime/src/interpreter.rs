@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam::utils::CachePadded;
 
 use crate::registry::Place;
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::{Condvar, Mutex};
-use crate::timer::Timer;
+use crate::timer::{Alarm, Timer};
 use crate::world::{Member, World};
-use crate::{Attachment, Payloads, ThreadState};
+use crate::{Attachment, Payloads, ThreadState, Ticket};
 
 const DEFAULT_RECURSION_LIMIT: usize = 1000;
 const DEFAULT_GRACE_PERIOD: Duration = Duration::from_millis(250);
@@ -26,7 +26,7 @@ pub struct InterpreterState<P: Payloads> {
     pub(crate) world_changed: Condvar,
     /// The number of attached threads, plus [`HAS_ORPHANS`]. A copy for those who do not hold the lock.
     pub(crate) census: CachePadded<AtomicUsize>,
-    pub(crate) timer: Arc<Timer<P>>,
+    pub(crate) timer: Arc<Timer>,
     // Settings order nothing, so loom need not see them.
     recursion_limit: std::sync::atomic::AtomicUsize,
     grace_nanoseconds: std::sync::atomic::AtomicU64,
@@ -101,6 +101,22 @@ impl<P: Payloads> InterpreterState<P> {
         self.grace_nanoseconds.store(nanoseconds(period), Relaxed);
     }
 
+    /// Have the timer thread ring `alarm` at `deadline`. Fails if that thread cannot be started.
+    pub fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> std::io::Result<Ticket> {
+        let ticket = Ticket::new();
+        self.timer.add(deadline, ticket, alarm).map(|()| ticket)
+    }
+
+    /// Forget an alarm. It may be ringing already.
+    pub fn clear_alarm(&self, deadline: Instant, ticket: Ticket) {
+        self.timer.remove(deadline, ticket);
+    }
+
+    /// End the timer thread, and wait for that. No alarm rings afterwards.
+    pub fn stop_timer(&self) {
+        self.timer.close().map(std::thread::JoinHandle::join);
+    }
+
     /// Refuse new threads from now on, and give those that are listed.
     pub fn shutdown(&self) -> Vec<Arc<ThreadState<P>>> {
         let mut world = self.world.lock();
@@ -142,7 +158,7 @@ impl<P: Payloads> InterpreterState<P> {
 
 impl<P: Payloads> Drop for InterpreterState<P> {
     fn drop(&mut self) {
-        self.timer.close();
+        drop(self.timer.close());
     }
 }
 

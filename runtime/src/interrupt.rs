@@ -101,9 +101,11 @@ impl<P: Payloads> Attachment<P> {
     /// Begin the scope of a timeout, which queues `exception` at `deadline`. Fails if no timer thread can be started.
     pub fn start_timeout(&self, deadline: Instant, exception: P::Exception) -> io::Result<Ticket> {
         let ticket = self.arm_timeout(exception);
+        let thread = Arc::downgrade(self.state());
+        let expire = move || _ = thread.upgrade().map(|thread| thread.expire(ticket));
         if deadline <= Instant::now() {
             self.state().expire(ticket);
-        } else if let Err(error) = self.interpreter().timer.add(deadline, ticket, Arc::downgrade(self.state())) {
+        } else if let Err(error) = self.interpreter().timer.add(deadline, ticket, Box::new(expire)) {
             self.end_timeout(deadline, ticket);
             return Err(error);
         }

@@ -38,4 +38,5 @@ pub use queue::WaitQueue;
 pub use requests::Requests;
 pub use safepoint::Stopped;
 pub use thread::ThreadState;
+pub use timer::Alarm;
 pub use wait::{Masks, Wait, WaitTarget, Wake};

@@ -11,8 +11,31 @@ use std::time::Duration;
 
 /// The kernel's number for the calling thread.
 pub(crate) fn native_id() -> u64 {
-    // SAFETY: `gettid` takes nothing and cannot fail.
-    u64::from(unsafe { libc::gettid() }.unsigned_abs())
+    thread_local! {
+        // SAFETY: `gettid` takes nothing and cannot fail.
+        static ID: u64 = u64::from(unsafe { libc::gettid() }.unsigned_abs());
+    }
+    ID.with(|id| *id)
+}
+
+/// Sleep until [`wake_sleeper`] or `timeout`, unless `word` has changed already. It may return early.
+#[cfg(not(loom))]
+pub(crate) fn sleep_while_equal(word: &std::sync::atomic::AtomicU32, expected: u32, timeout: Option<Duration>) {
+    let timeout = timeout.map(timespec);
+    let timeout = timeout.as_ref().map_or(ptr::null(), ptr::from_ref);
+    let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
+    // SAFETY: the word is borrowed for the call, and the timeout is null or outlives it.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, expected, timeout) };
+}
+
+#[cfg(not(loom))]
+pub(crate) fn wake_sleeper(word: &std::sync::atomic::AtomicU32) {
+    // SAFETY: the word is borrowed for the call.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, 1) };
+}
+
+fn timespec(length: Duration) -> libc::timespec {
+    libc::timespec { tv_sec: length.as_secs().try_into().unwrap_or(i32::MAX.into()), tv_nsec: length.subsec_nanos().into() }
 }
 
 /// The addresses of the calling thread's stack, if the system knows them.
@@ -48,10 +71,7 @@ pub(crate) fn event_descriptor() -> io::Result<File> {
 
 /// Block until one of `descriptors` has an event, or `timeout` passes.
 pub(crate) fn poll(descriptors: &mut [libc::pollfd], timeout: Option<Duration>) -> io::Result<()> {
-    let timeout = timeout.map(|timeout| libc::timespec {
-        tv_sec: timeout.as_secs().try_into().unwrap_or(i32::MAX.into()),
-        tv_nsec: timeout.subsec_nanos().into(),
-    });
+    let timeout = timeout.map(timespec);
     let timeout = timeout.as_ref().map_or(ptr::null(), ptr::from_ref);
     // SAFETY: the pointer and the length come from one slice, and the timeout is null or outlives the call.
     match unsafe { libc::ppoll(descriptors.as_mut_ptr(), descriptors.len() as libc::nfds_t, timeout, ptr::null()) } {

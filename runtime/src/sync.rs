@@ -7,12 +7,13 @@ pub(crate) use real::{Condvar, Mutex, MutexGuard, Parker, atomic};
 
 #[cfg(not(loom))]
 mod real {
-    use std::sync::OnceLock;
     pub(crate) use std::sync::atomic;
-    use std::thread::{self, Thread};
+    use std::sync::atomic::Ordering::{Acquire, Release};
     use std::time::Instant;
 
     pub(crate) use parking_lot::{Mutex, MutexGuard};
+
+    use crate::os;
 
     #[derive(Default)]
     pub(crate) struct Condvar(parking_lot::Condvar);
@@ -32,25 +33,28 @@ mod real {
     }
 
     /// Puts one thread to sleep. An `unpark` that comes early ends the next `park`.
+    ///
+    /// Unlike the standard library's, it belongs to no OS thread, so a thread state can move between them.
     #[derive(Default)]
-    pub(crate) struct Parker(OnceLock<Thread>);
+    pub(crate) struct Parker(atomic::AtomicU32);
 
     impl Parker {
-        pub(crate) fn bind(&self) {
-            self.0.get_or_init(thread::current);
-        }
+        const AWAKE: u32 = 0;
+        const ASLEEP: u32 = 1;
+        const WOKEN: u32 = 2;
 
         pub(crate) fn park(&self, deadline: Option<Instant>) {
-            match deadline {
-                Some(deadline) => thread::park_timeout(deadline.saturating_duration_since(Instant::now())),
-                None => thread::park(),
+            if self.0.swap(Self::ASLEEP, Acquire) != Self::WOKEN {
+                let timeout = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+                os::sleep_while_equal(&self.0, Self::ASLEEP, timeout);
             }
+            self.0.swap(Self::AWAKE, Acquire);
         }
 
-        /// Takes no lock (it is an atomic swap and a futex call), so a signal handler may call it.
+        /// Takes no lock, so a signal handler may call it.
         pub(crate) fn unpark(&self) {
-            if let Some(thread) = self.0.get() {
-                thread.unpark();
+            if self.0.swap(Self::WOKEN, Release) == Self::ASLEEP {
+                os::wake_sleeper(&self.0);
             }
         }
     }
@@ -96,8 +100,6 @@ mod modelled {
     }
 
     impl Parker {
-        pub(crate) fn bind(&self) {}
-
         pub(crate) fn park(&self, deadline: Option<Instant>) {
             let mut token = self.token.lock();
             while !std::mem::take(&mut *token) {

@@ -21,7 +21,7 @@ pub struct ThreadState<P: Payloads> {
     pub(crate) wake_descriptor: OnceLock<File>,
     pub(crate) waiting_on: Mutex<Option<WaitTarget>>,
     id: u64,
-    native_id: OnceLock<u64>,
+    native_id: std::sync::atomic::AtomicU64,
     data: P::Thread,
     interpreter: Arc<InterpreterState<P>>,
 }
@@ -36,17 +36,14 @@ impl<P: Payloads> ThreadState<P> {
             wake_descriptor: OnceLock::new(),
             waiting_on: Mutex::new(None),
             id: NEXT_ID.fetch_add(1, Relaxed),
-            native_id: OnceLock::new(),
+            native_id: 0.into(),
             data,
             interpreter,
         }
     }
 
     pub(crate) fn bind(&self) {
-        self.native_id.get_or_init(os::native_id);
-        self.parker.bind();
-        // Either `wake` sees the parker that was just bound, or this thread sees the request. Likewise in `wake`.
-        std::sync::atomic::fence(SeqCst);
+        self.native_id.store(os::native_id(), Relaxed);
     }
 
     /// A number that no other thread of the process has or will have. Never 0.
@@ -57,7 +54,13 @@ impl<P: Payloads> ThreadState<P> {
 
     /// The kernel's number for the thread, or 0 until it is bound.
     pub fn native_id(&self) -> u64 {
-        self.native_id.get().copied().unwrap_or(0)
+        self.native_id.load(Relaxed)
+    }
+
+    /// Whether it was last bound to the calling OS thread.
+    #[inline]
+    pub fn is_bound_here(&self) -> bool {
+        self.native_id() == os::native_id()
     }
 
     /// The embedder's data.
@@ -96,7 +99,7 @@ impl<P: Payloads> ThreadState<P> {
     }
 
     fn wake(&self) {
-        // Pairs with the fences after the parker is bound and after the wake descriptor is made.
+        // Pairs with the fence after the wake descriptor is made.
         std::sync::atomic::fence(SeqCst);
         self.parker.unpark();
         if let Some(mut descriptor) = self.wake_descriptor.get() {

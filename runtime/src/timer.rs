@@ -1,33 +1,38 @@
 //! The thread that makes timeouts expire. It starts on demand and ends when it has had nothing to do for a while.
 //!
-//! It only calls [`ThreadState::expire`], which is harmless when late. Loom models play its part themselves.
+//! An alarm may ring just after it is removed, so it must be harmless when late. Loom models play its part themselves.
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use crate::{Payloads, ThreadState, Ticket};
+use crate::Ticket;
+
+/// What to do at a deadline. It must be brief.
+pub type Alarm = Box<dyn FnOnce() + Send>;
 
 const IDLE_LIFETIME: Duration = Duration::from_secs(1);
 
-pub(crate) struct Timer<P: Payloads> {
-    schedule: Mutex<Schedule<P>>,
+pub(crate) struct Timer {
+    schedule: Mutex<Schedule>,
     changed: Condvar,
 }
 
-struct Schedule<P: Payloads> {
-    timeouts: BTreeMap<(Instant, Ticket), Weak<ThreadState<P>>>,
+struct Schedule {
+    timeouts: BTreeMap<(Instant, Ticket), Alarm>,
     /// When the thread will next look at the schedule, if there is a thread.
     next_look: Option<Instant>,
+    thread: Option<JoinHandle<()>>,
     is_closed: bool,
 }
 
-impl<P: Payloads> Timer<P> {
+impl Timer {
     pub(crate) fn new() -> Arc<Self> {
-        let schedule = Schedule { timeouts: BTreeMap::new(), next_look: None, is_closed: cfg!(loom) };
+        let schedule = Schedule { timeouts: BTreeMap::new(), next_look: None, thread: None, is_closed: cfg!(loom) };
         Arc::new(Self { schedule: Mutex::new(schedule), changed: Condvar::new() })
     }
 
@@ -35,7 +40,7 @@ impl<P: Payloads> Timer<P> {
         self: &Arc<Self>,
         deadline: Instant,
         ticket: Ticket,
-        thread: Weak<ThreadState<P>>,
+        alarm: Alarm,
     ) -> io::Result<()> {
         let mut schedule = self.schedule.lock();
         match schedule.next_look {
@@ -44,11 +49,12 @@ impl<P: Payloads> Timer<P> {
             Some(_) => _ = self.changed.notify_one(),
             None => {
                 let timer = Arc::clone(self);
-                std::thread::Builder::new().name("pyweft-timer".into()).spawn(move || timer.run())?;
+                let builder = std::thread::Builder::new().name("pyweft-timer".into());
+                schedule.thread = Some(builder.spawn(move || timer.run())?);
                 schedule.next_look = Some(Instant::now());
             }
         }
-        schedule.timeouts.insert((deadline, ticket), thread);
+        schedule.timeouts.insert((deadline, ticket), alarm);
         Ok(())
     }
 
@@ -56,9 +62,11 @@ impl<P: Payloads> Timer<P> {
         self.schedule.lock().timeouts.remove(&(deadline, ticket));
     }
 
-    pub(crate) fn close(&self) {
-        self.schedule.lock().is_closed = true;
+    pub(crate) fn close(&self) -> Option<JoinHandle<()>> {
+        let mut schedule = self.schedule.lock();
+        schedule.is_closed = true;
         self.changed.notify_one();
+        schedule.thread.take()
     }
 
     fn run(&self) {
@@ -66,8 +74,8 @@ impl<P: Payloads> Timer<P> {
         while !schedule.is_closed {
             let now = Instant::now();
             if let Some(first) = schedule.timeouts.first_entry().filter(|first| first.key().0 <= now) {
-                let ((_, ticket), thread) = first.remove_entry();
-                MutexGuard::unlocked(&mut schedule, || thread.upgrade().map(|thread| thread.expire(ticket)));
+                let alarm = first.remove();
+                MutexGuard::unlocked(&mut schedule, alarm);
                 continue;
             }
             let due = schedule.timeouts.first_key_value().map(|(&(deadline, _), _)| deadline);

@@ -19,6 +19,7 @@ pub struct Deque(pub Locked<Ring>);
 #[derive(Default, Trace)]
 pub struct Ring {
     pub items: VecDeque<Value>,
+    charge: memory::Charge,
     limit: Option<usize>,
     /// Changes whenever items come, go or move.
     pub stamp: u64,
@@ -74,7 +75,9 @@ impl Deque {
     fn change<A: Trace, R>(&self, added: A, t: &mut Thread, change: impl FnOnce(&mut Ring, A) -> R + Send) -> R {
         self.0.update(added, t, |ring, added| {
             ring.stamp += 1;
-            change(ring, added)
+            let result = change(ring, added);
+            ring.charge.set(ring.items.capacity() * size_of::<Value>());
+            result
         })
     }
 

@@ -9,6 +9,7 @@ use libc::{O_ACCMODE, O_APPEND, O_CREAT, O_EXCL, O_RDONLY, O_RDWR, O_TRUNC, O_WR
 use pyweft_objects::builtins::{BytesLike, WritableBuffer};
 use pyweft_objects::exceptions::{os_error, warnings};
 use pyweft_objects::prelude::*;
+use pyweft_objects::thread::Capability;
 use rustix::fs::{self, FileType};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 
@@ -181,7 +182,7 @@ impl FileIO {
         }
         let given = match file.has_special(name!("__index__"), t).then(|| file.convert::<i32>(t)) {
             Some(Ok(..0)) => return Err(value_error("negative file descriptor")),
-            Some(Ok(number)) => Ok(number),
+            Some(Ok(number)) => t.gate(Capability::Files).map(|()| Ok(number))?,
             _ => Err(c_string(file, t)?),
         };
         let flags = flags_for(mode)?;

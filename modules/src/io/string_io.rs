@@ -21,6 +21,7 @@ struct Contents {
     newline: Newline,
     #[trace(skip)]
     text: Vec<u8>,
+    charge: memory::Charge,
     /// In characters.
     length: usize,
     /// In characters. It may lie beyond the end.
@@ -68,6 +69,7 @@ impl Contents {
             return Err(overflow_error("new position too large"));
         }
         memory::reserve(&mut self.text, gap.saturating_add(bytes.len()))?;
+        self.charge.set(self.text.capacity());
         if self.position >= self.length {
             self.text.resize(self.text.len() + gap, 0);
             self.text.extend_from_slice(bytes);

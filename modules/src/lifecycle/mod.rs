@@ -3,6 +3,7 @@
 pub mod paths;
 mod settings;
 mod site;
+pub mod supervision;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;

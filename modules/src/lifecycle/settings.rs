@@ -25,6 +25,8 @@ pub struct Settings {
     /// Given only if the user chose it.
     pub max_int_digits: Option<usize>,
     pub cpu_count: Option<i32>,
+    /// How many threads that Python code started may run at once.
+    pub thread_limit: usize,
     pub optimize: u8,
     pub verbose: u8,
     pub bytes_warning: u8,
@@ -59,6 +61,7 @@ impl Default for Settings {
             cache_prefix: None,
             max_int_digits: None,
             cpu_count: None,
+            thread_limit: usize::MAX,
             optimize: 0,
             verbose: 0,
             bytes_warning: 0,

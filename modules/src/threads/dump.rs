@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use pyweft_objects::Cell;
@@ -42,15 +43,16 @@ pub struct FrameReport {
 
 /// Every thread of the interpreter, newest first.
 pub fn report_threads(t: &mut Thread) -> Vec<ThreadReport> {
+    let is_in_use = |state: &&Arc<ThreadState<Python>>| !state.data().is_idle.load(Relaxed);
     let at_once = t.with_others_stopped(Some(PATIENCE), |t, stopped| {
-        stopped.threads().iter().map(|state| report(state, t.held(state, stopped), true)).collect()
+        stopped.threads().iter().filter(is_in_use).map(|state| report(state, t.held(state, stopped), true)).collect()
     });
     let mut reports: Vec<_> = at_once.unwrap_or_else(|| {
         let one_by_one = |state: &Arc<ThreadState<Python>>| {
             let stopped = t.attachment.stop_one(state, Some(PATIENCE));
             report(state, stopped.as_ref().and_then(|stopped| t.held(state, stopped)), false)
         };
-        t.interpreter().threads().iter().map(one_by_one).collect()
+        t.interpreter().threads().iter().filter(is_in_use).map(one_by_one).collect()
     });
     mark_deadlocks(&mut reports);
     for frame in reports.iter_mut().flat_map(|report| &mut report.stack) {
@@ -116,7 +118,8 @@ fn variable_holding(lock: &Arc<Lock>, top: &Frame) -> Option<String> {
     top.stack().find_map(global).or_else(|| top.stack().find_map(local))
 }
 
-fn source_line(file: &str, line: u32, t: &mut Thread) -> PyResult<String> {
+/// A line of a source file, without its indentation.
+pub fn source_line(file: &str, line: u32, t: &mut Thread) -> PyResult<String> {
     let text = t.import_from("linecache", "getline")?.call2(&file.into(), &line.into(), t)?;
     Ok(text.str(t)?.to_string().trim().to_owned())
 }

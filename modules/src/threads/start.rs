@@ -13,6 +13,8 @@ use pyweft_objects::thread::{Access, BoundThread, Newcomer, Notice, Python, Thre
 use pyweft_runtime::{Registration, WaitQueue, WaitTarget};
 
 use super::{Seconds, report_at_end};
+use crate::lifecycle::settings;
+use crate::lifecycle::supervision::Supervision;
 
 /// As much as a main thread usually has. Only the pages that are touched take memory.
 pub const DEFAULT_STACK_SIZE: usize = 8 << 20;
@@ -108,8 +110,13 @@ fn start(call: [Value; 3], completion: &Arc<Completion>, is_daemon: bool, t: &mu
     if !is_daemon {
         threads.awaited.lock().insert(id, Arc::clone(completion));
     }
-    threads.running.fetch_add(1, Relaxed);
     let finish = FinishOnDrop(Arc::clone(completion));
+    let limit = settings(t).thread_limit;
+    if threads.running.fetch_add(1, Relaxed) >= limit {
+        forget(id, t);
+        return Err(runtime_error(format!("can't start new thread: the host allows {limit} at once")));
+    }
+    let preparation = Supervision::extend_to(registration.state(), t);
     let stack_size = Some(threads.stack_size.load(Relaxed)).filter(|&size| size > 0).unwrap_or(DEFAULT_STACK_SIZE);
     let newcomer = t.observer().map(|observer| observer.spawn(id, &completion.joiners, t));
     let launched = os_thread(stack_size).spawn(move || live(newcomer, finish, registration, call)).map(drop);
@@ -129,6 +136,9 @@ fn live(mut newcomer: Option<Box<dyn Newcomer>>, _: FinishOnDrop, registration: 
             t.start_stepping();
         }
         t.at_exit(sign_off);
+        if let Some(prepare) = preparation {
+            prepare(t);
+        }
         let values = call.get(t);
         drop(call);
         if let Some([function, args, keywords]) =

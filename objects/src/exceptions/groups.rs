@@ -15,7 +15,7 @@ fn is_group(exception: &Value) -> bool {
     exception.is_a::<BaseExceptionGroup>()
 }
 
-pub(super) fn members_of(group: &Value) -> Ref<Tuple> {
+pub fn members_of(group: &Value) -> Ref<Tuple> {
     group.member(MEMBERS).and_then(|members| members.into_ref().ok()).unwrap_or_else(Tuple::empty)
 }
 

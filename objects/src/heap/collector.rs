@@ -145,7 +145,10 @@ pub fn collect_as(generation: usize, scope: Scope, t: &mut Thread) -> usize {
     }
     let collector = &t.world().collector;
     if is_full {
-        collector.next_full.store((2 * t.world().memory.used()).max(SMALLEST_FULL_COLLECTION), Relaxed);
+        // Sooner near a limit, so that garbage does not crowd out a large allocation.
+        let (used, limit) = (t.world().memory.used(), t.world().memory.limit.load(Relaxed));
+        let growth = used.min(limit.saturating_sub(used) / 2).max(used / 8);
+        collector.next_full.store((used + growth).max(SMALLEST_FULL_COLLECTION), Relaxed);
     }
     if scope == Scope::FullIfPrompt {
         collector.is_collecting_all.store(false, Release);

@@ -1,11 +1,13 @@
 //! Accounting for memory, and fallible allocation for sizes that a program chooses.
 
+use std::cell::Cell;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicIsize, AtomicUsize};
 
-use pyweft_runtime::Requests;
+use pyweft_runtime::{Mask, Requests};
 
+use super::collector::{self, Scope};
 use crate::thread::current;
 use crate::{PyResult, Thread, memory_error};
 
@@ -13,22 +15,37 @@ use crate::{PyResult, Thread, memory_error};
 pub(crate) const RESERVE: usize = 8 << 20;
 /// Smaller scratch space is not worth a look at the accounts.
 const NEGLIGIBLE: usize = 4096;
+/// How far a thread may allocate past a limit while it is masked, or while it catches `MemoryError`.
+const LARGEST_OVERDRAFT: usize = 1 << 20;
 
 /// The bytes charged to an interpreter or to a call, and their limit.
 pub struct Account {
-    used: AtomicIsize,
+    used: AtomicUsize,
     pub limit: AtomicUsize,
+}
+
+/// What a thread has taken that it should not have, to be settled at its next poll.
+#[derive(Default)]
+pub(crate) struct Overdraft {
+    /// Charged since its accounts last had room.
+    bytes: Cell<usize>,
+    has_collected: Cell<bool>,
+    has_spent_reserve: Cell<bool>,
 }
 
 impl Default for Account {
     fn default() -> Self {
-        Account { used: 0.into(), limit: (isize::MAX as usize).into() }
+        Account::with_limit(usize::MAX)
     }
 }
 
 impl Account {
+    pub fn with_limit(limit: usize) -> Account {
+        Account { used: 0.into(), limit: limit.min(isize::MAX as usize).into() }
+    }
+
     pub fn used(&self) -> usize {
-        self.used.load(Relaxed).max(0) as usize
+        self.used.load(Relaxed)
     }
 
     fn has_room(&self, bytes: usize) -> bool {
@@ -40,13 +57,15 @@ impl Thread {
     /// Charges what this thread allocates from now on to `account` as well as to the interpreter.
     pub fn charge_call(&mut self, account: Option<Arc<Account>>) {
         self.call_account = account;
+        self.overdraft = Overdraft::default();
     }
 
     fn accounts(&self) -> impl Iterator<Item = &Account> {
         [&self.world().memory].into_iter().chain(self.call_account.as_deref())
     }
 
-    fn has_room(&self, bytes: usize) -> bool {
+    /// Whether `bytes` more would stay within the limits.
+    pub fn has_room(&self, bytes: usize) -> bool {
         self.accounts().all(|account| account.has_room(bytes))
     }
 
@@ -60,27 +79,57 @@ impl Thread {
 
     /// For small objects, which cannot fail: going over a limit raises at the next poll.
     pub(crate) fn charge_anyway(&self, bytes: usize) {
-        if !self.has_room(bytes) {
+        if self.has_room(bytes) {
+            self.overdraft.bytes.set(0);
+            self.overdraft.has_collected.set(false);
+        } else {
+            self.overdraft.bytes.update(|before| before + bytes);
             self.request(Requests::MEMORY);
         }
-        self.accounts().for_each(|account| _ = account.used.fetch_add(bytes as isize, Relaxed));
+        self.accounts().for_each(|account| _ = account.used.fetch_add(bytes, Relaxed));
         if self.world().collector.is_full_due(self.world().memory.used()) {
             self.request(Requests::COLLECT);
         }
     }
 
     pub(crate) fn refund(&self, bytes: usize) {
-        self.accounts().for_each(|account| _ = account.used.fetch_sub(bytes as isize, Relaxed));
+        // A call earns no room by freeing more than it has made.
+        for account in self.accounts() {
+            account.used.update(Relaxed, Relaxed, |used| used.saturating_sub(bytes));
+        }
+    }
+
+    /// Raises `MemoryError` if the system ran out, or if a limit is still passed once the garbage has gone.
+    /// A thread that goes on allocating gets the error at every poll, so that catching it does not help.
+    pub(crate) fn settle_memory(&mut self) -> PyResult<()> {
+        if self.overdraft.has_spent_reserve.take() {
+            let _ = self.world().reserve.lock().try_reserve_exact(RESERVE);
+            return Err(memory_error());
+        }
+        if !self.has_room(0) && !self.overdraft.has_collected.replace(true) {
+            self.attachment.drain();
+            collector::collect(if self.world().memory.has_room(0) { Scope::Young } else { Scope::FullIfPrompt }, self);
+        }
+        if self.has_room(0) {
+            self.overdraft = Overdraft::default();
+            return Ok(());
+        }
+        let is_runaway = self.overdraft.bytes.get() > LARGEST_OVERDRAFT;
+        if is_runaway {
+            self.request(Requests::MEMORY);
+        }
+        match self.mask(None) {
+            _ if self.overdraft.bytes.get() == 0 => Ok(()),
+            Some(mask) if mask == Mask::Release || !is_runaway => Ok(()),
+            _ => Err(memory_error()),
+        }
     }
 
     /// Called when the system has no memory left. Says whether trying again may help.
     pub(crate) fn give_up_reserve(&self) -> bool {
+        self.overdraft.has_spent_reserve.set(true);
         self.request(Requests::MEMORY);
         std::mem::take(&mut *self.world().reserve.lock()).capacity() > 0
-    }
-
-    pub(crate) fn restore_reserve(&self) {
-        let _ = self.world().reserve.lock().try_reserve_exact(RESERVE);
     }
 }
 
@@ -89,9 +138,17 @@ impl Thread {
 pub struct Charge(usize);
 
 impl Charge {
-    /// Going over a limit raises at the next poll.
+    #[inline]
+    pub fn of(bytes: usize) -> Charge {
+        let mut charge = Charge(0);
+        charge.set(bytes);
+        charge
+    }
+
+    /// Going over a limit raises at the next poll. It counts in steps, which spare small objects the cost.
     #[inline]
     pub fn set(&mut self, bytes: usize) {
+        let bytes = bytes & !0xff;
         if bytes != self.0 {
             self.settle(bytes);
         }
@@ -107,6 +164,7 @@ impl Charge {
 }
 
 impl Drop for Charge {
+    #[inline]
     fn drop(&mut self) {
         self.set(0);
     }

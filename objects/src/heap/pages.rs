@@ -231,10 +231,10 @@ impl Heap {
                 self.tracked_pages.set(self.tracked_pages.get() - 1);
                 self.baseline.set(self.baseline.get().min(2 * self.tracked_pages.get() + SPARE_PAGES));
             }
+            current().refund(PAGE_ALIGNMENT);
             if lists.spare.len() < SPARE_PAGES {
                 lists.spare.push(NonNull::new_unchecked(pointer.cast_mut().cast()));
             } else {
-                current().refund(PAGE_ALIGNMENT);
                 alloc::dealloc(pointer.cast_mut().cast(), page_layout());
             }
         }
@@ -284,8 +284,8 @@ impl Heap {
     fn new_page(&self, kind: usize) -> *const Page {
         let thread = current();
         let lists = &mut *self.lists.borrow_mut();
+        thread.charge_anyway(PAGE_ALIGNMENT);
         let memory = lists.spare.pop().unwrap_or_else(|| {
-            thread.charge_anyway(PAGE_ALIGNMENT);
             // SAFETY: the layout is not empty.
             let attempt = || NonNull::new(unsafe { alloc::alloc(page_layout()) });
             attempt().or_else(|| thread.give_up_reserve().then(attempt)?).unwrap_or_else(|| out_of_memory())

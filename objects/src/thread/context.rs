@@ -17,7 +17,7 @@ use pyweft_runtime::{Attachment, Mask, Registration, Requests, Stopped, ThreadSt
 
 use super::{Access, Cleanup, Interpreter, OUTSIDE, Observer, Python, Scope, World};
 use crate::class::AttributeCache;
-use crate::heap::memory::Account;
+use crate::heap::memory::{Account, Overdraft};
 use crate::heap::object::Header;
 use crate::heap::pages::{HEAP, Heap};
 use crate::heap::{collector, weak};
@@ -55,6 +55,7 @@ pub struct Thread {
     pub(crate) doomed: RefCell<Vec<*mut Header>>,
     pub(crate) is_collecting: bool,
     pub(crate) call_account: Option<Arc<Account>>,
+    pub(crate) overdraft: Overdraft,
     pub(crate) observer: Option<Rc<dyn Observer>>,
     pub(super) is_stepping: Cell<bool>,
     holds_others: Cell<bool>,
@@ -83,10 +84,10 @@ pub(crate) fn try_current<'a>() -> Option<&'a Thread> {
 }
 
 /// Attaches or detaches the OS thread until it is dropped, when it goes back to the thread that it had before.
-struct Switch(*const Thread);
+pub(super) struct Switch(*const Thread);
 
 impl Switch {
-    fn to(thread: *const Thread) -> Switch {
+    pub(super) fn to(thread: *const Thread) -> Switch {
         let previous = CURRENT.replace(thread);
         // SAFETY: both are boxed threads of this OS thread, kept alive by callers further up the stack.
         unsafe {
@@ -116,6 +117,8 @@ pub struct ThreadLink {
     thread: AtomicPtr<Thread>,
     /// For thread dumps.
     pub name: parking_lot::Mutex<String>,
+    /// It is an [`IdleThread`](super::IdleThread), which dumps leave out.
+    pub is_idle: std::sync::atomic::AtomicBool,
 }
 
 /// Heaps, and who uses them.
@@ -136,7 +139,7 @@ impl Drop for Heaps {
 }
 
 /// Owns a [`Thread`], which is attached only inside [`BoundThread::enter`].
-pub struct BoundThread(NonNull<Thread>);
+pub struct BoundThread(pub(super) NonNull<Thread>);
 
 impl BoundThread {
     /// Ties a registered thread to the calling OS thread.
@@ -175,6 +178,7 @@ impl BoundThread {
             doomed: RefCell::default(),
             is_collecting: false,
             call_account: None,
+            overdraft: Overdraft::default(),
             observer: None,
             is_stepping: Cell::new(false),
             holds_others: Cell::new(false),

@@ -3,6 +3,7 @@
 mod cleanup;
 mod context;
 mod gate;
+mod hosting;
 mod observer;
 mod poll;
 mod scopes;
@@ -15,6 +16,7 @@ pub(crate) use context::{current, try_current};
 pub use gate::Capability;
 pub use observer::{Access, Awaited, Newcomer, Notice, OUTSIDE, Observer, unobserved};
 pub(crate) use observer::{CLASSES, observe};
+pub use hosting::{IdleThread, with_lent_thread};
 pub use poll::{Interrupt, PendingCall};
 pub(crate) use scopes::Scope;
 pub use wait::deadline_after;

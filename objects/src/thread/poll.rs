@@ -50,8 +50,7 @@ impl Thread {
             collector::collect_as_due(self);
         }
         if self.attachment.take_request(Requests::MEMORY) {
-            self.restore_reserve();
-            return Err(memory_error());
+            self.settle_memory()?;
         }
         self.check_signals().or_else(|raised| self.raise_unless_masked(raised))?;
         while let Some(call) = self.attachment.take_call() {

@@ -15,6 +15,7 @@ const LARGEST_CHUNK_WORDS: usize = 128 << 10;
 
 struct Chunk {
     memory: Vec<MaybeUninit<usize>>,
+    _charge: memory::Charge,
     /// The top and limit of the chunk before.
     outer: (*mut u8, *mut u8),
 }
@@ -33,7 +34,7 @@ fn start_chunk(size: usize, t: &mut Thread) -> PyResult<bool> {
     let words = (FIRST_CHUNK_WORDS << chunks.in_use.min(16)).min(LARGEST_CHUNK_WORDS).max(size / 8);
     if chunks.all.get(chunks.in_use).is_none_or(|spare| spare.memory.capacity() < words) {
         chunks.all.truncate(chunks.in_use);
-        chunks.all.push(Chunk { memory: memory::with_capacity(words)?, outer });
+        chunks.all.push(Chunk { memory: memory::with_capacity(words)?, _charge: memory::Charge::of(words * 8), outer });
     }
     let chunk = &mut chunks.all[chunks.in_use];
     chunk.outer = outer;

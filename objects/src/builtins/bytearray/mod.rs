@@ -86,10 +86,9 @@ impl ByteStore {
         self.pins.count() > 0
     }
 
-    /// Charges for the capacity, in steps that spare small arrays the cost.
     #[inline]
     fn account(&mut self) {
-        self.charge.set(self.bytes.capacity() & !0xff);
+        self.charge.set(self.bytes.capacity());
     }
 
     pub fn replace(&mut self, bytes: Vec<u8>) -> PyResult<()> {

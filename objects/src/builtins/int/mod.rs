@@ -27,12 +27,17 @@ use crate::prelude::*;
 // An exact `int` that fits is always inline and has no payload, so methods take `this: &Value`.
 #[derive(Trace)]
 #[class(name = "int", subclassable, match_self, methods = [methods, operators, comparisons, constructor, formatting, byte_conversions])]
-pub struct Int(pub IBig);
+pub struct Int(pub IBig, memory::Charge);
 
 impl Int {
+    pub(crate) fn new(number: IBig) -> Int {
+        let charge = memory::Charge::of(size_of_val(number.as_sign_words().1));
+        Int(number, charge)
+    }
+
     #[inline(never)]
     pub(crate) fn boxed(number: IBig) -> Value {
-        Value::new(Int(number))
+        Value::new(Int::new(number))
     }
 }
 

@@ -87,7 +87,7 @@ impl Int {
                 parsed.ok_or_else(|| type_error("int() can't convert non-string with explicit base"))?
             }
         };
-        if class.is(Int::class()) { Ok(plain) } else { Ok(Ref::with_class(class, Int(plain.to_big(t)?))?.into()) }
+        if class.is(Int::class()) { Ok(plain) } else { Ok(Ref::with_class(class, Int::new(plain.to_big(t)?))?.into()) }
     }
 }
 

@@ -20,6 +20,7 @@ struct Entry {
 pub(super) struct Table {
     /// Empty until the first key comes, and then a power of two long, with at least one slot never used.
     entries: Vec<Entry>,
+    charge: memory::Charge,
     pub len: usize,
     /// How many slots hold a key or once did.
     filled: usize,
@@ -179,6 +180,7 @@ impl Table {
         let size = (wanted + 1).next_power_of_two().max(SMALLEST);
         let mut entries = memory::with_capacity(size)?;
         entries.resize_with(size, Entry::default);
+        self.charge.set(size_of_val(&*entries));
         (self.len, self.filled) = (0, 0);
         for entry in std::mem::replace(&mut self.entries, entries) {
             if let Some(key) = entry.key {
@@ -218,6 +220,7 @@ impl Table {
         }
         let wanted = if self.len * 5 >= copy.mask() * 3 { self.len * 2 } else { 0 };
         if self.filled == self.len && (wanted + 1).next_power_of_two().max(SMALLEST) == self.entries.len() {
+            copy.charge.set(size_of_val(&*self.entries));
             return Ok(Table { entries: memory::copy(&self.entries)?, len: self.len, filled: self.len, ..copy });
         }
         copy.resize(wanted)?;
