@@ -1,13 +1,15 @@
 //! Running Python on the caller's own thread.
 
-use pyweft_compiler::Mode;
-use pyweft_modules::{compiling, lifecycle, signal, threads};
+use std::fmt;
+
+use pyweft_modules::{signal, threads};
 use pyweft_objects::prelude::*;
-use pyweft_vm::Builtins;
 use serde::de::DeserializeOwned;
 
+use crate::error::call_host;
 use crate::hooks::{Hook, Watch};
-use crate::{Error, PythonError, ThreadId, data};
+use crate::source::{new_globals, run_source};
+use crate::{Error, Exception, PythonError, ThreadId, convert};
 
 /// The calling thread, while it is one of an interpreter's threads.
 ///
@@ -21,29 +23,21 @@ pub struct Attached<'t> {
 #[derive(Default)]
 struct OwnGlobals(Option<Ref<Dict>>);
 
-/// A namespace of a script's own.
-pub(crate) fn new_globals(t: &mut Thread) -> PyResult<Ref<Dict>> {
-    let globals = Dict::new();
-    globals.set_str("__name__", "__main__", t)?;
-    globals.set_str("__builtins__", t.state::<Builtins>().0.get_or_none(), t).map(|()| globals)
-}
-
-/// Runs source that is in no file, having told `linecache` of it so that tracebacks and dumps can show its lines.
-pub(crate) fn run_source(name: &str, source: &str, globals: &Ref<Dict>, t: &mut Thread) -> PyResult<()> {
-    // An editor may have saved the text with a byte order mark.
-    let source = source.strip_prefix('\u{feff}').unwrap_or(source);
-    let name = Str::new(name)?;
-    let lines = source.lines().map(|line| Str::concatenate(&[line.as_bytes(), b"\n"]).map(Value::from));
-    let lines = List::new(lines.collect::<PyResult<Vec<_>>>()?)?;
-    let entry = Tuple::of([source.len().into(), Value::NONE, lines.into(), name.to_value()]);
-    t.import_from("linecache", "cache")?.set_item(name.as_value(), entry.into(), t)?;
-    let code = compiling::compile_text(source, &name, &compiling::options(Mode::Exec, t), t)?;
-    lifecycle::execute(code.as_value(), globals, t)
-}
-
 impl Attached<'_> {
     pub(crate) fn python<T>(&mut self, work: impl FnOnce(&mut Thread) -> PyResult<T>) -> Result<T, Error> {
         work(self.thread).map_err(|raised| Error::python(raised, self.thread))
+    }
+
+    /// Lends the thread to a closure of the host's, and raises its error or its panic.
+    pub(crate) fn lend(
+        thread: &mut Thread,
+        closure: impl FnOnce(Attached<'_>) -> Result<(), Exception>,
+    ) -> PyResult<()> {
+        call_host(|| closure(Attached { thread })).map_err(|exception| exception.raise(thread))
+    }
+
+    pub(crate) fn read<T: DeserializeOwned>(&mut self, value: &Value) -> Result<T, Error> {
+        convert::read(value, self.thread).map_err(|failure| failure.into_error(self.thread))
     }
 
     fn globals(&mut self) -> Result<Ref<Dict>, Error> {
@@ -61,18 +55,14 @@ impl Attached<'_> {
     /// Runs statements in a namespace that lasts as long as this thread is attached. Tracebacks call them `name`.
     pub fn run(&mut self, name: &str, source: &str) -> Result<(), Error> {
         let globals = self.globals()?;
-        let result = self.python(|t| run_source(name, source, &globals, t));
-        lifecycle::flush_streams(self.thread);
-        result
+        self.python(|t| run_source(name, source, &globals, t))
     }
 
     /// The value of an expression, in the namespace that [`run`](Self::run) uses.
-    ///
-    /// The value must be plain data: `None`, a bool, a number, `str`, `bytes`, or a list, tuple or dict of those.
     pub fn eval<T: DeserializeOwned>(&mut self, expression: &str) -> Result<T, Error> {
         let args = [self.python(|_| Str::new(expression))?.into(), self.globals()?.into()];
         let value = self.python(|t| t.import_from("builtins", "eval")?.call(&args, t))?;
-        data::convert(&value, self.thread)
+        self.read(&value)
     }
 
     /// Runs `work`, which may block, without holding up other threads. Interrupts wait until it returns.
@@ -88,7 +78,7 @@ impl Attached<'_> {
     /// The exception that this thread is handling, as `sys.exception()` gives it.
     pub fn handled_exception(&mut self) -> Option<PythonError> {
         let exception = self.thread.handled_exception()?.clone();
-        Some(PythonError::new(&exception, self.thread))
+        Some(PythonError::in_flight(&exception, self.thread))
     }
 
     /// How many more Python calls can nest before `RecursionError`.
@@ -118,5 +108,11 @@ impl Attached<'_> {
     /// attached for as long as signals matter.
     pub fn handle_signals(&mut self) -> Result<(), Error> {
         self.python(|t| signal::install_defaults(t).and_then(|()| threads::install_dump_on_quit(t)))
+    }
+}
+
+impl fmt::Debug for Attached<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Attached").field("id", &self.id()).finish_non_exhaustive()
     }
 }

@@ -23,7 +23,7 @@ pub struct ThreadDump {
 }
 
 /// One thread at one moment.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ThreadInfo {
     /// Its id, for [`Interpreter::interrupt`](crate::Interpreter::interrupt).
@@ -94,6 +94,15 @@ impl IntoIterator for ThreadDump {
 
     fn into_iter(self) -> Self::IntoIter {
         self.threads.into_iter()
+    }
+}
+
+impl<'a> IntoIterator for &'a ThreadDump {
+    type Item = &'a ThreadInfo;
+    type IntoIter = std::slice::Iter<'a, ThreadInfo>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.threads.iter()
     }
 }
 

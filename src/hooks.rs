@@ -6,11 +6,10 @@ use std::sync::Arc;
 use pyweft_objects::prelude::*;
 use serde::de::DeserializeOwned;
 
-use crate::exception::call_host;
-use crate::{Attached, Error, Exception, data};
+use crate::{Attached, Error, Exception};
 
 /// What a [`Hook`] is told of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Event {
     /// A function begins, or a generator resumes.
@@ -75,7 +74,7 @@ impl HostHook {
             _ => return Err(value_error(format!("there is no event '{event}'"))),
         };
         let frame = frame.convert::<Ref<pyweft_vm::FrameObject>>(t)?.into();
-        call_host(t, |thread| (this.hook.0)(event, &mut Frame { frame, thread: Attached { thread } }))?;
+        Attached::lend(t, |thread| (this.hook.0)(event, &mut Frame { frame, thread }))?;
         Ok(this.into())
     }
 }
@@ -133,7 +132,7 @@ impl<'t> Frame<'t> {
 
     fn read<T: DeserializeOwned + Default>(&mut self, path: &[Name]) -> T {
         let value = self.attribute(path).ok();
-        value.and_then(|value| data::convert(&value, self.thread.thread).ok()).unwrap_or_default()
+        value.and_then(|value| self.thread.read(&value).ok()).unwrap_or_default()
     }
 
     /// `eval` or `exec`, among the frame's variables.
@@ -176,9 +175,9 @@ impl<'t> Frame<'t> {
         })
     }
 
-    /// The value of an expression among the frame's variables. It must be plain data, as for [`Attached::eval`].
+    /// The value of an expression among the frame's variables.
     pub fn eval<T: DeserializeOwned>(&mut self, expression: &str) -> Result<T, Error> {
-        data::convert(&self.interpret("eval", expression)?, self.thread.thread)
+        self.interpret("eval", expression).and_then(|value| self.thread.read(&value))
     }
 
     /// Runs statements among the frame's variables. An assignment changes the variable.
@@ -195,5 +194,11 @@ impl<'t> Frame<'t> {
     /// The thread that runs the frame.
     pub fn thread(&mut self) -> &mut Attached<'t> {
         &mut self.thread
+    }
+}
+
+impl fmt::Debug for Frame<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Frame").field("thread", &self.thread.id()).finish_non_exhaustive()
     }
 }

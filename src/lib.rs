@@ -1,7 +1,22 @@
 //! A Python 3.14 runtime with no global lock, for Rust programs that must stay in control.
 //!
-//! An [`Interpreter`] runs Python source on parallel threads. Any of them can be looked into, interrupted or
-//! cancelled at any moment, and its `finally` blocks and `with` exits still run.
+//! Load Python source into an [`Interpreter`], and call its functions from any thread. Each [`Call`] can have a
+//! timeout, a memory budget and captured output, and can be awaited. Values go in and out through serde.
+//!
+//! ```
+//! use std::time::Duration;
+//! use pyweft::{Interpreter, Module};
+//!
+//! let shop = Module::new("shop").function("tax", |cents: u64| cents / 5);
+//! let py = Interpreter::builder().module(shop).memory_limit(64 << 20).build()?;
+//! let rules = py.load("rules.py", "import shop\ndef total(prices): return sum(p + shop.tax(p) for p in prices)")?;
+//! let total: u64 = rules.function("total")?.call(([100, 250],)).timeout(Duration::from_secs(5)).run()?;
+//! assert_eq!(total, 420);
+//! # Ok::<(), pyweft::Error>(())
+//! ```
+//!
+//! Threads run in parallel. Any of them can be looked into, interrupted or cancelled at any moment, and its `finally`
+//! blocks and `with` exits still run.
 //!
 //! ```
 //! let py = pyweft::Interpreter::new()?;
@@ -14,23 +29,31 @@
 //! # Ok::<(), pyweft::Error>(())
 //! ```
 //!
-//! `docs/interrupts.md` says what an interrupt does and does not promise.
+//! The limits guard against mistakes. They are not a security boundary against hostile code.
+//! `docs/embedding.md` is the guide, and `docs/interrupts.md` says what an interrupt does and does not promise.
 
 #![deny(missing_docs)]
+#![warn(missing_debug_implementations)]
 
 mod attached;
-mod data;
+mod call;
+mod convert;
 mod dump;
 mod error;
-mod exception;
 mod hooks;
+mod host;
 mod interpreter;
-mod job;
+mod namespace;
+mod object;
+pub mod signature;
+mod source;
 
 pub use attached::Attached;
+pub use call::{Call, CallFuture, CancelHandle, Capture, Job};
 pub use dump::{StackEntry, ThreadDump, ThreadId, ThreadInfo};
-pub use error::{Error, PythonError};
-pub use exception::{Exception, Injection};
+pub use error::{Error, Exception, Injection, PythonError};
 pub use hooks::{Event, Frame, Hook};
-pub use interpreter::Interpreter;
-pub use job::{Job, Namespace};
+pub use host::{Class, Instance, Module, poll};
+pub use interpreter::{Builder, Capability, Interpreter};
+pub use namespace::Namespace;
+pub use object::{Iter, Object};

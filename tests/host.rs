@@ -40,8 +40,8 @@ fn a_job_gives_its_variables_as_rust_data() {
     let globals = globals.join().unwrap();
     let table: BTreeMap<String, Vec<Option<u8>>> = globals.get("table").unwrap();
     assert_eq!(table["a"], [Some(1), None]);
-    assert!(matches!(globals.get::<String>("table"), Err(Error::Conversion(_))));
-    assert!(matches!(globals.get::<Vec<u8>>("loop"), Err(Error::Conversion(_))));
+    assert!(matches!(globals.get::<String>("table"), Err(Error::Conversion { .. })));
+    assert!(matches!(globals.get::<Vec<u8>>("loop"), Err(Error::Conversion { .. })));
     assert_eq!(globals.get::<u8>("absent").unwrap_err().to_string(), "KeyError: 'absent'");
 }
 

@@ -49,6 +49,7 @@ mod warnings;
 mod weakref;
 mod zlib;
 
+pub use io::TextIOWrapper;
 use pyweft_objects::prelude::*;
 
 /// Fills a new module.

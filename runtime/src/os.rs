@@ -35,7 +35,10 @@ pub(crate) fn wake_sleeper(word: &std::sync::atomic::AtomicU32) {
 }
 
 fn timespec(length: Duration) -> libc::timespec {
-    libc::timespec { tv_sec: length.as_secs().try_into().unwrap_or(i32::MAX.into()), tv_nsec: length.subsec_nanos().into() }
+    libc::timespec {
+        tv_sec: length.as_secs().try_into().unwrap_or(i32::MAX.into()),
+        tv_nsec: length.subsec_nanos().into(),
+    }
 }
 
 /// The addresses of the calling thread's stack, if the system knows them.

@@ -36,12 +36,7 @@ impl Timer {
         Arc::new(Self { schedule: Mutex::new(schedule), changed: Condvar::new() })
     }
 
-    pub(crate) fn add(
-        self: &Arc<Self>,
-        deadline: Instant,
-        ticket: Ticket,
-        alarm: Alarm,
-    ) -> io::Result<()> {
+    pub(crate) fn add(self: &Arc<Self>, deadline: Instant, ticket: Ticket, alarm: Alarm) -> io::Result<()> {
         let mut schedule = self.schedule.lock();
         match schedule.next_look {
             _ if schedule.is_closed => return Ok(()),
@@ -65,6 +60,7 @@ impl Timer {
     pub(crate) fn close(&self) -> Option<JoinHandle<()>> {
         let mut schedule = self.schedule.lock();
         schedule.is_closed = true;
+        schedule.timeouts.clear();
         self.changed.notify_one();
         schedule.thread.take()
     }

@@ -42,6 +42,11 @@ impl Default for Imports {
     }
 }
 
+/// Whether the standard library has a module of this name.
+pub fn is_standard(name: &str) -> bool {
+    imp::is_native(name) || pyweft_library::find(name).is_some()
+}
+
 /// A native module, with nothing in it yet.
 pub fn register_empty(name: &'static str, t: &mut Thread) -> PyResult<Ref<Module>> {
     let module = Module::new(name, t)?;

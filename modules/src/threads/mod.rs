@@ -18,7 +18,7 @@ pub use self::dump::install_dump_on_quit;
 pub(crate) use self::name::library_version;
 pub(crate) use self::seconds::Seconds;
 pub(crate) use self::start::describe;
-pub use self::start::{DEFAULT_STACK_SIZE, launch};
+pub use self::start::{DEFAULT_STACK_SIZE, launch, os_thread};
 use self::start::{ThreadHandle, Threads};
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {

@@ -14,7 +14,7 @@ use pyweft_runtime::{Registration, WaitQueue, WaitTarget};
 
 use super::{Seconds, report_at_end};
 use crate::lifecycle::settings;
-use crate::lifecycle::supervision::Supervision;
+use crate::lifecycle::supervision::{Preparation, Supervision};
 
 /// As much as a main thread usually has. Only the pages that are touched take memory.
 pub const DEFAULT_STACK_SIZE: usize = 8 << 20;
@@ -92,7 +92,8 @@ pub fn launch<R: Send + 'static>(
     os_thread(stack_size).spawn(move || BoundThread::new(registration).enter(body))
 }
 
-fn os_thread(stack_size: usize) -> std::thread::Builder {
+/// With a stack that is large enough to run Python.
+pub fn os_thread(stack_size: usize) -> std::thread::Builder {
     std::thread::Builder::new().stack_size(stack_size.max(SMALLEST_STACK_SIZE))
 }
 
@@ -119,7 +120,8 @@ fn start(call: [Value; 3], completion: &Arc<Completion>, is_daemon: bool, t: &mu
     let preparation = Supervision::extend_to(registration.state(), t);
     let stack_size = Some(threads.stack_size.load(Relaxed)).filter(|&size| size > 0).unwrap_or(DEFAULT_STACK_SIZE);
     let newcomer = t.observer().map(|observer| observer.spawn(id, &completion.joiners, t));
-    let launched = os_thread(stack_size).spawn(move || live(newcomer, finish, registration, call)).map(drop);
+    let launched =
+        os_thread(stack_size).spawn(move || live(newcomer, finish, registration, call, preparation)).map(drop);
     t.notify(Notice::Launched(launched.is_ok()));
     launched.map(|()| id).map_err(|_| {
         forget(id, t);
@@ -128,7 +130,13 @@ fn start(call: [Value; 3], completion: &Arc<Completion>, is_daemon: bool, t: &mu
 }
 
 /// A started thread's whole life. The parameters are dropped from last to first.
-fn live(mut newcomer: Option<Box<dyn Newcomer>>, _: FinishOnDrop, registration: Registration<Python>, call: Handle) {
+fn live(
+    mut newcomer: Option<Box<dyn Newcomer>>,
+    _: FinishOnDrop,
+    registration: Registration<Python>,
+    call: Handle,
+    preparation: Option<Preparation>,
+) {
     let observer = newcomer.as_mut().map(|newcomer| newcomer.arrive());
     BoundThread::new(registration).enter(|t| {
         if observer.is_some() {

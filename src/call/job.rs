@@ -1,0 +1,80 @@
+//! A call on a thread of its own.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::JoinHandle;
+
+use pyweft_modules::threads;
+use pyweft_objects::thread::{Python, while_detached};
+use pyweft_runtime::ThreadState;
+use serde::de::DeserializeOwned;
+
+use super::scope::{Scope, Stop};
+use super::work::Work;
+use crate::hooks::Watch;
+use crate::{Error, Exception, Injection, Interpreter, Namespace, ThreadId};
+
+/// A script or a call that is running on a thread of its own. Dropping this lets it run on.
+pub struct Job<R = Namespace> {
+    state: Arc<ThreadState<Python>>,
+    scope: Arc<Scope>,
+    thread: JoinHandle<Result<R, Error>>,
+    _interpreter: Interpreter,
+}
+
+impl<R: DeserializeOwned + Send + 'static> Job<R> {
+    pub(super) fn start(interpreter: Interpreter, work: Work, scope: Arc<Scope>) -> Result<Job<R>, Error> {
+        let registration = interpreter.register()?;
+        let (state, own_scope) = (Arc::clone(registration.state()), Arc::clone(&scope));
+        work.target.name().clone_into(&mut state.data().name.lock());
+        let thread = threads::launch(registration, interpreter.core.stack_size.load(Relaxed), move |t| {
+            super::run_as_job(Some(&own_scope), t, |t| {
+                Watch::inherit(t)?;
+                work.run(t)
+            })
+        });
+        Ok(Job { state, scope, thread: thread.map_err(Error::Spawn)?, _interpreter: interpreter })
+    }
+}
+
+impl<R> Job<R> {
+    /// The id of the job's thread.
+    pub fn id(&self) -> ThreadId {
+        ThreadId(self.state.id())
+    }
+
+    /// Raises `exception` in the job, once, as soon as that is safe. The job may catch it.
+    ///
+    /// Gives `None` if the job has ended. A job that ends before the exception reaches it keeps its own result.
+    pub fn interrupt(&self, exception: Exception) -> Option<Injection> {
+        exception.inject(&self.state)
+    }
+
+    /// Raises `pyweft.Cancelled` again and again, in the job and in the threads that it started, until they end.
+    /// Their cleanup runs, but catching the exception does not help. False if the job has ended.
+    pub fn cancel(&self) -> bool {
+        let is_running = !self.is_finished();
+        self.scope.stop(Stop::Cancel);
+        is_running
+    }
+
+    /// Whether [`join`](Self::join) would return at once.
+    pub fn is_finished(&self) -> bool {
+        self.thread.is_finished()
+    }
+
+    /// Waits for the job to end, and gives its result. That of a script is its global variables.
+    pub fn join(self) -> Result<R, Error>
+    where
+        R: Send,
+    {
+        while_detached(|| self.thread.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+impl<R> fmt::Debug for Job<R> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Job").field("id", &self.id()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,153 @@
+//! Calls from the host into Python.
+//!
+//! A [`Call`] is a piece of [`Work`] and its [`Limits`]. It runs on the caller's thread, as a [`Job`], or on the
+//! [`Pool`] behind a [`CallFuture`]. All three go through [`run_as_job`], where a [`Scope`] enforces the limits.
+
+mod cancel;
+mod errand;
+mod future;
+mod job;
+mod output;
+mod pool;
+mod running;
+mod scope;
+mod work;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use pyweft_objects::thread::with_lent_thread;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use self::cancel::CancelHandle;
+pub(crate) use self::errand::await_host;
+pub use self::future::CallFuture;
+pub use self::job::Job;
+pub use self::output::Capture;
+pub(crate) use self::output::route_output;
+pub(crate) use self::pool::Pool;
+pub(crate) use self::running::run_as_job;
+use self::scope::{Limits, Scope};
+pub(crate) use self::work::Target;
+use self::work::Work;
+use crate::convert::{self, Data};
+use crate::{Error, Interpreter};
+
+/// A call that has not begun, and whose result will be converted to `R`.
+///
+/// Give it limits, and then [`run`](Self::run) it here, [`spawn`](Self::spawn) it on a new thread, or `.await` it on
+/// the interpreter's pool. The limits also cover the threads that it starts, even after it has returned. If the
+/// function is `async def`, the call runs it to its end in an `asyncio` loop of its own.
+///
+/// ```
+/// use std::time::Duration;
+/// use pyweft::{Capture, Error, Interpreter};
+///
+/// let py = Interpreter::new()?;
+/// let rules = py.load("rules.py", "def greet(name, end='!'): print('hello', name + end)\ndef spin():\n while 1: pass")?;
+///
+/// let output = Capture::new(1024);
+/// let () = rules.function("greet")?.call(("Ada",)).keyword("end", ".").stdout(&output).run()?;
+/// assert_eq!(output.text(), "hello Ada.\n");
+///
+/// let stopped = rules.function("spin")?.call::<()>(()).timeout(Duration::from_millis(10)).run();
+/// assert!(matches!(stopped, Err(Error::TimedOut { .. })));
+/// # Ok::<(), Error>(())
+/// ```
+#[must_use = "a call does nothing until it is run, spawned or awaited"]
+pub struct Call<R> {
+    /// An argument that could not be converted is reported when the call begins.
+    work: Result<Work, Error>,
+    limits: Option<Limits>,
+    interpreter: Interpreter,
+    result: PhantomData<fn() -> R>,
+}
+
+impl<R> Call<R> {
+    pub(crate) fn new(interpreter: Interpreter, target: Target, arguments: Result<Vec<Data>, Error>) -> Call<R> {
+        let work = arguments.map(|arguments| Work { target, arguments, keywords: Vec::new() });
+        Call { work, limits: None, interpreter, result: PhantomData }
+    }
+
+    /// Adds a keyword argument, or replaces the one of that name.
+    pub fn keyword(mut self, name: impl Into<String>, value: impl Serialize) -> Call<R> {
+        self.work = self.work.and_then(|mut work| {
+            work.keywords.push((Data::Text(name.into()), convert::write(&value)?));
+            Ok(work)
+        });
+        self
+    }
+
+    /// Cancels the call once it has run for this long, and makes its result [`Error::TimedOut`].
+    ///
+    /// Time spent waiting for a thread of the pool does not count.
+    pub fn timeout(mut self, length: Duration) -> Call<R> {
+        self.limits.get_or_insert_default().timeout = Some(length);
+        self
+    }
+
+    /// Lets `handle` cancel the call, which makes its result [`Error::Cancelled`].
+    pub fn cancel_handle(mut self, handle: &CancelHandle) -> Call<R> {
+        self.limits.get_or_insert_default().cancel_handle = Some(handle.clone());
+        self
+    }
+
+    /// Raises `MemoryError` in the call if it comes to hold this many bytes more than it began with.
+    ///
+    /// Small objects are counted in pages of 16 KiB, so a budget of under 1 MiB is rough.
+    pub fn memory_budget(mut self, bytes: usize) -> Call<R> {
+        self.limits.get_or_insert_default().memory_budget = Some(bytes);
+        self
+    }
+
+    /// Sends what the call writes to `sys.stdout` to `capture`, and not to the process's standard output.
+    pub fn stdout(mut self, capture: &Capture) -> Call<R> {
+        self.limits.get_or_insert_default().captures[0] = Some(capture.clone());
+        self
+    }
+
+    /// As [`stdout`](Self::stdout), for `sys.stderr`. One capture can take both.
+    pub fn stderr(mut self, capture: &Capture) -> Call<R> {
+        self.limits.get_or_insert_default().captures[1] = Some(capture.clone());
+        self
+    }
+}
+
+impl<R: DeserializeOwned> Call<R> {
+    /// Makes the call on this thread. Inside a host function, the limits of the call that is running there hold too.
+    pub fn run(self) -> Result<R, Error> {
+        let (work, core) = (self.work?, &self.interpreter.core);
+        let Some(limits) = self.limits else { return core.run(|t| work.run(t)) };
+        // A cancellation lasts until a thread state's job ends, so a call within a call needs its own.
+        with_lent_thread(|lent| {
+            let scope = Scope::new(limits, lent.filter(|t| core.owns(t)).and_then(|t| Scope::of(t)));
+            core.with_idle_thread(|t| run_as_job(Some(&scope), t, |t| work.run(t)))
+        })
+    }
+
+    /// Starts the call on a new thread.
+    pub fn spawn(self) -> Result<Job<R>, Error>
+    where
+        R: Send + 'static,
+    {
+        Job::start(self.interpreter, self.work?, Scope::new(self.limits.unwrap_or_default(), None))
+    }
+}
+
+impl<R: DeserializeOwned + Send + 'static> IntoFuture for Call<R> {
+    type Output = Result<R, Error>;
+    type IntoFuture = CallFuture<R>;
+
+    /// Queues the call for the interpreter's pool at once.
+    fn into_future(self) -> CallFuture<R> {
+        CallFuture::start(self.interpreter, self.work, Scope::new(self.limits.unwrap_or_default(), None))
+    }
+}
+
+impl<R> fmt::Debug for Call<R> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Call").field("limits", &self.limits).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,141 @@
+//! Where `sys.stdout` and `sys.stderr` lead: to the capture of the call that writes, or else to the process's own.
+
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use pyweft_modules::sys;
+use pyweft_objects::builtins::BytesLike;
+use pyweft_objects::prelude::*;
+
+use super::scope::{Scope, Stop};
+
+/// Collects what calls print. Clones refer to the same buffer.
+///
+/// A call that would take it past its limit is stopped with [`Error::TooMuchOutput`](crate::Error::TooMuchOutput).
+/// What fitted is kept.
+#[derive(Clone)]
+pub struct Capture {
+    bytes: Arc<Mutex<Vec<u8>>>,
+    limit: usize,
+}
+
+impl Capture {
+    /// An empty buffer that can hold `limit` bytes.
+    pub fn new(limit: usize) -> Capture {
+        Capture { bytes: Arc::default(), limit }
+    }
+
+    /// What it holds. Bytes that are not UTF-8 show as U+FFFD.
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.bytes.lock()).into_owned()
+    }
+
+    /// Takes out what it holds, which makes room for more.
+    pub fn take(&self) -> Vec<u8> {
+        std::mem::take(&mut *self.bytes.lock())
+    }
+
+    /// Says whether all of `more` fitted.
+    fn write(&self, more: &[u8]) -> bool {
+        let mut bytes = self.bytes.lock();
+        let fitting = more.len().min(self.limit - bytes.len());
+        bytes.try_reserve(fitting).map(|()| bytes.extend_from_slice(&more[..fitting])).is_ok() && fitting == more.len()
+    }
+}
+
+impl fmt::Debug for Capture {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Capture").field("text", &self.text()).field("limit", &self.limit).finish()
+    }
+}
+
+/// Puts an [`Output`] under each of the two text streams. They have no buffer, so no call's text waits for another's.
+pub(crate) fn route_output(t: &mut Thread) -> PyResult<()> {
+    let streams =
+        [(name!("stdout"), name!("__stdout__"), "strict"), (name!("stderr"), name!("__stderr__"), "backslashreplace")];
+    for (index, (name, original, errors)) in streams.into_iter().enumerate() {
+        // The stream is `None` if the process has closed that descriptor.
+        let plain = sys::get(name, t).and_then(Value::unless_none);
+        let file = plain.map(|stream| stream.call_method(name!("detach"), &[], t)).transpose()?;
+        let args =
+            [Value::new(Output { index, file }), "utf-8".into(), errors.into(), "\n".into(), false.into(), true.into()];
+        let stream = pyweft_modules::TextIOWrapper::class().as_value().call(&args, t)?;
+        stream.set_attr(name!("mode"), "w", t)?;
+        sys::set(name, &stream, t)?;
+        sys::set(original, stream, t)?;
+    }
+    Ok(())
+}
+
+/// The bytes under `sys.stdout` or `sys.stderr`, which the host may capture.
+#[derive(Trace)]
+#[class(name = "host_output", module = "pyweft", methods)]
+struct Output {
+    index: usize,
+    file: Option<Value>,
+}
+
+#[methods]
+impl Output {
+    fn write(&self, data: &Value, t: &mut Thread) -> PyResult<Value> {
+        let bytes = data.convert::<BytesLike>(t)?;
+        match Scope::of(t).as_ref().and_then(|scope| Some((scope, scope.captures[self.index].as_ref()?))) {
+            Some((scope, capture)) if !bytes.with(t, |bytes| capture.write(bytes)) => {
+                scope.stop(Stop::Output);
+                t.poll()?;
+            }
+            None if let Some(file) = &self.file => {
+                return file.call_method(name!("write"), std::slice::from_ref(data), t);
+            }
+            _ => {}
+        }
+        Ok(bytes.len().into())
+    }
+
+    fn writelines(&self, lines: &Value, t: &mut Thread) -> PyResult<()> {
+        let mut lines = lines.iterate(t)?;
+        while let Some(line) = lines.next(t)? {
+            self.write(&line, t)?;
+        }
+        Ok(())
+    }
+
+    /// Nothing is ever held back.
+    fn flush(&self) {}
+
+    /// The stream is the host's and every call's, so it stays open.
+    fn close(&self) {}
+
+    fn fileno(&self) -> usize {
+        self.index + 1
+    }
+
+    fn isatty(&self, t: &mut Thread) -> PyResult<Value> {
+        let is_captured = Scope::of(t).is_some_and(|scope| scope.captures[self.index].is_some());
+        let file = self.file.as_ref().filter(|_| !is_captured);
+        file.map_or(Ok(Value::FALSE), |file| file.call_method(name!("isatty"), &[], t))
+    }
+
+    fn readable(&self) -> bool {
+        false
+    }
+
+    fn writable(&self) -> bool {
+        true
+    }
+
+    fn seekable(&self) -> bool {
+        false
+    }
+
+    #[getter]
+    fn closed(&self) -> bool {
+        false
+    }
+
+    #[getter]
+    fn name(&self) -> &'static str {
+        ["<stdout>", "<stderr>"][self.index]
+    }
+}

@@ -1,0 +1,71 @@
+//! What a call does, in a form that can go to another thread.
+
+use std::sync::Arc;
+
+use pyweft_objects::Handle;
+use pyweft_objects::prelude::*;
+use pyweft_vm::generator::Coroutine;
+use serde::de::DeserializeOwned;
+
+use crate::convert::{self, Data};
+use crate::error::Failure;
+use crate::{Error, source};
+
+pub(crate) enum Target {
+    Function(Arc<Handle>),
+    Method(Arc<Handle>, String),
+    Module { name: String, source: String },
+    Script { name: String, source: String },
+}
+
+impl Target {
+    /// For thread dumps.
+    pub(super) fn name(&self) -> &str {
+        match self {
+            Target::Function(_) => "",
+            Target::Method(_, name) | Target::Module { name, .. } | Target::Script { name, .. } => name,
+        }
+    }
+}
+
+/// It does not keep the interpreter running, so that dropping that can cancel it.
+pub(super) struct Work {
+    pub target: Target,
+    pub arguments: Vec<Data>,
+    pub keywords: Vec<(Data, Data)>,
+}
+
+impl Work {
+    pub fn run<R: DeserializeOwned>(self, t: &mut Thread) -> Result<R, Failure> {
+        convert::read(&self.evaluate(t)?, t)
+    }
+
+    fn evaluate(self, t: &mut Thread) -> Result<Value, Failure> {
+        let function = match &self.target {
+            Target::Function(function) => function.get(t).ok_or(Error::WrongInterpreter)?,
+            Target::Method(object, name) => {
+                object.get(t).ok_or(Error::WrongInterpreter)?.get_attr(&Str::new(name.as_str())?, t)?
+            }
+            Target::Module { .. } | Target::Script { .. } if !self.keywords.is_empty() => {
+                return Err(type_error("loading a module takes no keyword arguments").into());
+            }
+            Target::Module { name, source } => return Ok(source::load_module(name, source, t)?.into()),
+            Target::Script { name, source } => {
+                let globals = source::new_globals(t)?;
+                source::run_source(name, source, &globals, t)?;
+                return Ok(globals.into());
+            }
+        };
+        let arguments = Data::to_values(&self.arguments, t)?;
+        let result = if self.keywords.is_empty() {
+            function.call(&arguments, t)?
+        } else {
+            let keywords = Data::Dict(self.keywords).to_value(t)?;
+            function.call_unpacked(&arguments, keywords.downcast::<Dict>().map(|keywords| &**keywords), t)?
+        };
+        if result.is_exactly::<Coroutine>() {
+            return Ok(t.import_from("asyncio", "run")?.call1(&result, t)?);
+        }
+        Ok(result)
+    }
+}

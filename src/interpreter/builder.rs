@@ -1,0 +1,143 @@
+//! Choosing what an interpreter has and may do.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use pyweft_modules::lifecycle::{self, Settings};
+use pyweft_objects::Thread;
+use pyweft_objects::thread::{self, BoundThread};
+
+use super::{Core, Home, Interpreter, Owner};
+use crate::error::Failure;
+use crate::host::{self, ImportSource};
+use crate::{Error, Module, call};
+
+const DEFAULT_POOL_SIZE: usize = 32;
+
+/// Something outside the interpreter that Python code can reach only if it is [allowed](Builder::allow).
+///
+/// Otherwise the attempt raises `PermissionError`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Capability {
+    /// Files, folders, pipes and the process's descriptors.
+    Files,
+    /// Sockets and name lookups.
+    Network,
+    /// Starting and signalling processes, and changing or ending this one. `subprocess` also needs `Files`.
+    Processes,
+    /// Environment variables. Without it `os.environ` is empty. With it, the interpreter has its own copy.
+    Environment,
+}
+
+const GATES: [(Capability, thread::Capability); 4] = [
+    (Capability::Files, thread::Capability::Files),
+    (Capability::Network, thread::Capability::Network),
+    (Capability::Processes, thread::Capability::Processes),
+    (Capability::Environment, thread::Capability::Environment),
+];
+
+/// The settings of an [`Interpreter`]. One builder can build many.
+///
+/// The limits guard against mistakes. They are not a security boundary against hostile code.
+///
+/// ```
+/// use pyweft::{Capability, Interpreter};
+///
+/// let py = Interpreter::builder().memory_limit(16 << 20).thread_limit(4).allow(Capability::Environment).build()?;
+/// let error = py.load("greedy.py", "data = bytes(100_000_000)").unwrap_err();
+/// assert_eq!(error.to_string(), "MemoryError");
+/// # Ok::<(), pyweft::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Builder {
+    modules: Vec<Module>,
+    import_sources: Vec<ImportSource>,
+    allowed: Vec<Capability>,
+    memory_limit: Option<usize>,
+    thread_limit: Option<usize>,
+    pool_size: Option<usize>,
+}
+
+impl Builder {
+    /// Adds a module of the host's, for Python code to import.
+    pub fn module(mut self, module: Module) -> Builder {
+        self.modules.push(module);
+        self
+    }
+
+    /// Lets Python code import the modules and packages in `folder`, even if it may not use files.
+    ///
+    /// The standard library is searched first, and then the sources in the order in which they were added.
+    pub fn import_path(mut self, folder: impl Into<PathBuf>) -> Builder {
+        let folder = folder.into();
+        self.import_sources.push(ImportSource::new(folder.clone(), move |file| std::fs::read(folder.join(file))));
+        self
+    }
+
+    /// As [`import_path`](Self::import_path), for source that is kept anywhere else.
+    ///
+    /// `read` is given a relative path such as `pricing/__init__.py` or `pricing/tiers.py`, and fails with
+    /// [`NotFound`](io::ErrorKind::NotFound) if it has no such file.
+    pub fn import_with(mut self, read: impl Fn(&Path) -> io::Result<Vec<u8>> + Send + Sync + 'static) -> Builder {
+        self.import_sources.push(ImportSource::new(PathBuf::new(), read));
+        self
+    }
+
+    /// Lets Python code reach something outside the interpreter.
+    pub fn allow(mut self, capability: Capability) -> Builder {
+        self.allowed.push(capability);
+        self
+    }
+
+    /// Makes Python raise `MemoryError` once its objects take this many bytes. There is no limit at first.
+    ///
+    /// Whichever call allocates next gets the error, so also give each call a [budget](crate::Call::memory_budget).
+    pub fn memory_limit(mut self, bytes: usize) -> Builder {
+        self.memory_limit = Some(bytes);
+        self
+    }
+
+    /// Makes starting a thread from Python raise `RuntimeError` while this many such threads are running.
+    /// There is no limit at first.
+    pub fn thread_limit(mut self, count: usize) -> Builder {
+        self.thread_limit = Some(count);
+        self
+    }
+
+    /// Sets how many awaited calls can run at once: 32 at first, and at least 1. Threads start only when needed.
+    pub fn pool_size(mut self, count: usize) -> Builder {
+        self.pool_size = Some(count.max(1));
+        self
+    }
+
+    /// Starts an interpreter. It takes no setting from the environment, and installs no signal handler.
+    pub fn build(&self) -> Result<Interpreter, Error> {
+        let core = Arc::new(Core::new(self.pool_size.unwrap_or(DEFAULT_POOL_SIZE)));
+        let owner = Arc::new(Owner(Arc::clone(&core)));
+        core.keepsakes.lock().push(Box::new(self.clone()));
+        BoundThread::new(core.register()?).enter(|t| {
+            t.state::<Home>().0.get_or_init(|| (Arc::downgrade(&core), Arc::downgrade(&owner)));
+            self.set_up(t).map_err(|failure| failure.into_error(t))
+        })?;
+        Ok(Interpreter { core, _owner: Some(owner) })
+    }
+
+    fn set_up(&self, t: &mut Thread) -> Result<(), Failure> {
+        let thread_limit = self.thread_limit.unwrap_or(usize::MAX);
+        lifecycle::start(Settings { thread_limit, is_unbuffered: true, ..Settings::default() }, t)?;
+        call::route_output(t)?;
+        for (_, gate) in GATES.iter().filter(|(capability, _)| !self.allowed.contains(capability)) {
+            t.world().deny(*gate);
+        }
+        host::install_importer(&self.import_sources, t)?;
+        self.modules.iter().try_for_each(|module| module.install(t))?;
+        if let Some(limit) = self.memory_limit {
+            t.world().memory.limit.fetch_min(limit, Relaxed);
+        }
+        Ok(())
+    }
+}

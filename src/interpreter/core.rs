@@ -1,0 +1,104 @@
+//! What every handle of an interpreter shares, and the thread states on which calls run.
+//!
+//! Making a thread state costs far more than a call, so those that have finished one wait for the next. They belong
+//! to the interpreter rather than to an OS thread, so that a shutdown can free them all.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use parking_lot::Mutex;
+use pyweft_modules::lifecycle;
+use pyweft_modules::threads::DEFAULT_STACK_SIZE;
+use pyweft_objects::Thread;
+use pyweft_objects::builtins::Context;
+use pyweft_objects::thread::{self, BoundThread, IdleThread, Python, ThreadLink, with_lent_thread};
+use pyweft_runtime::Registration;
+
+use crate::Error;
+use crate::call::{Pool, run_as_job};
+use crate::error::Failure;
+use crate::hooks::Watch;
+
+const MOST_IDLE_THREADS: usize = 64;
+
+/// Things of the host's that Python's objects refer to. They are dropped after those, where any code may run.
+pub(crate) type Keepsakes = Arc<Mutex<Vec<Box<dyn Any + Send>>>>;
+
+pub(crate) struct Core {
+    pub state: thread::Interpreter,
+    pub stack_size: AtomicUsize,
+    pub pool: Pool,
+    pub keepsakes: Keepsakes,
+    /// `None` once a shutdown has begun.
+    pub(super) idle: Mutex<Option<Vec<IdleThread>>>,
+    /// Held during a shutdown, and true once one has freed everything.
+    pub(super) is_destroyed: Mutex<bool>,
+}
+
+impl Core {
+    pub(super) fn new(pool_size: usize) -> Core {
+        Core {
+            state: lifecycle::create_interpreter(),
+            stack_size: DEFAULT_STACK_SIZE.into(),
+            pool: Pool::new(pool_size),
+            keepsakes: Keepsakes::default(),
+            idle: Mutex::new(Some(Vec::new())),
+            is_destroyed: Mutex::new(false),
+        }
+    }
+
+    pub fn register(&self) -> Result<Registration<Python>, Error> {
+        self.state.register(ThreadLink::default()).map_err(|_| Error::ShutDown)
+    }
+
+    pub fn owns(&self, t: &Thread) -> bool {
+        Arc::ptr_eq(&self.state, t.interpreter())
+    }
+
+    /// Runs `work` on the calling thread. Inside a host function, it is part of the call that is running there.
+    pub fn run<R>(&self, work: impl FnOnce(&mut Thread) -> Result<R, Failure>) -> Result<R, Error> {
+        with_lent_thread(|lent| match lent.filter(|t| self.owns(t)) {
+            Some(t) => work(t).map_err(|failure| failure.into_error(t)),
+            None => self.with_idle_thread(|t| run_as_job(None, t, work)),
+        })
+    }
+
+    /// Gives `work` a thread state that bears no trace of the calls that it has run before.
+    pub fn with_idle_thread<R>(&self, work: impl FnOnce(&mut Thread) -> Result<R, Error>) -> Result<R, Error> {
+        let idle = self.take_idle_thread()?;
+        let is_new = idle.is_none();
+        let mut thread = idle.map_or_else(|| self.register().map(BoundThread::new), |idle| Ok(idle.resume()))?;
+        let (result, has_hook) = thread.enter(|t| {
+            let result = self.prepare(is_new, t).and_then(|()| work(t));
+            Context::start_afresh(t);
+            t.run_cleanup();
+            (result, t.frames.is_observed)
+        });
+        // One that is not kept is dropped after the lock, since that runs finalisers.
+        if let Some(idle) = self.idle.lock().as_mut().filter(|idle| !has_hook && idle.len() < MOST_IDLE_THREADS) {
+            idle.push(thread.into_idle());
+        }
+        result
+    }
+
+    fn take_idle_thread(&self) -> Result<Option<IdleThread>, Error> {
+        let mut idle = self.idle.lock();
+        let idle = idle.as_mut().ok_or(Error::ShutDown)?;
+        Ok(idle.iter().rposition(IdleThread::was_here).map(|place| idle.remove(place)).or_else(|| idle.pop()))
+    }
+
+    fn prepare(&self, is_new: bool, t: &mut Thread) -> Result<(), Error> {
+        if is_new {
+            return Watch::inherit(t).map_err(|raised| Error::python(raised, t));
+        }
+        if t.attachment.has_requests() {
+            // What was sent to the last call is dropped. A shutdown refuses threads before it cancels them.
+            if t.attachment.end_job().was_cancelled && self.state.is_shut_down() {
+                return Err(Error::ShutDown);
+            }
+            t.poll().map_err(|raised| Error::python(raised, t))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,94 @@
+//! The end of an interpreter.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use pyweft_modules::lifecycle;
+use pyweft_objects::thread::{BoundThread, ThreadLink, deadline_after, while_detached};
+
+use super::Core;
+use crate::{Error, ThreadDump};
+
+/// How long past the grace period a drop waits for threads, and the least time that exit functions get.
+const PATIENCE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+
+/// Shuts the interpreter down when it is dropped.
+pub(super) struct Owner(pub Arc<Core>);
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        if self.0.shut_down(self.0.state.grace_period().saturating_add(PATIENCE)).is_err() {
+            // The threads that remain, of which this may be one, still need the interpreter.
+            let core = Arc::clone(&self.0);
+            _ = std::thread::Builder::new().name("pyweft-shutdown".into()).spawn(move || core.shut_down(Duration::MAX));
+        }
+    }
+}
+
+impl Core {
+    pub(super) fn shut_down(&self, timeout: Duration) -> Result<(), Error> {
+        let started = Instant::now();
+        self.state.shutdown();
+        self.pool.close();
+        while_detached(|| {
+            let mut is_destroyed = match deadline_after(timeout) {
+                Some(deadline) => self.is_destroyed.try_lock_until(deadline),
+                None => Some(self.is_destroyed.lock()),
+            };
+            match is_destroyed.as_deref_mut() {
+                Some(true) => Ok(()),
+                Some(is_destroyed) => {
+                    self.stop_threads(started, timeout)?;
+                    *is_destroyed = true;
+                    self.destroy(timeout.saturating_sub(started.elapsed()).max(PATIENCE));
+                    Ok(())
+                }
+                // Another shutdown is under way.
+                None => Err(Error::StillRunning(ThreadDump::default())),
+            }
+        })
+    }
+
+    fn last_thread(&self) -> BoundThread {
+        BoundThread::new(self.state.register_for_teardown(ThreadLink::default()))
+    }
+
+    fn stop_threads(&self, started: Instant, timeout: Duration) -> Result<(), Error> {
+        // Again and again, since a cancellation ends with its job, and a thread may go on to run finalisers.
+        let cancel_all = || self.state.threads().iter().for_each(|thread| _ = thread.cancel());
+        cancel_all();
+        let idle = self.idle.lock().take();
+        drop(idle);
+        let mut pause = Duration::from_micros(50);
+        while self.state.thread_count() > 0 {
+            if started.elapsed() >= timeout {
+                let remaining = self.last_thread().enter(ThreadDump::take);
+                if !remaining.is_empty() {
+                    return Err(Error::StillRunning(remaining));
+                }
+            }
+            std::thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 2);
+            cancel_all();
+        }
+        Ok(())
+    }
+
+    /// Exit functions and finalisers are cancelled after `timeout`.
+    fn destroy(&self, timeout: Duration) {
+        self.pool.join();
+        let mut last = self.last_thread();
+        last.enter(|t| {
+            let thread = Arc::clone(t.attachment.state());
+            if let Some(deadline) = deadline_after(timeout) {
+                _ = self.state.set_alarm(deadline, Box::new(move || _ = thread.cancel()));
+            }
+            lifecycle::finish(t);
+        });
+        self.state.stop_timer();
+        last.destroy_interpreter();
+        let keepsakes = std::mem::take(&mut *self.keepsakes.lock());
+        drop(keepsakes);
+    }
+}

@@ -1,0 +1,150 @@
+//! Handles to Python objects.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use pyweft_objects::Handle;
+use pyweft_objects::prelude::*;
+use serde::de::{self, DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::call::Target;
+use crate::convert::passing::{self, Received};
+use crate::convert::{self, Data};
+use crate::error::Failure;
+use crate::signature::Arguments;
+use crate::{Call, Error, Interpreter};
+
+/// A Python object, which any thread may hold and use. Clones refer to the same object.
+///
+/// It can stand wherever a serde value does: as an argument, as a result, or inside either. It keeps its interpreter
+/// running, unless it was made inside a host function. Only [`call`](Self::call) and
+/// [`call_method`](Self::call_method) take limits, so use them for code that may not return.
+///
+/// ```
+/// let py = pyweft::Interpreter::new()?;
+/// let counter: pyweft::Object = py.import("collections")?.call_method("Counter", ("banana",)).run()?;
+/// assert_eq!(counter.item::<u32>("a")?, 3);
+/// let letters = counter.iter::<char>()?.collect::<Result<String, _>>()?;
+/// assert_eq!(letters, "ban");
+/// # Ok::<(), pyweft::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Object {
+    handle: Arc<Handle>,
+    interpreter: Interpreter,
+}
+
+impl Object {
+    pub(crate) fn new(value: Value, t: &Thread) -> PyResult<Object> {
+        Ok(Object { interpreter: Interpreter::of(t)?, handle: Arc::new(Handle::new(value, t)) })
+    }
+
+    pub(crate) fn with<R>(&self, work: impl FnOnce(&Value, &mut Thread) -> Result<R, Failure>) -> Result<R, Error> {
+        self.interpreter.core.run(|t| work(&self.handle.get(t).ok_or(Error::WrongInterpreter)?, t))
+    }
+
+    /// Prepares a call. The arguments are a tuple, such as `()`, `(&order,)` or `("gold", 3)`.
+    pub fn call<R>(&self, arguments: impl Arguments) -> Call<R> {
+        Call::new(self.interpreter.clone(), Target::Function(Arc::clone(&self.handle)), arguments.write())
+    }
+
+    /// Prepares a call of one of its methods, or of a function in it if it is a module.
+    pub fn call_method<R>(&self, name: impl Into<String>, arguments: impl Arguments) -> Call<R> {
+        Call::new(self.interpreter.clone(), Target::Method(Arc::clone(&self.handle), name.into()), arguments.write())
+    }
+
+    /// A copy of the object as Rust data.
+    pub fn extract<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        self.with(convert::read)
+    }
+
+    /// `object.name`.
+    pub fn attr<T: DeserializeOwned>(&self, name: &str) -> Result<T, Error> {
+        self.with(|object, t| convert::read(&object.get_attr(&Str::new(name)?, t)?, t))
+    }
+
+    /// `object.name = value`.
+    pub fn set_attr(&self, name: &str, value: impl Serialize) -> Result<(), Error> {
+        let value = convert::write(&value)?;
+        self.with(|object, t| Ok(object.set_attr(&Str::new(name)?, value.to_value(t)?, t)?))
+    }
+
+    /// `object[key]`.
+    pub fn item<T: DeserializeOwned>(&self, key: impl Serialize) -> Result<T, Error> {
+        let key = convert::write(&key)?;
+        self.with(|object, t| convert::read(&object.get_item(&key.to_value(t)?, t)?, t))
+    }
+
+    /// `object[key] = value`.
+    pub fn set_item(&self, key: impl Serialize, value: impl Serialize) -> Result<(), Error> {
+        let (key, value) = (convert::write(&key)?, convert::write(&value)?);
+        self.with(|object, t| Ok(object.set_item(&key.to_value(t)?, value.to_value(t)?, t)?))
+    }
+
+    /// `iter(object)`. Items are fetched and converted one at a time, so a generator may be endless.
+    pub fn iter<T: DeserializeOwned>(&self) -> Result<Iter<T>, Error> {
+        let iterator = self.with(|object, t| convert::read(&object.get_iter(t)?, t))?;
+        Ok(Iter { iterator: Some(iterator), item: PhantomData })
+    }
+
+    /// `repr(object)`.
+    pub fn repr(&self) -> Result<String, Error> {
+        self.with(|object, t| Ok(object.repr(t)?.to_string()))
+    }
+
+    /// The name of its class.
+    pub fn type_name(&self) -> Result<String, Error> {
+        self.with(|object, _| Ok(object.class().name().to_string()))
+    }
+}
+
+/// Only into Python, and only into its own interpreter.
+impl Serialize for Object {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        passing::send(Data::Object(Arc::clone(&self.handle)), serializer)
+    }
+}
+
+/// Only from Python.
+impl<'de> Deserialize<'de> for Object {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match passing::receive(passing::OBJECT, deserializer)? {
+            Received::Object(object) => Ok(object),
+            Received::Instance(_) => Err(de::Error::custom("expected a Python object")),
+        }
+    }
+}
+
+/// Runs no Python code. [`Object::repr`] does.
+impl fmt::Debug for Object {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Object").finish_non_exhaustive()
+    }
+}
+
+/// The items of a Python iterable. It ends after its first error.
+pub struct Iter<T> {
+    iterator: Option<Object>,
+    item: PhantomData<fn() -> T>,
+}
+
+impl<T: DeserializeOwned> Iterator for Iter<T> {
+    type Item = Result<T, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let iterator = self.iterator.take()?;
+        let item = iterator.with(|iterator, t| iterator.next_item(t)?.map(|item| convert::read(&item, t)).transpose());
+        self.iterator = matches!(item, Ok(Some(_))).then_some(iterator);
+        item.transpose()
+    }
+}
+
+impl<T: DeserializeOwned> std::iter::FusedIterator for Iter<T> {}
+
+impl<T> fmt::Debug for Iter<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Iter").finish_non_exhaustive()
+    }
+}
