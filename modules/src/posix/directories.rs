@@ -9,21 +9,37 @@ use rustix::process;
 
 use super::arguments::{PathOrDescriptor, Place, link_flags, name_like};
 use super::status::stat_result;
-use super::{Descriptor, HasDescriptor, file_call};
+use super::{Descriptor, HasDescriptor, embedded, file_call};
 
-fn open_directory(place: Option<&Place>) -> rustix::io::Result<Dir> {
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-    Dir::new(match place {
-        None => fs::open(c".", flags, Mode::empty())?,
-        Some(Place::Path(path)) => fs::open(path, flags, Mode::empty())?,
-        Some(Place::Open(directory)) => fs::openat(directory, c".", flags, Mode::empty())?,
-    })
+struct RawEntry {
+    name: Vec<u8>,
+    kind: FileType,
+    inode: u64,
 }
 
-fn next_entry(directory: &mut Dir) -> rustix::io::Result<Option<fs::DirEntry>> {
-    directory
-        .find(|entry| !entry.as_ref().is_ok_and(|entry| matches!(entry.file_name().to_bytes(), b"." | b"..")))
-        .transpose()
+type Entries = Box<dyn Iterator<Item = rustix::io::Result<RawEntry>> + Send>;
+
+fn open_directory(place: Option<&Place>) -> rustix::io::Result<Entries> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let (opened, embedded) = match place {
+        None => (fs::open(c".", flags, Mode::empty()), Default::default()),
+        Some(Place::Path(path)) => (fs::open(path, flags, Mode::empty()), embedded::listing(path)),
+        Some(Place::Open(directory)) => (fs::openat(directory, c".", flags, Mode::empty()), Default::default()),
+    };
+    let real = match opened {
+        Err(rustix::io::Errno::NOENT) if !embedded.is_empty() => None,
+        opened => Some(Dir::new(opened?)?),
+    };
+    let describe =
+        |entry: fs::DirEntry| RawEntry { name: entry.file_name().to_bytes().into(), kind: entry.file_type(), inode: entry.ino() };
+    let real = real.into_iter().flatten().map(move |entry| entry.map(describe));
+    let embedded = embedded.into_iter().map(|(name, kind)| Ok(RawEntry { name: name.as_encoded_bytes().into(), kind, inode: 0 }));
+    let is_dots = |entry: &RawEntry| matches!(&entry.name[..], b"." | b"..");
+    Ok(Box::new(real.filter(move |entry| !entry.as_ref().is_ok_and(is_dots)).chain(embedded)))
+}
+
+fn next_entry(entries: &mut Entries) -> rustix::io::Result<Option<RawEntry>> {
+    entries.next().transpose()
 }
 
 /// A name in a directory, with what is known about its file.
@@ -85,7 +101,7 @@ impl DirEntry {
             return Ok(result);
         }
         let (start, path) = (self.start, &self.encoded);
-        let stat = file_call(&[&self.path], t, || fs::statat(start, path, link_flags(follows)))?;
+        let stat = file_call(&[&self.path], t, || embedded::stat(start, path, link_flags(follows)))?;
         Ok(known.get_or_insert(stat_result(stat)?, t))
     }
 
@@ -146,7 +162,7 @@ struct ScandirIterator {
     /// What goes before each name.
     prefix: Vec<u8>,
     #[trace(skip)]
-    directory: parking_lot::Mutex<Option<Dir>>,
+    directory: parking_lot::Mutex<Option<Entries>>,
 }
 
 #[methods]
@@ -162,14 +178,14 @@ impl ScandirIterator {
             self.close(t);
             return entry.map(|_| None);
         };
-        let path = [&self.prefix, entry.file_name().to_bytes()].concat();
+        let path = [&self.prefix[..], &entry.name].concat();
         Ok(Some(Value::new(DirEntry {
-            name: name_like(&self.object, entry.file_name().to_bytes(), t)?,
+            name: name_like(&self.object, &entry.name, t)?,
             path: name_like(&self.object, &path, t)?,
             start: self.start,
             encoded: CString::new(path).unwrap_or_default(),
-            kind: entry.file_type(),
-            inode: entry.ino(),
+            kind: entry.kind,
+            inode: entry.inode,
             known: [Slot::empty(), Slot::empty()],
         })))
     }
@@ -216,7 +232,7 @@ impl Directories {
                 return Ok(names);
             }
             for entry in entries {
-                memory::push(&mut names, name_like(&object, entry.file_name().to_bytes(), t)?)?;
+                memory::push(&mut names, name_like(&object, &entry.name, t)?)?;
             }
         }
     }

@@ -73,7 +73,7 @@ impl Files {
     ) -> PyResult<bool> {
         let flags = link_flags(follow_symlinks) | if effective_ids { AtFlags::EACCESS } else { AtFlags::empty() };
         file_call(&[], t, || {
-            Ok(fs::accessat(start(&dir_fd), &path.encoded, Access::from_bits_retain(mode as u32), flags).is_ok())
+            Ok(super::embedded::access(start(&dir_fd), &path.encoded, Access::from_bits_retain(mode as u32), flags).is_ok())
         })
     }
 
@@ -176,7 +176,7 @@ impl Files {
         t: &mut Thread,
     ) -> PyResult<()> {
         audit!(t, "os.mkdir", &path.object, mode, audited(&dir_fd));
-        file_call(&[&path.object], t, || fs::mkdirat(start(&dir_fd), &path.encoded, mode_of(mode)))
+        file_call(&[&path.object], t, || super::embedded::make_folder(start(&dir_fd), &path.encoded, mode_of(mode)))
     }
 
     /// Makes a named pipe.

@@ -13,6 +13,7 @@ mod arguments;
 mod attributes;
 mod descriptors;
 mod directories;
+mod embedded;
 mod environment;
 mod files;
 mod identity;

@@ -1,19 +1,16 @@
 //! Opening a file. A named pipe waits for its other end, and does so where an interrupt can end the wait.
 
-use std::ffi::{CStr, OsStr};
+use std::ffi::CStr;
 use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::time::Duration;
 
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::deadline_after;
-use rustix::fs::{self, AtFlags, FileType, MemfdFlags, Mode, OFlags};
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::pipe::{self, PipeFlags, SpliceFlags};
 
 use super::{Descriptor, file_call};
-use crate::lifecycle::paths::LIBRARY;
 
 /// `openat`. An error names `file`.
 pub fn open_file(file: &Value, start: Descriptor, path: &CStr, flags: i32, mode: i32, t: &mut Thread) -> PyResult<i32> {
@@ -23,11 +20,7 @@ pub fn open_file(file: &Value, start: Descriptor, path: &CStr, flags: i32, mode:
             && fs::statat(start, path, AtFlags::empty())
                 .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Fifo)
     };
-    let open = || match fs::openat(start, path, flags, mode) {
-        Err(Errno::NOENT) if !flags.intersects(OFlags::ACCMODE | OFlags::DIRECTORY) => open_embedded(path),
-        opened => opened,
-    };
-    let at_once = || (!would_wait()).then(open).transpose();
+    let at_once = || (!would_wait()).then(|| super::embedded::open(start, path, flags, mode)).transpose();
     if let Some(opened) = file_call(&[file], t, at_once)? {
         return Ok(opened.into_raw_fd());
     }
@@ -43,14 +36,6 @@ pub fn open_file(file: &Value, start: Descriptor, path: &CStr, flags: i32, mode:
     }
     file_call(&[file], t, || fs::fcntl_setfl(&end, flags))?;
     Ok(end.into_raw_fd())
-}
-
-/// A copy in memory of a module of the embedded library, for tools that read a module's `__file__`.
-fn open_embedded(path: &CStr) -> rustix::io::Result<OwnedFd> {
-    let relative = Path::new(OsStr::from_bytes(path.to_bytes())).strip_prefix(&*LIBRARY).map_err(|_| Errno::NOENT)?;
-    let module = pyweft_library::modules().iter().find(|module| relative == module.path).ok_or(Errno::NOENT)?;
-    let copy = fs::memfd_create(module.name, MemfdFlags::CLOEXEC)?;
-    rustix::io::pwrite(&copy, module.source().as_bytes(), 0).map(|_| copy)
 }
 
 fn wait_for_writer(end: &OwnedFd, t: &mut Thread) -> PyResult<()> {

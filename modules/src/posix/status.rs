@@ -66,7 +66,7 @@ impl Status {
     ) -> PyResult<Ref<Tuple>> {
         path.check("stat", &dir_fd, follow_symlinks)?;
         stat_result(file_call(&[&path.object], t, || match &path.place {
-            Place::Path(path) => fs::statat(start(&dir_fd), path, link_flags(follow_symlinks)),
+            Place::Path(path) => super::embedded::stat(start(&dir_fd), path, link_flags(follow_symlinks)),
             Place::Open(file) => fs::fstat(file),
         })?)
     }
