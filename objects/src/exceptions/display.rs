@@ -42,13 +42,18 @@ fn report_on_stderr(text: &str, t: &mut Thread) {
     report(system_attribute(name!("stderr"), t).as_ref(), text, t);
 }
 
+fn suits_library(exception: &Value) -> bool {
+    exception.downcast::<BaseException>().is_some_and(|exception| !plain::has_endless_chain(exception))
+}
+
 /// The traceback and message, with those of the exceptions that led to this one.
 pub fn format_exception(exception: &Ref<BaseException>, t: &mut Thread) -> String {
     let by_library = |t: &mut Thread| -> PyResult<String> {
         let lines = t.import_from("traceback", "format_exception")?.call1(exception.as_value(), t)?.to_vec(t)?;
         lines.iter().map(|line| Ok(line.str(t)?.to_string())).collect()
     };
-    t.masked(Mask::Exit, by_library).unwrap_or_else(|_| plain::describe(exception.as_value(), t).as_text().to_string())
+    let text = suits_library(exception.as_value()).then(|| t.masked(Mask::Exit, by_library).ok()).flatten();
+    text.unwrap_or_else(|| plain::describe(exception.as_value(), t).as_text().to_string())
 }
 
 /// Prints what `format_exception` gives to `file`, or else to `sys.stderr`.
@@ -64,7 +69,7 @@ pub fn print_exception(exception: &Value, file: Option<&Value>, t: &mut Thread) 
         stream.call_method(name!("flush"), &[], t).catch::<exceptions::Exception>()
     };
     if !stream.as_ref().is_some_and(|stream| {
-        stream.is_none() || exception.is_a::<BaseException>() && t.masked(Mask::Exit, |t| by_library(stream, t)).is_ok()
+        stream.is_none() || suits_library(exception) && t.masked(Mask::Exit, |t| by_library(stream, t)).is_ok()
     }) {
         report(stream.as_ref(), &plain::describe(exception, t), t);
     }

@@ -10,6 +10,10 @@ use crate::thread::Capability;
 
 const MOST_ENTRIES: usize = 1000;
 const MOST_REPEATS: usize = 3;
+/// A retry loop can chain millions of exceptions in seconds, which would take many minutes to print.
+const MOST_CHAINED: usize = 10_000;
+/// How many exceptions are shown from each end of a longer chain.
+const CHAIN_END: usize = 20;
 
 fn attribute_text(object: &Value, name: Name, t: &mut Thread) -> Option<Ref<Str>> {
     object.get_attr(name, t).ok()?.unless_none()?.str(t).ok()
@@ -95,8 +99,8 @@ fn describe_one(exception: &Ref<BaseException>, t: &mut Thread) -> TextBuf {
     text
 }
 
-/// An exception after those that led to it, and before its members if it is a group.
-fn describe_chain(last: Ref<BaseException>, seen: &mut HashSet<usize>, t: &mut Thread) -> TextBuf {
+/// An exception and those that led to it, each with the words that go after it.
+fn chain(last: Ref<BaseException>, seen: &mut HashSet<usize>) -> impl Iterator<Item = (Ref<BaseException>, &'static str)> {
     let chain = std::iter::successors(Some((last, "")), |(exception, _)| match exception.cause.get_as() {
         Some(cause) => Some((cause, "\nThe above exception was the direct cause of the following exception:\n\n")),
         None if exception.suppresses_context.load(std::sync::atomic::Ordering::Relaxed) => None,
@@ -105,10 +109,24 @@ fn describe_chain(last: Ref<BaseException>, seen: &mut HashSet<usize>, t: &mut T
             "\nDuring handling of the above exception, another exception occurred:\n\n",
         )),
     });
-    let chain: Vec<(Ref<BaseException>, _)> =
-        chain.take_while(|(exception, _)| seen.insert(exception.as_value().id())).collect();
+    chain.take_while(|(exception, _)| seen.insert(exception.as_value().id()))
+}
+
+/// Whether so many exceptions led to this one that a report shows only the first and the last of them.
+pub(super) fn has_endless_chain(exception: &Ref<BaseException>) -> bool {
+    chain(exception.clone(), &mut HashSet::default()).nth(MOST_CHAINED).is_some()
+}
+
+/// An exception after those that led to it, and before its members if it is a group.
+fn describe_chain(last: Ref<BaseException>, seen: &mut HashSet<usize>, t: &mut Thread) -> TextBuf {
+    let mut chain: Vec<_> = chain(last, seen).collect();
+    let left_out = if chain.len() > MOST_CHAINED { chain.drain(CHAIN_END..chain.len() - CHAIN_END).len() } else { 0 };
     let mut text = TextBuf::new();
-    for (exception, link) in chain.iter().rev() {
+    for (index, (exception, link)) in chain.iter().rev().enumerate() {
+        if index == CHAIN_END && left_out > 0 {
+            writeln!(text, "[{left_out} more chained exceptions are left out]");
+            text.push(*link);
+        }
         text.push(&describe_one(exception, t));
         if exception.as_value().is_a::<BaseExceptionGroup>() && t.check_stack("").is_ok() {
             let members = super::groups::members_of(exception.as_value());
