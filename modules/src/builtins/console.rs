@@ -39,6 +39,13 @@ fn flush_quietly(stream: &Value, t: &mut Thread) -> PyResult<()> {
     stream.call_method(name!("flush"), &[], t).catch::<exceptions::Exception>().map(drop)
 }
 
+/// Importing `readline` turns line editing on, where there is a terminal.
+fn edited_line(prompt: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
+    let module = t.state::<crate::import::Imports>().modules.get_name(name!("readline"));
+    let Some(edit) = Value::from(module).find_attr(name!("_edit_line"), t)? else { return Ok(None) };
+    edit.call1(prompt, t).map(Value::unless_none)
+}
+
 #[functions("builtins")]
 impl Console {
     /// Write the objects as text to `file`, or to `sys.stdout`, with `sep` between them and `end` after them.
@@ -79,6 +86,9 @@ impl Console {
         let (input, output, errors) = (stream(name!("stdin"))?, stream(name!("stdout"))?, stream(name!("stderr"))?);
         sys::audit("builtins.input", std::slice::from_ref(&prompt), t)?;
         flush_quietly(&errors, t)?;
+        if let Some(line) = edited_line(&prompt, t)? {
+            return Ok(line);
+        }
         sys::write(&output, &prompt, t)?;
         flush_quietly(&output, t)?;
         let line = input.call_method(name!("readline"), &[], t)?;
