@@ -19,6 +19,8 @@ pub(super) struct Lowering<'a> {
     pub options: &'a Options,
     pub warnings: &'a mut Vec<Warning>,
     pub depth: usize,
+    /// Where the type comments that nodes have taken start.
+    pub claimed_comments: std::collections::BTreeSet<usize>,
 }
 
 fn name(identifier: &Option<ruff::Identifier>) -> Option<String> {

@@ -10,6 +10,7 @@ mod lower;
 mod lower_expressions;
 mod lower_strings;
 mod source;
+mod statement_start;
 mod tokens;
 mod type_comments;
 
@@ -19,6 +20,7 @@ use lower::Lowering;
 use ruff_python_ast as ruff;
 use ruff_python_parser::{ParseErrorType, ParseOptions, Parsed};
 pub use source::{Source, normalize_newlines};
+pub use statement_start::statement_start;
 pub use tokens::{Fault, Rank, Token, TokenKind, Tokens, tokenize};
 
 use crate::ast::Mod;
@@ -83,8 +85,8 @@ pub(crate) fn parse(text: &str, options: &Options, warnings: &mut Vec<Warning>) 
     }
     crate::with_stack(text.len(), operators * STACK_PER_OPERATOR, || {
         let parsed = parse_or_explain(source, &mut scanned, options)?;
-        let mut lowering = Lowering { source, tokens: &scanned.tokens, options, warnings, depth: 0 };
-        Ok(match parsed.syntax() {
+        let mut lowering = Lowering { source, tokens: &scanned.tokens, options, warnings, depth: 0, claimed_comments: Default::default() };
+        let tree = match parsed.syntax() {
             ruff::Mod::Expression(tree) => Mod::Expression { body: lowering.child(&tree.body)? },
             ruff::Mod::Module(tree) if options.mode == Mode::Single => {
                 Mod::Interactive { body: lowering.body(&tree.body)? }
@@ -92,6 +94,7 @@ pub(crate) fn parse(text: &str, options: &Options, warnings: &mut Vec<Warning>) 
             ruff::Mod::Module(tree) => {
                 Mod::Module { body: lowering.body(&tree.body)?, type_ignores: lowering.type_ignores() }
             }
-        })
+        };
+        lowering.refuse_stray_type_comments().map(|()| tree)
     })
 }

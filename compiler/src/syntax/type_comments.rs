@@ -5,6 +5,7 @@ use ruff_text_size::Ranged;
 use super::lower::Lowering;
 use super::tokens::{Token, TokenKind};
 use crate::TYPE_COMMENTS;
+use crate::error::Result;
 use crate::ast::{Text, TypeIgnore};
 
 /// What follows `ignore`, if the comment is of that kind.
@@ -14,9 +15,9 @@ fn ignore_tag(comment: &str) -> Option<&str> {
         .filter(|tag| !tag.starts_with(|next: char| next.is_alphanumeric() || !next.is_ascii()))
 }
 
-impl Lowering<'_> {
+impl<'a> Lowering<'a> {
     /// The tokens in which to look.
-    fn commented_tokens(&self) -> &[Token] {
+    fn commented_tokens(&self) -> &'a [Token] {
         if self.options.flags & TYPE_COMMENTS == 0 { &[] } else { self.tokens }
     }
 
@@ -30,20 +31,29 @@ impl Lowering<'_> {
         self.text_after_type(token).filter(|text| ignore_tag(text).is_none()).map(|text| Text(text.into()))
     }
 
-    pub fn type_comment_after(&self, node: &impl Ranged) -> Option<Text> {
+    /// Takes the comment, if it is a type, for the node that is being made.
+    fn claim(&mut self, token: &Token) -> Option<Text> {
+        self.type_comment(token).inspect(|_| _ = self.claimed_comments.insert(token.start))
+    }
+
+    pub fn refuse_stray_type_comments(&self) -> Result<()> {
+        let is_stray = |token: &&Token| !self.claimed_comments.contains(&token.start) && self.type_comment(token).is_some();
+        let stray = self.commented_tokens().iter().find(is_stray);
+        stray.map_or(Ok(()), |token| Err(self.source.error(token.start, token.end, "invalid syntax")))
+    }
+
+    pub fn type_comment_after(&mut self, node: &impl Ranged) -> Option<Text> {
         let tokens = self.commented_tokens();
         let later = &tokens[tokens.partition_point(|token| token.start < node.end().to_usize())..];
-        self.type_comment(later.iter().find(|token| &self.source.text[token.start..token.end] != ",")?)
+        self.claim(later.iter().find(|token| &self.source.text[token.start..token.end] != ",")?)
     }
 
     /// The comment between a colon and the `body` after it.
-    pub fn type_comment_before(&self, body: &[impl Ranged]) -> Option<Text> {
+    pub fn type_comment_before(&mut self, body: &[impl Ranged]) -> Option<Text> {
         let (tokens, start) = (self.commented_tokens(), body.first()?.start().to_usize());
         let earlier = tokens[..tokens.partition_point(|token| token.start < start)].iter().rev();
-        earlier
-            .take_while(|token| token.kind != TokenKind::Operator)
-            .filter_map(|token| self.type_comment(token))
-            .last()
+        let between = earlier.take_while(|token| token.kind != TokenKind::Operator);
+        self.claim(between.filter(|token| self.type_comment(token).is_some()).last()?)
     }
 
     pub fn type_ignores(&self) -> Vec<TypeIgnore> {

@@ -141,8 +141,8 @@ def _define_all() -> None:
         for name, fields in classes:
             types = {}
             for field, kind, optional, many in fields:
-                item = kinds[kind] | None if optional else kinds[kind]
-                types[field] = list.__class_getitem__(item) if many else item
+                item = kinds[kind]
+                types[field] = list.__class_getitem__(item) if many else item | None if optional else item
             kinds[name]._field_types = kinds[name].__annotations__ = types
 
 

@@ -25,6 +25,8 @@ class _Entry:
 
 
 def symtable(source: str | bytes, filename: str | bytes | os.PathLike, mode: str, /) -> _Entry:
+    if not isinstance(mode, str):
+        raise TypeError(f"symtable() argument 3 must be str, not {type(mode).__name__}")
     if mode not in ("exec", "eval", "single"):
         raise ValueError("symtable() arg 3 must be 'exec' or 'eval' or 'single'")
     entries = {}

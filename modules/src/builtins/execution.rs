@@ -104,7 +104,7 @@ impl Execution {
         #[keyword_only]
         #[default(-1)]
         #[rename("_feature_version")]
-        _feature_version: i32,
+        feature_version: i32,
         t: &mut Thread,
     ) -> PyResult<Value> {
         let (file_name, flags) = (file_name_of(filename, t)?, flags.cast_unsigned());
@@ -120,7 +120,8 @@ impl Execution {
             "eval" => Mode::Eval,
             "single" => Mode::Single,
             "func_type" if wants_tree => {
-                return Err(not_implemented_error("pyweft does not parse function type comments"));
+                let text = source_text(source, &file_name, t)?;
+                return text.map_or_else(|| Ok(source.clone()), |text| trees::parse_function_type(&text, &file_name, t));
             }
             "func_type" => return Err(value_error("compile() mode 'func_type' requires flag PyCF_ONLY_AST")),
             _ if wants_tree => {
@@ -133,12 +134,18 @@ impl Execution {
         options.optimize = optimize.try_into().unwrap_or(options.optimize);
         audit("compile", &[source.clone(), file_name.to_value()], t)?;
         match source_text(source, &file_name, t)? {
-            Some(text) if wants_tree => trees::parse(text.to_str()?, &file_name, &options, t),
+            Some(text) if wants_tree => {
+                let tree = trees::parse(text.to_str()?, &file_name, &options, t)?;
+                trees::check_version(&tree, feature_version, &text, &file_name, t)?;
+                trees::optimized(tree, options.optimize, flags & OPTIMIZED_TREE != 0, t)
+            }
             Some(text) => compiling::compile_text(text.to_str()?, &file_name, &options, t).map(Value::from),
             None if !trees::is_tree(source, t)? => {
                 Err(type_error("compile() arg 1 must be a string, bytes or AST object"))
             }
-            None if wants_tree => Ok(source.clone()),
+            None if wants_tree => {
+                trees::optimized(trees::copy(source, mode, t)?, options.optimize, flags & OPTIMIZED_TREE != 0, t)
+            }
             None => trees::compile(source, &file_name, &options, t).map(Value::from),
         }
     }

@@ -88,9 +88,7 @@ impl Origin<'_> {
         let raised = Raised::by_calling(class.as_value(), &[error.message.as_str().into(), details.into()], t);
         let Some(source) = self.source.filter(|_| error.text.is_some()) else { return raised };
         // `traceback` looks for a misspelt keyword in the statement that starts on this line.
-        let earlier = source.lines().zip(1_u32..error.line);
-        let first =
-            earlier.filter(|(text, _)| text.starts_with(char::is_alphabetic)).last().map_or(0, |(_, line)| line);
+        let first = t.detached(|| pyweft_compiler::syntax::statement_start(source, error.line));
         let metadata = Tuple::of([first.into(), 0.into(), source.into()]);
         raised.as_value().set_attr(name!("_metadata"), metadata, t).err().unwrap_or(raised)
     }

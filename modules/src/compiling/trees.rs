@@ -57,6 +57,18 @@ impl Bridge {
         Ok(node)
     }
 
+    fn import_root(&mut self, node: &Value, mode: Mode, t: &mut Thread) -> PyResult<Tree> {
+        let wanted = match mode {
+            Mode::Exec => "Module",
+            Mode::Eval => "Expression",
+            Mode::Single => "Interactive",
+        };
+        if !node.is_instance(&self.class(wanted, t)?, t)? {
+            return Err(type_error(format!("expected {wanted} node, got {}", node.class().name())));
+        }
+        self.import(node, Mod::SHAPE.of, t)
+    }
+
     fn import(&mut self, value: &Value, kind: &str, t: &mut Thread) -> PyResult<Tree> {
         match kind {
             "constant" => literal_constant(value, false, t)?
@@ -169,17 +181,47 @@ pub(crate) fn parse(source: &str, file_name: &Ref<Str>, options: &Options, t: &m
     node
 }
 
+fn call_helper(name: &'static str, args: &[Value], t: &mut Thread) -> PyResult<Value> {
+    t.import_from("_pyweft_trees", name)?.call(args, t)
+}
+
+pub(crate) fn parse_function_type(source: &Ref<Str>, file_name: &Ref<Str>, t: &mut Thread) -> PyResult<Value> {
+    call_helper("parse_function_type", &[source.into(), file_name.into()], t)
+}
+
+/// Refuses syntax that is newer than Python 3.`minor`, unless that is negative.
+pub(crate) fn check_version(
+    tree: &Value,
+    minor: i32,
+    source: &Ref<Str>,
+    file_name: &Ref<Str>,
+    t: &mut Thread,
+) -> PyResult<()> {
+    if (0..14).contains(&minor) {
+        call_helper("check_version", &[tree.clone(), minor.into(), source.into(), file_name.into()], t)?;
+    }
+    Ok(())
+}
+
+/// The tree without what `level` drops, and with constants worked out if it `folds`.
+pub(crate) fn optimized(tree: Value, level: u8, folds: bool, t: &mut Thread) -> PyResult<Value> {
+    if folds || level >= 2 {
+        call_helper("optimize", &[tree.clone(), level.into(), folds.into()], t)?;
+    }
+    Ok(tree)
+}
+
+pub(crate) fn copy(root: &Value, mode: Mode, t: &mut Thread) -> PyResult<Value> {
+    let mut bridge = Bridge::new(t)?;
+    let tree = bridge.import_root(root, mode, t)?;
+    let copy = bridge.export(&tree, t);
+    with_stack(bridge.deepest, 0, || drop(tree));
+    copy
+}
+
 pub(crate) fn compile(node: &Value, file_name: &Ref<Str>, options: &Options, t: &mut Thread) -> PyResult<Ref<Code>> {
     let mut bridge = Bridge::new(t)?;
-    let wanted = match options.mode {
-        Mode::Exec => "Module",
-        Mode::Eval => "Expression",
-        Mode::Single => "Interactive",
-    };
-    if !node.is_instance(&bridge.class(wanted, t)?, t)? {
-        return Err(type_error(format!("expected {wanted} node, got {}", node.class().name())));
-    }
-    let tree = bridge.import(node, Mod::SHAPE.of, t)?;
+    let tree = bridge.import_root(node, options.mode, t)?;
     let outcome = with_stack(bridge.deepest, 0, || {
         let tree = Mod::from_tree(tree).ok_or(Invalid::Type("the tree is malformed"))?;
         ast::validate(&tree).map(|()| pyweft_compiler::compile_tree(&tree, options))
