@@ -134,7 +134,7 @@ impl Parameters {
                 Role::Required => name.clone(),
                 Role::Nullable => format!("{name}=None"),
                 Role::Default(value) => format!("{name}={}", python_literal(value)),
-                _ => format!("{name}=<unrepresentable>"),
+                _ => format!("{name}=..."),
             })
             .collect();
         if rest || positional < parts.len() {
@@ -202,6 +202,7 @@ impl Parameters {
     }
 }
 
+/// A default as a signature shows it. `...` stands for one that has no Python form, since `inspect` can parse that.
 fn python_literal(value: &Expr) -> String {
     match value {
         Expr::Lit(literal) => match &literal.lit {
@@ -209,12 +210,21 @@ fn python_literal(value: &Expr) -> String {
             syn::Lit::Str(text) => format!("'{}'", text.value().escape_default()),
             syn::Lit::Int(number) => number.base10_digits().to_owned(),
             syn::Lit::Float(number) => number.base10_digits().to_owned(),
-            _ => "<unrepresentable>".to_owned(),
+            _ => "...".to_owned(),
         },
         Expr::Unary(negated) if matches!(negated.op, syn::UnOp::Neg(_)) => {
             format!("-{}", python_literal(&negated.expr))
         }
-        _ if value.to_token_stream().to_string().contains("none") => "None".to_owned(),
-        _ => "<unrepresentable>".to_owned(),
+        Expr::MethodCall(call) if call.method == "into" => python_literal(&call.receiver),
+        Expr::Call(wrapper) if wrapper.args.len() == 1 => python_literal(&wrapper.args[0]),
+        _ => match value.to_token_stream().to_string().replace(' ', "").as_str() {
+            "Value::none()" | "Value::NONE" => "None",
+            "Str::empty()" => "''",
+            "STRICT" | "CodecName::STRICT" => "'strict'",
+            "CodecName::UTF_8" => "'utf-8'",
+            "Limit::NONE" => "-1",
+            _ => "...",
+        }
+        .to_owned(),
     }
 }

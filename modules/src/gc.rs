@@ -6,6 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use pyweft_objects::collector::{self, Callbacks, Garbage, SAVE_ALL, Scope};
 use pyweft_objects::prelude::*;
 
+use crate::sys::audit;
+
 const GENERATIONS: usize = 3;
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
@@ -127,6 +129,7 @@ impl Gc {
 
     /// The objects that the collector tracks, whatever the generation.
     fn get_objects(#[named] generation: Nullable<isize>, t: &mut Thread) -> PyResult<Vec<Value>> {
+        audit("gc.get_objects", &[generation.0.unwrap_or(-1).into()], t)?;
         match generation.0 {
             Some(..0) => Err(value_error("generation parameter cannot be negative")),
             Some(3..) => {
@@ -137,12 +140,14 @@ impl Gc {
     }
 
     /// The tracked objects that refer directly to any of these.
-    fn get_referrers(#[rest] objects: &[Value], t: &mut Thread) -> Vec<Value> {
-        collector::referrers(objects, t)
+    fn get_referrers(#[rest] objects: &[Value], t: &mut Thread) -> PyResult<Vec<Value>> {
+        audit("gc.get_referrers", &[Tuple::from_slice(objects)?.into()], t)?;
+        Ok(collector::referrers(objects, t))
     }
 
     /// The objects that any of these refers to directly.
     fn get_referents(#[rest] objects: &[Value], t: &mut Thread) -> PyResult<Vec<Value>> {
+        audit("gc.get_referents", &[Tuple::from_slice(objects)?.into()], t)?;
         let mut found = Vec::new();
         for object in objects {
             t.poll()?;

@@ -85,7 +85,14 @@ pub(crate) fn parse(text: &str, options: &Options, warnings: &mut Vec<Warning>) 
     }
     crate::with_stack(text.len(), operators * STACK_PER_OPERATOR, || {
         let parsed = parse_or_explain(source, &mut scanned, options)?;
-        let mut lowering = Lowering { source, tokens: &scanned.tokens, options, warnings, depth: 0, claimed_comments: Default::default() };
+        let mut lowering = Lowering {
+            source,
+            tokens: &scanned.tokens,
+            options,
+            warnings,
+            depth: 0,
+            claimed_comments: Default::default(),
+        };
         let tree = match parsed.syntax() {
             ruff::Mod::Expression(tree) => Mod::Expression { body: lowering.child(&tree.body)? },
             ruff::Mod::Module(tree) if options.mode == Mode::Single => {

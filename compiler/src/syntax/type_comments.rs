@@ -5,8 +5,8 @@ use ruff_text_size::Ranged;
 use super::lower::Lowering;
 use super::tokens::{Token, TokenKind};
 use crate::TYPE_COMMENTS;
-use crate::error::Result;
 use crate::ast::{Text, TypeIgnore};
+use crate::error::Result;
 
 /// What follows `ignore`, if the comment is of that kind.
 fn ignore_tag(comment: &str) -> Option<&str> {
@@ -37,7 +37,8 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn refuse_stray_type_comments(&self) -> Result<()> {
-        let is_stray = |token: &&Token| !self.claimed_comments.contains(&token.start) && self.type_comment(token).is_some();
+        let is_stray =
+            |token: &&Token| !self.claimed_comments.contains(&token.start) && self.type_comment(token).is_some();
         let stray = self.commented_tokens().iter().find(is_stray);
         stray.map_or(Ok(()), |token| Err(self.source.error(token.start, token.end, "invalid syntax")))
     }

@@ -140,3 +140,6 @@ def site_builtin(name: str) -> object:
 sys.path_hooks[:0] = [LibraryFinder, _find_in_archive]
 if getattr(sys.modules.get("__main__"), "__loader__", True) is None:
     sys.modules["__main__"].__loader__ = _bootstrap.BuiltinImporter
+
+# Debuggers skip the import system by the module name of its frames.
+__name__ = "importlib._embedded"

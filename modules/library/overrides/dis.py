@@ -6,11 +6,24 @@ import io
 import sys
 import types
 from collections.abc import Iterator
-from opcode import hasarg, hasconst, hasexc, hasjabs, hasjrel, hasjump, hasname, opmap, opname
+from opcode import (
+    EXTENDED_ARG,
+    HAVE_ARGUMENT,
+    hasarg,
+    hasconst,
+    hasexc,
+    hasjabs,
+    hasjrel,
+    hasjump,
+    hasname,
+    opmap,
+    opname,
+)
 
 __all__ = ["Bytecode", "Instruction", "Positions", "code_info", "dis", "disassemble", "disco", "distb"]
 __all__ += ["findlinestarts", "get_instructions", "show_code"]
 __all__ += ["hasarg", "hasconst", "hasexc", "hasjabs", "hasjrel", "hasjump", "hasname", "opmap", "opname"]
+__all__ += ["EXTENDED_ARG", "HAVE_ARGUMENT"]
 
 COMPILER_FLAG_NAMES = {
     0x1: "OPTIMIZED",

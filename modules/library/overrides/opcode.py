@@ -3,9 +3,17 @@
 import _opcode
 
 __all__ = ["opname", "opmap", "hasarg", "hasconst", "hasexc", "hasjabs", "hasjrel", "hasjump", "hasname"]
+__all__ += ["EXTENDED_ARG", "HAVE_ARGUMENT"]
 
 # Tools look for these instructions under CPython's names.
-_FAMILIAR = {"Enter": "RESUME", "LoadSuper": "LOAD_SUPER_ATTR", "Import": "IMPORT_NAME"}
+_FAMILIAR = {
+    "Enter": "RESUME",
+    "Import": "IMPORT_NAME",
+    "LoadSuper": "LOAD_SUPER_ATTR",
+    "Loop": "JUMP_BACKWARD",
+    "Return": "RETURN_VALUE",
+    "Yield": "YIELD_VALUE",
+}
 _DEFINITIONS = _opcode.definitions()
 
 
@@ -18,7 +26,12 @@ def _having(*wanted: str) -> list[int]:
 
 
 opname = [_FAMILIAR.get(name) or _shout(name) for name, _ in _DEFINITIONS]
+# No instruction needs a prefix or lacks room for an argument, but tools read these two when they are imported.
+EXTENDED_ARG, HAVE_ARGUMENT = len(opname), 0
+opname.append("EXTENDED_ARG")
 opmap = {name: opcode for opcode, name in enumerate(opname)}
+# Any byte of `co_code` can index it.
+opname += [f"<{opcode}>" for opcode in range(len(opname), 256)]
 hasarg = [opcode for opcode, (_, fields) in enumerate(_DEFINITIONS) if fields]
 hasconst = _having("code", "names", "from_list")
 hasname = _having("name")

@@ -121,7 +121,8 @@ impl Execution {
             "single" => Mode::Single,
             "func_type" if wants_tree => {
                 let text = source_text(source, &file_name, t)?;
-                return text.map_or_else(|| Ok(source.clone()), |text| trees::parse_function_type(&text, &file_name, t));
+                return text
+                    .map_or_else(|| Ok(source.clone()), |text| trees::parse_function_type(&text, &file_name, t));
             }
             "func_type" => return Err(value_error("compile() mode 'func_type' requires flag PyCF_ONLY_AST")),
             _ if wants_tree => {

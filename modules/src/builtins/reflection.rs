@@ -78,6 +78,8 @@ impl Reflection {
     /// Calls `sys.breakpointhook`, which by default enters the debugger.
     fn breakpoint(args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
         let hook = t.import("sys")?.find_attr(name!("breakpointhook"), t)?;
-        hook.ok_or_else(|| runtime_error("lost sys.breakpointhook"))?.call_with(args, t)
+        let hook = hook.ok_or_else(|| runtime_error("lost sys.breakpointhook"))?;
+        crate::sys::audit("builtins.breakpoint", std::slice::from_ref(&hook), t)?;
+        hook.call_with(args, t)
     }
 }

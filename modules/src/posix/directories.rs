@@ -30,10 +30,14 @@ fn open_directory(place: Option<&Place>) -> rustix::io::Result<Entries> {
         Err(rustix::io::Errno::NOENT) if !embedded.is_empty() => None,
         opened => Some(Dir::new(opened?)?),
     };
-    let describe =
-        |entry: fs::DirEntry| RawEntry { name: entry.file_name().to_bytes().into(), kind: entry.file_type(), inode: entry.ino() };
+    let describe = |entry: fs::DirEntry| RawEntry {
+        name: entry.file_name().to_bytes().into(),
+        kind: entry.file_type(),
+        inode: entry.ino(),
+    };
     let real = real.into_iter().flatten().map(move |entry| entry.map(describe));
-    let embedded = embedded.into_iter().map(|(name, kind)| Ok(RawEntry { name: name.as_encoded_bytes().into(), kind, inode: 0 }));
+    let embedded =
+        embedded.into_iter().map(|(name, kind)| Ok(RawEntry { name: name.as_encoded_bytes().into(), kind, inode: 0 }));
     let is_dots = |entry: &RawEntry| matches!(&entry.name[..], b"." | b"..");
     Ok(Box::new(real.filter(move |entry| !entry.as_ref().is_ok_and(is_dots)).chain(embedded)))
 }

@@ -73,7 +73,8 @@ impl Files {
     ) -> PyResult<bool> {
         let flags = link_flags(follow_symlinks) | if effective_ids { AtFlags::EACCESS } else { AtFlags::empty() };
         file_call(&[], t, || {
-            Ok(super::embedded::access(start(&dir_fd), &path.encoded, Access::from_bits_retain(mode as u32), flags).is_ok())
+            Ok(super::embedded::access(start(&dir_fd), &path.encoded, Access::from_bits_retain(mode as u32), flags)
+                .is_ok())
         })
     }
 

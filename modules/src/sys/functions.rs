@@ -106,6 +106,11 @@ impl Functions {
         t.state::<Interned>().0.get_or_insert(candidate.into(), candidate.into(), t)
     }
 
+    fn _is_interned(string: &Ref<Str>, t: &mut Thread) -> bool {
+        let own = Str::find_interned(string).map(Value::from).or_else(|| t.state::<Interned>().0.get_name(string));
+        own.is_some_and(|own| own.is(string))
+    }
+
     fn getrecursionlimit(t: &mut Thread) -> usize {
         t.interpreter().recursion_limit()
     }
@@ -164,7 +169,7 @@ impl Functions {
     }
 
     /// Takes `__dict__` and `__weakref__` out of a class, which `dataclasses` is about to replace.
-    fn _clear_type_descriptors(class: &Type, t: &mut Thread) -> PyResult<()> {
+    fn _clear_type_descriptors(#[rename("type")] class: &Type, t: &mut Thread) -> PyResult<()> {
         if !class.is_heap_class() {
             return Err(type_error("argument is immutable"));
         }

@@ -238,7 +238,9 @@ impl Starting {
         if kwargs.as_ref().is_some_and(|kwargs| !kwargs.is_a::<Dict>()) {
             return Err(type_error("optional 3rd arg must be a dictionary"));
         }
-        start([function, args, kwargs.into()], &Arc::default(), true, t)
+        let call = [function, args, kwargs.into()];
+        crate::sys::audit("_thread.start_new_thread", &call, t)?;
+        start(call, &Arc::default(), true, t)
     }
 
     /// Call `function()` on a new thread, and give a handle to wait for it with.
@@ -251,6 +253,8 @@ impl Starting {
         if !function.is_callable(t) {
             return Err(type_error("thread function must be callable"));
         }
+        let details = [function.clone(), u8::from(daemon).into(), handle.0.clone().into()];
+        crate::sys::audit("_thread.start_joinable_thread", &details, t)?;
         let handle = match handle.0 {
             Some(handle) => handle.into_ref().map_err(|_| type_error("'handle' must be a _ThreadHandle"))?,
             None => Ref::new(ThreadHandle::default()),

@@ -100,7 +100,10 @@ fn describe_one(exception: &Ref<BaseException>, t: &mut Thread) -> TextBuf {
 }
 
 /// An exception and those that led to it, each with the words that go after it.
-fn chain(last: Ref<BaseException>, seen: &mut HashSet<usize>) -> impl Iterator<Item = (Ref<BaseException>, &'static str)> {
+fn chain(
+    last: Ref<BaseException>,
+    seen: &mut HashSet<usize>,
+) -> impl Iterator<Item = (Ref<BaseException>, &'static str)> {
     let chain = std::iter::successors(Some((last, "")), |(exception, _)| match exception.cause.get_as() {
         Some(cause) => Some((cause, "\nThe above exception was the direct cause of the following exception:\n\n")),
         None if exception.suppresses_context.load(std::sync::atomic::Ordering::Relaxed) => None,

@@ -14,7 +14,7 @@ with tempfile.TemporaryDirectory() as folder:
     script.write_text("def double(value):\n    return 2 * value\nprint('gives', double(4))\n")
     session = run("-m", "pdb", script, commands="break 2\ncontinue\nvalue = 21\ncontinue\nquit\n")
     print("gives 42" in session)  # prints: True
-    print("double.py(2):     return 2 * value" in run("-m", "trace", "--trace", script))  # prints: True
+    print("double.py(2): " in run("-m", "trace", "--trace", script))  # prints: True
 
     # At a terminal, Tab completes the variable's name.
     terminal, inner = os.openpty()

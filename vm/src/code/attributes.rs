@@ -90,7 +90,8 @@ impl Code {
 
     fn __hash__(&self) -> i64 {
         let code = self.bytecode();
-        let key = (&code.name, code.first_line, code.flags, code.instructions.len(), &code.names);
+        let key =
+            (&code.name, code.first_line, code.flags, code.positional_only_count, &code.instructions, &code.names);
         (foldhash::fast::FixedState::default().hash_one(key) >> 16).cast_signed()
     }
 
@@ -178,6 +179,23 @@ impl Code {
     #[getter]
     fn co_linetable(&self) -> PyResult<Vec<u8>> {
         self.encode_spans()
+    }
+
+    /// The steps in offset and in line from each line's start to the next, a byte each.
+    #[getter]
+    fn co_lnotab(&self, t: &mut Thread) -> PyResult<Vec<u8>> {
+        t.warn::<exceptions::DeprecationWarning>("co_lnotab is deprecated, use co_lines instead.")?;
+        let (mut table, mut offset, mut line) = (Vec::new(), 0, i64::from(self.bytecode().first_line));
+        for (start, next) in self.line_runs().filter_map(|(start, _, line)| Some((start, i64::from(line?)))) {
+            while line != next {
+                let bytes = (start - offset).min(255);
+                let lines = if offset + bytes < start { 0 } else { (next - line).clamp(-128, 127) };
+                memory::reserve(&mut table, 2)?;
+                table.extend([bytes as u8, lines as u8]);
+                (offset, line) = (offset + bytes, line + lines);
+            }
+        }
+        Ok(table)
     }
 
     #[getter]

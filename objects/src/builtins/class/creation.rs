@@ -244,9 +244,10 @@ fn native_dict_descriptor(instance: &Value, t: &mut Thread) -> Option<Ref<Builti
 }
 
 /// Not `object`'s own attributes: each class that gives its instances these parts adopts them.
+/// Their descriptions are part of the `help` of every class, so they are the ones that programs expect.
 #[methods(instance_parts)]
 impl Object {
-    /// The instance's attributes.
+    /// dictionary for instance variables
     #[getter]
     fn __dict__(this: &Value, t: &mut Thread) -> PyResult<Value> {
         match native_dict_descriptor(this, t) {
@@ -265,7 +266,7 @@ impl Object {
         this.set_dict_attribute(dict.or(Some(Dict::new().as_value())), t)
     }
 
-    /// The first weak reference to the instance.
+    /// list of weak references to the object
     #[getter]
     fn __weakref__(this: &Value, t: &mut Thread) -> Option<Value> {
         WeakRef::listed_for(this, t).into_iter().next()
