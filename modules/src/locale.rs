@@ -17,6 +17,36 @@ const CATEGORIES: [(&str, i32); 7] = [
     ("LC_TIME", libc::LC_TIME),
 ];
 
+/// What `nl_langinfo` says of the C locale. A name that ends in `_` is numbered from 1, like the items after its own.
+const FACTS: &[(&str, i32, &str)] = &[
+    ("ABDAY_", libc::ABDAY_1, "Sun|Mon|Tue|Wed|Thu|Fri|Sat"),
+    ("DAY_", libc::DAY_1, "Sunday|Monday|Tuesday|Wednesday|Thursday|Friday|Saturday"),
+    ("ABMON_", libc::ABMON_1, "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"),
+    ("MON_", libc::MON_1, "January|February|March|April|May|June|July|August|September|October|November|December"),
+    ("AM_STR", libc::AM_STR, "AM"),
+    ("PM_STR", libc::PM_STR, "PM"),
+    ("D_T_FMT", libc::D_T_FMT, "%a %b %e %H:%M:%S %Y"),
+    ("D_FMT", libc::D_FMT, "%m/%d/%y"),
+    ("T_FMT", libc::T_FMT, "%H:%M:%S"),
+    ("T_FMT_AMPM", libc::T_FMT_AMPM, "%I:%M:%S %p"),
+    ("CODESET", libc::CODESET, ENCODING),
+    ("RADIXCHAR", libc::RADIXCHAR, "."),
+    ("THOUSEP", libc::THOUSEP, ""),
+    ("CRNCYSTR", libc::CRNCYSTR, "-"),
+    ("YESEXPR", libc::YESEXPR, "^[yY]"),
+    ("NOEXPR", libc::NOEXPR, "^[nN]"),
+    ("ERA", libc::ERA, ""),
+    ("ALT_DIGITS", libc::ALT_DIGITS, ""),
+];
+
+/// Each fact's name, number and text.
+fn facts() -> impl Iterator<Item = (String, i32, &'static str)> {
+    FACTS.iter().flat_map(|&(name, first, texts)| {
+        let numbered = move |index: i32| if name.ends_with('_') { format!("{name}{}", index + 1) } else { name.into() };
+        (0..).zip(texts.split('|')).map(move |(index, text)| (numbered(index), first + index, text))
+    })
+}
+
 /// The value of a field of `localeconv` that is not available.
 const CHAR_MAX: i32 = 127;
 
@@ -71,6 +101,12 @@ impl Locale {
         if string.as_bytes().contains(&0) { Err(value_error("embedded null character")) } else { Str::new(string) }
     }
 
+    /// One fact about the locale.
+    fn nl_langinfo(key: i32) -> PyResult<&'static str> {
+        let found = facts().find(|(_, number, _)| *number == key);
+        found.map(|(_, _, text)| text).ok_or_else(|| value_error("unsupported langinfo constant"))
+    }
+
     fn getencoding() -> &'static str {
         ENCODING
     }
@@ -79,6 +115,7 @@ impl Locale {
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_functions(Locale::functions(), t)?;
     module.add_class::<LocaleError>(t)?;
+    facts().try_for_each(|(name, number, _)| module.dict.insert(name, number, t).map(drop))?;
     module.add("CHAR_MAX", CHAR_MAX, t)?;
     CATEGORIES.into_iter().try_for_each(|(name, number)| module.add(name, number, t))
 }

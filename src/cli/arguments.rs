@@ -114,6 +114,9 @@ fn apply_environment(settings: &mut Settings, ignores_seed: bool) -> Result<(), 
     settings.has_safe_path |= variable("PYTHONSAFEPATH", settings).is_some();
     settings.uses_user_site &= level("PYTHONNOUSERSITE", settings) == 0;
     settings.writes_bytecode &= level("PYTHONDONTWRITEBYTECODE", settings) == 0;
+    if let Some(level) = text("PYTHONPROFILEIMPORTTIME", settings) {
+        settings.x_options.push(format!("importtime={level}"));
+    }
     settings.dev_mode = option("dev", "PYTHONDEVMODE", settings).is_some();
     settings.warns_of_default_encoding =
         option("warn_default_encoding", "PYTHONWARNDEFAULTENCODING", settings).is_some();

@@ -11,15 +11,21 @@ class _PlainConsole(code.InteractiveConsole):
     """Prompts on standard error, so that standard output holds only results."""
 
     def runcode(self, code: CodeType) -> None:
-        linecache._register_code(code, "\n".join(self.buffer), self.filename)  # type: ignore[attr-defined]
+        linecache._register_code(code, "\n".join([*self.buffer, ""]), self.filename)  # type: ignore[attr-defined]
         super().runcode(code)
 
     def raw_input(self, prompt: object = "") -> str:
         sys.stdout.flush()
         print(prompt, end="", file=sys.stderr, flush=True)
-        line = sys.stdin.readline()
+        try:
+            line = sys.stdin.readline()
+        except (OSError, ValueError) as error:
+            # The program has closed its input.
+            raise EOFError from error
         if not line:
             raise EOFError
+        if not line.endswith("\n"):
+            print(file=sys.stderr)
         return line.removesuffix("\n")
 
 

@@ -59,6 +59,14 @@ class Instruction(_Instruction):
         return self.arg
 
     @property
+    def baseopname(self) -> str:
+        return self.opname
+
+    @property
+    def baseopcode(self) -> int:
+        return self.opcode
+
+    @property
     def start_offset(self) -> int:
         return self.offset
 
@@ -181,6 +189,12 @@ class Bytecode:
 
     def __iter__(self) -> Iterator[Instruction]:
         return get_instructions(self.codeobj, first_line=self.first_line)
+
+    @classmethod
+    def from_traceback(cls, tb: types.TracebackType) -> Bytecode:
+        while tb.tb_next:
+            tb = tb.tb_next
+        return cls(tb.tb_frame.f_code, current_offset=tb.tb_lasti)
 
     def info(self) -> str:
         return code_info(self.codeobj)

@@ -3,6 +3,7 @@
 pub mod imp;
 mod library;
 mod setup;
+mod timing;
 
 use pyweft_objects::exceptions::{ModuleNotFoundError, Traceback};
 use pyweft_objects::prelude::*;
@@ -17,6 +18,7 @@ const UNSUPPORTED: &[(&str, &str)] = &[
     ("_interpreters", "subinterpreters; its threads run in parallel"),
     ("_multiprocessing", "multiprocessing; its threads run in parallel"),
     ("_posixshmem", "multiprocessing; its threads run in parallel"),
+    ("_remote_debugging", "looking into other processes"),
     ("_sqlite3", "sqlite3"),
     ("_ssl", "ssl"),
     ("_tkinter", "tkinter"),
@@ -113,7 +115,8 @@ fn load(name: &Ref<Str>, t: &mut Thread) -> PyResult<Value> {
             [name!("path"), name!("meta_path"), name!("path_hooks")].map(|name| sys::get(name, t).into());
         sys::audit("import", &[name.into(), Value::NONE, path, finders, hooks], t)?;
     }
-    let loaded = call_importlib(name!("_find_and_load"), &[name.into(), Importing::functions()[0].to_value()], t);
+    let args = [name.into(), Importing::functions()[0].to_value()];
+    let loaded = timing::timed(name, t, |t| call_importlib(name!("_find_and_load"), &args, t));
     loaded.map_err(|raised| match UNSUPPORTED.iter().find(|(module, _)| module.as_bytes() == name.as_bytes()) {
         Some((_, feature)) if raised.is::<ModuleNotFoundError>() => {
             let message = format!("No module named '{name}': pyweft does not support {feature}");

@@ -3,8 +3,8 @@
 use pyweft_objects::prelude::*;
 use rustix::process::{self, Pid};
 
-use super::process_call;
 use super::system::{self, check, check_errno};
+use super::{FsPath, process_call};
 
 /// A parameter that takes the number of a user or a group, or -1 for none.
 #[derive(Clone, Copy)]
@@ -26,6 +26,11 @@ impl FromArg<'_> for Id {
 
 fn change(t: &mut Thread, call: impl Fn() -> i32 + Sync) -> PyResult<()> {
     process_call(t, || check(call()).map(drop))
+}
+
+fn three_ids(t: &mut Thread, call: extern "C" fn(&mut u32, &mut u32, &mut u32) -> i32) -> PyResult<(u32, u32, u32)> {
+    let mut ids = (0, 0, 0);
+    process_call(t, || check(call(&mut ids.0, &mut ids.1, &mut ids.2))).map(|_| ids)
 }
 
 pub struct Identity;
@@ -100,6 +105,44 @@ impl Identity {
     /// Sets the real and the effective group.
     fn setregid(rgid: Id, egid: Id, t: &mut Thread) -> PyResult<()> {
         change(t, || system::setregid(rgid.0, egid.0))
+    }
+
+    /// The real, the effective and the saved user.
+    fn getresuid(t: &mut Thread) -> PyResult<(u32, u32, u32)> {
+        three_ids(t, system::getresuid)
+    }
+
+    /// The real, the effective and the saved group.
+    fn getresgid(t: &mut Thread) -> PyResult<(u32, u32, u32)> {
+        three_ids(t, system::getresgid)
+    }
+
+    /// Sets the real, the effective and the saved user.
+    fn setresuid(ruid: Id, euid: Id, suid: Id, t: &mut Thread) -> PyResult<()> {
+        change(t, || system::setresuid(ruid.0, euid.0, suid.0))
+    }
+
+    /// Sets the real, the effective and the saved group.
+    fn setresgid(rgid: Id, egid: Id, sgid: Id, t: &mut Thread) -> PyResult<()> {
+        change(t, || system::setresgid(rgid.0, egid.0, sgid.0))
+    }
+
+    /// Sets the supplementary groups.
+    fn setgroups(groups: &Value, t: &mut Thread) -> PyResult<()> {
+        let groups = groups.to_vec(t)?.iter().map(|it| Ok(it.convert::<Id>(t)?.0)).collect::<PyResult<Vec<_>>>()?;
+        change(t, || system::set_groups(&groups))
+    }
+
+    /// The groups that a user belongs to, and `gid`.
+    fn getgrouplist(user: FsPath, gid: Id, t: &mut Thread) -> PyResult<Vec<Value>> {
+        let user = user.as_c_str();
+        Ok(process_call(t, || Ok(system::groups_of(user, gid.0)))?.into_iter().map(Value::from).collect())
+    }
+
+    /// Makes those the supplementary groups.
+    fn initgroups(username: FsPath, gid: Id, t: &mut Thread) -> PyResult<()> {
+        let user = username.as_c_str();
+        change(t, || system::set_groups(&system::groups_of(user, gid.0)))
     }
 
     /// The group of this process.

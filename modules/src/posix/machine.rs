@@ -69,6 +69,20 @@ impl Machine {
         random_bytes(usize::try_from(size).map_err(|_| value_error("negative argument not allowed"))?, t)
     }
 
+    /// As `urandom`, but with the system's flags, and it may give fewer bytes.
+    fn getrandom(#[named] size: isize, #[default(0)] flags: u32, t: &mut Thread) -> PyResult<Vec<u8>> {
+        let size = usize::try_from(size).map_err(|_| exceptions::os_error(rustix::io::Errno::INVAL, &[], t))?;
+        let mut bytes = vec![0; size.min(1 << 20)];
+        let count = system_call(&[], t, || getrandom(&mut bytes[..], GetRandomFlags::from_bits_retain(flags)))?;
+        bytes.truncate(count);
+        Ok(bytes)
+    }
+
+    /// Waits until every file is on its disk.
+    fn sync(t: &mut Thread) -> PyResult<()> {
+        t.gate(pyweft_objects::thread::Capability::Files).map(|()| t.detached(fs::sync))
+    }
+
     /// The text for an error number.
     fn strerror(code: i32) -> String {
         let text = std::io::Error::from_raw_os_error(code).to_string();

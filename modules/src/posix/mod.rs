@@ -21,6 +21,7 @@ mod machine;
 mod opening;
 mod processes;
 mod scheduling;
+mod special;
 mod status;
 pub(crate) mod system;
 mod transfer;
@@ -45,7 +46,9 @@ const CONSTANTS: &[(&str, i64)] = libc_constants!(
     PRIO_PGRP PRIO_PROCESS PRIO_USER ST_APPEND ST_MANDLOCK ST_NOATIME ST_NODEV ST_NODIRATIME ST_NOEXEC ST_NOSUID
     ST_RDONLY ST_RELATIME ST_SYNCHRONOUS ST_WRITE POSIX_FADV_DONTNEED POSIX_FADV_NOREUSE POSIX_FADV_NORMAL
     POSIX_FADV_RANDOM POSIX_FADV_SEQUENTIAL POSIX_FADV_WILLNEED SCHED_OTHER SCHED_BATCH SCHED_IDLE SCHED_FIFO SCHED_RR
-    SCHED_RESET_ON_FORK XATTR_CREATE XATTR_REPLACE
+    SCHED_RESET_ON_FORK XATTR_CREATE XATTR_REPLACE SCHED_DEADLINE SCHED_NORMAL EFD_CLOEXEC EFD_NONBLOCK EFD_SEMAPHORE
+    GRND_NONBLOCK GRND_RANDOM MFD_ALLOW_SEALING MFD_CLOEXEC P_PIDFD PIDFD_NONBLOCK RTLD_GLOBAL RTLD_LAZY RTLD_LOCAL
+    RTLD_NOW
 );
 
 /// The exit statuses of `sysexits.h`, which count up from 64.
@@ -69,6 +72,7 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
         processes::Processes::functions(),
         processes::WaitStatus::functions(),
         scheduling::Scheduling::functions(),
+        special::Special::functions(),
         status::Status::functions(),
         transfer::Transfer::functions(),
     ];

@@ -46,6 +46,10 @@ unsafe extern "C" {
     pub safe fn setgid(group: gid_t) -> c_int;
     pub safe fn setegid(group: gid_t) -> c_int;
     pub safe fn setregid(real: gid_t, effective: gid_t) -> c_int;
+    pub safe fn getresuid(real: &mut uid_t, effective: &mut uid_t, saved: &mut uid_t) -> c_int;
+    pub safe fn getresgid(real: &mut gid_t, effective: &mut gid_t, saved: &mut gid_t) -> c_int;
+    pub safe fn setresuid(real: uid_t, effective: uid_t, saved: uid_t) -> c_int;
+    pub safe fn setresgid(real: gid_t, effective: gid_t, saved: gid_t) -> c_int;
     pub safe fn _exit(status: c_int) -> !;
     safe fn wait4(process: pid_t, status: &mut c_int, options: c_int, usage: &mut rusage) -> pid_t;
     safe fn waitid(kind: c_int, id: c_int, info: &mut libc::siginfo_t, options: c_int) -> c_int;
@@ -71,6 +75,21 @@ pub fn login_name() -> Result<Vec<u8>> {
         0 => Ok(name.into_iter().take_while(|byte| *byte != 0).collect()),
         error => Err(Errno::from_raw_os_error(error)),
     }
+}
+
+pub fn set_groups(groups: &[gid_t]) -> c_int {
+    // SAFETY: the pointer and the length are one slice's.
+    unsafe { libc::setgroups(groups.len(), groups.as_ptr()) }
+}
+
+/// The groups that the database gives a user, and `group`.
+pub fn groups_of(user: &CStr, group: gid_t) -> Vec<gid_t> {
+    const MOST_GROUPS: c_int = 1 << 16;
+    let (mut groups, mut count) = (vec![0; MOST_GROUPS as usize], MOST_GROUPS);
+    // SAFETY: it writes at most `count` groups.
+    unsafe { libc::getgrouplist(user.as_ptr(), group, groups.as_mut_ptr(), &mut count) };
+    groups.truncate(count as usize);
+    groups
 }
 
 impl AsFd for Descriptor {

@@ -109,8 +109,9 @@ impl Sockets {
         ask_resolver(t, move || os::names(&address, flags))
     }
 
-    fn gethostname() -> String {
-        rustix::system::uname().nodename().to_string_lossy().into_owned()
+    fn gethostname(t: &mut Thread) -> PyResult<String> {
+        crate::sys::audit("socket.gethostname", &[], t)?;
+        Ok(rustix::system::uname().nodename().to_string_lossy().into_owned())
     }
 
     /// A host's IPv4 address.

@@ -209,7 +209,7 @@ impl Socket {
     }
 
     fn __init__(
-        &self,
+        this: &Ref<Self>,
         #[named]
         #[default(-1)]
         family: i32,
@@ -218,12 +218,13 @@ impl Socket {
         fileno: Nullable<i32>,
         t: &mut Thread,
     ) -> PyResult<()> {
+        sys::audit("socket.__new__", &[this.into(), family.into(), r#type.into(), proto.into()], t)?;
         let mut kind = [family, r#type, proto];
         let Some(number) = fileno.0 else {
             t.gate(Capability::Network)?;
             let defaults = [libc::AF_INET, libc::SOCK_STREAM, 0];
             kind.iter_mut().zip(defaults).filter(|(part, _)| **part == -1).for_each(|(part, default)| *part = default);
-            return self.adopt(raising(os::socket(kind[0], kind[1], kind[2]), t)?, kind, t);
+            return this.adopt(raising(os::socket(kind[0], kind[1], kind[2]), t)?, kind, t);
         };
         if number < 0 {
             return Err(value_error("negative file descriptor"));
@@ -234,7 +235,7 @@ impl Socket {
                 *part = if *part == -1 { actual } else { *part };
             }
         }
-        self.adopt(number, kind, t)
+        this.adopt(number, kind, t)
     }
 
     /// Wait for a connection, and give its descriptor and the peer's address.

@@ -65,6 +65,10 @@ impl Subprocess {
         if close_fds && errpipe_write < 3 {
             return Err(value_error("errpipe_write must be >= 3"));
         }
+        if crate::sys::is_audited(t) {
+            let facts = [executable_list.clone(), args.0.into(), env.0.into()];
+            crate::sys::audit("_posixsubprocess.fork_exec", &facts, t)?;
+        }
         let plan = Plan {
             kept: descriptors(pass_fds)?,
             programs: c_strings(executable_list, t)?,
