@@ -25,7 +25,8 @@ use crate::{Error, Interpreter, PythonError};
 pub struct CallFuture<R> {
     stage: Arc<Mutex<Stage<R>>>,
     scope: Arc<Scope>,
-    errands: Vec<Errand>,
+    /// The lock only makes this `Sync`.
+    errands: Mutex<Vec<Errand>>,
     _interpreter: Interpreter,
 }
 
@@ -49,7 +50,7 @@ impl<R: DeserializeOwned + Send + 'static> CallFuture<R> {
         if let Err(error) = submitted {
             *stage.lock() = Stage::Ended(Ok(Err(error)));
         }
-        CallFuture { stage, scope, errands: Vec::new(), _interpreter: interpreter }
+        CallFuture { stage, scope, errands: Mutex::default(), _interpreter: interpreter }
     }
 }
 
@@ -66,8 +67,8 @@ impl<R> Future for CallFuture<R> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = &mut *self;
-        this.scope.mailbox.collect(context.waker(), &mut this.errands);
-        this.errands.retain_mut(|errand| errand.poll(context).is_pending());
+        this.scope.mailbox.collect(context.waker(), this.errands.get_mut());
+        this.errands.get_mut().retain_mut(|errand| errand.poll(context).is_pending());
         let (is_stopped, mut stage) = (this.scope.reason().is_some(), this.stage.lock());
         let result = match mem::replace(&mut *stage, Stage::Reported) {
             Stage::Ended(result) => result,

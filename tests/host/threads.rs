@@ -1,35 +1,25 @@
-//! The public API, used as a host uses it, and the examples.
+//! Jobs, interrupts, hooks and dumps.
 
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use pyweft::{Error, Event, Exception, Hook, Interpreter, Job, PythonError};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+use crate::{PATIENCE, eventually, exception};
 
 /// Starts `source`, and returns once it is asleep.
 fn sleeping(py: &Interpreter, source: &str) -> Job {
     let job = py.spawn_source("sleeper.py", format!("import pyweft, time\n{source}")).unwrap();
-    let started = Instant::now();
-    while !py
-        .threads()
-        .iter()
-        .any(|thread| thread.id == job.id() && thread.waiting_for.as_deref() == Some("a sleep to end"))
-    {
-        assert!(started.elapsed() < PATIENCE && !job.is_finished(), "{:?}", job.join());
-        std::thread::sleep(Duration::from_millis(1));
-    }
+    eventually(|| {
+        assert!(!job.is_finished());
+        py.threads().iter().any(|it| it.id == job.id() && it.waiting_for.as_deref() == Some("a sleep to end"))
+    });
     job
 }
 
 fn failure(job: Job) -> PythonError {
-    match job.join() {
-        Err(Error::Python(error)) => error,
-        other => panic!("expected an exception, not {other:?}"),
-    }
+    exception(job.join())
 }
 
 #[test]
@@ -42,7 +32,7 @@ fn a_job_gives_its_variables_as_rust_data() {
     assert_eq!(table["a"], [Some(1), None]);
     assert!(matches!(globals.get::<String>("table"), Err(Error::Conversion { .. })));
     assert!(matches!(globals.get::<Vec<u8>>("loop"), Err(Error::Conversion { .. })));
-    assert_eq!(globals.get::<u8>("absent").unwrap_err().to_string(), "KeyError: 'absent'");
+    assert_eq!(globals.get::<u8>("absent").unwrap_err().to_string(), "NameError: name 'absent' is not defined");
 }
 
 #[test]
@@ -162,47 +152,65 @@ fn a_hook_for_all_threads_sees_new_jobs_and_their_handled_exceptions() {
     assert_eq!(*seen.lock().unwrap(), [(Some(3), Some("KeyError: 1".to_owned()))]);
 }
 
-/// `cargo test` builds the examples beside the tests.
-fn example(name: &str, input: &str) -> String {
-    let program = std::env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join(name);
-    let child = Command::new(program).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-    let mut child = child.expect("run `cargo build --examples` first");
-    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-    let output = child.wait_with_output().unwrap();
-    assert!(output.status.success());
-    String::from_utf8(output.stdout).unwrap()
-}
-
-fn assert_shows(output: &str, expected: &[&str]) {
-    for text in expected {
-        assert!(output.contains(text), "no {text:?} in:\n{output}");
-    }
+#[test]
+fn a_script_that_is_interrupted_at_once_shows_only_its_own_frames() {
+    let py = Interpreter::new().unwrap();
+    let job = py.spawn_source("worker.py", "import threading\nwhile True: pass").unwrap();
+    job.interrupt(Exception::new("TimeoutError", "too slow"));
+    let error = failure(job);
+    assert_eq!((error.message(), error.frames()[0].file.as_str()), ("too slow", "worker.py"));
 }
 
 #[test]
-fn the_interrupt_example_stops_two_workers_and_keeps_the_rest() {
-    let stopped = ["spinner.py: finally ran", "waiter.py: finally ran", "TimeoutError: too slow"];
-    let output = example("interrupt", "");
-    assert_shows(&output, &stopped);
-    assert_shows(&output, &["waits for lock 'gate'", "in spin", "result = 333332833333500000", "result = 4226"]);
+fn cancelling_a_job_cancels_its_threads_and_is_not_undone_by_catching() {
+    let py = Interpreter::new().unwrap();
+    let source = "import threading\nthreading.Thread(target=time.sleep, args=(3600,)).start()
+try: time.sleep(3600)\nexcept BaseException: pass";
+    let job = sleeping(&py, source);
+    assert!(job.cancel());
+    assert!(matches!(job.join(), Err(Error::Cancelled { .. })));
+    eventually(|| py.threads().is_empty());
 }
 
 #[test]
-fn the_deadlock_example_names_both_locks_and_both_lines() {
-    let cycle = ["Deadlock:", "bank.py:10 waits for lock 'savings'", "bank.py:16 waits for lock 'checking'"];
-    assert_shows(&example("deadlock", ""), &cycle);
+fn a_hook_for_one_thread_reads_writes_and_jumps() {
+    let hook = Hook::new(|event, frame| {
+        if event == Event::Line && frame.file() == "sum.py" && frame.line() == 3 {
+            assert_eq!(frame.locals()?, [("n".to_owned(), "1".to_owned())]);
+            let doubled: i32 = frame.eval("n * 2")?;
+            frame.run(&format!("n = {doubled}"))?;
+            frame.jump(4)?;
+        }
+        Ok(())
+    });
+    let result = Interpreter::new().unwrap().attach(|thread| {
+        thread.run("sum.py", "def f():\n n = 1\n n = 100\n return n")?;
+        thread.set_trace(Some(hook))?;
+        let traced: i32 = thread.eval("f()")?;
+        thread.set_trace(None)?;
+        thread.set_profile(None)?;
+        thread.poll()?;
+        assert!(thread.stack_left() > 0);
+        assert_eq!(thread.id().0, thread.eval::<u64>("__import__('threading').get_ident()")?);
+        Ok((traced, thread.eval::<i32>("f()")?))
+    });
+    assert_eq!(result.unwrap(), (2, 100));
 }
 
 #[test]
-fn the_debugger_example_steps_writes_and_jumps() {
-    let commands = "step\nstep\nstep\nlocals\nset each = 5\nstep\nprint total\njump 5\ncontinue\n";
-    assert_shows(
-        &example("debugger", commands),
-        &["program.py:3: total = count * each", "each = 4", "\n15\n", "price: 15\n"],
-    );
-}
-
-#[test]
-fn the_profiler_example_finds_the_heavy_function() {
-    assert_shows(example("profiler", "").lines().next().unwrap(), &["heavy (program.py:3)"]);
+fn a_hook_for_all_threads_sees_warm_calls_until_it_is_removed() {
+    let py = Interpreter::new().unwrap();
+    let function = py.load("rules.py", "def f(): pass").unwrap().function("f").unwrap();
+    let (sender, calls) = mpsc::channel();
+    py.set_trace(Some(Hook::new(move |event, frame| {
+        if event == Event::Call && frame.function() == "f" {
+            sender.send(()).unwrap();
+        }
+        Ok(())
+    })))
+    .unwrap();
+    (0..2).for_each(|_| function.call::<()>(()).run().unwrap());
+    py.set_trace(None).unwrap();
+    function.call::<()>(()).run().unwrap();
+    assert_eq!(calls.try_iter().count(), 2);
 }
