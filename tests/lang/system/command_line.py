@@ -36,3 +36,7 @@ with tempfile.TemporaryDirectory() as name:
     ):
         script.write_bytes(source)
         assert run(script) == run(folder) == run("-m", "données", PYTHONPATH=name) == (0, "é\n", "")
+
+assert "|   json.decoder\n" in run("-X", "importtime", "-c", "import json")[2]
+assert run("-qi", stdin="import os\nos.close(0)\n")[0] == 0
+assert "42" in run("-m", "asyncio", stdin="await asyncio.sleep(0, 42)\n")[1]
