@@ -37,6 +37,7 @@
 
 mod attached;
 mod call;
+pub mod check;
 mod convert;
 mod dump;
 mod error;

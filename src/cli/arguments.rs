@@ -35,8 +35,7 @@ fn executable(started_as: &OsString) -> PathBuf {
     found.and_then(|path| path::absolute(path).ok()).unwrap_or_else(|| paths::PROGRAM.clone())
 }
 
-pub fn parse() -> Result<Request, Error> {
-    let original_argv: Vec<_> = env::args_os().collect();
+pub fn parse(original_argv: Vec<OsString>) -> Result<Request, Error> {
     let mut parser = lexopt::Parser::from_iter(original_argv.clone());
     parser.set_short_equals(false);
     let mut settings = Settings {

@@ -1,6 +1,7 @@
 //! The command line: starts an interpreter, runs one program in it, and gives the exit code.
 
 mod arguments;
+mod check;
 mod program;
 
 use std::io::{IsTerminal, Write};
@@ -34,7 +35,10 @@ fn complain(message: impl std::fmt::Display) {
 }
 
 pub fn main() -> ExitCode {
-    let text = match arguments::parse() {
+    if std::env::args_os().nth(1).is_some_and(|word| word == "check") {
+        return check::main(std::env::args_os().skip(2));
+    }
+    let text = match arguments::parse(std::env::args_os().collect()) {
         Ok(Request::Run(program, settings)) => return run_interpreter(&program, *settings),
         Ok(Request::Help) => include_str!("help.txt").to_owned(),
         Ok(Request::Version) => version() + "\n",

@@ -116,14 +116,22 @@ impl Builder {
 
     /// Starts an interpreter. It takes no setting from the environment, and installs no signal handler.
     pub fn build(&self) -> Result<Interpreter, Error> {
+        let interpreter = self.create();
+        BoundThread::new(interpreter.register()?).enter(|t| self.start(&interpreter, t))?;
+        Ok(interpreter)
+    }
+
+    /// An interpreter with no threads. Its first thread calls `start`.
+    pub(crate) fn create(&self) -> Interpreter {
         let core = Arc::new(Core::new(self.pool_size.unwrap_or(DEFAULT_POOL_SIZE)));
-        let owner = Arc::new(Owner(Arc::clone(&core)));
         core.keepsakes.lock().push(Box::new(self.clone()));
-        BoundThread::new(core.register()?).enter(|t| {
-            t.state::<Home>().0.get_or_init(|| (Arc::downgrade(&core), Arc::downgrade(&owner)));
-            self.set_up(t).map_err(|failure| failure.into_error(t))
-        })?;
-        Ok(Interpreter { core, _owner: Some(owner) })
+        Interpreter { _owner: Some(Arc::new(Owner(Arc::clone(&core)))), core }
+    }
+
+    pub(crate) fn start(&self, interpreter: &Interpreter, t: &mut Thread) -> Result<(), Error> {
+        let owner = interpreter._owner.as_ref().map(Arc::downgrade).unwrap_or_default();
+        t.state::<Home>().0.get_or_init(|| (Arc::downgrade(&interpreter.core), owner));
+        self.set_up(t).map_err(|failure| failure.into_error(t))
     }
 
     fn set_up(&self, t: &mut Thread) -> Result<(), Failure> {

@@ -75,6 +75,9 @@ impl Processes {
     /// Ends the process at once, with no cleanup.
     fn _exit(#[named] status: i32, t: &mut Thread) -> PyResult<()> {
         t.gate(Capability::Processes)?;
+        if t.notify(pyweft_objects::thread::Notice::Exiting(status)) {
+            return Ok(());
+        }
         system::_exit(status)
     }
 

@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::context::Switch;
-use super::{BoundThread, Thread};
+use super::{Access, BoundThread, OUTSIDE, Thread};
 
 /// A thread that runs nothing, and that any OS thread may take up.
 pub struct IdleThread(NonNull<Thread>);
@@ -70,6 +70,7 @@ impl Drop for Restore {
 impl Thread {
     /// Runs host code, which can get this thread back through [`with_lent_thread`].
     pub fn lend<R>(&mut self, body: impl FnOnce() -> R) -> R {
+        self.observe_at(OUTSIDE, || Access::Write);
         let _restore = Restore(LENT.replace(Some(NonNull::from(self))));
         body()
     }

@@ -65,6 +65,8 @@ pub enum Notice<'a> {
     /// It is about to interrupt or cancel the thread with this id.
     Interrupting(u64),
     OpenedTimeout,
+    /// It would end the process with this code. The observer ends the run instead.
+    Exiting(i32),
 }
 
 /// Watches one thread.
@@ -131,7 +133,7 @@ impl Thread {
     /// Shows the observer each instruction and each access from now on.
     pub fn start_stepping(&mut self) {
         self.is_stepping.set(true);
-        (self.world().engine.refresh_hooks)(self);
+        self.frames.is_observed = true;
     }
 
     #[inline(always)]

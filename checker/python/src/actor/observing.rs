@@ -1,0 +1,247 @@
+//! What an actor makes of all that its thread reports.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use pyweft_checker::{Ending, Use};
+use pyweft_compiler::bytecode::Instr;
+use pyweft_objects::BoundMethod;
+use pyweft_objects::native::Builtin;
+use pyweft_objects::prelude::*;
+use pyweft_objects::thread::{Access, Awaited, Capability, Newcomer, Notice, OUTSIDE, Observer};
+use pyweft_runtime::{Lock, Requests, WaitQueue};
+use pyweft_vm::Frame;
+
+use super::{Actor, unwind};
+use crate::code::Origin;
+use crate::locations::{CLOCK, Part, inbox, spot_of, spot_of_lock, uses_for};
+use crate::loops::{Loops, Round};
+use crate::stage::{Pause, Phase, Readiness, Stage};
+use crate::story::{Event, Place, Reason};
+
+/// The iterator whose method the instruction calls. `next` and loops tell of theirs, but such a call does not.
+fn iterator_called(frame: &Frame, t: &mut Thread) -> Option<Value> {
+    let (Instr::Call { base, .. } | Instr::CallMethod { base, .. }) = *frame.instruction() else { return None };
+    let callee = frame.register(base).get()?;
+    let receiver = match (frame.instruction(), callee.exact::<BoundMethod>(), callee.downcast::<Builtin>()) {
+        (_, Some(method), _) => Some(method.receiver.clone()),
+        (_, _, Some(builtin)) if builtin.receiver.is_some() => builtin.receiver.clone(),
+        (Instr::CallMethod { .. }, _, Some(_)) => frame.register(base.plus(1)).get(),
+        _ => None,
+    };
+    receiver.filter(|it| it.is_shared() && !it.class().is_heap_class() && it.is_iterator(t))
+}
+
+impl Actor {
+    pub(super) fn tell(&self, event: Event, stage: &mut Stage) {
+        if let Some(narrator) = self.narrator.borrow_mut().as_mut() {
+            narrator.note_event(stage.step(), event, &mut stage.story);
+        }
+    }
+
+    fn step_in(&self, frame: &Frame, t: &mut Thread) -> PyResult<()> {
+        let (origin, depth) = (self.origins.borrow_mut().of(frame), t.attachment.depth());
+        self.narrate(|narrator, company, t| narrator.finish_instruction(frame, origin, company, t), t);
+        self.origin.set(origin);
+        self.loops.borrow_mut().totals.instructions += 1;
+        let is_in_loop = self.loops.borrow_mut().trim(depth);
+        if !origin.is_atomic() {
+            if self.has_touched.get() {
+                self.pause(Pause::default(), Reason::Preempted, t)?;
+            }
+            if origin == Origin::Program && !self.loops.borrow().is_in_last_resort() {
+                self.narrate(|narrator, _, t| narrator.begin_instruction(frame, t), t);
+            }
+            match *frame.instruction() {
+                Instr::Loop { head } => self.end_round(frame, head.0, t)?,
+                // From here on, another thread can resume it.
+                Instr::Yield { .. } | Instr::Return { .. } => {
+                    frame.generator().inspect(|generator| t.observe_object(generator.as_value(), || Access::Write));
+                }
+                Instr::Call { .. } | Instr::CallMethod { .. } => {
+                    iterator_called(frame, t).inspect(|iterator| t.observe_object(iterator, || Access::Write));
+                }
+                _ if is_in_loop => {
+                    let condition = Loops::condition(frame, t);
+                    self.loops.borrow_mut().add_condition(condition);
+                }
+                _ => {}
+            }
+        }
+        self.ask_for_poll(t);
+        Ok(())
+    }
+
+    fn narrate(&self, tell: impl FnOnce(&mut crate::story::Narrator, &super::Company, &mut Thread), t: &mut Thread) {
+        if let Some(narrator) = self.narrator.borrow_mut().as_mut() {
+            tell(narrator, &self.company, t);
+        }
+    }
+
+    /// A poll is served only if something has been asked for, and this request costs the least.
+    fn ask_for_poll(&self, t: &Thread) {
+        if self.polls.get() && !t.attachment.has_requests() {
+            t.request(Requests::FINALIZE);
+        }
+    }
+
+    fn end_round(&self, frame: &Frame, head: u32, t: &mut Thread) -> PyResult<()> {
+        let progress = self.stage().progress;
+        let round = self.loops.borrow_mut().end_round(frame, head, t.attachment.depth(), progress);
+        match round {
+            Round::GoOn => {}
+            Round::Progress => self.stage().progress += 1,
+            Round::HoldBack { mut watched, is_progress } => {
+                let mut stage = self.stage();
+                stage.progress += u64::from(is_progress);
+                watched.extend(stage.has_interrupters.then(|| stage.sight(inbox(self.number))).flatten());
+                let mut has_news = stage.look_again(&watched);
+                drop(stage);
+                if !has_news {
+                    let pause = Pause { watched: watched.clone(), ..Pause::until(Readiness::HeldBack) };
+                    self.offer_delivery(pause, Reason::Loops, t)?;
+                    has_news = self.stage().look_again(&watched);
+                }
+                self.loops.borrow_mut().resume(has_news);
+            }
+            Round::Endless => {
+                let is_listening = |pause: &Pause| pause.readiness == Readiness::Listening;
+                if !self.stage().players.iter().any(|player| is_listening(&player.pause)) {
+                    let place = Place::of(self.origins.borrow_mut().program_frame(frame).unwrap_or(frame));
+                    self.stage().story.note_spin(self.number, place);
+                    self.end(Ending::Failed("endless spin".to_owned()), |_| String::new(), t);
+                    return Err(unwind());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn made_lock(&self, lock: &Arc<Lock>, t: &Thread) {
+        let (stage, spot) = (&mut *self.stage(), spot_of_lock(lock));
+        if matches!(stage.phase, Phase::Prologue) || stage.story.is_wanted {
+            let maker = Frame::top(t).and_then(|top| self.origins.borrow_mut().program_frame(top));
+            let is_own = Frame::top(t).is_some_and(|top| !self.origins.borrow_mut().of(top).is_atomic());
+            stage.story.note_lock(spot.0, maker.map(Place::of), is_own);
+        }
+        if let Phase::Running(run) = &mut stage.phase {
+            self.locks_made.set(self.locks_made.get().wrapping_add(1));
+            stage.locations.renew(spot, self.locks_made.get().rotate_left(6) ^ self.number, run);
+        }
+    }
+
+    fn releasing(&self, lock: &Arc<Lock>, t: &Thread) {
+        let (spot, is_bookkeeping) = (spot_of_lock(lock), self.origin.get() == Origin::Bookkeeping);
+        let kind = if is_bookkeeping {
+            Use::Tally
+        } else if lock.is_locked() {
+            Use::Release
+        } else {
+            Use::Read
+        };
+        self.record(&mut self.stage(), spot, kind);
+        self.has_let_go.set(self.has_let_go.get() || !is_bookkeeping);
+        if self.narrator.borrow().is_some() && self.is_own_lock(t) {
+            self.tell(Event::Releases(spot.0), &mut self.stage());
+        }
+    }
+
+    fn uncaught(&self, raised: &Raised, t: &mut Thread) {
+        let is_injected = self.was_interrupted.get()
+            && raised.is::<exceptions::KeyboardInterrupt>()
+            && raised.exception().is_interrupt();
+        if !is_injected && !raised.is::<exceptions::SystemExit>() {
+            self.fail_with(raised, t);
+        }
+    }
+}
+
+impl Observer for Actor {
+    fn access(&self, address: usize, access: Access) {
+        let (origin, mut stage) = (self.origin.get(), self.stage());
+        for (part, kind) in uses_for(access) {
+            let is_listing =
+                origin == Origin::Bookkeeping && matches!((access, part), (Access::PlaceKey(_), Part::Shape));
+            self.record(&mut stage, (address, part), if is_listing { Use::Tally } else { kind });
+            self.loops.borrow_mut().totals.writes += u64::from(kind.is_write() && !origin.is_atomic());
+        }
+    }
+
+    fn gate(&self, capability: Capability, _: &Thread) {
+        let mut stage = self.stage();
+        if capability != Capability::Clocks && self.origin.get() != Origin::Importing {
+            self.record(&mut stage, (OUTSIDE, Part::Shape), Use::Write);
+            stage.progress += 1;
+            stage.has_used_outside |= capability != Capability::Environment && matches!(stage.phase, Phase::Running(_));
+        }
+    }
+
+    fn clock(&self, t: &Thread) -> Duration {
+        let is_library = Frame::top(t).is_some_and(|top| self.origins.borrow_mut().of(top).is_atomic());
+        let mut stage = self.stage();
+        self.record(&mut stage, CLOCK, Use::Read);
+        if !is_library {
+            // Time passes between readings, and ever faster, so that a loop which waits for the clock ends soon.
+            let readings = self.clock_readings.replace(self.clock_readings.get().saturating_add(1));
+            stage.clock = stage.clock.saturating_add(Duration::from_micros(1 << (readings / 8).min(16)));
+            self.record(&mut stage, CLOCK, Use::Tally);
+        }
+        stage.clock
+    }
+
+    fn seed(&self) -> u64 {
+        u64::from(self.number) << 32 | self.seeds_drawn.replace(self.seeds_drawn.get() + 1)
+    }
+
+    fn step(&self, t: &mut Thread) -> PyResult<()> {
+        if self.is_over.get() {
+            return Err(unwind());
+        } else if !t.is_stepping() {
+            return Ok(());
+        }
+        Frame::with_caller(0, t, |frame, t| frame.map_or(Ok(()), |frame| self.step_in(frame, t)))
+    }
+
+    fn poll(&self, t: &mut Thread) {
+        if self.polls.get() && t.is_stepping() && !self.is_over.get() {
+            // If the run has ended, the next instruction says so.
+            _ = self.offer_delivery(Pause::default(), Reason::Preempted, t);
+            self.ask_for_poll(t);
+        }
+    }
+
+    fn wait(&self, awaited: Awaited<'_>, timeout: Option<Duration>, t: &mut Thread) -> PyResult<bool> {
+        self.wait_for(awaited, timeout, t)
+    }
+
+    fn notice(&self, notice: Notice<'_>, t: &mut Thread) {
+        match notice {
+            Notice::MadeLock(lock) => self.made_lock(lock, t),
+            Notice::Releasing(lock) => self.releasing(lock, t),
+            Notice::UsingQueue => {
+                _ = self.break_before_taking(t);
+                self.has_let_go.set(true);
+            }
+            Notice::Finished(joiners) => self.record(&mut self.stage(), spot_of(joiners), Use::Release),
+            Notice::Launched(is_launched) => self.launched(is_launched),
+            Notice::JobBegins => self.begin_job(t),
+            Notice::Uncaught(raised) => self.uncaught(raised, t),
+            Notice::Interrupting(id) => {
+                let mut stage = self.stage();
+                stage.has_interrupters = true;
+                if let Some(target) = stage.number_of(id) {
+                    self.record(&mut stage, inbox(target), Use::Write);
+                }
+            }
+            Notice::OpenedTimeout => {
+                self.begin(t);
+                self.polls.set(true);
+            }
+            Notice::Exiting(code) => self.exit_with(code.into(), String::new(), t),
+        }
+    }
+
+    fn spawn(&self, id: u64, joiners: &WaitQueue, t: &mut Thread) -> Box<dyn Newcomer> {
+        self.prepare_child(id, joiners, t)
+    }
+}

@@ -1,0 +1,214 @@
+//! Waits, timeouts and interrupts, each of which is a choice.
+
+use std::time::Duration;
+
+use pyweft_checker::{TurnKind, Use};
+use pyweft_objects::prelude::*;
+use pyweft_objects::thread::{Awaited, OUTSIDE};
+use pyweft_runtime::{Mask, Ticket, WaitTarget};
+use pyweft_vm::Frame;
+
+use super::Actor;
+use crate::code::{Origin, function_name};
+use crate::locations::{CLOCK, Part, Spot, inbox, spot_of, spot_of_lock};
+use crate::stage::{MAIN, Pause, Readiness};
+use crate::story::{Event, Goal, Reason};
+
+/// How long a thread really waits for a descriptor before the others that are idle get a look in.
+const LISTENING_TIME: Duration = Duration::from_millis(10);
+
+fn spot_awaited(awaited: &Awaited<'_>) -> Option<Spot> {
+    match awaited {
+        Awaited::Time => None,
+        Awaited::Lock(lock) => Some(spot_of_lock(lock)),
+        Awaited::Queue { queue, .. } => Some(spot_of(*queue)),
+        Awaited::Descriptors(_) => Some((OUTSIDE, Part::Shape)),
+    }
+}
+
+fn attempt(awaited: &mut Awaited<'_>, patience: Duration, t: &mut Thread) -> PyResult<bool> {
+    match awaited {
+        Awaited::Time => Ok(false),
+        Awaited::Lock(lock) => Ok(lock.try_acquire(t.attachment.state().id())),
+        Awaited::Queue { must_wait, .. } => Ok(!must_wait()),
+        Awaited::Descriptors(wait) => wait(patience, t),
+    }
+}
+
+/// The shortest of the `pyweft.timeout`s that could expire here.
+fn expiring(mask: impl Fn(Option<Ticket>) -> Option<Mask>, t: &Thread) -> Option<(Ticket, Duration)> {
+    t.open_timeouts().filter(|(ticket, _)| mask(Some(*ticket)).is_none()).min_by_key(|(_, length)| *length)
+}
+
+impl Actor {
+    fn is_interruptible(&self) -> bool {
+        self.number != MAIN && self.stage().interrupts > 0
+    }
+
+    /// The library's code is atomic from one lock to the next.
+    pub(super) fn break_before_taking(&self, t: &mut Thread) -> PyResult<()> {
+        let is_inside = matches!(self.origin.get(), Origin::Waiting | Origin::Bookkeeping);
+        if self.has_let_go.get() && !is_inside && t.is_stepping() {
+            self.pause(Pause::default(), Reason::Preempted, t)?;
+        }
+        Ok(())
+    }
+
+    /// Each timeout adds its whole length, so the order of two makes no difference to the clock.
+    pub(super) fn pass_time(&self, length: Duration) {
+        let mut stage = self.stage();
+        stage.clock = stage.clock.saturating_add(length);
+        self.record(&mut stage, CLOCK, Use::Tally);
+        self.loops.borrow_mut().totals.rests += 1;
+        self.has_let_go.set(true);
+    }
+
+    /// Queues the exception that a turn calls for.
+    fn disturb(&self, kind: TurnKind, expiry: Option<(Ticket, Duration)>, t: &Thread) {
+        match (kind, expiry) {
+            (TurnKind::Interrupt, _) => {
+                _ = t.attachment.state().inject(Box::new(|_| Raised::bare::<exceptions::KeyboardInterrupt>()));
+                self.was_interrupted.set(true);
+                self.tell(Event::Interrupted, &mut self.stage());
+            }
+            (TurnKind::Expire, Some((ticket, length))) => {
+                t.attachment.state().expire(ticket);
+                self.pass_time(length);
+                self.tell(Event::Expired, &mut self.stage());
+            }
+            _ => {}
+        }
+    }
+
+    fn read_inbox(&self) {
+        let mut stage = self.stage();
+        if stage.has_interrupters {
+            self.record(&mut stage, inbox(self.number), Use::Read);
+        }
+    }
+
+    /// Ends the step in the given way, and offers whatever could be delivered outside a wait.
+    pub(super) fn offer_delivery(&self, pause: Pause, reason: Reason, t: &mut Thread) -> PyResult<()> {
+        let expiry = expiring(|scope| t.mask(scope), t);
+        let may_be_interrupted = self.is_interruptible() && t.mask(None).is_none();
+        if may_be_interrupted || expiry.is_some() || pause.readiness != Readiness::Ready {
+            let kind = self.pause(Pause { may_be_interrupted, may_expire: expiry.is_some(), ..pause }, reason, t)?;
+            self.disturb(kind, expiry, t);
+        }
+        self.read_inbox();
+        Ok(())
+    }
+
+    fn record_attempt(&self, awaited: &Awaited<'_>, is_granted: bool, is_patient: bool) {
+        let Some(spot) = spot_awaited(awaited) else { return };
+        let is_lock = matches!(awaited, Awaited::Lock(_));
+        let is_handed_over =
+            is_patient && (is_lock || matches!(awaited, Awaited::Queue { target: WaitTarget::Thread(_), .. }));
+        let kind = match (is_granted, is_handed_over) {
+            (true, _) if is_lock && self.origin.get() == Origin::Bookkeeping => Use::Tally,
+            (true, true) => Use::Acquire,
+            (true, false) if is_lock => Use::Write,
+            (false, true) => Use::Await,
+            (_, false) => Use::Read,
+        };
+        self.record(&mut self.stage(), spot, kind);
+    }
+
+    pub(super) fn wait_for(
+        &self,
+        mut awaited: Awaited<'_>,
+        timeout: Option<Duration>,
+        t: &mut Thread,
+    ) -> PyResult<bool> {
+        if self.is_in_prologue() {
+            if attempt(&mut awaited, timeout.map_or(Duration::MAX, |_| Duration::ZERO), t)? {
+                return Ok(true);
+            } else if let Some(length) = timeout {
+                return t.poll_in_wait().map(|()| self.pass_time(length)).map(|()| false);
+            }
+            self.begin(t);
+        }
+        self.check_is_running(t)?;
+        self.break_before_taking(t)?;
+        let is_trial = timeout == Some(Duration::ZERO) && !matches!(awaited, Awaited::Time);
+        // Whether nothing but a grant can end the wait.
+        let is_patient = !is_trial && (!self.polls.get() || t.mask_in_wait(None) == Some(Mask::Release));
+        let (mut has_paused, mut patience) = (false, Duration::ZERO);
+        loop {
+            let is_granted = attempt(&mut awaited, patience, t)?;
+            // The first try of a wait with a timeout decides nothing, if it fails.
+            self.record_attempt(&awaited, is_granted, is_patient && (timeout.is_none() || !(is_granted || has_paused)));
+            if is_granted || is_trial {
+                self.tell_of_lock(&awaited, is_granted, t);
+                return Ok(is_granted);
+            }
+            self.read_inbox();
+            t.poll_in_wait()?;
+            let expiry = expiring(|scope| t.mask_in_wait(scope), t);
+            let timeout = timeout.filter(|length| expiry.is_none_or(|(_, limit)| *length < limit));
+            if let Some(length) = timeout.filter(|_| has_paused) {
+                self.pass_time(length);
+                if !matches!(awaited, Awaited::Time) {
+                    self.tell(Event::TimedOut(length), &mut self.stage());
+                }
+                return Ok(false);
+            }
+            let pause = Pause { may_expire: expiry.is_some(), ..self.pause_for(&awaited, timeout, t) };
+            let kind = self.pause(pause, self.reason_for(&awaited, timeout, t), t)?;
+            self.disturb(kind, expiry, t);
+            has_paused = true;
+            patience = if timeout.is_none() && kind == TurnKind::Run { LISTENING_TIME } else { Duration::ZERO };
+        }
+    }
+
+    fn pause_for(&self, awaited: &Awaited<'_>, timeout: Option<Duration>, t: &Thread) -> Pause {
+        let may_be_interrupted =
+            timeout != Some(Duration::ZERO) && self.is_interruptible() && t.mask_in_wait(None).is_none();
+        let mut stage = self.stage();
+        let readiness = match (timeout, awaited) {
+            (Some(length), _) => Readiness::Resting(stage.clock.saturating_add(length)),
+            (None, Awaited::Descriptors(_)) => Readiness::Listening,
+            (None, _) => Readiness::Blocked,
+        };
+        let lock = if let Awaited::Lock(lock) = awaited { Some((*lock).clone()) } else { None };
+        let spots = spot_awaited(awaited).filter(|_| lock.is_none()).into_iter().chain([inbox(self.number)]);
+        let watched = spots.filter_map(|spot| stage.sight(spot)).collect();
+        Pause { readiness, lock, watched, may_be_interrupted, may_expire: false }
+    }
+
+    /// Whether the program itself named the lock, rather than some library method that has one inside.
+    pub(super) fn is_own_lock(&self, t: &Thread) -> bool {
+        let entry = Frame::top(t).and_then(|top| self.origins.borrow_mut().entry_frame(top));
+        entry.map_or(self.origin.get() == Origin::Program, |entry| {
+            matches!(function_name(entry), "Condition.__enter__" | "Condition.__exit__")
+        })
+    }
+
+    fn tell_of_lock(&self, awaited: &Awaited<'_>, is_granted: bool, t: &Thread) {
+        if let Awaited::Lock(lock) = awaited
+            && self.narrator.borrow().is_some()
+            && self.is_own_lock(t)
+        {
+            let lock = spot_of_lock(lock).0;
+            self.tell(if is_granted { Event::Takes(lock) } else { Event::FindsTaken(lock) }, &mut self.stage());
+        }
+    }
+
+    fn reason_for(&self, awaited: &Awaited<'_>, timeout: Option<Duration>, t: &Thread) -> Reason {
+        if self.narrator.borrow().is_none() {
+            return Reason::Preempted;
+        }
+        let entry = Frame::top(t).and_then(|top| self.origins.borrow_mut().entry_frame(top));
+        let method = entry.map(|entry| function_name(entry).to_owned());
+        let stage = self.stage();
+        let goal = match awaited {
+            Awaited::Time => return Reason::Sleeps,
+            Awaited::Lock(_) if self.origin.get() == Origin::Waiting => Goal::Notification(method),
+            Awaited::Lock(lock) => Goal::Lock(stage.story.describe_lock(spot_of_lock(lock).0)),
+            Awaited::Queue { target: WaitTarget::Thread(id), .. } => Goal::Thread(stage.number_of(*id).unwrap_or(MAIN)),
+            Awaited::Queue { .. } => Goal::Other("an item from a queue"),
+            Awaited::Descriptors(_) => Goal::Other("a descriptor"),
+        };
+        Reason::Waits(goal, timeout)
+    }
+}

@@ -1,0 +1,90 @@
+//! Whose code a frame runs, which decides where its steps end.
+
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use pyweft_compiler::bytecode::Code;
+use pyweft_modules::lifecycle::paths::LIBRARY;
+use pyweft_vm::Frame;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// The program, and the packages that it uses.
+    Program,
+    /// The standard library, which races as the program does.
+    Library,
+    /// The library's weak containers, which are atomic when the code that uses them is.
+    Helper,
+    /// The library's means of synchronising. A step in them ends only before it takes a lock, having let go of one.
+    Synchronizing,
+    /// The import system, which is as atomic, and whose use of files is no concern.
+    Importing,
+    /// The inside of a condition's wait, where a step ends only if it must block.
+    Waiting,
+    /// The list of threads, whose order does not matter.
+    Bookkeeping,
+}
+
+impl Origin {
+    pub fn is_atomic(self) -> bool {
+        !matches!(self, Origin::Program | Origin::Library | Origin::Helper)
+    }
+
+    fn of(frame: &Frame) -> Origin {
+        let file = frame.code().filename.as_bytes();
+        let module = file.strip_prefix(LIBRARY.as_os_str().as_bytes()).and_then(|rest| rest.strip_prefix(b"/"));
+        match (module, function_name(frame)) {
+            (None, _) if file.starts_with(b"<frozen importlib") || file == b"<frozen _pyweft_start>" => {
+                Origin::Importing
+            }
+            (None, _) if file.starts_with(b"<frozen ") => Origin::Library,
+            (None, _) => Origin::Program,
+            (Some(b"threading.py"), "Thread.start" | "Thread._bootstrap_inner" | "Thread._delete") => {
+                Origin::Bookkeeping
+            }
+            (Some(b"threading.py"), "Condition.wait" | "Condition._is_owned") => Origin::Waiting,
+            (Some(b"threading.py" | b"queue.py"), _) => Origin::Synchronizing,
+            (Some(b"concurrent/futures/_base.py" | b"concurrent/futures/thread.py"), _) => Origin::Synchronizing,
+            (Some(b"weakref.py" | b"_weakrefset.py"), _) => Origin::Helper,
+            (Some(_), _) => Origin::Library,
+        }
+    }
+}
+
+pub(crate) fn function_name(frame: &Frame) -> &str {
+    &frame.code().bytecode().qualified_name
+}
+
+/// Remembers the origin of each piece of code, and keeps it alive so that its address means nothing else.
+#[derive(Default)]
+pub(crate) struct Origins(HashMap<usize, (Origin, Arc<Code>)>);
+
+impl Origins {
+    fn own(&mut self, frame: &Frame) -> Origin {
+        let code = frame.code().bytecode();
+        self.0.entry(Arc::as_ptr(code).addr()).or_insert_with(|| (Origin::of(frame), Arc::clone(code))).0
+    }
+
+    /// Never `Helper`.
+    pub fn of(&mut self, frame: &Frame) -> Origin {
+        match self.own(frame) {
+            Origin::Helper => {
+                let user = frame.stack().map(|frame| self.own(frame)).find(|origin| *origin != Origin::Helper);
+                if user.is_some_and(Origin::is_atomic) { Origin::Synchronizing } else { Origin::Library }
+            }
+            origin => origin,
+        }
+    }
+
+    /// The innermost frame of the program's own.
+    pub fn program_frame<'a>(&mut self, top: &'a Frame) -> Option<&'a Frame> {
+        top.stack().find(|frame| self.own(frame) == Origin::Program)
+    }
+
+    /// The library function through which the thread came to be synchronising.
+    pub fn entry_frame<'a>(&mut self, top: &'a Frame) -> Option<&'a Frame> {
+        let is_entry = |frame: &&Frame| !matches!(function_name(frame), "_worker" | "Thread.run");
+        top.stack().take_while(|frame| self.own(frame).is_atomic()).take_while(is_entry).last()
+    }
+}

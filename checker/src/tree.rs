@@ -1,0 +1,268 @@
+//! The systematic search: a tree of runs that branches only where steps race (dynamic partial-order reduction).
+//!
+//! Without a bound this is the source-set algorithm of Abdulla, Aronis, Jonsson and Sagonas. That one may skip a cheap
+//! schedule in favour of an equivalent that needs more preemptions, so a bounded tree takes four precautions. The
+//! first two follow Coons, Musuvathi and McKinley. A *stretch* is a thread's steps from one switch to the next.
+//!
+//! 1. A race is also reversed at the start of the earlier step's stretch, where a switch costs nothing more.
+//! 2. A turn that began a stretch sleeps only while nothing conflicts with any of that stretch.
+//! 3. Every thread that the reversal needs is tried first, since their orders differ in cost.
+//! 4. A release races with the next acquire, since a thread that blocks gives way for free.
+//!
+//! `tests/reduction` holds both kinds of tree to a search with no reduction.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::races::{Order, Race};
+use crate::run::Guide;
+use crate::sleep::Sleeper;
+use crate::{Plan, Point, Schedule, Shard, Step, ThreadNumber, Trace, Turn, TurnKind};
+
+/// With more branches waiting than this, the deepest go first, so that memory stays bounded.
+const MOST_PENDING: usize = 100_000;
+
+/// A point that some run has reached.
+struct Node {
+    point: Point,
+    history: u32,
+    /// How many preemptions lead to it.
+    preemptions: usize,
+    /// The turns that have been run or are waiting to be.
+    taken: Vec<Turn>,
+    /// Those that arrived asleep, then those that have been run from here.
+    sleepers: Vec<Arc<Sleeper>>,
+}
+
+impl Node {
+    fn covers(&self, turn: Turn) -> bool {
+        self.taken.contains(&turn) || self.sleepers.iter().any(|sleeper| sleeper.turn == turn)
+    }
+}
+
+/// The nodes that one run was the first to reach.
+struct Limb {
+    parent: Option<Arc<Limb>>,
+    schedule: Schedule,
+    /// The step of the first node.
+    start: usize,
+    nodes: Mutex<Vec<Node>>,
+}
+
+impl Limb {
+    fn nodes(&self) -> MutexGuard<'_, Vec<Node>> {
+        self.nodes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// This limb or the ancestor that has the node for a step.
+    fn owner(self: &Arc<Limb>, index: usize) -> &Arc<Limb> {
+        let mut limbs = std::iter::successors(Some(self), |limb| limb.parent.as_ref());
+        limbs.find(|limb| limb.start <= index).expect("the first limb starts at the first step")
+    }
+}
+
+impl Drop for Limb {
+    fn drop(&mut self) {
+        // A long chain must not be dropped by recursion.
+        let mut parent = self.parent.take();
+        while let Some(mut limb) = parent.and_then(Arc::into_inner) {
+            parent = limb.parent.take();
+        }
+    }
+}
+
+/// A turn that is still to be run from a node.
+struct Branch {
+    limb: Arc<Limb>,
+    index: usize,
+    turn: Turn,
+}
+
+/// A branch that is being run.
+pub(crate) struct Errand {
+    branch: Branch,
+    sleepers: Vec<Arc<Sleeper>>,
+}
+
+/// The run did not begin as the run that it branched from.
+pub(crate) struct Diverged;
+
+pub(crate) struct Tree {
+    bound: Option<usize>,
+    /// By number of preemptions, in a bounded tree.
+    pending: Vec<Vec<Branch>>,
+    errands: usize,
+    /// Whether some schedule has been left out.
+    pub is_cut: bool,
+}
+
+impl Tree {
+    /// `first` is the run that takes every default.
+    pub fn new(bound: Option<usize>, first: &Trace, interrupts: u32) -> Tree {
+        let mut tree = Tree { bound, pending: Vec::new(), errands: 0, is_cut: false };
+        tree.grow(None, Schedule::of(&first.steps, interrupts), Vec::new(), first);
+        tree
+    }
+
+    pub fn pending(&self) -> usize {
+        self.pending.iter().map(Vec::len).sum()
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.errands == 0 && self.pending() == 0
+    }
+
+    /// The fewest preemptions that a waiting branch has.
+    pub fn level(&self) -> Option<usize> {
+        self.pending.iter().position(|level| !level.is_empty())
+    }
+
+    /// Leaves the other shards' branches to them. They stay taken, but nothing sleeps on their account.
+    pub fn keep_share(&mut self, shard: Shard) {
+        let mut owners = (0..shard.count).cycle();
+        self.pending.iter_mut().for_each(|level| level.retain(|_| owners.next() == Some(shard.index)));
+    }
+
+    pub fn next(&mut self) -> Option<(Errand, Plan)> {
+        let branch = match self.pending() {
+            ..MOST_PENDING => self.pending.iter_mut().find_map(Vec::pop),
+            _ => self.pending.iter_mut().rev().find_map(Vec::pop),
+        }?;
+        self.errands += 1;
+        let sleepers = branch.limb.nodes()[branch.index - branch.limb.start].sleepers.clone();
+        let schedule = branch.limb.schedule.branch(branch.index as u32, branch.turn);
+        let guide = Guide::Avoid(sleepers.iter().map(|sleeper| Sleeper::clone(sleeper)).collect());
+        Some((Errand { branch, sleepers }, Plan { schedule, guide }))
+    }
+
+    pub fn report(&mut self, Errand { branch, mut sleepers }: Errand, trace: &Trace) -> Result<(), Diverged> {
+        self.errands -= 1;
+        let Branch { limb, index, .. } = branch;
+        let mut nodes = limb.nodes();
+        let node = &mut nodes[index - limb.start];
+        let step = trace.steps.get(index).filter(|step| step.history == node.history).ok_or(Diverged)?;
+        node.sleepers.extend(self.sleeper(&trace.steps[index..]));
+        drop(nodes);
+        sleepers.retain(|sleeper| !sleeper.is_woken_by(step));
+        let schedule = Schedule::of(&trace.steps, limb.schedule.interrupts);
+        self.grow(Some((limb, index)), schedule, sleepers, trace);
+        Ok(())
+    }
+
+    /// What the first of these steps leaves asleep for the later branches of its node.
+    fn sleeper(&self, steps: &[Step]) -> Option<Arc<Sleeper>> {
+        let is_single = self.bound.is_none() || steps[0].continues();
+        let rest = steps[1..].iter().take_while(|step| !is_single && step.continues());
+        // What the stretch would touch after an interrupt is not known.
+        let may_vary =
+            |step: &Step| step.point.turns.iter().any(|it| it.thread == step.turn.thread && *it != step.turn);
+        let is_known = steps[0].point.turns.len() > 1 && !steps[0].is_last_resort() && !rest.clone().any(may_vary);
+        is_known.then(|| Arc::new(Sleeper::new(&steps[..=rest.count()])))
+    }
+
+    /// Adds the nodes that a run reached after its fork, and the branches that its races call for.
+    fn grow(
+        &mut self,
+        fork: Option<(Arc<Limb>, usize)>,
+        schedule: Schedule,
+        mut asleep: Vec<Arc<Sleeper>>,
+        trace: &Trace,
+    ) {
+        let steps = &trace.steps[..];
+        let start = fork.as_ref().map_or(0, |(_, index)| index + 1);
+        let mut preemptions = steps[..start].iter().filter(|step| step.is_preemption()).count();
+        let (mut nodes, mut repeats_from) = (Vec::new(), None);
+        for (index, step) in steps.iter().enumerate().skip(start) {
+            let (point, sleepers) = (step.point.clone(), asleep.clone());
+            let mut node = Node { point, history: step.history, preemptions, taken: Vec::new(), sleepers };
+            if node.covers(step.turn) {
+                nodes.push(node);
+                repeats_from = Some(index);
+                break;
+            }
+            node.taken.push(step.turn);
+            node.sleepers.extend(self.sleeper(&steps[index..]));
+            nodes.push(node);
+            asleep.retain(|sleeper| !sleeper.is_woken_by(step));
+            preemptions += usize::from(step.is_preemption());
+        }
+        self.is_cut |= trace.was_held_back;
+        let limb = Arc::new(Limb { parent: fork.map(|(limb, _)| limb), schedule, start, nodes: Mutex::new(nodes) });
+        if let Some(index) = repeats_from {
+            steps[index].point.turns.iter().for_each(|turn| self.branch(&limb, index, turn.thread));
+        }
+        let (first_new, end) = (start.saturating_sub(1), repeats_from.unwrap_or(steps.len()));
+        (first_new..end).for_each(|index| self.try_lapsing_turns(&limb, steps, index));
+        let order = Order::of(steps);
+        for race in order.races.iter().filter(|race| race.earlier < end) {
+            self.reverse(&limb, steps, &order, *race, &mut Vec::new());
+        }
+    }
+
+    /// A turn that is on offer before a step and not after it shows in no race, as it never runs.
+    fn try_lapsing_turns(&mut self, limb: &Arc<Limb>, steps: &[Step], index: usize) {
+        let (step, next) = (&steps[index], steps.get(index + 1));
+        for turn in step.point.turns.iter().filter(|turn| **turn != step.turn) {
+            if turn.thread == step.turn.thread {
+                self.branch(limb, index, turn.thread);
+            } else if next.is_none_or(|next| !next.point.turns.contains(turn)) {
+                self.branch_cheaply(limb, steps, index, turn.thread);
+            }
+        }
+    }
+
+    /// Has the race's later step tried before its earlier one. `visited` keeps sleepers from waiting on each other.
+    fn reverse(&mut self, limb: &Arc<Limb>, steps: &[Step], order: &Order<'_>, race: Race, visited: &mut Vec<Turn>) {
+        let owner = limb.owner(race.earlier);
+        let mut turns: Vec<_> = order.movers(race).collect();
+        let nodes = owner.nodes();
+        let node = &nodes[race.earlier - owner.start];
+        if self.bound.is_none() {
+            // One opening is enough, and one that is explored anyway is best.
+            let is_taken = |turn: &Turn| turn.kind == TurnKind::Run && node.taken.contains(turn);
+            let is_needless = race.is_hand_over || order.openings(race).any(|turn| is_taken(&turn));
+            let openings = order.openings(race).filter(|turn| !is_needless && turns.contains(turn));
+            turns = openings.max_by_key(|turn| node.covers(*turn)).into_iter().collect();
+        }
+        let is_wanted =
+            |turn: &Turn| turns.iter().any(|wanted| wanted.thread == turn.thread) && !node.taken.contains(turn);
+        let asleep: Vec<_> =
+            node.sleepers.iter().filter(|it| is_wanted(&it.turn) && !visited.contains(&it.turn)).cloned().collect();
+        drop(nodes);
+        turns.iter().for_each(|turn| self.branch_cheaply(limb, steps, race.earlier, turn.thread));
+        // In the other order a step may touch more than it did here, so whatever would wake it is tried first too.
+        for sleeper in asleep {
+            visited.push(sleeper.turn);
+            let wakes = |step: &Step| step.turn.thread != sleeper.turn.thread && sleeper.is_woken_by(step);
+            for later in order.concurrent(race.earlier, wakes) {
+                self.reverse(limb, steps, order, Race { later, is_hand_over: false, ..race }, visited);
+            }
+        }
+    }
+
+    fn branch_cheaply(&mut self, limb: &Arc<Limb>, steps: &[Step], index: usize, thread: ThreadNumber) {
+        self.branch(limb, index, thread);
+        if self.bound.is_some() {
+            self.branch(limb, steps[..=index].iter().rposition(|step| !step.continues()).unwrap_or(0), thread);
+        }
+    }
+
+    /// Has each turn of `thread` at a node explored, unless it is covered or costs too much.
+    fn branch(&mut self, limb: &Arc<Limb>, index: usize, thread: ThreadNumber) {
+        let limb = limb.owner(index);
+        let node = &mut limb.nodes()[index - limb.start];
+        for kind in [TurnKind::Run, TurnKind::Interrupt, TurnKind::Expire] {
+            let turn = Turn { thread, kind };
+            if !node.point.turns.contains(&turn) || node.covers(turn) {
+                continue;
+            }
+            let level = self.bound.map_or(0, |_| node.preemptions + usize::from(node.point.is_preemption(turn)));
+            if self.bound.is_some_and(|bound| level > bound) {
+                self.is_cut = true;
+                continue;
+            }
+            node.taken.push(turn);
+            self.pending.resize_with(self.pending.len().max(level + 1), Vec::new);
+            self.pending[level].push(Branch { limb: Arc::clone(limb), index, turn });
+        }
+    }
+}
