@@ -46,3 +46,13 @@ fn too_many_variables_are_refused() {
     let body: String = (0..70_000).map(|index| format!(" v{index} = [w for w in v]\n")).collect();
     assert_eq!(outcome(format!("def f():\n{body}")), Err(ErrorKind::Syntax));
 }
+
+#[test]
+fn copies_of_finally_bodies_are_bounded() {
+    let nested = |depth: usize| {
+        let heads: String = (0..depth).map(|level| format!("{0}try: a\n{0}finally:\n", " ".repeat(level))).collect();
+        format!("{heads}{}{}", " ".repeat(depth), "a;".repeat(1000))
+    };
+    assert_eq!(outcome(nested(3)), Ok(()));
+    assert_eq!(outcome(nested(19)), Err(ErrorKind::TooComplex));
+}

@@ -87,7 +87,7 @@ impl<'a> Unit<'a, '_> {
                     let waiting =
                         returned.map(|value| Block { kind: BlockKind::Returning(value), outside: self.guard });
                     self.blocks.extend(waiting);
-                    self.masked(Mask::Exit, |this| this.body(body))?;
+                    self.finally_body(body)?;
                     span = Span::NONE;
                 }
                 BlockKind::Finally { exception } => {

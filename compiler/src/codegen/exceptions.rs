@@ -2,6 +2,7 @@
 //!
 //! A handler's exception lands in one register, and the next one keeps the exception that was handled before.
 
+use super::Shared;
 use super::blocks::BlockKind;
 use super::unit::Unit;
 use crate::ast::{ExceptHandler, ExceptHandlerKind, Stmt, WithItem};
@@ -11,6 +12,8 @@ use crate::flow::Guard;
 
 /// `__exit__`, its `self`, and room for its three arguments.
 const EXIT_CALL_REGISTERS: usize = 5;
+/// Each way out of a `try` has its own copy of `finally`, so a few nested ones could otherwise fill the memory.
+const MOST_FINALLY_INSTRUCTIONS: usize = 1 << 22;
 
 /// Code that runs while an exception is being handled.
 #[derive(Clone, Copy)]
@@ -59,16 +62,25 @@ impl<'a> Unit<'a, '_> {
         let (landing, end) = (self.label(), self.label());
         self.visit_line(span);
         self.in_block(BlockKind::Protected(body), self.catching(landing), span, protected)?;
-        self.masked(Mask::Exit, |this| this.body(body))?;
+        self.finally_body(body)?;
         self.jump(end, Span::NONE);
 
         let handling = self.begin_handling(landing, Span::NONE);
         self.in_block(BlockKind::Finally { exception: handling.exception }, handling.guard, span, |this| {
-            this.masked(Mask::Exit, |this| this.body(body))
+            this.finally_body(body)
         })?;
         self.end_handling(handling, false);
         self.bind(end);
         Ok(())
+    }
+
+    /// Emits one more copy of a `finally` body.
+    pub fn finally_body(&mut self, body: &'a [Stmt]) -> Result<()> {
+        let Shared { emitted, emitted_in_finally, .. } = self.shared;
+        let before = emitted.get();
+        self.masked(Mask::Exit, |this| this.body(body))?;
+        emitted_in_finally.update(|count| count + emitted.get() - before);
+        if emitted_in_finally.get() > MOST_FINALLY_INSTRUCTIONS { Err(SyntaxError::too_complex()) } else { Ok(()) }
     }
 
     /// Unbinds the name of `except ... as name`.

@@ -20,7 +20,7 @@ mod patterns;
 mod statements;
 mod unit;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use unit::Unit;
@@ -40,6 +40,9 @@ struct Shared<'a> {
     preamble: &'a [Stmt],
     interactive: bool,
     warnings: RefCell<&'a mut Vec<Warning>>,
+    /// Counts of instructions.
+    emitted: Cell<usize>,
+    emitted_in_finally: Cell<usize>,
 }
 
 pub(crate) fn generate(tree: &Mod, options: &Options, warnings: &mut Vec<Warning>) -> Result<Arc<Code>> {
@@ -48,7 +51,7 @@ pub(crate) fn generate(tree: &Mod, options: &Options, warnings: &mut Vec<Warning
     let futures = futures | options.flags & FUTURE_FLAGS;
     let interactive = matches!(tree, Mod::Interactive { .. });
     let warnings = RefCell::new(warnings);
-    let shared = Shared { scopes, optimize: options.optimize, futures, preamble, interactive, warnings };
+    let shared = Shared { scopes, optimize: options.optimize, futures, preamble, interactive, warnings, emitted: 0.into(), emitted_in_finally: 0.into() };
     let mut unit = Unit::new(&shared, MODULE, "<module>", "<module>".into(), 1);
     if let Mod::Expression { body } = tree {
         let value = unit.operand(body)?;

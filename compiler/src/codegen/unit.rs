@@ -208,6 +208,7 @@ impl<'a, 's> Unit<'a, 's> {
     }
 
     pub fn emit(&mut self, instr: Instr, span: Span) {
+        self.shared.emitted.update(|count| count + 1);
         self.graph.push(Step { instr, span, guard: self.guard });
     }
 

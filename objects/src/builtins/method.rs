@@ -13,6 +13,10 @@ pub struct BoundMethod {
 impl BoundMethod {
     fn call_object(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
         let method = this.convert::<&BoundMethod>(t)?;
+        // Each link of a chain of methods copies all the arguments so far.
+        if method.function.is_exactly::<BoundMethod>() {
+            t.poll()?;
+        }
         args.after(&method.receiver, |args| method.function.call_with(args, t))
     }
 }

@@ -16,6 +16,10 @@ fn any_of(
     };
     t.check_stack(" in __instancecheck__")?;
     for choice in choices.items() {
+        // Nested tuples can share their parts, and so be vastly larger than they look.
+        if choice.is_a::<Tuple>() {
+            t.poll()?;
+        }
         if test(choice, t)? {
             return Ok(Some(true));
         }
