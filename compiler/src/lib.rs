@@ -24,7 +24,7 @@ pub const MAX_DEPTH: usize = 4000;
 /// How deeply code objects, or tuples among their constants, may nest. They are dropped recursively on any stack.
 pub const MAX_NESTED_CODE: usize = 250;
 /// Raise it whenever the output changes, so that cached code is compiled again.
-pub const FORMAT_VERSION: u8 = 2;
+pub const FORMAT_VERSION: u8 = 3;
 
 /// The flags that `from __future__` imports set, now or in the past.
 pub const FUTURE_FLAGS: u32 = 0x1fe_0000;

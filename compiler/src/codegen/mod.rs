@@ -51,7 +51,16 @@ pub(crate) fn generate(tree: &Mod, options: &Options, warnings: &mut Vec<Warning
     let futures = futures | options.flags & FUTURE_FLAGS;
     let interactive = matches!(tree, Mod::Interactive { .. });
     let warnings = RefCell::new(warnings);
-    let shared = Shared { scopes, optimize: options.optimize, futures, preamble, interactive, warnings, emitted: 0.into(), emitted_in_finally: 0.into() };
+    let shared = Shared {
+        scopes,
+        optimize: options.optimize,
+        futures,
+        preamble,
+        interactive,
+        warnings,
+        emitted: 0.into(),
+        emitted_in_finally: 0.into(),
+    };
     let mut unit = Unit::new(&shared, MODULE, "<module>", "<module>".into(), 1);
     if let Mod::Expression { body } = tree {
         let value = unit.operand(body)?;

@@ -95,9 +95,14 @@ impl<'a> Unit<'a, '_> {
             self.body(&case.body)?;
             self.jump(end, Span::NONE);
             self.clean_up(failed, leftovers, span);
+            // Ways out that merged before the subject is dropped would leave a `return` after them with no line.
+            if case.guard.is_some() && index + 1 == cases.len() {
+                self.clear(subject, Span::NONE);
+                self.jump(end, Span::NONE);
+            }
             self.bind(next);
         }
-        self.clear(subject, Span::NONE);
+        self.clear(subject, cases.last().and_then(|case| case.guard.as_ref()).map_or(Span::NONE, |guard| guard.span));
         self.bind(end);
         Ok(())
     }

@@ -178,6 +178,7 @@ impl Lowering<'_> {
             R::Nonlocal(node) => S::Nonlocal { names: node.names.iter().map(|name| name.id.to_string()).collect() },
             R::Expr(node) => S::Expr { value: self.child(&node.value)? },
             R::Pass(_) => S::Pass,
+            R::Break(node) if &self.source.text[node.range()] == "raise" => S::Raise { exc: None, cause: None },
             R::Break(_) => S::Break,
             R::Continue(_) => S::Continue,
             R::IpyEscapeCommand(node) => return Err(SyntaxError::at(self.span(node), "invalid syntax")),

@@ -49,6 +49,14 @@ fn parse_or_explain(source: &Source<'_>, scanned: &mut Tokens, options: &Options
             }
         }
     }
+    // The parser refuses `raise;`. It gets a keyword of the same length, which lowering turns back.
+    for [first, second] in scanned.tokens.array_windows() {
+        if (&source.text[first.start..first.end], &source.text[second.start..second.end]) == ("raise", ";")
+            && first.kind == TokenKind::Name
+        {
+            text.to_mut().replace_range(first.start..first.end, "break");
+        }
+    }
     let parsed = run_parser(&text, options.mode);
     if parsed.has_no_syntax_errors() {
         return Ok(parsed);

@@ -43,7 +43,9 @@ COMPILER_FLAG_NAMES = {
 _CODE_ATTRIBUTES = ("__func__", "__code__", "gi_code", "ag_code", "cr_code")
 _HOLDERS = (types.FunctionType, types.MethodType, types.CodeType, classmethod, staticmethod, type)
 
-Positions = collections.namedtuple("Positions", "lineno end_lineno col_offset end_col_offset", defaults=(None, None, None, None))
+Positions = collections.namedtuple(
+    "Positions", "lineno end_lineno col_offset end_col_offset", defaults=(None, None, None, None)
+)
 
 _Instruction = collections.namedtuple(
     "_Instruction",
@@ -129,13 +131,22 @@ def distb(tb: types.TracebackType | None = None, *, file: io.TextIOBase | None =
     disassemble(tb.tb_frame.f_code, tb.tb_lasti, file=file)
 
 
-def dis(x: object = None, *, file: io.TextIOBase | None = None, depth: int | None = None) -> None:
-    """Disassemble code, a function, source text, or all that a class or module defines."""
+def dis(
+    x: object = None,
+    *,
+    file: io.TextIOBase | None = None,
+    depth: int | None = None,
+    show_caches: bool = False,
+    adaptive: bool = False,
+) -> None:
+    """Disassemble code, a function, source text, or all that a class or module defines. There are no caches to show."""
     if x is None:
         distb(file=file)
     elif isinstance(x, (type, types.ModuleType)):
         for name, member in sorted(vars(x).items()):
-            if isinstance(member, _HOLDERS) and (isinstance(member, type) or hasattr(getattr(member, "__func__", member), "__code__")):
+            if isinstance(member, _HOLDERS) and (
+                isinstance(member, type) or hasattr(getattr(member, "__func__", member), "__code__")
+            ):
                 print(f"Disassembly of {name}:", file=file)
                 dis(member, file=file, depth=depth)
                 print(file=file)
@@ -182,7 +193,9 @@ def show_code(co: object, *, file: io.TextIOBase | None = None) -> None:
 class Bytecode:
     """The instructions of code, a function or source text."""
 
-    def __init__(self, x: object, *, first_line: int | None = None, current_offset: int | None = None) -> None:
+    def __init__(
+        self, x: object, *, first_line: int | None = None, current_offset: int | None = None, show_caches: bool = False
+    ) -> None:
         self.codeobj = _code_of(x)
         self.first_line = self.codeobj.co_firstlineno if first_line is None else first_line
         self.current_offset = current_offset

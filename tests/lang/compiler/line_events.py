@@ -33,3 +33,21 @@ def cleanup():
 
 print(lines_of(joins))  # prints: [1, 2, 3, 2, 3, 2, 2]
 print(lines_of(cleanup))  # prints: [1, 2, 3, 2, 5, 5]
+
+
+def guarded(a=0):
+    match a, a:
+        case int(), _ if a:
+            pass
+
+
+def two_managers():
+    try:
+        with memoryview(b""), memoryview(b""):
+            raise; pass
+    except RuntimeError:
+        pass
+
+
+print(lines_of(guarded))  # prints: [1, 2, 2]
+print(lines_of(two_managers))  # prints: [1, 2, 3, 3, 2, 2, 4, 5, 5]

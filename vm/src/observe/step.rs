@@ -198,6 +198,8 @@ pub(crate) fn delegate_returned(frame: &Frame, result: &Value, t: &mut Thread) -
 /// An exception has arisen in the frame, or arrived from a call.
 #[inline(never)]
 pub(crate) fn raised(frame: &Frame, raised: Raised, t: &mut Thread) -> Raised {
+    // Or the finalisers of the instruction's operands would run inside the hook, unobserved.
+    t.run_cleanup();
     let was_thrown = frame.previous.replace(frame.position()) == THROWN;
     let raised = fire_for(Event::Raise, frame, raised, t);
     if !was_thrown || !matches!(frame.instruction(), Instr::Delegate { .. }) {
@@ -222,7 +224,8 @@ pub(crate) fn handling(frame: &Frame, target: u32, raised: Raised, t: &mut Threa
     frame.set_position(target);
     let raised = fire_for(Event::Handled, frame, raised, t);
     frame.set_position(position);
-    frame.previous.set(position);
+    // A handler that follows another starts its line anew, as the second `__exit__` of one `with` statement does.
+    frame.previous.set(if matches!(frame.instruction(), Instr::Reraise { .. }) { 0 } else { position });
     raised
 }
 
