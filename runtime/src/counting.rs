@@ -52,26 +52,30 @@ impl<T: Counted> Increments<T> {
 
     #[inline(always)]
     fn index(object: T) -> usize {
-        const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
-        ((object.address() as u64).wrapping_mul(GOLDEN_RATIO) >> (u64::BITS - INDEX_BITS)) as usize
+        const GOLDEN_RATIO: u32 = 0x9E37_79B9;
+        (((object.address() >> 4) as u32).wrapping_mul(GOLDEN_RATIO) >> (u32::BITS - INDEX_BITS)) as usize
     }
 
+    /// False, having done nothing, if the entry has increments of another object.
     #[inline(always)]
-    fn note(&self, object: T) {
-        let entry = &self.entries[Self::index(object)];
-        if entry.object.get() == Some(object) {
-            entry.pending.set(entry.pending.get().wrapping_add(1));
-        } else {
-            self.claim(object);
+    fn try_note(&self, object: T) -> bool {
+        let index = Self::index(object);
+        let entry = &self.entries[index];
+        if entry.object.get() != Some(object) {
+            if entry.pending.get() > 0 {
+                return false;
+            }
+            let used = &self.used[index / WORD_BITS];
+            used.set(used.get() | 1 << (index % WORD_BITS));
+            entry.object.set(Some(object));
         }
+        entry.pending.set(entry.pending.get().wrapping_add(1));
+        true
     }
 
     #[inline(never)]
-    fn claim(&self, object: T) {
-        let index = Self::index(object);
-        let used = &self.used[index / WORD_BITS];
-        used.set(used.get() | 1 << (index % WORD_BITS));
-        self.entries[index].replace(Some(object), 1);
+    fn evict_for(&self, object: T) {
+        self.entries[Self::index(object)].replace(Some(object), 1);
     }
 
     /// Take back one pending increment of `object`, if there is one.
@@ -100,7 +104,15 @@ impl<P: Payloads> Attachment<P> {
     /// Take a reference to an object that this thread owns, or has read from a slot since its last quiescent point.
     #[inline(always)]
     pub fn retain(&self, object: P::Object) {
-        self.increments.note(object);
+        if !self.try_retain(object) {
+            self.increments.evict_for(object);
+        }
+    }
+
+    /// The fast path of [`retain`](Self::retain) alone. False, having done nothing, if it would write to an object.
+    #[inline(always)]
+    pub fn try_retain(&self, object: P::Object) -> bool {
+        self.increments.try_note(object)
     }
 
     /// The fast path of [`release`](Self::release) alone. False, having done nothing, if no increment is pending.

@@ -24,8 +24,8 @@ pub struct Enumerate {
 impl Enumerate {
     #[inline]
     fn count_at(&self, taken: u64) -> Value {
-        match self.start.as_small_int() {
-            Some(start) => (i128::from(start) + i128::from(taken)).into(),
+        match self.start.as_small_int().and_then(|start| start.checked_add_unsigned(taken)) {
+            Some(count) => count.into(),
             None => self.start.as_big().map(|start| &*start + IBig::from(taken)).into(),
         }
     }

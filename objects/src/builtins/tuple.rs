@@ -203,6 +203,15 @@ impl TupleIterator {
         self.position.store(if item.is_some() { position + 1 } else { EXHAUSTED }, Relaxed);
         item
     }
+
+    /// As [`ListIterator::advance_if`](super::ListIterator::advance_if).
+    #[inline(always)]
+    pub fn advance_if(&self, accept: impl FnOnce(crate::Raw) -> bool) -> Option<crate::Raw> {
+        let position = self.position.load(Relaxed);
+        let item = self.tuple.items().get(position).map(Value::raw).filter(|item| accept(*item))?;
+        self.position.store(position + 1, Relaxed);
+        Some(item)
+    }
 }
 
 #[methods]

@@ -89,7 +89,8 @@ impl<'a> Fields<'a> {
         if old.is_empty() && !is_member {
             self.header.filled.store(index as u8 + 1, Relaxed);
         }
-        self.slots[index].store(value.into_raw().0, Release);
+        // SAFETY: `can_set` has checked the index.
+        unsafe { self.slots.get_unchecked(index) }.store(value.into_raw().0, Release);
         old
     }
 
@@ -224,8 +225,16 @@ impl Value {
     }
 
     /// `__dict__`, if it has been made. Inline attributes are not in it until then.
+    #[inline]
     pub fn existing_dict(&self) -> Option<Ref<Dict>> {
         Fields::of(self)?.dict()
+    }
+
+    /// As `existing_dict`, uncounted or empty.
+    #[inline(always)]
+    pub fn peek_dict(&self) -> Raw {
+        let fields = Fields::of(self).filter(|fields| fields.has_dict());
+        fields.map_or(Raw::EMPTY, |fields| fields.peek(self.class_data().member_count()))
     }
 
     /// Replaces `__dict__`. Does nothing if instances of this class have none.

@@ -116,6 +116,30 @@ impl List {
         self.lock(t).push(item.into())
     }
 
+    /// Puts what `item` gives in place of an item of a local list, and gives the old one back. Takes no call.
+    #[inline(always)]
+    pub fn try_replace(
+        &self,
+        index: usize,
+        t: &mut Thread,
+        item: impl FnOnce(&Thread) -> Option<Value>,
+    ) -> Option<Value> {
+        let slot = self.slots().get(index).filter(|_| !self.latch.is_shared())?;
+        let old = Some(Raw(slot.load(Relaxed))).filter(|old| !old.is_empty())?;
+        slot.store(item(t)?.into_raw().0, Relaxed);
+        // SAFETY: the slot owned that reference.
+        unsafe { old.into_owned() }
+    }
+
+    /// Appends what `item` gives, if the list is local and has room. Takes no call.
+    #[inline(always)]
+    pub fn try_push(&self, t: &mut Thread, item: impl FnOnce(&Thread) -> Option<Value>) -> Option<()> {
+        let len = self.len();
+        self.slots().get(len).filter(|_| !self.latch.is_shared())?.store(item(t)?.into_raw().0, Relaxed);
+        self.len.store(len + 1, Relaxed);
+        Some(())
+    }
+
     #[inline(always)]
     pub fn lock<'a>(&'a self, t: &'a mut Thread) -> ListGuard<'a> {
         self.lock_for(Access::Write, t)
@@ -145,6 +169,7 @@ impl Deref for ListGuard<'_> {
 }
 
 impl ListGuard<'_> {
+    #[inline(always)]
     pub fn capacity(&self) -> usize {
         self.list.slots().len()
     }
@@ -204,6 +229,7 @@ impl ListGuard<'_> {
     }
 
     /// `items` must not run Python code.
+    #[inline]
     pub fn extend(&mut self, items: impl IntoIterator<Item = Value>) -> PyResult<()> {
         let mut items = items.into_iter();
         self.reserve(items.size_hint().0)?;

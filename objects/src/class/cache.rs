@@ -62,7 +62,7 @@ pub enum Store {
 #[derive(Clone, Copy)]
 #[repr(align(32))]
 pub struct Attribute {
-    version: u64,
+    pub version: u64,
     name: Raw,
     /// Uncounted: use it before any drop, callback or poll.
     pub value: Raw,
@@ -98,6 +98,25 @@ impl Thread {
 }
 
 impl Attribute {
+    /// Whether an entry in an instance's dictionary would be the answer.
+    #[inline(always)]
+    pub fn yields_to_instance(&self) -> bool {
+        self.traits & traits::PLAIN_GET != 0 && !matches!(self.binding, Binding::DataDescriptor | Binding::Unknown)
+    }
+
+    /// Whether reading it through its class gives the value as it is.
+    #[inline]
+    pub fn needs_no_binding(&self) -> bool {
+        match self.binding {
+            Binding::Plain | Binding::Method => true,
+            // SAFETY: the entry is in use, so its value is alive.
+            Binding::Unknown => unsafe { self.value.object_class() }
+                .is_some_and(|class| class.known_traits().is_some_and(|found| found & traits::HAS_GET == 0)),
+            _ => false,
+        }
+    }
+
+    #[inline]
     pub(crate) fn inline_field(&self) -> Option<usize> {
         (self.field != NO_FIELD && self.binding != Binding::DataDescriptor).then_some(usize::from(self.field))
     }
@@ -150,6 +169,17 @@ impl Type {
             attribute.binding = Binding::now(value, t);
         }
         (attribute, value)
+    }
+
+    #[inline(always)]
+    pub(crate) fn known_traits(&self) -> Option<u32> {
+        (self.version() != 0).then(|| self.traits.load(Relaxed))
+    }
+
+    /// Whether instances are true whatever they hold. It may say no when they are.
+    #[inline(always)]
+    pub fn is_always_true(&self) -> bool {
+        self.known_traits().is_some_and(|found| found & traits::ALWAYS_TRUE != 0)
     }
 
     #[inline]

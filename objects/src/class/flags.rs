@@ -39,4 +39,10 @@ pub(crate) mod traits {
     pub const PLAIN_NEW: u32 = 1 << 7;
     /// Its `__call__` is `type`'s.
     pub const CLASS_CALL: u32 = 1 << 8;
+    /// Its `__hash__` is `object`'s.
+    pub const IDENTITY_HASH: u32 = 1 << 9;
+    /// It has no `__bool__` and no `__len__`.
+    pub const ALWAYS_TRUE: u32 = 1 << 10;
+    /// Its `__init__` is `object`'s.
+    pub const PLAIN_INIT: u32 = 1 << 11;
 }

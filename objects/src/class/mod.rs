@@ -84,6 +84,9 @@ pub struct Type {
 }
 
 impl Type {
+    /// A version leaves room beside it in an instruction's cache.
+    pub const VERSION_BITS: u32 = 54;
+
     /// Only for `#[class]`.
     #[doc(hidden)]
     pub const fn native<T: Class>(description: NativeClass) -> Static<Type> {
@@ -143,6 +146,7 @@ impl Type {
     }
 
     /// The native class whose payload instances hold.
+    #[inline]
     pub fn payload_class(&self) -> &'static Ref<Type> {
         self.layout.payload_class.get().as_object()
     }
@@ -160,6 +164,7 @@ impl Type {
         shape(self) == shape(other)
     }
 
+    #[inline]
     pub fn as_heap_class(&self) -> Option<&HeapClass> {
         match &self.origin {
             Origin::Heap(class) => Some(class),
@@ -262,6 +267,9 @@ impl Type {
     }
 
     fn inherits_from(&self, other: &Type) -> bool {
+        if let Some(order) = self.as_heap_class().and_then(|class| class.mro.get_as::<Tuple>()) {
+            return order.items().iter().any(|ancestor| ancestor.is(other.as_object()));
+        }
         self.find_in_mro(|ancestor| ptr::eq(ancestor, other).then_some(())).is_some()
     }
 

@@ -144,7 +144,7 @@ impl Classes {
 
 /// An odd multiplier keeps versions distinct, and scatters neighbours across the attribute cache.
 fn spread(serial: u64) -> u64 {
-    serial.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    serial.wrapping_mul(0x9e37_79b9_7f4a_7c15) & ((1 << Type::VERSION_BITS) - 1)
 }
 
 fn traits_of(class: &Type) -> u32 {
@@ -161,6 +161,9 @@ fn traits_of(class: &Type) -> u32 {
         (traits::PLAIN_SET, comes_from(name!("__setattr__"), object) && comes_from(name!("__delattr__"), object)),
         (traits::PLAIN_NEW, holds(object) && comes_from(name!("__new__"), object)),
         (traits::CLASS_CALL, holds(Type::class()) && comes_from(name!("__call__"), Type::class())),
+        (traits::PLAIN_INIT, comes_from(name!("__init__"), object)),
+        (traits::IDENTITY_HASH, comes_from(name!("__hash__"), object)),
+        (traits::ALWAYS_TRUE, find(name!("__bool__")).is_none() && find(name!("__len__")).is_none()),
         (traits::HAS_GETATTR, find(name!("__getattr__")).is_some()),
         (traits::HAS_GET, find(name!("__get__")).is_some()),
         (traits::HAS_SET, find(name!("__set__")).is_some() || find(name!("__delete__")).is_some()),

@@ -71,6 +71,7 @@ impl<T> Static<T> {
         unsafe { Value::from_header(ptr::from_ref(self).cast()) }
     }
 
+    #[inline(always)]
     pub fn payload(&self) -> &T {
         &self.payload
     }
@@ -95,7 +96,11 @@ impl ClassPointer {
     #[inline(always)]
     pub fn get(self) -> &'static Type {
         // SAFETY: see the type's invariant.
-        unsafe { &(*self.0).payload }
+        unsafe {
+            let class = &raw const (*self.0).payload;
+            std::hint::assert_unchecked(!class.is_null());
+            &*class
+        }
     }
 }
 
@@ -277,7 +282,7 @@ pub(crate) fn allocate_exact<T: Payload>() -> *mut Header {
     allocate(T::CLASS.get(), const { &T::LAYOUT }, 0, T::LAYOUT.fixed_slots()).unwrap_or_else(|| out_of_memory())
 }
 
-#[inline]
+#[inline(never)]
 pub(crate) fn allocate_fixed(class: &Type) -> *mut Header {
     allocate(class, &class.layout, 0, class.slots_for_new_instance()).unwrap_or_else(|| out_of_memory())
 }

@@ -43,6 +43,7 @@ impl<T: Payload> Ref<T> {
     }
 
     /// A new instance of `class`, as `__new__` makes it.
+    #[inline]
     pub fn with_class(class: &Type, payload: T) -> PyResult<Self> {
         check_layout::<T>(class)?;
         // SAFETY: the class holds exactly a `T`.
@@ -61,13 +62,26 @@ impl<T: Payload> Ref<T> {
     }
 }
 
-pub(crate) fn check_layout<T: Payload>(class: &Type) -> PyResult<()> {
-    if class.layout.payload_class == T::CLASS {
-        return Ok(());
+impl Type {
+    /// A new instance of a class that holds no payload.
+    #[inline]
+    pub fn blank_instance(&self) -> Value {
+        assert!(self.layout.payload_class == crate::Object::CLASS);
+        // SAFETY: there is no payload to write.
+        unsafe { Value::from_header(object::allocate_fixed(self)) }
     }
-    let (base, name) = (T::class().full_name(), class.full_name());
+}
+
+#[inline(always)]
+pub(crate) fn check_layout<T: Payload>(class: &Type) -> PyResult<()> {
+    if class.layout.payload_class == T::CLASS { Ok(()) } else { Err(wrong_layout(T::class(), class)) }
+}
+
+#[cold]
+fn wrong_layout(base: &Type, class: &Type) -> crate::Raised {
+    let (base, name) = (base.full_name(), class.full_name());
     let safe = class.layout.payload_class.get().full_name();
-    Err(type_error(format!("{base}.__new__({name}) is not safe, use {safe}.__new__()")))
+    type_error(format!("{base}.__new__({name}) is not safe, use {safe}.__new__()"))
 }
 
 impl<T> Ref<T> {

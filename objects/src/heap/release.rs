@@ -9,7 +9,7 @@ use super::object::{self, Header, IMMORTAL_COUNT, SHARED_COUNT, marks};
 use super::{Raw, pages, weak};
 use crate::class::flags;
 use crate::thread::{Cleanup, current};
-use crate::{Class, Type, Value, WeakRef};
+use crate::{Class, Thread, Type, Value, WeakRef};
 
 /// Deeper than this, objects go on a work list instead of the native stack.
 const DEEPEST_DROP: u32 = 24;
@@ -25,6 +25,29 @@ pub(crate) fn increment(header: &Header) {
     } else if count != IMMORTAL_COUNT {
         increment_shared(header);
     }
+}
+
+/// `increment`, if that takes no call.
+#[inline(always)]
+pub(crate) fn try_increment(header: &Header, t: &Thread) -> bool {
+    let count = header.count.load(Relaxed);
+    if count >= 0 {
+        debug_assert!(is_touchable(header), "a local object was touched by a thread that does not own it");
+        header.count.store(count.wrapping_add(1), Relaxed);
+        return true;
+    }
+    count == IMMORTAL_COUNT || (header.is_shared() && t.attachment.try_retain(SharedObject(NonNull::from(header))))
+}
+
+/// `decrement`, if that takes no call.
+#[inline(always)]
+pub(crate) fn try_decrement(header: &Header, t: &Thread) -> bool {
+    let count = header.count.load(Relaxed);
+    if count > 1 {
+        header.count.store(count - 1, Relaxed);
+        return true;
+    }
+    count < 0 && (count == IMMORTAL_COUNT || t.attachment.cancel_pending(SharedObject(NonNull::from(header))))
 }
 
 fn is_touchable(header: &Header) -> bool {
@@ -104,6 +127,7 @@ pub struct SharedObject(pub(crate) NonNull<Header>);
 unsafe impl Send for SharedObject {}
 
 impl SharedObject {
+    #[inline(always)]
     fn header(&self) -> &Header {
         // SAFETY: the runtime holds these only while a reference, counted or deferred, keeps the object alive.
         unsafe { self.0.as_ref() }
@@ -162,6 +186,7 @@ pub(crate) unsafe fn revive(header: *const Header) -> Option<Value> {
 }
 
 /// Whether the object has a finaliser that has not run and has something to do.
+#[inline(always)]
 pub(crate) unsafe fn wants_finalizing(header: *mut Header) -> bool {
     // SAFETY: the caller passes a whole object.
     let (class, object) = unsafe { ((*header).class(), std::mem::ManuallyDrop::new(Value::from_header(header))) };
@@ -181,7 +206,7 @@ unsafe fn destroy(header: *mut Header) {
             drop_contents(header);
             return object::free(header);
         }
-        if (class.has_finalizer() || class.is_registered() || (*header).has(marks::HAS_WEAK_REFERENCES))
+        if (class.is_registered() || (*header).has(marks::HAS_WEAK_REFERENCES) || wants_finalizing(header))
             && take_leave(header)
         {
             return;

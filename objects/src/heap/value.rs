@@ -7,6 +7,7 @@
 //! | `100` | a pointer to an object's header |
 //! | `000` | `None`, a bool, `NotImplemented` or `Ellipsis`; all zeroes is no value at all |
 
+use std::hint::assert_unchecked;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
@@ -14,7 +15,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::object::{Header, IMMORTAL_COUNT};
 use super::release;
-use crate::{Bool, Class, EllipsisType, Float, Int, NoneType, NotImplementedType, Ref, Type};
+use crate::{Bool, Class, EllipsisType, Float, Int, NoneType, NotImplementedType, Ref, Thread, Type};
 
 pub(crate) const POINTER_TAG: usize = 4;
 const FLOAT_BIAS: u64 = 1 << 59 | 2 << 60;
@@ -36,6 +37,7 @@ impl Raw {
     const NOT_IMPLEMENTED: Raw = Raw::from_bits(32);
     const ELLIPSIS: Raw = Raw::from_bits(40);
 
+    #[inline(always)]
     const fn from_bits(bits: usize) -> Raw {
         Raw(ptr::without_provenance_mut(bits))
     }
@@ -163,12 +165,46 @@ impl Raw {
         self.is_object() && unsafe { release::decrement(self.header()) }
     }
 
+    /// Counts one more reference, if that takes no call. Says no if the bits are empty.
+    ///
+    /// # Safety
+    /// As for `to_owned`.
+    #[inline(always)]
+    pub unsafe fn try_retain(self, t: &Thread) -> bool {
+        // SAFETY: the caller's promise.
+        if self.is_object() { release::try_increment(unsafe { &*self.header() }, t) } else { !self.is_empty() }
+    }
+
+    /// Does as `release` does, if that takes no call.
+    ///
+    /// # Safety
+    /// As for `into_owned`, if it says yes.
+    #[inline(always)]
+    pub unsafe fn try_release(self, t: &Thread) -> bool {
+        // SAFETY: the caller's promise.
+        !self.is_object() || release::try_decrement(unsafe { &*self.header() }, t)
+    }
+
+    /// The class, if the bits point at an object.
+    ///
+    /// # Safety
+    /// The bits must be empty, or a value that stays alive for `'a`.
+    #[inline(always)]
+    pub unsafe fn object_class<'a>(self) -> Option<&'a Type> {
+        // SAFETY: the caller's promise.
+        self.is_object().then(|| unsafe { (*self.header()).class() })
+    }
+
     /// # Safety
     /// The bits must point at an object that holds a `T` and stays alive for `'a`.
     #[inline(always)]
     pub unsafe fn payload<'a, T>(self) -> &'a T {
-        // SAFETY: the payload follows the header.
-        unsafe { &*self.header().add(1).cast() }
+        // SAFETY: the payload follows the header, inside the block that the bits point into.
+        unsafe {
+            let payload = self.header().add(1);
+            assert_unchecked(!payload.is_null());
+            &*payload.cast()
+        }
     }
 
     /// The payload, if the class is exactly `T`'s.
@@ -179,6 +215,17 @@ impl Raw {
     pub unsafe fn exact_payload<'a, T: crate::Payload>(self) -> Option<&'a T> {
         // SAFETY: the caller's promise.
         unsafe { (self.is_object() && (*self.header()).class_pointer() == T::CLASS).then(|| self.payload()) }
+    }
+
+    fn immediate_class(self) -> &'static Type {
+        match self {
+            raw if raw.is_int() => Int::CLASS.get(),
+            raw if raw.is_float() => Float::CLASS.get(),
+            Raw::NONE => NoneType::CLASS.get(),
+            Raw::NOT_IMPLEMENTED => NotImplementedType::CLASS.get(),
+            Raw::ELLIPSIS => EllipsisType::CLASS.get(),
+            _ => Bool::CLASS.get(),
+        }
     }
 
     #[inline(always)]
@@ -215,12 +262,14 @@ impl Value {
     pub const NOT_IMPLEMENTED: Value = Value::constant(Raw::NOT_IMPLEMENTED);
     pub const ELLIPSIS: Value = Value::constant(Raw::ELLIPSIS);
 
+    #[inline(always)]
     const fn constant(raw: Raw) -> Value {
         // SAFETY: no constant is zero.
         Value(unsafe { NonNull::new_unchecked(raw.0) })
     }
 
     /// `None`, to lend.
+    #[inline(always)]
     pub fn none() -> &'static Value {
         const { &Value::NONE }
     }
@@ -261,7 +310,10 @@ impl Value {
     #[inline(always)]
     pub(crate) fn header(&self) -> Option<&Header> {
         // SAFETY: this reference keeps the object alive.
-        self.raw().is_object().then(|| unsafe { &*self.raw().header() })
+        self.raw().is_object().then(|| unsafe {
+            assert_unchecked(!self.raw().header().is_null());
+            &*self.raw().header()
+        })
     }
 
     /// Python's `is`.
@@ -287,6 +339,7 @@ impl Value {
     }
 
     /// Turns Python's `None` into Rust's.
+    #[inline]
     pub fn unless_none(self) -> Option<Value> {
         (!self.is_none()).then_some(self)
     }
@@ -312,18 +365,7 @@ impl Value {
     pub fn class_data(&self) -> &Type {
         match self.header() {
             Some(header) => header.class(),
-            None => self.immediate_class(),
-        }
-    }
-
-    fn immediate_class(&self) -> &'static Type {
-        match self.raw() {
-            raw if raw.is_int() => Int::CLASS.get(),
-            raw if raw.is_float() => Float::CLASS.get(),
-            Raw::NONE => NoneType::CLASS.get(),
-            Raw::NOT_IMPLEMENTED => NotImplementedType::CLASS.get(),
-            Raw::ELLIPSIS => EllipsisType::CLASS.get(),
-            _ => Bool::CLASS.get(),
+            None => self.raw().immediate_class(),
         }
     }
 
@@ -369,7 +411,7 @@ impl Clone for Value {
 }
 
 impl Drop for Value {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         Value(self.0).release();
     }

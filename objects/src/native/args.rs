@@ -66,15 +66,20 @@ impl<'a> Args<'a> {
     /// Lends these arguments with `first` before them.
     #[inline(always)]
     pub fn after<R>(self, first: &Value, call: impl FnOnce(Args<'_>) -> R) -> R {
-        let (mut few, mut many) = ([(); 4].map(|()| first.borrowed()), SmallVec::<[Borrowed<'_>; 12]>::new());
-        let values = if self.values.len() < few.len() {
-            few[1..].iter_mut().zip(self.values).for_each(|(place, value)| *place = value.borrowed());
+        let at = |index: usize| self.values.get(index).unwrap_or(first).borrowed();
+        let (few, many);
+        let values = if self.values.len() < 4 {
+            few = [first.borrowed(), at(0), at(1), at(2)];
             &few[..=self.values.len()]
         } else {
-            many.extend([first].into_iter().chain(self.values).map(Value::borrowed));
+            many = self.all_after(first);
             &many
         };
         call(Args { values: Borrowed::as_values(values), names: self.names })
+    }
+
+    fn all_after<'b>(&'b self, first: &'b Value) -> SmallVec<[Borrowed<'b>; 12]> {
+        [first].into_iter().chain(self.values).map(Value::borrowed).collect()
     }
 }
 

@@ -1,9 +1,9 @@
 //! Calling objects, special methods and classes.
 
-use crate::Borrowed;
 use crate::class::flags;
 use crate::native::{Builtin, Kind};
 use crate::prelude::*;
+use crate::{Borrowed, Raw};
 
 impl Value {
     #[inline]
@@ -63,8 +63,11 @@ impl Value {
     /// Calls this attribute of `receiver`'s class as if it had been looked up on `receiver`.
     pub fn call_as_method(&self, receiver: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
         let is_method =
-            |builtin: &Ref<Builtin>| matches!(builtin.kind(), Kind::Slot | Kind::Method | Kind::SequenceSlot);
-        if self.class_data().has_flag(flags::BINDS_SELF) || self.downcast().is_some_and(is_method) {
+            |builtin: &&Ref<Builtin>| matches!(builtin.kind(), Kind::Slot | Kind::Method | Kind::SequenceSlot);
+        if let Some(builtin) = self.downcast().filter(is_method) {
+            t.check_stack(" while calling a Python object")?;
+            args.after(receiver, |args| builtin.call(args, t))
+        } else if self.class_data().has_flag(flags::BINDS_SELF) {
             args.after(receiver, |args| self.call_with(args, t))
         } else {
             self.bind(Some(receiver), receiver.class().as_value(), t)?.call_with(args, t)
@@ -99,8 +102,8 @@ impl Value {
 /// Whether calling this exception class does no more than record the arguments.
 fn is_plain_exception(class: &Type, t: &mut Thread) -> bool {
     [name!("__new__"), name!("__init__")].into_iter().all(|name| {
-        let found = class.lookup(name, t).and_then(|found| found.into_ref::<Builtin>().ok());
-        found.is_some_and(|found| found.is_member(BaseException::class(), name))
+        let (found, plain) = (class.lookup(name, t), BaseException::class().lookup(name, t));
+        found.zip(plain).is_some_and(|(found, plain)| found.is(&plain))
     })
 }
 
@@ -121,14 +124,14 @@ pub(crate) fn construct(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResul
             "type() takes 1 or 3 arguments"
         }));
     }
-    let instance = match class.lookup(name!("__new__"), t) {
-        Some(new) if new.downcast::<Builtin>().is_some() => args.after(this, |args| new.call_with(args, t))?,
-        _ => args.after(this, |args| this.get_attr(name!("__new__"), t)?.call_with(args, t))?,
+    let instance = match class.lookup(name!("__new__"), t).as_ref().and_then(Value::exact::<Builtin>) {
+        Some(new) => args.after(this, |args| new.call(args, t))?,
+        None => args.after(this, |args| this.get_attr(name!("__new__"), t)?.call_with(args, t))?,
     };
-    if instance.class_data().is_subclass_of(class)
+    // `object.__init__` would do nothing: `object.__new__` has refused any arguments that nothing else takes.
+    if instance.class_data().traits(t) & flags::traits::PLAIN_INIT == 0
+        && instance.class_data().is_subclass_of(class)
         && let Some(init) = instance.class_data().lookup(name!("__init__"), t)
-        // It would do nothing: `object.__new__` has refused any arguments that nothing else takes.
-        && !init.downcast::<Builtin>().is_some_and(|init| init.is_member(Object::class(), name!("__init__")))
     {
         Type::check_init_result(&init.call_as_method(&instance, args, t)?)?;
     }
@@ -143,6 +146,16 @@ impl Type {
             && self.as_object().as_value().class_data().traits(t) & flags::traits::CLASS_CALL != 0
             && !self.is_abstract.load(std::sync::atomic::Ordering::Relaxed);
         is_plain.then(|| self.lookup(name!("__init__"), t))?
+    }
+
+    /// As `plain_initializer`, uncounted, if the thread remembers it. Otherwise empty.
+    #[inline(always)]
+    pub fn peek_plain_initializer(&self, t: &Thread) -> Raw {
+        let metaclass = self.as_object().as_value().class_data().known_traits();
+        let is_plain = metaclass.is_some_and(|found| found & flags::traits::CLASS_CALL != 0)
+            && !self.is_abstract.load(std::sync::atomic::Ordering::Relaxed);
+        let found = t.cached_attribute(self, name!("__init__").as_value().raw());
+        found.filter(|found| is_plain && found.traits & flags::traits::PLAIN_NEW != 0).map_or(Raw::EMPTY, |it| it.value)
     }
 
     #[inline]

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::slice::from_ref;
 
+use crate::class::flags::traits;
 use crate::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -161,6 +162,7 @@ impl Value {
         match self.as_small_int() {
             Some(number) if (0..HASH_MODULUS).contains(&number) => Some(number),
             Some(number) => Some(Some(number % HASH_MODULUS).filter(|hash| *hash != -1).unwrap_or(-2)),
+            None if self.exact::<Type>().is_some() => Some(self.identity_hash()),
             None => self.exact::<Str>().map(|text| text.hash()),
         }
     }
@@ -190,6 +192,9 @@ impl Value {
         if let Some(tuple) = self.exact::<Tuple>() {
             return tuple.hash(t);
         }
+        if self.class_data().traits(t) & traits::IDENTITY_HASH != 0 {
+            return Ok(self.identity_hash());
+        }
         let Some(method) = self.class_data().lookup(name!("__hash__"), t).and_then(Value::unless_none) else {
             return Err(type_error(format!("unhashable type: '{}'", self.type_name())));
         };
@@ -205,6 +210,7 @@ impl Value {
     }
 
     /// The hash of an object that equals only itself. It fits an inline integer.
+    #[inline(always)]
     pub fn identity_hash(&self) -> i64 {
         let identity = self.identity();
         (identity >> 4 ^ (identity & 15) << 48) as i64
@@ -219,6 +225,10 @@ impl Value {
             Some(false)
         } else if let Some(number) = self.as_small_int() {
             Some(number != 0)
+        } else if self.raw().is_float() {
+            Some(self.raw().float() != 0.0)
+        } else if self.header()?.class().is_always_true() {
+            Some(true)
         } else {
             self.plain_len().map(|len| len != 0)
         }

@@ -4,7 +4,7 @@ use std::slice::from_ref;
 use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::builtins::{FrozenSet, ListIterator, RangeIterator, Set, Slice, TupleIterator};
+use crate::builtins::{FrozenSet, ListIterator, Range, RangeIterator, Set, Slice, TupleIterator};
 use crate::exceptions::{IndexError, OverflowError, StopIteration, TypeError};
 use crate::native::Builtin;
 use crate::prelude::*;
@@ -99,6 +99,9 @@ impl Value {
         if let Some(dict) = self.exact::<Dict>() {
             return dict.insert(key, value, t).map(drop);
         }
+        if let (Some(list), Some(slice)) = (self.exact::<List>(), key.exact::<Slice>()) {
+            return list.assign_slice(slice.bounds(t)?, &value, t);
+        }
         let done = self.call_special(name!("__setitem__"), &[key.clone(), value], t)?;
         done.map(drop)
             .ok_or_else(|| type_error(format!("'{}' object does not support item assignment", self.type_name())))
@@ -123,6 +126,8 @@ impl Value {
             return set.contains(item, t);
         } else if let Some(tuple) = self.exact::<Tuple>() {
             return tuple.contains(item, t);
+        } else if let Some(list) = self.exact::<List>() {
+            return list.contains(item, t);
         }
         match self.class_data().lookup(name!("__contains__"), t) {
             Some(method) if method.is_none() => {
@@ -164,6 +169,8 @@ impl Value {
             return Ok(ListIterator::new(list.clone()).into());
         } else if let Some(tuple) = self.exact::<Tuple>() {
             return Ok(TupleIterator::new(tuple.clone()).into());
+        } else if let Some(range) = self.exact::<Range>() {
+            return Ok(range.iterator());
         }
         match self.class_data().lookup(name!("__iter__"), t) {
             Some(method) if !method.is_none() => {
@@ -193,6 +200,8 @@ impl Value {
             return Ok(items.advance());
         } else if let Some(numbers) = self.exact::<RangeIterator>() {
             return Ok(numbers.advance().map(Value::from));
+        } else if let Some(items) = self.exact::<TupleIterator>() {
+            return Ok(items.advance());
         }
         let Some(method) = self.class_data().lookup(name!("__next__"), t) else {
             return Err(type_error(format!("'{}' object is not an iterator", self.type_name())));

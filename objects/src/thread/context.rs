@@ -30,6 +30,8 @@ pub struct FrameStack {
     pub limit: *mut u8,
     /// Whether hooks or monitoring want to see what runs.
     pub is_observed: bool,
+    /// The value or exception that specialised instructions stopped with, on its way to their caller.
+    pub parting: crate::Raw,
 }
 
 /// An OS thread's state in one interpreter. A `&Thread` proves that the thread is attached, and a `&mut Thread`
@@ -163,6 +165,7 @@ impl BoundThread {
                 top: ptr::null_mut(),
                 limit: ptr::null_mut(),
                 is_observed: false,
+                parting: crate::Raw::EMPTY,
             },
             handled: vec![None],
             attributes: AttributeCache::new(),

@@ -65,15 +65,18 @@ pub(crate) fn set_up_cells(frame: &Frame) {
     registers[linked.free.clone()].iter().zip(closure).for_each(|(register, cell)| register.set(cell));
 }
 
+#[inline(never)]
 fn run_to_end(function: &Ref<Function>, args: Args<'_>, how: &Start<'_>, t: &mut Thread) -> PyResult<Value> {
     match start(function, args, how, t)? {
         Some(generator) => Ok(generator),
-        None => eval::run(None, t)
-            .map(|(Outcome::Returned(value) | Outcome::Yielded(value) | Outcome::Delegated(value))| value),
+        None => eval::run(None, t).map(Outcome::into_value),
     }
 }
 
 pub(crate) fn call_object(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
+    if !args.has_keywords() && eval::start_directly(this, args.values(), t) {
+        return eval::run(None, t).map(Outcome::into_value);
+    }
     run_to_end(this.convert(t)?, args, &Start::NATIVE, t)
 }
 

@@ -2,18 +2,21 @@
 
 #![allow(unsafe_code)]
 
-mod enter;
-mod fast;
+mod forms;
 mod link;
+mod machine;
 mod op;
-mod specialize;
+mod select;
+
+use std::ops::ControlFlow;
 
 use pyweft_compiler::bytecode::{Instr, Reg};
 use pyweft_objects::exceptions::Traceback;
 use pyweft_objects::prelude::*;
 
+pub(crate) use forms::calls::start_directly;
 pub(crate) use link::Linked;
-pub(crate) use op::{Op, Opcode};
+pub(crate) use op::Op;
 
 use crate::frame::{Exit, Frame, Register, stack};
 use crate::generator::{Outcome, State};
@@ -46,8 +49,22 @@ unsafe fn running<'a>(t: &Thread) -> &'a Frame {
 }
 
 /// Runs the running frame, whose exit is `Native`, first raising `thrown` in it.
+#[inline(always)]
 pub(crate) fn run(thrown: Option<Raised>, t: &mut Thread) -> PyResult<Outcome> {
-    let mut flow = thrown.map_or(Ok(Flow::Entered), Err);
+    let flow = match thrown {
+        Some(raised) => Err(raised),
+        None if t.has_cleanup() | t.frames.is_observed => Ok(Flow::Entered),
+        None => match machine::run(t) {
+            ControlFlow::Break(outcome) => return Ok(outcome),
+            ControlFlow::Continue(flow) => flow,
+        },
+    };
+    drive(flow, t)
+}
+
+/// Does what the specialised forms leave: unwinding, hooks, and the rarer ways in which a frame stops.
+#[inline(never)]
+fn drive(mut flow: PyResult<Flow>, t: &mut Thread) -> PyResult<Outcome> {
     loop {
         // SAFETY: this loop ends when the frame that it was started for does, and looks anew after each step.
         let frame = unsafe { running(t) };
@@ -59,7 +76,13 @@ pub(crate) fn run(thrown: Option<Raised>, t: &mut Thread) -> PyResult<Outcome> {
             }
             Ok(Flow::Entered) => {
                 t.run_cleanup();
-                if t.frames.is_observed { observe::step(frame, t) } else { fast::run(t) }
+                match t.frames.is_observed {
+                    true => observe::step(frame, t),
+                    false => match machine::run(t) {
+                        ControlFlow::Break(outcome) => return Ok(outcome),
+                        ControlFlow::Continue(flow) => flow,
+                    },
+                }
             }
             Ok(Flow::Return(value)) => match leave(frame, t) {
                 (Exit::Native, ..) => return Ok(Outcome::Returned(value)),

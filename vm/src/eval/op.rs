@@ -1,125 +1,110 @@
-//! The form in which instructions run: one [`Op`] for each, whose opcode is rewritten as the code warms up.
+//! The shape in which instructions run: one [`Op`] for each, whose form is rewritten as the code warms up.
 //!
-//! Threads specialise the same code at once. That is safe because the variants of an instruction read the same
+//! Threads specialise the same code at once. That is safe because the forms of an instruction read the same
 //! fields, and each checks all that it takes from `data`, which is one atomic word.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64};
+
+use super::machine::Form;
+
+/// Where an input comes from. Forms take these as constant parameters, so that they need not look.
+pub(super) mod source {
+    /// A register that keeps its value.
+    pub const KEEP: u8 = 0;
+    /// A register that the instruction empties.
+    pub const TAKE: u8 = 1;
+    /// The code's pool.
+    pub const CONSTANT: u8 = 2;
+    /// A constant that is an inline integer, and is in `fixed` too.
+    pub const INTEGER: u8 = 3;
+    /// Whichever the operation says.
+    pub const ANY: u8 = 4;
+}
+
+/// How often an operation may be rewritten. After that it keeps a form that handles everything, so that threads which
+/// disagree about it stop writing to it.
+const CHANCES: u8 = 16;
 
 /// `a` is usually where the result goes, and `b` and `c` are the inputs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u8)]
-pub(crate) enum Opcode {
-    /// Has only its general form.
-    General,
-    Nop,
-    Enter,
-    /// `a = b`
-    Copy,
-    /// `a = b`, which is taken
-    Move,
-    /// `a = data`
-    Constant,
-    Clear,
-    LoadCell,
-    StoreCell,
-    /// Not specialised yet. `b` is the name's place in the pool, and `c` is set if a namespace comes first.
-    LoadGlobal,
-    /// `data` is the name's place in the globals.
-    LoadModuleGlobal,
-    /// `data` is the globals' version and the name's place in the built-ins.
-    LoadBuiltin,
-    StoreGlobal,
-    /// `data` is the name, here and in the next three.
-    LoadAttr,
-    LoadMethod,
-    LoadSpecial,
-    StoreAttr,
-    /// Not specialised yet, or seen with several types.
-    GetItem,
-    GetListItem,
-    GetTupleItem,
-    GetDictItem,
-    SetItem,
-    Add,
-    Subtract,
-    Multiply,
-    /// `a = b + data`, an inline integer
-    AddConstant,
-    AddFloats,
-    SubtractFloats,
-    MultiplyFloats,
-    /// `data` is the operator.
-    Arithmetic,
-    /// `data` is the set of orders that make it true.
-    Compare,
-    Not,
-    /// `data` is the distance.
-    Jump,
-    Loop,
-    /// `a` is the distance, here and in the next four, and `data` says when to jump.
-    JumpIf,
-    JumpIfIs,
-    JumpIfIn,
-    JumpIfOrder,
-    /// Against the inline integer in `data`, with the orders in `c`.
-    JumpIfOrderConstant,
-    /// Not specialised yet, or seen with several types. `data` is the distance to the exit.
-    ForIter,
-    ForList,
-    ForTuple,
-    ForRange,
-    ForGenerator,
-    /// `c` is the count, here and in the next three.
-    Unpack,
-    BuildTuple,
-    Call,
-    CallMethod,
-    ListAppend,
-    Return,
-    Yield,
-    Delegate,
-}
-
-/// The orders of two numbers, as bits of a set.
-pub(super) mod orders {
-    pub const LESS: u64 = 1;
-    pub const EQUAL: u64 = 2;
-    pub const GREATER: u64 = 4;
-}
-
-pub(super) const TAKE_A: u8 = 1;
-pub(super) const TAKE_B: u8 = 1 << 1;
-pub(super) const TAKE_C: u8 = 1 << 2;
-pub(super) const CONSTANT_B: u8 = 1 << 3;
-pub(super) const CONSTANT_C: u8 = 1 << 4;
-/// A specialised form has missed, so the instruction stays as it is.
-const SETTLED: u8 = 1 << 5;
-
-#[repr(C)]
+#[repr(C, align(32))]
 pub(crate) struct Op {
-    opcode: AtomicU8,
-    flags: AtomicU8,
+    form: AtomicPtr<()>,
     pub a: u16,
     pub b: u16,
     pub c: u16,
+    flags: u8,
+    chances: AtomicU8,
+    /// A name or a constant.
+    pub(super) fixed: u64,
+    /// What the forms have learnt, or how many bytes a jump goes.
     data: AtomicU64,
 }
 
 impl Op {
-    pub(super) fn new(opcode: Opcode, flags: u8, [a, b, c]: [u16; 3], data: u64) -> Op {
-        Op { opcode: (opcode as u8).into(), flags: flags.into(), a, b, c, data: data.into() }
+    const B_SHIFT: u8 = 0;
+    const C_SHIFT: u8 = 2;
+    /// `a` is an input too, and is taken.
+    pub(super) const TAKES_A: u8 = 1 << 4;
+    /// It loads or calls a method, so the register after the callable is for the receiver.
+    pub(super) const METHOD: u8 = 1 << 5;
+    pub(super) const YIELDS: u8 = 1 << 6;
+
+    pub(super) fn new(a: u16, (b, b_source): (u16, u8), (c, c_source): (u16, u8)) -> Op {
+        Op {
+            form: AtomicPtr::new(super::machine::general as Form as *mut ()),
+            a,
+            b,
+            c,
+            flags: b_source << Op::B_SHIFT | c_source << Op::C_SHIFT,
+            chances: CHANCES.into(),
+            fixed: 0,
+            data: u64::MAX.into(),
+        }
+    }
+
+    pub(super) fn flagged(self, flag: u8, is_set: bool) -> Op {
+        Op { flags: self.flags | if is_set { flag } else { 0 }, ..self }
+    }
+
+    pub(super) fn fixing(self, fixed: u64) -> Op {
+        Op { fixed, ..self }
+    }
+
+    pub(super) fn with_data(self, data: u64) -> Op {
+        Op { data: data.into(), ..self }
+    }
+
+    /// Gives it its first form, which `choose` picks by its fields.
+    pub(super) fn starting_as(self, choose: impl FnOnce(&Op) -> Form) -> Op {
+        self.settle(choose(&self));
+        self
     }
 
     #[inline(always)]
-    pub fn opcode(&self) -> Opcode {
-        // SAFETY: only opcodes are stored there.
-        unsafe { std::mem::transmute(self.opcode.load(Relaxed)) }
+    pub(super) fn form(&self) -> Form {
+        // SAFETY: only forms are stored there.
+        unsafe { std::mem::transmute::<*mut (), Form>(self.form.load(Relaxed)) }
     }
 
     #[inline(always)]
-    pub(super) fn flags(&self) -> u8 {
-        self.flags.load(Relaxed)
+    pub(super) fn has(&self, flag: u8) -> bool {
+        self.flags & flag != 0
+    }
+
+    #[inline(always)]
+    pub fn yields(&self) -> bool {
+        self.has(Op::YIELDS)
+    }
+
+    #[inline(always)]
+    pub(super) fn b_source(&self) -> u8 {
+        self.flags >> Op::B_SHIFT & 3
+    }
+
+    #[inline(always)]
+    pub(super) fn c_source(&self) -> u8 {
+        self.flags >> Op::C_SHIFT & 3
     }
 
     #[inline(always)]
@@ -127,25 +112,27 @@ impl Op {
         self.data.load(Relaxed)
     }
 
-    /// Rewrites the instruction to a variant, unless one has failed it before.
-    #[inline]
-    pub(super) fn specialize(&self, variant: Opcode) -> bool {
-        let is_open = self.flags() & SETTLED == 0;
-        if is_open {
-            self.opcode.store(variant as u8, Relaxed);
-        }
-        is_open
-    }
-
-    pub(super) fn cache(&self, variant: Opcode, data: u64) {
+    #[inline(always)]
+    pub(super) fn set_data(&self, data: u64) {
         self.data.store(data, Relaxed);
-        self.opcode.store(variant as u8, Relaxed);
     }
 
-    /// Goes back, for good, to the form that handles every type.
-    #[cold]
-    pub(super) fn settle(&self, form: Opcode) {
-        self.flags.fetch_or(SETTLED, Relaxed);
-        self.opcode.store(form as u8, Relaxed);
+    #[inline(always)]
+    pub(super) fn can_change(&self) -> bool {
+        self.chances.load(Relaxed) > 0
+    }
+
+    /// Rewrites it to the form that `learn` gives, or for its last chance to `fallback`.
+    #[inline(always)]
+    pub(super) fn specialize(&self, fallback: Form, learn: impl FnOnce() -> Form) {
+        if let Some(left) = self.chances.load(Relaxed).checked_sub(1) {
+            self.chances.store(left, Relaxed);
+            self.settle(if left == 0 { fallback } else { learn() });
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn settle(&self, form: Form) {
+        self.form.store(form as *mut (), Relaxed);
     }
 }

@@ -12,6 +12,8 @@ use crate::eval::Linked;
 
 const FIRST_CHUNK_WORDS: usize = 2 << 10;
 const LARGEST_CHUNK_WORDS: usize = 128 << 10;
+/// Registers are emptied this many at a time, so each chunk goes on that far past its limit.
+const STRIDE: usize = 8;
 
 struct Chunk {
     memory: Vec<MaybeUninit<usize>>,
@@ -31,7 +33,7 @@ struct Chunks {
 fn start_chunk(size: usize, t: &mut Thread) -> PyResult<bool> {
     let outer = (t.frames.top, t.frames.limit);
     let chunks = t.local::<Chunks>();
-    let words = (FIRST_CHUNK_WORDS << chunks.in_use.min(16)).min(LARGEST_CHUNK_WORDS).max(size / 8);
+    let words = (FIRST_CHUNK_WORDS << chunks.in_use.min(16)).min(LARGEST_CHUNK_WORDS).max(size / 8 + STRIDE);
     if chunks.all.get(chunks.in_use).is_none_or(|spare| spare.memory.capacity() < words) {
         chunks.all.truncate(chunks.in_use);
         chunks.all.push(Chunk { memory: memory::with_capacity(words)?, _charge: memory::Charge::of(words * 8), outer });
@@ -40,7 +42,7 @@ fn start_chunk(size: usize, t: &mut Thread) -> PyResult<bool> {
     chunk.outer = outer;
     let range = chunk.memory.spare_capacity_mut().as_mut_ptr_range();
     chunks.in_use += 1;
-    (t.frames.top, t.frames.limit) = (range.start.cast(), range.end.cast());
+    (t.frames.top, t.frames.limit) = (range.start.cast(), range.end.wrapping_sub(STRIDE).cast());
     Ok(!outer.0.is_null())
 }
 
@@ -75,9 +77,12 @@ pub(crate) unsafe fn reserve_unchecked<'a>(
     unsafe {
         t.frames.top = t.frames.top.add(Frame::size(linked.register_count));
         Frame::write(frame, function, code, linked, starts_chunk);
-        for index in filled..usize::from(linked.register_count) {
+        let mut rest = frame.add(1).cast::<Raw>().add(filled).cast::<[Raw; STRIDE]>();
+        rest.write([Raw::EMPTY; STRIDE]);
+        while rest.add(1).cast() < t.frames.top {
+            rest = rest.add(1);
             // Volatile, or this becomes a call to `memset` for a few words.
-            frame.add(1).cast::<Raw>().add(index).write_volatile(Raw::EMPTY);
+            (0..STRIDE).for_each(|index| rest.cast::<Raw>().add(index).write_volatile(Raw::EMPTY));
         }
         &*frame
     }
@@ -160,6 +165,31 @@ pub(crate) unsafe fn pop(frame: &Frame, t: &mut Thread) -> bool {
     unlink(frame, t);
     // SAFETY: the caller's promise.
     unsafe { discard(frame, t) | has_object }
+}
+
+/// Whether it is on the stack, and ending it takes no more than dropping its variables and its function.
+#[inline(always)]
+pub(crate) fn is_plain(frame: &Frame) -> bool {
+    let extras = frame.object.0.get().bits() | frame.namespace.0.get().bits() | frame.generator.get().bits();
+    extras | usize::from(frame.starts_chunk) == 0
+}
+
+/// As [`pop`], for a frame that has so many variables. An object in a temporary is leaked.
+///
+/// # Safety
+/// As for `pop`, and the frame must be [plain](is_plain).
+#[inline(always)]
+pub(crate) unsafe fn pop_plain(frame: &Frame, variables: usize, t: &mut Thread) {
+    debug_assert!(frame.registers()[variables..].iter().all(|register| !register.0.get().is_object()));
+    unlink(frame, t);
+    let release = |owned: Raw| {
+        // SAFETY: the frame owned it.
+        _ = unsafe { owned.try_release(t) || owned.release() };
+    };
+    // SAFETY: the variables are the first registers.
+    unsafe { frame.registers().get_unchecked(..variables) }.iter().rev().for_each(|variable| release(variable.0.get()));
+    release(frame.function);
+    t.frames.top = t.frames.top.with_addr(ptr::from_ref(frame).addr());
 }
 
 /// Moves the variables to the frame object, if anything else refers to that.

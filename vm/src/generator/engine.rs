@@ -15,7 +15,7 @@ use pyweft_objects::prelude::*;
 use pyweft_objects::{Raw, Tracer};
 
 use super::Generator;
-use crate::eval::{self, Opcode};
+use crate::eval;
 use crate::frame::{Exit, Frame, HeapFrame, Register, stack, with_frame_at};
 use crate::observe;
 
@@ -41,6 +41,14 @@ pub enum Outcome {
     /// Yielded by what it delegates to or awaits.
     Delegated(Value),
     Returned(Value),
+}
+
+impl Outcome {
+    #[inline(always)]
+    pub(crate) fn into_value(self) -> Value {
+        let (Outcome::Returned(value) | Outcome::Yielded(value) | Outcome::Delegated(value)) = self;
+        value
+    }
 }
 
 pub(crate) struct Suspended {
@@ -93,6 +101,11 @@ impl Suspended {
     pub(super) fn introduce(generator: &Ref<Generator>) {
         // SAFETY: the generator is new, so it has a frame and is this thread's.
         unsafe { &*generator.suspended.frame.load(Relaxed) }.generator.set(generator.as_value().raw());
+    }
+
+    #[inline(never)]
+    fn publish(&self, t: &Thread) {
+        t.publish_with(|tracer| self.trace_frame(tracer));
     }
 
     fn trace_frame(&self, tracer: &mut Tracer<'_>) {
@@ -172,12 +185,11 @@ impl Generator {
     fn pass_in(&self, frame: &Frame, sent: Value) {
         // SAFETY: `pc` is an instruction of the frame's code, whose last one does not fall through.
         let op = unsafe { &*frame.pc.get() };
-        match op.opcode() {
-            Opcode::Yield => {
-                frame.registers()[usize::from(op.a)].set(sent);
-                frame.pc.set(frame.pc.get().wrapping_add(1));
-            }
-            _ => self.suspended.sent.set(sent),
+        if op.yields() {
+            frame.registers()[usize::from(op.a)].set(sent);
+            frame.pc.set(frame.pc.get().wrapping_add(1));
+        } else {
+            self.suspended.sent.set(sent);
         }
     }
 
@@ -206,7 +218,7 @@ impl Generator {
         stack::unlink(frame, t);
         frame.caller.set(ptr::null());
         if this.as_value().is_shared() {
-            t.publish_with(|tracer| this.suspended.trace_frame(tracer));
+            this.suspended.publish(t);
         }
         this.suspended.state.store(state as u8, Release);
     }
@@ -222,7 +234,8 @@ impl Generator {
         unsafe {
             let suspended: &Suspended = &*ptr::from_ref(&Generator::of(frame).suspended);
             suspended.sent.clear();
-            let owned = HeapFrame::from_pointer(suspended.frame.swap(ptr::null_mut(), Relaxed));
+            let owned = HeapFrame::from_pointer(suspended.frame.load(Relaxed));
+            suspended.frame.store(ptr::null_mut(), Relaxed);
             suspended.state.store(State::Finished as u8, Release);
             owned.into_iter().for_each(|frame| frame.end(t));
         }
@@ -239,6 +252,17 @@ impl Generator {
             State::Finished => runtime_error("cannot reuse already awaited coroutine"),
             _ => recursion_error(""),
         }
+    }
+
+    /// `next`, with `None` for an end without a value.
+    #[inline]
+    pub(super) fn advance(this: &Ref<Generator>, t: &mut Thread) -> PyResult<Option<Value>> {
+        let is_entered = !t.frames.is_observed
+            && t.attachment.has_stack_room()
+            && Generator::enter(this, Value::NONE, Exit::Native, t).is_ok();
+        let outcome =
+            if is_entered { eval::run(None, t) } else { Generator::resume(this, Resumption::Send(Value::NONE), t) };
+        outcome?.into_item()
     }
 
     /// Runs it until it next stops. One that has finished returns `None` or raises what is thrown, unless it is a coroutine.
@@ -321,7 +345,7 @@ impl Generator {
             && let Some(frame) = Generator::claim(this, state)
         {
             let result = body(Some(frame));
-            t.publish_with(|tracer| this.suspended.trace_frame(tracer));
+            this.suspended.publish(t);
             this.suspended.state.store(state as u8, Release);
             return result;
         }

@@ -121,7 +121,7 @@ impl Generator {
     }
 
     fn __next__(this: &Ref<Self>, t: &mut Thread) -> PyResult<Option<Value>> {
-        Generator::resume(this, Resumption::Send(Value::NONE), t)?.into_item()
+        Generator::advance(this, t)
     }
 
     #[getter]

@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::Raw;
 use crate::builtins::tuple::{EXHAUSTED, reduce_iterator};
 use crate::prelude::*;
 
@@ -27,6 +28,15 @@ impl ListIterator {
         let item = self.list.get(position);
         self.position.store(if item.is_some() { position + 1 } else { EXHAUSTED }, Relaxed);
         item
+    }
+
+    /// Moves past the next item and gives it, if `accept`, which sees it uncounted or empty at the end, says yes.
+    #[inline(always)]
+    pub fn advance_if(&self, accept: impl FnOnce(Raw) -> bool) -> Option<Raw> {
+        let position = self.position.load(Relaxed);
+        let item = Some(self.list.peek(position)).filter(|item| accept(*item))?;
+        self.position.store(position.wrapping_add(1), Relaxed);
+        Some(item)
     }
 }
 

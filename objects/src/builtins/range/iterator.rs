@@ -49,6 +49,13 @@ impl RangeIterator {
         })
     }
 
+    /// As `advance`, if there is a next item and it is an inline integer.
+    #[inline(always)]
+    pub fn advance_inline(&self) -> Option<crate::Raw> {
+        let index = Some(self.index.load(Relaxed)).filter(|index| *index < self.length)?;
+        crate::Raw::from_int(self.item(index)).inspect(|_| self.index.store(index + 1, Relaxed))
+    }
+
     #[inline(always)]
     fn item(&self, index: i64) -> i64 {
         self.start.wrapping_add(index.wrapping_mul(self.step))

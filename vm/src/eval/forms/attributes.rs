@@ -1,0 +1,271 @@
+//! Attributes and methods. `fixed` is the name.
+//!
+//! A site that meets one class keeps that class's version and the attribute's slot in `data`. Others ask the thread's cache.
+
+use pyweft_objects::Fields;
+use pyweft_objects::builtins::{ClassMethod, Property, StaticMethod};
+use pyweft_objects::class::{Attribute, Binding, Load, Store};
+
+use super::calls;
+use super::prelude::*;
+
+const VERSION_SHIFT: u32 = 9;
+const IS_MEMBER: u64 = 1 << 8;
+/// Marks `data` as a place in a module's dictionary, and keeps it from matching a version.
+const IN_MODULE: u64 = 1 << (Type::VERSION_BITS + VERSION_SHIFT);
+
+/// What the thread knows of the instruction's name in the class of `object`, which is not inline.
+#[inline(always)]
+fn known(at: Site, object: Input, t: &Thread) -> Option<Attribute> {
+    t.cached_attribute(object.class()?, at.fixed()).copied()
+}
+
+/// The object's slots and `data`, if that describes the object's class.
+#[inline(always)]
+fn remembered<'a>(at: Site, object: Input) -> Option<(Fields<'a>, u64)> {
+    let data = at.op().data();
+    // SAFETY: `remember` puts a version there only for a class that has given the name a field.
+    (object.class()?.version() == data >> VERSION_SHIFT).then(|| (unsafe { Fields::of_plain(object.raw) }, data))
+}
+
+#[inline(always)]
+fn remember(op: &Op, attribute: &Attribute) {
+    let member = if attribute.store == Store::Member { IS_MEMBER } else { 0 };
+    op.set_data(attribute.version << VERSION_SHIFT | member | u64::from(attribute.field));
+}
+
+/// The attribute, uncounted, if it is in a slot or is the class's plain value. Otherwise empty.
+#[inline(always)]
+fn peek(object: Input, attribute: &Attribute) -> Raw {
+    match attribute.load {
+        // SAFETY: the class has given the name a field.
+        Load::Field => unsafe { Fields::of_plain(object.raw) }.peek(attribute.field.into()),
+        Load::Plain if !object.value().is_some_and(Value::has_moved_attributes) => attribute.value,
+        _ => Raw::EMPTY,
+    }
+}
+
+#[inline(never)]
+pub fn learn_to_load(at: Site, run: Run<'_>) -> Halt {
+    let (op, object) = (at.op(), at.b(ANY));
+    let Some(attribute) = known(at, object, run.t) else { return run.miss(at) };
+    let fallback = by_source!(B = op.b_source(), load::<B>);
+    op.specialize(fallback, || match attribute.load {
+        Load::Field if !peek(object, &attribute).is_empty() => {
+            remember(op, &attribute);
+            by_source!(B = op.b_source(), load_field::<B>)
+        }
+        _ => learn_module(at, object, attribute.load).unwrap_or(fallback),
+    });
+    fallback(at, run)
+}
+
+fn load_field<const B: u8>(at: Site, run: Run<'_>) -> Halt {
+    let object = at.b(B);
+    if let Some((fields, data)) = remembered(at, object)
+        && let value = fields.peek(usize::from(data as u8))
+        && !value.is_empty()
+    {
+        return run.produce_copy(at, value, Some(object));
+    }
+    learn_to_load(at, run)
+}
+
+fn load<const B: u8>(at: Site, run: Run<'_>) -> Halt {
+    let object = at.b(B);
+    match known(at, object, run.t).map_or(Raw::EMPTY, |attribute| peek(object, &attribute)) {
+        Raw::EMPTY => load_otherwise(at, run),
+        value => run.produce_copy(at, value, Some(object)),
+    }
+}
+
+#[inline(always)]
+fn learn_module(at: Site, object: Input, load: Load) -> Option<Form> {
+    let module = object.exact::<Module>().filter(|_| load == Load::Module)?;
+    // SAFETY: it is an interned name.
+    let place = module.dict.place_of(unsafe { at.fixed().payload() })?;
+    at.op().set_data(IN_MODULE | place as u64);
+    Some(load_from_module)
+}
+
+/// For a name that the class of modules, which never changes, does not have.
+fn load_from_module(at: Site, run: Run<'_>) -> Halt {
+    let (op, object) = (at.op(), at.b(ANY));
+    let place = (op.data() ^ IN_MODULE) as usize;
+    match object.exact::<Module>().map_or(Raw::EMPTY, |module| module.dict.peek_at(place, at.fixed())) {
+        Raw::EMPTY if op.has(Op::METHOD) => learn_method(at, run),
+        Raw::EMPTY => learn_to_load(at, run),
+        value => deliver(at, run, value, object),
+    }
+}
+
+/// Gives an uncounted attribute that needs no receiver to either kind of load.
+#[inline(always)]
+fn deliver(at: Site, run: Run<'_>, value: Raw, object: Input) -> Halt {
+    // SAFETY: it has been read from a counted slot.
+    if !unsafe { value.try_retain(run.t) } {
+        return run.miss(at);
+    }
+    let spent = object.spend();
+    let receiver = if at.op().has(Op::METHOD) { at.swap(at.op().a + 1, Raw::EMPTY) } else { Raw::EMPTY };
+    run.produce(at, value, [spent, receiver])
+}
+
+/// Gives an uncounted function, and the object as its receiver, to a load of a method.
+#[inline(always)]
+fn deliver_method(at: Site, run: Run<'_>, function: Raw, object: Input) -> Halt {
+    // SAFETY: the class keeps it alive.
+    if !unsafe { function.try_retain(run.t) } {
+        return run.miss(at);
+    }
+    let Some(receiver) = object.try_own(run.t) else {
+        // SAFETY: this undoes the increment above, so it takes no call.
+        unsafe { function.try_release(run.t) };
+        return run.miss(at);
+    };
+    let old = at.swap(at.op().a + 1, receiver.into_raw());
+    run.produce(at, function, [old])
+}
+
+/// Either kind of load, from a property, a dictionary, a class or a module.
+#[inline(never)]
+fn load_otherwise(at: Site, run: Run<'_>) -> Halt {
+    let (object, is_method) = (at.b(ANY), at.op().has(Op::METHOD));
+    let Some(attribute) = known(at, object, run.t) else { return run.miss(at) };
+    if attribute.load == Load::Descriptor && !is_method {
+        return load_property(at, run, attribute.value);
+    }
+    if let Some(class) = object.exact::<Type>().filter(|_| attribute.binding == Binding::Missing) {
+        let Some(&found) = run.t.cached_attribute(class, at.fixed()) else { return run.miss(at) };
+        // SAFETY: the class has the entry's version.
+        let (bound, unbound) =
+            unsafe { (found.value.exact_payload::<ClassMethod>(), found.value.exact_payload::<StaticMethod>()) };
+        return match (bound, unbound) {
+            (Some(method), _) if is_method => deliver_method(at, run, method.function.peek(), object),
+            (_, Some(method)) => deliver(at, run, method.function.peek(), object),
+            _ if found.needs_no_binding() => deliver(at, run, found.value, object),
+            _ => run.miss(at),
+        };
+    }
+    let own = match attribute.load {
+        Load::Module => object.exact::<Module>().and_then(|module| peek_name(&module.dict, at.fixed())),
+        _ if attribute.yields_to_instance() => peek_own(object.raw, at.fixed()),
+        _ => None,
+    };
+    match (own, attribute.load) {
+        (Some(Raw::EMPTY), Load::Method) if is_method => deliver_method(at, run, attribute.value, object),
+        (Some(Raw::EMPTY), Load::Plain) => deliver(at, run, attribute.value, object),
+        (Some(Raw::EMPTY) | None, _) => run.miss(at),
+        (Some(value), _) => deliver(at, run, value, object),
+    }
+}
+
+#[inline(never)]
+fn peek_name(dict: &Dict, name: Raw) -> Option<Raw> {
+    // SAFETY: it is an interned name.
+    dict.peek_plainly(&*unsafe { name.borrow() })
+}
+
+/// What the object's dictionary has under `name`, uncounted or empty. `None` if there is none, or telling is not easy.
+#[inline(always)]
+fn peek_own(object: Raw, name: Raw) -> Option<Raw> {
+    // SAFETY: the caller's input keeps the object alive, and that its dictionary.
+    peek_name(unsafe { object.borrow().peek_dict().exact_payload() }?, name)
+}
+
+#[inline(never)]
+fn load_property(at: Site, run: Run<'_>, descriptor: Raw) -> Halt {
+    // SAFETY: the class keeps it alive.
+    match unsafe { descriptor.exact_payload::<Property>() } {
+        Some(property) => calls::call_with_input(at, run, property.getter.peek()),
+        None => run.miss(at),
+    }
+}
+
+#[inline(never)]
+pub fn learn_method(at: Site, run: Run<'_>) -> Halt {
+    let (op, object) = (at.op(), at.b(ANY));
+    let Some(attribute) = known(at, object, run.t) else { return run.miss(at) };
+    let fallback = by_source!(B = op.b_source(), load_method::<B>);
+    op.specialize(fallback, || learn_module(at, object, attribute.load).unwrap_or(fallback));
+    fallback(at, run)
+}
+
+fn load_method<const B: u8>(at: Site, run: Run<'_>) -> Halt {
+    let object = at.b(B);
+    let Some(attribute) = known(at, object, run.t) else { return run.miss(at) };
+    if attribute.load == Load::Method && !object.value().is_some_and(Value::has_moved_attributes) {
+        return deliver_method(at, run, attribute.value, object);
+    }
+    load_callable(at, run)
+}
+
+#[inline(never)]
+fn load_callable(at: Site, run: Run<'_>) -> Halt {
+    let object = at.b(ANY);
+    match known(at, object, run.t).map_or(Raw::EMPTY, |attribute| peek(object, &attribute)) {
+        Raw::EMPTY => load_otherwise(at, run),
+        value => deliver(at, run, value, object),
+    }
+}
+
+/// As a load of a method, but looks only in the class.
+pub fn load_special(at: Site, run: Run<'_>) -> Halt {
+    let object = at.b(ANY);
+    match known(at, object, run.t) {
+        Some(attribute) if attribute.binding == Binding::Method => deliver_method(at, run, attribute.value, object),
+        _ => run.miss(at),
+    }
+}
+
+#[inline(never)]
+pub fn learn_to_store(at: Site, run: Run<'_>) -> Halt {
+    let (op, object) = (at.op(), at.b(ANY));
+    if let Some(attribute) = known(at, object, run.t) {
+        op.specialize(store, || {
+            if attribute.store == Store::Slow {
+                return store;
+            }
+            remember(op, &attribute);
+            choose!(B = op.b_source(), [KEEP; ANY], by_source!(C = op.c_source(), store_field::<B, C>))
+        });
+    }
+    store(at, run)
+}
+
+fn store_field<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
+    let object = at.b(B);
+    match remembered(at, object) {
+        Some((fields, data)) => set(at, run, (object, fields), (data as u8, data & IS_MEMBER != 0), at.c(C)),
+        None => learn_to_store(at, run),
+    }
+}
+
+#[inline(never)]
+fn store(at: Site, run: Run<'_>) -> Halt {
+    let object = at.b(ANY);
+    let Some(attribute) = known(at, object, run.t).filter(|attribute| attribute.store != Store::Slow) else {
+        return run.miss(at);
+    };
+    // SAFETY: the class has given the name a field.
+    let fields = unsafe { Fields::of_plain(object.raw) };
+    set(at, run, (object, fields), (attribute.field, attribute.store == Store::Member), at.c(ANY))
+}
+
+#[inline(always)]
+fn set(
+    at: Site,
+    run: Run<'_>,
+    (object, fields): (Input, Fields<'_>),
+    (field, is_member): (u8, bool),
+    value: Input,
+) -> Halt {
+    if fields.can_set_locally(field.into(), is_member)
+        && let Some(value) = value.try_own(run.t)
+    {
+        // SAFETY: it has said yes.
+        let old = unsafe { fields.set_locally(field.into(), is_member, value) };
+        return run.leave(at, at.next(), [old, object.spend()]);
+    }
+    run.miss(at)
+}

@@ -1,0 +1,166 @@
+//! Comparisons and conditional jumps. In a jump, `a` says when it is taken.
+
+use super::arithmetic::real;
+use super::prelude::*;
+
+/// The orders of two values, as bits of a set.
+pub const LESS: u8 = 1;
+pub const EQUAL: u8 = 2;
+pub const GREATER: u8 = 4;
+
+pub fn jump(at: Site, run: Run<'_>) -> Halt {
+    run.go(at.target())
+}
+
+pub fn choose_jump_if(op: &Op) -> Form {
+    choose!(WHEN = op.a as u8, [0; 1], choose!(B = op.b_source(), [KEEP, TAKE; ANY], jump_if::<WHEN, B>))
+}
+
+fn jump_if<const WHEN: u8, const B: u8>(at: Site, run: Run<'_>) -> Halt {
+    let input = at.b(B);
+    if input.raw == Raw::from_bool(WHEN == 0) {
+        return run.go(at.next());
+    } else if input.raw == Raw::from_bool(WHEN != 0) {
+        return run.go(at.target());
+    }
+    let Some(truth) = input.value().and_then(Value::plain_truth) else { return run.miss(at) };
+    run.branch(at, truth == (WHEN != 0), [input.spend()])
+}
+
+pub fn not(at: Site, run: Run<'_>) -> Halt {
+    let input = at.b(ANY);
+    let Some(truth) = input.value().and_then(Value::plain_truth) else { return run.miss(at) };
+    run.produce(at, Raw::from_bool(!truth), [input.spend()])
+}
+
+pub fn choose_jump_if_is(op: &Op) -> Form {
+    choose!(
+        WHEN = op.a as u8,
+        [0; 1],
+        match (op.b_source(), op.c_source()) {
+            (KEEP, CONSTANT) => jump_if_is::<WHEN, KEEP, CONSTANT> as Form,
+            (TAKE, CONSTANT) => jump_if_is::<WHEN, TAKE, CONSTANT>,
+            _ => jump_if_is::<WHEN, ANY, ANY>,
+        }
+    )
+}
+
+fn jump_if_is<const WHEN: u8, const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
+    let (left, right) = (at.b(B), at.c(C));
+    if left.raw.is_empty() || (C != CONSTANT && right.raw.is_empty()) {
+        return run.miss(at);
+    }
+    run.branch(at, (left.raw == right.raw) == (WHEN != 0), [left.spend(), right.spend()])
+}
+
+/// `a = (b is c) == data`
+pub fn is(at: Site, run: Run<'_>) -> Halt {
+    let (left, right) = (at.b(ANY), at.c(ANY));
+    if left.raw.is_empty() || right.raw.is_empty() {
+        return run.miss(at);
+    }
+    let truth = u64::from(left.raw == right.raw) == at.op().data();
+    run.produce(at, Raw::from_bool(truth), [left.spend(), right.spend()])
+}
+
+pub fn jump_if_in(at: Site, run: Run<'_>) -> Halt {
+    if at.b(ANY).raw.is_empty() || at.c(ANY).raw.is_empty() {
+        return run.miss(at);
+    }
+    match contains(at, run.t) {
+        Ok(is_in) if is_in == (at.op().a != 0) => run.resume(at.target()),
+        Ok(_) => run.resume(at.next()),
+        Err(raised) => run.raise(raised),
+    }
+}
+
+#[inline(never)]
+fn contains(at: Site, t: &mut Thread) -> PyResult<bool> {
+    at.save();
+    let (item, container) = (at.b(ANY).own(), at.c(ANY).own());
+    item.zip(container).map_or(Ok(false), |(item, container)| container.contains(&item, t))
+}
+
+/// `a` is the set of orders in which it jumps.
+pub fn choose_jump_if_order(op: &Op) -> Form {
+    const AT_MOST: u8 = LESS | EQUAL;
+    const UNEQUAL: u8 = LESS | GREATER;
+    const AT_LEAST: u8 = EQUAL | GREATER;
+    choose!(
+        ORDERS = op.a as u8,
+        [LESS, EQUAL, GREATER, AT_MOST, UNEQUAL; AT_LEAST],
+        match (op.b_source(), op.c_source()) {
+            (KEEP | TAKE, KEEP | TAKE) => jump_if_integers::<ORDERS, KEEP> as Form,
+            (KEEP | TAKE, INTEGER) => jump_if_integers::<ORDERS, INTEGER>,
+            _ => jump_if_order,
+        }
+    )
+}
+
+fn jump_if_integers<const ORDERS: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
+    let (left, right) = (at.b(KEEP).raw.bits() as i64, at.c(C).raw.bits() as i64);
+    if left & right & 1 == 0 {
+        return jump_if_order(at, run);
+    }
+    let holds = match (ORDERS & LESS != 0, ORDERS & EQUAL != 0, ORDERS & GREATER != 0) {
+        (true, false, false) => left < right,
+        (true, true, _) => left <= right,
+        (true, _, true) => left != right,
+        (_, true, false) => left == right,
+        (_, true, true) => left >= right,
+        _ => left > right,
+    };
+    run.branch(at, holds, [])
+}
+
+#[inline(never)]
+fn jump_if_order(at: Site, run: Run<'_>) -> Halt {
+    let (left, right, orders) = (at.b(ANY), at.c(ANY), at.op().a as u8);
+    if let Some(order) = order_of_numbers(left.raw, right.raw) {
+        return run.branch(at, orders & order != 0, []);
+    }
+    jump_if_text_order(at, run)
+}
+
+#[inline(never)]
+fn jump_if_text_order(at: Site, run: Run<'_>) -> Halt {
+    let (left, right, orders) = (at.b(ANY), at.c(ANY), at.op().a as u8);
+    let Some(order) = order_of_texts(left, right, orders) else { return run.miss(at) };
+    run.branch(at, orders & order != 0, [left.spend(), right.spend()])
+}
+
+/// `data` is the set of orders that make it true.
+pub fn compare(at: Site, run: Run<'_>) -> Halt {
+    let (left, right, orders) = (at.b(ANY), at.c(ANY), at.op().data() as u8);
+    let Some(order) = order_of_numbers(left.raw, right.raw).or_else(|| order_of_texts(left, right, orders)) else {
+        return run.miss(at);
+    };
+    run.produce(at, Raw::from_bool(orders & order != 0), [left.spend(), right.spend()])
+}
+
+/// No inline float is a NaN, so inline numbers always have an order.
+#[inline(always)]
+fn order_of_numbers(left: Raw, right: Raw) -> Option<u8> {
+    let (is_at_least, is_greater) = if left.is_int() && right.is_int() {
+        (left.int() >= right.int(), left.int() > right.int())
+    } else {
+        let (left, right) = (real(left)?, real(right)?);
+        (left >= right, left > right)
+    };
+    Some(LESS << (u8::from(is_at_least) + u8::from(is_greater)))
+}
+
+/// If `orders` does not tell less from greater, neither does this.
+#[inline(always)]
+fn order_of_texts(left: Input, right: Input, orders: u8) -> Option<u8> {
+    let (first, second) = (left.exact::<Str>()?.as_bytes(), right.exact::<Str>()?.as_bytes());
+    Some(if left.raw == right.raw {
+        EQUAL
+    } else if (orders == EQUAL || orders == LESS | GREATER)
+        && (first.len() != second.len() || first.first() != second.first())
+    {
+        LESS
+    } else {
+        LESS << (first.cmp(second) as i8 + 1)
+    })
+}

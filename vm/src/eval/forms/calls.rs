@@ -1,0 +1,431 @@
+//! Calls and returns. The callable is in `b`, and `c` arguments follow it, in a method's call after the receiver's register.
+
+use pyweft_objects::BoundMethod;
+use pyweft_objects::native::{Builtin, Owner};
+
+use super::generators;
+use super::prelude::*;
+use crate::eval::Linked;
+use crate::frame::{Exit, Frame, HeapFrame, stack};
+use crate::{Code, Function, Generator, call};
+
+/// In place of a number of arguments that the form is made for.
+const MANY: u8 = u8::MAX;
+
+pub fn choose(op: &Op) -> Form {
+    choose!(
+        COUNT = op.c.min(MANY.into()) as u8,
+        [0, 1, 2, 3, 4; MANY],
+        if op.has(Op::METHOD) { call_function::<COUNT, true> as Form } else { call_function::<COUNT, false> }
+    )
+}
+
+/// The register of the first argument, which may be the receiver, and how many there are.
+#[inline(always)]
+fn arguments(at: Site) -> (usize, usize) {
+    let (base, count) = (usize::from(at.op().b), usize::from(at.op().c));
+    match at.op().has(Op::METHOD) {
+        false => (base + 1, count),
+        true if at.register(base + 1).raw.is_empty() => (base + 2, count),
+        true => (base + 1, count + 1),
+    }
+}
+
+/// A Python function whose code has run before.
+#[derive(Clone, Copy)]
+struct Callee<'a> {
+    raw: Raw,
+    function: &'a Function,
+    code: Raw,
+    linked: &'a Linked,
+}
+
+impl<'a> Callee<'a> {
+    /// `raw` is empty or is kept alive.
+    #[inline(always)]
+    fn of(raw: Raw) -> Option<Callee<'a>> {
+        // SAFETY: a function's code is a `Code` that it keeps alive.
+        unsafe {
+            let function = raw.exact_payload::<Function>()?;
+            let code = function.peek_code();
+            Some(Callee { raw, function, code, linked: code.payload::<Code>().linked.get()? })
+        }
+    }
+
+    /// The defaults that fill its parameters after `count` arguments, if they do. Count them before anything is dropped.
+    #[inline(always)]
+    fn defaults_after(self, count: usize) -> Option<&'a [Value]> {
+        let missing = usize::from(self.linked.plain_arity?).checked_sub(count)?;
+        if missing == 0 {
+            return Some(&[]);
+        }
+        // SAFETY: the slot is counted.
+        let defaults = unsafe { self.function.defaults.peek().exact_payload::<Tuple>() }?.items();
+        Some(&defaults[defaults.len().checked_sub(missing)?..])
+    }
+
+    /// Counts a new frame, if there is room for it. It is a form's last guard.
+    #[inline(always)]
+    fn admit(self, t: &Thread) -> bool {
+        stack::has_room(self.linked, t) && t.attachment.enter_frame()
+    }
+
+    /// Starts the frame that has been admitted, taking over a reference to the function.
+    /// The caller writes the first `filled` registers.
+    #[inline(always)]
+    fn push(self, filled: usize, t: &mut Thread) -> Site {
+        // SAFETY: it is a function, and there is room.
+        let frame = unsafe {
+            let function = std::mem::transmute::<Raw, Ref<Function>>(self.raw);
+            stack::reserve_unchecked(function, self.code, self.linked, (filled, false), t)
+        };
+        stack::link(frame, t);
+        Site::of(frame)
+    }
+
+    /// As `push`, for the call `at`.
+    #[inline(always)]
+    fn start(self, at: Site, filled: usize, t: &mut Thread) -> Site {
+        at.save();
+        let entry = self.push(filled, t);
+        entry.frame().result.set(at.op().a);
+        entry
+    }
+
+    /// Runs the frame, past its first instruction unless there is something to poll for.
+    #[inline(always)]
+    fn begin(self, entry: Site, run: Run<'_>) -> Halt {
+        if self.linked.has_cells || run.t.attachment.has_requests() {
+            return set_up(entry, run);
+        }
+        run.go(entry.next())
+    }
+}
+
+#[inline(never)]
+fn set_up(entry: Site, run: Run<'_>) -> Halt {
+    call::set_up_cells(entry.frame());
+    run.go(entry)
+}
+
+/// Moves `count` arguments to the first registers of a new frame.
+#[inline(always)]
+fn pass(at: Site, (first, count): (usize, usize), entry: Site) {
+    for index in 0..count {
+        // SAFETY: the frame has a register for each. Volatile, or this becomes a call to `memcpy` for a few words.
+        unsafe { entry.place(index).write_volatile(at.swap(first + index, Raw::EMPTY)) };
+    }
+}
+
+#[inline(always)]
+fn pass_copies(values: &[Value], first: usize, entry: Site) {
+    for (index, value) in (first..).zip(values) {
+        // SAFETY: the frame has a register for each.
+        unsafe { entry.place(index).write(value.clone().into_raw()) };
+    }
+}
+
+/// Starts a frame for native code, if `function` takes just these arguments.
+#[inline(always)]
+pub fn start_directly(function: &Value, arguments: &[Value], t: &mut Thread) -> bool {
+    let fits = |callee: &Callee<'_>| callee.linked.direct_arity as usize == arguments.len() && callee.admit(t);
+    let Some(callee) = Callee::of(function.raw()).filter(fits) else { return false };
+    std::mem::forget(function.clone());
+    let entry = callee.push(arguments.len(), t);
+    entry.frame().exit.set(Exit::Native);
+    pass_copies(arguments, 0, entry);
+    if callee.linked.has_cells {
+        call::set_up_cells(entry.frame());
+    }
+    true
+}
+
+fn call_function<const COUNT: u8, const METHOD: bool>(at: Site, run: Run<'_>) -> Halt {
+    let base = usize::from(at.op().b);
+    let count = if COUNT == MANY { usize::from(at.op().c) } else { usize::from(COUNT) };
+    match METHOD {
+        true if at.register(base + 1).raw.is_empty() => enter(at, run, (base + 2, count)),
+        _ => enter(at, run, (base + 1, count + usize::from(METHOD))),
+    }
+}
+
+#[inline(always)]
+fn enter(at: Site, run: Run<'_>, (first, count): (usize, usize)) -> Halt {
+    match Callee::of(at.b(KEEP).raw) {
+        Some(callee) if callee.linked.direct_arity == count as u32 => {
+            if !callee.admit(run.t) {
+                return run.miss(at);
+            }
+            at.b(TAKE).spend();
+            let entry = callee.start(at, count, run.t);
+            pass(at, (first, count), entry);
+            callee.begin(entry, run)
+        }
+        _ => learn(at, run),
+    }
+}
+
+#[inline(never)]
+fn learn(at: Site, run: Run<'_>) -> Halt {
+    let (op, callee) = (at.op(), at.b(KEEP));
+    let form: Form = match (Callee::of(callee.raw), callee.class()) {
+        (Some(function), _) if function.linked.is_resumable => call_generator,
+        (Some(function), _) if function.linked.direct_arity as usize == arguments(at).1 => {
+            op.specialize(learn, || choose(op));
+            return call_with_defaults(at, run);
+        }
+        (Some(_), _) => call_with_defaults,
+        (_, Some(class)) if class.payload_class().is(Builtin::class()) => match op.can_change() {
+            true => learn_builtin(at),
+            false => call_builtin,
+        },
+        _ if callee.exact::<BoundMethod>().is_some() => call_bound_method,
+        (_, Some(class)) if class.payload_class().is(Type::class()) => call_class,
+        _ => return run.miss(at),
+    };
+    op.specialize(learn, || form);
+    form(at, run)
+}
+
+#[inline(never)]
+fn call_with_defaults(at: Site, run: Run<'_>) -> Halt {
+    let Some(callee) = Callee::of(at.b(KEEP).raw).filter(|callee| !callee.linked.is_resumable) else {
+        return learn(at, run);
+    };
+    let (first, count) = arguments(at);
+    let Some(defaults) = callee.defaults_after(count).filter(|_| callee.admit(run.t)) else { return run.miss(at) };
+    at.b(TAKE).spend();
+    let entry = callee.start(at, count, run.t);
+    pass(at, (first, count), entry);
+    pass_copies(defaults, count, entry);
+    callee.begin(entry, run)
+}
+
+/// Calls an uncounted function with input `b` as its one argument.
+#[inline(always)]
+pub fn call_with_input(at: Site, run: Run<'_>, function: Raw) -> Halt {
+    let Some(callee) = Callee::of(function).filter(|callee| callee.linked.direct_arity == 1 && callee.admit(run.t))
+    else {
+        return run.miss(at);
+    };
+    // SAFETY: it has been read from a counted slot.
+    std::mem::forget(unsafe { function.to_owned() });
+    let entry = callee.start(at, 0, run.t);
+    entry.swap(0_usize, Raw::from_owned(at.b(ANY).own()));
+    callee.begin(entry, run)
+}
+
+/// Starts `callee`, which is uncounted, with `receiver` before the arguments, and drops what was called.
+#[inline(always)]
+fn start_with_receiver(at: Site, callee: Callee<'_>, (receiver, defaults): (Value, &[Value]), t: &mut Thread) -> Site {
+    // SAFETY: what was called keeps it alive.
+    std::mem::forget(unsafe { callee.raw.to_owned() });
+    let (first, count) = arguments(at);
+    let entry = callee.start(at, 0, t);
+    entry.swap(0_usize, receiver.into_raw());
+    for index in 0..count {
+        // SAFETY: as in `pass`.
+        unsafe { entry.place(index + 1).write_volatile(at.swap(first + index, Raw::EMPTY)) };
+    }
+    pass_copies(defaults, count + 1, entry);
+    // SAFETY: the register owned it. A finaliser that this sets off runs at the frame's first poll.
+    unsafe { at.b(TAKE).spend().release() };
+    entry
+}
+
+/// The function and its defaults, if a frame for it with one more argument has been admitted.
+#[inline(always)]
+fn admit_with_receiver<'a>(at: Site, function: Raw, t: &Thread) -> Option<(Callee<'a>, &'a [Value])> {
+    let callee = Callee::of(function).filter(|callee| !callee.linked.is_resumable)?;
+    Some((callee, callee.defaults_after(arguments(at).1 + 1)?)).filter(|_| callee.admit(t))
+}
+
+fn call_bound_method(at: Site, run: Run<'_>) -> Halt {
+    let Some(method) = at.b(KEEP).exact::<BoundMethod>() else { return learn(at, run) };
+    let Some((callee, defaults)) = admit_with_receiver(at, method.function.raw(), run.t) else { return run.miss(at) };
+    let entry = start_with_receiver(at, callee, (method.receiver.clone(), defaults), run.t);
+    callee.begin(entry, run)
+}
+
+fn call_class(at: Site, run: Run<'_>) -> Halt {
+    let called = at.b(KEEP);
+    let Some(class) = called.value().and_then(Value::downcast::<Type>).map(|class| &**class) else {
+        return learn(at, run);
+    };
+    if !class.is_heap_class() {
+        let result = call_natively(at, run.t, |class, args, t| class.call_with(args, t));
+        return run.finish(at, result);
+    }
+    let Some((callee, defaults)) = admit_with_receiver(at, class.peek_plain_initializer(run.t), run.t) else {
+        return run.miss(at);
+    };
+    let instance = class.blank_instance();
+    let waiting = instance.clone().into_raw();
+    let entry = start_with_receiver(at, callee, (instance, defaults), run.t);
+    at.swap(at.op().b, waiting);
+    entry.frame().exit.set(Exit::Initializer);
+    entry.frame().instance.set(at.op().b);
+    callee.begin(entry, run)
+}
+
+fn call_generator(at: Site, run: Run<'_>) -> Halt {
+    let Some(callee) = Callee::of(at.b(KEEP).raw).filter(|callee| callee.linked.is_resumable) else {
+        return learn(at, run);
+    };
+    if callee.linked.plain_arity.map(usize::from) != Some(arguments(at).1) {
+        return run.miss(at);
+    }
+    let result = make_generator(at, (callee.code, callee.linked), run.t);
+    run.finish(at, result)
+}
+
+#[inline(never)]
+fn make_generator(at: Site, (code, linked): (Raw, &Linked), t: &mut Thread) -> PyResult<Value> {
+    at.save();
+    // SAFETY: the register owned a function, which has or has had that code.
+    let frame = unsafe {
+        let function = std::mem::transmute::<Raw, Ref<Function>>(at.b(TAKE).spend());
+        HeapFrame::new(function, &*std::ptr::from_ref(&code).cast(), linked)?
+    };
+    pass(at, arguments(at), Site::of(&frame));
+    if linked.has_cells {
+        call::set_up_cells(&frame);
+    }
+    Generator::create(frame, t)
+}
+
+/// The commonest built-ins have forms of their own. They are immortal, and `data` is the one that was seen.
+fn learn_builtin(at: Site) -> Form {
+    let called = at.b(KEEP);
+    let Some(builtin) = called.value().filter(|called| called.is_immortal()).and_then(Value::downcast::<Builtin>)
+    else {
+        return call_builtin;
+    };
+    match (builtin.definition.signature.owner, builtin.name(), arguments(at).1, at.op().has(Op::METHOD)) {
+        (Owner::Module("builtins"), "len", 1, false) => remember(at, LENGTH, call_len),
+        (Owner::Module("builtins"), "isinstance", 2, false) => remember(at, IS_INSTANCE, call_isinstance),
+        (Owner::Class(class), "append", 2, true) if class == List::CLASS && at.op().c == 1 => {
+            remember(at, APPEND, call_append)
+        }
+        _ => call_builtin,
+    }
+}
+
+/// Added to the address in `data`, so that a form never takes another's built-in for its own.
+const LENGTH: u64 = 0;
+const IS_INSTANCE: u64 = 1 << 62;
+const APPEND: u64 = 1 << 63;
+
+fn remember(at: Site, tag: u64, form: Form) -> Form {
+    at.op().set_data(at.b(KEEP).raw.to_word() ^ tag);
+    form
+}
+
+#[inline(always)]
+fn is_remembered(at: Site, tag: u64) -> bool {
+    let called = at.b(KEEP).raw;
+    called.is_object() && called.to_word() ^ tag == at.op().data()
+}
+
+fn call_len(at: Site, run: Run<'_>) -> Halt {
+    let register = at.op().b + 1;
+    let len = at.register(register).value().and_then(Value::plain_len).and_then(|len| Raw::from_int(len as i64));
+    let Some(len) = len.filter(|_| is_remembered(at, LENGTH)) else { return call_builtin(at, run) };
+    at.b(TAKE).spend();
+    run.produce(at, len, [at.swap(register, Raw::EMPTY)])
+}
+
+fn call_isinstance(at: Site, run: Run<'_>) -> Halt {
+    let (object, class) = (at.op().b + 1, at.op().b + 2);
+    let is_exact = at.register(object).value().is_some_and(|it| it.class().as_value().raw() == at.register(class).raw);
+    if !is_exact || !is_remembered(at, IS_INSTANCE) {
+        return call_builtin(at, run);
+    }
+    at.b(TAKE).spend();
+    run.produce(at, Raw::TRUE, [at.swap(object, Raw::EMPTY), at.swap(class, Raw::EMPTY)])
+}
+
+fn call_append(at: Site, run: Run<'_>) -> Halt {
+    let (list, item) = (at.op().b + 1, at.op().b + 2);
+    // SAFETY: the register owned it.
+    let take = |_: &Thread| unsafe { at.swap(item, Raw::EMPTY).into_owned() };
+    if !is_remembered(at, APPEND) || at.register(list).exact::<List>().and_then(|it| it.try_push(run.t, take)).is_none()
+    {
+        return call_builtin(at, run);
+    }
+    at.b(TAKE).spend();
+    run.produce(at, Raw::NONE, [at.swap(list, Raw::EMPTY)])
+}
+
+#[inline(never)]
+fn call_builtin(at: Site, run: Run<'_>) -> Halt {
+    match at.b(KEEP).value().and_then(Value::downcast::<Builtin>).map(|builtin| builtin.is_callable()) {
+        Some(true) => {
+            // SAFETY: that has just been checked.
+            let result =
+                call_natively(at, run.t, |called, args, t| unsafe { called.raw().payload::<Builtin>() }.call(args, t));
+            run.finish(at, result)
+        }
+        Some(false) => run.miss(at),
+        None => learn(at, run),
+    }
+}
+
+/// Lends the callable, which is not empty, and the arguments, and drops them.
+#[inline(never)]
+fn call_natively(
+    at: Site,
+    t: &mut Thread,
+    call: impl FnOnce(&Value, Args<'_>, &mut Thread) -> PyResult<Value>,
+) -> PyResult<Value> {
+    let (first, count) = arguments(at);
+    at.save();
+    if (first..first + count).any(|index| at.register(index).raw.is_empty()) {
+        return Err(crate::general::malformed());
+    }
+    // SAFETY: they are temporaries, each of which owns a value, and only the frame's own instructions change those.
+    unsafe {
+        let values = std::slice::from_raw_parts(at.place(first).cast(), count);
+        let result = call(&*at.place(at.op().b).cast(), Args::positional_only(values), t)?;
+        at.b(TAKE).spend().release();
+        for index in first..first + count {
+            at.swap(index, Raw::EMPTY).release();
+        }
+        Ok(result)
+    }
+}
+
+/// `c` is the number of variables.
+pub fn choose_return(op: &Op) -> Form {
+    by_source!(B = op.b_source(), return_value::<B>)
+}
+
+fn return_value<const B: u8>(at: Site, run: Run<'_>) -> Halt {
+    let (frame, result) = (at.frame(), at.b(B).raw);
+    let exit = frame.exit.get();
+    let is_expected = exit == Exit::Call || exit == Exit::Native || (exit == Exit::Initializer && result == Raw::NONE);
+    if !is_expected || !stack::is_plain(frame) || result.is_empty() {
+        return return_otherwise(at, run);
+    }
+    // Nothing else can see the frame, so even a variable's value can be moved out.
+    let value = Raw::from_owned(at.b(if B == KEEP { TAKE } else { B }).own());
+    let (to, instance) = (frame.result.get(), frame.instance.get());
+    // SAFETY: it is the running frame and is plain, and the compiler has emptied its temporaries.
+    unsafe { stack::pop_plain(frame, usize::from(at.op().c), run.t) };
+    if exit == Exit::Native {
+        return run.halt(Halt::Returned, value);
+    }
+    let caller = Site::running(run.t);
+    let value = if exit == Exit::Initializer { caller.swap(instance, Raw::EMPTY) } else { value };
+    // SAFETY: the register owned it.
+    unsafe { caller.swap(to, value).release() };
+    run.resume(caller.next())
+}
+
+#[inline(never)]
+fn return_otherwise(at: Site, run: Run<'_>) -> Halt {
+    let frame: &Frame = at.frame();
+    let Some(value) = at.b(ANY).own().map(Value::into_raw) else { return run.miss(at) };
+    at.save();
+    if frame.generator.get().is_empty() { run.halt(Halt::Return, value) } else { generators::finish(at, run, value) }
+}

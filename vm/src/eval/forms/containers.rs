@@ -1,0 +1,165 @@
+//! Subscripts, and building and unpacking sequences.
+
+use super::prelude::*;
+
+#[inline(never)]
+pub fn learn_to_get(at: Site, run: Run<'_>) -> Halt {
+    let (op, object) = (at.op(), at.b(ANY));
+    let is_index = at.c(ANY).raw.is_int();
+    macro_rules! indexed {
+        ($form:ident) => {
+            by_source!(B = op.b_source(), choose!(C = op.c_source(), [INTEGER; KEEP], $form::<B, C>))
+        };
+    }
+    let form = match object {
+        _ if is_index && object.exact::<List>().is_some() => indexed!(get_from_list),
+        _ if is_index && object.exact::<Tuple>().is_some() => indexed!(get_from_tuple),
+        _ if is_index && object.exact::<Str>().is_some() => indexed!(get_from_text),
+        _ if object.exact::<Dict>().is_some() => {
+            choose!(B = op.b_source(), [KEEP, TAKE; ANY], by_source!(C = op.c_source(), get_from_dict::<B, C>))
+        }
+        _ => return run.miss(at),
+    };
+    op.specialize(learn_to_get, || form);
+    form(at, run)
+}
+
+/// The position that an inline integer stands for, which may be out of range.
+#[inline(always)]
+fn position(index: Raw, len: impl FnOnce() -> usize) -> usize {
+    let index = index.int();
+    (if index < 0 { index + len() as i64 } else { index }) as usize
+}
+
+fn get_from_list<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
+    let (object, index) = (at.b(B), at.c(C).raw);
+    let Some(list) = object.exact::<List>().filter(|_| index.is_int()) else { return learn_to_get(at, run) };
+    run.produce_copy(at, list.peek(position(index, || list.len())), Some(object))
+}
+
+fn get_from_tuple<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
+    let (object, index) = (at.b(B), at.c(C).raw);
+    let Some(tuple) = object.exact::<Tuple>().filter(|_| index.is_int()) else { return learn_to_get(at, run) };
+    let Some(item) = tuple.items().get(position(index, || tuple.items().len())) else { return run.miss(at) };
+    run.produce_copy(at, item.raw(), Some(object))
+}
+
+fn get_from_text<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
+    let (object, index) = (at.b(B), at.c(C).raw);
+    let Some(text) = object.exact::<Str>().filter(|_| index.is_int()) else { return learn_to_get(at, run) };
+    match text.as_bytes().get(position(index, || text.as_bytes().len())).filter(|_| text.is_ascii()) {
+        Some(byte) => run.produce(at, Str::from_ascii_char(*byte).into_value().into_raw(), [object.spend()]),
+        None => run.miss(at),
+    }
+}
+
+fn get_from_dict<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
+    let (object, key) = (at.b(B), at.c(C));
+    let Some(dict) = object.exact::<Dict>() else { return learn_to_get(at, run) };
+    match key.value().and_then(|key| dict.peek_plainly(key)) {
+        // SAFETY: it has been read from a counted slot.
+        Some(value) if unsafe { value.try_retain(run.t) } => run.produce(at, value, [object.spend(), key.spend()]),
+        _ => run.miss(at),
+    }
+}
+
+/// `a[b] = c`
+pub fn choose_set_item(op: &Op) -> Form {
+    choose!(B = op.b_source(), [KEEP, TAKE; CONSTANT], by_source!(C = op.c_source(), set_item::<B, C>))
+}
+
+fn set_item<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
+    let (object, index) = (at.a(), at.b(B).raw);
+    if let Some(list) = object.exact::<List>().filter(|_| index.is_int())
+        && let Some(old) = list.try_replace(position(index, || list.len()), run.t, |t| at.c(C).try_own(t))
+    {
+        return run.leave(at, at.next(), [old.into_raw(), object.spend()]);
+    }
+    set_item_otherwise(at, run)
+}
+
+#[inline(never)]
+fn set_item_otherwise(at: Site, run: Run<'_>) -> Halt {
+    if at.a().raw.is_empty() || at.b(ANY).raw.is_empty() || at.c(ANY).raw.is_empty() {
+        return run.miss(at);
+    }
+    let result = assign_item(at, run.t);
+    run.conclude(at, result)
+}
+
+#[inline(never)]
+fn assign_item(at: Site, t: &mut Thread) -> PyResult<()> {
+    at.save();
+    let index = at.b(ANY).raw;
+    if let Some(list) = at.a().exact::<List>().filter(|_| index.is_int()) {
+        let value = at.c(ANY).own().unwrap_or(Value::NONE);
+        let replaced = list.lock(t).replace(position(index, || list.len()), value);
+        // SAFETY: the register owned it.
+        unsafe { at.a().spend().release() };
+        return replaced.map(drop).map_err(|_| index_error("list assignment index out of range"));
+    }
+    let [object, key, value] =
+        [at.a().own(), at.b(ANY).own(), at.c(ANY).own()].map(|input| input.unwrap_or(Value::NONE));
+    match object.exact::<Dict>() {
+        Some(dict) => dict.insert(key, value, t).map(drop),
+        None => object.set_item(&key, value, t),
+    }
+}
+
+/// `a.append(b)`
+pub fn choose_append(op: &Op) -> Form {
+    choose!(B = op.b_source(), [KEEP, TAKE; ANY], append::<B>)
+}
+
+fn append<const B: u8>(at: Site, run: Run<'_>) -> Halt {
+    match at.register(at.op().a).exact::<List>().and_then(|list| list.try_push(run.t, |t| at.b(B).try_own(t))) {
+        Some(()) => run.go(at.next()),
+        None => run.miss(at),
+    }
+}
+
+/// Takes the `c` temporaries from `b` on.
+#[inline(always)]
+fn take_run(at: Site) -> impl ExactSizeIterator<Item = Value> {
+    let first = usize::from(at.op().b);
+    // SAFETY: each register owned its value.
+    (first..first + usize::from(at.op().c))
+        .map(move |index| unsafe { at.swap(index, Raw::EMPTY).into_owned() }.unwrap_or(Value::NONE))
+}
+
+pub fn build<const IS_LIST: bool>(at: Site, run: Run<'_>) -> Halt {
+    let result = sequence::<IS_LIST>(at);
+    run.finish(at, result)
+}
+
+#[inline(never)]
+fn sequence<const IS_LIST: bool>(at: Site) -> PyResult<Value> {
+    at.save();
+    if IS_LIST { List::new(take_run(at)).map(Value::from) } else { Tuple::new(take_run(at)).map(Value::from) }
+}
+
+/// Writes the `c` items of `b` to the registers from `a` on.
+pub fn unpack(at: Site, run: Run<'_>) -> Halt {
+    if spread(at, run.t) { run.resume(at.next()) } else { run.miss(at) }
+}
+
+#[inline(never)]
+fn spread(at: Site, t: &mut Thread) -> bool {
+    let (source, count) = (at.b(ANY), usize::from(at.op().c));
+    let write = |items: &[Value]| {
+        // A register that is written may hold the only other reference to the source.
+        let source = source.own();
+        for (index, item) in (usize::from(at.op().a)..).zip(items) {
+            // SAFETY: the register owned it.
+            unsafe { at.swap(index, item.clone().into_raw()).release() };
+        }
+        source
+    };
+    at.save();
+    if let Some(tuple) = source.exact::<Tuple>().filter(|tuple| tuple.items().len() == count) {
+        write(tuple.items());
+        return true;
+    }
+    let list = source.exact::<List>().filter(|_| source.value().is_some_and(|list| !list.is_shared()));
+    list.and_then(|list| Some(list.lock(t)).filter(|items| items.len() == count).map(|items| write(&items))).is_some()
+}

@@ -1,0 +1,125 @@
+//! Loops. A step of one has its iterator in `b`, and jumps to its exit.
+
+use pyweft_objects::builtins::{DictItemIterator, Enumerate, ListIterator, RangeIterator, TupleIterator};
+
+use super::generators;
+use super::prelude::*;
+use crate::Generator;
+
+pub fn poll(at: Site, run: Run<'_>) -> Halt {
+    if run.t.attachment.has_requests() { run.miss(at) } else { run.go(at.next()) }
+}
+
+pub fn repeat(at: Site, run: Run<'_>) -> Halt {
+    if run.t.attachment.has_requests() { run.miss(at) } else { run.go(at.target()) }
+}
+
+pub fn get_iterator(at: Site, run: Run<'_>) -> Halt {
+    let Some(iterable) = at.b(ANY).own() else { return run.miss(at) };
+    at.save();
+    let result = iterator_over(iterable, run.t);
+    run.finish(at, result)
+}
+
+#[inline(never)]
+fn iterator_over(iterable: Value, t: &mut Thread) -> PyResult<Value> {
+    if iterable.exact::<Generator>().is_some() { Ok(iterable) } else { iterable.get_iter(t) }
+}
+
+/// `c` is set if the next instruction only unpacks the item in two.
+#[inline(never)]
+pub fn learn_to_step(at: Site, run: Run<'_>) -> Halt {
+    let iterator = at.b(KEEP);
+    let has_pairs = || iterator.exact::<Enumerate>().is_some() || iterator.exact::<DictItemIterator>().is_some();
+    let form: Form = match iterator {
+        _ if iterator.exact::<RangeIterator>().is_some() => step_range,
+        _ if iterator.exact::<ListIterator>().is_some() => step_list,
+        _ if iterator.exact::<TupleIterator>().is_some() => step_tuple,
+        _ if iterator.exact::<Generator>().is_some() => generators::step,
+        _ if at.op().c != 0 && has_pairs() => step_pair,
+        _ => step_any,
+    };
+    at.op().specialize(learn_to_step, || form);
+    form(at, run)
+}
+
+fn step_range(at: Site, run: Run<'_>) -> Halt {
+    let Some(numbers) = at.b(KEEP).exact::<RangeIterator>() else { return learn_to_step(at, run) };
+    match numbers.advance_inline() {
+        Some(number) => run.produce(at, number, []),
+        None => step_any(at, run),
+    }
+}
+
+fn step_list(at: Site, run: Run<'_>) -> Halt {
+    let Some(items) = at.b(KEEP).exact::<ListIterator>() else { return learn_to_step(at, run) };
+    // SAFETY: it has been read from a counted slot.
+    match items.advance_if(|item| unsafe { item.try_retain(run.t) }) {
+        Some(item) => run.produce(at, item, []),
+        None => step_any(at, run),
+    }
+}
+
+fn step_tuple(at: Site, run: Run<'_>) -> Halt {
+    let Some(items) = at.b(KEEP).exact::<TupleIterator>() else { return learn_to_step(at, run) };
+    // SAFETY: the tuple keeps it alive.
+    match items.advance_if(|item| unsafe { item.try_retain(run.t) }) {
+        Some(item) => run.produce(at, item, []),
+        None => step_any(at, run),
+    }
+}
+
+#[inline(never)]
+fn step_any(at: Site, run: Run<'_>) -> Halt {
+    if at.b(KEEP).exact::<Generator>().is_some() {
+        return learn_to_step(at, run);
+    }
+    let Some(iterator) = at.b(KEEP).own() else { return run.miss(at) };
+    at.save();
+    match next_item(iterator, run.t).transpose() {
+        Some(item) => run.finish(at, item),
+        None => end(at, run),
+    }
+}
+
+#[inline(never)]
+fn next_item(iterator: Value, t: &mut Thread) -> PyResult<Option<Value>> {
+    iterator.next_item(t)
+}
+
+#[inline(always)]
+pub fn end(at: Site, run: Run<'_>) -> Halt {
+    // SAFETY: the register owned it.
+    unsafe { at.swap(at.op().b, Raw::EMPTY).release() };
+    run.resume(at.target())
+}
+
+/// Does the next instruction too, and so makes no tuple.
+fn step_pair(at: Site, run: Run<'_>) -> Halt {
+    if at.b(KEEP).exact::<Enumerate>().is_none() && at.b(KEEP).exact::<DictItemIterator>().is_none() {
+        return learn_to_step(at, run);
+    }
+    match next_pair(at, run.t) {
+        Ok(true) => run.resume(at.next().next()),
+        Ok(false) => end(at, run),
+        Err(raised) => run.raise(raised),
+    }
+}
+
+#[inline(never)]
+fn next_pair(at: Site, t: &mut Thread) -> PyResult<bool> {
+    at.save();
+    let iterator = at.b(KEEP).own().unwrap_or(Value::NONE);
+    let pair = match (iterator.exact::<Enumerate>(), iterator.exact::<DictItemIterator>()) {
+        (Some(counted), _) => counted.advance(t)?,
+        (_, items) => items.map_or(Ok(None), |items| items.0.advance())?,
+    };
+    let Some((first, second)) = pair else { return Ok(false) };
+    let to = usize::from(at.next().op().a);
+    // SAFETY: the registers owned what they held.
+    unsafe {
+        at.swap(to, first.into_raw()).release();
+        at.swap(to + 1, second.into_raw()).release();
+    }
+    Ok(true)
+}
