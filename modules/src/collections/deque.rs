@@ -83,9 +83,7 @@ impl Deque {
 
     fn to_vec(&self, t: &mut Thread) -> PyResult<Vec<Value>> {
         let ring = self.0.lock(t);
-        let mut items = memory::with_capacity(ring.items.len())?;
-        items.extend(ring.items.iter().cloned());
-        Ok(items)
+        memory::collect(ring.items.len(), ring.items.iter().cloned())
     }
 
     fn add_all(&self, iterable: &Value, is_left: bool, t: &mut Thread) -> PyResult<()> {
@@ -343,8 +341,7 @@ impl Deque {
         let (pattern, limit) = (this.to_vec(t)?, this.maxlen(t));
         let len = pattern.len().saturating_mul(value.0).min(limit.unwrap_or(usize::MAX));
         // What survives a limit is the end of the repetition, so it is built from there.
-        let mut items = memory::with_capacity(len)?;
-        items.extend(pattern.iter().rev().cycle().take(len).cloned());
+        let mut items = memory::collect(len, pattern.iter().rev().cycle().take(len).cloned())?;
         items.reverse();
         this.change(items, t, |ring, items| ring.items = items.into());
         Ok(this.clone())

@@ -11,8 +11,8 @@ struct Positions(Locked<Option<Vec<usize>>>);
 
 impl Positions {
     fn new(is_possible: bool, len: usize, position: impl Fn(usize) -> usize) -> PyResult<Positions> {
-        let mut positions = memory::with_capacity(if is_possible { len } else { 0 })?;
-        positions.extend((0..len).take_while(|_| is_possible).map(position));
+        let len = if is_possible { len } else { 0 };
+        let positions = memory::collect(len, (0..len).map(position))?;
         Ok(Positions(Locked::new(is_possible.then_some(positions))))
     }
 
@@ -62,8 +62,7 @@ impl Product {
         let len = iterables.len().checked_mul(repeat).filter(|len| *len <= isize::MAX as usize / size_of::<usize>());
         let len = len.ok_or_else(|| overflow_error("repeat argument too large"))?;
         let distinct = iterables.iter().take(len).map(|iterable| iterable.to_tuple(t)).collect::<PyResult<Vec<_>>>()?;
-        let mut pools = memory::with_capacity(len)?;
-        pools.extend(distinct.iter().cycle().take(len).cloned());
+        let pools = memory::collect(len, distinct.iter().cycle().take(len).cloned())?;
         let positions = Positions::new(distinct.iter().all(|pool| !pool.items().is_empty()), len, |_| 0)?;
         Ref::with_class(class, Product { pools, positions })
     }

@@ -393,7 +393,8 @@ impl Dict {
     pub fn duplicate(&self, _: &mut Thread) -> PyResult<Ref<Dict>> {
         let _held = self.latch.hold(Access::Read);
         let copy = Dict::with_capacity(self.len())?;
-        for (key, value, hash) in self.table().used().iter().filter_map(read) {
+        for (index, (key, value, hash)) in self.table().used().iter().filter_map(read).enumerate() {
+            memory::pace(index)?;
             copy.table().append(hash, key.into_raw(), value.into_raw());
         }
         copy.len.store(self.len() as u32, Relaxed);
@@ -523,7 +524,9 @@ impl Writer<'_> {
     fn rebuild(&self, spare: usize, gap: usize) -> PyResult<()> {
         let (old, new) = (self.dict.table(), Table::with_room_for(gap + self.dict.peek_len() + spare)?);
         new.skip(gap);
-        for entry in old.used().iter().filter(|entry| !entry.key().is_empty()) {
+        for (index, entry) in old.used().iter().filter(|entry| !entry.key().is_empty()).enumerate() {
+            // SAFETY: no dict uses the new table yet, and the references are still the old one's.
+            memory::pace(index).inspect_err(|_| unsafe { new.discard(false) })?;
             new.append(entry.hash.load(Relaxed), entry.key(), entry.value());
         }
         self.switch_to(new);

@@ -10,6 +10,7 @@ use std::sync::atomic::AtomicI64;
 use super::object::{self, Header, Static, allocate_with_items, marks};
 use super::pages;
 use crate::prelude::*;
+use crate::thread::steps::{BYTES_PER_STEP, between_steps};
 use crate::{Raw, Tracer};
 
 /// # Safety
@@ -27,14 +28,33 @@ unsafe fn items<P, T>(payload: &P, len: usize) -> &[T] {
 fn with_bytes<P: Payload>(class: Option<&Type>, len: usize, parts: &[&[u8]], payload: P) -> PyResult<Ref<P>> {
     let header = allocate_with_items::<P>(class, len)?;
     // SAFETY: there is room for `len` bytes after the payload, and the callers sum the parts to get it.
+    // If the copy fails the object is dropped, which does not read them.
     unsafe {
-        let mut end = header.add(1).cast::<P>().add(1).cast::<u8>();
+        let (object, mut end) = (Ref::finish(header, payload), header.add(1).cast::<P>().add(1).cast::<u8>());
+        if len > BYTES_PER_STEP && class.is_none() {
+            return copy_in_steps(parts, end).map(|()| object);
+        }
         for part in parts {
             end.copy_from_nonoverlapping(part.as_ptr(), part.len());
             end = end.add(part.len());
         }
-        Ok(Ref::finish(header, payload))
+        Ok(object)
     }
+}
+
+/// # Safety
+/// There must be room for all the parts at `end`.
+#[cold]
+unsafe fn copy_in_steps(parts: &[&[u8]], mut end: *mut u8) -> PyResult<()> {
+    for step in parts.iter().flat_map(|part| part.chunks(BYTES_PER_STEP)) {
+        between_steps()?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            end.copy_from_nonoverlapping(step.as_ptr(), step.len());
+            end = end.add(step.len());
+        }
+    }
+    Ok(())
 }
 
 fn total_len(parts: &[&[u8]]) -> usize {
@@ -261,9 +281,16 @@ impl Tuple {
         }
         let header = allocate_with_items::<Tuple>(class, len)?;
         // SAFETY: exactly `len` items are written, whatever the iterator does, before anything sees the object.
+        // One that is cut short is of the exact class, so no slots follow its items.
         unsafe {
             let start = header.add(1).cast::<Tuple>().add(1).cast::<Raw>();
             for index in 0..len {
+                if class.is_none()
+                    && let Err(raised) = memory::pace(index)
+                {
+                    drop(Ref::finish(header, Tuple { hash: (-1).into(), len: index }));
+                    return Err(raised);
+                }
                 start.add(index).write(items.next().map_or(Raw::NONE, Value::into_raw));
             }
             Ok(Ref::finish(header, Tuple { hash: (-1).into(), len }))

@@ -9,6 +9,8 @@ use pyweft_runtime::{Mask, Requests};
 
 use super::collector::{self, Scope};
 use crate::thread::current;
+pub use crate::thread::steps::pace;
+use crate::thread::steps::{BYTES_PER_STEP, ITEMS_PER_STEP, between_steps};
 use crate::{PyResult, Thread, memory_error};
 
 /// Address space set aside, so that a thread that runs out can reach its next poll.
@@ -207,6 +209,36 @@ pub fn push<T>(items: &mut Vec<T>, item: T) -> PyResult<()> {
 
 pub fn copy<T: Clone>(items: &[T]) -> PyResult<Vec<T>> {
     let mut copied = with_capacity(items.len())?;
-    copied.extend_from_slice(items);
+    append(&mut copied, items)?;
     Ok(copied)
+}
+
+/// Adds all of `added`, or nothing.
+#[inline]
+pub fn append<T: Clone>(items: &mut Vec<T>, added: &[T]) -> PyResult<()> {
+    reserve(items, added.len())?;
+    if size_of_val(added) > BYTES_PER_STEP {
+        return append_in_steps(items, added);
+    }
+    items.extend_from_slice(added);
+    Ok(())
+}
+
+#[cold]
+fn append_in_steps<T: Clone>(items: &mut Vec<T>, added: &[T]) -> PyResult<()> {
+    let len = items.len();
+    let mut steps = added.chunks(BYTES_PER_STEP / size_of::<T>());
+    steps.try_for_each(|step| between_steps().map(|()| items.extend_from_slice(step))).inspect_err(|_| items.truncate(len))
+}
+
+/// Collects about `count` items, which must not run Python code.
+#[inline]
+pub fn collect<T>(count: usize, source: impl IntoIterator<Item = T>) -> PyResult<Vec<T>> {
+    let mut items = with_capacity(count)?;
+    if count <= ITEMS_PER_STEP {
+        items.extend(source);
+    } else {
+        source.into_iter().try_for_each(|item| pace(items.len()).and_then(|()| push(&mut items, item)))?;
+    }
+    Ok(items)
 }

@@ -376,12 +376,23 @@ fn allocate_large_with(size: usize, is_tracked: bool, source: unsafe fn(Layout) 
             thread.refund(size);
             return None;
         };
+        prefer_huge_pages(prefix.cast(), size);
         prefix.write(Large { size, is_tracked });
         let block = prefix.add(1).cast::<u8>();
         if is_tracked {
             thread.world().collector.large.lock().insert(block.as_ptr().expose_provenance());
         }
         Some(block)
+    }
+}
+
+/// Faulting a very large block in page by page takes several times as long as filling it.
+fn prefer_huge_pages(start: NonNull<u8>, size: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    if size >= 2 * HUGE_PAGE {
+        let skipped = start.align_offset(HUGE_PAGE);
+        // SAFETY: the range lies inside the block, and the advice changes none of its contents.
+        unsafe { libc::madvise(start.add(skipped).as_ptr().cast(), (size - skipped) & !(HUGE_PAGE - 1), libc::MADV_HUGEPAGE) };
     }
 }
 

@@ -131,10 +131,10 @@ impl Builtin {
 
     #[inline(always)]
     pub fn call(&self, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
-        match &self.receiver {
+        t.in_steps(|t| match &self.receiver {
             None => (self.definition.call)(args, t),
             Some(receiver) => self.call_bound(receiver, args, t),
-        }
+        })
     }
 
     #[inline(never)]

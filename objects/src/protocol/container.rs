@@ -77,7 +77,7 @@ impl Value {
             }
         }
         if let (Some(list), Some(slice)) = (self.exact::<List>(), key.exact::<Slice>()) {
-            return list.slice(slice.bounds(t)?, t).map(Value::from);
+            return t.in_steps(|t| list.slice(slice.bounds(t)?, t)).map(Value::from);
         }
         if let Some(item) = self.call_special(name!("__getitem__"), from_ref(key), t)? {
             return Ok(item);
@@ -100,7 +100,7 @@ impl Value {
             return dict.insert(key, value, t).map(drop);
         }
         if let (Some(list), Some(slice)) = (self.exact::<List>(), key.exact::<Slice>()) {
-            return list.assign_slice(slice.bounds(t)?, &value, t);
+            return t.in_steps(|t| list.assign_slice(slice.bounds(t)?, &value, t));
         }
         let done = self.call_special(name!("__setitem__"), &[key.clone(), value], t)?;
         done.map(drop)
@@ -241,7 +241,7 @@ impl Value {
 
     /// `tuple(self)`.
     pub fn to_tuple(&self, t: &mut Thread) -> PyResult<Ref<Tuple>> {
-        self.exact::<Tuple>().map_or_else(|| Tuple::new(self.to_vec(t)?), |tuple| Ok(tuple.clone()))
+        self.exact::<Tuple>().map_or_else(|| t.in_steps(|t| Tuple::new(self.to_vec(t)?)), |tuple| Ok(tuple.clone()))
     }
 }
 

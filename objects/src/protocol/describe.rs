@@ -33,13 +33,9 @@ impl Value {
             return Ok(text);
         }
         let mut escaped = TextBuf::new();
-        for code in text.as_text().chars() {
-            match code {
-                0..0x80 => escaped.push_char(code),
-                0x80..0x100 => write!(escaped, "\\x{code:02x}"),
-                0x100..0x10000 => write!(escaped, "\\u{code:04x}"),
-                _ => write!(escaped, "\\U{code:08x}"),
-            }
+        for (index, code) in text.as_text().chars().enumerate() {
+            memory::pace(index)?;
+            if code < 0x80 { escaped.push_char(code) } else { crate::text::write_escape(code, &mut escaped) }
         }
         escaped.finish()
     }

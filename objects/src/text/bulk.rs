@@ -12,9 +12,7 @@ pub const STRETCH: usize = 1 << 18;
 /// Appends, unless memory runs out.
 #[inline]
 pub fn extend(target: &mut Vec<u8>, bytes: &[u8]) -> PyResult<()> {
-    memory::reserve(target, bytes.len())?;
-    target.extend_from_slice(bytes);
-    Ok(())
+    memory::append(target, bytes)
 }
 
 /// As `extend`, for bytes that may be very many.

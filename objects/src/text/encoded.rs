@@ -142,11 +142,7 @@ impl TextBuf {
     #[inline]
     pub fn push<'a>(&mut self, text: impl Into<Text<'a>>) {
         let bytes = text.into().0;
-        if self.is_exhausted || memory::reserve(&mut self.bytes, bytes.len()).is_err() {
-            self.is_exhausted = true;
-        } else {
-            self.bytes.extend_from_slice(bytes);
-        }
+        self.is_exhausted = self.is_exhausted || memory::append(&mut self.bytes, bytes).is_err();
     }
 
     /// `code` is at most 0x10ffff.

@@ -33,15 +33,19 @@ fn needs_no_escape(bytes: &[u8], quote: u8) -> bool {
 }
 
 /// `repr(text)`.
-pub fn write_repr(text: Text<'_>, out: &mut TextBuf) {
+pub fn write_repr(text: Text<'_>, out: &mut TextBuf) -> PyResult<()> {
     let quote = quote_for(text.as_bytes());
     out.push_char(quote);
-    if needs_no_escape(text.as_bytes(), quote) {
+    if text.as_bytes().len() <= super::STRETCH && needs_no_escape(text.as_bytes(), quote) {
         out.push(text);
     } else {
-        text.chars().for_each(|code| write_escaped(code, quote, is_printable(code), out));
+        for (index, code) in text.chars().enumerate() {
+            memory::pace(index)?;
+            write_escaped(code, quote, is_printable(code), out);
+        }
     }
     out.push_char(quote);
+    Ok(())
 }
 
 /// `repr(bytes)`. A `bytearray` escapes single quotes even between double ones.

@@ -13,8 +13,9 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
-use pyweft_runtime::{Attachment, Mask, Registration, Requests, Stopped, ThreadState};
+use pyweft_runtime::{Attachment, Delivery, Mask, Registration, Requests, Stopped, ThreadState};
 
+use super::steps::NOT_STEPPING;
 use super::{Access, Cleanup, Interpreter, OUTSIDE, Observer, Python, Scope, World};
 use crate::class::AttributeCache;
 use crate::heap::memory::{Account, Overdraft};
@@ -56,6 +57,9 @@ pub struct Thread {
     pub(crate) is_dropping_shared: Cell<bool>,
     pub(crate) doomed: RefCell<Vec<*mut Header>>,
     pub(crate) is_collecting: bool,
+    /// The depth of frames at which [`Thread::in_steps`] is in force.
+    pub(super) stepping_depth: Cell<usize>,
+    pub(super) put_aside: Cell<Option<Box<Delivery<Python>>>>,
     pub(crate) call_account: Option<Arc<Account>>,
     pub(crate) overdraft: Overdraft,
     pub(crate) observer: Option<Rc<dyn Observer>>,
@@ -93,7 +97,10 @@ impl Switch {
         let previous = CURRENT.replace(thread);
         // SAFETY: both are boxed threads of this OS thread, kept alive by callers further up the stack.
         unsafe {
-            previous.as_ref().inspect(|previous| previous.attachment.detach());
+            if let Some(previous) = previous.as_ref() {
+                previous.stepping_depth.set(NOT_STEPPING);
+                previous.attachment.detach();
+            }
             HEAP.set(thread.as_ref().map_or(ptr::null(), |thread| thread.heap.as_ptr()));
             thread.as_ref().inspect(|thread| thread.attachment.attach());
         }
@@ -180,6 +187,8 @@ impl BoundThread {
             is_dropping_shared: Cell::new(false),
             doomed: RefCell::default(),
             is_collecting: false,
+            stepping_depth: Cell::new(NOT_STEPPING),
+            put_aside: Cell::new(None),
             call_account: None,
             overdraft: Overdraft::default(),
             observer: None,

@@ -7,6 +7,7 @@ mod hosting;
 mod observer;
 mod poll;
 mod scopes;
+pub(crate) mod steps;
 mod wait;
 mod world;
 

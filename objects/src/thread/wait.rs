@@ -34,6 +34,7 @@ impl Thread {
         mut block: impl FnMut(&Attachment<Python>, Wait<'_>) -> io::Result<Wake<Python>>,
     ) -> PyResult<bool> {
         loop {
+            self.stepping_depth.set(super::steps::NOT_STEPPING);
             // A finaliser that is due may be what another thread is waiting for.
             self.attachment.serve();
             self.run_cleanup();

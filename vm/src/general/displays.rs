@@ -52,12 +52,12 @@ pub(super) fn extend_list(list: &List, iterable: &Value, t: &mut Thread) -> PyRe
     if !iterable.is_iterable(t) {
         return Err(type_error(format!("Value after * must be an iterable, not {}", iterable.type_name())));
     }
-    list.extend_from(iterable, t)
+    t.in_steps(|t| list.extend_from(iterable, t))
 }
 
 #[inline(never)]
 pub(super) fn update_dict(dict: &Dict, mapping: &Value, t: &mut Thread) -> PyResult<()> {
-    dict.merge(mapping, t)
+    t.in_steps(|t| dict.merge(mapping, t))
         .catch::<AttributeError>()?
         .ok_or_else(|| type_error(format!("'{}' object is not a mapping", mapping.type_name())))
 }

@@ -328,7 +328,7 @@ fn binary(
         if is_replaced {
             frame.register(to).clear();
         }
-        let appended = Str::append(&mut text, suffix);
+        let appended = t.in_steps(|_| Str::append(&mut text, suffix));
         if is_replaced && appended.is_err() {
             frame.register(to).set(&text);
         }

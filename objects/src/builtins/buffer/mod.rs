@@ -166,7 +166,10 @@ impl Export {
                 return memory::copy(&memory[self.layout.span()]);
             }
             let mut bytes = memory::with_capacity(self.layout.byte_len())?;
-            self.layout.items().for_each(|item| bytes.extend_from_slice(&memory[item]));
+            for (index, item) in self.layout.items().enumerate() {
+                memory::pace(index)?;
+                bytes.extend_from_slice(&memory[item]);
+            }
             Ok(bytes)
         })
     }

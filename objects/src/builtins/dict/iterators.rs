@@ -27,9 +27,7 @@ impl Part {
     /// This part of every entry, at one moment.
     pub fn all_of(self, dict: &Ref<Dict>, t: &mut Thread) -> PyResult<Vec<Value>> {
         let dict = Dict::steady(dict, t)?;
-        let mut parts = memory::with_capacity(dict.len())?;
-        parts.extend(dict.items().map(|entry| self.of(entry)));
-        Ok(parts)
+        memory::collect(dict.len(), dict.items().map(|entry| self.of(entry)))
     }
 
     pub fn forwards(self, dict: &Ref<Dict>) -> Value {

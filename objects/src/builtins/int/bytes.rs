@@ -41,8 +41,8 @@ impl Int {
         if !number.is_zero() && (huge::bit_length(bits) + usize::from(signed)).div_ceil(8) > length {
             return Err(overflow_error("int too big to convert"));
         }
-        let mut bytes = memory::with_capacity(length)?;
-        bytes.extend(bits.as_sign_words().1.iter().flat_map(|word| word.to_le_bytes()).take(length));
+        let mut bytes =
+            memory::collect(length, bits.as_sign_words().1.iter().flat_map(|word| word.to_le_bytes()).take(length))?;
         bytes.resize(length, 0);
         if is_negative {
             bytes.iter_mut().for_each(|byte| *byte = !*byte);

@@ -31,7 +31,8 @@ pub(super) fn sort(list: &List, key: Option<&Value>, is_reversed: bool, t: &mut 
     let mut guard = list.lock(t);
     let is_modified = guard.capacity() > 0;
     guard.clear();
-    guard.extend(items)?;
+    // Unlike extending, this cannot be interrupted, which would lose the items.
+    guard.splice(0..0, items)?;
     drop(guard);
     sorted?;
     if is_modified { Err(value_error("list modified during sort")) } else { Ok(()) }
@@ -171,8 +172,7 @@ fn sort_total<T: Ord + Copy>(items: &mut [T], mut poller: Poller<'_>) -> PyResul
 }
 
 fn general_order(keys: &[Value], t: &mut Thread) -> PyResult<Vec<usize>> {
-    let mut order = memory::with_capacity(keys.len())?;
-    order.extend(0..keys.len());
+    let mut order = memory::collect(keys.len(), 0..keys.len())?;
     merge_sort(&mut order, &mut |left, right| {
         t.poll()?;
         keys[left].satisfies(Comparison::Less, &keys[right], t)

@@ -138,9 +138,8 @@ pub(super) fn hashed_keys(source: &Value, t: &mut Thread) -> PyResult<Option<Vec
     }
     let Some(dict) = source.exact::<Dict>() else { return Ok(None) };
     let (dict, mut cursor) = (Dict::steady(dict, t)?, 0);
-    let mut keys = memory::with_capacity(dict.len())?;
-    keys.extend(std::iter::from_fn(|| dict.next_hashed(&mut cursor)).map(|(key, _, hash)| (key, hash)));
-    Ok(Some(keys))
+    let keys = std::iter::from_fn(|| dict.next_hashed(&mut cursor)).map(|(key, _, hash)| (key, hash));
+    memory::collect(dict.len(), keys).map(Some)
 }
 
 impl Set {

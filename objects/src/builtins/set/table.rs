@@ -178,8 +178,7 @@ impl Table {
     #[cold]
     fn resize(&mut self, wanted: usize) -> PyResult<()> {
         let size = (wanted + 1).next_power_of_two().max(SMALLEST);
-        let mut entries = memory::with_capacity(size)?;
-        entries.resize_with(size, Entry::default);
+        let entries = memory::collect(size, std::iter::repeat_with(Entry::default).take(size))?;
         self.charge.set(size_of_val(&*entries));
         (self.len, self.filled) = (0, 0);
         for entry in std::mem::replace(&mut self.entries, entries) {
@@ -224,7 +223,10 @@ impl Table {
             return Ok(Table { entries: memory::copy(&self.entries)?, len: self.len, filled: self.len, ..copy });
         }
         copy.resize(wanted)?;
-        self.hashed_keys().for_each(|(key, hash)| copy.insert_new(key.clone(), hash));
+        for (key, hash) in self.hashed_keys() {
+            memory::pace(copy.len)?;
+            copy.insert_new(key.clone(), hash);
+        }
         Ok(copy)
     }
 
@@ -234,9 +236,7 @@ impl Table {
 
     /// Something made of each key and its hash.
     pub fn collect<T>(&self, make: impl Fn(Value, i64) -> T) -> PyResult<Vec<T>> {
-        let mut all = memory::with_capacity(self.len)?;
-        all.extend(self.hashed_keys().map(|(key, hash)| make(key.clone(), hash)));
-        Ok(all)
+        memory::collect(self.len, self.hashed_keys().map(|(key, hash)| make(key.clone(), hash)))
     }
 
     /// The first key at or after `cursor`, which is moved on.

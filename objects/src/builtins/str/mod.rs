@@ -55,10 +55,9 @@ impl Str {
         if class.is(Str::class()) { Ok(text) } else { Str::with_class(class, text.as_text()) }
     }
 
-    fn __repr__(&self) -> TextBuf {
+    fn __repr__(&self) -> PyResult<TextBuf> {
         let mut shown = TextBuf::new();
-        text::write_repr(self.as_text(), &mut shown);
-        shown
+        text::write_repr(self.as_text(), &mut shown).map(|()| shown)
     }
 
     fn __str__(this: &Value, t: &mut Thread) -> PyResult<Value> {

@@ -48,11 +48,7 @@ pub fn get_item(this: &Value, key: &Value, t: &mut Thread) -> PyResult<Value> {
                 Ok(this.clone())
             }
             Some(range) => kind.make_alike(&bytes[range]),
-            None => {
-                let mut picked = memory::with_capacity(span.count)?;
-                picked.extend(span.positions().map(|index| bytes[index]));
-                kind.adopt(picked)
-            }
+            None => kind.adopt(memory::collect(span.count, span.positions().map(|index| bytes[index]))?),
         }
     })
 }
