@@ -198,7 +198,8 @@ impl Type {
 
     #[inline(always)]
     fn search_and_remember(&self, name: &Ref<Str>, t: &mut Thread) -> (Attribute, Option<Value>) {
-        let interned = Str::find_interned(name);
+        // Only an interned string, or one that is never freed either, can stand for its text in the cache.
+        let interned = if name.as_value().is_immortal() { Some(name) } else { Str::find_interned(name) };
         if let Some(attribute) = interned.and_then(|name| t.cached_attribute(self, name.as_value().raw())) {
             // SAFETY: the class has the entry's version.
             return (*attribute, unsafe { attribute.value.to_owned() });

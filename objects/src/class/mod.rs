@@ -19,6 +19,7 @@ use crate::heap::SelfReference;
 use crate::heap::object::{ClassPointer, Layout, Static};
 use crate::native::Builtin;
 use crate::prelude::*;
+use crate::text::hash_bytes;
 
 /// A class that `#[class]` declared. It is immortal and immutable, and every interpreter shares it.
 pub struct NativeClass {
@@ -59,8 +60,29 @@ pub struct HeapClass {
 
 #[derive(Trace)]
 enum Origin {
-    Native(#[trace(skip)] NativeClass, #[trace(skip)] OnceLock<Vec<ClassPointer>>),
+    Native(#[trace(skip)] NativeClass, #[trace(skip)] NativeIndex),
     Heap(Box<HeapClass>),
+}
+
+/// What is worked out about a native class when it is first needed.
+struct NativeIndex {
+    mro: OnceLock<Vec<ClassPointer>>,
+    /// Sorted by the hashes of their names.
+    members: OnceLock<Vec<(i64, &'static Static<Builtin>)>>,
+}
+
+impl NativeIndex {
+    fn member(&self, class: &NativeClass, name: &Str) -> Option<&'static Static<Builtin>> {
+        let members = self.members.get_or_init(|| {
+            let hashed = class.members().map(|member| (hash_bytes(member.payload().name().as_bytes()), member));
+            let mut members: Vec<_> = hashed.collect();
+            members.sort_by_key(|(hash, _)| *hash);
+            members
+        });
+        let first = members.partition_point(|(hash, _)| *hash < name.hash());
+        let mut candidates = members[first..].iter().take_while(|(hash, _)| *hash == name.hash());
+        candidates.find(|(_, member)| member.payload().name().as_bytes() == name.as_bytes()).map(|(_, member)| *member)
+    }
 }
 
 /// The class of classes: `type(object)` gives an object's class, and `type(name, bases, dict)` makes a new one.
@@ -90,7 +112,7 @@ impl Type {
     /// Only for `#[class]`.
     #[doc(hidden)]
     pub const fn native<T: Class>(description: NativeClass) -> Static<Type> {
-        let origin = Origin::Native(description, OnceLock::new());
+        let origin = Origin::Native(description, NativeIndex { mro: OnceLock::new(), members: OnceLock::new() });
         Static::new(Type::CLASS, Type::with_layout(SelfReference::of_native(T::CLASS), T::LAYOUT, origin))
     }
 
@@ -237,8 +259,8 @@ impl Type {
 
     /// Native classes inherit so simply that keeping the last of each repeated ancestor gives the C3 order.
     fn native_mro(&self) -> &[ClassPointer] {
-        let Origin::Native(class, mro) = &self.origin else { return &[] };
-        mro.get_or_init(|| {
+        let Origin::Native(class, index) = &self.origin else { return &[] };
+        index.mro.get_or_init(|| {
             let mut order = vec![self.this.pointer()];
             for ancestor in class.bases.iter().flat_map(|base| base.get().native_mro()) {
                 order.retain(|earlier| earlier != ancestor);
@@ -280,8 +302,8 @@ impl Type {
             Origin::Native(..) if self.has_flag(flags::UNHASHABLE) && name.as_bytes() == b"__hash__" => {
                 Some(Value::NONE)
             }
-            Origin::Native(class, _) => {
-                match class.members().find(|member| member.payload().name().as_bytes() == name.as_bytes()) {
+            Origin::Native(class, index) => {
+                match index.member(class, name) {
                     None if name.as_bytes() == b"__module__" && class.module != "builtins" => {
                         Some(Str::intern(class.module).into())
                     }

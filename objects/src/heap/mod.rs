@@ -15,6 +15,7 @@ pub(crate) mod inline;
 pub mod memory;
 pub(crate) mod object;
 pub(crate) mod pages;
+mod poison;
 mod reference;
 pub(crate) mod release;
 pub(crate) mod trace;

@@ -14,6 +14,7 @@ use crossbeam::utils::CachePadded;
 use pyweft_runtime::Requests;
 
 use super::object::{Header, out_of_memory};
+use super::poison;
 use crate::thread::current;
 use crate::{PyResult, memory_error};
 
@@ -125,6 +126,9 @@ pub(crate) unsafe fn free(block: NonNull<u8>) {
     // SAFETY: a page lives while it has a used block. `owner` never changes, and only it touches the cells.
     unsafe {
         (*block).count.store(0, Relaxed);
+        if cfg!(debug_assertions) && poison::spoil(NonNull::new_unchecked(block.cast()), block_size((*page).kind % SIZES)) {
+            return;
+        }
         let owner = (*page).owner;
         if owner == HEAP.get() { (*owner).take_back(page, block) } else { return_to(&(*owner).returned, block) }
     }
