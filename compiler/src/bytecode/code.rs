@@ -1,10 +1,8 @@
 //! A compiled function, class body or module, and its tables.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 
-use super::{Instr, Label, Reg};
+use super::{Instr, Label, Reg, SharedCode};
 
 /// The bits of `co_flags`.
 pub mod flags {
@@ -84,7 +82,7 @@ pub enum Constant {
     Tuple(Vec<Constant>),
     FrozenSet(Vec<Constant>),
     Slice(Box<[Constant; 3]>),
-    Code(Arc<Code>),
+    Code(SharedCode),
 }
 
 /// Lines count from 1, and columns count UTF-8 bytes from 0.
@@ -101,6 +99,7 @@ impl Span {
     pub const NONE: Span = Span { line: u32::MAX, end_line: u32::MAX, column: 0, end_column: 0 };
 
     /// The `Enter` of a module is on line 0.
+    #[inline]
     pub fn line(&self) -> Option<u32> {
         (self.line != u32::MAX).then_some(self.line)
     }
@@ -132,6 +131,7 @@ pub struct MaskRange {
 }
 
 impl Code {
+    #[inline]
     pub fn handler_at(&self, position: u32) -> Option<&Handler> {
         let index = self.handlers.partition_point(|handler| handler.end <= position);
         self.handlers.get(index).filter(|handler| handler.start <= position)
@@ -143,6 +143,7 @@ impl Code {
     }
 
     /// How many registers a call fills, `*args` and `**kwargs` among them.
+    #[inline]
     pub fn parameter_count(&self) -> usize {
         let variadic = (self.flags & (flags::VAR_ARGS | flags::VAR_KEYWORDS)).count_ones() as usize;
         usize::from(self.positional_count) + usize::from(self.keyword_only_count) + variadic

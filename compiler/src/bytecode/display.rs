@@ -53,7 +53,7 @@ impl fmt::Display for Code {
             writeln!(out, "  {:?} mask over {}..{}", range.mask, range.start, range.end)?;
         }
         self.constants.iter().try_for_each(|constant| match constant {
-            Constant::Code(inner) => write!(out, "\n{inner}"),
+            Constant::Code(inner) => write!(out, "\n{}", **inner),
             _ => Ok(()),
         })
     }

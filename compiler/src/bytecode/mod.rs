@@ -12,6 +12,7 @@ mod effects;
 mod instruction;
 mod jump;
 mod operand;
+mod shared;
 mod verify;
 
 pub use code::{Code, Constant, Handler, Local, LocalKind, Mask, MaskRange, Span, flags};
@@ -22,3 +23,4 @@ pub use operand::{
     AwaitSite, BinaryOp, CompareOp, ConstId, Conversion, Delegation, FunctionParts, Intrinsic, Label, NameId, Operand,
     Reg, Source, Special, UnaryOp, Use,
 };
+pub use shared::SharedCode;

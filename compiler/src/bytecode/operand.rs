@@ -125,11 +125,13 @@ plain! {
 }
 
 impl Reg {
+    #[inline]
     pub fn index(self) -> usize {
         usize::from(self.0)
     }
 
     /// The register `distance` places on.
+    #[inline]
     pub fn plus(self, distance: u16) -> Reg {
         Reg(self.0.saturating_add(distance))
     }

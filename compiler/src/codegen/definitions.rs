@@ -72,7 +72,7 @@ impl<'a, 's> Unit<'a, 's> {
         if parts.closure {
             self.reduce_to_tuple(closure, span);
         }
-        let code = self.constant_id(Constant::Code(inner.finish()?));
+        let code = self.constant_id(Constant::Code(inner.finish()?.into()));
         Ok(self.reduce(first, span, |_| Instr::MakeFunction { to: first, code, first, parts }))
     }
 

@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{env, fs};
 
+use pyweft_compiler::bytecode::{Code, Constant};
+
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// Packages that need Tk or bundled files, and additions that only their source project uses.
@@ -54,6 +56,18 @@ fn read_sources() -> Result<BTreeMap<String, String>> {
     Ok(sources)
 }
 
+/// What `decode` in `src/lib.rs` reads.
+fn encode(code: &Code) -> Result<Vec<u8>> {
+    let (mut outer, mut inner) = (code.clone(), Vec::new());
+    for (place, constant) in outer.constants.iter_mut().enumerate() {
+        if let Constant::Code(code) = constant {
+            inner.push((place, encode(code)?));
+            *constant = Constant::None;
+        }
+    }
+    Ok(postcard::to_allocvec(&(outer, inner))?)
+}
+
 /// The encoded code, from `cached` if the same compiler made that from the same source.
 fn compile(source: &str, compiler_built: SystemTime, cached: &Path) -> Result<Vec<u8>> {
     let mut hasher = DefaultHasher::new();
@@ -62,7 +76,7 @@ fn compile(source: &str, compiler_built: SystemTime, cached: &Path) -> Result<Ve
     if let Some(code) = fs::read(cached).unwrap_or_default().strip_suffix(&stamp) {
         return Ok(code.to_vec());
     }
-    let code = postcard::to_allocvec(&pyweft_compiler::compile(source, &Default::default())?.code)?;
+    let code = encode(&pyweft_compiler::compile(source, &Default::default())?.code)?;
     fs::write(cached, [&code[..], &stamp].concat())?;
     Ok(code)
 }

@@ -7,7 +7,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use pyweft_compiler::bytecode::Code;
+use pyweft_compiler::bytecode::{Code, Constant, SharedCode};
 
 static SOURCES: &str = include_str!(concat!(env!("OUT_DIR"), "/sources.txt"));
 static CODE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/code.bin"));
@@ -32,8 +32,18 @@ impl Module {
 
     /// Decodes the code anew at each call. It was compiled without `-O`.
     pub fn code(&self) -> Arc<Code> {
-        postcard::from_bytes(&CODE[self.code.clone()]).expect("the build script encodes with the same types")
+        Arc::new(decode(&CODE[self.code.clone()]))
     }
+}
+
+/// The code comes without its inner code, which follows, each with its place among the constants.
+fn decode(bytes: &'static [u8]) -> Code {
+    let (mut code, inner): (Code, Vec<(usize, &[u8])>) =
+        postcard::from_bytes(bytes).expect("the build script encodes with the same types");
+    for (place, bytes) in inner {
+        code.constants[place] = Constant::Code(SharedCode::encoded(bytes, decode));
+    }
+    code
 }
 
 pub fn find(dotted_name: &str) -> Option<&'static Module> {

@@ -234,11 +234,12 @@ impl ListGuard<'_> {
         let mut items = items.into_iter();
         self.reserve(items.size_hint().0)?;
         let mut len = self.len();
-        let filled = self.list.slots()[len..].iter().zip(&mut items).enumerate().try_for_each(|(index, (slot, item))| {
-            slot.store(self.admit(item), Release);
-            len += 1;
-            memory::pace(index)
-        });
+        let filled =
+            self.list.slots()[len..].iter().zip(&mut items).enumerate().try_for_each(|(index, (slot, item))| {
+                slot.store(self.admit(item), Release);
+                len += 1;
+                memory::pace(index)
+            });
         self.list.len.store(len, Release);
         filled?;
         items.try_for_each(|item| self.push(item))

@@ -302,16 +302,14 @@ impl Type {
             Origin::Native(..) if self.has_flag(flags::UNHASHABLE) && name.as_bytes() == b"__hash__" => {
                 Some(Value::NONE)
             }
-            Origin::Native(class, index) => {
-                match index.member(class, name) {
-                    None if name.as_bytes() == b"__module__" && class.module != "builtins" => {
-                        Some(Str::intern(class.module).into())
-                    }
-                    None if name.as_bytes() == b"__doc__" && class.doc.is_empty() => Some(Value::NONE),
-                    None if name.as_bytes() == b"__doc__" => Some(Str::intern(class.doc).into()),
-                    member => member.map(Static::to_value),
+            Origin::Native(class, index) => match index.member(class, name) {
+                None if name.as_bytes() == b"__module__" && class.module != "builtins" => {
+                    Some(Str::intern(class.module).into())
                 }
-            }
+                None if name.as_bytes() == b"__doc__" && class.doc.is_empty() => Some(Value::NONE),
+                None if name.as_bytes() == b"__doc__" => Some(Str::intern(class.doc).into()),
+                member => member.map(Static::to_value),
+            },
         }
     }
 

@@ -228,7 +228,9 @@ pub fn append<T: Clone>(items: &mut Vec<T>, added: &[T]) -> PyResult<()> {
 fn append_in_steps<T: Clone>(items: &mut Vec<T>, added: &[T]) -> PyResult<()> {
     let len = items.len();
     let mut steps = added.chunks(BYTES_PER_STEP / size_of::<T>());
-    steps.try_for_each(|step| between_steps().map(|()| items.extend_from_slice(step))).inspect_err(|_| items.truncate(len))
+    steps
+        .try_for_each(|step| between_steps().map(|()| items.extend_from_slice(step)))
+        .inspect_err(|_| items.truncate(len))
 }
 
 /// Collects about `count` items, which must not run Python code.

@@ -126,7 +126,9 @@ pub(crate) unsafe fn free(block: NonNull<u8>) {
     // SAFETY: a page lives while it has a used block. `owner` never changes, and only it touches the cells.
     unsafe {
         (*block).count.store(0, Relaxed);
-        if cfg!(debug_assertions) && poison::spoil(NonNull::new_unchecked(block.cast()), block_size((*page).kind % SIZES)) {
+        if cfg!(debug_assertions)
+            && poison::spoil(NonNull::new_unchecked(block.cast()), block_size((*page).kind % SIZES))
+        {
             return;
         }
         let owner = (*page).owner;
@@ -396,7 +398,9 @@ fn prefer_huge_pages(start: NonNull<u8>, size: usize) {
     if size >= 2 * HUGE_PAGE {
         let skipped = start.align_offset(HUGE_PAGE);
         // SAFETY: the range lies inside the block, and the advice changes none of its contents.
-        unsafe { libc::madvise(start.add(skipped).as_ptr().cast(), (size - skipped) & !(HUGE_PAGE - 1), libc::MADV_HUGEPAGE) };
+        unsafe {
+            libc::madvise(start.add(skipped).as_ptr().cast(), (size - skipped) & !(HUGE_PAGE - 1), libc::MADV_HUGEPAGE)
+        };
     }
 }
 

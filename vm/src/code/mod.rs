@@ -5,7 +5,7 @@ mod parts;
 
 use std::sync::{Arc, OnceLock};
 
-use pyweft_compiler::bytecode::{self, Constant, LocalKind, flags};
+use pyweft_compiler::bytecode::{self, Constant, LocalKind, SharedCode, flags};
 use pyweft_objects::builtins::{Complex, FrozenSet, Slice};
 use pyweft_objects::prelude::*;
 use pyweft_runtime::Mask;
@@ -28,7 +28,7 @@ pub struct Code {
     pub(crate) linked: OnceLock<Linked>,
     /// Always verified, since the eval loop does not check registers or jumps.
     #[trace(skip)]
-    bytecode: Arc<bytecode::Code>,
+    bytecode: SharedCode,
     #[trace(skip)]
     pub(crate) watchers: OnceLock<Box<crate::observe::CodeWatchers>>,
     pub filename: Ref<Str>,
@@ -38,11 +38,11 @@ pub struct Code {
 
 impl Code {
     /// For what the compiler made.
-    pub fn new(bytecode: Arc<bytecode::Code>, filename: Ref<Str>) -> Ref<Code> {
+    pub fn new(bytecode: impl Into<SharedCode>, filename: Ref<Str>) -> Ref<Code> {
         Ref::new(Code {
             linked: OnceLock::new(),
             watchers: OnceLock::new(),
-            bytecode,
+            bytecode: bytecode.into(),
             filename,
             constants: Slot::empty(),
         })
@@ -71,7 +71,7 @@ impl Code {
         if constants.as_ref().is_some_and(|given| given.items().len() < bytecode.constants.len()) {
             return Err(value_error("bad bytecode: there are too few constants"));
         }
-        let constants = Slot::from(constants.map(Value::from));
+        let (bytecode, constants) = (bytecode.into(), Slot::from(constants.map(Value::from)));
         Ok(Ref::new(Code { linked: OnceLock::new(), watchers: OnceLock::new(), bytecode, filename, constants }))
     }
 
@@ -151,6 +151,6 @@ pub fn constant_value(constant: &Constant, filename: &Ref<Str>, t: &mut Thread) 
             let [start, stop, step] = parts.each_ref().map(|part| constant_value(part, filename, t));
             Value::new(Slice { start: start?, stop: stop?, step: step? })
         }
-        Constant::Code(code) => Code::new(Arc::clone(code), filename.clone()).into(),
+        Constant::Code(code) => Code::new(code.clone(), filename.clone()).into(),
     })
 }

@@ -197,7 +197,7 @@ impl<'a> Arguments<'a> {
 /// What the verifier is shown for one of `co_consts`, which may be any object.
 fn stand_in(value: &Value, t: &mut Thread) -> PyResult<Constant> {
     match value.downcast::<Code>() {
-        Some(code) => Ok(Constant::Code(Arc::clone(code.bytecode()))),
+        Some(code) => Ok(Constant::Code(Arc::clone(code.bytecode()).into())),
         None => Ok(literal_constant(value, true, t)?.unwrap_or(Constant::Ellipsis)),
     }
 }
