@@ -59,11 +59,7 @@ impl<'a> Order<'a> {
     }
 
     fn add(&mut self, index: usize, kind: Use, has_written: bool, history: &mut History) {
-        if kind == Use::Await {
-            // It leaves no mark: coming after the release instead would only spare it the wait.
-            return history.write.into_iter().for_each(|write| self.check(write, index, false));
-        }
-        for &(earlier, _) in history.others.iter().rev().filter(|(_, other)| other.conflicts_with(kind)) {
+        for &(earlier, _) in history.others.iter().rev().filter(|(_, other)| kind != Use::Await && other.conflicts_with(kind)) {
             self.check(earlier, index, false);
             self.join(earlier, index);
         }
@@ -73,7 +69,9 @@ impl<'a> Order<'a> {
             self.check(write, index, handed_over.is_some() && !has_written);
             self.join(write, index);
         }
-        if matches!(kind, Use::Read | Use::Tally) {
+        if kind == Use::Await {
+            // It leaves no mark: coming after the release instead would only spare it the wait.
+        } else if matches!(kind, Use::Read | Use::Tally) {
             history
                 .others
                 .retain(|&(earlier, other)| other != kind || self.thread_of(earlier) != self.thread_of(index));

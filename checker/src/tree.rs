@@ -194,7 +194,7 @@ impl Tree {
         (first_new..end).for_each(|index| self.try_lapsing_turns(&limb, steps, index));
         let order = Order::of(steps);
         for race in order.races.iter().filter(|race| race.earlier < end) {
-            self.reverse(&limb, steps, &order, *race, &mut Vec::new());
+            self.forks_for(steps, race.earlier).for_each(|fork| self.reverse(&limb, fork, &order, *race));
         }
     }
 
@@ -205,44 +205,42 @@ impl Tree {
             if turn.thread == step.turn.thread {
                 self.branch(limb, index, turn.thread);
             } else if next.is_none_or(|next| !next.point.turns.contains(turn)) {
-                self.branch_cheaply(limb, steps, index, turn.thread);
+                self.forks_for(steps, index).for_each(|fork| self.branch(limb, fork, turn.thread));
             }
         }
     }
 
-    /// Has the race's later step tried before its earlier one. `visited` keeps sleepers from waiting on each other.
-    fn reverse(&mut self, limb: &Arc<Limb>, steps: &[Step], order: &Order<'_>, race: Race, visited: &mut Vec<Turn>) {
-        let owner = limb.owner(race.earlier);
-        let mut turns: Vec<_> = order.movers(race).collect();
-        let nodes = owner.nodes();
-        let node = &nodes[race.earlier - owner.start];
-        if self.bound.is_none() {
-            // One opening is enough, and one that is explored anyway is best.
-            let is_taken = |turn: &Turn| turn.kind == TurnKind::Run && node.taken.contains(turn);
-            let is_needless = race.is_hand_over || order.openings(race).any(|turn| is_taken(&turn));
-            let openings = order.openings(race).filter(|turn| !is_needless && turns.contains(turn));
-            turns = openings.max_by_key(|turn| node.covers(*turn)).into_iter().collect();
-        }
-        let is_wanted =
-            |turn: &Turn| turns.iter().any(|wanted| wanted.thread == turn.thread) && !node.taken.contains(turn);
-        let asleep: Vec<_> =
-            node.sleepers.iter().filter(|it| is_wanted(&it.turn) && !visited.contains(&it.turn)).cloned().collect();
-        drop(nodes);
-        turns.iter().for_each(|turn| self.branch_cheaply(limb, steps, race.earlier, turn.thread));
-        // In the other order a step may touch more than it did here, so whatever would wake it is tried first too.
-        for sleeper in asleep {
-            visited.push(sleeper.turn);
-            let wakes = |step: &Step| step.turn.thread != sleeper.turn.thread && sleeper.is_woken_by(step);
-            for later in order.concurrent(race.earlier, wakes) {
-                self.reverse(limb, steps, order, Race { later, is_hand_over: false, ..race }, visited);
-            }
-        }
+    /// The nodes at which to try another thread before the step at `index`.
+    fn forks_for(&self, steps: &[Step], index: usize) -> impl Iterator<Item = usize> + use<> {
+        let start = self.bound.and_then(|_| steps[..=index].iter().rposition(|step| !step.continues()));
+        [index].into_iter().chain(start.filter(|start| *start < index))
     }
 
-    fn branch_cheaply(&mut self, limb: &Arc<Limb>, steps: &[Step], index: usize, thread: ThreadNumber) {
-        self.branch(limb, index, thread);
-        if self.bound.is_some() {
-            self.branch(limb, steps[..=index].iter().rposition(|step| !step.continues()).unwrap_or(0), thread);
+    /// Has the race's later step tried first, from the node at `fork`.
+    fn reverse(&mut self, limb: &Arc<Limb>, fork: usize, order: &Order<'_>, race: Race) {
+        let owner = limb.owner(fork);
+        let (mut races, mut visited) = (vec![race], Vec::new());
+        while let Some(race) = races.pop() {
+            let mut turns: Vec<_> = order.movers(race).collect();
+            let nodes = owner.nodes();
+            let node = &nodes[fork - owner.start];
+            if self.bound.is_none() {
+                // One opening is enough, and one that is explored anyway is best.
+                let is_taken = |turn: Turn| turn.kind == TurnKind::Run && node.taken.contains(&turn);
+                let is_needless = race.is_hand_over || order.openings(race).any(is_taken);
+                let openings = order.openings(race).filter(|turn| !is_needless && turns.contains(turn));
+                turns = openings.max_by_key(|turn| node.covers(*turn)).into_iter().collect();
+            }
+            // In the other order a sleeper may touch more than it did here, so whatever would wake it goes first too.
+            for sleeper in node.sleepers.iter().filter(|sleeper| !node.taken.contains(&sleeper.turn)) {
+                if turns.iter().any(|turn| turn.thread == sleeper.turn.thread) && !visited.contains(&sleeper.turn) {
+                    visited.push(sleeper.turn);
+                    let wakes = |step: &Step| step.turn.thread != sleeper.turn.thread && sleeper.is_woken_by(step);
+                    races.extend(order.concurrent(race.earlier, wakes).map(|later| Race { later, is_hand_over: false, ..race }));
+                }
+            }
+            drop(nodes);
+            turns.iter().for_each(|turn| self.branch(owner, fork, turn.thread));
         }
     }
 
