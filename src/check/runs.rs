@@ -14,6 +14,8 @@ use pyweft_objects::thread::BoundThread;
 use crate::source::run_source;
 use crate::{Builder, Error, Interpreter};
 
+const PATIENCE_AT_END: Duration = Duration::from_secs(1);
+
 #[derive(Clone)]
 pub(super) struct Script {
     builder: Builder,
@@ -83,8 +85,9 @@ impl Script {
         let main = main.map_err(Error::Spawn)?;
         let outcome = result.recv_timeout(patience);
         if let Err(RecvTimeoutError::Timeout) = outcome {
-            // Dropping the interpreter cancels its threads.
             interpreter.set_grace_period(Duration::ZERO);
+            // A thread that is stuck in host code is left to end when it can.
+            _ = interpreter.shutdown(PATIENCE_AT_END);
             return Ok((Record::empty(Ending::OutOfTime), String::new()));
         }
         main.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;

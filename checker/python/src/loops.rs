@@ -157,6 +157,10 @@ impl Loops {
         this.resting_rounds += u32::from(now.rests > before.rests);
         this.steady_rounds = if is_steady { this.steady_rounds + 1 } else { 0 };
         let futile = if is_steady && this.futility.1 == progress { this.futility.0 } else { 0 };
+        if is_steady && futile == 0 {
+            // Another loop is getting somewhere, and can use the time better.
+            (this.allowance, this.last_resorts) = (0, this.last_resorts.min(1));
+        }
         this.futility = (futile + now.instructions - before.instructions, progress);
 
         let patience = if now.writes > before.writes { BUSY_PATIENCE } else { IDLE_PATIENCE };

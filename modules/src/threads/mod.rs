@@ -123,6 +123,7 @@ impl Functions {
 
     /// Have the main thread run its Python handler for a signal, as if the signal had come.
     fn interrupt_main(#[default(libc::SIGINT)] signum: i32, t: &mut Thread) -> PyResult<()> {
+        t.notify(Notice::Interrupting(t.world().main_thread()));
         crate::signal::simulate(signum, t)
     }
 

@@ -6,14 +6,14 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io;
+use std::io::{self, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
+use parking_lot::Mutex;
+use pyweft_checker::Ending;
 use pyweft_checker_python::{Director, Record, Request, Session};
 use pyweft_modules::lifecycle::{self, Settings};
 use pyweft_modules::signal;
@@ -60,20 +60,32 @@ fn die_with_parent(parent: Option<process::Pid>) {
     }
 }
 
-/// Returns in one fork after another. The caller must be the process's only thread.
-fn fork_for_each_run() {
-    let parent = process::getpid();
+/// Returns in one fork after another, each time with the token that lets it read a request.
+///
+/// The caller must be the process's only thread. A spare fork waits for the token, so that no run waits for a fork.
+fn fork_for_each_run() -> io::Result<PipeWriter> {
+    let (parent, (mut taker, mut giver)) = (process::getpid(), io::pipe()?);
+    giver.write_all(&[0])?;
+    let mut forks = Vec::new();
     loop {
-        // SAFETY: with no other thread, the fork finds no lock taken and nothing half done.
-        let Some(fork) = process::Pid::from_raw(match unsafe { libc::fork() } {
-            -1 => exit(FAILED.into()),
-            id => id,
-        }) else {
-            return die_with_parent(Some(parent));
-        };
-        let status = rustix::io::retry_on_intr(|| process::waitpid(Some(fork), WaitOptions::empty()));
-        if !matches!(status, Ok(Some((_, status))) if status.exit_status() == Some(CONCLUDED)) {
-            exit(FAILED.into());
+        while forks.len() < 2 {
+            // SAFETY: with no other thread, the fork finds no lock taken and nothing half done.
+            match unsafe { libc::fork() } {
+                -1 => return Err(io::Error::last_os_error()),
+                0 => {
+                    die_with_parent(Some(parent));
+                    return taker.read_exact(&mut [0]).map(|()| giver);
+                }
+                fork => forks.push(fork),
+            }
+        }
+        if let Some((ended, status)) = rustix::io::retry_on_intr(|| process::wait(WaitOptions::empty()))?
+            && let Some(place) = forks.iter().position(|fork| *fork == ended.as_raw_pid())
+        {
+            forks.swap_remove(place);
+            if status.exit_status() != Some(CONCLUDED) {
+                exit(FAILED.into());
+            }
         }
     }
 }
@@ -84,29 +96,40 @@ fn count_entries(folder: &str) -> Option<usize> {
 
 struct Forker {
     stream: UnixStream,
-    start: Start,
     descriptors_at_start: Option<usize>,
-    /// The forks would share something that the program has set up, or would lack a thread.
-    is_entangled: AtomicBool,
+    /// Read before the program began.
+    early_request: Mutex<Option<Request>>,
+}
+
+impl Forker {
+    fn fork(&self) -> Request {
+        let request = fork_for_each_run().and_then(|mut token| {
+            let request = channel::receive(&self.stream)?;
+            token.write_all(&[0]).map(|()| request)
+        });
+        request.unwrap_or_else(|_| exit(FAILED.into()))
+    }
+
+    fn send(&self, record: &Record) -> ! {
+        exit(channel::send(&self.stream, record).map_or(FAILED.into(), |()| CONCLUDED))
+    }
 }
 
 impl Director for Forker {
     fn request(&self) -> Request {
-        if self.start == Start::Late {
-            if count_entries("/proc/self/task") == Some(1)
-                && count_entries("/proc/self/fd") == self.descriptors_at_start
-            {
-                fork_for_each_run();
-            } else {
-                self.is_entangled.store(true, Relaxed);
-            }
+        if let Some(request) = self.early_request.lock().take() {
+            return request;
         }
-        channel::receive(&self.stream).unwrap_or_else(|_| exit(FAILED.into()))
+        // Forks would share the program's open files, and would lack any thread that the runtime has started.
+        if count_entries("/proc/self/task") != Some(1) || count_entries("/proc/self/fd") != self.descriptors_at_start {
+            _ = channel::receive::<Request>(&self.stream);
+            self.send(&Record { has_used_outside: true, ..Record::empty(Ending::Passed) });
+        }
+        self.fork()
     }
 
-    fn conclude(&self, mut record: Record, _: &mut Thread) {
-        record.has_used_outside |= self.is_entangled.load(Relaxed);
-        exit(channel::send(&self.stream, &record).map_or(FAILED.into(), |()| CONCLUDED));
+    fn conclude(&self, record: Record, _: &mut Thread) {
+        self.send(&record)
     }
 }
 
@@ -131,15 +154,21 @@ pub fn main(start: Start, words: Vec<OsString>) -> ExitCode {
         return MISUSED.into();
     };
     pyweft_objects::text::set_hash_seed(0);
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer. Threads run one at a time, and an arena for each would cost every fork dearly.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
     // A cache that one run writes would change what the next one does.
     let settings = Settings { writes_bytecode: false, randomizes_hashes: false, inspects: false, ..*settings };
-    let forker =
-        Forker { stream, start, descriptors_at_start: count_entries("/proc/self/fd"), is_entangled: false.into() };
+    let descriptors_at_start = count_entries("/proc/self/fd");
+    let forker = Arc::new(Forker { stream, descriptors_at_start, early_request: Mutex::default() });
     BoundThread::new(registration).enter(|t| {
-        let session = Session::open(Arc::new(forker), t);
+        let session = Session::open(forker.clone(), t);
         let main = lifecycle::start(settings, t).and_then(|main| signal::install_defaults(t).map(|()| main));
         if start == Start::Early {
-            fork_for_each_run();
+            let request = forker.fork();
+            *forker.early_request.lock() = Some(request);
         }
         let (result, _) = t.run_job(|t| match program::run(&program, false, &*main?, t)? {
             0 => Ok(()),

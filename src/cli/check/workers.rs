@@ -79,10 +79,11 @@ impl Job<'_> {
         let record = worker.run(plan, false, self.program.time_limit.saturating_sub(self.program.began.elapsed()))?;
         if record.has_used_outside && self.start == Start::Late {
             // What the program set up before its first thread, such as a file, may be used up by a run.
+            drop(worker);
             self.start = Start::Early;
-        } else {
-            self.worker = Some(worker);
+            return self.try_run(plan);
         }
+        self.worker = Some(worker);
         Ok(record)
     }
 }
@@ -96,7 +97,7 @@ impl Runner for Job<'_> {
 impl Program<'_> {
     fn try_narrate(&self, plan: &Plan) -> io::Result<(Record, String)> {
         let mut output = File::from(memfd_create("output", MemfdFlags::CLOEXEC)?);
-        let record = Worker::spawn(Start::Late, self.words, Some(&output))?.run(plan, true, self.time_limit)?;
+        let record = Worker::spawn(Start::Early, self.words, Some(&output))?.run(plan, true, self.time_limit)?;
         let mut bytes = Vec::new();
         output.seek(SeekFrom::Start(output.metadata()?.len().saturating_sub(MOST_OUTPUT)))?;
         output.read_to_end(&mut bytes)?;

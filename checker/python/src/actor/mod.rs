@@ -8,13 +8,14 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
+use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use pyweft_checker::{Ending, Run, ThreadNumber, TurnKind, Use};
 use pyweft_modules::import::Imports;
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::while_detached;
-use pyweft_runtime::Mask;
+use pyweft_runtime::{Mask, Ticket};
 
 use crate::code::{Origin, Origins};
 use crate::locations::Spot;
@@ -52,6 +53,9 @@ pub(crate) struct Actor {
     locks_made: Cell<u16>,
     seeds_drawn: Cell<u64>,
     clock_readings: Cell<u32>,
+    /// The time that it has spent in sleeps and timeouts, and how much that was when each open time limit began.
+    rested: Cell<Duration>,
+    timeout_starts: RefCell<Vec<(Ticket, Duration)>>,
 }
 
 /// Raised at every instruction once the run is over.
@@ -91,6 +95,8 @@ impl Actor {
             locks_made: Cell::new(0),
             seeds_drawn: Cell::new(0),
             clock_readings: Cell::new(0),
+            rested: Cell::default(),
+            timeout_starts: RefCell::default(),
         };
         actor.take_terms();
         Rc::new(actor)

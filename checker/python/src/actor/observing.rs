@@ -233,10 +233,7 @@ impl Observer for Actor {
                     self.record(&mut stage, inbox(target), Use::Write);
                 }
             }
-            Notice::OpenedTimeout => {
-                self.begin(t);
-                self.polls.set(true);
-            }
+            Notice::OpenedTimeout => self.opened_timeout(t),
             Notice::Exiting(code) => self.exit_with(code.into(), String::new(), t),
         }
     }

@@ -35,14 +35,27 @@ fn attempt(awaited: &mut Awaited<'_>, patience: Duration, t: &mut Thread) -> PyR
     }
 }
 
-/// The shortest of the `pyweft.timeout`s that could expire here.
-fn expiring(mask: impl Fn(Option<Ticket>) -> Option<Mask>, t: &Thread) -> Option<(Ticket, Duration)> {
-    t.open_timeouts().filter(|(ticket, _)| mask(Some(*ticket)).is_none()).min_by_key(|(_, length)| *length)
-}
-
 impl Actor {
     fn is_interruptible(&self) -> bool {
         self.number != MAIN && self.stage().interrupts > 0
+    }
+
+    pub(super) fn opened_timeout(&self, t: &mut Thread) {
+        self.begin(t);
+        self.polls.set(true);
+        let mut starts = self.timeout_starts.borrow_mut();
+        let start_of = |ticket| starts.iter().find(|(known, _)| *known == ticket).map_or(self.rested.get(), |it| it.1);
+        *starts = t.open_timeouts().map(|(ticket, _)| (ticket, start_of(ticket))).collect();
+    }
+
+    /// Of the `pyweft.timeout`s that could expire here, the one that the thread's own waits have left least of.
+    fn expiring(&self, mask: impl Fn(Option<Ticket>) -> Option<Mask>, t: &Thread) -> Option<(Ticket, Duration)> {
+        let starts = self.timeout_starts.borrow();
+        let left = t.open_timeouts().filter(|(ticket, _)| mask(Some(*ticket)).is_none()).map(|(ticket, length)| {
+            let start = starts.iter().find(|(known, _)| *known == ticket).map_or(self.rested.get(), |it| it.1);
+            (ticket, length.saturating_sub(self.rested.get() - start))
+        });
+        left.min_by_key(|(_, left)| *left)
     }
 
     /// The library's code is atomic from one lock to the next.
@@ -58,6 +71,7 @@ impl Actor {
     pub(super) fn pass_time(&self, length: Duration) {
         let mut stage = self.stage();
         stage.clock = stage.clock.saturating_add(length);
+        self.rested.set(self.rested.get().saturating_add(length));
         self.record(&mut stage, CLOCK, Use::Tally);
         self.loops.borrow_mut().totals.rests += 1;
         self.has_let_go.set(true);
@@ -89,7 +103,7 @@ impl Actor {
 
     /// Ends the step in the given way, and offers whatever could be delivered outside a wait.
     pub(super) fn offer_delivery(&self, pause: Pause, reason: Reason, t: &mut Thread) -> PyResult<()> {
-        let expiry = expiring(|scope| t.mask(scope), t);
+        let expiry = self.expiring(|scope| t.mask(scope), t);
         let may_be_interrupted = self.is_interruptible() && t.mask(None).is_none();
         if may_be_interrupted || expiry.is_some() || pause.readiness != Readiness::Ready {
             let kind = self.pause(Pause { may_be_interrupted, may_expire: expiry.is_some(), ..pause }, reason, t)?;
@@ -129,7 +143,10 @@ impl Actor {
             self.begin(t);
         }
         self.check_is_running(t)?;
-        self.break_before_taking(t)?;
+        // A queue has had its break, just before it was found empty.
+        if !matches!(awaited, Awaited::Queue { target: WaitTarget::Other(_), .. }) {
+            self.break_before_taking(t)?;
+        }
         let is_trial = timeout == Some(Duration::ZERO) && !matches!(awaited, Awaited::Time);
         // Whether nothing but a grant can end the wait.
         let is_patient = !is_trial && (!self.polls.get() || t.mask_in_wait(None) == Some(Mask::Release));
@@ -143,8 +160,9 @@ impl Actor {
                 return Ok(is_granted);
             }
             self.read_inbox();
+            t.check_signals()?;
             t.poll_in_wait()?;
-            let expiry = expiring(|scope| t.mask_in_wait(scope), t);
+            let expiry = self.expiring(|scope| t.mask_in_wait(scope), t);
             let timeout = timeout.filter(|length| expiry.is_none_or(|(_, limit)| *length < limit));
             if let Some(length) = timeout.filter(|_| has_paused) {
                 self.pass_time(length);
