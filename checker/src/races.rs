@@ -59,7 +59,9 @@ impl<'a> Order<'a> {
     }
 
     fn add(&mut self, index: usize, kind: Use, has_written: bool, history: &mut History) {
-        for &(earlier, _) in history.others.iter().rev().filter(|(_, other)| kind != Use::Await && other.conflicts_with(kind)) {
+        for &(earlier, _) in
+            history.others.iter().rev().filter(|(_, other)| kind != Use::Await && other.conflicts_with(kind))
+        {
             self.check(earlier, index, false);
             self.join(earlier, index);
         }

@@ -236,7 +236,11 @@ impl Tree {
                 if turns.iter().any(|turn| turn.thread == sleeper.turn.thread) && !visited.contains(&sleeper.turn) {
                     visited.push(sleeper.turn);
                     let wakes = |step: &Step| step.turn.thread != sleeper.turn.thread && sleeper.is_woken_by(step);
-                    races.extend(order.concurrent(race.earlier, wakes).map(|later| Race { later, is_hand_over: false, ..race }));
+                    races.extend(order.concurrent(race.earlier, wakes).map(|later| Race {
+                        later,
+                        is_hand_over: false,
+                        ..race
+                    }));
                 }
             }
             drop(nodes);

@@ -1,0 +1,22 @@
+"""Bug: Peterson's lock gives way before it shows its interest."""
+
+import time
+
+from _together import together
+
+wants, turn, inside = [False, False], 0, []
+
+
+def enter(me):
+    global turn
+    turn = 1 - me
+    wants[me] = True
+    while wants[1 - me] and turn != me:
+        time.sleep(0)
+    inside.append(me)
+    assert len(inside) == 1
+    inside.pop()
+    wants[me] = False
+
+
+together(lambda: enter(0), lambda: enter(1))

@@ -1,0 +1,17 @@
+"""Bug: a semaphore lets one thread too many in."""
+
+import threading
+
+from _together import together
+
+slots, inside = threading.BoundedSemaphore(3), []
+
+
+def visit():
+    with slots:
+        inside.append(1)
+        assert len(inside) <= 2
+        inside.pop()
+
+
+together(visit, visit, visit)
