@@ -58,3 +58,8 @@ pub use host::{Class, Instance, Module, poll};
 pub use interpreter::{Builder, Capability, Interpreter};
 pub use namespace::Namespace;
 pub use object::{Iter, Object};
+
+/// Runs the guide's programs as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/embedding.md")]
+struct Guide;

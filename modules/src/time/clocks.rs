@@ -27,8 +27,7 @@ fn virtual_time(clock: i32, elapsed: std::time::Duration) -> i64 {
 }
 
 fn set(clock: i32, (tv_sec, tv_nsec): (i64, i64), t: &mut Thread) -> PyResult<()> {
-    t.gate(Capability::Clocks)?;
-    crate::posix::system_call(&[], t, || check(system::clock_settime(clock, &timespec { tv_sec, tv_nsec })).map(drop))
+    crate::posix::process_call(t, || check(system::clock_settime(clock, &timespec { tv_sec, tv_nsec })).map(drop))
 }
 
 pub struct Clocks;
