@@ -27,11 +27,23 @@ const SHIFT_JIS_SIGNS: &[(u16, char)] =
 const EUC_JP_SIGNS: &[(u16, char)] =
     &[(0xa1c1, '〜'), (0xa1c2, '‖'), (0xa1dd, '−'), (0xa1f1, '¢'), (0xa1f2, '£'), (0xa2cc, '¬')];
 
+#[rustfmt::skip]
+const BIG5_SIGNS: &[(u16, char)] = &[
+    (0xa145, '•'), (0xa14e, '､'), (0xa1c2, '‾'), (0xa1e3, '∼'), (0xa1f2, '♁'), (0xa1f3, '☉'), (0xa241, '／'),
+    (0xa242, '＼'), (0xa244, '¥'), (0xa246, '¢'), (0xa247, '£'), (0xa2a4, '═'), (0xa2a5, '╞'), (0xa2a6, '╪'),
+    (0xa2a7, '╡'),
+];
+
+/// Vendors disagree about the rows between the common and the rare characters, so those are refused.
+fn is_plain_big5(sequence: &[u8]) -> bool {
+    matches!(sequence, [0xa1..=0xc5 | 0xc9..=0xf9, _] | [0xc6, 0x40..=0x7e])
+}
+
 static SCHEMES: &[Scheme] = &[
-    Scheme { name: "big5", table: BIG5, has: |it| matches!(it, [0xa1..=0xf9, _]), differences: &[] },
+    Scheme { name: "big5", table: BIG5, has: |it| is_plain_big5(it) && *it <= [0xf9, 0xd5][..], differences: BIG5_SIGNS },
     Scheme { name: "cp932", table: SHIFT_JIS, has: |_| true, differences: &[] },
     Scheme { name: "cp949", table: EUC_KR, has: |_| true, differences: &[] },
-    Scheme { name: "cp950", table: BIG5, has: |it| matches!(it, [0xa1..=0xf9, _]), differences: &[] },
+    Scheme { name: "cp950", table: BIG5, has: is_plain_big5, differences: &[(0xf9fe, '▓')] },
     Scheme {
         name: "euc_jp",
         table: EUC_JP,
@@ -71,7 +83,8 @@ impl Scheme {
             return Some(*different);
         }
         let text = self.table.decode_without_bom_handling_and_without_replacement(sequence)?;
-        text.parse().ok().filter(|_| (self.has)(sequence))
+        let is_unassigned = |it: &char| matches!(self.name, "gb2312" | "gbk") && ('\u{e000}'..='\u{f8ff}').contains(it);
+        text.parse().ok().filter(|it| (self.has)(sequence) && !is_unassigned(it))
     }
 
     fn write(&self, character: char) -> Option<Vec<u8>> {
