@@ -17,6 +17,25 @@ _library_names: Callable[[], list[str]] = _imp.library_names  # type: ignore[att
 _library_path: Callable[[str], str | None] = _imp.library_path  # type: ignore[attr-defined]
 _library_source: Callable[[str], str | None] = _imp.library_source  # type: ignore[attr-defined]
 
+# Modules that are left out on purpose, and what a user knows each as.
+_LEFT_OUT = {
+    "_ctypes": "ctypes",
+    "_interpreters": "subinterpreters; its threads run in parallel",
+    "_multiprocessing": "multiprocessing; its threads run in parallel",
+    "_posixshmem": "multiprocessing; its threads run in parallel",
+    "_remote_debugging": "looking into other processes",
+    "_sqlite3": "sqlite3",
+    "_ssl": "ssl",
+    "_tkinter": "tkinter",
+    "_tracemalloc": "tracemalloc",
+    "_zstd": "Zstandard",
+    "curses": "curses",
+    "ensurepip": "pip; install packages with another Python's",
+    "syslog": "syslog; logging.handlers.SysLogHandler works",
+    "tkinter": "tkinter",
+    "turtle": "tkinter",
+}
+
 
 def _module_name(path: object) -> str | None:
     """The dotted name that a file or folder of the library stands for. The library's own folder has an empty one."""
@@ -105,6 +124,19 @@ def _find_in_archive(path: str) -> zipimporter:
     raise ImportError("not a Zip file", path=path)
 
 
+def _why_missing(name: str, path: list[str] | None) -> str:
+    """The end of the message for a module that was not found."""
+    if name in _LEFT_OUT:
+        return f": pyweft does not support {_LEFT_OUT[name]}"
+    extension = name.rpartition(".")[2] + ".cpython-"
+    for folder in sys.path if path is None else path:
+        # The search has just listed each folder.
+        finder = sys.path_importer_cache.get(folder) if isinstance(folder, str) else None
+        if any(file.startswith(extension) and file.endswith(".so") for file in getattr(finder, "_path_cache", ())):
+            return ": it is a C extension, and pyweft does not support those"
+    return ""
+
+
 def is_importable(path: str) -> bool:
     """Whether a path is a folder or an archive that modules can be imported from."""
     return _external.PathFinder._path_importer_cache(path) is not None  # type: ignore[attr-defined]
@@ -137,6 +169,7 @@ def site_builtin(name: str) -> object:
     return getattr(builtins, name)
 
 
+_bootstrap._why_missing = _why_missing  # type: ignore[attr-defined]
 sys.path_hooks[:0] = [LibraryFinder, _find_in_archive]
 if getattr(sys.modules.get("__main__"), "__loader__", True) is None:
     sys.modules["__main__"].__loader__ = _bootstrap.BuiltinImporter

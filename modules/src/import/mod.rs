@@ -5,32 +5,12 @@ mod library;
 mod setup;
 mod timing;
 
-use pyweft_objects::exceptions::{ModuleNotFoundError, Traceback};
+use pyweft_objects::exceptions::Traceback;
 use pyweft_objects::prelude::*;
 use pyweft_vm::Code;
 
 pub use self::setup::{call_helper, call_helper_later};
 use crate::sys;
-
-/// Modules that are left out on purpose, and what a user knows each as.
-const UNSUPPORTED: &[(&str, &str)] = &[
-    ("_ctypes", "ctypes"),
-    ("_interpreters", "subinterpreters; its threads run in parallel"),
-    ("_multiprocessing", "multiprocessing; its threads run in parallel"),
-    ("_posixshmem", "multiprocessing; its threads run in parallel"),
-    ("_remote_debugging", "looking into other processes"),
-    ("_sqlite3", "sqlite3"),
-    ("_ssl", "ssl"),
-    ("_tkinter", "tkinter"),
-    ("_tracemalloc", "tracemalloc"),
-    ("_zstd", "Zstandard"),
-    ("curses", "curses"),
-    ("ensurepip", "ensurepip; install packages with another Python's pip"),
-    ("readline", "readline"),
-    ("syslog", "syslog; logging.handlers.SysLogHandler works"),
-    ("tkinter", "tkinter"),
-    ("turtle", "tkinter"),
-];
 
 #[derive(Trace)]
 pub struct Imports {
@@ -116,14 +96,7 @@ fn load(name: &Ref<Str>, t: &mut Thread) -> PyResult<Value> {
         sys::audit("import", &[name.into(), Value::NONE, path, finders, hooks], t)?;
     }
     let args = [name.into(), Importing::functions()[0].to_value()];
-    let loaded = timing::timed(name, t, |t| call_importlib(name!("_find_and_load"), &args, t));
-    loaded.map_err(|raised| match UNSUPPORTED.iter().find(|(module, _)| module.as_bytes() == name.as_bytes()) {
-        Some((_, feature)) if raised.is::<ModuleNotFoundError>() => {
-            let message = format!("No module named '{name}': pyweft does not support {feature}");
-            exceptions::import_error::<ModuleNotFoundError>(message, name.into(), Value::NONE, Value::NONE)
-        }
-        _ => raised,
-    })
+    timing::timed(name, t, |t| call_importlib(name!("_find_and_load"), &args, t))
 }
 
 /// Imports a module by its dotted name, and gives that module.

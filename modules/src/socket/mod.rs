@@ -165,7 +165,7 @@ impl Sockets {
     fn if_nametoindex(oname: &Value, t: &mut Thread) -> PyResult<u32> {
         let name = t.import_from("os", "fsdecode")?.call1(oname, t)?.str(t)?;
         let found = interfaces(t)?.into_iter().find(|(_, known)| known.as_bytes() == name.as_bytes());
-        found.map(|(index, _)| index).ok_or_else(|| failure("no interface with this name"))
+        raising(found.map(|(index, _)| index).ok_or(std::io::Error::from_raw_os_error(libc::ENODEV)), t)
     }
 
     fn if_indextoname(if_index: u32, t: &mut Thread) -> PyResult<Ref<Str>> {

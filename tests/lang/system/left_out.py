@@ -1,7 +1,19 @@
 # What pyweft leaves out says so.
+import importlib
 import os
+import pathlib
+import sys
+import tempfile
+import venv
+
+scratch = tempfile.TemporaryDirectory()
+pathlib.Path(scratch.name, "speedups.cpython-312-x86_64-linux-gnu.so").touch()
+sys.path.append(scratch.name)
 
 for statement in (
+    "import speedups",
+    "importlib.import_module('curses')",
+    "venv.create(scratch.name + '/environment', with_pip=True, symlinks=True)",
     "import ctypes",
     "import ssl",
     "import sqlite3",
@@ -22,3 +34,4 @@ for statement in (
         raise AssertionError(statement)
 
 assert not hasattr(os, "fork")
+scratch.cleanup()
