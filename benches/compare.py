@@ -1,34 +1,128 @@
-"""Times kernels.py on pyweft and on CPython, turn and turn about: compare.py PYWEFT CPYTHON."""
+"""Measures pyweft beside CPython 3.14, turn and turn about. docs/performance.md says what each figure means."""
 
+import argparse
+import os
 import subprocess
 import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
-KERNELS = Path(__file__).with_name("kernels.py")
+HERE = Path(__file__).resolve().parent
 ROUNDS = 3
+SUITE = """chaos comprehensions coroutines deepcopy deltablue fannkuch float generators hexiom json_dumps
+json_loads logging nbody nqueens pidigits raytrace regex_effbot richards spectral_norm""".split()
+IMPORTS = "import threading, json, re, traceback, dataclasses, concurrent.futures"
+
+type Rows = Iterator[tuple[str, list[float]]]
 
 
-def output(python: str, *arguments: str) -> str:
-    return subprocess.run([python, KERNELS, *arguments], capture_output=True, text=True, check=True).stdout
+def output(*command: str | Path) -> str:
+    environment = os.environ | {"PYTHONPATH": str(HERE / "harness"), "PYTHONDONTWRITEBYTECODE": "1"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        sys.exit(f"{' '.join(map(str, command))} exited with {done.returncode}\n{done.stderr}")
+    return done.stdout
 
 
-def main(pyweft: str, cpython: str) -> None:
-    speeds, gains = [], []
-    print(f"{'kernel':16}{'speed':>8}{'two threads':>14}")
-    for name in output(cpython, "--list").split():
-        setups = [(cpython, "1"), (pyweft, "1"), (pyweft, "2")]
-        rounds = [[output(python, name, threads).split(" ", 1) for python, threads in setups] for _ in range(ROUNDS)]
-        if any(theirs[1] != ours[1] for theirs, ours, _ in rounds):
+def least(*measures: Callable[[], float], rounds: int = ROUNDS) -> list[float]:
+    return [min(samples) for samples in zip(*([measure() for measure in measures] for _ in range(rounds)))]
+
+
+def kernel_times(name: str, *setups: tuple[str, int]) -> list[float]:
+    results: dict[int, str] = {}
+
+    def measure(python: str, threads: int) -> float:
+        seconds, result = output(python, HERE / "kernels.py", name, str(threads)).split(" ", 1)
+        if results.setdefault(threads, result) != result:
             sys.exit(f"{name}: the results differ")
-        reference, one, two = (min(float(seconds) for seconds, _ in runs) for runs in zip(*rounds, strict=True))
-        speeds.append(reference / one)
-        gains.append(2 * one / two)
-        print(f"{name:16}{speeds[-1]:8.2f}{gains[-1]:14.2f}", flush=True)
-    print(f"{'geometric mean':16}{geometric_mean(speeds):8.2f}{geometric_mean(gains):14.2f}")
+        return float(seconds)
+
+    return least(*(partial(measure, *setup) for setup in setups))
+
+
+def kernels(ours: str, theirs: str) -> Rows:
+    """speed"""
+    for name in output(theirs, HERE / "kernels.py", "--list").split():
+        own, reference = kernel_times(name, (ours, 1), (theirs, 1))
+        yield name, [reference / own]
+
+
+def threads(ours: str, theirs: str) -> Rows:
+    """gain from a second thread, speed on two threads"""
+    for name in output(theirs, HERE / "kernels.py", "--list").split():
+        one, two, reference = kernel_times(name, (ours, 1), (ours, 2), (theirs, 2))
+        yield name, [2 * one / two, reference / two]
+
+
+def suite(ours: str, theirs: str) -> Rows:
+    """speed, share of it that is left with an idle thread"""
+    package = Path(output(theirs, "-c", "import pyperformance; print(pyperformance.__file__)").strip()).parent
+
+    def measure(*command: str | Path) -> float:
+        return geometric_mean(float(line.split()[-1]) for line in output(*command).splitlines())
+
+    for name in SUITE:
+        program = package / f"data-files/benchmarks/bm_{name}/run_benchmark.py"
+        commands = [(ours, program), (ours, HERE / "harness/idle_thread.py", program), (theirs, program)]
+        alone, in_company, reference = least(*(partial(measure, *command) for command in commands))
+        yield name, [reference / alone, alone / in_company]
+
+
+def start(ours: str, theirs: str) -> Rows:
+    """speed"""
+
+    def measure(python: str, source: str) -> float:
+        began = time.perf_counter()
+        subprocess.run([python, "-c", source], check=True)
+        return time.perf_counter() - began
+
+    for name, source in (("bare", "pass"), ("imports", IMPORTS)):
+        own, reference = least(partial(measure, ours, source), partial(measure, theirs, source), rounds=7 * ROUNDS)
+        yield name, [reference / own]
+
+
+def workload(python: str, name: str, size: int, figure: int = 0) -> Callable[[], float]:
+    return lambda: float(output(python, HERE / "workloads.py", name, str(size)).split()[figure])
+
+
+def queues(ours: str, theirs: str) -> Rows:
+    """speed"""
+    for name in ("pipeline", "executor"):
+        own, reference = least(workload(ours, name, 50_000), workload(theirs, name, 50_000))
+        yield name, [reference / own]
+
+
+def memory(ours: str, theirs: str) -> Rows:
+    """peak memory as a share of CPython's"""
+    for name in ("instances", "dicts", "strings"):
+        own, reference = least(*(workload(python, name, 10**6, figure=1) for python in (ours, theirs)), rounds=1)
+        yield name, [own / reference]
+
+
+def growth(ours: str, theirs: str) -> Rows:
+    """how much longer ten times the size takes, the same on CPython, speed at the larger size"""
+    for name in ("instances", "dicts", "strings", "sorting", "joining", "appending", "collecting"):
+        times = least(*(workload(python, name, size) for python in (ours, theirs) for size in (300_000, 3_000_000)))
+        yield name, [times[1] / times[0], times[3] / times[2], times[3] / times[1]]
+
+
+def main() -> None:
+    modes = {mode.__name__: mode for mode in (kernels, threads, suite, start, queues, memory, growth)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("mode", choices=modes)
+    parser.add_argument("pyweft")
+    parser.add_argument("cpython", help="a free-threaded one for threads and queues; with pyperformance for suite")
+    arguments = parser.parse_args()
+    print(f"{arguments.mode}: {modes[arguments.mode].__doc__}")
+    rows = []
+    for name, figures in modes[arguments.mode](arguments.pyweft, arguments.cpython):
+        rows.append(figures)
+        print(f"{name:16}", *(f"{figure:7.2f}" for figure in figures), flush=True)
+    print(f"{'geometric mean':16}", *(f"{geometric_mean(column):7.2f}" for column in zip(*rows)))
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
-        sys.exit(__doc__)
-    main(sys.argv[1], sys.argv[2])
+    main()

@@ -1,0 +1,39 @@
+"""The part of pyperf's interface that pyperformance's programs use, without worker processes.
+
+Each benchmark runs once to warm up, then prints "NAME SECONDS" for its best of three runs.
+"""
+
+import argparse
+import sys
+from collections.abc import Callable
+from time import perf_counter
+
+SHORTEST_RUN_S = 0.05
+
+
+def python_implementation() -> str:
+    return sys.implementation.name
+
+
+class Runner:
+    def __init__(self, **_options: object) -> None:
+        self.argparser = argparse.ArgumentParser()
+        self.metadata: dict[str, object] = {}
+
+    def parse_args(self) -> argparse.Namespace:
+        return self.argparser.parse_args([])
+
+    def bench_time_func(self, name: str, timed: Callable[..., float], *args: object, **_options: object) -> None:
+        loops = 1
+        while timed(loops, *args) < SHORTEST_RUN_S:
+            loops *= 2
+        print(name, min(timed(loops, *args) for _ in range(3)) / loops)
+
+    def bench_func(self, name: str, function: Callable[..., object], *args: object, **_options: object) -> None:
+        def timed(loops: int) -> float:
+            start = perf_counter()
+            for _ in range(loops):
+                function(*args)
+            return perf_counter() - start
+
+        self.bench_time_func(name, timed)
