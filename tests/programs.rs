@@ -89,6 +89,11 @@ fn cases_print_what_cpython_printed() {
 }
 
 #[test]
+fn random_programs_and_input_break_nothing() {
+    check_all("random");
+}
+
+#[test]
 fn interrupts_break_nothing() {
     check_all("interrupts");
 }

@@ -8,93 +8,71 @@
 //! applied until the copy has been flushed. [`Attachment::make_real`] keeps this true when a reference leaves a thread.
 
 use std::cell::Cell;
+use std::hint::select_unpredictable;
 
 use crate::{Attachment, Counted, Payloads};
 
 /// Loom's coroutines have small stacks, and its models want collisions.
-const INDEX_BITS: u32 = if cfg!(loom) { 1 } else { 8 };
-const ENTRIES: usize = 1 << INDEX_BITS;
-const WORD_BITS: usize = u64::BITS as usize;
-
-struct Entry<T> {
-    /// May dangle while `pending` is zero, and is then only compared.
-    object: Cell<Option<T>>,
-    pending: Cell<usize>,
-}
-
-impl<T: Counted> Entry<T> {
-    #[inline]
-    fn replace(&self, object: Option<T>, pending: usize) {
-        let mut owed = self.pending.replace(pending);
-        let Some(previous) = self.object.replace(object) else { return };
-        while owed > 0 {
-            let step = u32::try_from(owed).unwrap_or(u32::MAX);
-            previous.add(step);
-            owed -= step as usize;
-        }
-    }
-}
+const ENTRIES: usize = if cfg!(loom) { 2 } else { 256 };
+/// A flush tests this many counts at once, so that flushing an empty table is nearly free.
+const GROUP: usize = 32;
 
 /// A direct-mapped table of increments that the real counts do not show yet.
 pub(crate) struct Increments<T> {
-    entries: [Entry<T>; ENTRIES],
-    /// One bit for each entry in use, so that flushing an empty table is nearly free.
-    used: [Cell<u64>; ENTRIES.div_ceil(WORD_BITS)],
+    /// One may dangle while its count is zero, and is then only compared.
+    objects: [Cell<Option<T>>; ENTRIES],
+    counts: [Cell<u32>; ENTRIES],
 }
 
 impl<T: Counted> Increments<T> {
     pub(crate) fn new() -> Self {
-        Self {
-            entries: std::array::from_fn(|_| Entry { object: Cell::new(None), pending: Cell::new(0) }),
-            used: Default::default(),
-        }
+        Self { objects: [const { Cell::new(None) }; ENTRIES], counts: [const { Cell::new(0) }; ENTRIES] }
     }
 
     #[inline(always)]
     fn index(object: T) -> usize {
-        const GOLDEN_RATIO: u32 = 0x9E37_79B9;
-        (((object.address() >> 4) as u32).wrapping_mul(GOLDEN_RATIO) >> (u32::BITS - INDEX_BITS)) as usize
+        ((object.address() >> 4) ^ (object.address() >> 12)) % ENTRIES
     }
 
-    /// False, having done nothing, if the entry has increments of another object.
+    /// False, having done nothing, if the entry is full or has increments of another object.
     #[inline(always)]
     fn try_note(&self, object: T) -> bool {
-        let index = Self::index(object);
-        let entry = &self.entries[index];
-        if entry.object.get() != Some(object) {
-            if entry.pending.get() > 0 {
-                return false;
-            }
-            let used = &self.used[index / WORD_BITS];
-            used.set(used.get() | 1 << (index % WORD_BITS));
-            entry.object.set(Some(object));
-        }
-        entry.pending.set(entry.pending.get().wrapping_add(1));
+        let (known, count) = (&self.objects[Self::index(object)], &self.counts[Self::index(object)]);
+        let holder = select_unpredictable(count.get() == 0, Some(object), known.get());
+        let Some(more) = count.get().checked_add(1).filter(|_| holder == Some(object)) else { return false };
+        known.set(holder);
+        count.set(more);
         true
+    }
+
+    #[inline]
+    fn settle(&self, index: usize) {
+        if let (owed @ 1.., Some(object)) = (self.counts[index].take(), self.objects[index].get()) {
+            object.add(owed);
+        }
     }
 
     #[inline(never)]
     fn evict_for(&self, object: T) {
-        self.entries[Self::index(object)].replace(Some(object), 1);
+        self.settle(Self::index(object));
+        self.try_note(object);
     }
 
     /// Take back one pending increment of `object`, if there is one.
     #[inline(always)]
     fn cancel(&self, object: T) -> bool {
-        let entry = &self.entries[Self::index(object)];
-        let found = entry.object.get() == Some(object) && entry.pending.get() > 0;
+        let (known, count) = (&self.objects[Self::index(object)], &self.counts[Self::index(object)]);
+        let found = known.get() == Some(object) && count.get() > 0;
         if found {
-            entry.pending.set(entry.pending.get() - 1);
+            count.set(count.get() - 1);
         }
         found
     }
 
     pub(crate) fn flush(&self) {
-        for (word, used) in self.used.iter().enumerate() {
-            let mut bits = used.take();
-            while bits != 0 {
-                self.entries[word * WORD_BITS + bits.trailing_zeros() as usize].replace(None, 0);
-                bits &= bits - 1;
+        for (group, counts) in self.counts.chunks(GROUP).enumerate() {
+            if counts.iter().fold(0, |any, count| any | count.get()) != 0 {
+                (0..counts.len()).for_each(|offset| self.settle(group * GROUP + offset));
             }
         }
     }

@@ -104,8 +104,10 @@ impl Array {
                 let slice = bounds.within(storage.len() / size);
                 let mut bytes = memory::with_capacity(slice.count * size)?;
                 match slice.as_range() {
-                    Some(span) => bytes.extend_from_slice(&storage[span.start * size..span.end * size]),
-                    None => slice.positions().for_each(|at| bytes.extend_from_slice(&storage[at * size..][..size])),
+                    Some(span) => memory::append(&mut bytes, &storage[span.start * size..span.end * size])?,
+                    None => slice.positions().enumerate().try_for_each(|(index, at)| {
+                        memory::pace(index).map(|()| bytes.extend_from_slice(&storage[at * size..][..size]))
+                    })?,
                 }
                 Ok(Value::new(Array::new(self.kind, bytes)))
             }

@@ -40,7 +40,12 @@ fn is_plain_big5(sequence: &[u8]) -> bool {
 }
 
 static SCHEMES: &[Scheme] = &[
-    Scheme { name: "big5", table: BIG5, has: |it| is_plain_big5(it) && *it <= [0xf9, 0xd5][..], differences: BIG5_SIGNS },
+    Scheme {
+        name: "big5",
+        table: BIG5,
+        has: |it| is_plain_big5(it) && *it <= [0xf9, 0xd5][..],
+        differences: BIG5_SIGNS,
+    },
     Scheme { name: "cp932", table: SHIFT_JIS, has: |_| true, differences: &[] },
     Scheme { name: "cp949", table: EUC_KR, has: |_| true, differences: &[] },
     Scheme { name: "cp950", table: BIG5, has: is_plain_big5, differences: &[(0xf9fe, '▓')] },

@@ -50,15 +50,6 @@ struct Found {
     stamp: u32,
 }
 
-/// Equality of two keys with the same hash, if it can be told without a callback.
-#[inline(always)]
-fn plainly_equal(stored: &Value, key: &Value) -> Option<bool> {
-    match (stored.exact::<Str>(), key.exact::<Str>()) {
-        (Some(stored), Some(key)) => Some(stored.as_bytes() == key.as_bytes()),
-        _ => (stored.raw().is_int() && key.raw().is_int()).then_some(false),
-    }
-}
-
 impl Dict {
     #[inline]
     pub fn new() -> Ref<Dict> {
@@ -115,7 +106,7 @@ impl Dict {
                 }
                 // SAFETY: the entry is a counted slot, and the borrow ends before any callback.
                 let stored = unsafe { stored.borrow() };
-                let is_equal = match plainly_equal(&stored, key) {
+                let is_equal = match stored.plainly_equals(key) {
                     Some(is_equal) => is_equal,
                     None => {
                         let stored = stored.clone();
@@ -207,7 +198,7 @@ impl Dict {
             let stored = entry.key();
             let is_candidate = || entry.hash.load(Relaxed) == hash && !stored.is_empty();
             // SAFETY: the entry is a counted slot.
-            if stored == key.raw() || (is_candidate() && plainly_equal(&*unsafe { stored.borrow() }, key)?) {
+            if stored == key.raw() || (is_candidate() && unsafe { stored.borrow() }.plainly_equals(key)?) {
                 let value = entry.value();
                 return (self.stamp() == stamp).then_some(value);
             }

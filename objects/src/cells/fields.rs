@@ -158,7 +158,7 @@ impl<'a> Fields<'a> {
             return Ok(dict);
         }
         self.observe(Access::Write);
-        let dict = Dict::new();
+        let dict = Dict::with_capacity((index + 1..self.slots.len()).filter(|at| !self.peek(*at).is_empty()).count())?;
         for (inline, name) in (index + 1..self.slots.len()).zip(self.header.class().inline_names()) {
             // SAFETY: as above.
             dict.put_name(name, unsafe { self.peek(inline).to_owned() })?;

@@ -134,7 +134,7 @@ impl List {
     /// Appends what `item` gives, if the list is local and has room. Takes no call.
     #[inline(always)]
     pub fn try_push(&self, t: &mut Thread, item: impl FnOnce(&Thread) -> Option<Value>) -> Option<()> {
-        let len = self.len();
+        let len = self.peek_len();
         self.slots().get(len).filter(|_| !self.latch.is_shared())?.store(item(t)?.into_raw().0, Relaxed);
         self.len.store(len + 1, Relaxed);
         Some(())
@@ -332,7 +332,7 @@ impl ListGuard<'_> {
 
     #[inline]
     pub fn clear(&mut self) {
-        let (len, buffer) = (self.len(), self.list.buffer.load(Relaxed));
+        let (len, buffer) = (self.list.peek_len(), self.list.buffer.load(Relaxed));
         self.list.len.store(0, Release);
         self.list.buffer.store(ptr::from_ref(&NO_BUFFER).cast_mut(), Release);
         // SAFETY: the old buffer owned these references, and the list no longer uses it.

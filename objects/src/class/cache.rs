@@ -47,6 +47,8 @@ pub enum Load {
     Descriptor,
     /// Whatever the module's dictionary has.
     Module,
+    /// The object is a class, and its metaclass has no say.
+    Class,
 }
 
 /// A short cut for writing an instance's attribute.
@@ -92,8 +94,11 @@ impl Thread {
     #[inline(always)]
     pub fn cached_attribute(&self, class: &Type, name: Raw) -> Option<&Attribute> {
         let version = class.version();
-        let entry = &self.attributes.0[place(version, name)];
-        (entry.version == version && entry.name == name).then_some(entry)
+        let at = |place: usize| Some(&self.attributes.0[place]).filter(|it| it.version == version && it.name == name);
+        at(place(version, name)).or_else(|| {
+            std::hint::cold_path();
+            at(place(version, name) ^ 1)
+        })
     }
 }
 
@@ -105,7 +110,7 @@ impl Attribute {
     }
 
     /// Whether reading it through its class gives the value as it is.
-    #[inline]
+    #[inline(always)]
     pub fn needs_no_binding(&self) -> bool {
         match self.binding {
             Binding::Plain | Binding::Method => true,
@@ -182,6 +187,12 @@ impl Type {
         self.known_traits().is_some_and(|found| found & traits::ALWAYS_TRUE != 0)
     }
 
+    /// Whether instances equal only themselves, as far as this class has a say. It may say no when they do.
+    #[inline(always)]
+    pub fn compares_by_identity(&self) -> bool {
+        self.known_traits().is_some_and(|found| found & traits::IDENTITY_EQUALITY != 0)
+    }
+
     #[inline]
     pub(crate) fn traits(&self, t: &Thread) -> u32 {
         if self.version() == 0 {
@@ -213,8 +224,10 @@ impl Type {
         let binding = value.as_ref().map_or(Binding::Missing, |value| Binding::of(value, t));
         let member = value.as_ref().and_then(|value| Member::behind(value)?.index_in(self));
         let member = member.filter(|_| self.has_plain_fields());
-        let inline =
-            self.inline_texts().position(|text| text == name.as_bytes()).map(|place| self.layout.fixed_slots() + place);
+        let inline = self
+            .inline_names()
+            .position(|known| known.as_bytes() == name.as_bytes())
+            .map(|place| self.layout.fixed_slots() + place);
         let is_overridable = !matches!(binding, Binding::DataDescriptor | Binding::Unknown);
         let (field, store) = match (member, inline) {
             (Some(index), _) => (index as u8, Store::Member),
@@ -223,6 +236,7 @@ impl Type {
         };
         let load = match binding {
             Binding::Missing if found & traits::MODULE_GET != 0 => Load::Module,
+            Binding::Missing if found & traits::CLASS_GET != 0 => Load::Class,
             _ if found & traits::PLAIN_GET == 0 => Load::Slow,
             _ if store != Store::Slow => Load::Field,
             Binding::Method => Load::Method,
@@ -241,7 +255,12 @@ impl Type {
             store: if found & traits::PLAIN_SET == 0 { Store::Slow } else { store },
         };
         if interned.is_some() {
-            t.attributes.0[place(version, attribute.name)] = attribute;
+            // What was there moves next door, so that two busy names do not keep evicting each other.
+            let place = place(version, attribute.name);
+            let evicted = std::mem::replace(&mut t.attributes.0[place], attribute);
+            if !evicted.name.is_empty() {
+                t.attributes.0[place ^ 1] = evicted;
+            }
         }
         (attribute, value)
     }

@@ -45,4 +45,8 @@ pub(crate) mod traits {
     pub const ALWAYS_TRUE: u32 = 1 << 10;
     /// Its `__init__` is `object`'s.
     pub const PLAIN_INIT: u32 = 1 << 11;
+    /// Its `__eq__` and `__ne__` are `object`'s.
+    pub const IDENTITY_EQUALITY: u32 = 1 << 12;
+    /// Its `__new__` and `__init__` are `BaseException`'s, which only record the arguments.
+    pub const PLAIN_EXCEPTION: u32 = 1 << 13;
 }

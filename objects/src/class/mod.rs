@@ -3,6 +3,7 @@
 mod cache;
 pub mod flags;
 mod registry;
+mod shortcuts;
 
 use std::ptr;
 use std::sync::OnceLock;
@@ -51,8 +52,7 @@ pub struct HeapClass {
     mro: Slot,
     namespace: Ref<Dict>,
     /// The names of the inline attributes, in the order of their slots.
-    #[trace(skip)]
-    inline_names: [OnceLock<&'static [u8]>; MOST_INLINE_ATTRIBUTES],
+    inline_names: [OnceLock<Name>; MOST_INLINE_ATTRIBUTES],
     inline_count: AtomicUsize,
     /// The first few instances get spare slots, since the names are not known yet.
     generous_instances: AtomicUsize,
@@ -67,6 +67,7 @@ enum Origin {
 /// What is worked out about a native class when it is first needed.
 struct NativeIndex {
     mro: OnceLock<Vec<ClassPointer>>,
+    shortcuts: OnceLock<shortcuts::Shortcuts>,
     /// Sorted by the hashes of their names.
     members: OnceLock<Vec<(i64, &'static Static<Builtin>)>>,
 }
@@ -112,7 +113,8 @@ impl Type {
     /// Only for `#[class]`.
     #[doc(hidden)]
     pub const fn native<T: Class>(description: NativeClass) -> Static<Type> {
-        let origin = Origin::Native(description, NativeIndex { mro: OnceLock::new(), members: OnceLock::new() });
+        let index = NativeIndex { mro: OnceLock::new(), shortcuts: OnceLock::new(), members: OnceLock::new() };
+        let origin = Origin::Native(description, index);
         Static::new(Type::CLASS, Type::with_layout(SelfReference::of_native(T::CLASS), T::LAYOUT, origin))
     }
 
@@ -186,7 +188,7 @@ impl Type {
         shape(self) == shape(other)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn as_heap_class(&self) -> Option<&HeapClass> {
         match &self.origin {
             Origin::Heap(class) => Some(class),
@@ -348,10 +350,6 @@ impl Type {
     }
 
     pub(crate) fn inline_names(&self) -> impl Iterator<Item = Name> {
-        self.inline_texts().map(|text| Str::intern(Text::from_encoded(text)))
-    }
-
-    fn inline_texts(&self) -> impl Iterator<Item = &'static [u8]> {
         self.as_heap_class()
             .into_iter()
             .flat_map(|class| class.inline_names.iter().map_while(|name| name.get().copied()))

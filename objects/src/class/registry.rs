@@ -154,11 +154,15 @@ fn traits_of(class: &Type) -> u32 {
     };
     let (get, object) = (name!("__getattribute__"), Object::class());
     let holds = |payload: &Ref<Type>| class.payload_class().is(payload);
+    let both_from = |names: [Name; 2], owner: &Type| names.into_iter().all(|name| comes_from(name, owner));
+    let exception = BaseException::class();
     [
         (traits::PLAIN_GET, comes_from(get, object)),
         (traits::MODULE_GET, holds(Module::class()) && comes_from(get, Module::class())),
         (traits::CLASS_GET, holds(Type::class()) && comes_from(get, Type::class())),
-        (traits::PLAIN_SET, comes_from(name!("__setattr__"), object) && comes_from(name!("__delattr__"), object)),
+        (traits::PLAIN_SET, both_from([name!("__setattr__"), name!("__delattr__")], object)),
+        (traits::IDENTITY_EQUALITY, both_from([name!("__eq__"), name!("__ne__")], object)),
+        (traits::PLAIN_EXCEPTION, holds(exception) && both_from([name!("__new__"), name!("__init__")], exception)),
         (traits::PLAIN_NEW, holds(object) && comes_from(name!("__new__"), object)),
         (traits::CLASS_CALL, holds(Type::class()) && comes_from(name!("__call__"), Type::class())),
         (traits::PLAIN_INIT, comes_from(name!("__init__"), object)),
@@ -298,8 +302,7 @@ impl Type {
             return None;
         }
         let place = self.change(t, || {
-            let text = name.as_bytes();
-            let place = class.inline_names.iter().position(|slot| *slot.get_or_init(|| text) == text)?;
+            let place = class.inline_names.iter().position(|slot| slot.get_or_init(|| name).is(name))?;
             class.inline_count.fetch_max(place + 1, Relaxed);
             Some(place)
         });

@@ -113,6 +113,9 @@ pub struct Layout {
     pub(crate) payload_class: ClassPointer,
     /// The class whose payload is the first field of this one.
     pub(crate) extends: Option<ClassPointer>,
+    /// Ends an instance whose last reference has gone.
+    pub(crate) destroy: unsafe fn(*mut Header),
+    /// Drops only the payload.
     pub(crate) drop: Option<unsafe fn(*mut Header)>,
     pub(crate) trace: unsafe fn(*const Header, &mut Tracer<'_>),
     /// Calls an instance of exactly this class.
@@ -129,6 +132,7 @@ impl Layout {
     pub const ROOT: Layout = Layout {
         payload_class: <Object as crate::Class>::CLASS,
         extends: None,
+        destroy: release::destroy_any,
         drop: None,
         trace: |_, _| (),
         call: None,
@@ -144,6 +148,7 @@ impl Layout {
         self.flags = self.flags & flags::INHERITED | own_flags;
         self.member_count += own_members;
         self.call = None;
+        self.destroy = release::destroy_any;
         if self.member_count > 0 || self.flags & (flags::DICT | flags::WEAKREFS | flags::FINALIZER | flags::HEAP) != 0 {
             self.flags |= flags::TRACKED;
         }
@@ -163,6 +168,9 @@ impl Layout {
         };
         // SAFETY: the caller passes a live object of this layout.
         self.trace = |header, tracer| unsafe { (*header.add(1).cast::<T>()).trace(tracer) };
+        if !extends && self.fixed_slots() == 0 && self.flags & (flags::WEAKREFS | flags::FINALIZER) == 0 {
+            self.destroy = release::destroy_bare::<T>;
+        }
         if T::HOLDS_VALUES {
             self.flags |= flags::TRACKED;
         }
@@ -181,6 +189,7 @@ impl Layout {
 
     pub const fn finalized_if(mut self, condition: fn(&Value) -> bool) -> Layout {
         self.wants_finalizing = Some(condition);
+        self.destroy = release::destroy_any;
         self.flags |= flags::FINALIZER | flags::TRACKED;
         self
     }
@@ -278,7 +287,7 @@ pub(crate) fn out_of_memory() -> ! {
 }
 
 #[inline(always)]
-pub(crate) fn allocate_exact<T: Payload>() -> *mut Header {
+pub(crate) fn allocate_exact<T: crate::Class>() -> *mut Header {
     allocate(T::CLASS.get(), const { &T::LAYOUT }, 0, T::LAYOUT.fixed_slots()).unwrap_or_else(|| out_of_memory())
 }
 

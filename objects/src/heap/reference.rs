@@ -37,9 +37,15 @@ impl<T: Payload> Ref<T> {
     /// A new instance of exactly `T`'s class.
     #[inline]
     pub fn new(payload: T) -> Self {
-        let header = object::allocate_exact::<T>();
+        Self::new_as::<T>(payload)
+    }
+
+    /// A new instance of exactly `C`, which must hold a `T`.
+    #[inline(always)]
+    pub fn new_as<C: Class>(payload: T) -> Self {
+        assert!(C::LAYOUT.payload_class == T::CLASS);
         // SAFETY: the object was sized for `T`, and is whole once the payload is written.
-        unsafe { Self::finish(header, payload) }
+        unsafe { Self::finish(object::allocate_exact::<C>(), payload) }
     }
 
     /// A new instance of `class`, as `__new__` makes it.
@@ -120,7 +126,7 @@ impl<T> Deref for Ref<T> {
     #[inline(always)]
     fn deref(&self) -> &T {
         // SAFETY: a `Ref<T>` is made only for an object whose payload starts with a `T`, and keeps it alive.
-        unsafe { &*self.0.raw().header().add(1).cast::<T>() }
+        unsafe { self.0.raw().payload() }
     }
 }
 

@@ -9,20 +9,28 @@ use super::object::{self, Header, IMMORTAL_COUNT, SHARED_COUNT, marks};
 use super::{Raw, pages, weak};
 use crate::class::flags;
 use crate::thread::{Cleanup, current};
-use crate::{Class, Thread, Type, Value, WeakRef};
+use crate::{Class, Payload, Thread, Type, Value, WeakRef};
 
 /// Deeper than this, objects go on a work list instead of the native stack.
 const DEEPEST_DROP: u32 = 24;
 /// A shared object with this many references becomes immortal before its count can wrap.
 const MOST_REFERENCES: i32 = SHARED_COUNT + (3 << 29);
 
+/// Counts one more reference to a local object, or else gives the count: it is shared, immortal or full.
+#[inline(always)]
+fn increment_local(header: &Header) -> Result<(), i32> {
+    let count = header.count.load(Relaxed);
+    if !(0..i32::MAX).contains(&count) {
+        return Err(count);
+    }
+    debug_assert!(is_touchable(header), "a local object was touched by a thread that does not own it");
+    header.count.store(count + 1, Relaxed);
+    Ok(())
+}
+
 #[inline(always)]
 pub(crate) fn increment(header: &Header) {
-    let count = header.count.load(Relaxed);
-    if count >= 0 {
-        debug_assert!(is_touchable(header), "a local object was touched by a thread that does not own it");
-        header.count.store(count.wrapping_add(1), Relaxed);
-    } else if count != IMMORTAL_COUNT {
+    if increment_local(header).is_err_and(|count| count != IMMORTAL_COUNT) {
         increment_shared(header);
     }
 }
@@ -30,13 +38,10 @@ pub(crate) fn increment(header: &Header) {
 /// `increment`, if that takes no call.
 #[inline(always)]
 pub(crate) fn try_increment(header: &Header, t: &Thread) -> bool {
-    let count = header.count.load(Relaxed);
-    if count >= 0 {
-        debug_assert!(is_touchable(header), "a local object was touched by a thread that does not own it");
-        header.count.store(count.wrapping_add(1), Relaxed);
-        return true;
+    match increment_local(header) {
+        Ok(()) | Err(IMMORTAL_COUNT) => true,
+        Err(count) => count < 0 && t.attachment.try_retain(SharedObject(NonNull::from(header))),
     }
-    count == IMMORTAL_COUNT || (header.is_shared() && t.attachment.try_retain(SharedObject(NonNull::from(header))))
 }
 
 /// `decrement`, if that takes no call.
@@ -59,57 +64,50 @@ fn increment_shared(header: &Header) {
     if header.is_shared() {
         current().attachment.retain(SharedObject(NonNull::from(header)));
     } else {
-        // A local count has overflowed.
+        // A local count is full.
         header.count.store(IMMORTAL_COUNT, Relaxed);
     }
 }
 
-/// Says whether anything may have been destroyed.
-///
 /// # Safety
 /// The caller must own a reference, and gives it up.
 #[inline(always)]
-pub(crate) unsafe fn decrement(header: *mut Header) -> bool {
+pub(crate) unsafe fn decrement(header: *mut Header) {
     // SAFETY: the caller's reference keeps the object alive until here.
     unsafe {
         let count = (*header).count.load(Relaxed);
         if count > 1 {
             (*header).count.store(count - 1, Relaxed);
-            false
-        } else if count == 1 {
-            destroy_local(header)
-        } else {
-            count != IMMORTAL_COUNT && decrement_shared(header)
+        } else if count != IMMORTAL_COUNT {
+            decrement_otherwise(header, count);
+        }
+    }
+}
+
+/// # Safety
+/// As for `decrement`, and the object is shared or this is its last reference.
+#[inline(never)]
+unsafe fn decrement_otherwise(header: *mut Header, count: i32) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if count == 1 {
+            return destroy(header);
+        }
+        let object = SharedObject(NonNull::new_unchecked(header));
+        if !current().attachment.cancel_pending(object) {
+            decrement_real(object);
         }
     }
 }
 
 #[inline(never)]
-unsafe fn destroy_local(header: *mut Header) -> bool {
-    // SAFETY: the caller has given up the last reference.
-    unsafe { destroy(header) };
-    current().has_cleanup()
-}
-
-#[inline(never)]
-unsafe fn decrement_shared(header: *mut Header) -> bool {
-    // SAFETY: as in `decrement`.
-    let object = SharedObject(unsafe { NonNull::new_unchecked(header) });
-    !current().attachment.cancel_pending(object) && decrement_real(object)
-}
-
-#[inline(never)]
-fn decrement_real(object: SharedObject) -> bool {
+fn decrement_real(object: SharedObject) {
     let thread = current();
-    // If it is not shared, a local count has overflowed.
-    if object.header().is_shared() {
-        if thread.is_dropping_shared.get() {
-            thread.attachment.release_from_dead(object);
-        } else {
-            thread.attachment.release(object);
-        }
+    if thread.is_dropping_shared.get() {
+        thread.attachment.release_from_dead(object);
+    } else {
+        thread.attachment.release(object);
     }
-    thread.has_cleanup()
 }
 
 impl Value {
@@ -178,7 +176,7 @@ pub(crate) unsafe fn revive(header: *const Header) -> Option<Value> {
     unsafe {
         let raised = (*header).count.fetch_update(Relaxed, Relaxed, |count| match count {
             0 | SHARED_COUNT => None,
-            IMMORTAL_COUNT => Some(count),
+            IMMORTAL_COUNT | i32::MAX => Some(IMMORTAL_COUNT),
             _ => Some(count.wrapping_add(1)),
         });
         raised.ok().map(|_| Value::from_header(header))
@@ -199,32 +197,65 @@ pub(crate) unsafe fn wants_finalizing(header: *mut Header) -> bool {
 /// No reference to the object may be left.
 #[inline(always)]
 unsafe fn destroy(header: *mut Header) {
+    // SAFETY: the caller's promise, and the layout is the object's.
+    unsafe { ((*header).class().layout.destroy)(header) }
+}
+
+/// # Safety
+/// As for `destroy`.
+pub(super) unsafe fn destroy_any(header: *mut Header) {
     // SAFETY: the object is whole until `drop_contents`, and nothing else can reach it once it is unregistered.
     unsafe {
-        let class = (*header).class();
-        if class.layout.flags & flags::TRACKED == 0 {
-            drop_contents(header);
-            return object::free(header);
+        let is_known = (*header).class().is_registered() || (*header).has(marks::HAS_WEAK_REFERENCES);
+        if !((is_known || wants_finalizing(header)) && take_leave(header)) {
+            dismantle(header, || drop_contents(header));
         }
-        if (class.is_registered() || (*header).has(marks::HAS_WEAK_REFERENCES) || wants_finalizing(header))
-            && take_leave(header)
-        {
-            return;
-        }
-        let thread = current();
-        let depth = thread.drop_depth.get();
-        if depth >= DEEPEST_DROP {
-            (*header).count.store(0, Relaxed);
-            return thread.doomed.borrow_mut().push(header);
-        }
-        thread.drop_depth.set(depth + 1);
-        drop_contents(header);
-        object::free(header);
-        if depth == 0 && !thread.doomed.borrow().is_empty() {
-            destroy_doomed();
-        }
-        thread.drop_depth.set(depth);
     }
+}
+
+/// # Safety
+/// As for `destroy`, and the object is only a `T`: it has no slots, no finaliser and no weak references.
+pub(super) unsafe fn destroy_bare<T: Payload>(header: *mut Header) {
+    // SAFETY: the caller's promise. Only a weak reference is listed elsewhere.
+    unsafe {
+        let drop_payload = || header.add(1).cast::<T>().drop_in_place();
+        if T::CLASS == WeakRef::CLASS {
+            destroy_any(header);
+        } else if T::HOLDS_VALUES {
+            dismantle(header, drop_payload);
+        } else {
+            drop_payload();
+            object::free(header);
+        }
+    }
+}
+
+/// Empties the object and frees it, now or, if drops are nested too deeply, when the outermost ends.
+///
+/// # Safety
+/// Nothing may reach the object, and `empty` must do as `drop_contents` does.
+#[inline(always)]
+unsafe fn dismantle(header: *mut Header, empty: impl FnOnce()) {
+    let thread = current();
+    let depth = thread.drop_depth.get();
+    if depth >= DEEPEST_DROP {
+        // SAFETY: the object is whole.
+        unsafe { (*header).count.store(0, Relaxed) };
+        return doom(header);
+    }
+    thread.drop_depth.set(depth + 1);
+    empty();
+    // SAFETY: its contents have been dropped.
+    unsafe { object::free(header) };
+    if depth == 0 && !thread.doomed.borrow().is_empty() {
+        destroy_doomed();
+    }
+    thread.drop_depth.set(depth);
+}
+
+#[cold]
+fn doom(header: *mut Header) {
+    current().doomed.borrow_mut().push(header);
 }
 
 #[cold]

@@ -7,7 +7,6 @@
 //! | `100` | a pointer to an object's header |
 //! | `000` | `None`, a bool, `NotImplemented` or `Ellipsis`; all zeroes is no value at all |
 
-use std::hint::assert_unchecked;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
@@ -155,14 +154,16 @@ impl Raw {
         self.is_object().then(|| unsafe { release::revive(self.header()) })?
     }
 
-    /// As [`Value::release`]. Empty bits are ignored.
+    /// Drops the reference. Empty bits are ignored.
     ///
     /// # Safety
     /// As for `into_owned`.
     #[inline(always)]
-    pub unsafe fn release(self) -> bool {
-        // SAFETY: the caller's promise.
-        self.is_object() && unsafe { release::decrement(self.header()) }
+    pub unsafe fn release(self) {
+        if self.is_object() {
+            // SAFETY: the caller's promise.
+            unsafe { release::decrement(self.header()) }
+        }
     }
 
     /// Counts one more reference, if that takes no call. Says no if the bits are empty.
@@ -200,11 +201,7 @@ impl Raw {
     #[inline(always)]
     pub unsafe fn payload<'a, T>(self) -> &'a T {
         // SAFETY: the payload follows the header, inside the block that the bits point into.
-        unsafe {
-            let payload = self.header().add(1);
-            assert_unchecked(!payload.is_null());
-            &*payload.cast()
-        }
+        unsafe { &*self.0.add(size_of::<Header>() - POINTER_TAG).cast() }
     }
 
     /// The payload, if the class is exactly `T`'s.
@@ -215,6 +212,16 @@ impl Raw {
     pub unsafe fn exact_payload<'a, T: crate::Payload>(self) -> Option<&'a T> {
         // SAFETY: the caller's promise.
         unsafe { (self.is_object() && (*self.header()).class_pointer() == T::CLASS).then(|| self.payload()) }
+    }
+
+    /// As `exact_payload`, for any class whose payload is exactly a `T`.
+    ///
+    /// # Safety
+    /// As for `exact_payload`.
+    #[inline(always)]
+    pub unsafe fn own_payload<'a, T: crate::Payload>(self) -> Option<&'a T> {
+        // SAFETY: the caller's promise.
+        unsafe { (self.object_class()?.layout.payload_class == T::CLASS).then(|| self.payload()) }
     }
 
     fn immediate_class(self) -> &'static Type {
@@ -310,10 +317,7 @@ impl Value {
     #[inline(always)]
     pub(crate) fn header(&self) -> Option<&Header> {
         // SAFETY: this reference keeps the object alive.
-        self.raw().is_object().then(|| unsafe {
-            assert_unchecked(!self.raw().header().is_null());
-            &*self.raw().header()
-        })
+        self.raw().is_object().then(|| unsafe { self.0.sub(POINTER_TAG).cast().as_ref() })
     }
 
     /// Python's `is`.
@@ -391,13 +395,6 @@ impl Value {
     pub fn reference_count(&self) -> usize {
         self.header().map_or(i32::MAX, |header| header.count.load(Relaxed) & i32::MAX) as usize
     }
-
-    /// Drops the value, and says whether a finaliser may have fallen due.
-    #[inline(always)]
-    pub fn release(self) -> bool {
-        // SAFETY: `self` owned a reference.
-        unsafe { self.into_raw().release() }
-    }
 }
 
 impl Clone for Value {
@@ -413,7 +410,8 @@ impl Clone for Value {
 impl Drop for Value {
     #[inline(always)]
     fn drop(&mut self) {
-        Value(self.0).release();
+        // SAFETY: `self` owned a reference.
+        unsafe { self.raw().release() }
     }
 }
 

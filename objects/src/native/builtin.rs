@@ -5,7 +5,7 @@ use crate::heap::object::{ClassPointer, Static};
 use crate::prelude::*;
 
 type NativeFn = fn(Args<'_>, &mut Thread) -> PyResult<Value>;
-type NextFn = fn(&Value, &mut Thread) -> PyResult<Option<Value>>;
+pub(crate) type NextFn = fn(&Value, &mut Thread) -> PyResult<Option<Value>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {

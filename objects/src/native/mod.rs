@@ -6,6 +6,7 @@ mod convert;
 mod signature;
 
 pub use args::{Args, Keywords};
+pub(crate) use builtin::NextFn;
 pub use builtin::{
     Builtin, ClassMethodDescriptor, Definition, GetSetDescriptor, Kind, MemberDescriptor, MethodDescriptor,
     MethodWrapper, WrapperDescriptor,

@@ -64,11 +64,11 @@ impl Value {
     pub fn call_as_method(&self, receiver: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
         let is_method =
             |builtin: &&Ref<Builtin>| matches!(builtin.kind(), Kind::Slot | Kind::Method | Kind::SequenceSlot);
-        if let Some(builtin) = self.downcast().filter(is_method) {
+        if self.class_data().has_flag(flags::BINDS_SELF) {
+            args.after(receiver, |args| self.call_with(args, t))
+        } else if let Some(builtin) = self.downcast().filter(is_method) {
             t.check_stack(" while calling a Python object")?;
             args.after(receiver, |args| builtin.call(args, t))
-        } else if self.class_data().has_flag(flags::BINDS_SELF) {
-            args.after(receiver, |args| self.call_with(args, t))
         } else {
             self.bind(Some(receiver), receiver.class().as_value(), t)?.call_with(args, t)
         }
@@ -99,21 +99,13 @@ impl Value {
     }
 }
 
-/// Whether calling this exception class does no more than record the arguments.
-fn is_plain_exception(class: &Type, t: &mut Thread) -> bool {
-    [name!("__new__"), name!("__init__")].into_iter().all(|name| {
-        let (found, plain) = (class.lookup(name, t), BaseException::class().lookup(name, t));
-        found.zip(plain).is_some_and(|(found, plain)| found.is(&plain))
-    })
-}
-
 /// `type.__call__`: `__new__`, then `__init__`.
 pub(crate) fn construct(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
     let class = this.convert::<&Ref<Type>>(t)?;
     if let ([object], false, true) = (args.values(), args.has_keywords(), class.is(Type::class())) {
         return Ok(object.class().into());
     }
-    if class.payload_class().is(BaseException::class()) && !args.has_keywords() && is_plain_exception(class, t) {
+    if class.traits(t) & flags::traits::PLAIN_EXCEPTION != 0 && !args.has_keywords() {
         return Ok(BaseException::create(class, Tuple::from_slice(args.values())?)?.into());
     }
     if class.is(Type::class()) && args.positional().len() != 3 {
@@ -124,10 +116,18 @@ pub(crate) fn construct(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResul
             "type() takes 1 or 3 arguments"
         }));
     }
-    let instance = match class.lookup(name!("__new__"), t).as_ref().and_then(Value::exact::<Builtin>) {
-        Some(new) => args.after(this, |args| new.call(args, t))?,
-        None => args.after(this, |args| this.get_attr(name!("__new__"), t)?.call_with(args, t))?,
-    };
+    let native = class.shortcuts();
+    let instance = args.after(this, |args| match native.and_then(|native| native.new) {
+        Some(new) => new.payload().call(args, t),
+        None => match class.lookup(name!("__new__"), t).as_ref().and_then(Value::exact::<Builtin>) {
+            Some(new) => new.call(args, t),
+            None => this.get_attr(name!("__new__"), t)?.call_with(args, t),
+        },
+    })?;
+    if let Some(native) = native.filter(|_| instance.class().is(class)) {
+        native.init.map(|init| args.after(&instance, |args| init.payload().call(args, t))).transpose()?;
+        return Ok(instance);
+    }
     // `object.__init__` would do nothing: `object.__new__` has refused any arguments that nothing else takes.
     if instance.class_data().traits(t) & flags::traits::PLAIN_INIT == 0
         && instance.class_data().is_subclass_of(class)

@@ -98,6 +98,15 @@ impl Value {
         }
     }
 
+    /// Equality as containers see it, if that can be told without a callback.
+    #[inline(always)]
+    pub(crate) fn plainly_equals(&self, other: &Value) -> Option<bool> {
+        if self.is(other) || (self.raw().is_int() && other.raw().is_int()) {
+            return Some(self.is(other));
+        }
+        Some(self.exact::<Str>()?.as_bytes() == other.exact::<Str>()?.as_bytes())
+    }
+
     /// `self comparison other`.
     #[inline]
     pub fn compare(&self, comparison: Comparison, other: &Value, t: &mut Thread) -> PyResult<Value> {
@@ -123,6 +132,9 @@ impl Value {
         t.check_stack(" in comparison")?;
         if let (Some(left), Some(right)) = (self.exact::<Tuple>(), other.exact::<Tuple>()) {
             return left.compare_to(right, comparison, t);
+        }
+        if comparison.is_equality() && [self, other].iter().all(|value| value.class_data().compares_by_identity()) {
+            return Ok((self.is(other) == (comparison == Comparison::Equal)).into());
         }
         let mut order = [(self, comparison, other), (other, comparison.reflected(), self)];
         if !self.class().is(other.class()) && other.class().is_subclass_of(self.class()) {
@@ -216,7 +228,7 @@ impl Value {
         (identity >> 4 ^ (identity & 15) << 48) as i64
     }
 
-    /// The truth of a value of the commonest types, found without a call.
+    /// The truth of a value of the commonest types, found without a call and unseen by an observer.
     #[inline(always)]
     pub fn plain_truth(&self) -> Option<bool> {
         if let Some(flag) = self.as_bool() {
@@ -230,14 +242,16 @@ impl Value {
         } else if self.header()?.class().is_always_true() {
             Some(true)
         } else {
-            self.plain_len().map(|len| len != 0)
+            self.peek_len().map(|len| len != 0)
         }
     }
 
     /// `bool(self)`.
     #[inline]
     pub fn is_true(&self, t: &mut Thread) -> PyResult<bool> {
-        self.plain_truth().map_or_else(|| self.is_true_by_methods(t), Ok)
+        self.plain_truth()
+            .filter(|_| !(t.is_stepping() && self.is_shared()))
+            .map_or_else(|| self.is_true_by_methods(t), Ok)
     }
 
     fn is_true_by_methods(&self, t: &mut Thread) -> PyResult<bool> {

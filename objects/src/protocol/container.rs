@@ -4,7 +4,7 @@ use std::slice::from_ref;
 use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::builtins::{FrozenSet, ListIterator, Range, RangeIterator, Set, Slice, TupleIterator};
+use crate::builtins::{FrozenSet, ListIterator, Range, Set, Slice, SliceBounds, TupleIterator};
 use crate::exceptions::{IndexError, OverflowError, StopIteration, TypeError};
 use crate::native::Builtin;
 use crate::prelude::*;
@@ -15,14 +15,27 @@ fn position(index: i64, len: usize) -> usize {
     (if index < 0 { index + len as i64 } else { index }) as usize
 }
 
+#[cold]
+fn end_if_stopped(raised: Raised) -> PyResult<Option<Value>> {
+    if raised.is::<StopIteration>() { Ok(None) } else { Err(raised) }
+}
+
 impl Value {
     /// The length of an exact list, tuple, str or dict.
     #[inline(always)]
     pub fn plain_len(&self) -> Option<usize> {
         None.or_else(|| self.exact::<List>().map(|list| list.len()))
+            .or_else(|| self.exact::<Dict>().map(|dict| dict.len()))
+            .or_else(|| self.peek_len())
+    }
+
+    /// As `plain_len`, unseen by an observer.
+    #[inline(always)]
+    pub fn peek_len(&self) -> Option<usize> {
+        None.or_else(|| self.exact::<List>().map(|list| list.peek_len()))
             .or_else(|| self.exact::<Tuple>().map(|tuple| tuple.items().len()))
             .or_else(|| self.exact::<Str>().map(|text| text.char_count()))
-            .or_else(|| self.exact::<Dict>().map(|dict| dict.len()))
+            .or_else(|| self.exact::<Dict>().map(|dict| dict.peek_len()))
     }
 
     #[inline]
@@ -94,6 +107,17 @@ impl Value {
         }
     }
 
+    /// `self[start:stop]`.
+    #[inline]
+    pub fn get_slice(&self, start: Value, stop: Value, t: &mut Thread) -> PyResult<Value> {
+        match self.exact::<List>() {
+            Some(list) => {
+                t.in_steps(|t| list.slice(SliceBounds::of(&start, &stop, Value::none(), t)?, t)).map(Value::from)
+            }
+            None => self.get_item(Slice::new(start, stop, Value::NONE).as_value(), t),
+        }
+    }
+
     /// `self[key] = value`.
     pub fn set_item(&self, key: &Value, value: Value, t: &mut Thread) -> PyResult<()> {
         if let Some(dict) = self.exact::<Dict>() {
@@ -114,6 +138,27 @@ impl Value {
         }
         let verb = if key.is_int() && self.has_special(name!("__len__"), t) { "doesn't" } else { "does not" };
         Err(type_error(format!("'{}' object {verb} support item deletion", self.type_name())))
+    }
+
+    /// `item in self`, if that is quick and takes no callback. An observer may not see it.
+    #[inline]
+    pub fn plainly_contains(&self, item: &Value, t: &mut Thread) -> Option<bool> {
+        const LONGEST_SEARCH: usize = 256;
+        let search = |items: &[Value]| {
+            let mut answers =
+                (items.len() <= LONGEST_SEARCH).then_some(items)?.iter().map(|it| it.plainly_equals(item));
+            answers.find(|answer| *answer != Some(false)).unwrap_or(Some(false))
+        };
+        if let Some(dict) = self.exact::<Dict>() {
+            dict.peek_plainly(item).map(|value| !value.is_empty())
+        } else if let Some(tuple) = self.exact::<Tuple>() {
+            search(tuple.items())
+        } else if let Some(list) = self.exact::<List>().filter(|_| !self.is_shared()) {
+            search(&list.lock(t))
+        } else {
+            let set = self.exact::<Set>().map(|set| set.as_any());
+            set.or_else(|| self.exact::<FrozenSet>().map(|set| set.as_any()))?.plainly_contains(item, t)
+        }
     }
 
     /// `item in self`.
@@ -171,6 +216,8 @@ impl Value {
             return Ok(TupleIterator::new(tuple.clone()).into());
         } else if let Some(range) = self.exact::<Range>() {
             return Ok(range.iterator());
+        } else if let Some(iter) = self.class_data().shortcuts().and_then(|native| native.iter) {
+            return t.check_stack("").and_then(|()| iter.payload().call(Args::positional_only(from_ref(self)), t));
         }
         match self.class_data().lookup(name!("__iter__"), t) {
             Some(method) if !method.is_none() => {
@@ -188,21 +235,23 @@ impl Value {
     }
 
     /// `next(self)`, with `None` for the end. It does not poll.
+    #[inline]
     pub fn next_item(&self, t: &mut Thread) -> PyResult<Option<Value>> {
-        Ok(self.next_item_or_stop(t).catch::<StopIteration>()?.flatten())
+        self.next_item_or_stop(t).or_else(end_if_stopped)
     }
 
     /// As `next_item`, but lets through the `StopIteration` of an iterator that really raises one.
     #[inline]
     pub fn next_item_or_stop(&self, t: &mut Thread) -> PyResult<Option<Value>> {
-        t.observe_object(self, || crate::thread::Access::Write);
-        if let Some(items) = self.exact::<ListIterator>() {
-            return Ok(items.advance());
-        } else if let Some(numbers) = self.exact::<RangeIterator>() {
-            return Ok(numbers.advance().map(Value::from));
-        } else if let Some(items) = self.exact::<TupleIterator>() {
-            return Ok(items.advance());
+        match self.class_data().known_shortcuts().and_then(|native| native.next) {
+            Some(next) if !t.is_stepping() && t.attachment.has_stack_room() => next(self, t),
+            _ => self.next_by_method(t),
         }
+    }
+
+    fn next_by_method(&self, t: &mut Thread) -> PyResult<Option<Value>> {
+        t.observe_object(self, || crate::thread::Access::Write);
+        self.class_data().shortcuts();
         let Some(method) = self.class_data().lookup(name!("__next__"), t) else {
             return Err(type_error(format!("'{}' object is not an iterator", self.type_name())));
         };
@@ -258,7 +307,7 @@ impl Iter {
         Iter { source: iterator, index: None }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, t: &mut Thread) -> PyResult<Option<Value>> {
         t.poll()?;
         let Some(index) = self.index else { return self.source.next_item(t) };

@@ -189,6 +189,32 @@ impl Site {
     pub fn c(self, source: u8) -> Input {
         self.input(self.op().c, self.op().c_source(), source)
     }
+
+    /// A third input, for the few instructions that keep one in `fixed`.
+    #[inline(always)]
+    pub fn d(self) -> Input {
+        self.input(self.op().fixed as u16, (self.op().fixed >> u16::BITS) as u8, ANY)
+    }
+
+    /// Gives the inputs to what may raise or call back. `None`, having done nothing, if one is empty.
+    #[inline(never)]
+    pub fn operate<const N: usize, R>(
+        self,
+        inputs: impl FnOnce(Site) -> [Input; N],
+        t: &mut Thread,
+        operation: impl FnOnce([Value; N], &mut Thread) -> PyResult<R>,
+    ) -> Option<PyResult<R>> {
+        let inputs = inputs(self);
+        if inputs.iter().any(|input| input.raw.is_empty()) {
+            return None;
+        }
+        self.save();
+        let mut values = [const { Value::NONE }; N];
+        for (value, input) in values.iter_mut().zip(inputs) {
+            std::mem::forget(std::mem::replace(value, input.own()?));
+        }
+        Some(operation(values, t))
+    }
 }
 
 /// An instruction's input, uncounted. It may be empty.
@@ -210,6 +236,13 @@ impl Input {
     pub fn exact<'a, T: Payload>(self) -> Option<&'a T> {
         // SAFETY: rule 2.
         unsafe { self.raw.exact_payload() }
+    }
+
+    /// As `exact`, for any class whose payload is a `T`.
+    #[inline(always)]
+    pub fn holding<'a, T: Payload>(self) -> Option<&'a T> {
+        // SAFETY: rule 2.
+        unsafe { self.raw.own_payload() }
     }
 
     /// The class, unless the value is inline.
@@ -290,9 +323,18 @@ impl Run<'_> {
     /// Puts an owned value in register `a`, and goes on to the next instruction.
     #[inline(always)]
     pub fn produce<const N: usize>(self, at: Site, value: Raw, spent: [Raw; N]) -> Halt {
+        self.produce_in(at, at.op().a, value, spent)
+    }
+
+    #[inline(always)]
+    pub fn produce_in<const N: usize>(self, at: Site, register: u16, value: Raw, spent: [Raw; N]) -> Halt {
         let [first, second] = [0, 1].map(|index| if index < N { spent[index] } else { Raw::EMPTY });
-        let old = at.swap(at.op().a, value);
-        self.leave(at, at.next(), [first, second, old])
+        let old = at.swap(register, value);
+        if old.is_object() {
+            cold_path();
+            return self.leave(at, at.next(), [first, second, old]);
+        }
+        self.leave(at, at.next(), [first, second])
     }
 
     /// Counts what has been read from a counted slot, spends `source` and produces it. Misses if it is empty.
@@ -327,6 +369,15 @@ impl Run<'_> {
             Ok(old) if old.is_object() => release_and_go(at.next().pc, old, self, Raw::EMPTY, Raw::EMPTY),
             Ok(_) => self.resume(at.next()),
             Err(raised) => self.raise(raised),
+        }
+    }
+
+    /// As `finish`, for what [`Site::operate`] gives.
+    #[inline(always)]
+    pub fn finish_or_miss(self, at: Site, result: Option<PyResult<Value>>) -> Halt {
+        match result {
+            Some(result) => self.finish(at, result),
+            None => self.miss(at),
         }
     }
 

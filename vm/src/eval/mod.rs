@@ -129,7 +129,7 @@ fn drive(mut flow: PyResult<Flow>, t: &mut Thread) -> PyResult<Outcome> {
 fn leave(frame: &Frame, t: &mut Thread) -> (Exit, Reg, Reg) {
     let destination = (frame.exit.get(), Reg(frame.result.get()), Reg(frame.instance.get()));
     // SAFETY: it is the running frame, and `run` does not use it again.
-    unsafe { if frame.generator.get().is_empty() { _ = stack::pop(frame, t) } else { Generator::finish(frame, t) } }
+    unsafe { if frame.generator.get().is_empty() { stack::pop(frame, t) } else { Generator::finish(frame, t) } }
     destination
 }
 

@@ -49,6 +49,7 @@ impl Op {
     /// It loads or calls a method, so the register after the callable is for the receiver.
     pub(super) const METHOD: u8 = 1 << 5;
     pub(super) const YIELDS: u8 = 1 << 6;
+    pub(super) const IN_PLACE: u8 = 1 << 7;
 
     pub(super) fn new(a: u16, (b, b_source): (u16, u8), (c, c_source): (u16, u8)) -> Op {
         Op {
@@ -69,6 +70,11 @@ impl Op {
 
     pub(super) fn fixing(self, fixed: u64) -> Op {
         Op { fixed, ..self }
+    }
+
+    /// Gives it a third input.
+    pub(super) fn with_d(self, (index, source): (u16, u8)) -> Op {
+        self.fixing(u64::from(source) << u16::BITS | u64::from(index))
     }
 
     pub(super) fn with_data(self, data: u64) -> Op {

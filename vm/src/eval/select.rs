@@ -4,7 +4,7 @@ use pyweft_compiler::bytecode::{self, CompareOp, Instr, Label, NameId, Operand, 
 use pyweft_objects::Raw;
 
 use super::forms::branches::{EQUAL, GREATER, LESS};
-use super::forms::{arithmetic, attributes, branches, calls, containers, generators, loops, variables};
+use super::forms::{arithmetic, attributes, branches, calls, containers, generators, handlers, loops, variables};
 use super::machine::Form;
 use super::op::Op;
 use super::op::source::{CONSTANT, INTEGER, KEEP, TAKE};
@@ -143,9 +143,19 @@ impl Selector<'_> {
                 let op = Op::new(a, input(key)?, input(value)?).flagged(Op::TAKES_A, source == TAKE);
                 return Some(op.starting_as(containers::choose_set_item));
             }
+            Instr::GetSlice { to, object, start, stop } => {
+                (Op::new(to.0, input(object)?, input(start)?).with_d(input(stop)?), containers::get_slice)
+            }
+            Instr::BuildSlice { to, start, stop, step } => {
+                (Op::new(to.0, input(start)?, input(stop)?).with_d(input(step)?), containers::build_slice)
+            }
+            Instr::Unpack { first, count: 2, value } => {
+                (Op::new(first.0, input(value)?, plain(2)), containers::unpack_pair)
+            }
             Instr::Unpack { first, count, value } => {
                 (Op::new(first.0, input(value)?, plain(count)), containers::unpack)
             }
+            Instr::BuildTuple { to, first, count: 2 } => (fields(to.0, first.0, 2), containers::build_pair),
             Instr::BuildTuple { to, first, count } => (fields(to.0, first.0, count), containers::build::<false>),
             Instr::BuildList { to, first, count } => (fields(to.0, first.0, count), containers::build::<true>),
             Instr::ListAppend { list, value } => {
@@ -156,7 +166,8 @@ impl Selector<'_> {
             Instr::Unary { op: UnaryOp::Negative, to, value } => (unary(to.0, value)?, arithmetic::negate),
             Instr::Binary { op, to, left, right } | Instr::InPlace { op, to, left, right } => {
                 let op = self.binary(to.0, left, right)?.with_data(general::operator(op) as u64);
-                return Some(op.starting_as(arithmetic::choose));
+                let is_in_place = matches!(self.code.instructions[position], Instr::InPlace { .. });
+                return Some(op.flagged(Op::IN_PLACE, is_in_place).starting_as(arithmetic::choose));
             }
             Instr::Compare { op: op @ (CompareOp::Is | CompareOp::IsNot), to, left, right } => {
                 (self.binary(to.0, left, right)?.with_data((op == CompareOp::Is).into()), branches::is)
@@ -166,6 +177,9 @@ impl Selector<'_> {
             }
 
             Instr::Jump { target } => (fields(0, 0, 0).with_data(distance(target)), branches::jump),
+            Instr::Loop { head } if matches!(self.code.instructions[head.0 as usize], Instr::ForIter { .. }) => {
+                (fields(0, 0, 0).with_data(distance(head)), loops::repeat_and_step)
+            }
             Instr::Loop { head } => (fields(0, 0, 0).with_data(distance(head)), loops::repeat),
             Instr::JumpIf { value, when, target } => {
                 return Some(
@@ -188,6 +202,14 @@ impl Selector<'_> {
             Instr::Return { value } => {
                 let op = Op::new(0, input(value)?, plain(self.code.locals.len() as u16));
                 return Some(op.starting_as(calls::choose_return));
+            }
+
+            Instr::Raise { exception } => (unary(0, exception)?, handlers::raise),
+            Instr::Reraise { exception, at_origin } => (unary(at_origin.into(), exception)?, handlers::reraise),
+            Instr::EnterHandler { exception, saved } => (fields(saved.0, exception.0, 0), handlers::enter),
+            Instr::LeaveHandler { saved } => (fields(0, saved.0, 0), handlers::leave),
+            Instr::JumpUnlessCaught { exception, class, target } => {
+                (unary(exception.0, class)?.with_data(distance(target)), handlers::jump_unless_caught)
             }
 
             Instr::Yield { to, value } => {

@@ -82,7 +82,7 @@ impl Register {
 
     #[inline(always)]
     pub fn clear(&self) {
-        self.take().map(Value::release);
+        self.take();
     }
 }
 
@@ -254,22 +254,17 @@ impl Frame {
         }
     }
 
-    /// Drops all that the frame owns, and says whether a finaliser may have fallen due.
+    /// Drops all that the frame owns.
     ///
     /// # Safety
     /// The frame must not be used again.
     #[inline(always)]
-    unsafe fn release(&self) -> bool {
-        let mut is_due = false;
+    unsafe fn release(&self) {
         // SAFETY: the frame owned each of these references.
         unsafe {
-            for register in self.registers().iter().rev() {
-                is_due |= register.0.get().release();
-            }
-            if !self.namespace.is_empty() {
-                is_due |= self.namespace.0.get().release();
-            }
-            is_due | self.function.release()
+            self.registers().iter().rev().for_each(|register| register.0.get().release());
+            self.namespace.0.get().release();
+            self.function.release();
         }
     }
 }
@@ -279,6 +274,7 @@ pub(crate) struct HeapFrame(NonNull<Frame>);
 
 impl HeapFrame {
     /// A frame with empty registers, for `function`'s linked `code`.
+    #[inline]
     pub fn new(function: Ref<Function>, code: &Ref<Code>, linked: &Linked) -> PyResult<HeapFrame> {
         let place = Buffer::allocate_zeroed(Frame::size(linked.register_count))?.cast::<Frame>();
         // SAFETY: there is room, and zeroes are empty registers.

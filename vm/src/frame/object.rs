@@ -88,11 +88,13 @@ impl Frame {
         self.object.get()?.into_ref().ok()
     }
 
+    #[inline(always)]
     pub(crate) fn has_object(&self) -> bool {
         !self.object.is_empty()
     }
 
     /// Parts the frame from its object, and gives that back if it lives on. It must then take a frame over.
+    #[inline(always)]
     pub(super) fn take_wanted_object(&self) -> Option<Ref<FrameObject>> {
         // An object in a dead cycle looks immortal, and may have been dropped already.
         self.object.take().filter(|object| !object.is_unique() && !object.is_immortal())?.into_ref().ok()
@@ -101,6 +103,7 @@ impl Frame {
 
 impl HeapFrame {
     /// Ends a generator's frame. Its object, if that lives on, keeps the variables.
+    #[inline]
     pub fn end(self, t: &Thread) {
         self.caller.set(ptr::null());
         self.generator.set(pyweft_objects::Raw::EMPTY);

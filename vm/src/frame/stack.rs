@@ -141,30 +141,30 @@ pub(crate) fn unlink(frame: &Frame, t: &mut Thread) {
     t.attachment.leave_frame();
 }
 
+/// # Safety
+/// It must be the top frame of the stack, and is not used again.
 #[inline(always)]
-unsafe fn discard(frame: &Frame, t: &mut Thread) -> bool {
-    // SAFETY: the caller passes the top frame, and does not use it again.
-    let is_due = unsafe { frame.release() };
+unsafe fn discard(frame: &Frame, t: &mut Thread) {
+    // SAFETY: the caller's promise.
+    unsafe { frame.release() };
     t.frames.top = t.frames.top.with_addr(ptr::from_ref(frame).addr());
     if frame.starts_chunk {
         end_chunk(t);
     }
-    is_due
 }
 
-/// Ends the running frame, and says whether a finaliser may have fallen due.
+/// Ends the running frame.
 ///
 /// # Safety
 /// It must be the top frame of the stack, not a generator's, and is not used again.
 #[inline(always)]
-pub(crate) unsafe fn pop(frame: &Frame, t: &mut Thread) -> bool {
-    let has_object = !frame.object.is_empty();
-    if has_object {
+pub(crate) unsafe fn pop(frame: &Frame, t: &mut Thread) {
+    if frame.has_object() {
         hand_over(frame, t);
     }
     unlink(frame, t);
     // SAFETY: the caller's promise.
-    unsafe { discard(frame, t) | has_object }
+    unsafe { discard(frame, t) }
 }
 
 /// Whether it is on the stack, and ending it takes no more than dropping its variables and its function.
@@ -174,21 +174,42 @@ pub(crate) fn is_plain(frame: &Frame) -> bool {
     extras | usize::from(frame.starts_chunk) == 0
 }
 
-/// As [`pop`], for a frame that has so many variables. An object in a temporary is leaked.
+/// As [`pop`], for a frame that has so many variables left. An object in a temporary is leaked.
 ///
 /// # Safety
 /// As for `pop`, and the frame must be [plain](is_plain).
 #[inline(always)]
 pub(crate) unsafe fn pop_plain(frame: &Frame, variables: usize, t: &mut Thread) {
-    debug_assert!(frame.registers()[variables..].iter().all(|register| !register.0.get().is_object()));
+    // SAFETY: the variables are the first registers, and the frame owns them and its function.
+    unsafe {
+        frame.registers().get_unchecked(..variables).iter().rev().for_each(|variable| variable.0.get().release());
+        frame.function.release();
+    }
+    vacate(frame, t);
+}
+
+/// As [`pop_plain`], as far as that takes no call. Otherwise gives how many variables are left for it.
+///
+/// # Safety
+/// As for `pop_plain`.
+#[inline(always)]
+pub(crate) unsafe fn try_pop_plain(frame: &Frame, mut variables: usize, t: &mut Thread) -> Result<(), usize> {
+    // SAFETY: as in `pop_plain`.
+    unsafe {
+        while variables > 0 {
+            if !frame.registers().get_unchecked(variables - 1).0.get().try_release(t) {
+                return Err(variables);
+            }
+            variables -= 1;
+        }
+        std::hint::assert_unchecked(frame.function.is_object());
+        frame.function.try_release(t).then(|| vacate(frame, t)).ok_or(0)
+    }
+}
+
+#[inline(always)]
+fn vacate(frame: &Frame, t: &mut Thread) {
     unlink(frame, t);
-    let release = |owned: Raw| {
-        // SAFETY: the frame owned it.
-        _ = unsafe { owned.try_release(t) || owned.release() };
-    };
-    // SAFETY: the variables are the first registers.
-    unsafe { frame.registers().get_unchecked(..variables) }.iter().rev().for_each(|variable| release(variable.0.get()));
-    release(frame.function);
     t.frames.top = t.frames.top.with_addr(ptr::from_ref(frame).addr());
 }
 

@@ -134,14 +134,7 @@ pub(crate) fn execute(frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
         Instr::LoadAttr { to, object, name } => (to, frame.read(object)?.get_attr(frame.name(name), t)?),
         Instr::GetItem { to, object, key } => (to, frame.read(object)?.get_item(&frame.read(key)?, t)?),
         Instr::GetSlice { to, object, start, stop } => {
-            let object = frame.read(object)?;
-            (
-                to,
-                object.get_item(
-                    &Value::new(Slice { start: frame.read(start)?, stop: frame.read(stop)?, step: Value::NONE }),
-                    t,
-                )?,
-            )
+            (to, frame.read(object)?.get_slice(frame.read(start)?, frame.read(stop)?, t)?)
         }
         Instr::Unary { op, to, value } => (to, unary(op, &frame.read(value)?, t)?),
         Instr::Binary { op, to, left, right } => (to, binary(frame, op, [left, right], (to, false), t)?),

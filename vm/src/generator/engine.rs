@@ -227,6 +227,7 @@ impl Generator {
     ///
     /// # Safety
     /// It must be a generator's, and is not used again.
+    #[inline]
     pub(crate) unsafe fn finish(frame: &Frame, t: &mut Thread) {
         t.pop_handled();
         stack::unlink(frame, t);
@@ -255,7 +256,7 @@ impl Generator {
     }
 
     /// `next`, with `None` for an end without a value.
-    #[inline]
+    #[inline(always)]
     pub(super) fn advance(this: &Ref<Generator>, t: &mut Thread) -> PyResult<Option<Value>> {
         let is_entered = !t.frames.is_observed
             && t.attachment.has_stack_room()

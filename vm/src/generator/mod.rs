@@ -41,28 +41,19 @@ pub struct Coroutine;
 pub struct AsyncGenerator;
 
 impl Generator {
+    #[inline]
     pub(crate) fn create(frame: HeapFrame, t: &mut Thread) -> PyResult<Value> {
         let (code, function): (_, &Function) = (frame.code().clone(), frame.function());
-        let class = if code.has_flag(flags::ASYNC_GENERATOR) {
-            AsyncGenerator::class()
-        } else if code.has_flag(flags::COROUTINE) {
-            Coroutine::class()
-        } else {
-            Generator::class()
-        };
+        let kind = code.bytecode().flags & (flags::ASYNC_GENERATOR | flags::COROUTINE);
         let (name, qualified_name) = (function.name.get().into(), function.qualified_name.get().into());
-        let keepsake = Slot::from(if code.has_flag(flags::COROUTINE) { Coroutine::origin(t)? } else { None });
-        let generator = Ref::with_class(
-            class,
-            Generator {
-                suspended: Suspended::new(frame),
-                code,
-                name,
-                qualified_name,
-                keepsake,
-                progress: Default::default(),
-            },
-        )?;
+        let keepsake = Slot::from(if kind == flags::COROUTINE { Coroutine::origin(t)? } else { None });
+        let (suspended, progress) = (Suspended::new(frame), Default::default());
+        let payload = Generator { suspended, code, name, qualified_name, keepsake, progress };
+        let generator = match kind {
+            0 => Ref::new(payload),
+            flags::COROUTINE => Ref::new_as::<Coroutine>(payload),
+            _ => Ref::new_as::<AsyncGenerator>(payload),
+        };
         Suspended::introduce(&generator);
         Ok(generator.into())
     }

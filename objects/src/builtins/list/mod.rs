@@ -68,13 +68,25 @@ impl List {
 
     /// `self[bounds] = iterable`.
     pub fn assign_slice(&self, bounds: SliceBounds, iterable: &Value, t: &mut Thread) -> PyResult<()> {
+        if let Some(source) = iterable.exact::<List>().filter(|it| !iterable.is_shared() && !std::ptr::eq(&***it, self))
+        {
+            return self.assign_items(bounds, (0..source.len()).map(|index| source.get(index).into()), t);
+        }
         if !iterable.is_iterable(t) {
             return Err(type_error("must assign iterable to extended slice"));
         }
-        let added = iterable.to_vec(t)?;
+        self.assign_items(bounds, iterable.to_vec(t)?.into_iter(), t)
+    }
+
+    fn assign_items(
+        &self,
+        bounds: SliceBounds,
+        added: impl ExactSizeIterator<Item = Value>,
+        t: &mut Thread,
+    ) -> PyResult<()> {
         let mut items = self.lock(t);
         let picked = bounds.within(items.len());
-        if let Some(range) = picked.as_range() {
+        if let Some(range) = picked.as_range().filter(|_| added.len() != picked.count) {
             return items.splice(range, added).map(drop);
         }
         if added.len() != picked.count {

@@ -40,6 +40,11 @@ impl Range {
 
     /// What would be at `index` if the range had no ends.
     fn item(&self, index: &IBig, t: &mut Thread) -> PyResult<Value> {
+        if let (Ok(index), Some(start), Some(step)) =
+            (i64::try_from(index), self.start.as_small_int(), self.step.as_small_int())
+        {
+            return Ok((i128::from(index) * i128::from(step) + i128::from(start)).into());
+        }
         Ok((huge::multiply(index, &big(&self.step), t)? + &*big(&self.start)).into())
     }
 
@@ -124,7 +129,13 @@ impl Range {
 
     fn __getitem__(&self, key: &Value, t: &mut Thread) -> PyResult<Value> {
         if let Some(slice) = key.exact::<super::Slice>() {
-            let (start, stop, step) = slice.big_indices(&big(&self.length), t)?;
+            let (start, stop, step) = match self.length.as_small_int() {
+                Some(length) if slice.step.is_none() => {
+                    let picked = slice.indices(length as usize, t)?;
+                    (picked.start.into(), picked.stop.into(), IBig::ONE)
+                }
+                _ => slice.big_indices(&big(&self.length), t)?,
+            };
             let step = huge::multiply(&step, &big(&self.step), t)?.into();
             return Range::new(self.item(&start, t)?, self.item(&stop, t)?, step, t).map(Value::new);
         }

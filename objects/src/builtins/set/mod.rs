@@ -100,6 +100,16 @@ impl<'a> AnySet<'a> {
         self.contains_hashed(key, hash_for_search(key, t)?, t)
     }
 
+    /// As `contains`, if that takes no callback.
+    #[inline]
+    pub(crate) fn plainly_contains(self, key: &Value, t: &mut Thread) -> Option<bool> {
+        let hash = key.plain_hash()?;
+        match self.read(t, |table| table.search(key, hash, &mut Probe::new(hash))) {
+            Search::Ended(place) => Some(place.is_taken),
+            Search::Undecided(..) => None,
+        }
+    }
+
     fn hashed_keys(self, t: &mut Thread) -> PyResult<Vec<(Value, i64)>> {
         self.read(t, |table| table.collect(|key, hash| (key, hash)))
     }
@@ -171,7 +181,17 @@ impl Set {
         self.add_hashed(key, hash, t)
     }
 
-    fn add_hashed(&self, mut key: Value, hash: i64, t: &mut Thread) -> PyResult<()> {
+    #[inline]
+    fn add_hashed(&self, key: Value, hash: i64, t: &mut Thread) -> PyResult<()> {
+        let attempt = self.table.update(key, t, |table, key| match table.search(&key, hash, &mut Probe::new(hash)) {
+            Search::Ended(place) if place.is_taken => Ok(Ok(())),
+            Search::Ended(place) => Ok(table.insert_at(place.slot, key, hash)),
+            Search::Undecided(..) => Err(key),
+        });
+        attempt.unwrap_or_else(|key| self.add_by_comparing(key, hash, t))
+    }
+
+    fn add_by_comparing(&self, mut key: Value, hash: i64, t: &mut Thread) -> PyResult<()> {
         loop {
             let (place, stamp) = self.as_any().find(&key, hash, t)?;
             if place.is_taken {

@@ -72,18 +72,6 @@ pub(super) enum Search {
     Undecided(usize, Value),
 }
 
-/// Equality, if it can be told without a callback.
-#[inline(always)]
-fn plainly_equal(stored: &Value, key: &Value) -> Option<bool> {
-    if stored.is(key) {
-        Some(true)
-    } else if stored.as_small_int().is_some() && key.as_small_int().is_some() {
-        Some(false)
-    } else {
-        Some(stored.exact::<Str>()?.as_bytes() == key.exact::<Str>()?.as_bytes())
-    }
-}
-
 impl Table {
     #[inline(always)]
     fn mask(&self) -> usize {
@@ -100,7 +88,7 @@ impl Table {
             let slot = probe.next_slot(self.mask());
             match self.entries.get(slot) {
                 Some(Entry { key: Some(stored), hash: stored_hash }) if *stored_hash == hash => {
-                    match plainly_equal(stored, key) {
+                    match stored.plainly_equals(key) {
                         Some(true) => return Search::Ended(Place { slot, is_taken: true }),
                         Some(false) => {}
                         None => return Search::Undecided(slot, stored.clone()),

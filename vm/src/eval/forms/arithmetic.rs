@@ -68,7 +68,7 @@ fn reals<const OPERATOR: u8, const B: u8, const C: u8>(at: Site, run: Run<'_>) -
 fn any_numbers(at: Site, run: Run<'_>) -> Halt {
     let (op, left, right) = (at.op(), at.b(ANY).raw, at.c(ANY).raw);
     if left.is_object() || right.is_object() {
-        return run.miss(at);
+        return objects(at, run);
     }
     let operator = Operator::from_index(op.data() as u8);
     let result = if left.is_int() && right.is_int() && operator != Operator::TrueDivide {
@@ -82,6 +82,24 @@ fn any_numbers(at: Site, run: Run<'_>) -> Halt {
         Some(result) => run.produce(at, result, []),
         None => run.miss(at),
     }
+}
+
+#[inline(never)]
+fn objects(at: Site, run: Run<'_>) -> Halt {
+    // Only the general form grows a string in place.
+    if at.op().data() as u8 == ADD && at.b(ANY).exact::<Str>().is_some() {
+        return run.miss(at);
+    }
+    let op = at.op();
+    let result = at.operate(
+        |at| [at.b(ANY), at.c(ANY)],
+        run.t,
+        move |[left, right], t| {
+            let operator = Operator::from_index(op.data() as u8);
+            if op.has(Op::IN_PLACE) { left.in_place(operator, &right, t) } else { left.binary(operator, &right, t) }
+        },
+    );
+    run.finish_or_miss(at, result)
 }
 
 /// The result for two inline integers, if it is inline too and nothing is raised.

@@ -55,7 +55,7 @@ pub fn learn_to_load(at: Site, run: Run<'_>) -> Halt {
             remember(op, &attribute);
             by_source!(B = op.b_source(), load_field::<B>)
         }
-        _ => learn_module(at, object, attribute.load).unwrap_or(fallback),
+        _ => learn_namespace(at, object, attribute.load).unwrap_or(fallback),
     });
     fallback(at, run)
 }
@@ -80,7 +80,10 @@ fn load<const B: u8>(at: Site, run: Run<'_>) -> Halt {
 }
 
 #[inline(always)]
-fn learn_module(at: Site, object: Input, load: Load) -> Option<Form> {
+fn learn_namespace(at: Site, object: Input, load: Load) -> Option<Form> {
+    if load == Load::Class {
+        return Some(load_from_class);
+    }
     let module = object.exact::<Module>().filter(|_| load == Load::Module)?;
     // SAFETY: it is an interned name.
     let place = module.dict.place_of(unsafe { at.fixed().payload() })?;
@@ -115,7 +118,7 @@ fn deliver(at: Site, run: Run<'_>, value: Raw, object: Input) -> Halt {
 #[inline(always)]
 fn deliver_method(at: Site, run: Run<'_>, function: Raw, object: Input) -> Halt {
     // SAFETY: the class keeps it alive.
-    if !unsafe { function.try_retain(run.t) } {
+    if !function.is_object() || !unsafe { function.try_retain(run.t) } {
         return run.miss(at);
     }
     let Some(receiver) = object.try_own(run.t) else {
@@ -123,8 +126,12 @@ fn deliver_method(at: Site, run: Run<'_>, function: Raw, object: Input) -> Halt 
         unsafe { function.try_release(run.t) };
         return run.miss(at);
     };
-    let old = at.swap(at.op().a + 1, receiver.into_raw());
-    run.produce(at, function, [old])
+    let old = at.swap(usize::from(at.op().a) + 1, receiver.into_raw());
+    if old.is_object() {
+        std::hint::cold_path();
+        return run.produce(at, function, [old]);
+    }
+    run.produce(at, function, [])
 }
 
 /// Either kind of load, from a property, a dictionary, a class or a module.
@@ -135,17 +142,8 @@ fn load_otherwise(at: Site, run: Run<'_>) -> Halt {
     if attribute.load == Load::Descriptor && !is_method {
         return load_property(at, run, attribute.value);
     }
-    if let Some(class) = object.exact::<Type>().filter(|_| attribute.binding == Binding::Missing) {
-        let Some(&found) = run.t.cached_attribute(class, at.fixed()) else { return run.miss(at) };
-        // SAFETY: the class has the entry's version.
-        let (bound, unbound) =
-            unsafe { (found.value.exact_payload::<ClassMethod>(), found.value.exact_payload::<StaticMethod>()) };
-        return match (bound, unbound) {
-            (Some(method), _) if is_method => deliver_method(at, run, method.function.peek(), object),
-            (_, Some(method)) => deliver(at, run, method.function.peek(), object),
-            _ if found.needs_no_binding() => deliver(at, run, found.value, object),
-            _ => run.miss(at),
-        };
+    if attribute.load == Load::Class {
+        return load_from_class(at, run);
     }
     let own = match attribute.load {
         Load::Module => object.exact::<Module>().and_then(|module| peek_name(&module.dict, at.fixed())),
@@ -157,6 +155,25 @@ fn load_otherwise(at: Site, run: Run<'_>) -> Halt {
         (Some(Raw::EMPTY), Load::Plain) => deliver(at, run, attribute.value, object),
         (Some(Raw::EMPTY) | None, _) => run.miss(at),
         (Some(value), _) => deliver(at, run, value, object),
+    }
+}
+
+#[inline(never)]
+fn load_from_class(at: Site, run: Run<'_>) -> Halt {
+    let (object, is_method) = (at.b(ANY), at.op().has(Op::METHOD));
+    if known(at, object, run.t).is_none_or(|attribute| attribute.load != Load::Class) {
+        return if is_method { learn_method(at, run) } else { learn_to_load(at, run) };
+    }
+    // SAFETY: only a metaclass says `Load::Class`.
+    let Some(&found) = run.t.cached_attribute(unsafe { object.raw.payload() }, at.fixed()) else { return run.miss(at) };
+    if found.needs_no_binding() {
+        return deliver(at, run, found.value, object);
+    }
+    // SAFETY: the class has the entry's version.
+    match unsafe { (found.value.exact_payload::<ClassMethod>(), found.value.exact_payload::<StaticMethod>()) } {
+        (Some(method), _) if is_method => deliver_method(at, run, method.function.peek(), object),
+        (_, Some(method)) => deliver(at, run, method.function.peek(), object),
+        _ => run.miss(at),
     }
 }
 
@@ -187,7 +204,7 @@ pub fn learn_method(at: Site, run: Run<'_>) -> Halt {
     let (op, object) = (at.op(), at.b(ANY));
     let Some(attribute) = known(at, object, run.t) else { return run.miss(at) };
     let fallback = by_source!(B = op.b_source(), load_method::<B>);
-    op.specialize(fallback, || learn_module(at, object, attribute.load).unwrap_or(fallback));
+    op.specialize(fallback, || learn_namespace(at, object, attribute.load).unwrap_or(fallback));
     fallback(at, run)
 }
 

@@ -64,21 +64,20 @@ pub fn is(at: Site, run: Run<'_>) -> Halt {
 }
 
 pub fn jump_if_in(at: Site, run: Run<'_>) -> Halt {
-    if at.b(ANY).raw.is_empty() || at.c(ANY).raw.is_empty() {
-        return run.miss(at);
-    }
-    match contains(at, run.t) {
-        Ok(is_in) if is_in == (at.op().a != 0) => run.resume(at.target()),
-        Ok(_) => run.resume(at.next()),
-        Err(raised) => run.raise(raised),
+    let (item, container) = (at.b(ANY), at.c(ANY));
+    match plainly_contains(container.raw, item.raw, run.t) {
+        Some(is_in) => run.branch(at, is_in == (at.op().a != 0), [item.spend(), container.spend()]),
+        None => run.miss(at),
     }
 }
 
 #[inline(never)]
-fn contains(at: Site, t: &mut Thread) -> PyResult<bool> {
-    at.save();
-    let (item, container) = (at.b(ANY).own(), at.c(ANY).own());
-    item.zip(container).map_or(Ok(false), |(item, container)| container.contains(&item, t))
+fn plainly_contains(container: Raw, item: Raw, t: &mut Thread) -> Option<bool> {
+    if container.is_empty() || item.is_empty() {
+        return None;
+    }
+    // SAFETY: they are inputs that are not empty, and this neither drops nor calls back.
+    unsafe { container.borrow().plainly_contains(&item.borrow(), t) }
 }
 
 /// `a` is the set of orders in which it jumps.
@@ -125,14 +124,23 @@ fn jump_if_order(at: Site, run: Run<'_>) -> Halt {
 #[inline(never)]
 fn jump_if_text_order(at: Site, run: Run<'_>) -> Halt {
     let (left, right, orders) = (at.b(ANY), at.c(ANY), at.op().a as u8);
-    let Some(order) = order_of_texts(left, right, orders) else { return run.miss(at) };
+    let order = order_by_identity(left, right, orders).or_else(|| order_of_texts(left, right, orders));
+    let Some(order) = order else { return run.miss(at) };
     run.branch(at, orders & order != 0, [left.spend(), right.spend()])
 }
 
 /// `data` is the set of orders that make it true.
 pub fn compare(at: Site, run: Run<'_>) -> Halt {
+    match order_of_numbers(at.b(ANY).raw, at.c(ANY).raw) {
+        Some(order) => run.produce(at, Raw::from_bool(at.op().data() as u8 & order != 0), []),
+        None => compare_objects(at, run),
+    }
+}
+
+#[inline(never)]
+fn compare_objects(at: Site, run: Run<'_>) -> Halt {
     let (left, right, orders) = (at.b(ANY), at.c(ANY), at.op().data() as u8);
-    let Some(order) = order_of_numbers(left.raw, right.raw).or_else(|| order_of_texts(left, right, orders)) else {
+    let Some(order) = order_by_identity(left, right, orders).or_else(|| order_of_texts(left, right, orders)) else {
         return run.miss(at);
     };
     run.produce(at, Raw::from_bool(orders & order != 0), [left.spend(), right.spend()])
@@ -148,6 +156,14 @@ fn order_of_numbers(left: Raw, right: Raw) -> Option<u8> {
         (left >= right, left > right)
     };
     Some(LESS << (u8::from(is_at_least) + u8::from(is_greater)))
+}
+
+/// For `==` and `!=` between objects that equal only themselves.
+#[inline(always)]
+fn order_by_identity(left: Input, right: Input, orders: u8) -> Option<u8> {
+    let is_equality = orders == EQUAL || orders == LESS | GREATER;
+    (is_equality && left.class()?.compares_by_identity() && right.class()?.compares_by_identity())
+        .then_some(if left.raw == right.raw { EQUAL } else { LESS })
 }
 
 /// If `orders` does not tell less from greater, neither does this.

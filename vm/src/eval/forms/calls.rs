@@ -1,10 +1,11 @@
 //! Calls and returns. The callable is in `b`, and `c` arguments follow it, in a method's call after the receiver's register.
 
 use pyweft_objects::BoundMethod;
-use pyweft_objects::native::{Builtin, Owner};
+use pyweft_objects::native::Builtin;
 
-use super::generators;
+use super::natives::{call_builtin, call_natively, learn_builtin};
 use super::prelude::*;
+use super::{generators, natives};
 use crate::eval::Linked;
 use crate::frame::{Exit, Frame, HeapFrame, stack};
 use crate::{Code, Function, Generator, call};
@@ -22,7 +23,7 @@ pub fn choose(op: &Op) -> Form {
 
 /// The register of the first argument, which may be the receiver, and how many there are.
 #[inline(always)]
-fn arguments(at: Site) -> (usize, usize) {
+pub fn arguments(at: Site) -> (usize, usize) {
     let (base, count) = (usize::from(at.op().b), usize::from(at.op().c));
     match at.op().has(Op::METHOD) {
         false => (base + 1, count),
@@ -166,7 +167,7 @@ fn enter(at: Site, run: Run<'_>, (first, count): (usize, usize)) -> Halt {
 }
 
 #[inline(never)]
-fn learn(at: Site, run: Run<'_>) -> Halt {
+pub fn learn(at: Site, run: Run<'_>) -> Halt {
     let (op, callee) = (at.op(), at.b(KEEP));
     let form: Form = match (Callee::of(callee.raw), callee.class()) {
         (Some(function), _) if function.linked.is_resumable => call_generator,
@@ -180,6 +181,7 @@ fn learn(at: Site, run: Run<'_>) -> Halt {
             false => call_builtin,
         },
         _ if callee.exact::<BoundMethod>().is_some() => call_bound_method,
+        _ if callee.raw == Type::class().as_value().raw() && op.c == 1 && !op.has(Op::METHOD) => natives::call_type,
         (_, Some(class)) if class.payload_class().is(Type::class()) => call_class,
         _ => return run.miss(at),
     };
@@ -249,9 +251,7 @@ fn call_bound_method(at: Site, run: Run<'_>) -> Halt {
 
 fn call_class(at: Site, run: Run<'_>) -> Halt {
     let called = at.b(KEEP);
-    let Some(class) = called.value().and_then(Value::downcast::<Type>).map(|class| &**class) else {
-        return learn(at, run);
-    };
+    let Some(class) = called.holding::<Type>() else { return learn(at, run) };
     if !class.is_heap_class() {
         let result = call_natively(at, run.t, |class, args, t| class.call_with(args, t));
         return run.finish(at, result);
@@ -294,124 +294,40 @@ fn make_generator(at: Site, (code, linked): (Raw, &Linked), t: &mut Thread) -> P
     Generator::create(frame, t)
 }
 
-/// The commonest built-ins have forms of their own. They are immortal, and `data` is the one that was seen.
-fn learn_builtin(at: Site) -> Form {
-    let called = at.b(KEEP);
-    let Some(builtin) = called.value().filter(|called| called.is_immortal()).and_then(Value::downcast::<Builtin>)
-    else {
-        return call_builtin;
-    };
-    match (builtin.definition.signature.owner, builtin.name(), arguments(at).1, at.op().has(Op::METHOD)) {
-        (Owner::Module("builtins"), "len", 1, false) => remember(at, LENGTH, call_len),
-        (Owner::Module("builtins"), "isinstance", 2, false) => remember(at, IS_INSTANCE, call_isinstance),
-        (Owner::Class(class), "append", 2, true) if class == List::CLASS && at.op().c == 1 => {
-            remember(at, APPEND, call_append)
-        }
-        _ => call_builtin,
-    }
-}
-
-/// Added to the address in `data`, so that a form never takes another's built-in for its own.
-const LENGTH: u64 = 0;
-const IS_INSTANCE: u64 = 1 << 62;
-const APPEND: u64 = 1 << 63;
-
-fn remember(at: Site, tag: u64, form: Form) -> Form {
-    at.op().set_data(at.b(KEEP).raw.to_word() ^ tag);
-    form
-}
-
-#[inline(always)]
-fn is_remembered(at: Site, tag: u64) -> bool {
-    let called = at.b(KEEP).raw;
-    called.is_object() && called.to_word() ^ tag == at.op().data()
-}
-
-fn call_len(at: Site, run: Run<'_>) -> Halt {
-    let register = at.op().b + 1;
-    let len = at.register(register).value().and_then(Value::plain_len).and_then(|len| Raw::from_int(len as i64));
-    let Some(len) = len.filter(|_| is_remembered(at, LENGTH)) else { return call_builtin(at, run) };
-    at.b(TAKE).spend();
-    run.produce(at, len, [at.swap(register, Raw::EMPTY)])
-}
-
-fn call_isinstance(at: Site, run: Run<'_>) -> Halt {
-    let (object, class) = (at.op().b + 1, at.op().b + 2);
-    let is_exact = at.register(object).value().is_some_and(|it| it.class().as_value().raw() == at.register(class).raw);
-    if !is_exact || !is_remembered(at, IS_INSTANCE) {
-        return call_builtin(at, run);
-    }
-    at.b(TAKE).spend();
-    run.produce(at, Raw::TRUE, [at.swap(object, Raw::EMPTY), at.swap(class, Raw::EMPTY)])
-}
-
-fn call_append(at: Site, run: Run<'_>) -> Halt {
-    let (list, item) = (at.op().b + 1, at.op().b + 2);
-    // SAFETY: the register owned it.
-    let take = |_: &Thread| unsafe { at.swap(item, Raw::EMPTY).into_owned() };
-    if !is_remembered(at, APPEND) || at.register(list).exact::<List>().and_then(|it| it.try_push(run.t, take)).is_none()
-    {
-        return call_builtin(at, run);
-    }
-    at.b(TAKE).spend();
-    run.produce(at, Raw::NONE, [at.swap(list, Raw::EMPTY)])
-}
-
-#[inline(never)]
-fn call_builtin(at: Site, run: Run<'_>) -> Halt {
-    match at.b(KEEP).value().and_then(Value::downcast::<Builtin>).map(|builtin| builtin.is_callable()) {
-        Some(true) => {
-            // SAFETY: that has just been checked.
-            let result =
-                call_natively(at, run.t, |called, args, t| unsafe { called.raw().payload::<Builtin>() }.call(args, t));
-            run.finish(at, result)
-        }
-        Some(false) => run.miss(at),
-        None => learn(at, run),
-    }
-}
-
-/// Lends the callable, which is not empty, and the arguments, and drops them.
-#[inline(never)]
-fn call_natively(
-    at: Site,
-    t: &mut Thread,
-    call: impl FnOnce(&Value, Args<'_>, &mut Thread) -> PyResult<Value>,
-) -> PyResult<Value> {
-    let (first, count) = arguments(at);
-    at.save();
-    if (first..first + count).any(|index| at.register(index).raw.is_empty()) {
-        return Err(crate::general::malformed());
-    }
-    // SAFETY: they are temporaries, each of which owns a value, and only the frame's own instructions change those.
-    unsafe {
-        let values = std::slice::from_raw_parts(at.place(first).cast(), count);
-        let result = call(&*at.place(at.op().b).cast(), Args::positional_only(values), t)?;
-        at.b(TAKE).spend().release();
-        for index in first..first + count {
-            at.swap(index, Raw::EMPTY).release();
-        }
-        Ok(result)
-    }
-}
-
 /// `c` is the number of variables.
 pub fn choose_return(op: &Op) -> Form {
     by_source!(B = op.b_source(), return_value::<B>)
 }
 
 fn return_value<const B: u8>(at: Site, run: Run<'_>) -> Halt {
-    let (frame, result) = (at.frame(), at.b(B).raw);
-    let exit = frame.exit.get();
-    let is_expected = exit == Exit::Call || exit == Exit::Native || (exit == Exit::Initializer && result == Raw::NONE);
-    if !is_expected || !stack::is_plain(frame) || result.is_empty() {
+    let (frame, variables) = (at.frame(), usize::from(at.op().c));
+    let (exit, result) = (frame.exit.get(), at.b(B).raw);
+    if !stack::is_plain(frame) || (exit == Exit::Initializer && result != Raw::NONE) {
         return return_otherwise(at, run);
     }
     // Nothing else can see the frame, so even a variable's value can be moved out.
-    let value = Raw::from_owned(at.b(if B == KEEP { TAKE } else { B }).own());
-    let (to, instance) = (frame.result.get(), frame.instance.get());
+    let Some(value) = at.b(if B == KEEP { TAKE } else { B }).try_own(run.t).map(Value::into_raw) else {
+        return run.miss(at);
+    };
+    if exit != Exit::Call {
+        return finish_returning(at, run, value, variables);
+    }
+    let to = frame.result.get();
     // SAFETY: it is the running frame and is plain, and the compiler has emptied its temporaries.
-    unsafe { stack::pop_plain(frame, usize::from(at.op().c), run.t) };
+    if let Err(left) = unsafe { stack::try_pop_plain(frame, variables, run.t) } {
+        return finish_returning(at, run, value, left);
+    }
+    let caller = Site::running(run.t);
+    run.produce_in(caller, to, value, [])
+}
+
+/// Pops a plain frame that has so many variables left, and gives `value`, which is owned, to its caller.
+#[inline(never)]
+fn finish_returning(at: Site, run: Run<'_>, value: Raw, variables: usize) -> Halt {
+    let frame = at.frame();
+    let (exit, to, instance) = (frame.exit.get(), frame.result.get(), frame.instance.get());
+    // SAFETY: as in `return_value`.
+    unsafe { stack::pop_plain(frame, variables, run.t) };
     if exit == Exit::Native {
         return run.halt(Halt::Returned, value);
     }

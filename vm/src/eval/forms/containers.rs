@@ -1,5 +1,7 @@
 //! Subscripts, and building and unpacking sequences.
 
+use pyweft_objects::builtins::Slice;
+
 use super::prelude::*;
 
 #[inline(never)]
@@ -18,10 +20,16 @@ pub fn learn_to_get(at: Site, run: Run<'_>) -> Halt {
         _ if object.exact::<Dict>().is_some() => {
             choose!(B = op.b_source(), [KEEP, TAKE; ANY], by_source!(C = op.c_source(), get_from_dict::<B, C>))
         }
-        _ => return run.miss(at),
+        _ => get_by_protocol,
     };
     op.specialize(learn_to_get, || form);
     form(at, run)
+}
+
+#[inline(never)]
+fn get_by_protocol(at: Site, run: Run<'_>) -> Halt {
+    let result = at.operate(|at| [at.b(ANY), at.c(ANY)], run.t, |[object, key], t| object.get_item(&key, t));
+    run.finish_or_miss(at, result)
 }
 
 /// The position that an inline integer stands for, which may be out of range.
@@ -34,7 +42,7 @@ fn position(index: Raw, len: impl FnOnce() -> usize) -> usize {
 fn get_from_list<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
     let (object, index) = (at.b(B), at.c(C).raw);
     let Some(list) = object.exact::<List>().filter(|_| index.is_int()) else { return learn_to_get(at, run) };
-    run.produce_copy(at, list.peek(position(index, || list.len())), Some(object))
+    run.produce_copy(at, list.peek(position(index, || list.peek_len())), Some(object))
 }
 
 fn get_from_tuple<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
@@ -59,7 +67,7 @@ fn get_from_dict<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
     match key.value().and_then(|key| dict.peek_plainly(key)) {
         // SAFETY: it has been read from a counted slot.
         Some(value) if unsafe { value.try_retain(run.t) } => run.produce(at, value, [object.spend(), key.spend()]),
-        _ => run.miss(at),
+        _ => get_by_protocol(at, run),
     }
 }
 
@@ -70,40 +78,62 @@ pub fn choose_set_item(op: &Op) -> Form {
 
 fn set_item<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
     let (object, index) = (at.a(), at.b(B).raw);
-    if let Some(list) = object.exact::<List>().filter(|_| index.is_int())
-        && let Some(old) = list.try_replace(position(index, || list.len()), run.t, |t| at.c(C).try_own(t))
-    {
-        return run.leave(at, at.next(), [old.into_raw(), object.spend()]);
+    let Some(list) = object.exact::<List>().filter(|_| index.is_int()) else { return set_by_protocol(at, run) };
+    let position = position(index, || list.peek_len());
+    match list.try_replace(position, run.t, |t| at.c(C).try_own(t)) {
+        Some(old) => run.leave(at, at.next(), [old.into_raw(), object.spend()]),
+        None => set_under_lock(at, run, list, position),
     }
-    set_item_otherwise(at, run)
 }
 
 #[inline(never)]
-fn set_item_otherwise(at: Site, run: Run<'_>) -> Halt {
-    if at.a().raw.is_empty() || at.b(ANY).raw.is_empty() || at.c(ANY).raw.is_empty() {
-        return run.miss(at);
+fn set_under_lock(at: Site, run: Run<'_>, list: &List, position: usize) -> Halt {
+    let Some(value) = at.c(ANY).try_own(run.t) else { return run.miss(at) };
+    match replace_item(list, position, value, run.t) {
+        Raw::EMPTY => {
+            at.save();
+            run.raise(index_error("list assignment index out of range"))
+        }
+        old => run.leave(at, at.next(), [old, at.a().spend()]),
     }
-    let result = assign_item(at, run.t);
-    run.conclude(at, result)
+}
+
+/// Gives the old item, or empty if there is none.
+#[inline(never)]
+fn replace_item(list: &List, position: usize, value: Value, t: &mut Thread) -> Raw {
+    Raw::from_owned(list.lock(t).replace(position, value).ok())
 }
 
 #[inline(never)]
-fn assign_item(at: Site, t: &mut Thread) -> PyResult<()> {
-    at.save();
-    let index = at.b(ANY).raw;
-    if let Some(list) = at.a().exact::<List>().filter(|_| index.is_int()) {
-        let value = at.c(ANY).own().unwrap_or(Value::NONE);
-        let replaced = list.lock(t).replace(position(index, || list.len()), value);
-        // SAFETY: the register owned it.
-        unsafe { at.a().spend().release() };
-        return replaced.map(drop).map_err(|_| index_error("list assignment index out of range"));
-    }
-    let [object, key, value] =
-        [at.a().own(), at.b(ANY).own(), at.c(ANY).own()].map(|input| input.unwrap_or(Value::NONE));
-    match object.exact::<Dict>() {
+fn set_by_protocol(at: Site, run: Run<'_>) -> Halt {
+    let assign = |[object, key, value]: [Value; 3], t: &mut Thread| match object.exact::<Dict>() {
         Some(dict) => dict.insert(key, value, t).map(drop),
         None => object.set_item(&key, value, t),
+    };
+    match at.operate(|at| [at.a(), at.b(ANY), at.c(ANY)], run.t, assign) {
+        Some(result) => run.conclude(at, result),
+        None => run.miss(at),
     }
+}
+
+/// `a = slice(b, c, d)`
+pub fn build_slice(at: Site, run: Run<'_>) -> Halt {
+    let result = at.operate(
+        |at| [at.b(ANY), at.c(ANY), at.d()],
+        run.t,
+        |[start, stop, step], _| Ok(Slice::new(start, stop, step).into()),
+    );
+    run.finish_or_miss(at, result)
+}
+
+/// `a = b[c:d]`
+pub fn get_slice(at: Site, run: Run<'_>) -> Halt {
+    let result = at.operate(
+        |at| [at.b(ANY), at.c(ANY), at.d()],
+        run.t,
+        |[object, start, stop], t| object.get_slice(start, stop, t),
+    );
+    run.finish_or_miss(at, result)
 }
 
 /// `a.append(b)`
@@ -114,6 +144,15 @@ pub fn choose_append(op: &Op) -> Form {
 fn append<const B: u8>(at: Site, run: Run<'_>) -> Halt {
     match at.register(at.op().a).exact::<List>().and_then(|list| list.try_push(run.t, |t| at.b(B).try_own(t))) {
         Some(()) => run.go(at.next()),
+        None => append_by_growing(at, run),
+    }
+}
+
+#[inline(never)]
+fn append_by_growing(at: Site, run: Run<'_>) -> Halt {
+    let Some(list) = at.register(at.op().a).exact::<List>() else { return run.miss(at) };
+    match at.operate(|at| [at.b(ANY)], run.t, move |[item], t| list.push(item, t)) {
+        Some(result) => run.conclude(at, result),
         None => run.miss(at),
     }
 }
@@ -127,6 +166,17 @@ fn take_run(at: Site) -> impl ExactSizeIterator<Item = Value> {
         .map(move |index| unsafe { at.swap(index, Raw::EMPTY).into_owned() }.unwrap_or(Value::NONE))
 }
 
+pub fn build_pair(at: Site, run: Run<'_>) -> Halt {
+    run.produce(at, pair(at).into_raw(), [])
+}
+
+#[inline(never)]
+fn pair(at: Site) -> Value {
+    // SAFETY: each register owned its value.
+    let take = |index: u16| unsafe { at.swap(index, Raw::EMPTY).into_owned() }.unwrap_or(Value::NONE);
+    Tuple::of([take(at.op().b), take(at.op().b + 1)]).into()
+}
+
 pub fn build<const IS_LIST: bool>(at: Site, run: Run<'_>) -> Halt {
     let result = sequence::<IS_LIST>(at);
     run.finish(at, result)
@@ -138,7 +188,15 @@ fn sequence<const IS_LIST: bool>(at: Site) -> PyResult<Value> {
     if IS_LIST { List::new(take_run(at)).map(Value::from) } else { Tuple::new(take_run(at)).map(Value::from) }
 }
 
+pub fn unpack_pair(at: Site, run: Run<'_>) -> Halt {
+    let (source, to) = (at.b(ANY), at.op().a);
+    let Some([first, second]) = source.exact::<Tuple>().map(Tuple::items) else { return unpack(at, run) };
+    let (first, second, spent) = (first.clone().into_raw(), second.clone().into_raw(), source.spend());
+    run.leave(at, at.next(), [at.swap(to, first), at.swap(to + 1, second), spent])
+}
+
 /// Writes the `c` items of `b` to the registers from `a` on.
+#[inline(never)]
 pub fn unpack(at: Site, run: Run<'_>) -> Halt {
     if spread(at, run.t) { run.resume(at.next()) } else { run.miss(at) }
 }

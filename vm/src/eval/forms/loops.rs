@@ -14,6 +14,19 @@ pub fn repeat(at: Site, run: Run<'_>) -> Halt {
     if run.t.attachment.has_requests() { run.miss(at) } else { run.go(at.target()) }
 }
 
+/// As `repeat`, when the head is a step. It takes the commonest steps itself.
+pub fn repeat_and_step(at: Site, run: Run<'_>) -> Halt {
+    if run.t.attachment.has_requests() {
+        return run.miss(at);
+    }
+    let head = at.target();
+    match head.b(KEEP) {
+        iterator if iterator.exact::<RangeIterator>().is_some() => step_range(head, run),
+        iterator if iterator.exact::<ListIterator>().is_some() => step_list(head, run),
+        _ => run.go(head),
+    }
+}
+
 pub fn get_iterator(at: Site, run: Run<'_>) -> Halt {
     let Some(iterable) = at.b(ANY).own() else { return run.miss(at) };
     at.save();
@@ -43,6 +56,7 @@ pub fn learn_to_step(at: Site, run: Run<'_>) -> Halt {
     form(at, run)
 }
 
+#[inline(always)]
 fn step_range(at: Site, run: Run<'_>) -> Halt {
     let Some(numbers) = at.b(KEEP).exact::<RangeIterator>() else { return learn_to_step(at, run) };
     match numbers.advance_inline() {
@@ -51,11 +65,12 @@ fn step_range(at: Site, run: Run<'_>) -> Halt {
     }
 }
 
+#[inline(always)]
 fn step_list(at: Site, run: Run<'_>) -> Halt {
     let Some(items) = at.b(KEEP).exact::<ListIterator>() else { return learn_to_step(at, run) };
     // SAFETY: it has been read from a counted slot.
     match items.advance_if(|item| unsafe { item.try_retain(run.t) }) {
-        Some(item) => run.produce(at, item, []),
+        Some(item) => run.leave(at, at.next(), [at.swap(at.op().a, item)]),
         None => step_any(at, run),
     }
 }

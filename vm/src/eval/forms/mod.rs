@@ -30,7 +30,9 @@ pub(super) mod branches;
 pub(super) mod calls;
 pub(super) mod containers;
 pub(super) mod generators;
+pub(super) mod handlers;
 pub(super) mod loops;
+mod natives;
 pub(super) mod variables;
 
 mod prelude {
