@@ -61,7 +61,7 @@ fn every_kind_of_error_and_a_panic_become_exceptions() {
         .function("parse", |text: String| text.parse::<u8>())
         .function("boxed", || Err::<(), Boxed>(std::io::Error::from(std::io::ErrorKind::NotFound).into()))
         .function("local", || Err::<(), Box<dyn std::error::Error>>("words".into()))
-        .function("text", |is_ok: bool| if is_ok { Ok(1) } else { Err("plain".to_owned()) })
+        .function("string", |is_ok: bool| if is_ok { Ok(1) } else { Err("plain".to_owned()) })
         .function("panics", || -> u8 { panic!("on purpose") })
         .short_function("panics_attached", || -> u8 { panic!("on purpose") });
     assert_gives(
@@ -72,10 +72,10 @@ fn every_kind_of_error_and_a_panic_become_exceptions() {
             ("parse('x')", "RuntimeError: invalid digit found in string"),
             ("boxed()", "FileNotFoundError: entity not found"),
             ("local()", "RuntimeError: words"),
-            ("text(False)", "RuntimeError: plain"),
+            ("string(False)", "RuntimeError: plain"),
             ("panics()", "RuntimeError: the host panicked: on purpose"),
             ("panics_attached()", "RuntimeError: the host panicked: on purpose"),
-            ("parse('7'), text(True)", "(7, 1)"),
+            ("parse('7'), string(True)", "(7, 1)"),
         ],
     );
 }

@@ -117,6 +117,8 @@ fn a_budget_stops_every_way_of_hoarding_and_the_memory_comes_back() {
 fn garbage_does_not_count_against_a_budget_or_a_limit() {
     let churn = "for n in range(3000):\n cycle = [bytes(1500) for _ in range(20)]; cycle.append(cycle)";
     function(RUNS_TEXT).call::<()>((churn,)).memory_budget(2 << 20).run().unwrap();
+    let large = "for n in range(300):\n cycle = [bytes(50_000)]; cycle.append(cycle)";
+    function(RUNS_TEXT).call::<()>((large,)).memory_budget(4 << 20).run().unwrap();
     let py = Interpreter::builder().memory_limit(6 << 20).build().unwrap();
     py.load("churn.py", churn).unwrap();
     assert_eq!(

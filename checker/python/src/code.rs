@@ -6,7 +6,11 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use pyweft_compiler::bytecode::Code;
 use pyweft_modules::lifecycle::paths::LIBRARY;
-use pyweft_vm::Frame;
+use pyweft_objects::prelude::*;
+use pyweft_vm::{Frame, Function};
+
+const SYNCHRONIZING: [&[u8]; 4] =
+    [b"threading.py", b"queue.py", b"concurrent/futures/_base.py", b"concurrent/futures/thread.py"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
@@ -33,8 +37,7 @@ impl Origin {
 
     fn of(frame: &Frame) -> Origin {
         let file = frame.code().filename.as_bytes();
-        let module = file.strip_prefix(LIBRARY.as_os_str().as_bytes()).and_then(|rest| rest.strip_prefix(b"/"));
-        match (module, function_name(frame)) {
+        match (library_module(file), function_name(frame)) {
             (None, _) if file.starts_with(b"<frozen importlib") || file == b"<frozen _pyweft_start>" => {
                 Origin::Importing
             }
@@ -44,10 +47,27 @@ impl Origin {
                 Origin::Bookkeeping
             }
             (Some(b"threading.py"), "Condition.wait" | "Condition._is_owned") => Origin::Waiting,
-            (Some(b"threading.py" | b"queue.py"), _) => Origin::Synchronizing,
-            (Some(b"concurrent/futures/_base.py" | b"concurrent/futures/thread.py"), _) => Origin::Synchronizing,
+            // It calls the program's job, which may be a native function and so have no frame of its own.
+            (Some(b"concurrent/futures/thread.py"), "WorkerContext.run") => Origin::Library,
+            (Some(module), _) if SYNCHRONIZING.contains(&module) => Origin::Synchronizing,
             (Some(b"weakref.py" | b"_weakrefset.py"), _) => Origin::Helper,
             (Some(_), _) => Origin::Library,
+        }
+    }
+}
+
+fn library_module(file: &[u8]) -> Option<&[u8]> {
+    file.strip_prefix(LIBRARY.as_os_str().as_bytes())?.strip_prefix(b"/")
+}
+
+/// Does once, before the runs part, what each would otherwise do on its first call of a function.
+pub(crate) fn prepare_synchronizing_code(t: &mut Thread) {
+    for object in pyweft_objects::collector::all_objects(t) {
+        if let Some(code) = object.exact::<Function>().map(|function| function.code())
+            && library_module(code.filename.as_bytes()).is_some_and(|module| SYNCHRONIZING.contains(&module))
+        {
+            // A failure comes again when the function is called.
+            _ = code.prepare(t);
         }
     }
 }

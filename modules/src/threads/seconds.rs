@@ -13,9 +13,10 @@ pub(super) const LONGEST: f64 = 9_223_372_036.0;
 pub(crate) struct Seconds(pub(crate) f64);
 
 impl Seconds {
-    /// `None` if it is negative.
+    /// `None` if it is negative, and zero only if it is.
     pub(crate) fn duration(self) -> Option<Duration> {
-        Duration::try_from_secs_f64(self.0).ok().filter(|_| self.0 >= 0.0)
+        let length = Duration::try_from_secs_f64(self.0).ok().filter(|_| self.0 >= 0.0)?;
+        Some(length.max(Duration::from_nanos((self.0 > 0.0).into())))
     }
 
     /// When a wait of this length ends. A negative one has no end.

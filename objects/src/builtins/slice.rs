@@ -113,8 +113,15 @@ impl SliceBounds {
         if step == 0 {
             return Err(value_error("slice step cannot be zero"));
         }
-        let (first, last) = if step < 0 { (isize::MAX, isize::MIN) } else { (0, isize::MAX) };
-        Ok(SliceBounds { start: Slice::bound(start, first, t)?, stop: Slice::bound(stop, last, t)?, step })
+        let whole = SliceBounds::whole(step);
+        Ok(SliceBounds { start: Slice::bound(start, whole.start, t)?, stop: Slice::bound(stop, whole.stop, t)?, step })
+    }
+
+    /// `[::step]`
+    #[inline(always)]
+    pub fn whole(step: isize) -> SliceBounds {
+        let (start, stop) = if step < 0 { (isize::MAX, isize::MIN) } else { (0, isize::MAX) };
+        SliceBounds { start, stop, step }
     }
 
     #[inline]
@@ -124,7 +131,7 @@ impl SliceBounds {
         let clamp = |bound: isize| if bound < 0 { (bound + len).max(lowest) } else { bound.min(len + lowest) };
         let (start, stop) = (clamp(self.start), clamp(self.stop));
         let distance = if step < 0 { start - stop } else { stop - start }.max(0) as usize;
-        let count = if step == 1 { distance } else { distance.div_ceil(step.unsigned_abs()) };
+        let count = if step.unsigned_abs() == 1 { distance } else { distance.div_ceil(step.unsigned_abs()) };
         SliceIndices { start, stop, step, count }
     }
 }
@@ -138,7 +145,12 @@ impl SliceIndices {
 
     #[inline]
     pub fn positions(self) -> impl ExactSizeIterator<Item = usize> + DoubleEndedIterator + Clone {
-        (0..self.count).map(move |nth| (self.start + nth as isize * self.step) as usize)
+        (0..self.count).map(move |nth| self.position(nth))
+    }
+
+    #[inline(always)]
+    pub fn position(self, nth: usize) -> usize {
+        (self.start + nth as isize * self.step) as usize
     }
 
     /// The same positions, lowest first.

@@ -138,12 +138,10 @@ impl Dict {
     fn find_text(&self, key: &Str) -> Option<(usize, &Entry)> {
         let hash = key.hash();
         self.table().candidates(hash).find(|(_, entry)| {
-            let stored = entry.key();
-            entry.hash.load(Relaxed) == hash && !stored.is_empty() && {
-                // SAFETY: the entry is a counted slot.
-                let stored = unsafe { stored.borrow() };
-                stored.downcast::<Str>().is_some_and(|text| ptr::eq(&**text, key) || text.as_bytes() == key.as_bytes())
-            }
+            // SAFETY: the entry is a counted slot.
+            let stored = || unsafe { entry.key().own_payload::<Str>() };
+            entry.hash.load(Relaxed) == hash
+                && stored().is_some_and(|text| ptr::eq(text, key) || text.as_bytes() == key.as_bytes())
         })
     }
 
@@ -204,6 +202,16 @@ impl Dict {
             }
         }
         Some(Raw::EMPTY)
+    }
+
+    /// The value under this very key, uncounted or empty, if finding it takes no call.
+    #[inline(always)]
+    pub fn peek_identical(&self, key: &Value) -> Option<Raw> {
+        let known = key.exact::<Str>().map(|text| text.hash.load(Relaxed)).or(key.as_small_int())?;
+        let stamp = self.stamp();
+        let (_, entry) = self.table().candidates(known).find(|(_, entry)| entry.key() == key.raw())?;
+        let value = entry.value();
+        (self.stamp() == stamp).then_some(value)
     }
 
     /// Where `name` is now, for [`Dict::peek_at`].

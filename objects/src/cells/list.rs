@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use super::{Held, Latch};
 use crate::prelude::*;
 use crate::thread::Access;
+use crate::thread::steps::ITEMS_PER_STEP;
 use crate::{Buffer, Raw, Tracer};
 
 static NO_BUFFER: usize = 0;
@@ -32,11 +33,23 @@ unsafe fn slots<'a>(buffer: *mut usize) -> &'a [AtomicPtr<u8>] {
     unsafe { std::slice::from_raw_parts(buffer.add(1).cast(), *buffer) }
 }
 
+/// A buffer with at least so many slots, all empty.
+#[inline(always)]
+fn new_buffer(wanted: usize) -> PyResult<*mut usize> {
+    // An odd capacity fills a block exactly.
+    let capacity = wanted | 1;
+    let size = capacity.checked_add(1).and_then(|words| words.checked_mul(8)).ok_or_else(memory_error)?;
+    let buffer = Buffer::allocate_zeroed(size)?.cast::<usize>().as_ptr();
+    // SAFETY: it is at least a word long.
+    unsafe { buffer.write(capacity) };
+    Ok(buffer)
+}
+
 /// # Safety
 /// No list may use `buffer` any more.
 #[inline]
 unsafe fn discard(buffer: *mut usize, is_shared: bool) {
-    // SAFETY: `set_capacity` allocated it with this size, unless it is the empty one.
+    // SAFETY: `new_buffer` allocated it with this size, unless it is the empty one.
     unsafe {
         if *buffer != 0 {
             Buffer::from_parts(NonNull::new_unchecked(buffer.cast()), 8 * (*buffer + 1)).discard(is_shared);
@@ -68,6 +81,20 @@ impl List {
         guard.extend(items)?;
         drop(guard);
         Ok(Ref::new(list))
+    }
+
+    /// A list of `len` items, which must not run Python code.
+    #[inline(always)]
+    pub fn from_fn(len: usize, mut item: impl FnMut(usize) -> Value) -> PyResult<Ref<List>> {
+        if len == 0 || len >= ITEMS_PER_STEP {
+            return List::new((0..len).map(item));
+        }
+        let buffer = new_buffer(len)?;
+        // SAFETY: it is new, and has room for that many.
+        for (index, slot) in unsafe { slots(buffer) }[..len].iter().enumerate() {
+            slot.store(item(index).into_raw().0, Relaxed);
+        }
+        Ok(Ref::new(List { buffer: AtomicPtr::new(buffer), len: len.into(), latch: Latch::new() }))
     }
 
     #[inline(always)]
@@ -184,14 +211,9 @@ impl ListGuard<'_> {
 
     /// `wanted` is at least the length.
     fn set_capacity(&mut self, wanted: usize) -> PyResult<()> {
-        // An odd capacity fills a block exactly.
-        let capacity = wanted | 1;
-        let size = capacity.checked_add(1).and_then(|words| words.checked_mul(8)).ok_or_else(memory_error)?;
-        let old = self.list.buffer.load(Relaxed);
+        let (old, buffer) = (self.list.buffer.load(Relaxed), new_buffer(wanted)?);
         // SAFETY: the new buffer has room for every item, and the references move to it.
         unsafe {
-            let buffer = Buffer::allocate_zeroed(size)?.cast::<usize>().as_ptr();
-            buffer.write(capacity);
             buffer.add(1).copy_from_nonoverlapping(old.add(1), self.list.peek_len());
             self.list.buffer.store(buffer, Release);
             discard(old, self.held.is_shared());
@@ -346,7 +368,12 @@ impl ListGuard<'_> {
 impl Drop for List {
     #[inline]
     fn drop(&mut self) {
-        ListGuard { list: self, held: Held(None) }.clear();
+        let (len, buffer) = (*self.len.get_mut(), *self.buffer.get_mut());
+        // SAFETY: the buffer owned these references, and nothing else can see it.
+        unsafe {
+            slots(buffer).get_unchecked(..len).iter().rev().for_each(|slot| Raw(slot.load(Relaxed)).release());
+            discard(buffer, false);
+        }
     }
 }
 

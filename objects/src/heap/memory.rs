@@ -24,6 +24,8 @@ const LARGEST_OVERDRAFT: usize = 1 << 20;
 pub struct Account {
     used: AtomicUsize,
     pub limit: AtomicUsize,
+    /// A large block cannot wait for a collection, so a call collects its garbage when it has used this much.
+    next_collection: AtomicUsize,
 }
 
 /// What a thread has taken that it should not have, to be settled at its next poll.
@@ -43,11 +45,21 @@ impl Default for Account {
 
 impl Account {
     pub fn with_limit(limit: usize) -> Account {
-        Account { used: 0.into(), limit: limit.min(isize::MAX as usize).into() }
+        let limit = limit.min(isize::MAX as usize);
+        Account { used: 0.into(), limit: limit.into(), next_collection: (limit / 2).into() }
     }
 
     pub fn used(&self) -> usize {
         self.used.load(Relaxed)
+    }
+
+    fn is_collection_due(&self) -> bool {
+        self.used() >= self.next_collection.load(Relaxed)
+    }
+
+    fn note_collection(&self) {
+        let (used, limit) = (self.used(), self.limit.load(Relaxed));
+        self.next_collection.store(used + (limit.saturating_sub(used) / 2).max(limit / 8), Relaxed);
     }
 
     fn has_room(&self, bytes: usize) -> bool {
@@ -89,6 +101,9 @@ impl Thread {
             self.request(Requests::MEMORY);
         }
         self.accounts().for_each(|account| _ = account.used.fetch_add(bytes, Relaxed));
+        if self.call_account.as_ref().is_some_and(|account| account.is_collection_due()) {
+            self.request(Requests::MEMORY);
+        }
         if self.world().collector.is_full_due(self.world().memory.used()) {
             self.request(Requests::COLLECT);
         }
@@ -108,9 +123,18 @@ impl Thread {
             let _ = self.world().reserve.lock().try_reserve_exact(RESERVE);
             return Err(memory_error());
         }
+        if let Some(account) = self.call_account.clone().filter(|account| account.is_collection_due()) {
+            collector::collect(Scope::Young, self);
+            account.note_collection();
+        }
         if !self.has_room(0) && !self.overdraft.has_collected.replace(true) {
             self.attachment.drain();
-            collector::collect(if self.world().memory.has_room(0) { Scope::Young } else { Scope::FullIfPrompt }, self);
+            // Only a full collection stops the other threads.
+            for scope in [Scope::Young, Scope::FullIfPrompt] {
+                if !self.has_room(0) {
+                    collector::collect(scope, self);
+                }
+            }
         }
         if self.has_room(0) {
             self.overdraft = Overdraft::default();

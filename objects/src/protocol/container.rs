@@ -281,7 +281,7 @@ impl Value {
         if let Some(items) = self.plain_items(t)? {
             return Ok(items);
         }
-        let (mut items, mut all) = (self.iterate(t)?, Vec::new());
+        let (mut items, mut all) = (self.iterate(t)?, Vec::with_capacity(16));
         while let Some(item) = items.next(t)? {
             memory::push(&mut all, item)?;
         }

@@ -120,6 +120,12 @@ impl Value {
         let (class, other_class) = (self.class(), other.class());
         let reflected_name = operator.method(Form::Reflected);
         let forward = class.lookup(operator.method(Form::Forward), t);
+        if let Some(method) = forward.as_ref().filter(|_| class.is(other_class) && in_place.is_none())
+            && operator != Operator::Multiply
+        {
+            let result = method.call_as_method(self, Args::positional_only(from_ref(other)), t)?;
+            return Ok(Some(result).filter(|result| !result.is_not_implemented()));
+        }
         let reflected = if class.is(other_class) { None } else { other_class.lookup(reflected_name, t) };
         let goes_first = reflected.as_ref().is_some_and(|reflected| {
             other_class.is_subclass_of(class)

@@ -155,9 +155,11 @@ pub fn main(start: Start, words: Vec<OsString>) -> ExitCode {
     };
     pyweft_objects::text::set_hash_seed(0);
     #[cfg(target_env = "gnu")]
-    // SAFETY: it takes no pointer. Threads run one at a time, and an arena for each would cost every fork dearly.
+    // SAFETY: they take no pointer.
     unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 1)
+        // Threads run one at a time, and an arena for each, or growing the heap, would cost every fork dearly.
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+        libc::mallopt(libc::M_TOP_PAD, 4 << 20);
     };
     // A cache that one run writes would change what the next one does.
     let settings = Settings { writes_bytecode: false, randomizes_hashes: false, inspects: false, ..*settings };

@@ -26,16 +26,17 @@ fn the_rest(frame: &Frame, args: Args<'_>, t: &mut Thread) -> PyResult<()> {
         registers[named].set(Tuple::from_slice(given.get(positional..).unwrap_or_default())?);
     }
     let others = (code.flags & flags::VAR_KEYWORDS != 0).then(Dict::new);
-    if let Some(others) = &others {
-        registers[named + usize::from(has_rest)].set(others);
-    }
-    for (name, value) in args.keywords().iter() {
+    for (name, value) in args.names().iter().zip(&args.values()[given.len()..]) {
+        let Some(name) = name.downcast::<Str>() else { continue };
         match (parameter_called(name, frame, t)?, &others) {
             (Some(index), _) if registers[index].is_empty() => registers[index].set(value),
             (Some(_), _) => return Err(complaint(frame, format!("got multiple values for argument '{name}'"))),
             (None, Some(others)) => drop(others.insert(name, value, t)?),
             (None, None) => return Err(unexpected_keyword(name, args, frame, t)),
         }
+    }
+    if let Some(others) = others {
+        registers[named + usize::from(has_rest)].set(others);
     }
     let function = frame.function();
     if given.len() > positional && !has_rest {

@@ -25,7 +25,6 @@ impl Start<'_> {
 }
 
 /// Makes the function's frame the running one, or else gives the generator that calling it makes.
-#[inline]
 fn start(function: &Ref<Function>, args: Args<'_>, how: &Start<'_>, t: &mut Thread) -> PyResult<Option<Value>> {
     let code = function.code();
     let linked = code.link(t)?;
@@ -123,6 +122,12 @@ impl Started {
             Flow::Next
         })
     }
+}
+
+/// As [`from_instruction`], for a Python function.
+#[inline(always)]
+pub(crate) fn start_for(to: Reg, function: &Ref<Function>, args: Args<'_>, t: &mut Thread) -> PyResult<Started> {
+    start(function, args, &Start { exit: Exit::Call, result: to, ..Start::NATIVE }, t).map(Started)
 }
 
 /// Calls for an instruction, whose result goes to `to`. `spare` is an empty temporary.

@@ -47,6 +47,11 @@ impl Linked {
 }
 
 impl Code {
+    /// Does now what its first call would.
+    pub fn prepare(&self, t: &mut Thread) -> PyResult<()> {
+        self.link(t).map(drop)
+    }
+
     #[inline(always)]
     pub(crate) fn link(&self, t: &mut Thread) -> PyResult<&Linked> {
         self.linked.get().map_or_else(|| self.link_now(t), Ok)

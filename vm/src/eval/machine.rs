@@ -362,6 +362,14 @@ impl Run<'_> {
         self.go(to)
     }
 
+    /// As `resume`, wherever the running frame is.
+    #[inline(always)]
+    pub fn enter(self) -> Halt {
+        self.t.run_cleanup();
+        let to = Site::running(self.t);
+        if self.t.frames.is_observed { Halt::Observed } else { self.go(to) }
+    }
+
     /// Produces or raises the result of something that may have called back.
     #[inline(always)]
     pub fn finish(self, at: Site, result: PyResult<Value>) -> Halt {
@@ -440,11 +448,7 @@ pub(super) fn general(at: Site, run: Run<'_>) -> Halt {
     at.save();
     match execute(at.frame(), run.t) {
         Followed::Next => run.resume(at.next()),
-        Followed::Entered => {
-            run.t.run_cleanup();
-            let to = Site::running(run.t);
-            if run.t.frames.is_observed { Halt::Observed } else { run.go(to) }
-        }
+        Followed::Entered => run.enter(),
         Followed::Halt(halt) => halt,
     }
 }

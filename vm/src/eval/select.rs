@@ -4,7 +4,9 @@ use pyweft_compiler::bytecode::{self, CompareOp, Instr, Label, NameId, Operand, 
 use pyweft_objects::Raw;
 
 use super::forms::branches::{EQUAL, GREATER, LESS};
-use super::forms::{arithmetic, attributes, branches, calls, containers, generators, handlers, loops, variables};
+use super::forms::{
+    arithmetic, attributes, branches, calls, containers, generators, handlers, loops, slices, variables,
+};
 use super::machine::Form;
 use super::op::Op;
 use super::op::source::{CONSTANT, INTEGER, KEEP, TAKE};
@@ -94,6 +96,17 @@ impl Selector<'_> {
         matches!(instruction, Some(Instr::Unpack { count: 2, value, .. }) if value.source() == Source::Take(register))
     }
 
+    /// For the `BuildSlice` at `position`, which writes `register`.
+    fn slice_form(&self, position: usize, register: Reg) -> Form {
+        let is_slice =
+            |key: Operand| key.source() == Source::Take(register) && self.specialized(position + 1).is_some();
+        match self.code.instructions.get(position + 1) {
+            Some(&Instr::GetItem { key, .. }) if is_slice(key) => slices::build_and_get,
+            Some(&Instr::SetItem { key, .. }) if is_slice(key) => slices::build_and_set,
+            _ => slices::build,
+        }
+    }
+
     /// The instruction's own form, if it has one and its fields fit.
     fn specialized(&self, position: usize) -> Option<Op> {
         let distance = |target: Label| ((i64::from(target.0) - position as i64) * size_of::<Op>() as i64) as u64;
@@ -144,10 +157,10 @@ impl Selector<'_> {
                 return Some(op.starting_as(containers::choose_set_item));
             }
             Instr::GetSlice { to, object, start, stop } => {
-                (Op::new(to.0, input(object)?, input(start)?).with_d(input(stop)?), containers::get_slice)
+                (Op::new(to.0, input(object)?, input(start)?).with_d(input(stop)?), slices::get)
             }
             Instr::BuildSlice { to, start, stop, step } => {
-                (Op::new(to.0, input(start)?, input(stop)?).with_d(input(step)?), containers::build_slice)
+                (Op::new(to.0, input(start)?, input(stop)?).with_d(input(step)?), self.slice_form(position, to))
             }
             Instr::Unpack { first, count: 2, value } => {
                 (Op::new(first.0, input(value)?, plain(2)), containers::unpack_pair)
@@ -198,6 +211,10 @@ impl Selector<'_> {
             Instr::Call { to, base, count } => return Some(fields(to.0, base.0, count).starting_as(calls::choose)),
             Instr::CallMethod { to, base, count } => {
                 return Some(fields(to.0, base.0, count).flagged(Op::METHOD, true).starting_as(calls::choose));
+            }
+            Instr::CallKeywords { to, base, count, names, method } => {
+                let op = fields(to.0, base.0, count).fixing(self.pool[names.0 as usize].to_word());
+                (op.flagged(Op::METHOD, method), calls::call_by_binding)
             }
             Instr::Return { value } => {
                 let op = Op::new(0, input(value)?, plain(self.code.locals.len() as u16));

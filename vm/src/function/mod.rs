@@ -63,6 +63,7 @@ impl Function {
         self.code.peek()
     }
 
+    #[inline]
     pub fn code(&self) -> Ref<Code> {
         self.code.get_as().expect("a function always has code")
     }

@@ -8,6 +8,7 @@ use pyweft_checker::{Ending, ThreadNumber, TurnKind, Use};
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::{Newcomer, Observer};
 use pyweft_runtime::WaitQueue;
+use pyweft_vm::Frame;
 
 use super::{Actor, Company};
 use crate::code::Origin;
@@ -52,6 +53,8 @@ impl Drop for Understudy {
 impl Actor {
     pub(super) fn prepare_child(&self, id: u64, joiners: &WaitQueue, t: &mut Thread) -> Box<dyn Newcomer> {
         self.begin(t);
+        // No instruction has been seen yet, if this is the first thread.
+        Frame::top(t).inspect(|top| self.origin.set(self.origins.borrow_mut().of(top)));
         let (stage, end) = (&mut *self.stage(), spot_of(joiners));
         let (number, cues) = stage.add_player(id);
         if let Phase::Running(run) = &mut stage.phase {

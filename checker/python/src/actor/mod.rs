@@ -17,7 +17,7 @@ use pyweft_objects::prelude::*;
 use pyweft_objects::thread::while_detached;
 use pyweft_runtime::{Mask, Ticket};
 
-use crate::code::{Origin, Origins};
+use crate::code::{Origin, Origins, prepare_synchronizing_code};
 use crate::locations::Spot;
 use crate::loops::Loops;
 use crate::stage::{Pause, Phase, Stage};
@@ -122,6 +122,7 @@ impl Actor {
         if !self.is_in_prologue() {
             return;
         }
+        aside(t, prepare_synchronizing_code);
         t.publish_interpreter();
         let has_interrupters = t.state::<Imports>().modules.get_name(name!("pyweft")).is_some();
         let request = self.company.director.request();

@@ -16,6 +16,8 @@ use crate::story::{Event, Goal, Reason};
 
 /// How long a thread really waits for a descriptor before the others that are idle get a look in.
 const LISTENING_TIME: Duration = Duration::from_millis(10);
+/// Without it, a deadline that is kept as a float may seem not quite reached when its wait has timed out.
+const OVERSLEEP: Duration = Duration::from_micros(1);
 
 fn spot_awaited(awaited: &Awaited<'_>) -> Option<Spot> {
     match awaited {
@@ -70,7 +72,7 @@ impl Actor {
     /// Each timeout adds its whole length, so the order of two makes no difference to the clock.
     pub(super) fn pass_time(&self, length: Duration) {
         let mut stage = self.stage();
-        stage.clock = stage.clock.saturating_add(length);
+        stage.clock = stage.clock.saturating_add(length).saturating_add(OVERSLEEP);
         self.rested.set(self.rested.get().saturating_add(length));
         self.record(&mut stage, CLOCK, Use::Tally);
         self.loops.borrow_mut().totals.rests += 1;

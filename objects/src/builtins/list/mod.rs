@@ -60,17 +60,15 @@ impl List {
     pub fn slice(&self, bounds: SliceBounds, t: &mut Thread) -> PyResult<Ref<List>> {
         let items = self.lock_for(Access::Read, t);
         let picked = bounds.within(items.len());
-        match picked.as_range() {
-            Some(range) => List::new(items[range].iter().cloned()),
-            None => List::new(picked.positions().map(|position| items[position].clone())),
-        }
+        let items = &*items;
+        List::from_fn(picked.count, |nth| items[picked.position(nth)].clone())
     }
 
     /// `self[bounds] = iterable`.
     pub fn assign_slice(&self, bounds: SliceBounds, iterable: &Value, t: &mut Thread) -> PyResult<()> {
         if let Some(source) = iterable.exact::<List>().filter(|it| !iterable.is_shared() && !std::ptr::eq(&***it, self))
         {
-            return self.assign_items(bounds, (0..source.len()).map(|index| source.get(index).into()), t);
+            return self.assign_items(bounds, (0..source.peek_len()).map(|index| source.get(index).into()), t);
         }
         if !iterable.is_iterable(t) {
             return Err(type_error("must assign iterable to extended slice"));
@@ -213,6 +211,11 @@ impl List {
         let Some(other) = value.downcast::<List>() else {
             return Err(type_error(format!("can only concatenate list (not \"{}\") to list", value.type_name())));
         };
+        if !value.is_shared() {
+            let first = self.lock_for(Access::Read, t);
+            let item = |index: usize| first.get(index).cloned().or_else(|| other.get(index - first.len())).into();
+            return List::from_fn(first.len() + other.peek_len(), item);
+        }
         let second = other.to_vec(t)?;
         List::new(self.lock_for(Access::Read, t).iter().cloned().chain(second))
     }
@@ -314,7 +317,7 @@ impl List {
 
     /// A new list of the same items.
     pub fn copy(&self, t: &mut Thread) -> PyResult<Ref<List>> {
-        List::new(self.lock_for(Access::Read, t).iter().cloned())
+        self.slice(SliceBounds::whole(1), t)
     }
 
     /// How many items equal `value`.

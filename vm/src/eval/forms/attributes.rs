@@ -88,12 +88,12 @@ fn learn_namespace(at: Site, object: Input, load: Load) -> Option<Form> {
     // SAFETY: it is an interned name.
     let place = module.dict.place_of(unsafe { at.fixed().payload() })?;
     at.op().set_data(IN_MODULE | place as u64);
-    Some(load_from_module)
+    Some(choose!(B = at.op().b_source(), [TAKE; ANY], load_from_module::<B>))
 }
 
 /// For a name that the class of modules, which never changes, does not have.
-fn load_from_module(at: Site, run: Run<'_>) -> Halt {
-    let (op, object) = (at.op(), at.b(ANY));
+fn load_from_module<const B: u8>(at: Site, run: Run<'_>) -> Halt {
+    let (op, object) = (at.op(), at.b(B));
     let place = (op.data() ^ IN_MODULE) as usize;
     match object.exact::<Module>().map_or(Raw::EMPTY, |module| module.dict.peek_at(place, at.fixed())) {
         Raw::EMPTY if op.has(Op::METHOD) => learn_method(at, run),
@@ -111,7 +111,11 @@ fn deliver(at: Site, run: Run<'_>, value: Raw, object: Input) -> Halt {
     }
     let spent = object.spend();
     let receiver = if at.op().has(Op::METHOD) { at.swap(at.op().a + 1, Raw::EMPTY) } else { Raw::EMPTY };
-    run.produce(at, value, [spent, receiver])
+    if receiver.is_object() {
+        std::hint::cold_path();
+        return run.produce(at, value, [spent, receiver]);
+    }
+    run.produce(at, value, [spent])
 }
 
 /// Gives an uncounted function, and the object as its receiver, to a load of a method.

@@ -1,12 +1,13 @@
 //! Calls and returns. The callable is in `b`, and `c` arguments follow it, in a method's call after the receiver's register.
 
+use pyweft_compiler::bytecode::Reg;
 use pyweft_objects::BoundMethod;
 use pyweft_objects::native::Builtin;
 
 use super::natives::{call_builtin, call_natively, learn_builtin};
 use super::prelude::*;
 use super::{generators, natives};
-use crate::eval::Linked;
+use crate::eval::{Flow, Linked};
 use crate::frame::{Exit, Frame, HeapFrame, stack};
 use crate::{Code, Function, Generator, call};
 
@@ -175,6 +176,7 @@ pub fn learn(at: Site, run: Run<'_>) -> Halt {
             op.specialize(learn, || choose(op));
             return call_with_defaults(at, run);
         }
+        (Some(function), _) if function.linked.plain_arity.is_none() => call_by_binding,
         (Some(_), _) => call_with_defaults,
         (_, Some(class)) if class.payload_class().is(Builtin::class()) => match op.can_change() {
             true => learn_builtin(at),
@@ -201,6 +203,31 @@ fn call_with_defaults(at: Site, run: Run<'_>) -> Halt {
     pass(at, (first, count), entry);
     pass_copies(defaults, count, entry);
     callee.begin(entry, run)
+}
+
+/// Any call of a Python function that is not resumable. `fixed` is empty, or the tuple that names the last arguments.
+pub fn call_by_binding(at: Site, run: Run<'_>) -> Halt {
+    if Callee::of(at.b(KEEP).raw).is_none_or(|callee| callee.linked.is_resumable) {
+        return if at.fixed().is_empty() { learn(at, run) } else { run.miss(at) };
+    }
+    match bind_and_start(at, run.t) {
+        Ok(true) => run.enter(),
+        Ok(false) => run.resume(at.next()),
+        Err(raised) => run.raise(raised),
+    }
+}
+
+/// Says whether a frame has been entered.
+#[inline(never)]
+fn bind_and_start(at: Site, t: &mut Thread) -> PyResult<bool> {
+    at.save();
+    let (frame, to, (first, count)) = (at.frame(), Reg(at.op().a), arguments(at));
+    let function = at.b(TAKE).own().and_then(|called| called.into_ref().ok()).ok_or_else(crate::general::malformed)?;
+    // SAFETY: the code keeps its constants alive.
+    let names = unsafe { at.fixed().exact_payload::<Tuple>() }.map_or(&[][..], Tuple::items);
+    let started =
+        frame.lend(Reg(first as u16), count, |values| call::start_for(to, &function, Args::new(values, names), t))?;
+    Ok(matches!(started.finish(frame, to), Flow::Entered))
 }
 
 /// Calls an uncounted function with input `b` as its one argument.

@@ -1,7 +1,5 @@
 //! Subscripts, and building and unpacking sequences.
 
-use pyweft_objects::builtins::Slice;
-
 use super::prelude::*;
 
 #[inline(never)]
@@ -64,6 +62,16 @@ fn get_from_text<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
 fn get_from_dict<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
     let (object, key) = (at.b(B), at.c(C));
     let Some(dict) = object.exact::<Dict>() else { return learn_to_get(at, run) };
+    match key.value().and_then(|key| dict.peek_identical(key)) {
+        // SAFETY: it has been read from a counted slot.
+        Some(value) if unsafe { value.try_retain(run.t) } => run.produce(at, value, [object.spend(), key.spend()]),
+        _ => get_by_comparing(at, run, dict),
+    }
+}
+
+#[inline(never)]
+fn get_by_comparing(at: Site, run: Run<'_>, dict: &Dict) -> Halt {
+    let (object, key) = (at.b(ANY), at.c(ANY));
     match key.value().and_then(|key| dict.peek_plainly(key)) {
         // SAFETY: it has been read from a counted slot.
         Some(value) if unsafe { value.try_retain(run.t) } => run.produce(at, value, [object.spend(), key.spend()]),
@@ -116,26 +124,6 @@ fn set_by_protocol(at: Site, run: Run<'_>) -> Halt {
     }
 }
 
-/// `a = slice(b, c, d)`
-pub fn build_slice(at: Site, run: Run<'_>) -> Halt {
-    let result = at.operate(
-        |at| [at.b(ANY), at.c(ANY), at.d()],
-        run.t,
-        |[start, stop, step], _| Ok(Slice::new(start, stop, step).into()),
-    );
-    run.finish_or_miss(at, result)
-}
-
-/// `a = b[c:d]`
-pub fn get_slice(at: Site, run: Run<'_>) -> Halt {
-    let result = at.operate(
-        |at| [at.b(ANY), at.c(ANY), at.d()],
-        run.t,
-        |[object, start, stop], t| object.get_slice(start, stop, t),
-    );
-    run.finish_or_miss(at, result)
-}
-
 /// `a.append(b)`
 pub fn choose_append(op: &Op) -> Form {
     choose!(B = op.b_source(), [KEEP, TAKE; ANY], append::<B>)
@@ -185,7 +173,11 @@ pub fn build<const IS_LIST: bool>(at: Site, run: Run<'_>) -> Halt {
 #[inline(never)]
 fn sequence<const IS_LIST: bool>(at: Site) -> PyResult<Value> {
     at.save();
-    if IS_LIST { List::new(take_run(at)).map(Value::from) } else { Tuple::new(take_run(at)).map(Value::from) }
+    let mut items = take_run(at);
+    match IS_LIST {
+        true => List::from_fn(items.len(), |_| items.next().into()).map(Value::from),
+        false => Tuple::new(items).map(Value::from),
+    }
 }
 
 pub fn unpack_pair(at: Site, run: Run<'_>) -> Halt {

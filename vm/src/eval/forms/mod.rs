@@ -33,6 +33,7 @@ pub(super) mod generators;
 pub(super) mod handlers;
 pub(super) mod loops;
 mod natives;
+pub(super) mod slices;
 pub(super) mod variables;
 
 mod prelude {
