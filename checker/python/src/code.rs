@@ -102,6 +102,12 @@ impl Origins {
         top.stack().find(|frame| self.own(frame) == Origin::Program)
     }
 
+    /// Whether this is a worker of a `ThreadPoolExecutor`, outside any job.
+    pub fn is_between_jobs(&mut self, top: &Frame) -> bool {
+        let mut names = top.stack().take_while(|frame| self.own(frame).is_atomic()).map(function_name);
+        names.find(|name| matches!(*name, "_worker" | "_WorkItem.run")) == Some("_worker")
+    }
+
     /// The library function through which the thread came to be synchronising.
     pub fn entry_frame<'a>(&mut self, top: &'a Frame) -> Option<&'a Frame> {
         let is_entry = |frame: &&Frame| !matches!(function_name(frame), "_worker" | "Thread.run");

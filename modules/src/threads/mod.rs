@@ -156,6 +156,11 @@ impl Functions {
         }
     }
 
+    /// Whether the checker is running this program.
+    fn _is_checked(t: &mut Thread) -> bool {
+        t.observer().is_some()
+    }
+
     /// Whether this is an exception that an interrupt raised.
     fn _is_interrupt(exception: &Value) -> bool {
         exception.downcast::<BaseException>().is_some_and(|exception| exception.is_interrupt())

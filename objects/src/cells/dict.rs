@@ -64,6 +64,16 @@ impl Dict {
         Ok(dict)
     }
 
+    /// Takes at most `count` items.
+    pub(super) fn of_distinct_names(count: usize, items: impl Iterator<Item = (Name, Value)>) -> PyResult<Ref<Dict>> {
+        let dict = Dict::with_capacity(count)?;
+        for (name, value) in items.take(count) {
+            dict.table().append(name.hash(), name.to_value().into_raw(), value.into_raw());
+        }
+        dict.len.store(dict.end() as u32, Relaxed);
+        Ok(dict)
+    }
+
     #[inline(always)]
     fn table(&self) -> Table {
         Table(self.table.load(Acquire))

@@ -158,11 +158,9 @@ impl<'a> Fields<'a> {
             return Ok(dict);
         }
         self.observe(Access::Write);
-        let dict = Dict::with_capacity((index + 1..self.slots.len()).filter(|at| !self.peek(*at).is_empty()).count())?;
-        for (inline, name) in (index + 1..self.slots.len()).zip(self.header.class().inline_names()) {
-            // SAFETY: as above.
-            dict.put_name(name, unsafe { self.peek(inline).to_owned() })?;
-        }
+        let count = (index + 1..self.slots.len()).filter(|inline| !self.peek(*inline).is_empty()).count();
+        let named = (index + 1..self.slots.len()).zip(self.header.class().inline_names());
+        let dict = Dict::of_distinct_names(count, named.filter_map(|(inline, name)| Some((name, self.get(inline)?))))?;
         // The dictionary is in place before a reader can find a slot empty.
         self.swap(index, Some(dict.to_value()), t);
         self.header.filled.store(MOVED, Release);

@@ -15,7 +15,8 @@ use crate::native::{Builtin, Kind};
 use crate::prelude::*;
 use crate::thread::unobserved;
 
-const ENTRIES: usize = 1024;
+const FEWEST_ENTRIES: usize = 256;
+const MOST_ENTRIES: usize = 4096;
 const NO_FIELD: u8 = u8::MAX;
 
 /// How a class's attribute behaves when it is read through an instance.
@@ -43,7 +44,7 @@ pub enum Load {
     Method,
     /// The class's value, unless the instance has a real dictionary.
     Plain,
-    /// The class's data descriptor decides.
+    /// The class's data descriptor decides, and there is no `__getattr__` to ask if it fails.
     Descriptor,
     /// Whatever the module's dictionary has.
     Module,
@@ -75,18 +76,41 @@ pub struct Attribute {
     pub store: Store,
 }
 
-pub(crate) struct AttributeCache([Attribute; ENTRIES]);
-
-impl AttributeCache {
-    pub fn new() -> Box<AttributeCache> {
-        // SAFETY: zeroes are a valid entry, whose empty name matches nothing.
-        unsafe { Box::new_zeroed().assume_init() }
-    }
+/// It starts small, since most threads are short, and grows as it fills.
+pub(crate) struct AttributeCache {
+    /// Their number is a power of two, and at least 2.
+    entries: Box<[Attribute]>,
+    fills: usize,
 }
 
-#[inline(always)]
-fn place(version: u64, name: Raw) -> usize {
-    ((name.bits() >> 4) ^ version as usize) % ENTRIES
+impl AttributeCache {
+    pub fn new() -> AttributeCache {
+        AttributeCache::with_entries(FEWEST_ENTRIES)
+    }
+
+    fn with_entries(count: usize) -> AttributeCache {
+        // SAFETY: zeroes are a valid entry, whose empty name matches nothing.
+        AttributeCache { entries: unsafe { Box::new_zeroed_slice(count).assume_init() }, fills: 0 }
+    }
+
+    /// An entry is here or next door.
+    #[inline(always)]
+    fn place(&self, version: u64, name: Raw) -> usize {
+        ((name.bits() >> 4) ^ version as usize) & (self.entries.len() - 1)
+    }
+
+    fn insert(&mut self, attribute: Attribute) {
+        self.fills += 1;
+        if self.fills > self.entries.len() && self.entries.len() < MOST_ENTRIES {
+            *self = AttributeCache::with_entries(4 * self.entries.len());
+        }
+        // What was there moves next door, so that two busy names do not keep evicting each other.
+        let place = self.place(attribute.version, attribute.name);
+        let evicted = std::mem::replace(&mut self.entries[place], attribute);
+        if !evicted.name.is_empty() {
+            self.entries[place ^ 1] = evicted;
+        }
+    }
 }
 
 impl Thread {
@@ -94,10 +118,13 @@ impl Thread {
     #[inline(always)]
     pub fn cached_attribute(&self, class: &Type, name: Raw) -> Option<&Attribute> {
         let version = class.version();
-        let at = |place: usize| Some(&self.attributes.0[place]).filter(|it| it.version == version && it.name == name);
-        at(place(version, name)).or_else(|| {
+        let place = self.attributes.place(version, name);
+        // SAFETY: a place and its neighbour are within the entries.
+        let at = |place: usize| unsafe { self.attributes.entries.get_unchecked(place) };
+        let is_wanted = |entry: &&Attribute| entry.version == version && entry.name == name;
+        Some(at(place)).filter(is_wanted).or_else(|| {
             std::hint::cold_path();
-            at(place(version, name) ^ 1)
+            Some(at(place ^ 1)).filter(is_wanted)
         })
     }
 }
@@ -241,7 +268,7 @@ impl Type {
             _ if store != Store::Slow => Load::Field,
             Binding::Method => Load::Method,
             Binding::Plain => Load::Plain,
-            Binding::DataDescriptor => Load::Descriptor,
+            Binding::DataDescriptor if found & traits::HAS_GETATTR == 0 => Load::Descriptor,
             _ => Load::Slow,
         };
         let attribute = Attribute {
@@ -255,12 +282,7 @@ impl Type {
             store: if found & traits::PLAIN_SET == 0 { Store::Slow } else { store },
         };
         if interned.is_some() {
-            // What was there moves next door, so that two busy names do not keep evicting each other.
-            let place = place(version, attribute.name);
-            let evicted = std::mem::replace(&mut t.attributes.0[place], attribute);
-            if !evicted.name.is_empty() {
-                t.attributes.0[place ^ 1] = evicted;
-            }
+            t.attributes.insert(attribute);
         }
         (attribute, value)
     }

@@ -93,6 +93,8 @@ impl Value {
             Some(left.int().cmp(&right.int()))
         } else if left.is_float() && right.is_float() {
             left.float().partial_cmp(&right.float())
+        } else if let Some((left, right)) = self.as_bool().zip(other.as_bool()) {
+            Some(left.cmp(&right))
         } else {
             Some(self.exact::<Str>()?.as_bytes().cmp(other.exact::<Str>()?.as_bytes()))
         }

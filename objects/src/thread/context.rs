@@ -42,7 +42,7 @@ pub struct Thread {
     pub frames: FrameStack,
     /// One entry for the thread, and one for each generator that is running on it.
     pub(crate) handled: Vec<Option<Ref<BaseException>>>,
-    pub(crate) attributes: Box<AttributeCache>,
+    pub(crate) attributes: AttributeCache,
     /// The strongest mask that native code has entered.
     pub(crate) mask: Option<Mask>,
     pub(crate) scopes: Vec<Scope>,

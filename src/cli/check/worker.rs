@@ -60,6 +60,12 @@ fn die_with_parent(parent: Option<process::Pid>) {
     }
 }
 
+/// Touches the memory that a run's threads are about to allocate, while the fork has nothing else to do.
+fn fault_in_heap() {
+    // A larger block would be mapped by itself, and unmapped again.
+    std::hint::black_box([(); 3].map(|()| vec![1_u8; 100 << 10]));
+}
+
 /// Returns in one fork after another, each time with the token that lets it read a request.
 ///
 /// The caller must be the process's only thread. A spare fork waits for the token, so that no run waits for a fork.
@@ -74,6 +80,7 @@ fn fork_for_each_run() -> io::Result<PipeWriter> {
                 -1 => return Err(io::Error::last_os_error()),
                 0 => {
                     die_with_parent(Some(parent));
+                    fault_in_heap();
                     return taker.read_exact(&mut [0]).map(|()| giver);
                 }
                 fork => forks.push(fork),

@@ -399,6 +399,14 @@ impl Run<'_> {
     }
 
     #[inline(always)]
+    pub fn conclude_or_miss(self, at: Site, result: Option<PyResult<()>>) -> Halt {
+        match result {
+            Some(result) => self.conclude(at, result),
+            None => self.miss(at),
+        }
+    }
+
+    #[inline(always)]
     pub fn miss(self, at: Site) -> Halt {
         cold_path();
         general(at, self)

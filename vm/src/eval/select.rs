@@ -171,6 +171,7 @@ impl Selector<'_> {
             Instr::BuildTuple { to, first, count: 2 } => (fields(to.0, first.0, 2), containers::build_pair),
             Instr::BuildTuple { to, first, count } => (fields(to.0, first.0, count), containers::build::<false>),
             Instr::BuildList { to, first, count } => (fields(to.0, first.0, count), containers::build::<true>),
+            Instr::DictInsert { dict, key, value } => (Op::new(dict.0, input(key)?, input(value)?), containers::insert),
             Instr::ListAppend { list, value } => {
                 return Some(unary(list.0, value)?.starting_as(containers::choose_append));
             }

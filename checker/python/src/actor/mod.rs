@@ -44,6 +44,8 @@ pub(crate) struct Actor {
     has_touched: Cell<bool>,
     has_let_go: Cell<bool>,
     has_started_thread: Cell<bool>,
+    /// Whether it is a pool's worker that has begun to look for its next job.
+    is_between_jobs: Cell<bool>,
     /// Whether the thread has to look at every point where an interrupt could be delivered.
     polls: Cell<bool>,
     was_interrupted: Cell<bool>,
@@ -88,6 +90,7 @@ impl Actor {
             has_touched: Cell::new(false),
             has_let_go: Cell::new(false),
             has_started_thread: Cell::new(false),
+            is_between_jobs: Cell::new(false),
             polls: Cell::new(false),
             was_interrupted: Cell::new(false),
             is_over: Cell::new(false),

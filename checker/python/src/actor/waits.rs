@@ -60,10 +60,12 @@ impl Actor {
         left.min_by_key(|(_, left)| *left)
     }
 
-    /// The library's code is atomic from one lock to the next.
+    /// The library's code is atomic from one lock to the next, and a pool's worker from one job or wait to the next.
     pub(super) fn break_before_taking(&self, t: &mut Thread) -> PyResult<()> {
         let is_inside = matches!(self.origin.get(), Origin::Waiting | Origin::Bookkeeping);
-        if self.has_let_go.get() && !is_inside && t.is_stepping() {
+        let is_between_jobs = Frame::top(t).is_some_and(|top| self.origins.borrow_mut().is_between_jobs(top));
+        let is_still_looking = self.is_between_jobs.replace(is_between_jobs) && is_between_jobs;
+        if self.has_let_go.get() && !is_inside && !is_still_looking && t.is_stepping() {
             self.pause(Pause::default(), Reason::Preempted, t)?;
         }
         Ok(())
@@ -223,7 +225,9 @@ impl Actor {
         let stage = self.stage();
         let goal = match awaited {
             Awaited::Time => return Reason::Sleeps,
-            Awaited::Lock(_) if self.origin.get() == Origin::Waiting => Goal::Notification(method),
+            Awaited::Lock(_) if self.origin.get() == Origin::Waiting || !self.is_own_lock(t) => {
+                Goal::Notification(method)
+            }
             Awaited::Lock(lock) => Goal::Lock(stage.story.describe_lock(spot_of_lock(lock).0)),
             Awaited::Queue { target: WaitTarget::Thread(id), .. } => Goal::Thread(stage.number_of(*id).unwrap_or(MAIN)),
             Awaited::Queue { .. } => Goal::Other("an item from a queue"),

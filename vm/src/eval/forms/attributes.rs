@@ -5,6 +5,7 @@
 use pyweft_objects::Fields;
 use pyweft_objects::builtins::{ClassMethod, Property, StaticMethod};
 use pyweft_objects::class::{Attribute, Binding, Load, Store};
+use pyweft_objects::native::{Builtin, Kind};
 
 use super::calls;
 use super::prelude::*;
@@ -197,9 +198,21 @@ fn peek_own(object: Raw, name: Raw) -> Option<Raw> {
 #[inline(never)]
 fn load_property(at: Site, run: Run<'_>, descriptor: Raw) -> Halt {
     // SAFETY: the class keeps it alive.
-    match unsafe { descriptor.exact_payload::<Property>() } {
-        Some(property) => calls::call_with_input(at, run, property.getter.peek()),
-        None => run.miss(at),
+    match unsafe { (descriptor.exact_payload::<Property>(), descriptor.own_payload::<Builtin>()) } {
+        (Some(property), _) => calls::call_with_input(at, run, property.getter.peek()),
+        (_, Some(native)) if native.kind() == Kind::Getter => {
+            let getter = native.definition.call;
+            let result = at.operate(
+                |at| [at.b(ANY)],
+                run.t,
+                move |object, t| {
+                    t.check_stack(" while getting an attribute")?;
+                    getter(Args::positional_only(&object), t)
+                },
+            );
+            run.finish_or_miss(at, result)
+        }
+        _ => run.miss(at),
     }
 }
 

@@ -118,10 +118,16 @@ fn set_by_protocol(at: Site, run: Run<'_>) -> Halt {
         Some(dict) => dict.insert(key, value, t).map(drop),
         None => object.set_item(&key, value, t),
     };
-    match at.operate(|at| [at.a(), at.b(ANY), at.c(ANY)], run.t, assign) {
-        Some(result) => run.conclude(at, result),
-        None => run.miss(at),
-    }
+    let result = at.operate(|at| [at.a(), at.b(ANY), at.c(ANY)], run.t, assign);
+    run.conclude_or_miss(at, result)
+}
+
+/// `a[b] = c`, in a comprehension.
+pub fn insert(at: Site, run: Run<'_>) -> Halt {
+    let Some(dict) = at.register(at.op().a).exact::<Dict>() else { return run.miss(at) };
+    let result =
+        at.operate(|at| [at.b(ANY), at.c(ANY)], run.t, move |[key, value], t| dict.insert(key, value, t).map(drop));
+    run.conclude_or_miss(at, result)
 }
 
 /// `a.append(b)`
@@ -139,10 +145,8 @@ fn append<const B: u8>(at: Site, run: Run<'_>) -> Halt {
 #[inline(never)]
 fn append_by_growing(at: Site, run: Run<'_>) -> Halt {
     let Some(list) = at.register(at.op().a).exact::<List>() else { return run.miss(at) };
-    match at.operate(|at| [at.b(ANY)], run.t, move |[item], t| list.push(item, t)) {
-        Some(result) => run.conclude(at, result),
-        None => run.miss(at),
-    }
+    let result = at.operate(|at| [at.b(ANY)], run.t, move |[item], t| list.push(item, t));
+    run.conclude_or_miss(at, result)
 }
 
 /// Takes the `c` temporaries from `b` on.
