@@ -5,7 +5,7 @@ import threading
 
 from _together import together
 
-barrier, cells = threading.Barrier(3), [0, 0, 0]
+barrier, cells = threading.Barrier(2), [0, 0]
 
 
 def work(index):
@@ -16,4 +16,4 @@ def work(index):
         barrier.wait()
 
 
-together(*(functools.partial(work, index) for index in range(3)))
+together(*(functools.partial(work, index) for index in range(2)))

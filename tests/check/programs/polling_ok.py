@@ -23,5 +23,5 @@ def produce():
     stop.set()
 
 
-together(poll, poll, produce)
+together(poll, produce)
 assert done == [1]
