@@ -64,7 +64,7 @@ def make_copy() -> None:
     """A workspace of the runtime and its models alone, so that the real source is never changed."""
     for folder in ("runtime", "loom-tests"):
         shutil.rmtree(COPY / folder, ignore_errors=True)
-        shutil.copytree(ROOT / folder, COPY / folder, copy_function=shutil.copy)
+        shutil.copytree(ROOT / folder, COPY / folder, symlinks=True, copy_function=shutil.copy)
     shutil.copy(ROOT / "Cargo.lock", COPY)
     tables = re.split(r"(?m)^(?=\[)", (ROOT / "Cargo.toml").read_text(encoding="utf-8"))
     shared = "".join(table for table in tables if table.startswith(("[workspace.", "[profile.dev")))

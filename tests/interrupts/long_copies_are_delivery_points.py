@@ -1,7 +1,7 @@
 """A pending interrupt ends any long copy, and leaves what was being copied as it was."""
 
-import array
-import collections
+import array  # noqa: F401
+import collections  # noqa: F401
 
 from _support import Stop, delivery_point, post
 

@@ -2,8 +2,6 @@
 
 import threading
 
-from _together import together
-
 go, waiting = threading.Lock(), []
 
 
@@ -14,5 +12,8 @@ def wait():
 
 
 go.acquire()
-together(wait, go.release)
+waiter = threading.Thread(target=wait)
+waiter.start()
+go.release()
+waiter.join()
 assert not waiting
