@@ -63,3 +63,13 @@ pub use object::{Iter, Object};
 #[cfg(doctest)]
 #[doc = include_str!("../docs/embedding.md")]
 struct Guide;
+
+/// Runs the README's program as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
+
+/// Runs the checker's guide likewise.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/checking.md")]
+struct CheckingGuide;
