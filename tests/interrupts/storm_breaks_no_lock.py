@@ -1,5 +1,6 @@
 """Interrupts at random moments leave the library's locks and queues whole, and none is swallowed."""
 
+import _imp
 import contextlib
 import queue
 import random
@@ -73,7 +74,7 @@ def importing():
         sys.modules.pop("keyword", None)
         __import__("keyword")
 
-    return step, lambda: Worker(step).outcome() is None
+    return step, lambda: not _imp.lock_held() and Worker(step).outcome() is None
 
 
 def finalisers():
