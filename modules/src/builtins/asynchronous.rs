@@ -20,7 +20,7 @@ impl Asynchronous {
         Ok(iterator)
     }
 
-    /// Give an awaitable for the next item. With a `default`, that is its result when there are no more.
+    /// anext(aiterator, default) gives an awaitable for the next item, or for `default` when there are no more.
     fn anext(aiterator: &Value, default: Option<Value>, t: &mut Thread) -> PyResult<Value> {
         let not_iterator = || type_error(format!("'{}' object is not an async iterator", aiterator.type_name()));
         let awaitable = aiterator.call_special(name!("__anext__"), &[], t)?.ok_or_else(not_iterator)?;

@@ -69,7 +69,8 @@ struct Iteration;
 
 #[functions("builtins")]
 impl Iteration {
-    /// An iterator over `object`. With a sentinel, one that calls `object` until it returns that.
+    /// iter(iterable) gives an iterator over it.
+    /// iter(callable, sentinel) gives one that calls `callable` until it returns `sentinel`.
     fn iter(object: &Value, sentinel: Option<Value>, t: &mut Thread) -> PyResult<Value> {
         match sentinel {
             None => object.get_iter(t),
@@ -78,7 +79,7 @@ impl Iteration {
         }
     }
 
-    /// The iterator's next item. At its end, gives `default` or raises StopIteration.
+    /// next(iterator, default) gives the next item. At the end it gives `default`, or raises StopIteration without one.
     fn next(iterator: &Value, default: Option<Value>, t: &mut Thread) -> PyResult<Value> {
         if default.is_none()
             && let Some(item) = iterator.call_special(name!("__next__"), &[], t)?

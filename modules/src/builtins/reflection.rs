@@ -6,7 +6,7 @@ pub struct Reflection;
 
 #[functions("builtins")]
 impl Reflection {
-    /// The attribute with this name. If there is none, gives the default, or raises `AttributeError` without one.
+    /// getattr(object, name, default) gives the attribute, or else `default`. Without one it raises AttributeError.
     fn getattr(object: &Value, name: &Value, default: Option<Value>, t: &mut Thread) -> PyResult<Value> {
         let name = name.as_attribute_name()?;
         match default {
@@ -71,8 +71,8 @@ impl Reflection {
     }
 
     /// The value as text, laid out as the specification says.
-    fn format(value: &Value, format_spec: Option<Ref<Str>>, t: &mut Thread) -> PyResult<Ref<Str>> {
-        value.format(&format_spec.unwrap_or_else(Str::empty), t)
+    fn format(value: &Value, #[default(Str::empty())] format_spec: Ref<Str>, t: &mut Thread) -> PyResult<Ref<Str>> {
+        value.format(&format_spec, t)
     }
 
     /// Calls `sys.breakpointhook`, which by default enters the debugger.

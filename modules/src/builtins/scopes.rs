@@ -97,7 +97,7 @@ impl Scopes {
         current_locals(t)
     }
 
-    /// The object's `__dict__`, or without an object the local variables.
+    /// vars(object) gives its `__dict__`, and vars() the local variables.
     fn vars(object: Option<&Value>, t: &mut Thread) -> PyResult<Value> {
         let Some(object) = object else { return current_locals(t) };
         object
@@ -105,7 +105,7 @@ impl Scopes {
             .ok_or_else(|| type_error("vars() argument must have __dict__ attribute"))
     }
 
-    /// The sorted names of the object's attributes, or without an object those of the local variables.
+    /// dir(object) gives the sorted names of its attributes, and dir() those of the local variables.
     fn dir(object: Option<&Value>, t: &mut Thread) -> PyResult<Value> {
         let names = match object {
             Some(object) => object.call_special(name!("__dir__"), &[], t)?,

@@ -94,6 +94,7 @@ impl Value {
 
 impl Type {
     /// Whether this class gets the attribute `name` from `base`.
+    #[inline]
     pub fn inherits(&self, name: Name, base: &Type, t: &mut Thread) -> bool {
         std::ptr::eq(self, base)
             || self.lookup(name, t).zip(base.lookup(name, t)).is_some_and(|(own, inherited)| own.is(&inherited))

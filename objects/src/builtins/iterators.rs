@@ -183,6 +183,24 @@ impl Lockstep {
 #[class(name = "zip", subclassable, methods = [methods, iterator])]
 pub struct Zip(Lockstep);
 
+impl Zip {
+    #[inline(always)]
+    pub fn gives_pairs(&self) -> bool {
+        self.0.sources.len() == 2
+    }
+
+    /// The next two items, for a loop that would only unpack them.
+    #[inline]
+    pub fn next_pair(&self, t: &mut Thread) -> PyResult<Option<(Value, Value)>> {
+        let mut next = |index: usize| match self.0.sources[index].next_item(t)? {
+            None if self.0.is_strict.load(Relaxed) => self.0.check_ends(index, "zip", t).map(|()| None),
+            item => Ok(item),
+        };
+        let Some(first) = next(0)? else { return Ok(None) };
+        Ok(next(1)?.map(|second| (first, second)))
+    }
+}
+
 #[methods]
 impl Zip {
     fn __new__(
@@ -195,6 +213,9 @@ impl Zip {
     }
 
     fn __next__(&self, t: &mut Thread) -> PyResult<Option<Value>> {
+        if self.gives_pairs() {
+            return Ok(self.next_pair(t)?.map(Value::from));
+        }
         let mut row = Row::new();
         self.0.advance(&mut row, "zip", t)?.then(|| Tuple::new(row).map(Value::from)).transpose()
     }

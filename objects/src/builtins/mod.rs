@@ -43,6 +43,7 @@ mod set;
 mod slice;
 mod struct_sequence;
 mod tuple;
+mod tuple_field;
 
 pub use container_support::{Repetitions, compare_sequences, count_of, position_of};
 pub use dict::{
@@ -55,6 +56,7 @@ pub use set::{AnySet, FrozenSet, Set, SetIterator};
 pub use slice::{Slice, SliceBounds, SliceIndex, SliceIndices, Subscript};
 pub use struct_sequence::StructShape;
 pub use tuple::TupleIterator;
+pub use tuple_field::TupleField;
 
 mod annotations;
 mod class;

@@ -102,15 +102,16 @@ macro_rules! callable {
             }
 
             #[getter]
-            fn __text_signature__(this: &Ref<Builtin>) -> String {
+            fn __text_signature__(this: &Ref<Builtin>) -> Option<String> {
                 let signature = this.definition.signature;
                 let is_static = this.kind() == Kind::Function && this.receiver.is_none() && this.owner().is_some();
-                match this.kind() {
+                Some(match this.kind() {
                     Kind::Constructor => "($type, *args, **kwargs)".to_owned(),
+                    _ if crate::native::starts_with_call(this.definition.doc, this.name()) => return None,
                     _ if this.name() == "__init__" => "($self, /, *args, **kwargs)".to_owned(),
                     _ if is_static => signature.text_without_receiver(),
                     _ => signature.text.to_owned(),
-                }
+                })
             }
         }
     )*};

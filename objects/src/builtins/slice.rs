@@ -6,6 +6,8 @@ use super::tuple::hash_items;
 use crate::exceptions::IndexError;
 use crate::prelude::*;
 
+/// slice(stop) or slice(start, stop, step)
+///
 /// The bounds and the step of a subscript such as `items[start:stop:step]`.
 #[derive(Trace)]
 #[class(name = "slice", methods = [methods, comparisons])]

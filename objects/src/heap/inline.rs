@@ -25,14 +25,19 @@ unsafe fn items<P, T>(payload: &P, len: usize) -> &[T] {
 
 /// An object whose items are the concatenation of `parts`, which are `len` bytes in all.
 #[inline(always)]
-fn with_bytes<P: Payload>(class: Option<&Type>, len: usize, parts: &[&[u8]], payload: P) -> PyResult<Ref<P>> {
+fn with_bytes<'a, P: Payload>(
+    class: Option<&Type>,
+    len: usize,
+    parts: impl IntoIterator<Item = &'a [u8]>,
+    payload: P,
+) -> PyResult<Ref<P>> {
     let header = allocate_with_items::<P>(class, len)?;
     // SAFETY: there is room for `len` bytes after the payload, and the callers sum the parts to get it.
     // If the copy fails the object is dropped, which does not read them.
     unsafe {
         let (object, mut end) = (Ref::finish(header, payload), header.add(1).cast::<P>().add(1).cast::<u8>());
         if len > BYTES_PER_STEP && class.is_none() {
-            return copy_in_steps(parts, end).map(|()| object);
+            return copy_in_steps(parts.into_iter(), end).map(|()| object);
         }
         for part in parts {
             end.copy_from_nonoverlapping(part.as_ptr(), part.len());
@@ -44,10 +49,15 @@ fn with_bytes<P: Payload>(class: Option<&Type>, len: usize, parts: &[&[u8]], pay
 
 /// # Safety
 /// There must be room for all the parts at `end`.
-#[cold]
-unsafe fn copy_in_steps(parts: &[&[u8]], mut end: *mut u8) -> PyResult<()> {
-    for step in parts.iter().flat_map(|part| part.chunks(BYTES_PER_STEP)) {
-        between_steps()?;
+#[inline(never)]
+unsafe fn copy_in_steps<'a>(parts: impl Iterator<Item = &'a [u8]>, mut end: *mut u8) -> PyResult<()> {
+    let mut since_pause = 0;
+    for step in parts.flat_map(|part| part.chunks(BYTES_PER_STEP)) {
+        since_pause += step.len();
+        if since_pause >= BYTES_PER_STEP {
+            between_steps()?;
+            since_pause = 0;
+        }
         // SAFETY: the caller's promise.
         unsafe {
             end.copy_from_nonoverlapping(step.as_ptr(), step.len());
@@ -82,12 +92,12 @@ impl Bytes {
         match total_len(parts) {
             // SAFETY: it is immortal and has no items.
             0 => Ok(unsafe { Ref::from_static(&EMPTY) }),
-            len => with_bytes(None, len, parts, Bytes { hash: (-1).into(), len }),
+            len => with_bytes(None, len, parts.iter().copied(), Bytes { hash: (-1).into(), len }),
         }
     }
 
     pub fn with_class(class: &Type, bytes: &[u8]) -> PyResult<Ref<Bytes>> {
-        with_bytes(Some(class), bytes.len(), &[bytes], Bytes { hash: (-1).into(), len: bytes.len() })
+        with_bytes(Some(class), bytes.len(), [bytes], Bytes { hash: (-1).into(), len: bytes.len() })
     }
 
     #[inline(always)]
@@ -105,6 +115,10 @@ pub(crate) struct Wide {
 }
 
 impl Wide {
+    fn counted(char_count: usize, len: usize) -> Option<Box<Wide>> {
+        (char_count != len).then(|| Box::new(Wide { char_count, offsets: OnceLock::new() }))
+    }
+
     fn of(parts: &[&[u8]]) -> Option<Box<Wide>> {
         let count = || parts.iter().map(|part| Text::from_encoded(part).char_count()).sum();
         (!parts.iter().all(|part| part.is_ascii()))
@@ -172,8 +186,25 @@ impl Str {
                 .iter()
                 .find_map(|part| part.first())
                 .map_or_else(Str::empty, |byte| Str::from_ascii_char(*byte))),
-            len => with_bytes(None, len, parts, Str { hash: (-1).into(), wide: Wide::of(parts), len }),
+            len => with_bytes(None, len, parts.iter().copied(), Str { hash: (-1).into(), wide: Wide::of(parts), len }),
         }
+    }
+
+    /// `self.join(items)` in one copy. `None` if there are fewer than two, or they are not all strings, or most are empty.
+    pub fn join_directly(&self, items: &[Value]) -> PyResult<Option<Ref<Str>>> {
+        let gaps = items.len().saturating_sub(1);
+        let (mut len, mut char_count) = (self.len.saturating_mul(gaps), self.char_count().saturating_mul(gaps));
+        for (index, item) in items.iter().enumerate() {
+            memory::pace(index)?;
+            let Some(text) = item.downcast::<Str>() else { return Ok(None) };
+            (len, char_count) = (len.saturating_add(text.len), char_count.saturating_add(text.char_count()));
+        }
+        if gaps == 0 || len <= gaps {
+            return Ok(None);
+        }
+        let texts = items.iter().filter_map(Value::downcast::<Str>);
+        let parts = texts.flat_map(|text| [self.as_bytes(), text.as_bytes()]).skip(1).filter(|part| !part.is_empty());
+        with_bytes(None, len, parts, Str { hash: (-1).into(), wide: Wide::counted(char_count, len), len }).map(Some)
     }
 
     /// For bytes known to be ASCII, such as part of an ASCII string.
@@ -182,13 +213,28 @@ impl Str {
         match bytes {
             [] => Ok(Str::empty()),
             [byte] => Ok(Str::from_ascii_char(*byte)),
-            _ => with_bytes(None, bytes.len(), &[bytes], Str { hash: (-1).into(), wide: None, len: bytes.len() }),
+            _ => with_bytes(None, bytes.len(), [bytes], Str { hash: (-1).into(), wide: None, len: bytes.len() }),
+        }
+    }
+
+    /// As `from_ascii` of each byte after `change`. It has no delivery point.
+    #[inline]
+    pub(crate) fn from_changed_ascii(bytes: &[u8], change: impl Fn(&u8) -> u8) -> PyResult<Ref<Str>> {
+        if bytes.len() < 2 {
+            return Ok(bytes.first().map_or_else(Str::empty, |byte| Str::from_ascii_char(change(byte))));
+        }
+        let header = allocate_with_items::<Str>(None, bytes.len())?;
+        // SAFETY: there is room for that many bytes after the payload.
+        unsafe {
+            let start = header.add(1).cast::<Str>().add(1).cast::<u8>();
+            bytes.iter().enumerate().for_each(|(index, byte)| start.add(index).write(change(byte)));
+            Ok(Ref::finish(header, Str { hash: (-1).into(), wide: None, len: bytes.len() }))
         }
     }
 
     pub fn with_class(class: &Type, text: Text<'_>) -> PyResult<Ref<Str>> {
         let (parts, len) = ([text.as_bytes()], text.as_bytes().len());
-        with_bytes(Some(class), len, &parts, Str { hash: (-1).into(), wide: Wide::of(&parts), len })
+        with_bytes(Some(class), len, parts, Str { hash: (-1).into(), wide: Wide::of(&parts), len })
     }
 
     /// An immortal copy, which belongs to no interpreter.
@@ -231,7 +277,7 @@ impl Str {
             let block =
                 pages::grow_large(NonNull::new_unchecked(header.cast()), start + len).ok_or_else(memory_error)?;
             block.add(start + old_len).as_ptr().copy_from_nonoverlapping(suffix.as_bytes().as_ptr(), suffix.len);
-            let wide = (char_count != len).then(|| Box::new(Wide { char_count, offsets: OnceLock::new() }));
+            let wide = Wide::counted(char_count, len);
             *block.cast::<Header>().add(1).cast::<Str>().as_mut() = Str { hash: (-1).into(), wide, len };
             ptr::write(target, Ref::from_static(block.cast().as_ptr()));
         }

@@ -12,4 +12,5 @@ pub use builtin::{
     MethodWrapper, WrapperDescriptor,
 };
 pub use convert::{FromArg, IntoResult, Nullable, Site, item_or_stop};
+pub(crate) use signature::starts_with_call;
 pub use signature::{Owner, Signature};

@@ -28,6 +28,11 @@ pub struct Signature {
     pub is_slot: bool,
 }
 
+/// A doc comment that starts with a call, as `max`'s does, stands for forms that no one signature can give.
+pub(crate) fn starts_with_call(doc: &str, name: &str) -> bool {
+    doc.strip_prefix(name).is_some_and(|rest| rest.starts_with('('))
+}
+
 fn plural(count: usize) -> &'static str {
     if count == 1 { "" } else { "s" }
 }

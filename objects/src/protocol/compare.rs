@@ -84,6 +84,17 @@ macro_rules! comparisons {
 /// Hashes of numbers are taken modulo this prime, so that equal numbers of any type hash alike.
 pub const HASH_MODULUS: i64 = (1 << 61) - 1;
 
+/// `left == right`, with no call for the lengths of most keys.
+#[inline(always)]
+fn are_same_bytes(left: &[u8], right: &[u8]) -> bool {
+    match left.len() {
+        len if len != right.len() => false,
+        4..=8 => left.first_chunk::<4>() == right.first_chunk() && left.last_chunk::<4>() == right.last_chunk(),
+        9..=16 => left.first_chunk::<8>() == right.first_chunk() && left.last_chunk::<8>() == right.last_chunk(),
+        _ => left == right,
+    }
+}
+
 impl Value {
     /// The order of two values of the commonest types, found without a call.
     #[inline(always)]
@@ -106,7 +117,7 @@ impl Value {
         if self.is(other) || (self.raw().is_int() && other.raw().is_int()) {
             return Some(self.is(other));
         }
-        Some(self.exact::<Str>()?.as_bytes() == other.exact::<Str>()?.as_bytes())
+        Some(are_same_bytes(self.exact::<Str>()?.as_bytes(), other.exact::<Str>()?.as_bytes()))
     }
 
     /// `self comparison other`.

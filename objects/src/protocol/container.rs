@@ -8,6 +8,8 @@ use crate::builtins::{FrozenSet, ListIterator, Range, Set, Slice, SliceBounds, T
 use crate::exceptions::{IndexError, OverflowError, StopIteration, TypeError};
 use crate::native::Builtin;
 use crate::prelude::*;
+use crate::text::{Direction, find_now};
+use crate::thread::Access;
 
 /// The position that a Python index stands for, which may be out of range.
 #[inline(always)]
@@ -110,11 +112,19 @@ impl Value {
     /// `self[start:stop]`.
     #[inline]
     pub fn get_slice(&self, start: Value, stop: Value, t: &mut Thread) -> PyResult<Value> {
-        match self.exact::<List>() {
-            Some(list) => {
-                t.in_steps(|t| list.slice(SliceBounds::of(&start, &stop, Value::none(), t)?, t)).map(Value::from)
+        let bounds = |t: &mut Thread| SliceBounds::of(&start, &stop, Value::none(), t);
+        if let Some(list) = self.exact::<List>() {
+            t.in_steps(|t| list.slice(bounds(t)?, t)).map(Value::from)
+        } else if let Some(tuple) = self.exact::<Tuple>() {
+            t.in_steps(|t| Tuple::slice(tuple, bounds(t)?)).map(Value::from)
+        } else if let Some(text) = self.exact::<Str>().filter(|text| text.is_ascii()) {
+            let range = bounds(t)?.within(text.char_count()).as_range().unwrap_or_default();
+            if range.len() == text.char_count() {
+                return Ok(self.clone());
             }
-            None => self.get_item(Slice::new(start, stop, Value::NONE).as_value(), t),
+            t.in_steps(|_| text.part(range)).map(Value::from)
+        } else {
+            self.get_item(Slice::new(start, stop, Value::NONE).as_value(), t)
         }
     }
 
@@ -155,6 +165,8 @@ impl Value {
             search(tuple.items())
         } else if let Some(list) = self.exact::<List>().filter(|_| !self.is_shared()) {
             search(&list.lock(t))
+        } else if let Some(text) = self.exact::<Str>().filter(|text| text.as_bytes().len() <= LONGEST_SEARCH) {
+            Some(find_now(text.as_bytes(), item.exact::<Str>()?.as_bytes(), Direction::Forward).is_some())
         } else {
             let set = self.exact::<Set>().map(|set| set.as_any());
             set.or_else(|| self.exact::<FrozenSet>().map(|set| set.as_any()))?.plainly_contains(item, t)
@@ -250,7 +262,7 @@ impl Value {
     }
 
     fn next_by_method(&self, t: &mut Thread) -> PyResult<Option<Value>> {
-        t.observe_object(self, || crate::thread::Access::Write);
+        t.observe_object(self, || Access::Write);
         self.class_data().shortcuts();
         let Some(method) = self.class_data().lookup(name!("__next__"), t) else {
             return Err(type_error(format!("'{}' object is not an iterator", self.type_name())));
@@ -290,7 +302,11 @@ impl Value {
 
     /// `tuple(self)`.
     pub fn to_tuple(&self, t: &mut Thread) -> PyResult<Ref<Tuple>> {
-        self.exact::<Tuple>().map_or_else(|| t.in_steps(|t| Tuple::new(self.to_vec(t)?)), |tuple| Ok(tuple.clone()))
+        match (self.exact::<Tuple>(), self.exact::<List>()) {
+            (Some(tuple), _) => Ok(tuple.clone()),
+            (_, Some(list)) => t.in_steps(|t| Tuple::from_slice(&list.lock_for(Access::Read, t))),
+            _ => t.in_steps(|t| Tuple::new(self.to_vec(t)?)),
+        }
     }
 }
 

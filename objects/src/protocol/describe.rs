@@ -8,6 +8,9 @@ struct BeingShown(foldhash::HashSet<usize>);
 
 impl Value {
     fn text_from(&self, method: Name, doing: &str, t: &mut Thread) -> PyResult<Ref<Str>> {
+        if let Some(number) = self.as_small_int() {
+            return Str::from_ascii(itoa::Buffer::new().format(number).as_bytes());
+        }
         t.check_stack(doing)?;
         let result = self.call_special(method, &[], t)?.unwrap_or(Value::NONE);
         result

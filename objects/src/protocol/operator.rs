@@ -120,9 +120,11 @@ impl Value {
         let (class, other_class) = (self.class(), other.class());
         let reflected_name = operator.method(Form::Reflected);
         let forward = class.lookup(operator.method(Form::Forward), t);
-        if let Some(method) = forward.as_ref().filter(|_| class.is(other_class) && in_place.is_none())
-            && operator != Operator::Multiply
-        {
+        let has_one_candidate = match operator {
+            Operator::Multiply => other.as_small_int().is_some() && forward.as_ref().is_some_and(is_sequence_slot),
+            _ => class.is(other_class),
+        };
+        if let Some(method) = forward.as_ref().filter(|_| has_one_candidate && in_place.is_none()) {
             let result = method.call_as_method(self, Args::positional_only(from_ref(other)), t)?;
             return Ok(Some(result).filter(|result| !result.is_not_implemented()));
         }

@@ -5,7 +5,7 @@ use pyweft_objects::Raw;
 
 use super::forms::branches::{EQUAL, GREATER, LESS};
 use super::forms::{
-    arithmetic, attributes, branches, calls, containers, generators, handlers, loops, slices, variables,
+    arithmetic, attributes, binding, branches, calls, containers, generators, handlers, loops, slices, variables,
 };
 use super::machine::Form;
 use super::op::Op;
@@ -215,7 +215,7 @@ impl Selector<'_> {
             }
             Instr::CallKeywords { to, base, count, names, method } => {
                 let op = fields(to.0, base.0, count).fixing(self.pool[names.0 as usize].to_word());
-                (op.flagged(Op::METHOD, method), calls::call_by_binding)
+                (op.flagged(Op::METHOD, method), binding::call_by_binding)
             }
             Instr::Return { value } => {
                 let op = Op::new(0, input(value)?, plain(self.code.locals.len() as u16));

@@ -126,6 +126,9 @@ impl Type {
             let (signature, _) = doc.strip_prefix(&this.name().to_string())?.split_once("\n--\n\n")?;
             return (signature.starts_with('(') && signature.ends_with(')')).then(|| signature.to_owned());
         }
+        if crate::native::starts_with_call(this.as_native_class()?.doc, &this.name().to_string()) {
+            return None;
+        }
         let signature_of = |name: Name| {
             let definition = this.own_attribute(name)?.downcast::<Builtin>()?.definition;
             // One that binds its own arguments may document them.

@@ -18,6 +18,8 @@ pub(crate) use methods::signed_hash;
 
 use crate::prelude::*;
 
+/// int(x, base)
+///
 /// An integer of any size.
 ///
 /// ```text

@@ -227,6 +227,11 @@ impl List {
 
     #[sequence]
     fn __mul__(&self, value: Repetitions, t: &mut Thread) -> PyResult<Ref<List>> {
+        if let [only] = &*self.lock_for(Access::Read, t)
+            && value.0 <= ITEMS_PER_POLL
+        {
+            return List::from_fn(value.0, |_| only.clone());
+        }
         let (pattern, list) = (self.to_vec(t)?, List::empty());
         let mut remaining = pattern.len().checked_mul(value.0).ok_or_else(memory_error)?;
         list.lock(t).reserve(remaining)?;
@@ -364,7 +369,10 @@ fn compare(this: &Value, other: &Value, comparison: Comparison, t: &mut Thread) 
     if comparison.is_equality() && left.len() != right.len() {
         return Ok((comparison == Comparison::NotEqual).into());
     }
-    compare_sequences(|index| (left.get(index), right.get(index)), comparison, t)
+    // The checker has to see each read.
+    let skippable = if t.is_stepping() { 0 } else { left.peek_len().min(ITEMS_PER_POLL) };
+    let identical = (0..skippable).take_while(|index| left.peek(*index) == right.peek(*index)).count();
+    compare_sequences(|index| (left.get(identical + index), right.get(identical + index)), comparison, t)
 }
 
 crate::comparisons!(List, compare);

@@ -93,6 +93,7 @@ impl Int {
 
 #[methods(constructor)]
 impl Float {
+    /// (x=0, /)
     fn __new__(class: &Ref<Type>, args: Args, t: &mut Thread) -> PyResult<Value> {
         let x = args.for_new::<Float>(class, 0..=1, t)?.first();
         let plain = x.map_or(Ok(0.0.into()), |x| x.to_float(t))?;
@@ -150,6 +151,7 @@ fn bind_parts(args: Args<'_>) -> PyResult<[Option<&Value>; 2]> {
 
 #[methods(constructor)]
 impl Complex {
+    /// (real=0, imag=0)
     // A lone argument means more when it is not given by name.
     fn __new__(class: &Ref<Type>, args: Args, t: &mut Thread) -> PyResult<Value> {
         let number = match args.values() {

@@ -48,6 +48,13 @@ impl Range {
         Ok((huge::multiply(index, &big(&self.step), t)? + &*big(&self.start)).into())
     }
 
+    /// The start and the length, if the step is one and they are small.
+    #[inline]
+    fn as_run(&self) -> Option<(i64, usize)> {
+        self.step.as_small_int().filter(|step| *step == 1)?;
+        Some((self.start.as_small_int()?, self.length.as_small_int()? as usize))
+    }
+
     /// The index of a plain int or bool.
     fn position(&self, number: &Value, t: &mut Thread) -> PyResult<Option<IBig>> {
         let (index, rest) = huge::divide(&(&*big(number) - &*big(&self.start)), &big(&self.step), t)?;
@@ -128,14 +135,18 @@ impl Range {
     }
 
     fn __getitem__(&self, key: &Value, t: &mut Thread) -> PyResult<Value> {
+        if let Some(((start, length), index)) = self.as_run().zip(key.as_small_int())
+            && let Some(position) = super::Subscript::position(index as isize, length)
+        {
+            return Ok((start + position as i64).into());
+        }
         if let Some(slice) = key.exact::<super::Slice>() {
-            let (start, stop, step) = match self.length.as_small_int() {
-                Some(length) if slice.step.is_none() => {
-                    let picked = slice.indices(length as usize, t)?;
-                    (picked.start.into(), picked.stop.into(), IBig::ONE)
-                }
-                _ => slice.big_indices(&big(&self.length), t)?,
-            };
+            if let Some((start, length)) = self.as_run().filter(|_| slice.step.is_none()) {
+                let picked = slice.indices(length, t)?;
+                let (start, stop) = (start + picked.start as i64, start + picked.stop as i64);
+                return Range::new(start.into(), stop.into(), 1.into(), t).map(Value::new);
+            }
+            let (start, stop, step) = slice.big_indices(&big(&self.length), t)?;
             let step = huge::multiply(&step, &big(&self.step), t)?.into();
             return Range::new(self.item(&start, t)?, self.item(&stop, t)?, step, t).map(Value::new);
         }
@@ -151,7 +162,10 @@ impl Range {
     }
 
     fn __contains__(&self, key: &Value, t: &mut Thread) -> PyResult<bool> {
-        Ok(self.search(key, false, t)?.is_some())
+        match self.as_run().zip(key.as_small_int()) {
+            Some(((start, length), number)) => Ok((0..length as i64).contains(&(number - start))),
+            None => Ok(self.search(key, false, t)?.is_some()),
+        }
     }
 
     fn __iter__(&self) -> Value {

@@ -14,21 +14,24 @@ pub enum Case {
     Capitalized,
 }
 
+#[inline]
 pub fn convert(this: &Value, case: Case, t: &mut Thread) -> PyResult<Value> {
+    let plain = this.downcast::<Str>().map(|text| (text.is_ascii(), text.as_bytes()));
+    match (plain.filter(|(_, bytes)| bytes.len() <= STRETCH), case) {
+        (Some((true, bytes)), Case::Lower | Case::Folded) => {
+            Str::from_changed_ascii(bytes, u8::to_ascii_lowercase).map(Value::from)
+        }
+        (Some((true, bytes)), Case::Upper) => Str::from_changed_ascii(bytes, u8::to_ascii_uppercase).map(Value::from),
+        _ => convert_in_stretches(this, case, t),
+    }
+}
+
+fn convert_in_stretches(this: &Value, case: Case, t: &mut Thread) -> PyResult<Value> {
     let Subject { bytes, kind, .. } = Subject::of(this, t)?;
     if kind == Kind::Wide {
         return Ok(convert_wide(Text::from_encoded(&bytes), case, t)?.into());
     }
-    let (mut short, mut long);
-    let converted = if bytes.len() <= 64 {
-        short = [0; 64];
-        short[..bytes.len()].copy_from_slice(&bytes);
-        &mut short[..bytes.len()]
-    } else {
-        long = memory::copy(&bytes)?;
-        &mut long[..]
-    };
-    let mut is_in_word = false;
+    let (mut converted, mut is_in_word) = (memory::copy(&bytes)?, false);
     for stretch in converted.chunks_mut(STRETCH) {
         t.poll()?;
         match case {
@@ -46,7 +49,7 @@ pub fn convert(this: &Value, case: Case, t: &mut Thread) -> PyResult<Value> {
     if let (Case::Capitalized, Some(first)) = (case, converted.first_mut()) {
         first.make_ascii_uppercase();
     }
-    kind.make_alike(converted)
+    kind.make_alike(&converted)
 }
 
 /// Whether a sigma between these ends a word.

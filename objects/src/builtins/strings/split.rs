@@ -7,6 +7,7 @@ use crate::builtins::BytesLike;
 use crate::exceptions::{BufferError, TypeError};
 use crate::prelude::*;
 use crate::text::{Direction, extend_polling, find, unicode};
+use crate::thread::Access;
 
 /// The list that a split builds.
 struct Pieces<'a> {
@@ -136,6 +137,12 @@ pub fn partition(this: &Value, separator: &Value, direction: Direction, t: &mut 
 }
 
 pub fn join(this: &Value, iterable: &Value, t: &mut Thread) -> PyResult<Value> {
+    let text = this.downcast::<Str>();
+    if let Some((separator, list)) = text.zip(iterable.exact::<List>())
+        && let Some(joined) = separator.join_directly(&list.lock_for(Access::Read, t))?
+    {
+        return Ok(joined.into());
+    }
     let is_plain = iterable.exact::<List>().is_some() || iterable.exact::<Tuple>().is_some();
     let _pinned = if is_plain { None } else { super::pin(this, t)? };
     let items = if is_plain {
@@ -144,6 +151,9 @@ pub fn join(this: &Value, iterable: &Value, t: &mut Thread) -> PyResult<Value> {
         let iterator = iterable.get_iter(t).catch::<TypeError>()?;
         iterator.ok_or_else(|| type_error("can only join an iterable"))?.to_vec(t)?
     };
+    if let Some(joined) = text.map_or(Ok(None), |separator| separator.join_directly(&items))? {
+        return Ok(joined.into());
+    }
     let Subject { bytes: separator, kind, .. } = Subject::of(this, t)?;
     let is_own_class =
         |item: &Value| if kind.is_text() { item.is_exactly::<Str>() } else { item.is_exactly::<Bytes>() };

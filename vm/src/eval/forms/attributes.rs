@@ -3,7 +3,7 @@
 //! A site that meets one class keeps that class's version and the attribute's slot in `data`. Others ask the thread's cache.
 
 use pyweft_objects::Fields;
-use pyweft_objects::builtins::{ClassMethod, Property, StaticMethod};
+use pyweft_objects::builtins::{ClassMethod, Property, StaticMethod, TupleField};
 use pyweft_objects::class::{Attribute, Binding, Load, Store};
 use pyweft_objects::native::{Builtin, Kind};
 
@@ -212,7 +212,18 @@ fn load_property(at: Site, run: Run<'_>, descriptor: Raw) -> Halt {
             );
             run.finish_or_miss(at, result)
         }
-        _ => run.miss(at),
+        _ => load_from_tuple(at, run, descriptor),
+    }
+}
+
+#[inline(always)]
+fn load_from_tuple(at: Site, run: Run<'_>, descriptor: Raw) -> Halt {
+    let object = at.b(ANY);
+    // SAFETY: the class keeps it alive.
+    let field = unsafe { descriptor.exact_payload::<TupleField>() };
+    match field.and_then(|field| field.of(object.value()?.downcast::<Tuple>()?)) {
+        Some(item) => run.produce_copy(at, item.raw(), Some(object)),
+        None => run.miss(at),
     }
 }
 

@@ -1,13 +1,13 @@
 //! Calls and returns. The callable is in `b`, and `c` arguments follow it, in a method's call after the receiver's register.
 
-use pyweft_compiler::bytecode::Reg;
 use pyweft_objects::BoundMethod;
 use pyweft_objects::native::Builtin;
 
+use super::binding::call_by_binding;
 use super::natives::{call_builtin, call_natively, learn_builtin};
 use super::prelude::*;
 use super::{generators, natives};
-use crate::eval::{Flow, Linked};
+use crate::eval::Linked;
 use crate::frame::{Exit, Frame, HeapFrame, stack};
 use crate::{Code, Function, Generator, call};
 
@@ -35,17 +35,17 @@ pub fn arguments(at: Site) -> (usize, usize) {
 
 /// A Python function whose code has run before.
 #[derive(Clone, Copy)]
-struct Callee<'a> {
+pub(super) struct Callee<'a> {
     raw: Raw,
-    function: &'a Function,
-    code: Raw,
-    linked: &'a Linked,
+    pub function: &'a Function,
+    pub code: Raw,
+    pub linked: &'a Linked,
 }
 
 impl<'a> Callee<'a> {
     /// `raw` is empty or is kept alive.
     #[inline(always)]
-    fn of(raw: Raw) -> Option<Callee<'a>> {
+    pub fn of(raw: Raw) -> Option<Callee<'a>> {
         // SAFETY: a function's code is a `Code` that it keeps alive.
         unsafe {
             let function = raw.exact_payload::<Function>()?;
@@ -68,7 +68,7 @@ impl<'a> Callee<'a> {
 
     /// Counts a new frame, if there is room for it. It is a form's last guard.
     #[inline(always)]
-    fn admit(self, t: &Thread) -> bool {
+    pub fn admit(self, t: &Thread) -> bool {
         stack::has_room(self.linked, t) && t.attachment.enter_frame()
     }
 
@@ -87,7 +87,7 @@ impl<'a> Callee<'a> {
 
     /// As `push`, for the call `at`.
     #[inline(always)]
-    fn start(self, at: Site, filled: usize, t: &mut Thread) -> Site {
+    pub fn start(self, at: Site, filled: usize, t: &mut Thread) -> Site {
         at.save();
         let entry = self.push(filled, t);
         entry.frame().result.set(at.op().a);
@@ -112,7 +112,7 @@ fn set_up(entry: Site, run: Run<'_>) -> Halt {
 
 /// Moves `count` arguments to the first registers of a new frame.
 #[inline(always)]
-fn pass(at: Site, (first, count): (usize, usize), entry: Site) {
+pub(super) fn pass(at: Site, (first, count): (usize, usize), entry: Site) {
     for index in 0..count {
         // SAFETY: the frame has a register for each. Volatile, or this becomes a call to `memcpy` for a few words.
         unsafe { entry.place(index).write_volatile(at.swap(first + index, Raw::EMPTY)) };
@@ -203,31 +203,6 @@ fn call_with_defaults(at: Site, run: Run<'_>) -> Halt {
     pass(at, (first, count), entry);
     pass_copies(defaults, count, entry);
     callee.begin(entry, run)
-}
-
-/// Any call of a Python function that is not resumable. `fixed` is empty, or the tuple that names the last arguments.
-pub fn call_by_binding(at: Site, run: Run<'_>) -> Halt {
-    if Callee::of(at.b(KEEP).raw).is_none_or(|callee| callee.linked.is_resumable) {
-        return if at.fixed().is_empty() { learn(at, run) } else { run.miss(at) };
-    }
-    match bind_and_start(at, run.t) {
-        Ok(true) => run.enter(),
-        Ok(false) => run.resume(at.next()),
-        Err(raised) => run.raise(raised),
-    }
-}
-
-/// Says whether a frame has been entered.
-#[inline(never)]
-fn bind_and_start(at: Site, t: &mut Thread) -> PyResult<bool> {
-    at.save();
-    let (frame, to, (first, count)) = (at.frame(), Reg(at.op().a), arguments(at));
-    let function = at.b(TAKE).own().and_then(|called| called.into_ref().ok()).ok_or_else(crate::general::malformed)?;
-    // SAFETY: the code keeps its constants alive.
-    let names = unsafe { at.fixed().exact_payload::<Tuple>() }.map_or(&[][..], Tuple::items);
-    let started =
-        frame.lend(Reg(first as u16), count, |values| call::start_for(to, &function, Args::new(values, names), t))?;
-    Ok(matches!(started.finish(frame, to), Flow::Entered))
 }
 
 /// Calls an uncounted function with input `b` as its one argument.

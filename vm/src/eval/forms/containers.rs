@@ -210,7 +210,8 @@ fn spread(at: Site, t: &mut Thread) -> bool {
         source
     };
     at.save();
-    if let Some(tuple) = source.exact::<Tuple>().filter(|tuple| tuple.items().len() == count) {
+    let tuple = source.value().and_then(Value::downcast::<Tuple>).filter(|tuple| tuple.items().len() == count);
+    if let Some(tuple) = tuple.filter(|it| it.as_value().class().inherits(name!("__iter__"), Tuple::class(), t)) {
         write(tuple.items());
         return true;
     }

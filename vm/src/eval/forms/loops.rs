@@ -1,6 +1,6 @@
 //! Loops. A step of one has its iterator in `b`, and jumps to its exit.
 
-use pyweft_objects::builtins::{DictItemIterator, Enumerate, ListIterator, RangeIterator, TupleIterator};
+use pyweft_objects::builtins::{DictItemIterator, Enumerate, ListIterator, RangeIterator, TupleIterator, Zip};
 
 use super::generators;
 use super::prelude::*;
@@ -43,13 +43,12 @@ fn iterator_over(iterable: Value, t: &mut Thread) -> PyResult<Value> {
 #[inline(never)]
 pub fn learn_to_step(at: Site, run: Run<'_>) -> Halt {
     let iterator = at.b(KEEP);
-    let has_pairs = || iterator.exact::<Enumerate>().is_some() || iterator.exact::<DictItemIterator>().is_some();
     let form: Form = match iterator {
         _ if iterator.exact::<RangeIterator>().is_some() => step_range,
         _ if iterator.exact::<ListIterator>().is_some() => step_list,
         _ if iterator.exact::<TupleIterator>().is_some() => step_tuple,
         _ if iterator.exact::<Generator>().is_some() => generators::step,
-        _ if at.op().c != 0 && has_pairs() => step_pair,
+        _ if at.op().c != 0 && gives_pairs(iterator) => step_pair,
         _ => step_any,
     };
     at.op().specialize(learn_to_step, || form);
@@ -109,9 +108,16 @@ pub fn end(at: Site, run: Run<'_>) -> Halt {
     run.resume(at.target())
 }
 
+#[inline(always)]
+fn gives_pairs(iterator: Input) -> bool {
+    iterator.exact::<Enumerate>().is_some()
+        || iterator.exact::<DictItemIterator>().is_some()
+        || iterator.exact::<Zip>().is_some_and(|zip| zip.gives_pairs())
+}
+
 /// Does the next instruction too, and so makes no tuple.
 fn step_pair(at: Site, run: Run<'_>) -> Halt {
-    if at.b(KEEP).exact::<Enumerate>().is_none() && at.b(KEEP).exact::<DictItemIterator>().is_none() {
+    if !gives_pairs(at.b(KEEP)) {
         return learn_to_step(at, run);
     }
     match next_pair(at, run.t) {
@@ -125,9 +131,10 @@ fn step_pair(at: Site, run: Run<'_>) -> Halt {
 fn next_pair(at: Site, t: &mut Thread) -> PyResult<bool> {
     at.save();
     let iterator = at.b(KEEP).own().unwrap_or(Value::NONE);
-    let pair = match (iterator.exact::<Enumerate>(), iterator.exact::<DictItemIterator>()) {
+    let pair = match (iterator.exact::<Enumerate>(), iterator.exact::<Zip>()) {
         (Some(counted), _) => counted.advance(t)?,
-        (_, items) => items.map_or(Ok(None), |items| items.0.advance())?,
+        (_, Some(zip)) => zip.next_pair(t)?,
+        _ => iterator.exact::<DictItemIterator>().map_or(Ok(None), |items| items.0.advance())?,
     };
     let Some((first, second)) = pair else { return Ok(false) };
     let to = usize::from(at.next().op().a);

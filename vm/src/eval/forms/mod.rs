@@ -26,6 +26,7 @@ macro_rules! by_source {
 
 pub(super) mod arithmetic;
 pub(super) mod attributes;
+pub(super) mod binding;
 pub(super) mod branches;
 pub(super) mod calls;
 pub(super) mod containers;
