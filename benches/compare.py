@@ -8,14 +8,15 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 HERE = Path(__file__).resolve().parent
-ROUNDS = 3
+ROUNDS = 7
 SUITE = """chaos comprehensions coroutines deepcopy deltablue fannkuch float generators hexiom json_dumps
 json_loads logging nbody nqueens pidigits raytrace regex_effbot richards spectral_norm""".split()
 IMPORTS = "import threading, json, re, traceback, dataclasses, concurrent.futures"
 
+type Samples = tuple[float, ...]
 type Rows = Iterator[tuple[str, list[float]]]
 
 
@@ -27,11 +28,16 @@ def output(*command: str | Path) -> str:
     return done.stdout
 
 
-def least(*measures: Callable[[], float], rounds: int = ROUNDS) -> list[float]:
-    return [min(samples) for samples in zip(*([measure() for measure in measures] for _ in range(rounds)))]
+def in_turn(*measures: Callable[[], float], rounds: int = ROUNDS) -> list[Samples]:
+    return list(zip(*([measure() for measure in measures] for _ in range(rounds))))
 
 
-def kernel_times(name: str, *setups: tuple[str, int]) -> list[float]:
+def ratio(above: Samples, below: Samples) -> float:
+    """Pairs the samples of one round, since a shared machine's speed drifts."""
+    return median(a / b for a, b in zip(above, below))
+
+
+def kernel_times(name: str, *setups: tuple[str, int]) -> list[Samples]:
     results: dict[int, str] = {}
 
     def measure(python: str, threads: int) -> float:
@@ -40,21 +46,21 @@ def kernel_times(name: str, *setups: tuple[str, int]) -> list[float]:
             sys.exit(f"{name}: the results differ")
         return float(seconds)
 
-    return least(*(partial(measure, *setup) for setup in setups))
+    return in_turn(*(partial(measure, *setup) for setup in setups))
 
 
 def kernels(ours: str, theirs: str) -> Rows:
     """speed"""
     for name in output(theirs, HERE / "kernels.py", "--list").split():
         own, reference = kernel_times(name, (ours, 1), (theirs, 1))
-        yield name, [reference / own]
+        yield name, [ratio(reference, own)]
 
 
 def threads(ours: str, theirs: str) -> Rows:
     """gain from a second thread, speed on two threads"""
     for name in output(theirs, HERE / "kernels.py", "--list").split():
         one, two, reference = kernel_times(name, (ours, 1), (ours, 2), (theirs, 2))
-        yield name, [2 * one / two, reference / two]
+        yield name, [2 * ratio(one, two), ratio(reference, two)]
 
 
 def suite(ours: str, theirs: str) -> Rows:
@@ -67,8 +73,8 @@ def suite(ours: str, theirs: str) -> Rows:
     for name in SUITE:
         program = package / f"data-files/benchmarks/bm_{name}/run_benchmark.py"
         commands = [(ours, program), (ours, HERE / "harness/idle_thread.py", program), (theirs, program)]
-        alone, in_company, reference = least(*(partial(measure, *command) for command in commands))
-        yield name, [reference / alone, alone / in_company]
+        alone, in_company, reference = in_turn(*(partial(measure, *command) for command in commands))
+        yield name, [ratio(reference, alone), ratio(alone, in_company)]
 
 
 def start(ours: str, theirs: str) -> Rows:
@@ -80,8 +86,8 @@ def start(ours: str, theirs: str) -> Rows:
         return time.perf_counter() - began
 
     for name, source in (("bare", "pass"), ("imports", IMPORTS)):
-        own, reference = least(partial(measure, ours, source), partial(measure, theirs, source), rounds=7 * ROUNDS)
-        yield name, [reference / own]
+        own, reference = in_turn(partial(measure, ours, source), partial(measure, theirs, source), rounds=3 * ROUNDS)
+        yield name, [ratio(reference, own)]
 
 
 def workload(python: str, name: str, size: int, figure: int = 0) -> Callable[[], float]:
@@ -91,22 +97,22 @@ def workload(python: str, name: str, size: int, figure: int = 0) -> Callable[[],
 def queues(ours: str, theirs: str) -> Rows:
     """speed"""
     for name in ("pipeline", "executor"):
-        own, reference = least(workload(ours, name, 50_000), workload(theirs, name, 50_000))
-        yield name, [reference / own]
+        own, reference = in_turn(workload(ours, name, 50_000), workload(theirs, name, 50_000))
+        yield name, [ratio(reference, own)]
 
 
 def memory(ours: str, theirs: str) -> Rows:
     """peak memory as a share of CPython's"""
     for name in ("instances", "dicts", "strings"):
-        own, reference = least(*(workload(python, name, 10**6, figure=1) for python in (ours, theirs)), rounds=1)
-        yield name, [own / reference]
+        own, reference = in_turn(*(workload(python, name, 10**6, figure=1) for python in (ours, theirs)), rounds=1)
+        yield name, [ratio(own, reference)]
 
 
 def growth(ours: str, theirs: str) -> Rows:
     """how much longer ten times the size takes, the same on CPython, speed at the larger size"""
     for name in ("instances", "dicts", "strings", "sorting", "joining", "appending", "collecting"):
-        times = least(*(workload(python, name, size) for python in (ours, theirs) for size in (300_000, 3_000_000)))
-        yield name, [times[1] / times[0], times[3] / times[2], times[3] / times[1]]
+        times = in_turn(*(workload(python, name, size) for python in (ours, theirs) for size in (300_000, 3_000_000)))
+        yield name, [ratio(times[1], times[0]), ratio(times[3], times[2]), ratio(times[3], times[1])]
 
 
 def main() -> None:
