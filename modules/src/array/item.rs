@@ -15,6 +15,17 @@ pub(super) struct ItemType {
 /// The bytes of one item.
 pub(super) struct Packed([u8; 8], usize);
 
+impl Packed {
+    /// `item` has the same length.
+    #[inline(always)]
+    pub fn copy_to(&self, item: &mut [u8]) {
+        match <&mut [u8; 8]>::try_from(&mut *item) {
+            Ok(word) => *word = self.0,
+            Err(_) => item.copy_from_slice(self),
+        }
+    }
+}
+
 impl std::ops::Deref for Packed {
     type Target = [u8];
 
@@ -70,8 +81,21 @@ impl ItemType {
         overflow_error(format!("{kind} is {}", if is_negative { "less than minimum" } else { "greater than maximum" }))
     }
 
-    #[inline]
+    /// How many items so many bytes hold. Sizes are powers of two, which spares a division.
+    #[inline(always)]
+    pub fn count_in(self, bytes: usize) -> usize {
+        bytes >> self.size.trailing_zeros()
+    }
+
+    #[inline(always)]
     pub fn pack(self, value: &Value, t: &mut Thread) -> PyResult<Packed> {
+        match (self.code, value.as_float()) {
+            ('d', Some(number)) => Ok(Packed(number.to_ne_bytes(), 8)),
+            _ => self.convert_and_pack(value, t),
+        }
+    }
+
+    fn convert_and_pack(self, value: &Value, t: &mut Thread) -> PyResult<Packed> {
         let bits = match self.code {
             'u' | 'w' => character(value, "array item")?.into(),
             'f' => (value.to_f64(t)? as f32).to_bits().into(),
@@ -103,8 +127,12 @@ impl ItemType {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn unpack(self, item: &[u8]) -> PyResult<Value> {
-        if self.is_text() { Ok(Str::from_char(self.code_point(item)?).into()) } else { self.field().unpack(item) }
+        match (self.code, item.try_into()) {
+            ('d', Ok(word)) => Ok(f64::from_ne_bytes(word).into()),
+            ('u' | 'w', _) => Ok(Str::from_char(self.code_point(item)?).into()),
+            _ => self.field().unpack(item),
+        }
     }
 }

@@ -88,7 +88,7 @@ impl Array {
 #[methods(sequence)]
 impl Array {
     pub(super) fn __len__(&self, t: &mut Thread) -> usize {
-        self.storage.lock(t).len() / self.kind.size
+        self.kind.count_in(self.storage.lock(t).len())
     }
 
     fn __getitem__(&self, key: &Value, t: &mut Thread) -> PyResult<Value> {
@@ -96,7 +96,7 @@ impl Array {
         let storage = self.storage.lock(t);
         match key {
             Subscript::Index(index) => {
-                let at = Subscript::position(index, storage.len() / size)
+                let at = Subscript::position(index, self.kind.count_in(storage.len()))
                     .ok_or_else(|| index_error("array index out of range"))?;
                 self.kind.unpack(&storage[at * size..][..size])
             }
@@ -119,8 +119,8 @@ impl Array {
             (Subscript::Index(index), _) => {
                 let (item, size) = (self.kind.pack(value, t)?, self.kind.size);
                 let mut storage = self.storage.lock(t);
-                let at = Subscript::position(index, storage.len() / size).ok_or_else(not_assignable)?;
-                storage[at * size..][..size].copy_from_slice(&item);
+                let at = Subscript::position(index, self.kind.count_in(storage.len())).ok_or_else(not_assignable)?;
+                item.copy_to(&mut storage[at * size..][..size]);
                 Ok(())
             }
             (Subscript::Slice(bounds), Some(other)) if other.kind == self.kind => {

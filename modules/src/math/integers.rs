@@ -63,9 +63,14 @@ impl Integers {
     }
 
     /// The greatest common divisor.
-    fn gcd(#[rest] integers: &[Value], t: &mut Thread) -> PyResult<IBig> {
+    fn gcd(#[rest] integers: &[Value], t: &mut Thread) -> PyResult<Value> {
+        if let [first, second] = integers
+            && let Some((first @ 1.., second)) = first.as_small_int().map(i64::abs).zip(second.as_small_int())
+        {
+            return Ok(dashu_int::ops::Gcd::gcd(first.unsigned_abs(), second.unsigned_abs()).into());
+        }
         let step = |common: UBig, next: &Value| huge::gcd(common, next.to_big(t)?.unsigned_abs(), t);
-        integers.iter().try_fold(UBig::ZERO, step).map(IBig::from)
+        integers.iter().try_fold(UBig::ZERO, step).map(|common| IBig::from(common).into())
     }
 
     /// The least common multiple.

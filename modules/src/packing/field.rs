@@ -45,7 +45,12 @@ impl Field {
 
     #[inline]
     pub fn write_bits(self, bits: u64, target: &mut [u8]) {
-        target.copy_from_slice(&bits.to_le_bytes()[..target.len()]);
+        // A length that the compiler can see needs no call.
+        match target.len() {
+            8 => target.copy_from_slice(&bits.to_le_bytes()),
+            4 => target.copy_from_slice(&bits.to_le_bytes()[..4]),
+            len => target.copy_from_slice(&bits.to_le_bytes()[..len]),
+        }
         if self.is_big_endian {
             target.reverse();
         }
@@ -54,7 +59,11 @@ impl Field {
     #[inline]
     pub fn read_bits(self, bytes: &[u8]) -> u64 {
         let append = |bits: u64, byte: &u8| bits << 8 | u64::from(*byte);
-        if self.is_big_endian { bytes.iter().fold(0, append) } else { bytes.iter().rfold(0, append) }
+        match <[u8; 8]>::try_from(bytes) {
+            _ if self.is_big_endian => bytes.iter().fold(0, append),
+            Ok(word) => u64::from_le_bytes(word),
+            Err(_) => bytes.iter().rfold(0, append),
+        }
     }
 
     fn write_float(self, number: f64, target: &mut [u8]) -> PyResult<()> {

@@ -184,8 +184,15 @@ impl FromArg<'_> for SliceIndex {
 
 impl Subscript {
     /// `sequence` is what the error calls the container, such as "list".
-    #[inline]
+    #[inline(always)]
     pub fn of(key: &Value, sequence: &str, t: &mut Thread) -> PyResult<Subscript> {
+        match key.as_small_int() {
+            Some(index) => Ok(Subscript::Index(index as isize)),
+            None => Subscript::of_object(key, sequence, t),
+        }
+    }
+
+    fn of_object(key: &Value, sequence: &str, t: &mut Thread) -> PyResult<Subscript> {
         if let Some(slice) = key.exact::<Slice>() {
             slice.bounds(t).map(Subscript::Slice)
         } else if has_index(key, t) {

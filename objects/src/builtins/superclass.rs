@@ -1,5 +1,7 @@
 //! `super`.
 
+use std::borrow::Cow;
+
 use super::binding_of;
 use crate::class::flags;
 use crate::exceptions::missing_attribute;
@@ -39,16 +41,11 @@ fn class_to_search(class: &Type, receiver: &Value, t: &mut Thread) -> PyResult<R
 
 /// The attribute, unbound, of the first class that comes after `class` in the order of `searched`.
 fn find_after(class: &Value, searched: &Type, name: &Ref<Str>, t: &mut Thread) -> Option<Value> {
-    let order = searched.mro()?;
-    let rest = &order.items()[order.items().iter().position(|ancestor| ancestor.is(class))? + 1..];
-    let next = rest.first()?.downcast::<Type>()?;
-    // What is left is nearly always the next class's own order, whose answers are cached.
-    let mut expected = rest.iter();
-    let differs =
-        next.find_in_mro(|ancestor| expected.next().is_none_or(|it| !it.is(ancestor.as_object())).then_some(()));
-    if differs.is_none() && expected.next().is_none() {
+    if let Some(next) = searched.continuation_after(class) {
         return next.lookup(name, t);
     }
+    let order = searched.mro()?;
+    let rest = &order.items()[order.items().iter().position(|ancestor| ancestor.is(class))? + 1..];
     rest.iter().find_map(|ancestor| ancestor.downcast::<Type>()?.own_attribute(name))
 }
 
@@ -60,11 +57,19 @@ impl Super {
     /// `super(class, receiver).name`, without making the `super` object. An unbound result wants `receiver`.
     pub fn lookup(class: &Value, receiver: &Value, name: &Ref<Str>, t: &mut Thread) -> PyResult<Method> {
         if !receiver.is_none() && name.as_bytes() != b"__class__" {
-            let searched = class_to_search(first_argument(class)?, receiver, t)?;
-            if let Some(found) = find_after(class, &searched, name, t) {
+            let next =
+                receiver.class_data().continuation_after(class).filter(|_| receiver.downcast::<Type>().is_none());
+            let (found, searched) = match next {
+                Some(next) => (next.lookup(name, t), Cow::Borrowed(receiver.class())),
+                None => {
+                    let searched = class_to_search(first_argument(class)?, receiver, t)?;
+                    (find_after(class, &searched, name, t), Cow::Owned(searched))
+                }
+            };
+            if let Some(found) = found {
                 let is_method = found.class_data().has_flag(flags::BINDS_SELF)
                     || found.downcast::<Builtin>().is_some_and(|it| matches!(it.kind(), Kind::Method | Kind::Slot));
-                if is_method && !receiver.is(&searched) {
+                if is_method && !receiver.is(&*searched) {
                     return Ok(Method::Unbound(found));
                 }
                 return bind(&found, receiver, &searched, t).map(Method::Bound);

@@ -11,23 +11,40 @@ const PRIME_1: u64 = 11400714785074694791;
 const PRIME_2: u64 = 14029467366897019727;
 const PRIME_5: u64 = 2870177450012600261;
 
+#[inline(always)]
+fn mix<E>(items: &[Value], addend: u64, mut hash_of: impl FnMut(&Value) -> Result<i64, E>) -> Result<i64, E> {
+    let hash = items.iter().try_fold(PRIME_5, |hash, item| {
+        Ok(hash.wrapping_add((hash_of(item)? as u64).wrapping_mul(PRIME_2)).rotate_left(31).wrapping_mul(PRIME_1))
+    })?;
+    Ok(Some(hash.wrapping_add(addend) as i64).filter(|hash| *hash != -1).unwrap_or(1546275796))
+}
+
 pub(super) fn hash_items(items: &[Value], addend: u64, t: &mut Thread) -> PyResult<i64> {
     t.check_stack(" while hashing a tuple")?;
-    let mut hash = PRIME_5;
-    for item in items {
-        let lane = item.hash(t)? as u64;
-        hash = hash.wrapping_add(lane.wrapping_mul(PRIME_2)).rotate_left(31).wrapping_mul(PRIME_1);
-        t.poll()?;
-    }
-    Ok(Some(hash.wrapping_add(addend) as i64).filter(|hash| *hash != -1).unwrap_or(1546275796))
+    mix(items, addend, |item| item.hash(t).and_then(|hash| t.poll().map(|()| hash)))
 }
 
 impl Tuple {
     pub fn hash(&self, t: &mut Thread) -> PyResult<i64> {
-        if self.hash.load(Relaxed) == -1 {
-            self.hash.store(hash_items(self.items(), self.items().len() as u64 ^ PRIME_5 ^ 3527539, t)?, Relaxed);
-        }
-        Ok(self.hash.load(Relaxed))
+        let compute = || hash_items(self.items(), self.addend(), t).inspect(|hash| self.hash.store(*hash, Relaxed));
+        self.known_hash().map_or_else(compute, Ok)
+    }
+
+    #[inline(always)]
+    pub(crate) fn known_hash(&self) -> Option<i64> {
+        Some(self.hash.load(Relaxed)).filter(|hash| *hash != -1)
+    }
+
+    /// The hash, if `hash_of` knows that of each item.
+    #[inline(always)]
+    pub(crate) fn hash_by(&self, hash_of: impl Fn(&Value) -> Option<i64>) -> Option<i64> {
+        let hash = mix(self.items(), self.addend(), |item| hash_of(item).ok_or(())).ok();
+        hash.inspect(|hash| self.hash.store(*hash, Relaxed))
+    }
+
+    #[inline(always)]
+    fn addend(&self) -> u64 {
+        self.items().len() as u64 ^ PRIME_5 ^ 3527539
     }
 
     pub fn compare_to(&self, other: &Tuple, comparison: Comparison, t: &mut Thread) -> PyResult<Value> {

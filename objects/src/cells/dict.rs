@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 use super::table::{Entry, Head, Table};
 use super::{Held, Latch};
 use crate::prelude::*;
+use crate::thread::steps::ITEMS_PER_STEP;
 use crate::thread::{Access, observe};
 use crate::{Raw, Tracer};
 
@@ -56,6 +57,7 @@ impl Dict {
         Ref::new(Dict::default())
     }
 
+    #[inline]
     pub fn with_capacity(entries: usize) -> PyResult<Ref<Dict>> {
         let dict = Dict::new();
         if entries > 0 {
@@ -292,6 +294,17 @@ impl Dict {
         }
     }
 
+    /// Puts what `value` gives at `place`, if this very key is there and the dict is local. Gives the old value back.
+    #[inline(always)]
+    pub fn try_replace_at(&self, place: usize, key: Raw, value: impl FnOnce() -> Option<Value>) -> Option<Value> {
+        let is_open = !self.latch.is_shared() && !self.is_sealed.load(Relaxed) && !key.is_empty();
+        let entry = self.table().entries().get(place).filter(|entry| is_open && entry.key() == key)?;
+        let old = entry.value();
+        entry.value.store(value()?.into_raw().0, Relaxed);
+        // SAFETY: the entry owned that reference.
+        unsafe { old.into_owned() }
+    }
+
     /// Inserts under a key that is a fixed word.
     pub fn set_str(&self, key: &'static str, value: impl Into<Value>, t: &mut Thread) -> PyResult<()> {
         self.insert(Str::intern(key), value, t).map(drop)
@@ -357,12 +370,12 @@ impl Dict {
     }
 
     /// The first item at or after `cursor`, which starts at zero and is moved on. Safe while the dict changes.
-    #[inline]
+    #[inline(always)]
     pub fn next_item(&self, cursor: &mut usize) -> Option<(Value, Value)> {
         self.next_hashed(cursor).map(|(key, value, _)| (key, value))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next_hashed(&self, cursor: &mut usize) -> Option<(Value, Value, i64)> {
         self.latch.observe(Access::Read);
         *cursor = (*cursor).max(self.start.load(Relaxed) as usize);
@@ -388,6 +401,7 @@ impl Dict {
         self.table().byte_size()
     }
 
+    #[inline(always)]
     pub fn end(&self) -> usize {
         self.table().used().len()
     }
@@ -401,6 +415,13 @@ impl Dict {
     /// A plain dict of the items at this moment.
     pub fn duplicate(&self, _: &mut Thread) -> PyResult<Ref<Dict>> {
         let _held = self.latch.hold(Access::Read);
+        if self.peek_len() == self.table().taken() && (1..ITEMS_PER_STEP).contains(&self.peek_len()) {
+            // SAFETY: the latch keeps writers out.
+            let (table, copy) = (unsafe { self.table().duplicate() }?, Dict::new());
+            copy.table.store(table.0, Relaxed);
+            copy.len.store(self.peek_len() as u32, Relaxed);
+            return Ok(copy);
+        }
         let copy = Dict::with_capacity(self.len())?;
         for (index, (key, value, hash)) in self.table().used().iter().filter_map(read).enumerate() {
             memory::pace(index)?;
@@ -488,7 +509,7 @@ impl Writer<'_> {
         unsafe { old.into_owned() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn append(&self, hash: i64, key: Value, value: Value) -> PyResult<()> {
         if self.dict.table().room() == 0 {
             self.rebuild(self.dict.peek_len(), 0)?;
@@ -530,6 +551,7 @@ impl Writer<'_> {
     }
 
     /// Leaves room for `spare` entries after the last, and for `gap` before the first.
+    #[inline(never)]
     fn rebuild(&self, spare: usize, gap: usize) -> PyResult<()> {
         let (old, new) = (self.dict.table(), Table::with_room_for(gap + self.dict.peek_len() + spare)?);
         new.skip(gap);
@@ -572,17 +594,16 @@ impl Writer<'_> {
         let old = self.dict.table();
         self.switch_to(Table::empty());
         self.keys_changed(0);
-        // SAFETY: the old table owned these references, and the dict no longer uses it.
-        unsafe {
-            old.used().iter().for_each(|entry| drop((entry.key().into_owned(), entry.value().into_owned())));
-            old.discard(self.held.is_shared());
-        }
+        // SAFETY: the dict no longer uses it.
+        unsafe { old.release(self.held.is_shared()) };
     }
 }
 
 impl Drop for Dict {
+    #[inline]
     fn drop(&mut self) {
-        Writer { dict: self, held: Held(None) }.clear();
+        // SAFETY: nothing else can see the table.
+        unsafe { self.table().release(false) };
     }
 }
 

@@ -113,6 +113,15 @@ impl<'a> Fields<'a> {
         Ok(unsafe { self.set_locally(index, false, value).into_owned() })
     }
 
+    /// As `set_inline`, for either kind of slot.
+    pub fn set(self, index: usize, is_member: bool, value: Value, t: &Thread) -> Result<Option<Value>, Value> {
+        if is_member && index < self.slots.len() {
+            Ok(self.swap(index, Some(value), t))
+        } else {
+            self.set_inline(index, value, t)
+        }
+    }
+
     pub(crate) fn take_inline(self, index: usize, t: &Thread) -> Option<Value> {
         let _guard = self.lock();
         self.swap(index, None, t)

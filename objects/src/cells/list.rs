@@ -97,6 +97,21 @@ impl List {
         Ok(Ref::new(List { buffer: AtomicPtr::new(buffer), len: len.into(), latch: Latch::new() }))
     }
 
+    /// A list of the items of both.
+    pub fn concatenate(first: &[Value], second: &[Value]) -> PyResult<Ref<List>> {
+        let len = first.len() + second.len();
+        if len == 0 || len >= ITEMS_PER_STEP {
+            return List::new(first.iter().chain(second).cloned());
+        }
+        let buffer = new_buffer(len)?;
+        // SAFETY: it is new, and has room for that many.
+        let (front, back) = unsafe { slots(buffer) }.split_at(first.len());
+        for (slots, items) in [(front, first), (back, second)] {
+            slots.iter().zip(items).for_each(|(slot, item)| slot.store(item.clone().into_raw().0, Relaxed));
+        }
+        Ok(Ref::new(List { buffer: AtomicPtr::new(buffer), len: len.into(), latch: Latch::new() }))
+    }
+
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.latch.observe(Access::ReadSize);
@@ -172,6 +187,14 @@ impl List {
         self.lock_for(Access::Write, t)
     }
 
+    /// A guard for each, if they are two lists and both are local.
+    #[inline(always)]
+    pub fn lock_beside<'a>(&'a self, other: &'a List, _: &'a mut Thread) -> Option<(ListGuard<'a>, ListGuard<'a>)> {
+        let guard = |list| ListGuard { list, held: Held(None) };
+        (!ptr::eq(self, other) && !self.latch.is_shared() && !other.latch.is_shared())
+            .then(|| (guard(self), guard(other)))
+    }
+
     /// As `lock`, telling an observer just what the guard is for.
     #[inline(always)]
     pub fn lock_for<'a>(&'a self, access: Access, _: &'a mut Thread) -> ListGuard<'a> {
@@ -226,10 +249,10 @@ impl ListGuard<'_> {
         if self.capacity() - self.len() >= additional { Ok(()) } else { self.grow(additional) }
     }
 
-    #[cold]
+    #[inline(never)]
     fn grow(&mut self, additional: usize) -> PyResult<()> {
         let len = self.len();
-        self.set_capacity(len.saturating_add(additional).max(len + len / 2 + 3))
+        self.set_capacity(len.saturating_add(additional).max(len + len / 2 + if len == 0 { 3 } else { 5 }))
     }
 
     #[inline]
@@ -284,6 +307,18 @@ impl ListGuard<'_> {
         let Some(old) = (unsafe { self.list.peek(index).into_owned() }) else { return Err(item) };
         self.list.slots()[index].store(self.admit(item), Release);
         Ok(old)
+    }
+
+    /// Puts `items` in place of as many from `start` on. Panics past the end.
+    pub fn overwrite(&mut self, start: usize, items: &[Value]) {
+        for (slot, item) in self.list.slots()[..self.len()][start..start + items.len()].iter().zip(items) {
+            let old = Raw(slot.load(Relaxed));
+            if old != item.raw() {
+                slot.store(self.admit(item.clone()), Release);
+                // SAFETY: the slot owned that reference.
+                unsafe { old.release() };
+            }
+        }
     }
 
     /// Panics past the end.

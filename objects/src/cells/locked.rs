@@ -28,7 +28,7 @@ impl<T: Trace> Locked<T> {
         Locked { latch: Latch::new(), state: UnsafeCell::new(state) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn lock<'a>(&'a self, t: &'a mut Thread) -> Guard<'a, T> {
         let held = self.latch.hold(Access::Read);
         // SAFETY: the latch keeps other threads out, and the borrow of `t` keeps this one from coming back.
@@ -81,14 +81,19 @@ impl<T: Trace> DerefMut for Guard<'_, T> {
 }
 
 impl<T: Trace> Drop for Guard<'_, T> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if self.is_changed && self.held.is_shared() {
-            self.thread.observe(self.latch, Access::Write);
-            if T::HOLDS_VALUES {
-                self.thread.publish(self.state);
-            }
+            announce_change(self.state, self.latch, self.thread);
         }
+    }
+}
+
+#[inline(never)]
+fn announce_change<T: Trace>(state: &T, latch: &Latch, t: &Thread) {
+    t.observe(latch, Access::Write);
+    if T::HOLDS_VALUES {
+        t.publish(state);
     }
 }
 

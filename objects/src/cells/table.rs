@@ -71,8 +71,39 @@ impl Table {
         Ok(Table(head.as_ptr()))
     }
 
+    /// A copy with references of its own.
+    ///
+    /// # Safety
+    /// The table must not be the empty one, and nothing may write to it meanwhile.
+    pub unsafe fn duplicate(self) -> PyResult<Table> {
+        let copy = Buffer::allocate_zeroed(self.byte_size())?.as_ptr();
+        // SAFETY: both are that long, and the entries are counted slots.
+        unsafe {
+            copy.copy_from_nonoverlapping(self.0.cast(), self.byte_size());
+            self.used().iter().for_each(|entry| std::mem::forget((entry.key().to_owned(), entry.value().to_owned())));
+        }
+        Ok(Table(copy.cast()))
+    }
+
+    /// Drops the keys and the values, and discards the table.
+    ///
+    /// # Safety
+    /// As for `discard`.
+    #[inline(always)]
+    pub unsafe fn release(self, is_shared: bool) {
+        // SAFETY: the entries own their references.
+        unsafe {
+            for entry in self.used() {
+                entry.key().release();
+                entry.value().release();
+            }
+            self.discard(is_shared);
+        }
+    }
+
     /// # Safety
     /// No dict may use the table any more.
+    #[inline]
     pub unsafe fn discard(self, is_shared: bool) {
         let (capacity, positions) = (self.head().capacity as usize, self.head().mask as usize + 1);
         if capacity > 0 {
@@ -101,14 +132,17 @@ impl Table {
         &self.entries()[..self.head().end.load(Acquire) as usize]
     }
 
+    #[inline(always)]
     pub fn byte_size(self) -> usize {
         size_of_table(self.head().capacity as usize, self.head().mask as usize + 1)
     }
 
+    #[inline(always)]
     pub fn taken(self) -> usize {
         self.head().taken.load(Relaxed) as usize
     }
 
+    #[inline(always)]
     pub fn room(self) -> usize {
         (self.head().capacity - self.head().taken.load(Relaxed)) as usize
     }

@@ -136,6 +136,12 @@ impl Attribute {
         self.traits & traits::PLAIN_GET != 0 && !matches!(self.binding, Binding::DataDescriptor | Binding::Unknown)
     }
 
+    /// Whether an assignment would go to an instance's dictionary.
+    #[inline(always)]
+    pub fn is_set_in_instance(&self) -> bool {
+        self.traits & traits::PLAIN_SET != 0 && !matches!(self.binding, Binding::DataDescriptor | Binding::Unknown)
+    }
+
     /// Whether reading it through its class gives the value as it is.
     #[inline(always)]
     pub fn needs_no_binding(&self) -> bool {
@@ -151,6 +157,20 @@ impl Attribute {
     #[inline]
     pub(crate) fn inline_field(&self) -> Option<usize> {
         (self.field != NO_FIELD && self.binding != Binding::DataDescriptor).then_some(usize::from(self.field))
+    }
+}
+
+impl Value {
+    /// The attribute or its absence, if the thread's cache and the object's own slots settle that.
+    #[inline(always)]
+    pub(crate) fn known_attr(&self, name: &Ref<Str>, t: &Thread) -> Option<Option<Value>> {
+        let attribute = t.cached_attribute(self.class_data(), name.as_value().raw()).filter(|_| !t.is_stepping())?;
+        if attribute.load == Load::Field {
+            // SAFETY: the class has given the name a field.
+            return unsafe { crate::Fields::of_plain(self.raw()) }.get(attribute.field.into()).map(Some);
+        }
+        let is_final = attribute.traits & (traits::PLAIN_GET | traits::HAS_GETATTR) == traits::PLAIN_GET;
+        (is_final && attribute.binding == Binding::Missing && !self.has_moved_attributes()).then_some(None)
     }
 }
 
@@ -180,7 +200,7 @@ impl Binding {
 
 impl Type {
     /// The attribute of this class or a base, unbound.
-    #[inline]
+    #[inline(always)]
     pub fn lookup(&self, name: &Ref<Str>, t: &mut Thread) -> Option<Value> {
         match t.cached_attribute(self, name.as_value().raw()) {
             // SAFETY: the class has the entry's version.
@@ -203,6 +223,34 @@ impl Type {
         (attribute, value)
     }
 
+    /// The method resolution order of a class that a program made, uncounted: use it before any drop, callback or poll.
+    #[inline(always)]
+    fn peek_mro(&self) -> Option<&[Value]> {
+        // SAFETY: the slot is counted, and both callers only compare the items.
+        unsafe { self.as_heap_class()?.mro.peek().exact_payload::<Tuple>() }.map(Tuple::items)
+    }
+
+    pub(super) fn inherits_from(&self, other: &Type) -> bool {
+        match self.peek_mro() {
+            Some(order) => order.iter().any(|ancestor| ancestor.is(other.as_object())),
+            None => self.find_in_mro(|ancestor| std::ptr::eq(ancestor, other).then_some(())).is_some(),
+        }
+    }
+
+    /// The class after `class` in this one's order, if what is left is that class's own order, as it nearly always is.
+    #[inline]
+    pub(crate) fn continuation_after(&self, class: &Value) -> Option<Ref<Type>> {
+        let order = self.peek_mro()?;
+        let rest = &order[order.iter().position(|ancestor| ancestor.is(class))? + 1..];
+        let next = rest.first()?.downcast::<Type>()?;
+        let listed = rest.iter().map(Value::raw);
+        let is_same = match next.peek_mro() {
+            Some(own) => own.iter().map(Value::raw).eq(listed),
+            None => next.native_mro().iter().map(|ancestor| ancestor.get().as_object().as_value().raw()).eq(listed),
+        };
+        is_same.then(|| next.clone())
+    }
+
     #[inline(always)]
     pub(crate) fn known_traits(&self) -> Option<u32> {
         (self.version() != 0).then(|| self.traits.load(Relaxed))
@@ -220,13 +268,14 @@ impl Type {
         self.known_traits().is_some_and(|found| found & traits::IDENTITY_EQUALITY != 0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn traits(&self, t: &Thread) -> u32 {
-        if self.version() == 0 {
-            unobserved(|| t.world().classes.give_version(self).1)
-        } else {
-            self.traits.load(Relaxed)
-        }
+        if self.version() == 0 { self.find_traits(t) } else { self.traits.load(Relaxed) }
+    }
+
+    #[cold]
+    fn find_traits(&self, t: &Thread) -> u32 {
+        unobserved(|| t.world().classes.give_version(self).1)
     }
 
     #[inline(never)]

@@ -49,4 +49,6 @@ pub(crate) mod traits {
     pub const IDENTITY_EQUALITY: u32 = 1 << 12;
     /// Its `__new__` and `__init__` are `BaseException`'s, which only record the arguments.
     pub const PLAIN_EXCEPTION: u32 = 1 << 13;
+    /// `__class__` gives an instance's real class.
+    pub const TRUE_CLASS: u32 = 1 << 14;
 }

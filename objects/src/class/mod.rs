@@ -290,13 +290,6 @@ impl Type {
         ptr::eq(self, other) || self.inherits_from(other)
     }
 
-    fn inherits_from(&self, other: &Type) -> bool {
-        if let Some(order) = self.as_heap_class().and_then(|class| class.mro.get_as::<Tuple>()) {
-            return order.items().iter().any(|ancestor| ancestor.is(other.as_object()));
-        }
-        self.find_in_mro(|ancestor| ptr::eq(ancestor, other).then_some(())).is_some()
-    }
-
     /// The attribute in this class's own namespace.
     pub fn own_attribute(&self, name: &Str) -> Option<Value> {
         match &self.origin {
@@ -339,7 +332,7 @@ impl Type {
 
     /// Whether instances keep their attributes in slots.
     #[inline(always)]
-    fn has_inline_attributes(&self) -> bool {
+    pub(crate) fn has_inline_attributes(&self) -> bool {
         self.has_flag(flags::DICT) && self.is_heap_class() && self.has_plain_fields()
     }
 

@@ -166,6 +166,7 @@ fn traits_of(class: &Type) -> u32 {
         (traits::PLAIN_NEW, holds(object) && comes_from(name!("__new__"), object)),
         (traits::CLASS_CALL, holds(Type::class()) && comes_from(name!("__call__"), Type::class())),
         (traits::PLAIN_INIT, comes_from(name!("__init__"), object)),
+        (traits::TRUE_CLASS, both_from([get, name!("__class__")], object)),
         (traits::IDENTITY_HASH, comes_from(name!("__hash__"), object)),
         (traits::ALWAYS_TRUE, find(name!("__bool__")).is_none() && find(name!("__len__")).is_none()),
         (traits::HAS_GETATTR, find(name!("__getattr__")).is_some()),

@@ -356,7 +356,13 @@ impl Tuple {
     /// A tuple of a few items.
     #[inline]
     pub fn of<const N: usize>(items: [Value; N]) -> Ref<Tuple> {
-        Tuple::new(items).unwrap_or_else(|_| object::out_of_memory())
+        Tuple::of_few(items.into_iter())
+    }
+
+    /// As `of`. They must be few enough for a block of a page, whose allocation cannot fail.
+    #[inline(always)]
+    pub fn of_few(items: impl ExactSizeIterator<Item = Value>) -> Ref<Tuple> {
+        Tuple::build(None, items).unwrap_or_else(|_| object::out_of_memory())
     }
 
     pub fn with_class(class: &Type, items: Vec<Value>) -> PyResult<Ref<Tuple>> {

@@ -171,12 +171,17 @@ impl Charge {
         charge
     }
 
+    /// Whether [`Charge::set`] would change nothing.
+    #[inline(always)]
+    pub fn covers(&self, bytes: usize) -> bool {
+        bytes & !0xff == self.0
+    }
+
     /// Going over a limit raises at the next poll. It counts in steps, which spare small objects the cost.
     #[inline]
     pub fn set(&mut self, bytes: usize) {
-        let bytes = bytes & !0xff;
-        if bytes != self.0 {
-            self.settle(bytes);
+        if !self.covers(bytes) {
+            self.settle(bytes & !0xff);
         }
     }
 

@@ -78,6 +78,7 @@ impl<'a> Args<'a> {
         call(Args { values: Borrowed::as_values(values), names: self.names })
     }
 
+    #[inline(never)]
     fn all_after<'b>(&'b self, first: &'b Value) -> SmallVec<[Borrowed<'b>; 12]> {
         [first].into_iter().chain(self.values).map(Value::borrowed).collect()
     }

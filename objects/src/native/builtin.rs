@@ -117,6 +117,11 @@ impl Builtin {
         !matches!(self.kind, Kind::Getter | Kind::Member | Kind::ClassAttribute)
     }
 
+    #[inline(always)]
+    pub fn is_unbound_method(&self) -> bool {
+        matches!(self.kind, Kind::Method | Kind::Slot | Kind::SequenceSlot)
+    }
+
     /// The class that defines it.
     pub fn owner(&self) -> Option<&'static Ref<Type>> {
         self.definition.signature.class()

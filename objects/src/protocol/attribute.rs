@@ -66,13 +66,18 @@ impl Value {
         self.call_special(name, &args, t)?.map(drop).ok_or_else(|| attribute_error(name.to_string()))
     }
 
-    #[inline]
     pub fn get_attr(&self, name: &Ref<Str>, t: &mut Thread) -> PyResult<Value> {
-        self.get_method(name, t)?.into_value(self, t)
+        match self.known_attr(name, t).flatten() {
+            Some(value) => Ok(value),
+            None => self.get_method(name, t)?.into_value(self, t),
+        }
     }
 
     /// `None` in place of an `AttributeError`.
     pub fn find_attr(&self, name: &Ref<Str>, t: &mut Thread) -> PyResult<Option<Value>> {
+        if let Some(known) = self.known_attr(name, t) {
+            return Ok(known);
+        }
         let found = self.search_attr(name, t).catch::<AttributeError>()?.flatten();
         found.map(|method| method.into_value(self, t)).transpose()
     }
@@ -193,7 +198,7 @@ impl Value {
             return descriptor.assign_through(self, value, t);
         }
         t.observe_object(self, || Access::WriteKey(name.hash()));
-        if let Some(fields) = Fields::of(self).filter(|fields| !fields.has_dict()) {
+        if let Some(fields) = Fields::of(self).filter(|fields| class.has_inline_attributes() && !fields.has_dict()) {
             let add = || {
                 class.add_inline_attribute(Str::find_interned(name).filter(|_| name.as_value().is_exactly::<Str>())?, t)
             };

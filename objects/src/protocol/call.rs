@@ -1,7 +1,7 @@
 //! Calling objects, special methods and classes.
 
 use crate::class::flags;
-use crate::native::{Builtin, Kind};
+use crate::native::Builtin;
 use crate::prelude::*;
 use crate::{Borrowed, Raw};
 
@@ -61,17 +61,30 @@ impl Value {
     }
 
     /// Calls this attribute of `receiver`'s class as if it had been looked up on `receiver`.
+    #[inline(always)]
     pub fn call_as_method(&self, receiver: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
-        let is_method =
-            |builtin: &&Ref<Builtin>| matches!(builtin.kind(), Kind::Slot | Kind::Method | Kind::SequenceSlot);
-        if self.class_data().has_flag(flags::BINDS_SELF) {
-            args.after(receiver, |args| self.call_with(args, t))
-        } else if let Some(builtin) = self.downcast().filter(is_method) {
-            t.check_stack(" while calling a Python object")?;
-            args.after(receiver, |args| builtin.call(args, t))
-        } else {
-            self.bind(Some(receiver), receiver.class().as_value(), t)?.call_with(args, t)
+        args.after(receiver, |args| self.call_unbound(args, t))
+    }
+
+    /// As `call_as_method`, with the receiver first among the arguments.
+    #[inline(never)]
+    fn call_unbound(&self, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
+        self.call_unbound_inline(args, t)
+    }
+
+    #[inline(always)]
+    fn call_unbound_inline(&self, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
+        match self.downcast::<Builtin>().filter(|builtin| builtin.is_unbound_method()) {
+            Some(builtin) => t.check_stack(" while calling a Python object").and_then(|()| builtin.call(args, t)),
+            None if self.class_data().has_flag(flags::BINDS_SELF) => self.call_with(args, t),
+            None => self.bind_and_call(args, t),
         }
+    }
+
+    #[cold]
+    fn bind_and_call(&self, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
+        let (receiver, args) = args.split_first().expect("a method's call has a receiver");
+        self.bind(Some(receiver), receiver.class().as_value(), t)?.call_with(args, t)
     }
 
     /// `self.name(*args)`.
@@ -91,11 +104,18 @@ impl Value {
     }
 
     /// Calls the class's special method, if it has one.
+    #[inline(always)]
     pub fn call_special(&self, name: Name, args: &[Value], t: &mut Thread) -> PyResult<Option<Value>> {
-        self.class_data()
-            .lookup(name, t)
-            .map(|found| found.call_as_method(self, Args::positional_only(args), t))
-            .transpose()
+        Args::positional_only(args).after(self, |args| Value::dispatch(name, args.values(), t))
+    }
+
+    /// As `call_special` on the first of `operands`, with the rest.
+    #[inline(never)]
+    pub fn dispatch(name: Name, operands: &[Value], t: &mut Thread) -> PyResult<Option<Value>> {
+        match operands[0].class_data().lookup(name, t) {
+            Some(method) => method.call_unbound_inline(Args::positional_only(operands), t).map(Some),
+            None => Ok(None),
+        }
     }
 }
 
@@ -116,29 +136,55 @@ pub(crate) fn construct(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResul
             "type() takes 1 or 3 arguments"
         }));
     }
-    let native = class.shortcuts();
-    let instance = args.after(this, |args| match native.and_then(|native| native.new) {
-        Some(new) => new.payload().call(args, t),
-        None => match class.lookup(name!("__new__"), t).as_ref().and_then(Value::exact::<Builtin>) {
-            Some(new) => new.call(args, t),
-            None => this.get_attr(name!("__new__"), t)?.call_with(args, t),
-        },
-    })?;
-    if let Some(native) = native.filter(|_| instance.class().is(class)) {
-        native.init.map(|init| args.after(&instance, |args| init.payload().call(args, t))).transpose()?;
-        return Ok(instance);
-    }
-    // `object.__init__` would do nothing: `object.__new__` has refused any arguments that nothing else takes.
-    if instance.class_data().traits(t) & flags::traits::PLAIN_INIT == 0
-        && instance.class_data().is_subclass_of(class)
-        && let Some(init) = instance.class_data().lookup(name!("__init__"), t)
-    {
-        Type::check_init_result(&init.call_as_method(&instance, args, t)?)?;
-    }
-    Ok(instance)
+    args.after(this, |args| match class.shortcuts().and_then(|native| native.new) {
+        Some(_) => class.construct_natively(args, t),
+        None => {
+            let instance = match class.lookup(name!("__new__"), t).as_ref().and_then(Value::exact::<Builtin>) {
+                Some(new) => new.call(args, t),
+                None => this.get_attr(name!("__new__"), t)?.call_with(args, t),
+            };
+            class.initialize(instance?, args, t)
+        }
+    })
 }
 
 impl Type {
+    /// Whether calling it is no more than [`Type::construct_natively`]. That never changes.
+    pub fn is_constructed_natively(&self, t: &Thread) -> bool {
+        self.shortcuts().is_some_and(|native| native.new.is_some())
+            && !self.as_object().is(Type::class())
+            && self.traits(t) & flags::traits::PLAIN_EXCEPTION == 0
+    }
+
+    /// Calls a native class, which is the first of `args`.
+    #[inline(always)]
+    pub fn construct_natively(&self, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
+        let Some((native, new)) = self.shortcuts().and_then(|native| Some((native, native.new?))) else {
+            return Err(system_error("the class has no native constructor"));
+        };
+        let instance = new.payload().call(args, t)?;
+        if native.init.is_none() && std::ptr::eq(instance.class_data(), self) {
+            return Ok(instance);
+        }
+        self.initialize(instance, args, t)
+    }
+
+    /// Runs `__init__` on what `__new__` has made from `args`, the first of which is this class.
+    fn initialize(&self, instance: Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
+        let (class, args) = (instance.class_data(), args.split_first().map_or(args, |(_, rest)| rest));
+        if let Some(init) = self.known_shortcuts().and_then(|native| native.init).filter(|_| std::ptr::eq(class, self))
+        {
+            args.after(&instance, |args| init.payload().call(args, t))?;
+        // `object.__init__` would do nothing: `object.__new__` has refused any arguments that nothing else takes.
+        } else if class.traits(t) & flags::traits::PLAIN_INIT == 0
+            && class.is_subclass_of(self)
+            && let Some(init) = class.lookup(name!("__init__"), t)
+        {
+            Type::check_init_result(&init.call_as_method(&instance, args, t)?)?;
+        }
+        Ok(instance)
+    }
+
     /// `__init__`, if calling this class only makes a blank instance and runs that.
     #[inline]
     pub fn plain_initializer(&self, t: &mut Thread) -> Option<Value> {

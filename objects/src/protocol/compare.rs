@@ -84,11 +84,16 @@ macro_rules! comparisons {
 /// Hashes of numbers are taken modulo this prime, so that equal numbers of any type hash alike.
 pub const HASH_MODULUS: i64 = (1 << 61) - 1;
 
+/// Larger tuples are compared and hashed by code that polls.
+const LONGEST_KEY: usize = 16;
+const DEEPEST_KEY: usize = 2;
+
 /// `left == right`, with no call for the lengths of most keys.
 #[inline(always)]
 fn are_same_bytes(left: &[u8], right: &[u8]) -> bool {
     match left.len() {
         len if len != right.len() => false,
+        1..=3 => [0, left.len() / 2, left.len() - 1].iter().all(|at| left[*at] == right[*at]),
         4..=8 => left.first_chunk::<4>() == right.first_chunk() && left.last_chunk::<4>() == right.last_chunk(),
         9..=16 => left.first_chunk::<8>() == right.first_chunk() && left.last_chunk::<8>() == right.last_chunk(),
         _ => left == right,
@@ -117,7 +122,37 @@ impl Value {
         if self.is(other) || (self.raw().is_int() && other.raw().is_int()) {
             return Some(self.is(other));
         }
-        Some(are_same_bytes(self.exact::<Str>()?.as_bytes(), other.exact::<Str>()?.as_bytes()))
+        match (self.exact::<Str>(), other.exact::<Str>()) {
+            (Some(left), Some(right)) => Some(are_same_bytes(left.as_bytes(), right.as_bytes())),
+            _ => self.plainly_equals_other(other, DEEPEST_KEY),
+        }
+    }
+
+    /// For two objects that are not the same one. It looks so many tuples deep.
+    #[inline(never)]
+    fn plainly_equals_other(&self, other: &Value, depth: usize) -> Option<bool> {
+        if let Some((left, right)) = self.exact::<Tuple>().zip(other.exact::<Tuple>()) {
+            let (left, right, depth) = (left.items(), right.items(), depth.checked_sub(1)?);
+            (left.len() <= LONGEST_KEY).then_some(())?;
+            for (left, right) in left.iter().zip(right).filter(|(left, right)| !left.is(right)) {
+                if (left.raw().is_int() && right.raw().is_int()) || !left.plainly_equals_other(right, depth)? {
+                    return Some(false);
+                }
+            }
+            Some(left.len() == right.len())
+        } else if let Some((left, right)) = self.exact::<Bytes>().zip(other.exact::<Bytes>()) {
+            Some(are_same_bytes(left.as_bytes(), right.as_bytes()))
+        } else if let Some(order) = self.plain_order(other) {
+            Some(order.is_eq())
+        } else {
+            let is_aloof = |value: &Value| {
+                value.raw().is_int() || value.exact::<Str>().is_some() || value.class_data().compares_by_identity()
+            };
+            let is_none_beside_plain = || self.is_none() && is_aloof(other) || other.is_none() && is_aloof(self);
+            let are_both_identities =
+                self.class_data().compares_by_identity() && other.class_data().compares_by_identity();
+            (are_both_identities || is_none_beside_plain()).then_some(false)
+        }
     }
 
     /// `self comparison other`.
@@ -179,7 +214,7 @@ impl Value {
     /// `self is other or self == other`, as containers compare.
     #[inline]
     pub fn equals(&self, other: &Value, t: &mut Thread) -> PyResult<bool> {
-        Ok(self.is(other) || self.satisfies(Comparison::Equal, other, t)?)
+        self.plainly_equals(other).map_or_else(|| self.compare_by_methods(Comparison::Equal, other, t)?.is_true(t), Ok)
     }
 
     #[inline(always)]
@@ -187,8 +222,21 @@ impl Value {
         match self.as_small_int() {
             Some(number) if (0..HASH_MODULUS).contains(&number) => Some(number),
             Some(number) => Some(Some(number % HASH_MODULUS).filter(|hash| *hash != -1).unwrap_or(-2)),
-            None if self.exact::<Type>().is_some() => Some(self.identity_hash()),
-            None => self.exact::<Str>().map(|text| text.hash()),
+            None => self.exact::<Str>().map(|text| text.hash()).or_else(|| self.plain_hash_of_other()),
+        }
+    }
+
+    #[inline(never)]
+    fn plain_hash_of_other(&self) -> Option<i64> {
+        if let Some(tuple) = self.exact::<Tuple>() {
+            let is_flat = || {
+                tuple.items().len() <= LONGEST_KEY && tuple.items().iter().all(|item| item.exact::<Tuple>().is_none())
+            };
+            tuple.known_hash().or_else(|| is_flat().then(|| tuple.hash_by(Value::plain_hash))?)
+        } else if let Some(bytes) = self.exact::<Bytes>() {
+            Some(bytes.hash())
+        } else {
+            (self.class_data().known_traits()? & traits::IDENTITY_HASH != 0).then(|| self.identity_hash())
         }
     }
 

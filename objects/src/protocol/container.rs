@@ -4,7 +4,7 @@ use std::slice::from_ref;
 use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::builtins::{FrozenSet, ListIterator, Range, Set, Slice, SliceBounds, TupleIterator};
+use crate::builtins::{FrozenSet, ListIterator, Part, Range, Set, Slice, SliceBounds, TupleIterator};
 use crate::exceptions::{IndexError, OverflowError, StopIteration, TypeError};
 use crate::native::Builtin;
 use crate::prelude::*;
@@ -53,6 +53,9 @@ impl Value {
     /// `None` if it has no `__len__`.
     pub fn try_len(&self, t: &mut Thread) -> PyResult<Option<usize>> {
         let Some(result) = self.call_special(name!("__len__"), &[], t)? else { return Ok(None) };
+        if let Some(len @ 0..) = result.as_small_int() {
+            return Ok(Some(len as usize));
+        }
         let result = result.to_index(t)?;
         if result.to_clamped_isize(t)? < 0 {
             return Err(value_error("__len__() should return >= 0"));
@@ -94,9 +97,11 @@ impl Value {
         if let (Some(list), Some(slice)) = (self.exact::<List>(), key.exact::<Slice>()) {
             return t.in_steps(|t| list.slice(slice.bounds(t)?, t)).map(Value::from);
         }
-        if let Some(item) = self.call_special(name!("__getitem__"), from_ref(key), t)? {
-            return Ok(item);
-        }
+        self.call_special(name!("__getitem__"), from_ref(key), t)?.map_or_else(|| self.get_class_item(key, t), Ok)
+    }
+
+    /// `self[key]` for what has no `__getitem__`.
+    pub fn get_class_item(&self, key: &Value, t: &mut Thread) -> PyResult<Value> {
         let Some(class) = self.downcast::<Type>() else {
             return Err(type_error(format!("'{}' object is not subscriptable", self.type_name())));
         };
@@ -117,6 +122,12 @@ impl Value {
             t.in_steps(|t| list.slice(bounds(t)?, t)).map(Value::from)
         } else if let Some(tuple) = self.exact::<Tuple>() {
             t.in_steps(|t| Tuple::slice(tuple, bounds(t)?)).map(Value::from)
+        } else if let Some(bytes) = self.exact::<Bytes>() {
+            let range = bounds(t)?.within(bytes.as_bytes().len()).as_range().unwrap_or_default();
+            if range.len() == bytes.as_bytes().len() {
+                return Ok(self.clone());
+            }
+            t.in_steps(|_| Bytes::new(&bytes.as_bytes()[range])).map(Value::from)
         } else if let Some(text) = self.exact::<Str>().filter(|text| text.is_ascii()) {
             let range = bounds(t)?.within(text.char_count()).as_range().unwrap_or_default();
             if range.len() == text.char_count() {
@@ -228,6 +239,8 @@ impl Value {
             return Ok(TupleIterator::new(tuple.clone()).into());
         } else if let Some(range) = self.exact::<Range>() {
             return Ok(range.iterator());
+        } else if let Some(dict) = self.exact::<Dict>() {
+            return Ok(Part::Key.forwards(dict));
         } else if let Some(iter) = self.class_data().shortcuts().and_then(|native| native.iter) {
             return t.check_stack("").and_then(|()| iter.payload().call(Args::positional_only(from_ref(self)), t));
         }
@@ -247,13 +260,13 @@ impl Value {
     }
 
     /// `next(self)`, with `None` for the end. It does not poll.
-    #[inline]
+    #[inline(always)]
     pub fn next_item(&self, t: &mut Thread) -> PyResult<Option<Value>> {
         self.next_item_or_stop(t).or_else(end_if_stopped)
     }
 
     /// As `next_item`, but lets through the `StopIteration` of an iterator that really raises one.
-    #[inline]
+    #[inline(always)]
     pub fn next_item_or_stop(&self, t: &mut Thread) -> PyResult<Option<Value>> {
         match self.class_data().known_shortcuts().and_then(|native| native.next) {
             Some(next) if !t.is_stepping() && t.attachment.has_stack_room() => next(self, t),

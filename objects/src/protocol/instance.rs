@@ -3,6 +3,7 @@
 use std::slice::from_ref;
 
 use crate::builtins::Union;
+use crate::class::flags::traits;
 use crate::prelude::*;
 
 /// Whether `test` holds for one of the classes in `choices`, or `None` if that is not a tuple or a union.
@@ -42,6 +43,19 @@ fn derives_through_bases(derived: &Value, class: &Value, t: &mut Thread) -> PyRe
 }
 
 impl Value {
+    /// `isinstance(self, classes)` for one plain class or a few, if that takes no callback.
+    pub fn is_plainly_instance(&self, classes: &Value) -> Option<bool> {
+        const MOST_CLASSES: usize = 16;
+        let (own, few) = (self.class_data(), classes.exact::<Tuple>().filter(|all| all.items().len() <= MOST_CLASSES));
+        for class in few.map_or(from_ref(classes), |few| few.items()) {
+            if own.as_object().is(class) || own.is_subclass_of(class.exact::<Type>()?) {
+                return Some(true);
+            }
+            own.known_traits().filter(|found| found & traits::TRUE_CLASS != 0)?;
+        }
+        Some(false)
+    }
+
     /// `isinstance(self, class)`.
     pub fn is_instance(&self, class: &Value, t: &mut Thread) -> PyResult<bool> {
         if self.class().is(class) {
@@ -71,15 +85,9 @@ impl Value {
         if self.class_data().is_subclass_of(class) {
             return Ok(true);
         }
-        let has_true_class =
-            t.cached_attribute(self.class_data(), name!("__class__").as_value().raw()).is_some_and(|found| {
-                found.load == crate::class::Load::Descriptor
-                    && Object::class().lookup_cached(name!("__class__"), t) == Some(found.value)
-            });
-        if has_true_class {
+        if self.class_data().traits(t) & traits::TRUE_CLASS != 0 {
             return Ok(false);
         }
-        Object::class().lookup(name!("__class__"), t);
         let claimed = self.find_attr(name!("__class__"), t)?;
         Ok(claimed
             .is_some_and(|claimed| claimed.downcast::<Type>().is_some_and(|claimed| claimed.is_subclass_of(class))))
@@ -108,11 +116,5 @@ impl Value {
         bases_of(class, t)?
             .ok_or_else(|| type_error("issubclass() arg 2 must be a class, a tuple of classes, or a union"))?;
         derives_through_bases(self, class, t)
-    }
-}
-
-impl Type {
-    fn lookup_cached(&self, name: Name, t: &Thread) -> Option<crate::Raw> {
-        t.cached_attribute(self, name.as_value().raw()).map(|found| found.value)
     }
 }

@@ -25,7 +25,7 @@ use crate::generator::Outcome;
 
 pub(super) type Form = fn(Site, Run<'_>) -> Halt;
 
-const MOST_FUEL: usize = if cfg!(debug_assertions) { 4 } else { 256 };
+const MOST_FUEL: usize = if cfg!(debug_assertions) { 4 } else { 1024 };
 /// More stack than any form takes, even unoptimised.
 const STACK_PER_FORM: usize = 8 << 10;
 
@@ -194,6 +194,14 @@ impl Site {
     #[inline(always)]
     pub fn d(self) -> Input {
         self.input(self.op().fixed as u16, (self.op().fixed >> u16::BITS) as u8, ANY)
+    }
+
+    /// Lends a temporary to what may raise or call back, as rule 3 allows. `None` if it is empty.
+    #[inline(always)]
+    pub fn temporary<'a>(self, register: impl Into<usize>) -> Option<&'a Value> {
+        let place = self.place(register);
+        // SAFETY: rule 1, and only the frame's own instructions change a temporary.
+        unsafe { (!place.read().is_empty()).then(|| &*place.cast()) }
     }
 
     /// Gives the inputs to what may raise or call back. `None`, having done nothing, if one is empty.

@@ -103,6 +103,12 @@ impl Op {
         self.has(Op::YIELDS)
     }
 
+    /// Of one that yields: whether the next instruction only clears its result.
+    #[inline(always)]
+    pub fn ignores_what_is_sent(&self) -> bool {
+        self.c != 0
+    }
+
     #[inline(always)]
     pub(super) fn b_source(&self) -> u8 {
         self.flags >> Op::B_SHIFT & 3

@@ -96,6 +96,17 @@ impl Selector<'_> {
         matches!(instruction, Some(Instr::Unpack { count: 2, value, .. }) if value.source() == Source::Take(register))
     }
 
+    /// The variable with which the two instructions after `position` call what is in `callee`, if they do only that.
+    fn sole_argument(&self, position: usize, callee: Reg) -> Option<Reg> {
+        let [Instr::Move { to, from }, Instr::Call { base, count: 1, .. }] =
+            *self.code.instructions[position + 1..].first_chunk()?
+        else {
+            return None;
+        };
+        let Source::Keep(variable) = from.source() else { return None };
+        (base == callee && to == callee.plus(1) && variable != callee).then_some(variable)
+    }
+
     /// For the `BuildSlice` at `position`, which writes `register`.
     fn slice_form(&self, position: usize, register: Reg) -> Form {
         let is_slice =
@@ -124,7 +135,9 @@ impl Selector<'_> {
             Instr::LoadCell { to, cell } => (fields(to.0, cell.0, 0), variables::load_cell),
             Instr::StoreCell { cell, value } => (unary(cell.0, value)?, variables::store_cell),
             Instr::LoadGlobal { to, name } => {
-                (fields(to.0, 0, 0).fixing(self.name(name)), variables::load_global::<false>)
+                let measured = self.sole_argument(position, to).filter(|_| &*self.code.names[name.0 as usize] == "len");
+                let op = fields(to.0, measured.map_or(0, |variable| variable.0), measured.is_some().into());
+                (op.fixing(self.name(name)), variables::load_global::<false>)
             }
             Instr::LoadName { to, name } => {
                 (fields(to.0, 0, 0).fixing(self.name(name)), variables::load_global::<true>)
@@ -171,6 +184,10 @@ impl Selector<'_> {
             Instr::BuildTuple { to, first, count: 2 } => (fields(to.0, first.0, 2), containers::build_pair),
             Instr::BuildTuple { to, first, count } => (fields(to.0, first.0, count), containers::build::<false>),
             Instr::BuildList { to, first, count } => (fields(to.0, first.0, count), containers::build::<true>),
+            Instr::BuildDict { to, first, pairs } => {
+                (fields(to.0, first.0, pairs.checked_mul(2)?), containers::build_dict)
+            }
+            Instr::SetAdd { set, value } => (unary(set.0, value)?, containers::add_to_set),
             Instr::DictInsert { dict, key, value } => (Op::new(dict.0, input(key)?, input(value)?), containers::insert),
             Instr::ListAppend { list, value } => {
                 return Some(unary(list.0, value)?.starting_as(containers::choose_append));
@@ -178,6 +195,7 @@ impl Selector<'_> {
 
             Instr::Unary { op: UnaryOp::Not, to, value } => (unary(to.0, value)?, branches::not),
             Instr::Unary { op: UnaryOp::Negative, to, value } => (unary(to.0, value)?, arithmetic::negate),
+            Instr::Unary { op: UnaryOp::Invert, to, value } => (unary(to.0, value)?, arithmetic::invert),
             Instr::Binary { op, to, left, right } | Instr::InPlace { op, to, left, right } => {
                 let op = self.binary(to.0, left, right)?.with_data(general::operator(op) as u64);
                 let is_in_place = matches!(self.code.instructions[position], Instr::InPlace { .. });
@@ -231,7 +249,10 @@ impl Selector<'_> {
             }
 
             Instr::Yield { to, value } => {
-                return Some(unary(to.0, value)?.flagged(Op::YIELDS, true).starting_as(generators::choose_yield));
+                let is_ignored = to.index() >= self.code.locals.len()
+                    && self.code.instructions.get(position + 1) == Some(&Instr::Clear { register: to });
+                let op = Op::new(to.0, input(value)?, plain(is_ignored.into()));
+                return Some(op.flagged(Op::YIELDS, true).starting_as(generators::choose_yield));
             }
             Instr::Delegate { to, iterator, .. } => (fields(to.0, iterator.0, 0), generators::delegate),
             Instr::GetYieldFromIter { to, iterable } => (unary(to.0, iterable)?, generators::get_delegate::<false>),

@@ -175,17 +175,20 @@ impl Generator {
     ) -> Result<&'a Frame, State> {
         let (frame, state) = Generator::activate(this, exit, t)?;
         if state == State::Suspended {
-            this.pass_in(frame, sent);
+            this.pass_in(frame, sent, t);
         }
         Ok(frame)
     }
 
     /// Gives `sent` to the instruction at which the frame, now running again, was suspended.
     #[inline(always)]
-    fn pass_in(&self, frame: &Frame, sent: Value) {
+    fn pass_in(&self, frame: &Frame, sent: Value, t: &Thread) {
         // SAFETY: `pc` is an instruction of the frame's code, whose last one does not fall through.
         let op = unsafe { &*frame.pc.get() };
-        if op.yields() {
+        if op.yields() && op.ignores_what_is_sent() && sent.is_none() && !t.frames.is_observed {
+            std::mem::forget(sent);
+            frame.pc.set(frame.pc.get().wrapping_add(2));
+        } else if op.yields() {
             frame.registers()[usize::from(op.a)].set(sent);
             frame.pc.set(frame.pc.get().wrapping_add(1));
         } else {
@@ -278,7 +281,7 @@ impl Generator {
                 let (frame, _) = Generator::activate(this, Exit::Native, t).map_err(|state| this.refusal(state))?;
                 let has_jumped = observe::resumed(frame, None, t);
                 if let Ok(false) = has_jumped {
-                    this.pass_in(frame, value);
+                    this.pass_in(frame, value, t);
                 }
                 has_jumped.err()
             }

@@ -47,11 +47,13 @@ impl ByteArray {
         memory::copy(bytes).map(ByteArray::new)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn lock<'a>(&'a self, t: &'a mut Thread) -> Guard<'a, ByteStore> {
         let mut store = self.store.lock(t);
         // Whoever last had it from `resizable` may have grown it.
-        store.account();
+        if !store.charge.covers(store.bytes.capacity()) {
+            store.account();
+        }
         store
     }
 

@@ -83,7 +83,7 @@ impl DictCursor {
     }
 
     /// The next key and its value.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&self) -> PyResult<Option<(Value, Value)>> {
         let mut position = self.position.load(Relaxed);
         if position == EXHAUSTED {

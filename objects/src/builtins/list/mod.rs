@@ -34,6 +34,9 @@ impl List {
         if let Some(tuple) = iterable.exact::<Tuple>() {
             return self.lock(t).extend(tuple.items().iter().cloned());
         }
+        if let Some((mut items, added)) = iterable.exact::<List>().and_then(|other| self.lock_beside(other, t)) {
+            return items.extend(added.iter().cloned());
+        }
         let items = match iterable.downcast::<List>() {
             Some(list) if std::ptr::eq(&**list, self) => Some(self.to_vec(t)?),
             _ => iterable.plain_items(t)?,
@@ -61,11 +64,20 @@ impl List {
         let items = self.lock_for(Access::Read, t);
         let picked = bounds.within(items.len());
         let items = &*items;
-        List::from_fn(picked.count, |nth| items[picked.position(nth)].clone())
+        match picked.as_range() {
+            Some(range) => List::concatenate(&items[range], &[]),
+            None => List::from_fn(picked.count, |nth| items[picked.position(nth)].clone()),
+        }
     }
 
     /// `self[bounds] = iterable`.
     pub fn assign_slice(&self, bounds: SliceBounds, iterable: &Value, t: &mut Thread) -> PyResult<()> {
+        if let Some((mut items, added)) = iterable.exact::<List>().and_then(|other| self.lock_beside(other, t))
+            && let Some(range) = bounds.within(items.len()).as_range().filter(|range| range.len() == added.len())
+        {
+            items.overwrite(range.start, &added);
+            return Ok(());
+        }
         if let Some(source) = iterable.exact::<List>().filter(|it| !iterable.is_shared() && !std::ptr::eq(&***it, self))
         {
             return self.assign_items(bounds, (0..source.peek_len()).map(|index| source.get(index).into()), t);
@@ -145,7 +157,9 @@ impl List {
     fn __init__(this: &Ref<List>, args: Args<'_>, t: &mut Thread) -> PyResult<()> {
         let is_refused = args.has_keywords() && this.as_value().class().inherits(name!("__new__"), List::class(), t);
         let iterable = args.for_constructor(List::class(), is_refused, 0..=1)?.first();
-        this.lock(t).clear();
+        if this.as_value().is_shared() || this.lock(t).capacity() > 0 {
+            this.lock(t).clear();
+        }
         iterable.map_or(Ok(()), |iterable| this.extend_from(iterable, t))
     }
 
@@ -211,13 +225,11 @@ impl List {
         let Some(other) = value.downcast::<List>() else {
             return Err(type_error(format!("can only concatenate list (not \"{}\") to list", value.type_name())));
         };
-        if !value.is_shared() {
-            let first = self.lock_for(Access::Read, t);
-            let item = |index: usize| first.get(index).cloned().or_else(|| other.get(index - first.len())).into();
-            return List::from_fn(first.len() + other.peek_len(), item);
+        if let Some((first, second)) = self.lock_beside(other, t) {
+            return List::concatenate(&first, &second);
         }
         let second = other.to_vec(t)?;
-        List::new(self.lock_for(Access::Read, t).iter().cloned().chain(second))
+        List::concatenate(&self.lock_for(Access::Read, t), &second)
     }
 
     #[sequence]

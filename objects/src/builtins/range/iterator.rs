@@ -57,6 +57,11 @@ impl RangeIterator {
     }
 
     #[inline(always)]
+    pub fn is_exhausted(&self) -> bool {
+        self.index.load(Relaxed) >= self.length
+    }
+
+    #[inline(always)]
     fn item(&self, index: i64) -> i64 {
         self.start.wrapping_add(index.wrapping_mul(self.step))
     }

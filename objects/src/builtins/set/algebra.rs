@@ -56,8 +56,34 @@ impl<'a> AnySet<'a> {
         }
     }
 
+    /// The keys that `other` has or lacks, if finding them takes no callback and no poll.
+    fn sieve(self, other: AnySet<'_>, is_common: bool, t: &mut Thread) -> Option<PyResult<Set>> {
+        let kept = self.read_small(other, t, |own, other| own.sieve(other, is_common))?;
+        Some(kept.map(|table| Set { table: Locked::new(table) }))
+    }
+
+    /// Whether this set has each of `keys` or, unless `is_common`, lacks each.
+    fn has_each(self, keys: Keys<'_>, is_common: bool, t: &mut Thread) -> PyResult<bool> {
+        let plainly = |own: &Table, other: &Table| {
+            let mut answers = other.hashed_keys().map(|(key, hash)| Some(own.plainly_has(key, hash)? == is_common));
+            answers.find(|answer| *answer != Some(true)).unwrap_or(Some(true))
+        };
+        if let Keys::Set(other) = keys
+            && let Some(answer) = self.read_small(other, t, plainly)
+        {
+            return Ok(answer);
+        }
+        keys.walk(t, &mut |key, hash, t| Ok(while_true(self.contains_hashed(&key, hash, t)? == is_common)))
+    }
+
     pub(super) fn intersection(self, other: &'a Value, t: &mut Thread) -> PyResult<Set> {
-        let ((searched, walked), common) = (self.larger_first(other, t), Set::default());
+        let (searched, walked) = self.larger_first(other, t);
+        if let Keys::Set(walked) = walked
+            && let Some(common) = walked.sieve(searched, true, t)
+        {
+            return common;
+        }
+        let common = Set::default();
         walked.walk(t, &mut |key, hash, t| {
             if searched.contains_hashed(&key, hash, t)? {
                 common.add_hashed(key, hash, t)?;
@@ -70,11 +96,7 @@ impl<'a> AnySet<'a> {
     pub(super) fn is_disjoint(self, other: &'a Value, t: &mut Thread) -> PyResult<bool> {
         let is_plain = other.is_exactly::<Set>() || other.is_exactly::<super::FrozenSet>();
         let (searched, walked) = if is_plain { self.larger_first(other, t) } else { (self, Keys::Iterable(other)) };
-        walked.walk(t, &mut |key, hash, t| Ok(while_true(!searched.contains_hashed(&key, hash, t)?)))
-    }
-
-    fn has_all(self, keys: Keys<'_>, t: &mut Thread) -> PyResult<bool> {
-        keys.walk(t, &mut |key, hash, t| self.contains_hashed(&key, hash, t).map(while_true))
+        searched.has_each(walked, false, t)
     }
 
     pub(super) fn is_subset(self, other: &'a Value, t: &mut Thread) -> PyResult<bool> {
@@ -87,7 +109,7 @@ impl<'a> AnySet<'a> {
     pub(super) fn is_superset(self, other: &Value, t: &mut Thread) -> PyResult<bool> {
         match Keys::of(other) {
             Keys::Set(other) => self.is_related(Comparison::GreaterEqual, other, t),
-            keys => self.has_all(keys, t),
+            keys => self.has_each(keys, true, t),
         }
     }
 
@@ -95,8 +117,8 @@ impl<'a> AnySet<'a> {
         match comparison {
             Comparison::NotEqual => Ok(!self.is_related(Comparison::Equal, other, t)?),
             _ if !comparison.holds(self.len(t).cmp(&other.len(t))) => Ok(false),
-            Comparison::Greater | Comparison::GreaterEqual => self.has_all(Keys::Set(other), t),
-            _ => other.has_all(Keys::Set(self), t),
+            Comparison::Greater | Comparison::GreaterEqual => self.has_each(Keys::Set(other), true, t),
+            _ => other.has_each(Keys::Set(self), true, t),
         }
     }
 
@@ -111,6 +133,9 @@ impl<'a> AnySet<'a> {
         if other_len.is_none_or(|other_len| self.len(t) / 4 > other_len) {
             let rest = self.duplicate(t)?;
             return rest.remove_all(other, t).map(|()| rest);
+        }
+        if let Some(rest) = set.and_then(|set| self.sieve(set, false, t)) {
+            return rest;
         }
         let rest = Set::default();
         Keys::Set(self).walk(t, &mut |key, hash, t| {

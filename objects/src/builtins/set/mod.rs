@@ -61,12 +61,30 @@ impl<'a> AnySet<'a> {
         })
     }
 
+    /// Reads both at once, if both are small.
+    #[inline(always)]
+    fn read_small<R>(
+        self,
+        other: AnySet<'_>,
+        t: &mut Thread,
+        read: impl FnOnce(&Table, &Table) -> Option<R>,
+    ) -> Option<R> {
+        let read =
+            |first: &Table, second: &Table| (first.is_small() && second.is_small()).then(|| read(first, second))?;
+        match (self, other) {
+            (AnySet::Mutable(first), AnySet::Mutable(second)) => first.table.read_both(&second.table, t, read),
+            (AnySet::Frozen(first), _) => other.read(t, |second| read(&first.table, second)),
+            (_, AnySet::Frozen(second)) => self.read(t, |first| read(first, &second.table)),
+        }
+    }
+
+    #[inline]
     pub fn len(self, t: &mut Thread) -> usize {
         self.read(t, |table| table.len)
     }
 
     /// The key's place, and the stamp at which that held.
-    #[inline]
+    #[inline(never)]
     fn find(self, key: &Value, hash: i64, t: &mut Thread) -> PyResult<(Place, u32)> {
         let (mut probe, mut earlier_stamp, mut matched) = (Probe::new(hash), None, None);
         loop {
@@ -92,7 +110,8 @@ impl<'a> AnySet<'a> {
     }
 
     fn contains_hashed(self, key: &Value, hash: i64, t: &mut Thread) -> PyResult<bool> {
-        Ok(self.find(key, hash, t)?.0.is_taken)
+        let known = self.read(t, |table| table.plainly_has(key, hash));
+        known.map_or_else(|| Ok(self.find(key, hash, t)?.0.is_taken), Ok)
     }
 
     #[inline]
@@ -104,10 +123,7 @@ impl<'a> AnySet<'a> {
     #[inline]
     pub(crate) fn plainly_contains(self, key: &Value, t: &mut Thread) -> Option<bool> {
         let hash = key.plain_hash()?;
-        match self.read(t, |table| table.search(key, hash, &mut Probe::new(hash))) {
-            Search::Ended(place) => Some(place.is_taken),
-            Search::Undecided(..) => None,
-        }
+        self.read(t, |table| table.plainly_has(key, hash))
     }
 
     fn hashed_keys(self, t: &mut Thread) -> PyResult<Vec<(Value, i64)>> {

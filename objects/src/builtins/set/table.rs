@@ -5,6 +5,8 @@
 use crate::prelude::*;
 
 const SMALLEST: usize = 8;
+/// Even if all their keys collide, two tables of this size are compared in about a millisecond.
+const MOST_SLOTS_AT_ONCE: usize = 512;
 /// How many neighbours of a slot are tried before jumping elsewhere.
 const NEIGHBOURS: usize = 9;
 /// No key has this hash. It marks a slot whose key was removed, which searches go past.
@@ -163,7 +165,7 @@ impl Table {
     }
 
     /// Moves the keys to the smallest table with more than `wanted` slots.
-    #[cold]
+    #[inline(never)]
     fn resize(&mut self, wanted: usize) -> PyResult<()> {
         let size = (wanted + 1).next_power_of_two().max(SMALLEST);
         let entries = memory::collect(size, std::iter::repeat_with(Entry::default).take(size))?;
@@ -218,6 +220,38 @@ impl Table {
         Ok(copy)
     }
 
+    /// Whether the table is small enough to go through without a poll.
+    #[inline]
+    pub fn is_small(&self) -> bool {
+        self.entries.len() <= MOST_SLOTS_AT_ONCE
+    }
+
+    /// `None` if only `==` can tell.
+    #[inline(always)]
+    pub fn plainly_has(&self, key: &Value, hash: i64) -> Option<bool> {
+        match self.search(key, hash, &mut Probe::new(hash)) {
+            Search::Ended(place) => Some(place.is_taken),
+            Search::Undecided(..) => None,
+        }
+    }
+
+    /// The keys that `other` has or, unless `is_common`, lacks. `None` if only `==` can tell.
+    pub fn sieve(&self, other: &Table, is_common: bool) -> Option<PyResult<Table>> {
+        let mut kept = Table::default();
+        for (key, hash) in self.hashed_keys() {
+            if other.plainly_has(key, hash)? == is_common {
+                let (mut probe, mask) = (Probe::new(hash), kept.mask());
+                let mut slots = std::iter::repeat_with(|| probe.next_slot(mask));
+                let slot = slots.find(|slot| kept.entries.get(*slot).is_none_or(|entry| entry.key.is_none()))?;
+                if let Err(raised) = kept.insert_at(slot, key.clone(), hash) {
+                    return Some(Err(raised));
+                }
+            }
+        }
+        Some(Ok(kept))
+    }
+
+    #[inline(always)]
     pub fn hashed_keys(&self) -> impl Iterator<Item = (&Value, i64)> {
         self.entries.iter().filter_map(|entry| Some((entry.key.as_ref()?, entry.hash)))
     }

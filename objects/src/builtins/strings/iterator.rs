@@ -15,9 +15,20 @@ struct Cursor {
 }
 
 impl Cursor {
-    #[inline]
+    #[inline(always)]
     fn next(&self, t: &mut Thread) -> Option<Value> {
         let (source, offset) = (self.source.get()?, self.offset.load(Relaxed));
+        if let Some(&byte) =
+            source.exact::<Str>().and_then(|text| text.as_bytes().get(offset)).filter(|it| it.is_ascii())
+        {
+            self.offset.store(offset + 1, Relaxed);
+            return Some(Str::from_ascii_char(byte).into());
+        }
+        self.next_of_any(source, offset, t)
+    }
+
+    #[inline(never)]
+    fn next_of_any(&self, source: Value, offset: usize, t: &mut Thread) -> Option<Value> {
         let kind = Kind::of(&source);
         let item = read(&source, t, |bytes| {
             let lead = *bytes.get(offset)?;

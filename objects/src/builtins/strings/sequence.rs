@@ -5,7 +5,7 @@ use crate::builtins::{Slice, Subscript};
 use crate::exceptions::OverflowError;
 use crate::prelude::*;
 
-#[inline]
+#[inline(always)]
 pub fn subscript(key: &Value, kind: Kind, t: &mut Thread) -> PyResult<Subscript> {
     if kind.is_text() && !key.is_int() && key.exact::<Slice>().is_none() && !key.has_special(name!("__index__"), t) {
         return Err(type_error(format!("string indices must be integers, not '{}'", key.type_name())));

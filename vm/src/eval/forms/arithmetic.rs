@@ -138,6 +138,7 @@ fn of_reals(operator: Operator, left: Raw, right: Raw) -> Option<Raw> {
         Operator::Subtract => left - right,
         Operator::Multiply => left * right,
         Operator::TrueDivide if right != 0.0 => left / right,
+        Operator::Remainder if left > 0.0 && right > 0.0 && left.is_finite() => left % right,
         Operator::Power if left > 0.0 => Some(left.powf(right)).filter(|power| power.is_finite())?,
         _ => return None,
     })
@@ -162,6 +163,14 @@ pub fn negate(at: Site, run: Run<'_>) -> Halt {
     };
     match negated {
         Some(negated) => run.produce(at, negated, []),
+        None => run.miss(at),
+    }
+}
+
+pub fn invert(at: Site, run: Run<'_>) -> Halt {
+    let number = at.b(ANY).raw;
+    match Raw::from_int(!number.int()).filter(|_| number.is_int()) {
+        Some(inverted) => run.produce(at, inverted, []),
         None => run.miss(at),
     }
 }

@@ -12,8 +12,8 @@ use super::prelude::*;
 
 const VERSION_SHIFT: u32 = 9;
 const IS_MEMBER: u64 = 1 << 8;
-/// Marks `data` as a place in a module's dictionary, and keeps it from matching a version.
-const IN_MODULE: u64 = 1 << (Type::VERSION_BITS + VERSION_SHIFT);
+/// Marks `data` as a place in a dictionary, and keeps it from matching a version.
+const IN_DICT: u64 = 1 << (Type::VERSION_BITS + VERSION_SHIFT);
 
 /// What the thread knows of the instruction's name in the class of `object`, which is not inline.
 #[inline(always)]
@@ -56,6 +56,7 @@ pub fn learn_to_load(at: Site, run: Run<'_>) -> Halt {
             remember(op, &attribute);
             by_source!(B = op.b_source(), load_field::<B>)
         }
+        _ if attribute.yields_to_instance() && remember_own_place(at, object) => load_from_dict,
         _ => learn_namespace(at, object, attribute.load).unwrap_or(fallback),
     });
     fallback(at, run)
@@ -80,22 +81,52 @@ fn load<const B: u8>(at: Site, run: Run<'_>) -> Halt {
     }
 }
 
+/// The instance's real dictionary, if it has one. Use it before anything is dropped.
+#[inline(always)]
+fn own_dict<'a>(object: Input) -> Option<&'a Dict> {
+    // SAFETY: the input keeps the object alive, and that its dictionary.
+    unsafe { object.value()?.peek_dict().exact_payload() }
+}
+
+#[inline(always)]
+fn remembered_place(at: Site) -> usize {
+    (at.op().data() ^ IN_DICT) as usize
+}
+
+#[inline(always)]
+fn remember_place(at: Site, dict: &Dict) -> bool {
+    // SAFETY: it is an interned name.
+    dict.place_of(unsafe { at.fixed().payload() }).map(|place| at.op().set_data(IN_DICT | place as u64)).is_some()
+}
+
+#[inline(always)]
+fn remember_own_place(at: Site, object: Input) -> bool {
+    own_dict(object).is_some_and(|dict| remember_place(at, dict))
+}
+
+/// For instances whose attributes are in a real dictionary, where those of one class tend to have the same places.
+fn load_from_dict(at: Site, run: Run<'_>) -> Halt {
+    let object = at.b(ANY);
+    let dict = own_dict(object).filter(|_| known(at, object, run.t).is_some_and(|it| it.yields_to_instance()));
+    match dict.map_or(Raw::EMPTY, |dict| dict.peek_at(remembered_place(at), at.fixed())) {
+        Raw::EMPTY => learn_to_load(at, run),
+        value => run.produce_copy(at, value, Some(object)),
+    }
+}
+
 #[inline(always)]
 fn learn_namespace(at: Site, object: Input, load: Load) -> Option<Form> {
     if load == Load::Class {
-        return Some(load_from_class);
+        return Some(if object.exact::<Type>().is_some() { load_from_plain_class } else { load_from_class });
     }
     let module = object.exact::<Module>().filter(|_| load == Load::Module)?;
-    // SAFETY: it is an interned name.
-    let place = module.dict.place_of(unsafe { at.fixed().payload() })?;
-    at.op().set_data(IN_MODULE | place as u64);
-    Some(choose!(B = at.op().b_source(), [TAKE; ANY], load_from_module::<B>))
+    remember_place(at, &module.dict).then(|| choose!(B = at.op().b_source(), [TAKE; ANY], load_from_module::<B>))
 }
 
 /// For a name that the class of modules, which never changes, does not have.
 fn load_from_module<const B: u8>(at: Site, run: Run<'_>) -> Halt {
     let (op, object) = (at.op(), at.b(B));
-    let place = (op.data() ^ IN_MODULE) as usize;
+    let place = remembered_place(at);
     match object.exact::<Module>().map_or(Raw::EMPTY, |module| module.dict.peek_at(place, at.fixed())) {
         Raw::EMPTY if op.has(Op::METHOD) => learn_method(at, run),
         Raw::EMPTY => learn_to_load(at, run),
@@ -150,9 +181,13 @@ fn load_otherwise(at: Site, run: Run<'_>) -> Halt {
     if attribute.load == Load::Class {
         return load_from_class(at, run);
     }
+    let is_from_class = attribute.load == Load::Slow && !object.value().is_some_and(Value::has_moved_attributes);
+    if is_from_class && attribute.binding == Binding::Descriptor && attribute.yields_to_instance() {
+        return load_decorated(at, run, attribute.value);
+    }
     let own = match attribute.load {
         Load::Module => object.exact::<Module>().and_then(|module| peek_name(&module.dict, at.fixed())),
-        _ if attribute.yields_to_instance() => peek_own(object.raw, at.fixed()),
+        _ if attribute.yields_to_instance() => own_dict(object).and_then(|dict| peek_name(dict, at.fixed())),
         _ => None,
     };
     match (own, attribute.load) {
@@ -160,6 +195,15 @@ fn load_otherwise(at: Site, run: Run<'_>) -> Halt {
         (Some(Raw::EMPTY), Load::Plain) => deliver(at, run, attribute.value, object),
         (Some(Raw::EMPTY) | None, _) => run.miss(at),
         (Some(value), _) => deliver(at, run, value, object),
+    }
+}
+
+/// For a name that `type`, which never changes, does not have.
+fn load_from_plain_class(at: Site, run: Run<'_>) -> Halt {
+    let object = at.b(ANY);
+    match object.exact::<Type>().and_then(|class| run.t.cached_attribute(class, at.fixed())) {
+        Some(&Attribute { binding: Binding::Plain | Binding::Method, value, .. }) => deliver(at, run, value, object),
+        _ => load_from_class(at, run),
     }
 }
 
@@ -182,24 +226,34 @@ fn load_from_class(at: Site, run: Run<'_>) -> Halt {
     }
 }
 
+/// A static method or a class method, read through an instance.
+#[inline(never)]
+fn load_decorated(at: Site, run: Run<'_>, descriptor: Raw) -> Halt {
+    let object = at.b(ANY);
+    // SAFETY: the class keeps it alive.
+    match unsafe { (descriptor.exact_payload::<ClassMethod>(), descriptor.exact_payload::<StaticMethod>()) } {
+        (Some(method), _) if at.op().has(Op::METHOD) => {
+            let class = object.class().map(|class| class.as_object().to_value());
+            let Some((function, class)) = method.function.get().zip(class) else { return run.miss(at) };
+            let spent = object.spend();
+            run.produce(at, function.into_raw(), [at.swap(at.op().a + 1, class.into_raw()), spent])
+        }
+        (_, Some(method)) => deliver(at, run, method.function.peek(), object),
+        _ => run.miss(at),
+    }
+}
+
 #[inline(never)]
 fn peek_name(dict: &Dict, name: Raw) -> Option<Raw> {
     // SAFETY: it is an interned name.
     dict.peek_plainly(&*unsafe { name.borrow() })
 }
 
-/// What the object's dictionary has under `name`, uncounted or empty. `None` if there is none, or telling is not easy.
-#[inline(always)]
-fn peek_own(object: Raw, name: Raw) -> Option<Raw> {
-    // SAFETY: the caller's input keeps the object alive, and that its dictionary.
-    peek_name(unsafe { object.borrow().peek_dict().exact_payload() }?, name)
-}
-
 #[inline(never)]
 fn load_property(at: Site, run: Run<'_>, descriptor: Raw) -> Halt {
     // SAFETY: the class keeps it alive.
     match unsafe { (descriptor.exact_payload::<Property>(), descriptor.own_payload::<Builtin>()) } {
-        (Some(property), _) => calls::call_with_input(at, run, property.getter.peek()),
+        (Some(property), _) => calls::call_with_inputs::<1>(at, run, property.getter.peek()),
         (_, Some(native)) if native.kind() == Kind::Getter => {
             let getter = native.definition.call;
             let result = at.operate(
@@ -267,8 +321,10 @@ pub fn load_special(at: Site, run: Run<'_>) -> Halt {
 pub fn learn_to_store(at: Site, run: Run<'_>) -> Halt {
     let (op, object) = (at.op(), at.b(ANY));
     if let Some(attribute) = known(at, object, run.t) {
-        op.specialize(store, || {
-            if attribute.store == Store::Slow {
+        op.specialize(store, || -> Form {
+            if attribute.is_set_in_instance() && remember_own_place(at, object) {
+                return store_in_dict;
+            } else if attribute.store == Store::Slow {
                 return store;
             }
             remember(op, &attribute);
@@ -286,11 +342,21 @@ fn store_field<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
     }
 }
 
+/// As `load_from_dict`.
+fn store_in_dict(at: Site, run: Run<'_>) -> Halt {
+    let object = at.b(ANY);
+    let dict = own_dict(object).filter(|_| known(at, object, run.t).is_some_and(|it| it.is_set_in_instance()));
+    match dict.and_then(|dict| dict.try_replace_at(remembered_place(at), at.fixed(), || at.c(ANY).try_own(run.t))) {
+        Some(old) => run.leave(at, at.next(), [old.into_raw(), object.spend()]),
+        None => learn_to_store(at, run),
+    }
+}
+
 #[inline(never)]
 fn store(at: Site, run: Run<'_>) -> Halt {
     let object = at.b(ANY);
     let Some(attribute) = known(at, object, run.t).filter(|attribute| attribute.store != Store::Slow) else {
-        return run.miss(at);
+        return store_by_protocol(at, run, None);
     };
     // SAFETY: the class has given the name a field.
     let fields = unsafe { Fields::of_plain(object.raw) };
@@ -312,5 +378,27 @@ fn set(
         let old = unsafe { fields.set_locally(field.into(), is_member, value) };
         return run.leave(at, at.next(), [old, object.spend()]);
     }
-    run.miss(at)
+    store_by_protocol(at, run, Some((field, is_member)))
+}
+
+/// `field` is the slot that the object's class gives the name, if it gives one.
+#[inline(never)]
+fn store_by_protocol(at: Site, run: Run<'_>, field: Option<(u8, bool)>) -> Halt {
+    let result = at.operate(
+        |at| [at.b(ANY), at.c(ANY)],
+        run.t,
+        move |[object, value], t| {
+            let refused = match field {
+                // SAFETY: the class has given the name a field.
+                Some((field, is_member)) => {
+                    unsafe { Fields::of_plain(object.raw()) }.set(field.into(), is_member, value, t).err()
+                }
+                None => Some(value),
+            };
+            // SAFETY: it is an interned name.
+            refused
+                .map_or(Ok(()), |value| object.set_attr(unsafe { at.fixed().borrow() }.as_attribute_name()?, value, t))
+        },
+    );
+    run.conclude_or_miss(at, result)
 }

@@ -14,7 +14,7 @@ pub fn call_by_binding(at: Site, run: Run<'_>) -> Halt {
     if Callee::of(at.b(KEEP).raw).is_none_or(|callee| callee.linked.is_resumable) {
         return if at.fixed().is_empty() { learn(at, run) } else { run.miss(at) };
     }
-    if start_by_moving(at, run.t).is_some() {
+    if start_with_surplus(at, run.t).or_else(|| start_by_moving(at, run.t)).is_some() {
         let entry = Site::running(run.t);
         return run.go(entry);
     }
@@ -42,6 +42,32 @@ fn peek_default(callee: Callee<'_>, index: usize, positional: usize) -> Option<R
     // SAFETY: the slot is counted.
     let defaults = unsafe { callee.function.keyword_defaults.peek().exact_payload::<Dict>() }?;
     defaults.peek_plainly(callee.linked.local_names()[index].as_value()).filter(|value| !value.is_empty())
+}
+
+/// As `start_by_moving`, where nothing is named and every parameter but `*args` and `**kwargs` is given.
+#[inline(never)]
+fn start_with_surplus(at: Site, t: &mut Thread) -> Option<()> {
+    let callee = Callee::of(at.b(KEEP).raw).filter(|callee| at.fixed().is_empty() && !callee.linked.has_namespace)?;
+    // SAFETY: it is the function's code.
+    let code = &**unsafe { callee.code.payload::<Code>() }.bytecode();
+    let ((first, count), positional) = (arguments(at), usize::from(code.positional_count));
+    let fits = code.flags & flags::VAR_ARGS != 0 && code.keyword_only_count == 0 && !callee.linked.is_resumable;
+    let surplus = count.checked_sub(positional).filter(|surplus| fits && *surplus <= MOST_PARAMETERS)?;
+    callee.admit(t).then_some(())?;
+
+    at.b(TAKE).spend();
+    let entry = callee.start(at, 0, t);
+    pass(at, (first, positional), entry);
+    // SAFETY: each register owned its value.
+    let take = |index| unsafe { at.swap(first + positional + index, Raw::EMPTY).into_owned() }.into();
+    entry.swap(positional, Tuple::of_few((0..surplus).map(take)).into_value().into_raw());
+    if code.flags & flags::VAR_KEYWORDS != 0 {
+        entry.swap(positional + 1, Dict::new().into_value().into_raw());
+    }
+    if callee.linked.has_cells {
+        call::set_up_cells(entry.frame());
+    }
+    Some(())
 }
 
 /// Starts the frame if the call is right and every keyword is a parameter's own name. Otherwise changes nothing.

@@ -23,8 +23,24 @@ fn jump_if<const WHEN: u8, const B: u8>(at: Site, run: Run<'_>) -> Halt {
     } else if input.raw == Raw::from_bool(WHEN != 0) {
         return run.go(at.target());
     }
-    let Some(truth) = input.value().and_then(Value::plain_truth) else { return run.miss(at) };
+    let Some(truth) = input.value().and_then(Value::plain_truth) else { return jump_if_by_protocol(at, run) };
     run.branch(at, truth == (WHEN != 0), [input.spend()])
+}
+
+#[inline(never)]
+fn jump_if_by_protocol(at: Site, run: Run<'_>) -> Halt {
+    let truth = at.operate(|at| [at.b(ANY)], run.t, |[value], t| value.is_true(t));
+    branch_on(at, run, truth)
+}
+
+/// Follows an answer that may have called back.
+#[inline(always)]
+fn branch_on(at: Site, run: Run<'_>, answer: Option<PyResult<bool>>) -> Halt {
+    match answer {
+        Some(Ok(answer)) => run.resume(if answer == (at.op().a != 0) { at.target() } else { at.next() }),
+        Some(Err(raised)) => run.raise(raised),
+        None => run.miss(at),
+    }
 }
 
 pub fn not(at: Site, run: Run<'_>) -> Halt {
@@ -67,7 +83,11 @@ pub fn jump_if_in(at: Site, run: Run<'_>) -> Halt {
     let (item, container) = (at.b(ANY), at.c(ANY));
     match plainly_contains(container.raw, item.raw, run.t) {
         Some(is_in) => run.branch(at, is_in == (at.op().a != 0), [item.spend(), container.spend()]),
-        None => run.miss(at),
+        None => {
+            let is_in =
+                at.operate(|at| [at.b(ANY), at.c(ANY)], run.t, |[item, container], t| container.contains(&item, t));
+            branch_on(at, run, is_in)
+        }
     }
 }
 

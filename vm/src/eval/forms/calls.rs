@@ -4,7 +4,7 @@ use pyweft_objects::BoundMethod;
 use pyweft_objects::native::Builtin;
 
 use super::binding::call_by_binding;
-use super::natives::{call_builtin, call_natively, learn_builtin};
+use super::natives::{call_builtin, learn_builtin};
 use super::prelude::*;
 use super::{generators, natives};
 use crate::eval::Linked;
@@ -12,7 +12,7 @@ use crate::frame::{Exit, Frame, HeapFrame, stack};
 use crate::{Code, Function, Generator, call};
 
 /// In place of a number of arguments that the form is made for.
-const MANY: u8 = u8::MAX;
+pub const MANY: u8 = u8::MAX;
 
 pub fn choose(op: &Op) -> Form {
     choose!(
@@ -127,15 +127,16 @@ fn pass_copies(values: &[Value], first: usize, entry: Site) {
     }
 }
 
-/// Starts a frame for native code, if `function` takes just these arguments.
+/// Starts a frame for native code, if `function` takes these arguments and at most some defaults.
 #[inline(always)]
 pub fn start_directly(function: &Value, arguments: &[Value], t: &mut Thread) -> bool {
-    let fits = |callee: &Callee<'_>| callee.linked.direct_arity as usize == arguments.len() && callee.admit(t);
-    let Some(callee) = Callee::of(function.raw()).filter(fits) else { return false };
+    let Some(callee) = Callee::of(function.raw()).filter(|callee| !callee.linked.is_resumable) else { return false };
+    let Some(defaults) = callee.defaults_after(arguments.len()).filter(|_| callee.admit(t)) else { return false };
     std::mem::forget(function.clone());
     let entry = callee.push(arguments.len(), t);
     entry.frame().exit.set(Exit::Native);
     pass_copies(arguments, 0, entry);
+    pass_copies(defaults, arguments.len(), entry);
     if callee.linked.has_cells {
         call::set_up_cells(entry.frame());
     }
@@ -184,7 +185,9 @@ pub fn learn(at: Site, run: Run<'_>) -> Halt {
         },
         _ if callee.exact::<BoundMethod>().is_some() => call_bound_method,
         _ if callee.raw == Type::class().as_value().raw() && op.c == 1 && !op.has(Op::METHOD) => natives::call_type,
-        (_, Some(class)) if class.payload_class().is(Type::class()) => call_class,
+        (_, Some(class)) if class.payload_class().is(Type::class()) => {
+            op.can_change().then(|| natives::learn_constructor(at, run.t)).flatten().unwrap_or(call_class)
+        }
         _ => return run.miss(at),
     };
     op.specialize(learn, || form);
@@ -205,17 +208,25 @@ fn call_with_defaults(at: Site, run: Run<'_>) -> Halt {
     callee.begin(entry, run)
 }
 
-/// Calls an uncounted function with input `b` as its one argument.
+/// Whether [`call_with_inputs`] can call what is uncounted or empty.
 #[inline(always)]
-pub fn call_with_input(at: Site, run: Run<'_>, function: Raw) -> Halt {
-    let Some(callee) = Callee::of(function).filter(|callee| callee.linked.direct_arity == 1 && callee.admit(run.t))
-    else {
-        return run.miss(at);
-    };
+pub fn takes_inputs(function: Raw, count: u32) -> bool {
+    Callee::of(function).is_some_and(|callee| callee.linked.direct_arity == count)
+}
+
+/// Calls an uncounted function with input `b`, and if `COUNT` is two with `c`, as its arguments.
+#[inline(always)]
+pub fn call_with_inputs<const COUNT: u32>(at: Site, run: Run<'_>, function: Raw) -> Halt {
+    let fits = |callee: &Callee<'_>| callee.linked.direct_arity == COUNT && callee.admit(run.t);
+    let Some(callee) = Callee::of(function).filter(fits) else { return run.miss(at) };
     // SAFETY: it has been read from a counted slot.
     std::mem::forget(unsafe { function.to_owned() });
     let entry = callee.start(at, 0, run.t);
-    entry.swap(0_usize, Raw::from_owned(at.b(ANY).own()));
+    let (first, second) = (at.b(ANY), (COUNT == 2).then(|| at.c(ANY)));
+    entry.swap(0_usize, Raw::from_owned(first.own()));
+    if let Some(second) = second {
+        entry.swap(1_usize, Raw::from_owned(second.own()));
+    }
     callee.begin(entry, run)
 }
 
@@ -255,8 +266,7 @@ fn call_class(at: Site, run: Run<'_>) -> Halt {
     let called = at.b(KEEP);
     let Some(class) = called.holding::<Type>() else { return learn(at, run) };
     if !class.is_heap_class() {
-        let result = call_natively(at, run.t, |class, args, t| class.call_with(args, t));
-        return run.finish(at, result);
+        return natives::call_native_class(at, run);
     }
     let Some((callee, defaults)) = admit_with_receiver(at, class.peek_plain_initializer(run.t), run.t) else {
         return run.miss(at);

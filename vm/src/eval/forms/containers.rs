@@ -1,5 +1,8 @@
 //! Subscripts, and building and unpacking sequences.
 
+use pyweft_objects::builtins::Set;
+
+use super::calls;
 use super::prelude::*;
 
 #[inline(never)]
@@ -15,10 +18,12 @@ pub fn learn_to_get(at: Site, run: Run<'_>) -> Halt {
         _ if is_index && object.exact::<List>().is_some() => indexed!(get_from_list),
         _ if is_index && object.exact::<Tuple>().is_some() => indexed!(get_from_tuple),
         _ if is_index && object.exact::<Str>().is_some() => indexed!(get_from_text),
+        _ if is_index && object.exact::<Bytes>().is_some() => indexed!(get_from_bytes),
         _ if object.exact::<Dict>().is_some() => {
             choose!(B = op.b_source(), [KEEP, TAKE; ANY], by_source!(C = op.c_source(), get_from_dict::<B, C>))
         }
-        _ => get_by_protocol,
+        _ if object.exact::<List>().is_some() => get_by_protocol,
+        _ => get_by_method,
     };
     op.specialize(learn_to_get, || form);
     form(at, run)
@@ -28,6 +33,31 @@ pub fn learn_to_get(at: Site, run: Run<'_>) -> Halt {
 fn get_by_protocol(at: Site, run: Run<'_>) -> Halt {
     let result = at.operate(|at| [at.b(ANY), at.c(ANY)], run.t, |[object, key], t| object.get_item(&key, t));
     run.finish_or_miss(at, result)
+}
+
+/// Runs a `__getitem__` that is written in Python without using the native stack.
+#[inline(never)]
+fn get_by_method(at: Site, run: Run<'_>) -> Halt {
+    let (name, object) = (name!("__getitem__"), at.b(ANY));
+    let is_sequence = object.exact::<List>().is_some() || object.exact::<Tuple>().is_some();
+    if object.exact::<Dict>().is_some() || (is_sequence && at.c(ANY).raw.is_int()) {
+        return learn_to_get(at, run);
+    }
+    let known = object.class().and_then(|class| run.t.cached_attribute(class, name.as_value().raw()));
+    match known.map(|method| method.value).filter(|method| calls::takes_inputs(*method, 2)) {
+        Some(method) if !at.c(ANY).raw.is_empty() => calls::call_with_inputs::<2>(at, run, method),
+        _ => {
+            let result = at.operate(
+                |at| [at.b(ANY), at.c(ANY)],
+                run.t,
+                move |operands, t| match Value::dispatch(name, &operands, t)? {
+                    Some(item) => Ok(item),
+                    None => operands[0].get_class_item(&operands[1], t),
+                },
+            );
+            run.finish_or_miss(at, result)
+        }
+    }
 }
 
 /// The position that an inline integer stands for, which may be out of range.
@@ -55,6 +85,16 @@ fn get_from_text<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
     let Some(text) = object.exact::<Str>().filter(|_| index.is_int()) else { return learn_to_get(at, run) };
     match text.as_bytes().get(position(index, || text.as_bytes().len())).filter(|_| text.is_ascii()) {
         Some(byte) => run.produce(at, Str::from_ascii_char(*byte).into_value().into_raw(), [object.spend()]),
+        None => run.miss(at),
+    }
+}
+
+fn get_from_bytes<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
+    let (object, index) = (at.b(B), at.c(C).raw);
+    let Some(bytes) = object.exact::<Bytes>().filter(|_| index.is_int()) else { return learn_to_get(at, run) };
+    let byte = bytes.as_bytes().get(position(index, || bytes.as_bytes().len()));
+    match byte.and_then(|byte| Raw::from_int((*byte).into())) {
+        Some(byte) => run.produce(at, byte, [object.spend()]),
         None => run.miss(at),
     }
 }
@@ -114,9 +154,16 @@ fn replace_item(list: &List, position: usize, value: Value, t: &mut Thread) -> R
 
 #[inline(never)]
 fn set_by_protocol(at: Site, run: Run<'_>) -> Halt {
-    let assign = |[object, key, value]: [Value; 3], t: &mut Thread| match object.exact::<Dict>() {
-        Some(dict) => dict.insert(key, value, t).map(drop),
-        None => object.set_item(&key, value, t),
+    let assign = |operands: [Value; 3], t: &mut Thread| {
+        let is_common = operands[0].exact::<Dict>().is_some() || operands[0].exact::<List>().is_some();
+        if !is_common && Value::dispatch(name!("__setitem__"), &operands, t)?.is_some() {
+            return Ok(());
+        }
+        let [object, key, value] = operands;
+        match object.exact::<Dict>() {
+            Some(dict) => dict.insert(key, value, t).map(drop),
+            None => object.set_item(&key, value, t),
+        }
     };
     let result = at.operate(|at| [at.a(), at.b(ANY), at.c(ANY)], run.t, assign);
     run.conclude_or_miss(at, result)
@@ -127,6 +174,13 @@ pub fn insert(at: Site, run: Run<'_>) -> Halt {
     let Some(dict) = at.register(at.op().a).exact::<Dict>() else { return run.miss(at) };
     let result =
         at.operate(|at| [at.b(ANY), at.c(ANY)], run.t, move |[key, value], t| dict.insert(key, value, t).map(drop));
+    run.conclude_or_miss(at, result)
+}
+
+/// `a.add(b)`, in a comprehension.
+pub fn add_to_set(at: Site, run: Run<'_>) -> Halt {
+    let Some(set) = at.register(at.op().a).exact::<Set>() else { return run.miss(at) };
+    let result = at.operate(|at| [at.b(ANY)], run.t, move |[key], t| set.add(key, t));
     run.conclude_or_miss(at, result)
 }
 
@@ -182,6 +236,23 @@ fn sequence<const IS_LIST: bool>(at: Site) -> PyResult<Value> {
         true => List::from_fn(items.len(), |_| items.next().into()).map(Value::from),
         false => Tuple::new(items).map(Value::from),
     }
+}
+
+/// `c` is twice the number of items.
+pub fn build_dict(at: Site, run: Run<'_>) -> Halt {
+    let result = dict(at, run.t);
+    run.finish(at, result)
+}
+
+#[inline(never)]
+fn dict(at: Site, t: &mut Thread) -> PyResult<Value> {
+    at.save();
+    let mut items = take_run(at);
+    let dict = Dict::with_capacity(items.len() / 2)?;
+    while let Some((key, value)) = items.next().zip(items.next()) {
+        dict.insert(key, value, t)?;
+    }
+    Ok(dict.into())
 }
 
 pub fn unpack_pair(at: Site, run: Run<'_>) -> Halt {

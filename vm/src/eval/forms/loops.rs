@@ -36,7 +36,13 @@ pub fn get_iterator(at: Site, run: Run<'_>) -> Halt {
 
 #[inline(never)]
 fn iterator_over(iterable: Value, t: &mut Thread) -> PyResult<Value> {
-    if iterable.exact::<Generator>().is_some() { Ok(iterable) } else { iterable.get_iter(t) }
+    if iterable.exact::<Generator>().is_some() {
+        return Ok(iterable);
+    }
+    match iterable.exact::<List>() {
+        Some(list) => Ok(ListIterator::new(list.clone()).into()),
+        None => iterable.get_iter(t),
+    }
 }
 
 /// `c` is set if the next instruction only unpacks the item in two.
@@ -60,6 +66,7 @@ fn step_range(at: Site, run: Run<'_>) -> Halt {
     let Some(numbers) = at.b(KEEP).exact::<RangeIterator>() else { return learn_to_step(at, run) };
     match numbers.advance_inline() {
         Some(number) => run.produce(at, number, []),
+        None if numbers.is_exhausted() => end_plainly(at, run),
         None => step_any(at, run),
     }
 }
@@ -88,17 +95,17 @@ fn step_any(at: Site, run: Run<'_>) -> Halt {
     if at.b(KEEP).exact::<Generator>().is_some() {
         return learn_to_step(at, run);
     }
-    let Some(iterator) = at.b(KEEP).own() else { return run.miss(at) };
+    let Some(iterator) = at.temporary(at.op().b) else { return run.miss(at) };
     at.save();
-    match next_item(iterator, run.t).transpose() {
-        Some(item) => run.finish(at, item),
-        None => end(at, run),
+    match iterator.next_item(run.t) {
+        Ok(Some(item)) => {
+            // SAFETY: the register owned it.
+            unsafe { at.swap(at.op().a, item.into_raw()).release() };
+            run.resume(at.next())
+        }
+        Ok(None) => end(at, run),
+        Err(raised) => run.raise(raised),
     }
-}
-
-#[inline(never)]
-fn next_item(iterator: Value, t: &mut Thread) -> PyResult<Option<Value>> {
-    iterator.next_item(t)
 }
 
 #[inline(always)]
@@ -106,6 +113,12 @@ pub fn end(at: Site, run: Run<'_>) -> Halt {
     // SAFETY: the register owned it.
     unsafe { at.swap(at.op().b, Raw::EMPTY).release() };
     run.resume(at.target())
+}
+
+#[inline(never)]
+fn end_plainly(at: Site, run: Run<'_>) -> Halt {
+    at.save();
+    end(at, run)
 }
 
 #[inline(always)]
@@ -130,7 +143,7 @@ fn step_pair(at: Site, run: Run<'_>) -> Halt {
 #[inline(never)]
 fn next_pair(at: Site, t: &mut Thread) -> PyResult<bool> {
     at.save();
-    let iterator = at.b(KEEP).own().unwrap_or(Value::NONE);
+    let iterator = at.temporary(at.op().b).unwrap_or(Value::none());
     let pair = match (iterator.exact::<Enumerate>(), iterator.exact::<Zip>()) {
         (Some(counted), _) => counted.advance(t)?,
         (_, Some(zip)) => zip.next_pair(t)?,

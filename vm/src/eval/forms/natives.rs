@@ -2,7 +2,7 @@
 
 use pyweft_objects::native::{Builtin, Owner};
 
-use super::calls::{arguments, learn};
+use super::calls::{MANY, arguments, learn};
 use super::prelude::*;
 
 /// The commonest built-ins have forms of their own. They are immortal, and `data` is the one that was seen.
@@ -23,15 +23,16 @@ pub fn learn_builtin(at: Site) -> Form {
         {
             remember(at, GET, call_get)
         }
-        _ => call_builtin,
+        (.., count, _) => choose!(COUNT = count.min(MANY.into()) as u8, [1, 2, 3; MANY], call_builtin_with::<COUNT>),
     }
 }
 
 /// Added to the address in `data`, so that a form never takes another's built-in for its own.
 const LENGTH: u64 = 0;
-const IS_INSTANCE: u64 = 1 << 62;
-const APPEND: u64 = 2 << 62;
-const GET: u64 = 3 << 62;
+const IS_INSTANCE: u64 = 1 << 61;
+const APPEND: u64 = 2 << 61;
+const GET: u64 = 3 << 61;
+const CONSTRUCTOR: u64 = 4 << 61;
 
 fn remember(at: Site, tag: u64, form: Form) -> Form {
     at.op().set_data(at.b(KEEP).raw.to_word() ^ tag);
@@ -40,26 +41,39 @@ fn remember(at: Site, tag: u64, form: Form) -> Form {
 
 #[inline(always)]
 fn is_remembered(at: Site, tag: u64) -> bool {
-    let called = at.b(KEEP).raw;
+    has_seen(at, at.b(KEEP).raw, tag)
+}
+
+#[inline(always)]
+fn has_seen(at: Site, called: Raw, tag: u64) -> bool {
     called.is_object() && called.to_word() ^ tag == at.op().data()
+}
+
+/// What the call `at` would give, if `called` is the `len` that it has seen and the answer takes no call.
+#[inline(always)]
+pub fn plain_length(at: Site, called: Raw, argument: Input) -> Option<Raw> {
+    Raw::from_int(argument.value().filter(|_| has_seen(at, called, LENGTH))?.peek_len()? as i64)
 }
 
 fn call_len(at: Site, run: Run<'_>) -> Halt {
     let register = at.op().b + 1;
-    let len = at.register(register).value().and_then(Value::peek_len).and_then(|len| Raw::from_int(len as i64));
-    let Some(len) = len.filter(|_| is_remembered(at, LENGTH)) else { return call_builtin(at, run) };
+    let Some(len) = plain_length(at, at.b(KEEP).raw, at.register(register)) else { return call_builtin(at, run) };
     at.b(TAKE).spend();
     run.produce(at, len, [at.swap(register, Raw::EMPTY)])
 }
 
 fn call_isinstance(at: Site, run: Run<'_>) -> Halt {
     let (object, class) = (at.op().b + 1, at.op().b + 2);
-    let is_exact = at.register(object).value().is_some_and(|it| it.class().as_value().raw() == at.register(class).raw);
-    if !is_exact || !is_remembered(at, IS_INSTANCE) {
-        return call_builtin(at, run);
-    }
+    let operands = at.temporary(object).zip(at.temporary(class)).filter(|_| is_remembered(at, IS_INSTANCE));
+    let answer =
+        operands.and_then(
+            |(object, class)| {
+                if object.class().is(class) { Some(true) } else { object.is_plainly_instance(class) }
+            },
+        );
+    let Some(answer) = answer else { return call_builtin(at, run) };
     at.b(TAKE).spend();
-    run.produce(at, Raw::TRUE, [at.swap(object, Raw::EMPTY), at.swap(class, Raw::EMPTY)])
+    run.produce(at, Raw::from_bool(answer), [at.swap(object, Raw::EMPTY), at.swap(class, Raw::EMPTY)])
 }
 
 fn call_append(at: Site, run: Run<'_>) -> Halt {
@@ -110,38 +124,67 @@ pub fn call_type(at: Site, run: Run<'_>) -> Halt {
 
 #[inline(never)]
 pub fn call_builtin(at: Site, run: Run<'_>) -> Halt {
-    match at.b(KEEP).holding::<Builtin>().map(Builtin::is_callable) {
-        Some(true) => {
-            // SAFETY: that has just been checked.
-            let result =
-                call_natively(at, run.t, |called, args, t| unsafe { called.raw().payload::<Builtin>() }.call(args, t));
+    call_builtin_with::<MANY>(at, run)
+}
+
+/// `COUNT` includes the receiver.
+#[inline(always)]
+fn call_builtin_with<const COUNT: u8>(at: Site, run: Run<'_>) -> Halt {
+    let (first, count) = arguments(at);
+    match at.b(KEEP).holding::<Builtin>().filter(|builtin| builtin.is_callable()) {
+        Some(_) if COUNT != MANY && count != usize::from(COUNT) => call_builtin(at, run),
+        Some(builtin) => {
+            let result = call_natively::<COUNT>(at, (first, count), run.t, move |args, t| builtin.call(args, t));
             run.finish(at, result)
         }
-        Some(false) => run.miss(at),
+        None if at.b(KEEP).holding::<Builtin>().is_some() => run.miss(at),
         None => learn(at, run),
     }
 }
 
-/// Lends the callable, which is not empty, and the arguments, and drops them.
+/// Calls any class that is not a program's own.
 #[inline(never)]
-pub fn call_natively(
+pub fn call_native_class(at: Site, run: Run<'_>) -> Halt {
+    let Some(class) = at.temporary(at.op().b) else { return run.miss(at) };
+    let result = call_natively::<MANY>(at, arguments(at), run.t, move |args, t| class.call_with(args, t));
+    run.finish(at, result)
+}
+
+/// The class stands just before its arguments, which is how its `__new__` wants them.
+pub fn learn_constructor(at: Site, t: &Thread) -> Option<Form> {
+    let class = at.b(KEEP).exact::<Type>()?;
+    (!at.op().has(Op::METHOD) && class.is_constructed_natively(t)).then(|| remember(at, CONSTRUCTOR, construct))
+}
+
+fn construct(at: Site, run: Run<'_>) -> Halt {
+    let Some(class) = at.b(KEEP).exact::<Type>().filter(|_| is_remembered(at, CONSTRUCTOR)) else {
+        return learn(at, run);
+    };
+    let with_class = (at.op().b.into(), usize::from(at.op().c) + 1);
+    let result = call_natively::<MANY>(at, with_class, run.t, move |args, t| {
+        t.check_stack(" while calling a Python object").and_then(|()| class.construct_natively(args, t))
+    });
+    run.finish(at, result)
+}
+
+/// Lends `count` arguments from `first` on, and then drops them and the callable.
+#[inline(never)]
+fn call_natively<const COUNT: u8>(
     at: Site,
+    (first, count): (usize, usize),
     t: &mut Thread,
-    call: impl FnOnce(&Value, Args<'_>, &mut Thread) -> PyResult<Value>,
+    call: impl FnOnce(Args<'_>, &mut Thread) -> PyResult<Value>,
 ) -> PyResult<Value> {
-    let (first, count) = arguments(at);
+    let count = if COUNT == MANY { count } else { COUNT.into() };
     at.save();
-    if (first..first + count).any(|index| at.register(index).raw.is_empty()) {
+    if (0..count).any(|index| at.register(first + index).raw.is_empty()) {
         return Err(crate::general::malformed());
     }
     // SAFETY: they are temporaries, each of which owns a value, and only the frame's own instructions change those.
     unsafe {
-        let values = std::slice::from_raw_parts(at.place(first).cast(), count);
-        let result = call(&*at.place(at.op().b).cast(), Args::positional_only(values), t)?;
+        let result = call(Args::positional_only(std::slice::from_raw_parts(at.place(first).cast(), count)), t)?;
         at.b(TAKE).spend().release();
-        for index in first..first + count {
-            at.swap(index, Raw::EMPTY).release();
-        }
+        (0..count).for_each(|index| at.swap(first + index, Raw::EMPTY).release());
         Ok(result)
     }
 }

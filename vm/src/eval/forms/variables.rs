@@ -2,6 +2,7 @@
 
 use pyweft_objects::Cell;
 
+use super::natives;
 use super::prelude::*;
 
 pub fn nop(at: Site, run: Run<'_>) -> Halt {
@@ -66,7 +67,8 @@ fn learn_global<const NAMED: bool>(at: Site, t: &mut Thread) -> Option<()> {
         Some(place) => (place as u64, load_module_global::<NAMED>),
         None => {
             let place = place_in(function.builtins.exact::<Dict>()?)?;
-            (u64::from(globals.version_without(name, t)?) << 32 | place as u64, load_builtin::<NAMED>)
+            let form: Form = if at.op().c != 0 { load_and_measure } else { load_builtin::<NAMED> };
+            (u64::from(globals.version_without(name, t)?) << 32 | place as u64, form)
         }
     };
     at.op().set_data(data);
@@ -83,20 +85,30 @@ fn load_module_global<const NAMED: bool>(at: Site, run: Run<'_>) -> Halt {
     run.produce_copy(at, value, None)
 }
 
-/// `data` is the globals' version, and the name's place in the built-ins.
-fn load_builtin<const NAMED: bool>(at: Site, run: Run<'_>) -> Halt {
+/// The built-in, uncounted or empty. `data` is the globals' version, and the name's place in the built-ins.
+#[inline(always)]
+fn peek_builtin<const NAMED: bool>(at: Site) -> Raw {
     let (function, data) = (at.frame().function(), at.op().data());
     // A racing rewrite may leave a place with no version, and version zero must not match that.
-    if data >> 32 != 0
-        && u64::from(function.globals.keys_version()) == data >> 32
-        && is_global::<NAMED>(at)
-        && let Some(builtins) = function.builtins.exact::<Dict>()
-        && let value = builtins.peek_at(data as u32 as usize, at.fixed())
-        && !value.is_empty()
-    {
-        return run.produce_copy(at, value, None);
+    let is_unshadowed = data >> 32 != 0 && u64::from(function.globals.keys_version()) == data >> 32;
+    let builtins = function.builtins.exact::<Dict>().filter(|_| is_unshadowed && is_global::<NAMED>(at));
+    builtins.map_or(Raw::EMPTY, |builtins| builtins.peek_at(data as u32 as usize, at.fixed()))
+}
+
+fn load_builtin<const NAMED: bool>(at: Site, run: Run<'_>) -> Halt {
+    match peek_builtin::<NAMED>(at) {
+        Raw::EMPTY => load_global::<NAMED>(at, run),
+        value => run.produce_copy(at, value, None),
     }
-    load_global::<NAMED>(at, run)
+}
+
+/// Does all three instructions of `len(b)`. `c` is set where they follow.
+fn load_and_measure(at: Site, run: Run<'_>) -> Halt {
+    let call = at.next().next();
+    match natives::plain_length(call, peek_builtin::<false>(at), at.b(KEEP)) {
+        Some(len) => run.produce(call, len, []),
+        None => load_builtin::<false>(at, run),
+    }
 }
 
 pub fn store_global<const NAMED: bool>(at: Site, run: Run<'_>) -> Halt {
