@@ -108,6 +108,15 @@ fn expand(table: &Ident, module: Option<LitStr>, mut item: ItemImpl) -> syn::Res
             }
         });
         function.attrs.push(syn::parse_quote!(#[allow(clippy::too_many_arguments, clippy::wrong_self_convention)]));
+        // The wrapper is usually its only caller, but is compiled in another unit.
+        if !function.attrs.iter().any(|attribute| attribute.path().is_ident("inline")) {
+            let is_hot = name == "__next__";
+            function.attrs.push(if is_hot {
+                syn::parse_quote!(#[inline(always)])
+            } else {
+                syn::parse_quote!(#[inline])
+            });
+        }
         if kind == "Setter" {
             let attribute = name.strip_prefix("set_").unwrap_or(&name);
             let getter = members.iter_mut().find(|member| member.name == attribute);

@@ -266,12 +266,18 @@ impl Str {
         let is_growable = target.as_value().is_unique()
             && target.as_value().is_exactly::<Str>()
             && target.as_value().header().is_some_and(|header| header.has(marks::LARGE));
-        if !is_growable {
-            *target = Str::concatenate(&[target.as_bytes(), suffix.as_bytes()])?;
-            return Ok(());
-        }
         let (old_len, char_count) = (target.len, target.char_count() + suffix.char_count());
         let (start, len) = (size_of::<Header>() + size_of::<Str>(), old_len + suffix.len);
+        if !is_growable {
+            let parts = [target.as_bytes(), suffix.as_bytes()];
+            *target = match len {
+                0 | 1 => Str::concatenate(&parts)?,
+                _ => {
+                    with_bytes(None, len, parts, Str { hash: (-1).into(), wide: Wide::counted(char_count, len), len })?
+                }
+            };
+            return Ok(());
+        }
         // SAFETY: `target` is the only reference, so `suffix` is another object, and it is repointed after the move.
         unsafe {
             let block =

@@ -204,6 +204,12 @@ impl Type {
         found.filter(|found| is_plain && found.traits & flags::traits::PLAIN_NEW != 0).map_or(Raw::EMPTY, |it| it.value)
     }
 
+    /// Whether its `__init__` is known to be `object`'s.
+    #[inline(always)]
+    pub fn has_plain_init(&self) -> bool {
+        self.known_traits().is_some_and(|found| found & flags::traits::PLAIN_INIT != 0)
+    }
+
     #[inline]
     pub fn check_init_result(result: &Value) -> PyResult<()> {
         if result.is_none() {

@@ -17,9 +17,12 @@ fn position(index: i64, len: usize) -> usize {
     (if index < 0 { index + len as i64 } else { index }) as usize
 }
 
-#[cold]
-fn end_if_stopped(raised: Raised) -> PyResult<Option<Value>> {
-    if raised.is::<StopIteration>() { Ok(None) } else { Err(raised) }
+impl Raised {
+    /// The end of an iteration, if this is a `StopIteration`.
+    #[cold]
+    pub fn end_if_stopped(self) -> PyResult<Option<Value>> {
+        if self.is::<StopIteration>() { Ok(None) } else { Err(self) }
+    }
 }
 
 impl Value {
@@ -262,7 +265,7 @@ impl Value {
     /// `next(self)`, with `None` for the end. It does not poll.
     #[inline(always)]
     pub fn next_item(&self, t: &mut Thread) -> PyResult<Option<Value>> {
-        self.next_item_or_stop(t).or_else(end_if_stopped)
+        self.next_item_or_stop(t).or_else(Raised::end_if_stopped)
     }
 
     /// As `next_item`, but lets through the `StopIteration` of an iterator that really raises one.

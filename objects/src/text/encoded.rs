@@ -141,7 +141,12 @@ impl TextBuf {
 
     #[inline]
     pub fn push<'a>(&mut self, text: impl Into<Text<'a>>) {
+        /// Spares most texts the steps of growing from a few bytes.
+        const FIRST_CAPACITY: usize = 120;
         let bytes = text.into().0;
+        if self.bytes.capacity() == 0 {
+            self.bytes = Vec::with_capacity(FIRST_CAPACITY);
+        }
         self.is_exhausted = self.is_exhausted || memory::append(&mut self.bytes, bytes).is_err();
     }
 

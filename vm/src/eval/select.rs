@@ -204,6 +204,9 @@ impl Selector<'_> {
             Instr::Compare { op: op @ (CompareOp::Is | CompareOp::IsNot), to, left, right } => {
                 (self.binary(to.0, left, right)?.with_data((op == CompareOp::Is).into()), branches::is)
             }
+            Instr::Compare { op: op @ (CompareOp::In | CompareOp::NotIn), to, left, right } => {
+                (self.binary(to.0, left, right)?.with_data((op == CompareOp::In).into()), branches::is_in)
+            }
             Instr::Compare { op, to, left, right } => {
                 (self.binary(to.0, left, right)?.with_data(orders_of(op)?.into()), branches::compare)
             }

@@ -8,10 +8,12 @@ use pyweft_objects::class::{Attribute, Binding, Load, Store};
 use pyweft_objects::native::{Builtin, Kind};
 
 use super::calls;
+use super::containers::peek_item;
 use super::prelude::*;
 
 const VERSION_SHIFT: u32 = 9;
 const IS_MEMBER: u64 = 1 << 8;
+const NO_FIELD: u16 = u16::MAX;
 /// Marks `data` as a place in a dictionary, and keeps it from matching a version.
 const IN_DICT: u64 = 1 << (Type::VERSION_BITS + VERSION_SHIFT);
 
@@ -186,8 +188,8 @@ fn load_otherwise(at: Site, run: Run<'_>) -> Halt {
         return load_decorated(at, run, attribute.value);
     }
     let own = match attribute.load {
-        Load::Module => object.exact::<Module>().and_then(|module| peek_name(&module.dict, at.fixed())),
-        _ if attribute.yields_to_instance() => own_dict(object).and_then(|dict| peek_name(dict, at.fixed())),
+        Load::Module => object.exact::<Module>().and_then(|module| peek_item(&module.dict, at.fixed())),
+        _ if attribute.yields_to_instance() => own_dict(object).and_then(|dict| peek_item(dict, at.fixed())),
         _ => None,
     };
     match (own, attribute.load) {
@@ -241,12 +243,6 @@ fn load_decorated(at: Site, run: Run<'_>, descriptor: Raw) -> Halt {
         (_, Some(method)) => deliver(at, run, method.function.peek(), object),
         _ => run.miss(at),
     }
-}
-
-#[inline(never)]
-fn peek_name(dict: &Dict, name: Raw) -> Option<Raw> {
-    // SAFETY: it is an interned name.
-    dict.peek_plainly(&*unsafe { name.borrow() })
 }
 
 #[inline(never)]
@@ -356,7 +352,7 @@ fn store_in_dict(at: Site, run: Run<'_>) -> Halt {
 fn store(at: Site, run: Run<'_>) -> Halt {
     let object = at.b(ANY);
     let Some(attribute) = known(at, object, run.t).filter(|attribute| attribute.store != Store::Slow) else {
-        return store_by_protocol(at, run, None);
+        return store_by_protocol(at, run, NO_FIELD);
     };
     // SAFETY: the class has given the name a field.
     let fields = unsafe { Fields::of_plain(object.raw) };
@@ -378,27 +374,23 @@ fn set(
         let old = unsafe { fields.set_locally(field.into(), is_member, value) };
         return run.leave(at, at.next(), [old, object.spend()]);
     }
-    store_by_protocol(at, run, Some((field, is_member)))
+    store_by_protocol(at, run, u16::from(field) | if is_member { IS_MEMBER as u16 } else { 0 })
 }
 
-/// `field` is the slot that the object's class gives the name, if it gives one.
+/// `field` is the slot that the object's class gives the name, laid out as in `data`.
 #[inline(never)]
-fn store_by_protocol(at: Site, run: Run<'_>, field: Option<(u8, bool)>) -> Halt {
-    let result = at.operate(
-        |at| [at.b(ANY), at.c(ANY)],
-        run.t,
-        move |[object, value], t| {
-            let refused = match field {
-                // SAFETY: the class has given the name a field.
-                Some((field, is_member)) => {
-                    unsafe { Fields::of_plain(object.raw()) }.set(field.into(), is_member, value, t).err()
-                }
-                None => Some(value),
-            };
-            // SAFETY: it is an interned name.
-            refused
-                .map_or(Ok(()), |value| object.set_attr(unsafe { at.fixed().borrow() }.as_attribute_name()?, value, t))
-        },
-    );
+fn store_by_protocol(at: Site, run: Run<'_>, field: u16) -> Halt {
+    let name = at.fixed();
+    let assign = move |[object, value]: [Value; 2], t: &mut Thread| {
+        // SAFETY: the class has given the name a field.
+        let fields = (field != NO_FIELD).then(|| unsafe { Fields::of_plain(object.raw()) });
+        let refused = match fields {
+            Some(fields) => fields.set(usize::from(field as u8), u64::from(field) & IS_MEMBER != 0, value, t).err(),
+            None => Some(value),
+        };
+        // SAFETY: it is an interned name.
+        refused.map_or(Ok(()), |value| object.set_attr(unsafe { name.borrow() }.as_attribute_name()?, value, t))
+    };
+    let result = at.operate(|at| [at.b(ANY), at.c(ANY)], run.t, assign);
     run.conclude_or_miss(at, result)
 }

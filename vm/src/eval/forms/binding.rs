@@ -18,6 +18,11 @@ pub fn call_by_binding(at: Site, run: Run<'_>) -> Halt {
         let entry = Site::running(run.t);
         return run.go(entry);
     }
+    call_by_copying(at, run)
+}
+
+#[inline(never)]
+fn call_by_copying(at: Site, run: Run<'_>) -> Halt {
     match start_by_copying(at, run.t) {
         Ok(true) => run.enter(),
         Ok(false) => run.resume(at.next()),

@@ -29,14 +29,14 @@ fn jump_if<const WHEN: u8, const B: u8>(at: Site, run: Run<'_>) -> Halt {
 
 #[inline(never)]
 fn jump_if_by_protocol(at: Site, run: Run<'_>) -> Halt {
-    let truth = at.operate(|at| [at.b(ANY)], run.t, |[value], t| value.is_true(t));
+    let truth = at.operate(|at| [at.b(ANY)], run.t, |[value], t| value.is_true(t).map(Value::from));
     branch_on(at, run, truth)
 }
 
-/// Follows an answer that may have called back.
+/// Follows an answer that may have called back. As a value, it comes back in registers.
 #[inline(always)]
-fn branch_on(at: Site, run: Run<'_>, answer: Option<PyResult<bool>>) -> Halt {
-    match answer {
+fn branch_on(at: Site, run: Run<'_>, answer: Option<PyResult<Value>>) -> Halt {
+    match answer.map(|answer| answer.map(|truth| truth.into_raw() == Raw::TRUE)) {
         Some(Ok(answer)) => run.resume(if answer == (at.op().a != 0) { at.target() } else { at.next() }),
         Some(Err(raised)) => run.raise(raised),
         None => run.miss(at),
@@ -83,12 +83,22 @@ pub fn jump_if_in(at: Site, run: Run<'_>) -> Halt {
     let (item, container) = (at.b(ANY), at.c(ANY));
     match plainly_contains(container.raw, item.raw, run.t) {
         Some(is_in) => run.branch(at, is_in == (at.op().a != 0), [item.spend(), container.spend()]),
-        None => {
-            let is_in =
-                at.operate(|at| [at.b(ANY), at.c(ANY)], run.t, |[item, container], t| container.contains(&item, t));
-            branch_on(at, run, is_in)
-        }
+        None => jump_if_in_by_protocol(at, run),
     }
+}
+
+#[inline(never)]
+fn jump_if_in_by_protocol(at: Site, run: Run<'_>) -> Halt {
+    let search = |[item, container]: [Value; 2], t: &mut Thread| container.contains(&item, t).map(Value::from);
+    let is_in = at.operate(|at| [at.b(ANY), at.c(ANY)], run.t, search);
+    branch_on(at, run, is_in)
+}
+
+/// `a = (b in c) == data`
+pub fn is_in(at: Site, run: Run<'_>) -> Halt {
+    let (item, container) = (at.b(ANY), at.c(ANY));
+    let Some(is_in) = plainly_contains(container.raw, item.raw, run.t) else { return run.miss(at) };
+    run.produce(at, Raw::from_bool(u64::from(is_in) == at.op().data()), [item.spend(), container.spend()])
 }
 
 #[inline(never)]

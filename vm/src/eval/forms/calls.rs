@@ -188,6 +188,7 @@ pub fn learn(at: Site, run: Run<'_>) -> Halt {
         (_, Some(class)) if class.payload_class().is(Type::class()) => {
             op.can_change().then(|| natives::learn_constructor(at, run.t)).flatten().unwrap_or(call_class)
         }
+        (_, Some(_)) if callee.exact::<Function>().is_none() => natives::call_instance,
         _ => return run.miss(at),
     };
     op.specialize(learn, || form);
@@ -266,10 +267,15 @@ fn call_class(at: Site, run: Run<'_>) -> Halt {
     let called = at.b(KEEP);
     let Some(class) = called.holding::<Type>() else { return learn(at, run) };
     if !class.is_heap_class() {
-        return natives::call_native_class(at, run);
+        return natives::call_by_protocol(at, run);
     }
-    let Some((callee, defaults)) = admit_with_receiver(at, class.peek_plain_initializer(run.t), run.t) else {
-        return run.miss(at);
+    let initializer = class.peek_plain_initializer(run.t);
+    let Some((callee, defaults)) = admit_with_receiver(at, initializer, run.t) else {
+        if initializer.is_empty() || arguments(at).1 > 0 || !class.has_plain_init() {
+            return run.miss(at);
+        }
+        let instance = class.blank_instance().into_raw();
+        return run.produce(at, instance, [at.b(TAKE).spend()]);
     };
     let instance = class.blank_instance();
     let waiting = instance.clone().into_raw();

@@ -112,11 +112,18 @@ fn get_from_dict<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
 #[inline(never)]
 fn get_by_comparing(at: Site, run: Run<'_>, dict: &Dict) -> Halt {
     let (object, key) = (at.b(ANY), at.c(ANY));
-    match key.value().and_then(|key| dict.peek_plainly(key)) {
+    match peek_item(dict, key.raw) {
         // SAFETY: it has been read from a counted slot.
         Some(value) if unsafe { value.try_retain(run.t) } => run.produce(at, value, [object.spend(), key.spend()]),
         _ => get_by_protocol(at, run),
     }
+}
+
+/// [`Dict::peek_plainly`], for a key that is uncounted or empty.
+#[inline(never)]
+pub fn peek_item(dict: &Dict, key: Raw) -> Option<Raw> {
+    // SAFETY: it is an input, and this neither drops nor calls back.
+    (!key.is_empty()).then(|| dict.peek_plainly(&*unsafe { key.borrow() }))?
 }
 
 /// `a[b] = c`

@@ -97,7 +97,7 @@ fn step_any(at: Site, run: Run<'_>) -> Halt {
     }
     let Some(iterator) = at.temporary(at.op().b) else { return run.miss(at) };
     at.save();
-    match iterator.next_item(run.t) {
+    match next_item_or_stop(iterator, run.t).or_else(Raised::end_if_stopped) {
         Ok(Some(item)) => {
             // SAFETY: the register owned it.
             unsafe { at.swap(at.op().a, item.into_raw()).release() };
@@ -106,6 +106,11 @@ fn step_any(at: Site, run: Run<'_>) -> Halt {
         Ok(None) => end(at, run),
         Err(raised) => run.raise(raised),
     }
+}
+
+#[inline(never)]
+fn next_item_or_stop(iterator: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
+    iterator.next_item_or_stop(t)
 }
 
 #[inline(always)]

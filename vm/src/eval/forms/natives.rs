@@ -1,9 +1,12 @@
 //! Calls of native functions and classes. The registers are as for any [call](super::calls).
 
+use pyweft_objects::BoundMethod;
 use pyweft_objects::native::{Builtin, Owner};
 
 use super::calls::{MANY, arguments, learn};
+use super::containers::peek_item;
 use super::prelude::*;
+use crate::Function;
 
 /// The commonest built-ins have forms of their own. They are immortal, and `data` is the one that was seen.
 pub fn learn_builtin(at: Site) -> Form {
@@ -90,7 +93,7 @@ fn call_append(at: Site, run: Run<'_>) -> Halt {
 
 fn call_get(at: Site, run: Run<'_>) -> Halt {
     let (dict, key, has_default) = (at.op().b + 1, at.op().b + 2, at.op().c == 2);
-    let found = at.register(dict).exact::<Dict>().and_then(|dict| dict.peek_plainly(at.register(key).value()?));
+    let found = at.register(dict).exact::<Dict>().and_then(|dict| peek_item(dict, at.register(key).raw));
     let default = if has_default { at.register(key + 1).raw } else { Raw::NONE };
     let found = found.filter(|_| is_remembered(at, GET)).map(|found| if found.is_empty() { default } else { found });
     // Dropping a default that nothing else refers to could run a finaliser.
@@ -142,11 +145,23 @@ fn call_builtin_with<const COUNT: u8>(at: Site, run: Run<'_>) -> Halt {
     }
 }
 
-/// Calls any class that is not a program's own.
+/// For an object whose class has `__call__`.
+pub fn call_instance(at: Site, run: Run<'_>) -> Halt {
+    let called = at.b(KEEP);
+    match called.exact::<Function>().is_some()
+        || called.exact::<BoundMethod>().is_some()
+        || called.holding::<Type>().is_some()
+    {
+        true => learn(at, run),
+        false => call_by_protocol(at, run),
+    }
+}
+
+/// Calls anything, but runs Python code on the native stack.
 #[inline(never)]
-pub fn call_native_class(at: Site, run: Run<'_>) -> Halt {
-    let Some(class) = at.temporary(at.op().b) else { return run.miss(at) };
-    let result = call_natively::<MANY>(at, arguments(at), run.t, move |args, t| class.call_with(args, t));
+pub fn call_by_protocol(at: Site, run: Run<'_>) -> Halt {
+    let Some(called) = at.temporary(at.op().b) else { return run.miss(at) };
+    let result = call_natively::<MANY>(at, arguments(at), run.t, move |args, t| called.call_with(args, t));
     run.finish(at, result)
 }
 
