@@ -32,6 +32,7 @@
 //! The limits guard against mistakes. They are not a security boundary against hostile code.
 //! `docs/embedding.md` is the guide, and `docs/interrupts.md` says what an interrupt does and does not promise.
 
+#![forbid(unsafe_code)]
 #![deny(missing_docs)]
 #![warn(missing_debug_implementations)]
 

@@ -1,5 +1,7 @@
 //! The `pyweft` command.
 
+#![forbid(unsafe_code)]
+
 mod cli;
 
 fn main() -> std::process::ExitCode {

@@ -4,6 +4,8 @@
 //! access, and asks it who goes next. The run follows a [`Plan`] and leaves a [`Trace`], from which the search makes
 //! more plans. Start reading at [`explore`].
 
+#![forbid(unsafe_code)]
+
 mod explore;
 mod minimize;
 mod priorities;

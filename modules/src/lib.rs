@@ -1,5 +1,7 @@
 //! The native modules. Internal to pyweft: nothing here is stable.
 
+#![forbid(unsafe_code)]
+
 mod abc;
 mod array;
 pub mod atexit;

@@ -4,13 +4,18 @@
 
 extern crate self as pyweft_objects;
 
+#[forbid(unsafe_code)]
 pub mod builtins;
 mod cells;
 pub mod class;
+#[forbid(unsafe_code)]
 pub mod exceptions;
 mod heap;
+#[forbid(unsafe_code)]
 pub mod native;
+#[forbid(unsafe_code)]
 pub mod protocol;
+#[forbid(unsafe_code)]
 pub mod text;
 pub mod thread;
 

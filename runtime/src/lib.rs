@@ -9,6 +9,8 @@
 //!
 //! The crate knows nothing of Python objects. It is generic over [`Payloads`], so loom can check it alone.
 
+#![forbid(unsafe_code)]
+
 mod attachment;
 mod counting;
 mod descriptor;
@@ -16,7 +18,6 @@ mod inbox;
 mod interpreter;
 mod interrupt;
 mod lock;
-mod os;
 mod payloads;
 mod queue;
 mod reclaim;
@@ -34,6 +35,7 @@ pub use inbox::{Delivery, Mask, Ticket, Undelivered};
 pub use interpreter::{InterpreterState, Registration, ShutDown};
 pub use lock::Lock;
 pub use payloads::{Counted, Payloads};
+use pyweft_system::threads as os;
 pub use queue::WaitQueue;
 pub use requests::Requests;
 pub use safepoint::Stopped;

@@ -65,7 +65,7 @@ fn run_interpreter(program: &Program, settings: Settings) -> ExitCode {
             }
         };
         match (lifecycle::finish(t), ending) {
-            (_, Ending::Interrupted) => signal::die_of_interrupt(),
+            (_, Ending::Interrupted) => pyweft_system::signal::die_of_interrupt(),
             (false, _) => OUTPUT_LOST,
             (true, Ending::Code(code)) => code,
         }

@@ -9,6 +9,8 @@
 //!
 //! Until the first thread starts there is nothing to choose, so the program runs at full speed and unrecorded.
 
+#![forbid(unsafe_code)]
+
 mod actor;
 mod code;
 mod locations;

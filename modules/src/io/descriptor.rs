@@ -4,10 +4,11 @@ use std::io::{IoSlice, Result};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI32};
 
+use pyweft_system::posix as system;
 use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
 use rustix::io::{ReadWriteFlags, pwritev2};
 
-use crate::posix::{Descriptor, system};
+use crate::posix::Descriptor;
 
 impl Descriptor {
     pub fn is_blocking(self) -> Result<bool> {

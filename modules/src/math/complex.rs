@@ -4,8 +4,8 @@ use std::f64::consts::LN_10;
 
 use pyweft_objects::builtins::Complex;
 use pyweft_objects::prelude::*;
+use pyweft_system::math::{self as system, Pair};
 
-use super::system::{self, Pair};
 use super::{add_constants, check_tolerances, domain_error, is_within, range_error};
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {

@@ -5,7 +5,6 @@ pub(crate) mod exact;
 mod integers;
 mod real;
 mod sums;
-mod system;
 
 use std::f64::consts::{E, PI, TAU};
 

@@ -2,8 +2,9 @@
 
 use pyweft_objects::builtins::{float_repr, float_to_int, huge, int_to_float};
 use pyweft_objects::prelude::*;
+use pyweft_system::math as system;
 
-use super::{check_tolerances, domain_error, is_within, range_error, system};
+use super::{check_tolerances, domain_error, is_within, range_error};
 
 const POSITIVE: &str = "a positive input";
 const FINITE: &str = "a finite input";

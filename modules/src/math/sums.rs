@@ -2,10 +2,10 @@
 
 use pyweft_objects::builtins::int_to_float;
 use pyweft_objects::prelude::*;
+use pyweft_system::math as system;
 use smallvec::SmallVec;
 
 use super::exact::{two_product, two_sum};
-use super::system;
 
 /// An exact sum of finite floats, as floats that do not overlap, smallest first (Shewchuk's expansions).
 #[derive(Default)]

@@ -83,6 +83,12 @@ pub(super) fn name_like(like: &Value, name: &[u8], t: &mut Thread) -> PyResult<V
 #[derive(Clone, Copy, Trace)]
 pub struct Descriptor(pub i32);
 
+impl std::os::fd::AsFd for Descriptor {
+    fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
+        pyweft_system::posix::borrow(self.0)
+    }
+}
+
 impl Descriptor {
     /// What `dir_fd=None` means.
     pub const WORKING_DIRECTORY: Descriptor = Descriptor(libc::AT_FDCWD);

@@ -5,6 +5,7 @@ use std::os::fd::{IntoRawFd, OwnedFd};
 use pyweft_objects::prelude::*;
 use pyweft_objects::struct_sequence;
 use pyweft_objects::text::fs_decode;
+use pyweft_system::posix::{self as system, check};
 use rustix::fs::{self, Mode, OFlags};
 use rustix::io::{self, Errno, FdFlags};
 use rustix::pipe::{self, PipeFlags};
@@ -12,7 +13,6 @@ use rustix::pty::{self, OpenptFlags};
 use rustix::termios;
 
 use super::arguments::{InPlaceOfPath, start};
-use super::system::{self, check};
 use super::{Descriptor, FsPath, HasDescriptor, file_call, process_call};
 
 struct_sequence! {

@@ -1,9 +1,9 @@
 //! Who this process is: its number, user, groups, session and priority.
 
 use pyweft_objects::prelude::*;
+use pyweft_system::posix::{self as system, check, check_errno};
 use rustix::process::{self, Pid};
 
-use super::system::{self, check, check_errno};
 use super::{FsPath, process_call};
 
 /// A parameter that takes the number of a user or a group, or -1 for none.

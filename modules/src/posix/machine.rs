@@ -3,11 +3,11 @@
 use pyweft_objects::prelude::*;
 use pyweft_objects::struct_sequence;
 use pyweft_objects::text::fs_decode;
+use pyweft_system::posix::{self as system, LoadCount, check, check_errno};
 use rustix::fs::{self, Mode, OFlags};
 use rustix::rand::{GetRandomFlags, getrandom};
 
 use super::arguments::{PathOrDescriptor, Place};
-use super::system::{self, LoadCount, check, check_errno};
 use super::{HasDescriptor, file_call, system_call};
 use crate::constants::libc_constants;
 

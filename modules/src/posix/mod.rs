@@ -23,7 +23,6 @@ mod processes;
 mod scheduling;
 mod special;
 mod status;
-pub(crate) mod system;
 mod transfer;
 
 pub use arguments::{Descriptor, FsPath, HasDescriptor, c_string, fspath};

@@ -7,9 +7,9 @@ use std::os::unix::ffi::OsStrExt;
 use pyweft_objects::prelude::*;
 use pyweft_objects::struct_sequence;
 use pyweft_objects::thread::Capability;
+use pyweft_system::posix::{self as system, check};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
-use super::system::{self, check};
 use super::{Environment, FsPath, c_string, process_call, system_call};
 
 struct_sequence! {

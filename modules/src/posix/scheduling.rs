@@ -2,9 +2,9 @@
 
 use pyweft_objects::builtins::Set;
 use pyweft_objects::prelude::*;
+use pyweft_system::posix::{self as system, check};
 use rustix::thread::{self, CpuSet, Pid};
 
-use super::system::{self, check};
 use super::{process_call, system_call};
 
 /// The settings of a scheduling policy, which are only a priority.

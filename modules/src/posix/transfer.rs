@@ -3,10 +3,11 @@
 use pyweft_objects::builtins::{BytesLike, WritableBuffer};
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::Capability;
+use pyweft_system::posix as system;
 use rustix::fs::{self, FileType, OFlags};
 use rustix::io::{self, Errno};
 
-use super::{Descriptor, file_call, system};
+use super::{Descriptor, file_call};
 
 /// So much is read or written between polls.
 const STEP: usize = 4 << 20;
@@ -58,7 +59,7 @@ pub fn write_some(file: Descriptor, bytes: &[u8], t: &mut Thread) -> PyResult<us
         }
         let step = file_call(&[], t, || match kind {
             FileType::Socket => {
-                system::send_now(file, rest).or_else(|error| (error == Errno::AGAIN).then_some(0).ok_or(error))
+                system::send_now(file.0, rest).or_else(|error| (error == Errno::AGAIN).then_some(0).ok_or(error))
             }
             FileType::Fifo => io::write(file, &rest[..rest.len().min(libc::PIPE_BUF)]),
             _ => io::write(file, &rest[..rest.len().min(STEP)]),

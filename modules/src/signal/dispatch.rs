@@ -10,8 +10,7 @@ use std::sync::{Arc, OnceLock};
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::Python;
 use pyweft_runtime::{Requests, ThreadState};
-
-use super::os::{self, Disposition, SIGNAL_COUNT};
+use pyweft_system::signal::{self as os, Disposition, SIGNAL_COUNT};
 
 /// What a signal handler may touch.
 pub(super) struct Arrivals {
@@ -52,7 +51,7 @@ impl Arrivals {
 static RECEIVER: OnceLock<(Arc<Arrivals>, Arc<ThreadState<Python>>)> = OnceLock::new();
 
 /// Runs in the system's handler.
-pub(super) fn note_arrival(signal: i32) {
+fn note_arrival(signal: i32) {
     if let Some((arrivals, main_thread)) = RECEIVER.get() {
         arrivals.note(signal, main_thread);
     }
@@ -105,6 +104,7 @@ impl Signal {
             _ if handler.is_callable(t) => Disposition::Catch,
             _ => return Err(type_error("signal handler must be signal.SIG_IGN, signal.SIG_DFL, or a callable object")),
         };
+        os::send_caught_to(note_arrival);
         os::set_disposition(self.0, disposition).map_err(|error| exceptions::os_error(error, &[], t))?;
         t.state::<Signals>().handlers[self.0 as usize].set(handler, t);
         Ok(())

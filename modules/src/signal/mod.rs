@@ -1,7 +1,6 @@
 //! The `_signal` module.
 
 mod dispatch;
-mod os;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -10,12 +9,11 @@ use pyweft_objects::builtins::Set;
 use pyweft_objects::prelude::*;
 use pyweft_objects::struct_sequence;
 use pyweft_objects::thread::Capability;
+use pyweft_system::signal::{self as os, SIGNAL_COUNT, SignalSet};
 
 pub use self::dispatch::install_defaults;
 use self::dispatch::{Signal, Signals};
 pub(crate) use self::dispatch::{install, simulate};
-pub use self::os::die_of_interrupt;
-use self::os::{SIGNAL_COUNT, SignalSet};
 use crate::threads::Seconds;
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
@@ -59,7 +57,10 @@ fn default_int_handler() -> Value {
     DefaultHandler::functions()[0].to_value()
 }
 
-impl FromArg<'_> for SignalSet {
+/// A parameter that takes signals' numbers.
+struct SignalNumbers(SignalSet);
+
+impl FromArg<'_> for SignalNumbers {
     fn from_arg(value: &Value, _: Site, t: &mut Thread) -> PyResult<Self> {
         let numbers = value.to_vec(t)?;
         let in_range = |number: &Value| {
@@ -69,7 +70,7 @@ impl FromArg<'_> for SignalSet {
                 .filter(|number| (1..SIGNAL_COUNT).contains(number))
                 .ok_or_else(|| value_error(format!("signal number {number} out of range [1; {}]", SIGNAL_COUNT - 1)))
         };
-        Ok(SignalSet::of(numbers.iter().map(in_range).collect::<PyResult<Vec<_>>>()?))
+        Ok(SignalNumbers(SignalSet::of(numbers.iter().map(in_range).collect::<PyResult<Vec<_>>>()?)))
     }
 }
 
@@ -205,9 +206,9 @@ impl Functions {
     }
 
     /// Change which signals the calling thread blocks, and give those that it blocked before.
-    fn pthread_sigmask(how: i32, mask: SignalSet, t: &mut Thread) -> PyResult<Ref<Set>> {
+    fn pthread_sigmask(how: i32, mask: SignalNumbers, t: &mut Thread) -> PyResult<Ref<Set>> {
         t.gate(Capability::Processes)?;
-        let previous = checked(mask.apply_to_mask(how), t)?;
+        let previous = checked(mask.0.apply_to_mask(how), t)?;
         t.check_signals()?;
         to_set(&previous, t)
     }
@@ -223,18 +224,18 @@ impl Functions {
     }
 
     /// Wait for one of these blocked signals, and give its number.
-    fn sigwait(sigset: SignalSet, t: &mut Thread) -> PyResult<Option<i64>> {
-        Ok(wait_for(&sigset, None, t)?.map(|[number, ..]| number))
+    fn sigwait(sigset: SignalNumbers, t: &mut Thread) -> PyResult<Option<i64>> {
+        Ok(wait_for(&sigset.0, None, t)?.map(|[number, ..]| number))
     }
 
     /// Wait for one of these blocked signals, and describe it.
-    fn sigwaitinfo(sigset: SignalSet, t: &mut Thread) -> PyResult<Option<Ref<Tuple>>> {
-        to_info(wait_for(&sigset, None, t)?)
+    fn sigwaitinfo(sigset: SignalNumbers, t: &mut Thread) -> PyResult<Option<Ref<Tuple>>> {
+        to_info(wait_for(&sigset.0, None, t)?)
     }
 
     /// As `sigwaitinfo`, but gives `None` after `timeout` seconds.
-    fn sigtimedwait(sigset: SignalSet, timeout: Seconds, t: &mut Thread) -> PyResult<Option<Ref<Tuple>>> {
+    fn sigtimedwait(sigset: SignalNumbers, timeout: Seconds, t: &mut Thread) -> PyResult<Option<Ref<Tuple>>> {
         let timeout = timeout.duration().ok_or_else(|| value_error("timeout must be non-negative"))?;
-        to_info(wait_for(&sigset, Some(timeout), t)?)
+        to_info(wait_for(&sigset.0, Some(timeout), t)?)
     }
 }

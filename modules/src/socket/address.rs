@@ -9,8 +9,7 @@ use pyweft_objects::exceptions::{OSError, os_error};
 use pyweft_objects::prelude::*;
 use pyweft_objects::text::{encode, fs_decode, fs_encode};
 use pyweft_objects::thread::Capability;
-
-use super::os::{self, Address, Found, Kind, Unresolved};
+use pyweft_system::socket::{self as os, Address, Found, Kind, Unresolved};
 
 /// The room for a path in a `sockaddr_un`.
 const LONGEST_PATH: usize = 108;

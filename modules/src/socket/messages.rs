@@ -3,9 +3,10 @@
 use pyweft_objects::builtins::{BytesLike, WritableBuffer};
 use pyweft_objects::prelude::*;
 use pyweft_objects::text::extend;
+use pyweft_system::socket as os;
 
+use super::address;
 use super::object::{Direction, LARGEST_RECEIPT, Socket};
-use super::{address, os};
 
 /// Each item of ancillary data starts with its length as a word, then its level and its type.
 const HEADER: usize = size_of::<libc::cmsghdr>();

@@ -3,7 +3,6 @@
 mod address;
 mod messages;
 mod object;
-mod os;
 
 use std::ffi::CString;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
@@ -17,6 +16,7 @@ use pyweft_objects::exceptions::{OSError, TimeoutError};
 use pyweft_objects::prelude::*;
 use pyweft_objects::text::fs_decode;
 use pyweft_objects::thread::Capability;
+use pyweft_system::socket as os;
 
 use crate::constants::{add_constants, libc_constants};
 use crate::posix::{Descriptor, system_call};

@@ -10,9 +10,9 @@ use pyweft_objects::builtins::{BytesLike, WritableBuffer};
 use pyweft_objects::exceptions::{TimeoutError, os_error, warnings};
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::{Capability, deadline_after};
+use pyweft_system::socket::{self as os, Address, Kind};
 
 use super::address;
-use super::os::{self, Address, Kind};
 use crate::io::descriptor::Held;
 use crate::posix::Descriptor;
 use crate::sys;

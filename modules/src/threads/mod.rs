@@ -15,7 +15,6 @@ use pyweft_objects::prelude::*;
 use pyweft_objects::thread::{Notice, deadline_after};
 
 pub use self::dump::install_dump_on_quit;
-pub(crate) use self::name::library_version;
 pub(crate) use self::seconds::Seconds;
 pub(crate) use self::start::describe;
 pub use self::start::{DEFAULT_STACK_SIZE, launch, os_thread};

@@ -6,10 +6,11 @@ use libc::tm;
 use pyweft_objects::prelude::*;
 use pyweft_objects::struct_sequence;
 use pyweft_objects::text::{fs_decode, fs_encode};
+use pyweft_system::time as system;
 use tz::UtcDateTime;
 
 use super::zone::{self, Zone};
-use super::{Clocks, split_timestamp, system};
+use super::{Clocks, split_timestamp};
 
 struct_sequence! {
     /// A date and a time of day. Months and days count from 1, and weekdays from 0 for Monday.

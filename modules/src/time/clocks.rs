@@ -4,9 +4,10 @@ use libc::{CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME_ID, CLOCK_REALTIME, CLOCK_THRE
 use pyweft_objects::builtins::SimpleNamespace;
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::Capability;
+use pyweft_system::posix::check;
+use pyweft_system::time as system;
 
-use super::{split_timestamp, system};
-use crate::posix::system::check;
+use super::split_timestamp;
 
 const BILLION: i64 = 1_000_000_000;
 

@@ -2,7 +2,6 @@
 
 mod calendar;
 mod clocks;
-mod system;
 mod zone;
 
 pub use clocks::Clocks;

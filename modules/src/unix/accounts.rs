@@ -3,8 +3,8 @@
 use pyweft_objects::prelude::*;
 use pyweft_objects::struct_sequence;
 use pyweft_objects::text::fs_decode;
+use pyweft_system::unix::{self as system, Account, Key};
 
-use super::system::{self, Account, Key};
 use crate::posix::{Id, c_string, file_call};
 
 struct_sequence! {

@@ -3,10 +3,10 @@
 use libc::{LOCK_EX, LOCK_NB, LOCK_SH, LOCK_UN};
 use pyweft_objects::builtins::{BytesLike, WritableBuffer};
 use pyweft_objects::prelude::*;
+use pyweft_system::posix::{check, flock};
+use pyweft_system::unix::{Request, set_record_lock};
 
-use super::system::{Request, set_record_lock};
 use crate::constants::{add_constants, libc_constants};
-use crate::posix::system::{check, flock};
 use crate::posix::{HasDescriptor, file_call, wait_for_lock};
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {

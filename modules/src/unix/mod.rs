@@ -3,6 +3,4 @@
 pub mod accounts;
 pub mod fcntl;
 pub mod resource;
-mod spawn;
 pub mod subprocess;
-mod system;

@@ -2,11 +2,11 @@
 
 use pyweft_objects::prelude::*;
 use pyweft_objects::struct_sequence;
+use pyweft_system::posix::{check, sysconf, usage_of};
+use pyweft_system::unix::prlimit;
 use rustix::io::Errno;
 
-use super::system::prlimit;
 use crate::constants::{add_constants, libc_constants};
-use crate::posix::system::{check, usage_of};
 use crate::posix::{process_call, seconds, system_call};
 
 struct_sequence! {
@@ -103,6 +103,6 @@ impl Usage {
 
     /// How many bytes a page of memory has.
     fn getpagesize(t: &mut Thread) -> PyResult<i64> {
-        system_call(&[], t, || check(crate::posix::system::sysconf(libc::_SC_PAGESIZE)))
+        system_call(&[], t, || check(sysconf(libc::_SC_PAGESIZE)))
     }
 }

@@ -3,8 +3,8 @@
 use std::ffi::CString;
 
 use pyweft_objects::prelude::*;
+use pyweft_system::spawn::Plan;
 
-use super::spawn::Plan;
 use crate::posix::{Environment, Id, c_string, process_call};
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {

@@ -219,7 +219,7 @@ impl Dict {
     /// The value under this very key, uncounted or empty, if finding it takes no call.
     #[inline(always)]
     pub fn peek_identical(&self, key: &Value) -> Option<Raw> {
-        let known = key.exact::<Str>().map(|text| text.hash.load(Relaxed)).or(key.as_small_int())?;
+        let known = key.exact::<Str>().map(|text| text.summary.known_hash()).or(key.as_small_int())?;
         let stamp = self.stamp();
         let (_, entry) = self.table().candidates(known).find(|(_, entry)| entry.key() == key.raw())?;
         let value = entry.value();

@@ -1,8 +1,10 @@
 //! Classes: what they hold, how attributes are found in them, and how they change.
 
 mod cache;
+#[forbid(unsafe_code)]
 pub mod flags;
 mod registry;
+#[forbid(unsafe_code)]
 mod shortcuts;
 
 use std::ptr;

@@ -4,11 +4,11 @@
 //! No function gives one out by value, and `len` is each one's last word.
 
 use std::ptr::{self, NonNull};
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicI64;
 
 use super::object::{self, Header, Static, allocate_with_items, marks};
 use super::pages;
+use super::summary::Summary;
 use crate::prelude::*;
 use crate::thread::steps::{BYTES_PER_STEP, between_steps};
 use crate::{Raw, Tracer};
@@ -107,22 +107,13 @@ impl Bytes {
     }
 }
 
-/// What a string that is not ASCII needs for indexing.
-pub(crate) struct Wide {
-    pub char_count: usize,
-    /// The byte offset of every so many characters.
-    pub offsets: OnceLock<Box<[usize]>>,
-}
-
-impl Wide {
-    fn counted(char_count: usize, len: usize) -> Option<Box<Wide>> {
-        (char_count != len).then(|| Box::new(Wide { char_count, offsets: OnceLock::new() }))
-    }
-
-    fn of(parts: &[&[u8]]) -> Option<Box<Wide>> {
-        let count = || parts.iter().map(|part| Text::from_encoded(part).char_count()).sum();
-        (!parts.iter().all(|part| part.is_ascii()))
-            .then(|| Box::new(Wide { char_count: count(), offsets: OnceLock::new() }))
+impl Summary {
+    #[inline]
+    fn of(parts: &[&[u8]]) -> Summary {
+        if parts.iter().all(|part| part.is_ascii()) {
+            return Summary::ascii();
+        }
+        Summary::counted(parts.iter().map(|part| Text::from_encoded(part).char_count()).sum(), total_len(parts))
     }
 }
 
@@ -132,10 +123,8 @@ impl Wide {
 #[derive(Trace)]
 #[class(name = "str", tail = u8, subclassable, match_self, methods = [methods, common_methods, comparisons])]
 pub struct Str {
-    /// -1 until it is asked for.
-    pub(crate) hash: AtomicI64,
     #[trace(skip)]
-    pub(crate) wide: Option<Box<Wide>>,
+    pub(crate) summary: Summary,
     len: usize,
 }
 
@@ -144,8 +133,7 @@ struct ShortStr(Str, u8);
 
 /// Each ASCII character, then the empty string.
 static SHORT_STRINGS: [Static<ShortStr>; 129] = {
-    let mut table =
-        [const { Static::new(Str::CLASS, ShortStr(Str { hash: AtomicI64::new(-1), wide: None, len: 0 }, 0)) }; 129];
+    let mut table = [const { Static::new(Str::CLASS, ShortStr(Str { summary: Summary::ascii(), len: 0 }, 0)) }; 129];
     let mut index = 0;
     while index < 128 {
         table[index].payload.0.len = 1;
@@ -186,7 +174,7 @@ impl Str {
                 .iter()
                 .find_map(|part| part.first())
                 .map_or_else(Str::empty, |byte| Str::from_ascii_char(*byte))),
-            len => with_bytes(None, len, parts.iter().copied(), Str { hash: (-1).into(), wide: Wide::of(parts), len }),
+            len => with_bytes(None, len, parts.iter().copied(), Str { summary: Summary::of(parts), len }),
         }
     }
 
@@ -204,7 +192,7 @@ impl Str {
         }
         let texts = items.iter().filter_map(Value::downcast::<Str>);
         let parts = texts.flat_map(|text| [self.as_bytes(), text.as_bytes()]).skip(1).filter(|part| !part.is_empty());
-        with_bytes(None, len, parts, Str { hash: (-1).into(), wide: Wide::counted(char_count, len), len }).map(Some)
+        with_bytes(None, len, parts, Str { summary: Summary::counted(char_count, len), len }).map(Some)
     }
 
     /// For bytes known to be ASCII, such as part of an ASCII string.
@@ -213,7 +201,7 @@ impl Str {
         match bytes {
             [] => Ok(Str::empty()),
             [byte] => Ok(Str::from_ascii_char(*byte)),
-            _ => with_bytes(None, bytes.len(), [bytes], Str { hash: (-1).into(), wide: None, len: bytes.len() }),
+            _ => with_bytes(None, bytes.len(), [bytes], Str { summary: Summary::ascii(), len: bytes.len() }),
         }
     }
 
@@ -228,13 +216,13 @@ impl Str {
         unsafe {
             let start = header.add(1).cast::<Str>().add(1).cast::<u8>();
             bytes.iter().enumerate().for_each(|(index, byte)| start.add(index).write(change(byte)));
-            Ok(Ref::finish(header, Str { hash: (-1).into(), wide: None, len: bytes.len() }))
+            Ok(Ref::finish(header, Str { summary: Summary::ascii(), len: bytes.len() }))
         }
     }
 
     pub fn with_class(class: &Type, text: Text<'_>) -> PyResult<Ref<Str>> {
         let (parts, len) = ([text.as_bytes()], text.as_bytes().len());
-        with_bytes(Some(class), len, parts, Str { hash: (-1).into(), wide: Wide::of(&parts), len })
+        with_bytes(Some(class), len, parts, Str { summary: Summary::of(&parts), len })
     }
 
     /// An immortal copy, which belongs to no interpreter.
@@ -244,7 +232,7 @@ impl Str {
         }
         let size = size_of::<Header>() + size_of::<Str>();
         let words = Vec::leak(vec![0_u128; (size + bytes.len()).div_ceil(16)]).as_mut_ptr();
-        let payload = Str { hash: (-1).into(), wide: Wide::of(&[bytes]), len: bytes.len() };
+        let payload = Str { summary: Summary::of(&[bytes]), len: bytes.len() };
         // SAFETY: the leaked memory is aligned, and has room for the object and its bytes.
         unsafe {
             words.cast::<Static<Str>>().write(Static::new(Str::CLASS, payload));
@@ -272,9 +260,7 @@ impl Str {
             let parts = [target.as_bytes(), suffix.as_bytes()];
             *target = match len {
                 0 | 1 => Str::concatenate(&parts)?,
-                _ => {
-                    with_bytes(None, len, parts, Str { hash: (-1).into(), wide: Wide::counted(char_count, len), len })?
-                }
+                _ => with_bytes(None, len, parts, Str { summary: Summary::counted(char_count, len), len })?,
             };
             return Ok(());
         }
@@ -283,8 +269,8 @@ impl Str {
             let block =
                 pages::grow_large(NonNull::new_unchecked(header.cast()), start + len).ok_or_else(memory_error)?;
             block.add(start + old_len).as_ptr().copy_from_nonoverlapping(suffix.as_bytes().as_ptr(), suffix.len);
-            let wide = Wide::counted(char_count, len);
-            *block.cast::<Header>().add(1).cast::<Str>().as_mut() = Str { hash: (-1).into(), wide, len };
+            let summary = Summary::counted(char_count, len);
+            *block.cast::<Header>().add(1).cast::<Str>().as_mut() = Str { summary, len };
             ptr::write(target, Ref::from_static(block.cast().as_ptr()));
         }
         Ok(())

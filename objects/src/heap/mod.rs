@@ -10,14 +10,17 @@
 
 pub mod collector;
 mod handle;
+#[forbid(unsafe_code)]
 pub(crate) mod identity;
 pub(crate) mod inline;
+#[forbid(unsafe_code)]
 pub mod memory;
 pub(crate) mod object;
 pub(crate) mod pages;
 mod poison;
 mod reference;
 pub(crate) mod release;
+pub(crate) mod summary;
 pub(crate) mod trace;
 mod value;
 pub(crate) mod weak;

@@ -3,12 +3,12 @@
 use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::quality::{FixedState, RandomState};
 
 use super::encoded::starts_char;
+use crate::heap::summary::Summary;
 use crate::prelude::*;
 
 /// A string that is not ASCII records the byte offset of every so many characters.
@@ -26,34 +26,23 @@ pub fn hash_bytes(bytes: &[u8]) -> i64 {
     let seed = *HASH_SEED.get_or_init(|| RandomState::default().hash_one(std::time::SystemTime::now()));
     let mut hasher = FixedState::with_seed(seed).build_hasher();
     hasher.write(bytes);
-    match hasher.finish() as i64 {
-        _ if bytes.is_empty() => 0,
-        -1 => -2,
-        hash => hash,
-    }
-}
-
-#[inline(always)]
-fn cached_hash(cache: &AtomicI64, bytes: &[u8]) -> i64 {
-    let mut hash = cache.load(Relaxed);
-    if hash == -1 {
-        hash = hash_bytes(bytes);
-        cache.store(hash, Relaxed);
-    }
-    hash
+    if bytes.is_empty() { 0 } else { Summary::fit(hasher.finish() as i64) }
 }
 
 impl Bytes {
     #[inline]
     pub fn hash(&self) -> i64 {
-        cached_hash(&self.hash, self.as_bytes())
+        if self.hash.load(Relaxed) == -1 {
+            self.hash.store(hash_bytes(self.as_bytes()), Relaxed);
+        }
+        self.hash.load(Relaxed)
     }
 }
 
 impl Str {
     #[inline(always)]
     pub fn hash(&self) -> i64 {
-        cached_hash(&self.hash, self.as_bytes())
+        self.summary.hash(|| hash_bytes(self.as_bytes()))
     }
 
     #[inline(always)]
@@ -63,7 +52,7 @@ impl Str {
 
     #[inline(always)]
     pub fn is_ascii(&self) -> bool {
-        self.wide.is_none()
+        self.summary.wide().is_none()
     }
 
     #[inline(always)]
@@ -74,7 +63,7 @@ impl Str {
     /// Python's `len`.
     #[inline(always)]
     pub fn char_count(&self) -> usize {
-        self.wide.as_ref().map_or(self.as_bytes().len(), |wide| wide.char_count)
+        self.summary.wide().map_or(self.as_bytes().len(), |wide| wide.char_count)
     }
 
     /// Raises `UnicodeEncodeError` if there is a surrogate.
@@ -85,7 +74,7 @@ impl Str {
     fn offsets(&self) -> &[usize] {
         let starts = self.as_bytes().iter().enumerate().filter(|(_, byte)| starts_char(**byte));
         let build = || starts.map(|(offset, _)| offset).step_by(STRIDE).collect();
-        self.wide.as_ref().map_or(&[], |wide| wide.offsets.get_or_init(build))
+        self.summary.wide().map_or(&[], |wide| wide.offsets.get_or_init(build))
     }
 
     /// Where the character at `index` starts, or the end. Takes constant time.

@@ -305,13 +305,9 @@ impl<T> std::ops::Deref for State<T> {
 }
 
 impl Thread {
-    /// Runs `body` with the attached thread, if this OS thread has one.
-    ///
-    /// # Safety
-    /// The caller must have been lent that thread mutably, and not be using the loan.
-    pub unsafe fn reenter<R>(body: impl FnOnce(&mut Thread) -> R) -> Option<R> {
-        // SAFETY: the caller's promise.
-        unsafe { CURRENT.get().cast_mut().as_mut() }.map(body)
+    /// The thread that was attached when the fault came. Whoever had borrowed it will never use it again.
+    pub fn cut_short(_: &pyweft_system::faults::Dying) -> Option<&Thread> {
+        try_current()
     }
 
     /// Drops what the thread holds, and runs the finalisers that this sets off.

@@ -1,14 +1,22 @@
 //! The attached thread, which is the token for everything that can run Python code, poll or block.
 
+#[forbid(unsafe_code)]
 mod cleanup;
 mod context;
+#[forbid(unsafe_code)]
 mod gate;
 mod hosting;
+#[forbid(unsafe_code)]
 mod observer;
+#[forbid(unsafe_code)]
 mod poll;
+#[forbid(unsafe_code)]
 mod scopes;
+#[forbid(unsafe_code)]
 pub(crate) mod steps;
+#[forbid(unsafe_code)]
 mod wait;
+#[forbid(unsafe_code)]
 mod world;
 
 pub(crate) use cleanup::Cleanup;

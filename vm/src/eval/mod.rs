@@ -6,6 +6,7 @@ mod forms;
 mod link;
 mod machine;
 mod op;
+#[forbid(unsafe_code)]
 mod select;
 
 use std::ops::ControlFlow;

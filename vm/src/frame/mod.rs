@@ -9,11 +9,15 @@
 
 #![allow(unsafe_code)]
 
+#[forbid(unsafe_code)]
 mod attributes;
+#[forbid(unsafe_code)]
 mod masks;
 mod object;
+#[forbid(unsafe_code)]
 mod proxy;
 pub(crate) mod stack;
+#[forbid(unsafe_code)]
 mod variables;
 
 use std::cell::Cell;

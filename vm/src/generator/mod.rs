@@ -1,8 +1,11 @@
 //! Generators, coroutines and async generators: three classes with one payload, which owns a frame.
 
+#[forbid(unsafe_code)]
 mod asynchronous;
+#[forbid(unsafe_code)]
 mod control;
 mod engine;
+#[forbid(unsafe_code)]
 mod methods;
 
 use pyweft_compiler::bytecode::flags;

@@ -24,6 +24,7 @@ macro_rules! by_source {
     };
 }
 
+#[forbid(unsafe_code)]
 pub(super) mod arithmetic;
 pub(super) mod attributes;
 pub(super) mod binding;
@@ -31,6 +32,7 @@ pub(super) mod branches;
 pub(super) mod calls;
 pub(super) mod containers;
 pub(super) mod generators;
+#[forbid(unsafe_code)]
 pub(super) mod handlers;
 pub(super) mod loops;
 mod natives;

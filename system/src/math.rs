@@ -1,5 +1,4 @@
 //! The functions of the C library that Rust lacks, or computes less exactly.
-#![allow(unsafe_code)]
 
 use std::ffi::c_int;
 

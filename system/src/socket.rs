@@ -1,7 +1,5 @@
 //! The system's socket calls, behind safe signatures.
 
-#![allow(unsafe_code)]
-
 use std::ffi::{CStr, CString};
 use std::io::{Error, Result};
 use std::ptr;

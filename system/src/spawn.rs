@@ -1,8 +1,7 @@
-//! Starting a program: the only `fork`.
+//! Starting a program.
 //!
 //! The child has one thread and a copy of every lock, held or not. So until it execs it makes nothing but system
 //! calls: it allocates nothing, cannot panic and runs no Python. All that it needs is prepared in a [`Plan`].
-#![allow(unsafe_code)]
 
 use std::convert::Infallible;
 use std::ffi::{CString, c_char, c_int};
@@ -12,7 +11,7 @@ use std::ptr;
 
 use rustix::io::{Errno, Result};
 
-use crate::posix::system::{self, check, pointers_to};
+use crate::posix::{self, borrow, check, pointers_to};
 
 pub struct Plan {
     /// Tried in turn.
@@ -39,13 +38,13 @@ pub struct Plan {
 }
 
 fn inherit(descriptor: c_int) -> Result<()> {
-    rustix::io::fcntl_setfd(crate::posix::Descriptor(descriptor), rustix::io::FdFlags::empty())
+    rustix::io::fcntl_setfd(borrow(descriptor), rustix::io::FdFlags::empty())
 }
 
 fn close_between(first: c_int, last: c_int, limit: c_int) {
     // SAFETY: it takes only numbers.
     if first <= last && unsafe { libc::syscall(libc::SYS_close_range, first, last, 0) } != 0 {
-        (first..=last.min(limit)).for_each(|descriptor| _ = system::close(descriptor));
+        (first..=last.min(limit)).for_each(|descriptor| _ = posix::close(descriptor));
     }
 }
 
@@ -53,7 +52,7 @@ impl Plan {
     /// Gives the child's number.
     pub fn start(&self) -> Result<c_int> {
         let (arguments, environment) = (pointers_to(&self.arguments), pointers_to(&self.environment));
-        let limit = c_int::try_from(system::sysconf(libc::_SC_OPEN_MAX)).unwrap_or(c_int::MAX);
+        let limit = c_int::try_from(posix::sysconf(libc::_SC_OPEN_MAX)).unwrap_or(c_int::MAX);
         // SAFETY: a set of signals is only bits. The child keeps to the rules at the top of the file, and never returns.
         unsafe {
             // A handler that ran in the child would wake the parent's threads.
@@ -91,18 +90,15 @@ impl Plan {
 
     fn arrange_descriptors(&self) -> Result<()> {
         self.kept.iter().filter(|kept| **kept != self.report).try_for_each(|kept| inherit(*kept))?;
-        self.parent_ends
-            .into_iter()
-            .filter(|end| *end != -1)
-            .try_for_each(|end| check(system::close(end)).map(drop))?;
+        self.parent_ends.into_iter().filter(|end| *end != -1).try_for_each(|end| check(posix::close(end)).map(drop))?;
         let mut streams = self.streams;
         // One that has the number of an earlier stream must move before that is replaced.
         for (source, _) in streams.iter_mut().zip(0..).filter(|(source, target)| (0..*target).contains(&**source)) {
-            let moved = rustix::io::fcntl_dupfd_cloexec(crate::posix::Descriptor(*source), 3)?;
+            let moved = rustix::io::fcntl_dupfd_cloexec(borrow(*source), 3)?;
             *source = std::os::fd::IntoRawFd::into_raw_fd(moved);
         }
         for (source, target) in streams.into_iter().zip(0..).filter(|(source, _)| *source != -1) {
-            check(system::dup2(source, target)).and_then(|_| inherit(target))?;
+            check(posix::dup2(source, target)).and_then(|_| inherit(target))?;
         }
         Ok(())
     }
@@ -110,13 +106,13 @@ impl Plan {
     fn assume_identity(&self) -> Result<()> {
         self.umask.map(|mask| rustix::process::umask(rustix::fs::Mode::from_bits_retain(mask)));
         self.starts_session.then(rustix::process::setsid).transpose()?;
-        self.process_group.map(|group| check(system::setpgid(0, group))).transpose()?;
+        self.process_group.map(|group| check(posix::setpgid(0, group))).transpose()?;
         if let Some(groups) = &self.groups {
             // SAFETY: the pointer and the length are one vector's.
             check(unsafe { libc::setgroups(groups.len(), groups.as_ptr()) })?;
         }
-        self.group.map(|group| check(system::setregid(group, group))).transpose()?;
-        self.user.map(|user| check(system::setreuid(user, user))).transpose().map(drop)
+        self.group.map(|group| check(posix::setregid(group, group))).transpose()?;
+        self.user.map(|user| check(posix::setreuid(user, user))).transpose().map(drop)
     }
 
     /// `stage` tells `subprocess` which file an error is about.
@@ -156,7 +152,7 @@ impl Plan {
         let mut rest = &mut message[..];
         _ = write!(rest, "OSError:{:x}:{stage}", error.raw_os_error());
         let unused = rest.len();
-        _ = rustix::io::write(crate::posix::Descriptor(self.report), &message[..message.len() - unused]);
-        system::_exit(255)
+        _ = rustix::io::write(borrow(self.report), &message[..message.len() - unused]);
+        posix::_exit(255)
     }
 }

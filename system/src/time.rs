@@ -1,5 +1,4 @@
 //! What `time` asks of the C library.
-#![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_int};
 

@@ -1,12 +1,11 @@
 //! The C library's calls behind `fcntl`, `resource`, `pwd` and `grp`.
-#![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_char, c_int, c_ulong};
 use std::mem::zeroed;
 
 use rustix::io::{Errno, Result};
 
-use crate::posix::system::check;
+use crate::posix::check;
 
 // SAFETY: this is Linux's signature. It takes any numbers, and uses only the references that it is given.
 unsafe extern "C" {

@@ -1,16 +1,13 @@
-//! The system calls that `rustix` lacks, or will not make on a bare number. All of `posix`'s `unsafe` is here.
+//! The system calls that `rustix` lacks, or will not make on a bare number.
 //!
 //! A Python program names descriptors by number, and may close or replace any of them, as it may in CPython.
 //! That can make I/O fail or go astray, but no descriptor guards memory here.
-#![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_char, c_int, c_long};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 
 use libc::{gid_t, off_t, pid_t, rusage, uid_t};
 use rustix::io::{Errno, Result};
-
-use super::Descriptor;
 
 // SAFETY: these are POSIX's signatures. Each takes any numbers, and writes only through the references it is given.
 unsafe extern "C" {
@@ -92,13 +89,12 @@ pub fn groups_of(user: &CStr, group: gid_t) -> Vec<gid_t> {
     groups
 }
 
-impl AsFd for Descriptor {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        // No process has this many descriptors, so it fails as a negative one would.
-        let number = if self.0 < 0 && self.0 != libc::AT_FDCWD { i32::MAX } else { self.0 };
-        // SAFETY: it is not -1, and a call on one that is closed only fails; see the top of the file.
-        unsafe { BorrowedFd::borrow_raw(number) }
-    }
+/// Any number as a descriptor.
+pub fn borrow(number: c_int) -> BorrowedFd<'static> {
+    // No process has this many descriptors, so it fails as a negative one would.
+    let number = if number < 0 && number != libc::AT_FDCWD { i32::MAX } else { number };
+    // SAFETY: it is not -1, and a call on one that is closed only fails; see the top of the file.
+    unsafe { BorrowedFd::borrow_raw(number) }
 }
 
 fn last_error() -> Errno {
@@ -149,9 +145,9 @@ pub fn wait_for_change(kind: c_int, id: c_int, options: c_int) -> Result<Option<
 }
 
 /// Writes to a socket without blocking.
-pub fn send_now(socket: Descriptor, bytes: &[u8]) -> Result<usize> {
+pub fn send_now(socket: c_int, bytes: &[u8]) -> Result<usize> {
     // SAFETY: the pointer and the length are one slice's.
-    check(unsafe { libc::send(socket.0, bytes.as_ptr().cast(), bytes.len(), libc::MSG_DONTWAIT) })
+    check(unsafe { libc::send(socket, bytes.as_ptr().cast(), bytes.len(), libc::MSG_DONTWAIT) })
         .map(|sent| sent as usize)
 }
 

@@ -1,5 +1,4 @@
-//! The system calls that the runtime needs, behind safe signatures.
-#![allow(unsafe_code)]
+//! What threads need: their numbers and stacks, sleeping, and waiting for descriptors.
 
 use std::fs::File;
 use std::io;
@@ -10,7 +9,8 @@ use std::ptr;
 use std::time::Duration;
 
 /// The kernel's number for the calling thread.
-pub(crate) fn native_id() -> u64 {
+#[inline]
+pub fn native_id() -> u64 {
     thread_local! {
         // SAFETY: `gettid` takes nothing and cannot fail.
         static ID: u64 = u64::from(unsafe { libc::gettid() }.unsigned_abs());
@@ -19,8 +19,7 @@ pub(crate) fn native_id() -> u64 {
 }
 
 /// Sleep until [`wake_sleeper`] or `timeout`, unless `word` has changed already. It may return early.
-#[cfg(not(loom))]
-pub(crate) fn sleep_while_equal(word: &std::sync::atomic::AtomicU32, expected: u32, timeout: Option<Duration>) {
+pub fn sleep_while_equal(word: &std::sync::atomic::AtomicU32, expected: u32, timeout: Option<Duration>) {
     let timeout = timeout.map(timespec);
     let timeout = timeout.as_ref().map_or(ptr::null(), ptr::from_ref);
     let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
@@ -28,8 +27,7 @@ pub(crate) fn sleep_while_equal(word: &std::sync::atomic::AtomicU32, expected: u
     unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, expected, timeout) };
 }
 
-#[cfg(not(loom))]
-pub(crate) fn wake_sleeper(word: &std::sync::atomic::AtomicU32) {
+pub fn wake_sleeper(word: &std::sync::atomic::AtomicU32) {
     // SAFETY: the word is borrowed for the call.
     unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, 1) };
 }
@@ -42,7 +40,7 @@ fn timespec(length: Duration) -> libc::timespec {
 }
 
 /// The addresses of the calling thread's stack, if the system knows them.
-pub(crate) fn stack_bounds() -> Option<Range<usize>> {
+pub fn stack_bounds() -> Option<Range<usize>> {
     let mut attributes = MaybeUninit::uninit();
     let (mut low, mut size) = (ptr::null_mut(), 0);
     // SAFETY: the attributes are read and destroyed only after `pthread_getattr_np` has filled them in.
@@ -58,7 +56,7 @@ pub(crate) fn stack_bounds() -> Option<Range<usize>> {
 }
 
 /// A descriptor that is readable from a write until the next read, and never blocks.
-pub(crate) fn event_descriptor() -> io::Result<File> {
+pub fn event_descriptor() -> io::Result<File> {
     /// Programs count on getting back the low numbers that they have closed.
     const OUT_OF_THE_WAY: libc::c_int = 512;
     let own = |descriptor| match descriptor {
@@ -73,7 +71,7 @@ pub(crate) fn event_descriptor() -> io::Result<File> {
 }
 
 /// Block until one of `descriptors` has an event, or `timeout` passes.
-pub(crate) fn poll(descriptors: &mut [libc::pollfd], timeout: Option<Duration>) -> io::Result<()> {
+pub fn poll(descriptors: &mut [libc::pollfd], timeout: Option<Duration>) -> io::Result<()> {
     let timeout = timeout.map(timespec);
     let timeout = timeout.as_ref().map_or(ptr::null(), ptr::from_ref);
     // SAFETY: the pointer and the length come from one slice, and the timeout is null or outlives the call.
@@ -81,4 +79,14 @@ pub(crate) fn poll(descriptors: &mut [libc::pollfd], timeout: Option<Duration>) 
         -1 => Err(io::Error::last_os_error()),
         _ => Ok(()),
     }
+}
+
+/// Such as "NPTL 2.36", if the C library tells.
+pub fn library_version() -> Option<String> {
+    const LIBPTHREAD_VERSION: libc::c_int = 3;
+    let mut buffer = [0_u8; 64];
+    // SAFETY: the system writes no more than the length that it is given.
+    unsafe { libc::confstr(LIBPTHREAD_VERSION, buffer.as_mut_ptr().cast(), buffer.len()) };
+    let version = std::ffi::CStr::from_bytes_until_nul(&buffer).ok()?.to_str().ok()?;
+    (!version.is_empty()).then(|| version.to_owned())
 }
