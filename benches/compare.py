@@ -14,6 +14,8 @@ HERE = Path(__file__).resolve().parent
 ROUNDS = 7
 SUITE = """chaos comprehensions coroutines deepcopy deltablue fannkuch float generators hexiom json_dumps
 json_loads logging nbody nqueens pidigits raytrace regex_effbot richards spectral_norm""".split()
+OTHERS = """barnes_hut gc_collect gc_traversal go meteor_contest pathlib pyflate regex_dna regex_v8 richards_super
+scimark typing_runtime_protocols unpack_sequence""".split()
 IMPORTS = "import threading, json, re, traceback, dataclasses, concurrent.futures"
 
 type Samples = tuple[float, ...]
@@ -63,18 +65,30 @@ def threads(ours: str, theirs: str) -> Rows:
         yield name, [2 * ratio(one, two), ratio(reference, two)]
 
 
+def program(name: str, theirs: str) -> Path:
+    package = Path(output(theirs, "-c", "import pyperformance; print(pyperformance.__file__)").strip()).parent
+    return package / f"data-files/benchmarks/bm_{name}/run_benchmark.py"
+
+
+def program_time(*command: str | Path) -> Callable[[], float]:
+    return lambda: geometric_mean(float(line.split()[-1]) for line in output(*command).splitlines())
+
+
 def suite(ours: str, theirs: str) -> Rows:
     """speed, share of it that is left with an idle thread"""
-    package = Path(output(theirs, "-c", "import pyperformance; print(pyperformance.__file__)").strip()).parent
-
-    def measure(*command: str | Path) -> float:
-        return geometric_mean(float(line.split()[-1]) for line in output(*command).splitlines())
-
     for name in SUITE:
-        program = package / f"data-files/benchmarks/bm_{name}/run_benchmark.py"
-        commands = [(ours, program), (ours, HERE / "harness/idle_thread.py", program), (theirs, program)]
-        alone, in_company, reference = in_turn(*(partial(measure, *command) for command in commands))
+        path = program(name, theirs)
+        commands = [(ours, path), (ours, HERE / "harness/idle_thread.py", path), (theirs, path)]
+        alone, in_company, reference = in_turn(*(program_time(*command) for command in commands))
         yield name, [ratio(reference, alone), ratio(alone, in_company)]
+
+
+def others(ours: str, theirs: str) -> Rows:
+    """speed"""
+    for name in OTHERS:
+        path = program(name, theirs)
+        own, reference = in_turn(program_time(ours, path), program_time(theirs, path), rounds=3)
+        yield name, [ratio(reference, own)]
 
 
 def start(ours: str, theirs: str) -> Rows:
@@ -116,18 +130,18 @@ def growth(ours: str, theirs: str) -> Rows:
 
 
 def main() -> None:
-    modes = {mode.__name__: mode for mode in (kernels, threads, suite, start, queues, memory, growth)}
+    modes = {mode.__name__: mode for mode in (kernels, threads, suite, others, start, queues, memory, growth)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mode", choices=modes)
     parser.add_argument("pyweft")
-    parser.add_argument("cpython", help="a free-threaded one for threads and queues; with pyperformance for suite")
+    parser.add_argument("cpython", help="a free-threaded one for threads and queues; with pyperformance for suite, others")
     arguments = parser.parse_args()
     print(f"{arguments.mode}: {modes[arguments.mode].__doc__}")
     rows = []
     for name, figures in modes[arguments.mode](arguments.pyweft, arguments.cpython):
         rows.append(figures)
-        print(f"{name:16}", *(f"{figure:7.2f}" for figure in figures), flush=True)
-    print(f"{'geometric mean':16}", *(f"{geometric_mean(column):7.2f}" for column in zip(*rows)))
+        print(f"{name:24}", *(f"{figure:7.2f}" for figure in figures), flush=True)
+    print(f"{'geometric mean':24}", *(f"{geometric_mean(column):7.2f}" for column in zip(*rows)))
 
 
 if __name__ == "__main__":

@@ -36,6 +36,14 @@ fn each_kind_of_failure_is_found_and_replays() {
 }
 
 #[test]
+fn a_seeded_search_repeats() {
+    let search = || checker().seed(7).check("deposit_bug.py", &source("deposit_bug.py")).unwrap();
+    let (first, second) = (search(), search());
+    assert_eq!(first.verdict(), Verdict::Failed);
+    assert_eq!((first.schedules(), first.schedule()), (second.schedules(), second.schedule()));
+}
+
+#[test]
 fn correct_programs_pass_on_several_jobs() {
     for name in ["lost_update_ok.py", "daemon_heartbeat_ok.py", "thread_local_ok.py", "simple_queue_ok.py"] {
         checker().preemptions(1).jobs(2).check(name, &source(name)).unwrap().assert_passed();

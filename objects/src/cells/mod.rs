@@ -11,7 +11,6 @@ mod fields;
 mod list;
 mod locked;
 mod slot;
-mod table;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;

@@ -110,13 +110,6 @@ fn decrement_real(object: SharedObject) {
     }
 }
 
-impl Value {
-    /// For an object that Python code has never seen.
-    pub fn forgo_finalizer(&self) {
-        self.header().inspect(|header| _ = header.marks.fetch_or(marks::FINALIZED, Relaxed));
-    }
-}
-
 /// A shared object as the runtime's counting protocol sees it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct SharedObject(pub(crate) NonNull<Header>);

@@ -1,28 +1,16 @@
-//! Length, items, membership and iteration.
+//! Length, items and membership.
 
 use std::slice::from_ref;
-use std::sync::atomic::AtomicIsize;
-use std::sync::atomic::Ordering::Relaxed;
 
-use crate::builtins::{FrozenSet, ListIterator, Part, Range, Set, Slice, SliceBounds, TupleIterator};
-use crate::exceptions::{IndexError, OverflowError, StopIteration, TypeError};
-use crate::native::Builtin;
+use crate::builtins::{FrozenSet, Set, Slice, SliceBounds};
+use crate::exceptions::{OverflowError, TypeError};
 use crate::prelude::*;
 use crate::text::{Direction, find_now};
-use crate::thread::Access;
 
 /// The position that a Python index stands for, which may be out of range.
 #[inline(always)]
 fn position(index: i64, len: usize) -> usize {
     (if index < 0 { index + len as i64 } else { index }) as usize
-}
-
-impl Raised {
-    /// The end of an iteration, if this is a `StopIteration`.
-    #[cold]
-    pub fn end_if_stopped(self) -> PyResult<Option<Value>> {
-        if self.is::<StopIteration>() { Ok(None) } else { Err(self) }
-    }
 }
 
 impl Value {
@@ -223,176 +211,5 @@ impl Value {
     pub fn is_sequence(&self, t: &mut Thread) -> bool {
         let is_keyed = self.downcast::<Dict>().is_some() || self.is_exactly::<crate::builtins::Union>();
         !is_keyed && self.has_special(name!("__getitem__"), t)
-    }
-
-    /// Whether `iter` would try to iterate over it.
-    pub fn is_iterable(&self, t: &mut Thread) -> bool {
-        self.has_special(name!("__iter__"), t) || self.is_sequence(t)
-    }
-
-    pub fn is_iterator(&self, t: &mut Thread) -> bool {
-        self.has_special(name!("__next__"), t)
-    }
-
-    /// `iter(self)`.
-    pub fn get_iter(&self, t: &mut Thread) -> PyResult<Value> {
-        if let Some(list) = self.exact::<List>() {
-            return Ok(ListIterator::new(list.clone()).into());
-        } else if let Some(tuple) = self.exact::<Tuple>() {
-            return Ok(TupleIterator::new(tuple.clone()).into());
-        } else if let Some(range) = self.exact::<Range>() {
-            return Ok(range.iterator());
-        } else if let Some(dict) = self.exact::<Dict>() {
-            return Ok(Part::Key.forwards(dict));
-        } else if let Some(iter) = self.class_data().shortcuts().and_then(|native| native.iter) {
-            return t.check_stack("").and_then(|()| iter.payload().call(Args::positional_only(from_ref(self)), t));
-        }
-        match self.class_data().lookup(name!("__iter__"), t) {
-            Some(method) if !method.is_none() => {
-                let iterator = method.call_as_method(self, Args::NONE, t)?;
-                if !iterator.is_iterator(t) {
-                    return Err(type_error(format!("iter() returned non-iterator of type '{}'", iterator.type_name())));
-                }
-                Ok(iterator)
-            }
-            None if self.is_sequence(t) => {
-                Ok(Value::new(SequenceIterator { sequence: Slot::new(self), index: 0.into() }))
-            }
-            _ => Err(type_error(format!("'{}' object is not iterable", self.type_name()))),
-        }
-    }
-
-    /// `next(self)`, with `None` for the end. It does not poll.
-    #[inline(always)]
-    pub fn next_item(&self, t: &mut Thread) -> PyResult<Option<Value>> {
-        self.next_item_or_stop(t).or_else(Raised::end_if_stopped)
-    }
-
-    /// As `next_item`, but lets through the `StopIteration` of an iterator that really raises one.
-    #[inline(always)]
-    pub fn next_item_or_stop(&self, t: &mut Thread) -> PyResult<Option<Value>> {
-        match self.class_data().known_shortcuts().and_then(|native| native.next) {
-            Some(next) if !t.is_stepping() && t.attachment.has_stack_room() => next(self, t),
-            _ => self.next_by_method(t),
-        }
-    }
-
-    fn next_by_method(&self, t: &mut Thread) -> PyResult<Option<Value>> {
-        t.observe_object(self, || Access::Write);
-        self.class_data().shortcuts();
-        let Some(method) = self.class_data().lookup(name!("__next__"), t) else {
-            return Err(type_error(format!("'{}' object is not an iterator", self.type_name())));
-        };
-        match method
-            .downcast::<Builtin>()
-            .filter(|method| method.receiver.is_none())
-            .and_then(|method| method.definition.next)
-        {
-            Some(next) => t.check_stack("").and_then(|()| next(self, t)),
-            None => method.call_as_method(self, Args::NONE, t).map(Some),
-        }
-    }
-
-    /// Starts a native loop over the items.
-    #[inline]
-    pub fn iterate(&self, t: &mut Thread) -> PyResult<Iter> {
-        let is_plain = self.exact::<List>().is_some() || self.exact::<Tuple>().is_some();
-        Ok(if is_plain {
-            Iter { source: self.clone(), index: Some(0) }
-        } else {
-            Iter::from_iterator(self.get_iter(t)?)
-        })
-    }
-
-    /// All the items.
-    pub fn to_vec(&self, t: &mut Thread) -> PyResult<Vec<Value>> {
-        if let Some(items) = self.plain_items(t)? {
-            return Ok(items);
-        }
-        let (mut items, mut all) = (self.iterate(t)?, Vec::with_capacity(16));
-        while let Some(item) = items.next(t)? {
-            memory::push(&mut all, item)?;
-        }
-        Ok(all)
-    }
-
-    /// `tuple(self)`.
-    pub fn to_tuple(&self, t: &mut Thread) -> PyResult<Ref<Tuple>> {
-        match (self.exact::<Tuple>(), self.exact::<List>()) {
-            (Some(tuple), _) => Ok(tuple.clone()),
-            (_, Some(list)) => t.in_steps(|t| Tuple::from_slice(&list.lock_for(Access::Read, t))),
-            _ => t.in_steps(|t| Tuple::new(self.to_vec(t)?)),
-        }
-    }
-}
-
-/// A native loop over an iterable, which polls between items.
-#[derive(Trace)]
-pub struct Iter {
-    source: Value,
-    /// For a plain list or tuple, which needs no iterator.
-    index: Option<usize>,
-}
-
-impl Iter {
-    pub fn from_iterator(iterator: Value) -> Iter {
-        Iter { source: iterator, index: None }
-    }
-
-    #[inline(always)]
-    pub fn next(&mut self, t: &mut Thread) -> PyResult<Option<Value>> {
-        t.poll()?;
-        let Some(index) = self.index else { return self.source.next_item(t) };
-        self.index = Some(index + 1);
-        Ok(match self.source.exact::<List>() {
-            Some(list) => list.get(index),
-            None => self.source.exact::<Tuple>().and_then(|tuple| tuple.items().get(index).cloned()),
-        })
-    }
-}
-
-/// Iterates over something that has only `__getitem__`.
-#[derive(Trace)]
-#[class(name = "iterator", methods)]
-pub struct SequenceIterator {
-    sequence: Slot,
-    index: AtomicIsize,
-}
-
-#[methods]
-impl SequenceIterator {
-    fn __iter__(this: &Value) -> Value {
-        this.clone()
-    }
-
-    fn __next__(&self, t: &mut Thread) -> PyResult<Option<Value>> {
-        let Some(sequence) = self.sequence.get() else { return Ok(None) };
-        let index = self.index.load(Relaxed);
-        let following = index.checked_add(1).ok_or_else(|| overflow_error("iter index too large"))?;
-        let item = sequence.get_item(&index.into(), t).catch::<IndexError>().catch::<StopIteration>()?.flatten();
-        match item {
-            Some(_) => self.index.store(following, Relaxed),
-            None => drop(self.sequence.take(t)),
-        }
-        Ok(item)
-    }
-
-    fn __length_hint__(&self, t: &mut Thread) -> PyResult<Value> {
-        let Some(sequence) = self.sequence.get() else { return Ok(0.into()) };
-        Ok(sequence
-            .try_len(t)?
-            .map_or(Value::NOT_IMPLEMENTED, |len| len.saturating_sub(self.index.load(Relaxed) as usize).into()))
-    }
-
-    fn __reduce__(&self, t: &mut Thread) -> PyResult<Value> {
-        let iter = t.builtin("iter")?;
-        Ok(match self.sequence.get() {
-            Some(sequence) => (iter, (sequence,), self.index.load(Relaxed)).into(),
-            None => (iter, (Tuple::empty(),)).into(),
-        })
-    }
-
-    fn __setstate__(&self, index: isize) {
-        self.index.store(index.max(0), Relaxed);
     }
 }

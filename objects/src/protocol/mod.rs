@@ -6,9 +6,10 @@ mod compare;
 mod container;
 mod describe;
 mod instance;
+mod iteration;
 mod operator;
 
 pub use attribute::Method;
 pub use compare::{Comparison, HASH_MODULUS};
-pub use container::Iter;
+pub use iteration::Iter;
 pub use operator::Operator;

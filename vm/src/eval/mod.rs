@@ -8,6 +8,7 @@ mod machine;
 mod op;
 #[forbid(unsafe_code)]
 mod select;
+mod site;
 
 use std::ops::ControlFlow;
 

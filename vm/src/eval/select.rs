@@ -5,7 +5,8 @@ use pyweft_objects::Raw;
 
 use super::forms::branches::{EQUAL, GREATER, LESS};
 use super::forms::{
-    arithmetic, attributes, binding, branches, calls, containers, generators, handlers, loops, slices, variables,
+    arithmetic, assignments, attributes, binding, branches, calls, containers, displays, generators, handlers, loops,
+    slices, variables,
 };
 use super::machine::Form;
 use super::op::Op;
@@ -160,7 +161,7 @@ impl Selector<'_> {
                 (unary(base.0, object)?.fixing(name), attributes::load_special)
             }
             Instr::StoreAttr { object, name, value } => {
-                (Op::new(0, input(object)?, input(value)?).fixing(self.name(name)), attributes::learn_to_store)
+                (Op::new(0, input(object)?, input(value)?).fixing(self.name(name)), assignments::learn_to_store)
             }
 
             Instr::GetItem { to, object, key } => (self.binary(to.0, object, key)?, containers::learn_to_get),
@@ -176,21 +177,19 @@ impl Selector<'_> {
                 (Op::new(to.0, input(start)?, input(stop)?).with_d(input(step)?), self.slice_form(position, to))
             }
             Instr::Unpack { first, count: 2, value } => {
-                (Op::new(first.0, input(value)?, plain(2)), containers::unpack_pair)
+                (Op::new(first.0, input(value)?, plain(2)), displays::unpack_pair)
             }
-            Instr::Unpack { first, count, value } => {
-                (Op::new(first.0, input(value)?, plain(count)), containers::unpack)
-            }
-            Instr::BuildTuple { to, first, count: 2 } => (fields(to.0, first.0, 2), containers::build_pair),
-            Instr::BuildTuple { to, first, count } => (fields(to.0, first.0, count), containers::build::<false>),
-            Instr::BuildList { to, first, count } => (fields(to.0, first.0, count), containers::build::<true>),
+            Instr::Unpack { first, count, value } => (Op::new(first.0, input(value)?, plain(count)), displays::unpack),
+            Instr::BuildTuple { to, first, count: 2 } => (fields(to.0, first.0, 2), displays::build_pair),
+            Instr::BuildTuple { to, first, count } => (fields(to.0, first.0, count), displays::build::<false>),
+            Instr::BuildList { to, first, count } => (fields(to.0, first.0, count), displays::build::<true>),
             Instr::BuildDict { to, first, pairs } => {
-                (fields(to.0, first.0, pairs.checked_mul(2)?), containers::build_dict)
+                (fields(to.0, first.0, pairs.checked_mul(2)?), displays::build_dict)
             }
-            Instr::SetAdd { set, value } => (unary(set.0, value)?, containers::add_to_set),
+            Instr::SetAdd { set, value } => (unary(set.0, value)?, displays::add_to_set),
             Instr::DictInsert { dict, key, value } => (Op::new(dict.0, input(key)?, input(value)?), containers::insert),
             Instr::ListAppend { list, value } => {
-                return Some(unary(list.0, value)?.starting_as(containers::choose_append));
+                return Some(unary(list.0, value)?.starting_as(displays::choose_append));
             }
 
             Instr::Unary { op: UnaryOp::Not, to, value } => (unary(to.0, value)?, branches::not),

@@ -1,4 +1,4 @@
-//! Attributes and methods. `fixed` is the name.
+//! Reading attributes and methods. `fixed` is the name.
 //!
 //! A site that meets one class keeps that class's version and the attribute's slot in `data`. Others ask the thread's cache.
 
@@ -12,27 +12,26 @@ use super::containers::peek_item;
 use super::prelude::*;
 
 const VERSION_SHIFT: u32 = 9;
-const IS_MEMBER: u64 = 1 << 8;
-const NO_FIELD: u16 = u16::MAX;
+pub const IS_MEMBER: u64 = 1 << 8;
 /// Marks `data` as a place in a dictionary, and keeps it from matching a version.
 const IN_DICT: u64 = 1 << (Type::VERSION_BITS + VERSION_SHIFT);
 
 /// What the thread knows of the instruction's name in the class of `object`, which is not inline.
 #[inline(always)]
-fn known(at: Site, object: Input, t: &Thread) -> Option<Attribute> {
+pub fn known(at: Site, object: Input, t: &Thread) -> Option<Attribute> {
     t.cached_attribute(object.class()?, at.fixed()).copied()
 }
 
 /// The object's slots and `data`, if that describes the object's class.
 #[inline(always)]
-fn remembered<'a>(at: Site, object: Input) -> Option<(Fields<'a>, u64)> {
+pub fn remembered<'a>(at: Site, object: Input) -> Option<(Fields<'a>, u64)> {
     let data = at.op().data();
     // SAFETY: `remember` puts a version there only for a class that has given the name a field.
     (object.class()?.version() == data >> VERSION_SHIFT).then(|| (unsafe { Fields::of_plain(object.raw) }, data))
 }
 
 #[inline(always)]
-fn remember(op: &Op, attribute: &Attribute) {
+pub fn remember(op: &Op, attribute: &Attribute) {
     let member = if attribute.store == Store::Member { IS_MEMBER } else { 0 };
     op.set_data(attribute.version << VERSION_SHIFT | member | u64::from(attribute.field));
 }
@@ -85,13 +84,13 @@ fn load<const B: u8>(at: Site, run: Run<'_>) -> Halt {
 
 /// The instance's real dictionary, if it has one. Use it before anything is dropped.
 #[inline(always)]
-fn own_dict<'a>(object: Input) -> Option<&'a Dict> {
+pub fn own_dict<'a>(object: Input) -> Option<&'a Dict> {
     // SAFETY: the input keeps the object alive, and that its dictionary.
     unsafe { object.value()?.peek_dict().exact_payload() }
 }
 
 #[inline(always)]
-fn remembered_place(at: Site) -> usize {
+pub fn remembered_place(at: Site) -> usize {
     (at.op().data() ^ IN_DICT) as usize
 }
 
@@ -102,7 +101,7 @@ fn remember_place(at: Site, dict: &Dict) -> bool {
 }
 
 #[inline(always)]
-fn remember_own_place(at: Site, object: Input) -> bool {
+pub fn remember_own_place(at: Site, object: Input) -> bool {
     own_dict(object).is_some_and(|dict| remember_place(at, dict))
 }
 
@@ -311,86 +310,4 @@ pub fn load_special(at: Site, run: Run<'_>) -> Halt {
         Some(attribute) if attribute.binding == Binding::Method => deliver_method(at, run, attribute.value, object),
         _ => run.miss(at),
     }
-}
-
-#[inline(never)]
-pub fn learn_to_store(at: Site, run: Run<'_>) -> Halt {
-    let (op, object) = (at.op(), at.b(ANY));
-    if let Some(attribute) = known(at, object, run.t) {
-        op.specialize(store, || -> Form {
-            if attribute.is_set_in_instance() && remember_own_place(at, object) {
-                return store_in_dict;
-            } else if attribute.store == Store::Slow {
-                return store;
-            }
-            remember(op, &attribute);
-            choose!(B = op.b_source(), [KEEP; ANY], by_source!(C = op.c_source(), store_field::<B, C>))
-        });
-    }
-    store(at, run)
-}
-
-fn store_field<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
-    let object = at.b(B);
-    match remembered(at, object) {
-        Some((fields, data)) => set(at, run, (object, fields), (data as u8, data & IS_MEMBER != 0), at.c(C)),
-        None => learn_to_store(at, run),
-    }
-}
-
-/// As `load_from_dict`.
-fn store_in_dict(at: Site, run: Run<'_>) -> Halt {
-    let object = at.b(ANY);
-    let dict = own_dict(object).filter(|_| known(at, object, run.t).is_some_and(|it| it.is_set_in_instance()));
-    match dict.and_then(|dict| dict.try_replace_at(remembered_place(at), at.fixed(), || at.c(ANY).try_own(run.t))) {
-        Some(old) => run.leave(at, at.next(), [old.into_raw(), object.spend()]),
-        None => learn_to_store(at, run),
-    }
-}
-
-#[inline(never)]
-fn store(at: Site, run: Run<'_>) -> Halt {
-    let object = at.b(ANY);
-    let Some(attribute) = known(at, object, run.t).filter(|attribute| attribute.store != Store::Slow) else {
-        return store_by_protocol(at, run, NO_FIELD);
-    };
-    // SAFETY: the class has given the name a field.
-    let fields = unsafe { Fields::of_plain(object.raw) };
-    set(at, run, (object, fields), (attribute.field, attribute.store == Store::Member), at.c(ANY))
-}
-
-#[inline(always)]
-fn set(
-    at: Site,
-    run: Run<'_>,
-    (object, fields): (Input, Fields<'_>),
-    (field, is_member): (u8, bool),
-    value: Input,
-) -> Halt {
-    if fields.can_set_locally(field.into(), is_member)
-        && let Some(value) = value.try_own(run.t)
-    {
-        // SAFETY: it has said yes.
-        let old = unsafe { fields.set_locally(field.into(), is_member, value) };
-        return run.leave(at, at.next(), [old, object.spend()]);
-    }
-    store_by_protocol(at, run, u16::from(field) | if is_member { IS_MEMBER as u16 } else { 0 })
-}
-
-/// `field` is the slot that the object's class gives the name, laid out as in `data`.
-#[inline(never)]
-fn store_by_protocol(at: Site, run: Run<'_>, field: u16) -> Halt {
-    let name = at.fixed();
-    let assign = move |[object, value]: [Value; 2], t: &mut Thread| {
-        // SAFETY: the class has given the name a field.
-        let fields = (field != NO_FIELD).then(|| unsafe { Fields::of_plain(object.raw()) });
-        let refused = match fields {
-            Some(fields) => fields.set(usize::from(field as u8), u64::from(field) & IS_MEMBER != 0, value, t).err(),
-            None => Some(value),
-        };
-        // SAFETY: it is an interned name.
-        refused.map_or(Ok(()), |value| object.set_attr(unsafe { name.borrow() }.as_attribute_name()?, value, t))
-    };
-    let result = at.operate(|at| [at.b(ANY), at.c(ANY)], run.t, assign);
-    run.conclude_or_miss(at, result)
 }

@@ -1,6 +1,4 @@
-//! Subscripts, and building and unpacking sequences.
-
-use pyweft_objects::builtins::Set;
+//! Subscripts.
 
 use super::calls;
 use super::prelude::*;
@@ -133,7 +131,9 @@ pub fn choose_set_item(op: &Op) -> Form {
 
 fn set_item<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
     let (object, index) = (at.a(), at.b(B).raw);
-    let Some(list) = object.exact::<List>().filter(|_| index.is_int()) else { return set_by_protocol(at, run) };
+    let Some(list) = object.exact::<List>().filter(|_| index.is_int()) else {
+        return if object.exact::<Dict>().is_some() { set_in_dict(at, run) } else { set_by_protocol(at, run) };
+    };
     let position = position(index, || list.peek_len());
     match list.try_replace(position, run.t, |t| at.c(C).try_own(t)) {
         Some(old) => run.leave(at, at.next(), [old.into_raw(), object.spend()]),
@@ -160,6 +160,28 @@ fn replace_item(list: &List, position: usize, value: Value, t: &mut Thread) -> R
 }
 
 #[inline(never)]
+fn set_in_dict(at: Site, run: Run<'_>) -> Halt {
+    match put_plainly(at) {
+        Some(result) => run.conclude(at, result),
+        None => set_by_protocol(at, run),
+    }
+}
+
+/// `a[b] = c`. `None`, having done nothing, unless that is a local dict and there is no callback.
+#[inline(never)]
+fn put_plainly(at: Site) -> Option<PyResult<()>> {
+    let (object, key) = (at.a(), at.b(ANY));
+    at.save();
+    let result = object.exact::<Dict>()?.insert_plainly(key.value()?, || at.c(ANY).own())?;
+    // SAFETY: the registers owned them.
+    unsafe {
+        key.spend().release();
+        object.spend().release();
+    }
+    Some(result)
+}
+
+#[inline(never)]
 fn set_by_protocol(at: Site, run: Run<'_>) -> Halt {
     let assign = |operands: [Value; 3], t: &mut Thread| {
         let is_common = operands[0].exact::<Dict>().is_some() || operands[0].exact::<List>().is_some();
@@ -179,120 +201,10 @@ fn set_by_protocol(at: Site, run: Run<'_>) -> Halt {
 /// `a[b] = c`, in a comprehension.
 pub fn insert(at: Site, run: Run<'_>) -> Halt {
     let Some(dict) = at.register(at.op().a).exact::<Dict>() else { return run.miss(at) };
+    if let Some(result) = put_plainly(at) {
+        return run.conclude(at, result);
+    }
     let result =
         at.operate(|at| [at.b(ANY), at.c(ANY)], run.t, move |[key, value], t| dict.insert(key, value, t).map(drop));
     run.conclude_or_miss(at, result)
-}
-
-/// `a.add(b)`, in a comprehension.
-pub fn add_to_set(at: Site, run: Run<'_>) -> Halt {
-    let Some(set) = at.register(at.op().a).exact::<Set>() else { return run.miss(at) };
-    let result = at.operate(|at| [at.b(ANY)], run.t, move |[key], t| set.add(key, t));
-    run.conclude_or_miss(at, result)
-}
-
-/// `a.append(b)`
-pub fn choose_append(op: &Op) -> Form {
-    choose!(B = op.b_source(), [KEEP, TAKE; ANY], append::<B>)
-}
-
-fn append<const B: u8>(at: Site, run: Run<'_>) -> Halt {
-    match at.register(at.op().a).exact::<List>().and_then(|list| list.try_push(run.t, |t| at.b(B).try_own(t))) {
-        Some(()) => run.go(at.next()),
-        None => append_by_growing(at, run),
-    }
-}
-
-#[inline(never)]
-fn append_by_growing(at: Site, run: Run<'_>) -> Halt {
-    let Some(list) = at.register(at.op().a).exact::<List>() else { return run.miss(at) };
-    let result = at.operate(|at| [at.b(ANY)], run.t, move |[item], t| list.push(item, t));
-    run.conclude_or_miss(at, result)
-}
-
-/// Takes the `c` temporaries from `b` on.
-#[inline(always)]
-fn take_run(at: Site) -> impl ExactSizeIterator<Item = Value> {
-    let first = usize::from(at.op().b);
-    // SAFETY: each register owned its value.
-    (first..first + usize::from(at.op().c))
-        .map(move |index| unsafe { at.swap(index, Raw::EMPTY).into_owned() }.unwrap_or(Value::NONE))
-}
-
-pub fn build_pair(at: Site, run: Run<'_>) -> Halt {
-    run.produce(at, pair(at).into_raw(), [])
-}
-
-#[inline(never)]
-fn pair(at: Site) -> Value {
-    // SAFETY: each register owned its value.
-    let take = |index: u16| unsafe { at.swap(index, Raw::EMPTY).into_owned() }.unwrap_or(Value::NONE);
-    Tuple::of([take(at.op().b), take(at.op().b + 1)]).into()
-}
-
-pub fn build<const IS_LIST: bool>(at: Site, run: Run<'_>) -> Halt {
-    let result = sequence::<IS_LIST>(at);
-    run.finish(at, result)
-}
-
-#[inline(never)]
-fn sequence<const IS_LIST: bool>(at: Site) -> PyResult<Value> {
-    at.save();
-    let mut items = take_run(at);
-    match IS_LIST {
-        true => List::from_fn(items.len(), |_| items.next().into()).map(Value::from),
-        false => Tuple::new(items).map(Value::from),
-    }
-}
-
-/// `c` is twice the number of items.
-pub fn build_dict(at: Site, run: Run<'_>) -> Halt {
-    let result = dict(at, run.t);
-    run.finish(at, result)
-}
-
-#[inline(never)]
-fn dict(at: Site, t: &mut Thread) -> PyResult<Value> {
-    at.save();
-    let mut items = take_run(at);
-    let dict = Dict::with_capacity(items.len() / 2)?;
-    while let Some((key, value)) = items.next().zip(items.next()) {
-        dict.insert(key, value, t)?;
-    }
-    Ok(dict.into())
-}
-
-pub fn unpack_pair(at: Site, run: Run<'_>) -> Halt {
-    let (source, to) = (at.b(ANY), at.op().a);
-    let Some([first, second]) = source.exact::<Tuple>().map(Tuple::items) else { return unpack(at, run) };
-    let (first, second, spent) = (first.clone().into_raw(), second.clone().into_raw(), source.spend());
-    run.leave(at, at.next(), [at.swap(to, first), at.swap(to + 1, second), spent])
-}
-
-/// Writes the `c` items of `b` to the registers from `a` on.
-#[inline(never)]
-pub fn unpack(at: Site, run: Run<'_>) -> Halt {
-    if spread(at, run.t) { run.resume(at.next()) } else { run.miss(at) }
-}
-
-#[inline(never)]
-fn spread(at: Site, t: &mut Thread) -> bool {
-    let (source, count) = (at.b(ANY), usize::from(at.op().c));
-    let write = |items: &[Value]| {
-        // A register that is written may hold the only other reference to the source.
-        let source = source.own();
-        for (index, item) in (usize::from(at.op().a)..).zip(items) {
-            // SAFETY: the register owned it.
-            unsafe { at.swap(index, item.clone().into_raw()).release() };
-        }
-        source
-    };
-    at.save();
-    let tuple = source.value().and_then(Value::downcast::<Tuple>).filter(|tuple| tuple.items().len() == count);
-    if let Some(tuple) = tuple.filter(|it| it.as_value().class().inherits(name!("__iter__"), Tuple::class(), t)) {
-        write(tuple.items());
-        return true;
-    }
-    let list = source.exact::<List>().filter(|_| source.value().is_some_and(|list| !list.is_shared()));
-    list.and_then(|list| Some(list.lock(t)).filter(|items| items.len() == count).map(|items| write(&items))).is_some()
 }

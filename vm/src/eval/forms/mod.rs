@@ -26,11 +26,13 @@ macro_rules! by_source {
 
 #[forbid(unsafe_code)]
 pub(super) mod arithmetic;
+pub(super) mod assignments;
 pub(super) mod attributes;
 pub(super) mod binding;
 pub(super) mod branches;
 pub(super) mod calls;
 pub(super) mod containers;
+pub(super) mod displays;
 pub(super) mod generators;
 #[forbid(unsafe_code)]
 pub(super) mod handlers;
@@ -43,7 +45,8 @@ mod prelude {
     pub(super) use pyweft_objects::Raw;
     pub(super) use pyweft_objects::prelude::*;
 
-    pub(super) use crate::eval::machine::{Form, Halt, Input, Run, Site};
+    pub(super) use crate::eval::machine::{Form, Halt, Run};
     pub(super) use crate::eval::op::Op;
     pub(super) use crate::eval::op::source::*;
+    pub(super) use crate::eval::site::{Input, Site};
 }

@@ -3,15 +3,19 @@
 //! Comparing keys can run Python code, so no search holds the lock. `stamp` changes whenever a key comes or goes:
 //! a search that finds it changed after a callback, or after taking the lock, starts again.
 
+mod table;
+mod writer;
+
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
-use super::table::{Entry, Head, Table};
-use super::{Held, Latch};
+use self::table::{Entry, Head, Table};
+use self::writer::Writer;
+use super::Latch;
 use crate::prelude::*;
+use crate::thread::Access;
 use crate::thread::steps::ITEMS_PER_STEP;
-use crate::thread::{Access, observe};
 use crate::{Raw, Tracer};
 
 /// A mutable mapping that remembers the order of insertion.
@@ -200,20 +204,41 @@ impl Dict {
         }
     }
 
-    /// The value, uncounted, or empty if there is none. `None` if telling would take a callback.
+    /// The key's entry, if it has one. `None` if telling would take a callback.
     #[inline(always)]
-    pub fn peek_plainly(&self, key: &Value) -> Option<Raw> {
-        let (hash, stamp) = (key.plain_hash()?, self.stamp());
-        for (_, entry) in self.table().candidates(hash) {
+    fn find_plainly(&self, key: &Value, hash: i64) -> Option<Option<(usize, &Entry)>> {
+        for (number, entry) in self.table().candidates(hash) {
             let stored = entry.key();
             let is_candidate = || entry.hash.load(Relaxed) == hash && !stored.is_empty();
             // SAFETY: the entry is a counted slot.
             if stored == key.raw() || (is_candidate() && unsafe { stored.borrow() }.plainly_equals(key)?) {
-                let value = entry.value();
-                return (self.stamp() == stamp).then_some(value);
+                return Some(Some((number, entry)));
             }
         }
-        Some(Raw::EMPTY)
+        Some(None)
+    }
+
+    /// The value, uncounted, or empty if there is none. `None` if telling would take a callback.
+    #[inline(always)]
+    pub fn peek_plainly(&self, key: &Value) -> Option<Raw> {
+        let (hash, stamp) = (key.plain_hash()?, self.stamp());
+        let Some((_, entry)) = self.find_plainly(key, hash)? else { return Some(Raw::EMPTY) };
+        let value = entry.value();
+        (self.stamp() == stamp).then_some(value)
+    }
+
+    /// As `insert`, if the dict is local and that takes no callback. Only then is `value` asked, and it may say no.
+    #[inline(always)]
+    pub fn insert_plainly(&self, key: &Value, value: impl FnOnce() -> Option<Value>) -> Option<PyResult<()>> {
+        let hash = key.plain_hash().filter(|_| !self.latch.is_shared() && !self.is_sealed.load(Relaxed))?;
+        let (found, writer) = (self.find_plainly(key, hash)?, Writer { dict: self, held: super::Held(None) });
+        Some(match found {
+            Some((number, _)) => {
+                writer.replace(number, value()?);
+                Ok(())
+            }
+            None => writer.append(hash, key.clone(), value()?),
+        })
     }
 
     /// The value under this very key, uncounted or empty, if finding it takes no call.
@@ -470,133 +495,6 @@ fn read(entry: &Entry) -> Option<(Value, Value, i64)> {
     }
     // SAFETY: the entry is a counted slot.
     unsafe { Some((key.to_owned()?, value.to_owned()?, hash)) }
-}
-
-struct Writer<'a> {
-    dict: &'a Dict,
-    held: Held<'a>,
-}
-
-impl Writer<'_> {
-    #[inline(always)]
-    fn admit(&self, value: Value) -> Raw {
-        if self.held.is_shared() {
-            value.publish_unchecked();
-        }
-        value.into_raw()
-    }
-
-    #[inline(always)]
-    fn observe(&self, access: impl FnOnce() -> Access) {
-        if self.held.is_shared() {
-            observe(&self.dict.latch, access());
-        }
-    }
-
-    #[inline(always)]
-    fn keys_changed(&self, len: usize) {
-        self.dict.len.store(len as u32, Release);
-        self.dict.stamp.store(self.dict.stamp().wrapping_add(1), Release);
-    }
-
-    #[inline(always)]
-    fn replace(&self, number: usize, value: Value) -> Option<Value> {
-        let entry = &self.dict.table().entries()[number];
-        self.observe(|| Access::WriteKey(entry.hash.load(Relaxed)));
-        let old = entry.value();
-        entry.value.store(self.admit(value).0, Release);
-        // SAFETY: the entry owned that reference.
-        unsafe { old.into_owned() }
-    }
-
-    #[inline(always)]
-    fn append(&self, hash: i64, key: Value, value: Value) -> PyResult<()> {
-        if self.dict.table().room() == 0 {
-            self.rebuild(self.dict.peek_len(), 0)?;
-        }
-        self.observe(|| Access::PlaceKey(hash));
-        self.dict.keys_version.store(0, Release);
-        let (table, end) = (self.dict.table(), self.dict.end());
-        table.put(end, hash, self.admit(key), self.admit(value), table.taken() > self.dict.peek_len());
-        self.keys_changed(self.dict.peek_len() + 1);
-        Ok(())
-    }
-
-    fn first(&self) -> Option<usize> {
-        let used = self.dict.table().used();
-        (self.dict.start.load(Relaxed) as usize..used.len()).find(|number| !used[*number].key().is_empty())
-    }
-
-    fn move_to_end(&self, mut number: usize, is_last: bool) -> PyResult<()> {
-        self.observe(|| Access::ReadSize);
-        let is_live = |entry: &&Entry| !entry.key().is_empty();
-        let (used, first) = (self.dict.table().used(), self.first().unwrap_or(0));
-        if if is_last { !used[number + 1..].iter().rev().any(|entry| is_live(&entry)) } else { number == first } {
-            return Ok(());
-        }
-        if self.dict.table().room() == 0 || (!is_last && first == 0) {
-            let gap = if is_last { 0 } else { self.dict.peek_len() / 2 + 1 };
-            number = gap + used[..number].iter().filter(is_live).count();
-            self.rebuild(self.dict.peek_len(), gap)?;
-        }
-        let (table, len) = (self.dict.table(), self.dict.peek_len());
-        let (entry, place) =
-            (&table.entries()[number], if is_last { self.dict.end() } else { self.first().unwrap_or(1) - 1 });
-        table.put(place, entry.hash.load(Relaxed), entry.key(), entry.value(), true);
-        self.dict.start.fetch_min(place as u32, Relaxed);
-        // A reader that misses both entries began before this change of stamp, and so looks again.
-        self.keys_changed(len);
-        self.vacate(number, len);
-        Ok(())
-    }
-
-    /// Leaves room for `spare` entries after the last, and for `gap` before the first.
-    #[inline(never)]
-    fn rebuild(&self, spare: usize, gap: usize) -> PyResult<()> {
-        let (old, new) = (self.dict.table(), Table::with_room_for(gap + self.dict.peek_len() + spare)?);
-        new.skip(gap);
-        for (index, entry) in old.used().iter().filter(|entry| !entry.key().is_empty()).enumerate() {
-            // SAFETY: no dict uses the new table yet, and the references are still the old one's.
-            memory::pace(index).inspect_err(|_| unsafe { new.discard(false) })?;
-            new.append(entry.hash.load(Relaxed), entry.key(), entry.value());
-        }
-        self.switch_to(new);
-        self.dict.start.store(gap as u32, Relaxed);
-        // SAFETY: the references have moved to the new table.
-        unsafe { old.discard(self.held.is_shared()) };
-        Ok(())
-    }
-
-    fn switch_to(&self, table: Table) {
-        self.dict.start.store(0, Relaxed);
-        self.dict.table.store(table.0, Release);
-    }
-
-    /// Empties an entry without dropping what it held.
-    fn vacate(&self, number: usize, len: usize) {
-        let entry = &self.dict.table().entries()[number];
-        self.observe(|| Access::PlaceKey(entry.hash.load(Relaxed)));
-        entry.key.store(ptr::null_mut(), Release);
-        entry.value.store(ptr::null_mut(), Release);
-        self.keys_changed(len);
-        self.dict.start.store(self.first().unwrap_or(self.dict.end()) as u32, Relaxed);
-    }
-
-    fn remove(&self, number: usize) -> Option<(Value, Value)> {
-        let entry = &self.dict.table().entries()[number];
-        let (key, value) = (entry.key(), entry.value());
-        self.vacate(number, self.dict.peek_len() - 1);
-        // SAFETY: the entry owned both references.
-        unsafe { key.into_owned().zip(value.into_owned()) }
-    }
-
-    fn clear(&self) {
-        let old = self.dict.table();
-        self.switch_to(Table::empty());
-        self.keys_changed(0);
-        // SAFETY: the dict no longer uses it.
-        unsafe { old.release(self.held.is_shared()) };
-    }
 }
 
 impl Drop for Dict {

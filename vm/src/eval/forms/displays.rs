@@ -1,0 +1,118 @@
+//! Building containers, and unpacking sequences.
+
+use pyweft_objects::builtins::Set;
+
+use super::prelude::*;
+
+/// `a.add(b)`, in a comprehension.
+pub fn add_to_set(at: Site, run: Run<'_>) -> Halt {
+    let Some(set) = at.register(at.op().a).exact::<Set>() else { return run.miss(at) };
+    let result = at.operate(|at| [at.b(ANY)], run.t, move |[key], t| set.add(key, t));
+    run.conclude_or_miss(at, result)
+}
+
+/// `a.append(b)`
+pub fn choose_append(op: &Op) -> Form {
+    choose!(B = op.b_source(), [KEEP, TAKE; ANY], append::<B>)
+}
+
+fn append<const B: u8>(at: Site, run: Run<'_>) -> Halt {
+    match at.register(at.op().a).exact::<List>().and_then(|list| list.try_push(run.t, |t| at.b(B).try_own(t))) {
+        Some(()) => run.go(at.next()),
+        None => append_by_growing(at, run),
+    }
+}
+
+#[inline(never)]
+fn append_by_growing(at: Site, run: Run<'_>) -> Halt {
+    let Some(list) = at.register(at.op().a).exact::<List>() else { return run.miss(at) };
+    let result = at.operate(|at| [at.b(ANY)], run.t, move |[item], t| list.push(item, t));
+    run.conclude_or_miss(at, result)
+}
+
+/// Takes the `c` temporaries from `b` on.
+#[inline(always)]
+fn take_run(at: Site) -> impl ExactSizeIterator<Item = Value> {
+    let first = usize::from(at.op().b);
+    // SAFETY: each register owned its value.
+    (first..first + usize::from(at.op().c))
+        .map(move |index| unsafe { at.swap(index, Raw::EMPTY).into_owned() }.unwrap_or(Value::NONE))
+}
+
+pub fn build_pair(at: Site, run: Run<'_>) -> Halt {
+    run.produce(at, pair(at).into_raw(), [])
+}
+
+#[inline(never)]
+fn pair(at: Site) -> Value {
+    // SAFETY: each register owned its value.
+    let take = |index: u16| unsafe { at.swap(index, Raw::EMPTY).into_owned() }.unwrap_or(Value::NONE);
+    Tuple::of([take(at.op().b), take(at.op().b + 1)]).into()
+}
+
+pub fn build<const IS_LIST: bool>(at: Site, run: Run<'_>) -> Halt {
+    let result = sequence::<IS_LIST>(at);
+    run.finish(at, result)
+}
+
+#[inline(never)]
+fn sequence<const IS_LIST: bool>(at: Site) -> PyResult<Value> {
+    at.save();
+    let mut items = take_run(at);
+    match IS_LIST {
+        true => List::from_fn(items.len(), |_| items.next().into()).map(Value::from),
+        false => Tuple::new(items).map(Value::from),
+    }
+}
+
+/// `c` is twice the number of items.
+pub fn build_dict(at: Site, run: Run<'_>) -> Halt {
+    let result = dict(at, run.t);
+    run.finish(at, result)
+}
+
+#[inline(never)]
+fn dict(at: Site, t: &mut Thread) -> PyResult<Value> {
+    at.save();
+    let mut items = take_run(at);
+    let dict = Dict::with_capacity(items.len() / 2)?;
+    while let Some((key, value)) = items.next().zip(items.next()) {
+        dict.insert(key, value, t)?;
+    }
+    Ok(dict.into())
+}
+
+pub fn unpack_pair(at: Site, run: Run<'_>) -> Halt {
+    let (source, to) = (at.b(ANY), at.op().a);
+    let Some([first, second]) = source.exact::<Tuple>().map(Tuple::items) else { return unpack(at, run) };
+    let (first, second, spent) = (first.clone().into_raw(), second.clone().into_raw(), source.spend());
+    run.leave(at, at.next(), [at.swap(to, first), at.swap(to + 1, second), spent])
+}
+
+/// Writes the `c` items of `b` to the registers from `a` on.
+#[inline(never)]
+pub fn unpack(at: Site, run: Run<'_>) -> Halt {
+    if spread(at, run.t) { run.resume(at.next()) } else { run.miss(at) }
+}
+
+#[inline(never)]
+fn spread(at: Site, t: &mut Thread) -> bool {
+    let (source, count) = (at.b(ANY), usize::from(at.op().c));
+    let write = |items: &[Value]| {
+        // A register that is written may hold the only other reference to the source.
+        let source = source.own();
+        for (index, item) in (usize::from(at.op().a)..).zip(items) {
+            // SAFETY: the register owned it.
+            unsafe { at.swap(index, item.clone().into_raw()).release() };
+        }
+        source
+    };
+    at.save();
+    let tuple = source.value().and_then(Value::downcast::<Tuple>).filter(|tuple| tuple.items().len() == count);
+    if let Some(tuple) = tuple.filter(|it| it.as_value().class().inherits(name!("__iter__"), Tuple::class(), t)) {
+        write(tuple.items());
+        return true;
+    }
+    let list = source.exact::<List>().filter(|_| source.value().is_some_and(|list| !list.is_shared()));
+    list.and_then(|list| Some(list.lock(t)).filter(|items| items.len() == count).map(|items| write(&items))).is_some()
+}
