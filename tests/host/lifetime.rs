@@ -120,7 +120,13 @@ fn signals_are_handled_only_when_the_host_asks() {
         let py = Interpreter::builder().allow(pyweft::Capability::Processes).build().unwrap();
         let result = py.attach(|thread| {
             thread.handle_signals()?;
-            thread.run("own.py", "import signal; signal.raise_signal(signal.SIGINT)")
+            // A shell starts a background job with SIGINT ignored, and that is respected.
+            let source = "
+import signal
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.raise_signal(signal.SIGINT)";
+            thread.run("own.py", source)
         });
         assert_eq!(crate::exception(result).type_name(), "KeyboardInterrupt");
     }
