@@ -12,8 +12,10 @@ iterator_class!(Batched, Pairwise, GroupBy, Group);
 
 /// Gives the items in tuples of `n`. The last may be shorter, unless `strict` is true.
 ///
-///     >>> list(batched(range(5), 2))
-///     [(0, 1), (2, 3), (4,)]
+/// ```text
+/// >>> list(batched(range(5), 2))
+/// [(0, 1), (2, 3), (4,)]
+/// ```
 #[derive(Trace)]
 #[class(name = "batched", module = "itertools", subclassable, methods = [methods, iterator])]
 pub struct Batched {
