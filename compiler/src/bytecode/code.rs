@@ -133,8 +133,10 @@ pub struct MaskRange {
 impl Code {
     #[inline]
     pub fn handler_at(&self, position: u32) -> Option<&Handler> {
-        let index = self.handlers.partition_point(|handler| handler.end <= position);
-        self.handlers.get(index).filter(|handler| handler.start <= position)
+        // Most code has a few, and a scan finds one sooner than a binary search does.
+        let is_before = |handler: &Handler| handler.end <= position;
+        let skipped = if self.handlers.len() > 8 { self.handlers.partition_point(is_before) } else { 0 };
+        self.handlers[skipped..].iter().find(|handler| !is_before(handler)).filter(|handler| handler.start <= position)
     }
 
     pub fn mask_at(&self, position: u32) -> Option<Mask> {

@@ -114,8 +114,9 @@ instructions! {
     /// Prepares `CallMethod`: `base` gets the callable, and `base + 1` gets `self` or is emptied.
     LoadMethod { base: Reg, object: Operand, name: NameId };
     /// `super().name`, from whatever `super` names, the class and `self` at `base`.
+    /// If `explicit`, the source passes those two itself.
     /// Writes as `LoadMethod` does if `method`, and otherwise the attribute to `base`.
-    LoadSuper { base: Reg, name: NameId, method: bool };
+    LoadSuper { base: Reg, name: NameId, method: bool, explicit: bool };
     /// As `LoadMethod`, but looks only in the class.
     LoadSpecial { base: Reg, object: Operand, special: Special };
 

@@ -52,28 +52,43 @@ impl<'a> Unit<'a, '_> {
         self.finish_call(base, false, arguments, to, span)
     }
 
-    /// Loads `super().name` in one step, if `object` is such a call.
+    /// Loads `super().name` or `super(Class, self).name` in one step, if `object` is such a call.
     pub fn super_attribute(&mut self, object: &Expr, name: &str, method: bool, span: Span) -> Option<Reg> {
         let ExprKind::Call { func, args, keywords } = &object.kind else { return None };
         let is_built_in = func.name() == Some("super")
             && self.binding("super") == Binding::Implicit
             && self.shared.scopes.all[MODULE].usage("super") & !usage::READ == 0;
-        if !is_built_in || !args.is_empty() || !keywords.is_empty() || name == CLASS || self.code.positional_count == 0
-        {
+        if !is_built_in || !keywords.is_empty() || name == CLASS {
             return None;
         }
-        let own = &self.shared.scopes.all[self.id];
+        let base = match &args[..] {
+            [] => self.push_implicit_super(func.span, object.span)?,
+            [class, receiver] => {
+                let named = [(class.name()?, class.span), (receiver.name()?, receiver.span)];
+                named.iter().all(|(name, _)| *name != "__debug__").then_some(())?;
+                let base = self.push_name("super", func.span);
+                named.into_iter().for_each(|(name, span)| _ = self.push_name(name, span));
+                base
+            }
+            _ => return None,
+        };
+        let instr = Instr::LoadSuper { base, name: self.mangled_id(name), method, explicit: !args.is_empty() };
+        self.emit(instr, span);
+        self.visit_line(from_attribute(span, span, name));
+        Some(base)
+    }
+
+    /// Pushes `super`, the class and `self`, if the code has the last two at hand.
+    fn push_implicit_super(&mut self, name: Span, call: Span) -> Option<Reg> {
+        let own = Some(&self.shared.scopes.all[self.id]).filter(|_| self.code.positional_count > 0)?;
         let cell = self.variable(*own.free.get(CLASS)?, CLASS)?;
         // Where `self` may be deleted or is a cell, `super` itself knows what to do.
         if own.usage(&self.code.locals[0].name) & (usage::ASSIGNED | usage::CAPTURED) != 0 || own.is_for_types() {
             return None;
         }
-        let (base, class) = (self.push_name("super", func.span), self.allocate());
-        self.emit(Instr::LoadCell { to: class, cell }, object.span);
-        self.push(Operand::keep(Reg(0)), object.span);
-        let instr = Instr::LoadSuper { base, name: self.mangled_id(name), method };
-        self.emit(instr, span);
-        self.visit_line(from_attribute(span, span, name));
+        let (base, class) = (self.push_name("super", name), self.allocate());
+        self.emit(Instr::LoadCell { to: class, cell }, call);
+        self.push(Operand::keep(Reg(0)), call);
         Some(base)
     }
 

@@ -82,6 +82,9 @@ impl Tuple {
             (None, true) => Ok(Tuple::empty()),
             (Some(iterable), true) => iterable.to_tuple(t),
             (None, false) => Tuple::with_class(class, Vec::new()),
+            (Some(tuple), false) if let Some(tuple) = tuple.exact::<Tuple>() => {
+                Tuple::with_class(class, tuple.items().iter().cloned())
+            }
             (Some(iterable), false) => Tuple::with_class(class, iterable.to_vec(t)?),
         }
     }
@@ -219,6 +222,13 @@ impl TupleIterator {
         let item = self.tuple.items().get(position).cloned();
         self.position.store(if item.is_some() { position + 1 } else { EXHAUSTED }, Relaxed);
         item
+    }
+
+    /// Ends it for good if there is no next item.
+    #[inline(always)]
+    pub fn try_end(&self) -> bool {
+        let is_over = self.position.load(Relaxed) >= self.tuple.items().len();
+        is_over.then(|| self.position.store(EXHAUSTED, Relaxed)).is_some()
     }
 
     /// As [`ListIterator::advance_if`](super::ListIterator::advance_if).

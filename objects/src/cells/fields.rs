@@ -94,6 +94,7 @@ impl<'a> Fields<'a> {
         old
     }
 
+    #[inline(always)]
     fn lock(self) -> Option<MutexGuard<'static, ()>> {
         self.header
             .is_shared()
@@ -101,6 +102,7 @@ impl<'a> Fields<'a> {
     }
 
     /// Sets an inline attribute and gives back the old value, or gives `Err(value)` having done nothing.
+    #[inline(always)]
     pub(crate) fn set_inline(self, index: usize, value: Value, t: &Thread) -> Result<Option<Value>, Value> {
         if self.header.is_shared() {
             value.publish(t);
@@ -114,6 +116,7 @@ impl<'a> Fields<'a> {
     }
 
     /// As `set_inline`, for either kind of slot.
+    #[inline(always)]
     pub fn set(self, index: usize, is_member: bool, value: Value, t: &Thread) -> Result<Option<Value>, Value> {
         if is_member && index < self.slots.len() {
             Ok(self.swap(index, Some(value), t))

@@ -48,7 +48,7 @@ pub enum Load {
     Descriptor,
     /// Whatever the module's dictionary has.
     Module,
-    /// The object is a class, and its metaclass has no say.
+    /// The object is a class, and an attribute of its own would come before its metaclass's.
     Class,
 }
 
@@ -210,7 +210,7 @@ impl Type {
     }
 
     /// As `lookup`, with all that is known of it. The binding is never `Unknown`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn describe(&self, name: &Ref<Str>, t: &mut Thread) -> (Attribute, Option<Value>) {
         let (mut attribute, value) = match t.cached_attribute(self, name.as_value().raw()) {
             // SAFETY: the class has the entry's version.
@@ -312,7 +312,10 @@ impl Type {
         };
         let load = match binding {
             Binding::Missing if found & traits::MODULE_GET != 0 => Load::Module,
-            Binding::Missing if found & traits::CLASS_GET != 0 => Load::Class,
+            Binding::Missing | Binding::Plain | Binding::Method if found & traits::CLASS_GET != 0 => Load::Class,
+            Binding::DataDescriptor if found & (traits::CLASS_GET | traits::HAS_GETATTR) == traits::CLASS_GET => {
+                Load::Descriptor
+            }
             _ if found & traits::PLAIN_GET == 0 => Load::Slow,
             _ if store != Store::Slow => Load::Field,
             Binding::Method => Load::Method,

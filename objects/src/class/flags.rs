@@ -51,4 +51,6 @@ pub(crate) mod traits {
     pub const PLAIN_EXCEPTION: u32 = 1 << 13;
     /// `__class__` gives an instance's real class.
     pub const TRUE_CLASS: u32 = 1 << 14;
+    /// Its `__eq__` and `__hash__` are `tuple`'s.
+    pub const TUPLE_KEY: u32 = 1 << 15;
 }

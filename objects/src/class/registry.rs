@@ -163,6 +163,7 @@ fn traits_of(class: &Type) -> u32 {
         (traits::PLAIN_SET, both_from([name!("__setattr__"), name!("__delattr__")], object)),
         (traits::IDENTITY_EQUALITY, both_from([name!("__eq__"), name!("__ne__")], object)),
         (traits::PLAIN_EXCEPTION, holds(exception) && both_from([name!("__new__"), name!("__init__")], exception)),
+        (traits::TUPLE_KEY, holds(Tuple::class()) && both_from([name!("__eq__"), name!("__hash__")], Tuple::class())),
         (traits::PLAIN_NEW, holds(object) && comes_from(name!("__new__"), object)),
         (traits::CLASS_CALL, holds(Type::class()) && comes_from(name!("__call__"), Type::class())),
         (traits::PLAIN_INIT, comes_from(name!("__init__"), object)),

@@ -3,6 +3,7 @@
 //! Invariant: they exist only inside an object that was allocated with room for `len` items, all written.
 //! No function gives one out by value, and `len` is each one's last word.
 
+use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicI64;
 
@@ -31,7 +32,8 @@ fn with_bytes<'a, P: Payload>(
     parts: impl IntoIterator<Item = &'a [u8]>,
     payload: P,
 ) -> PyResult<Ref<P>> {
-    let header = allocate_with_items::<P>(class, len)?;
+    let payload = ManuallyDrop::new(payload);
+    let (header, payload) = (allocate_with_items::<P>(class, len)?, ManuallyDrop::into_inner(payload));
     // SAFETY: there is room for `len` bytes after the payload, and the callers sum the parts to get it.
     // If the copy fails the object is dropped, which does not read them.
     unsafe {
@@ -39,10 +41,11 @@ fn with_bytes<'a, P: Payload>(
         if len > BYTES_PER_STEP && class.is_none() {
             return copy_in_steps(parts.into_iter(), end).map(|()| object);
         }
-        for part in parts {
+        // Nested iterators are much faster through `for_each` than through `next`.
+        parts.into_iter().for_each(|part| {
             end.copy_from_nonoverlapping(part.as_ptr(), part.len());
             end = end.add(part.len());
-        }
+        });
         Ok(object)
     }
 }
@@ -195,6 +198,15 @@ impl Str {
         with_bytes(None, len, parts, Str { summary: Summary::counted(char_count, len), len }).map(Some)
     }
 
+    /// A few strings, one after the other. `None` if they are not all strings.
+    pub fn of_parts(parts: &[Value]) -> PyResult<Option<Ref<Str>>> {
+        if let Some(joined) = Str::empty().join_directly(parts)? {
+            return Ok(Some(joined));
+        }
+        let texts: Option<Vec<_>> = parts.iter().map(|part| Some(part.downcast::<Str>()?.as_bytes())).collect();
+        texts.map(|texts| Str::concatenate(&texts)).transpose()
+    }
+
     /// For bytes known to be ASCII, such as part of an ASCII string.
     #[inline]
     pub fn from_ascii(bytes: &[u8]) -> PyResult<Ref<Str>> {
@@ -335,7 +347,7 @@ impl Tuple {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn new<I: IntoIterator<Item = Value, IntoIter: ExactSizeIterator>>(items: I) -> PyResult<Ref<Tuple>> {
         Tuple::build(None, items.into_iter())
     }
@@ -357,7 +369,10 @@ impl Tuple {
         Tuple::build(None, items).unwrap_or_else(|_| object::out_of_memory())
     }
 
-    pub fn with_class(class: &Type, items: Vec<Value>) -> PyResult<Ref<Tuple>> {
+    pub fn with_class<I>(class: &Type, items: I) -> PyResult<Ref<Tuple>>
+    where
+        I: IntoIterator<Item = Value, IntoIter: ExactSizeIterator>,
+    {
         Tuple::build(Some(class), items.into_iter())
     }
 

@@ -1,6 +1,7 @@
 //! References whose payload type is known.
 
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::ptr;
 
@@ -35,7 +36,7 @@ pub struct Ref<T>(Value, PhantomData<T>);
 
 impl<T: Payload> Ref<T> {
     /// A new instance of exactly `T`'s class.
-    #[inline]
+    #[inline(always)]
     pub fn new(payload: T) -> Self {
         Self::new_as::<T>(payload)
     }
@@ -44,16 +45,19 @@ impl<T: Payload> Ref<T> {
     #[inline(always)]
     pub fn new_as<C: Class>(payload: T) -> Self {
         assert!(C::LAYOUT.payload_class == T::CLASS);
+        // With nothing to drop if allocating unwinds, the payload is written in place and not copied from the stack.
+        let payload = ManuallyDrop::new(payload);
         // SAFETY: the object was sized for `T`, and is whole once the payload is written.
-        unsafe { Self::finish(object::allocate_exact::<C>(), payload) }
+        unsafe { Self::finish(object::allocate_exact::<C>(), ManuallyDrop::into_inner(payload)) }
     }
 
     /// A new instance of `class`, as `__new__` makes it.
     #[inline]
     pub fn with_class(class: &Type, payload: T) -> PyResult<Self> {
         check_layout::<T>(class)?;
+        let payload = ManuallyDrop::new(payload);
         // SAFETY: the class holds exactly a `T`.
-        Ok(unsafe { Self::finish(object::allocate_fixed(class), payload) })
+        Ok(unsafe { Self::finish(object::allocate_fixed(class), ManuallyDrop::into_inner(payload)) })
     }
 
     /// # Safety
@@ -160,7 +164,7 @@ impl<T> From<&Ref<T>> for Value {
 
 impl Value {
     /// A new instance of exactly `T`'s class.
-    #[inline]
+    #[inline(always)]
     pub fn new<T: Payload>(payload: T) -> Value {
         Ref::new(payload).0
     }
@@ -187,6 +191,12 @@ impl Value {
         if self.downcast::<T>().is_some() { Ok(Ref(self, PhantomData)) } else { Err(self) }
     }
 
+    /// As [`Value::exact`], by value.
+    #[inline(always)]
+    pub fn into_exact<T: Payload>(self) -> Result<Ref<T>, Value> {
+        if self.exact::<T>().is_some() { Ok(Ref(self, PhantomData)) } else { Err(self) }
+    }
+
     /// Whether the class is `T`'s or derives from it. Hooks such as `__instancecheck__` play no part.
     #[inline]
     pub fn is_a<T: Class>(&self) -> bool {
@@ -201,12 +211,12 @@ impl Value {
 }
 
 /// A class's uncounted pointer to its own object, so that `&Type` can lend `&Ref<Type>`.
-pub(crate) struct SelfReference(std::cell::UnsafeCell<std::mem::ManuallyDrop<Value>>);
+pub(crate) struct SelfReference(std::cell::UnsafeCell<ManuallyDrop<Value>>);
 
 impl SelfReference {
     pub const fn of_native(class: ClassPointer) -> Self {
         // SAFETY: a native class is immortal.
-        Self(std::cell::UnsafeCell::new(std::mem::ManuallyDrop::new(unsafe { Value::from_header(class.0.cast()) })))
+        Self(std::cell::UnsafeCell::new(ManuallyDrop::new(unsafe { Value::from_header(class.0.cast()) })))
     }
 
     pub const fn unset() -> Self {

@@ -204,6 +204,12 @@ impl Raw {
         unsafe { &*self.0.add(size_of::<Header>() - POINTER_TAG).cast() }
     }
 
+    /// Whether the bits point at the object that has this very payload.
+    #[inline(always)]
+    pub(crate) fn is_holder_of<T>(self, payload: &T) -> bool {
+        self.bits().wrapping_add(size_of::<Header>() - POINTER_TAG) == ptr::from_ref(payload).addr()
+    }
+
     /// The payload, if the class is exactly `T`'s.
     ///
     /// # Safety

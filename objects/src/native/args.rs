@@ -26,6 +26,12 @@ impl<'a> Args<'a> {
         Args { values, names: &names[..names.len().min(values.len())] }
     }
 
+    /// The same, copied word by word. A wider copy of one that has just been written stalls the processor.
+    #[inline(always)]
+    pub(crate) fn relayed(&self) -> Self {
+        Args { values: self.values, names: self.names }
+    }
+
     /// All the values, the keywords' too.
     #[inline(always)]
     pub fn values(self) -> &'a [Value] {

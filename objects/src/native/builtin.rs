@@ -136,15 +136,18 @@ impl Builtin {
 
     #[inline(always)]
     pub fn call(&self, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
-        t.in_steps(|t| match &self.receiver {
-            None => (self.definition.call)(args, t),
-            Some(receiver) => self.call_bound(receiver, args, t),
-        })
+        t.in_steps(
+            #[inline(always)]
+            |t| match &self.receiver {
+                None => (self.definition.call)(args.relayed(), t),
+                Some(receiver) => self.call_bound(receiver, args.values(), args.names(), t),
+            },
+        )
     }
 
     #[inline(never)]
-    fn call_bound(&self, receiver: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
-        args.after(receiver, |args| (self.definition.call)(args, t))
+    fn call_bound(&self, receiver: &Value, values: &[Value], names: &[Value], t: &mut Thread) -> PyResult<Value> {
+        Args::new(values, names).after(receiver, |args| (self.definition.call)(args, t))
     }
 
     fn call_object(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {

@@ -91,17 +91,23 @@ impl Signature {
 
     #[inline(always)]
     pub fn receiver<'a, T: Payload>(&self, this: &'a Value) -> PyResult<&'a Ref<T>> {
-        this.downcast().ok_or_else(|| self.wrong_receiver(this))
+        this.exact().or_else(|| this.downcast()).ok_or_else(|| self.wrong_receiver(this))
     }
 
     #[inline(always)]
     pub fn check_instance(&self, this: &Value) -> PyResult<()> {
         match self.owner {
-            Owner::Class(class) if class != Object::CLASS && !this.class_data().is_subclass_of(class.get()) => {
-                Err(self.wrong_receiver(this))
+            Owner::Class(class) if class == Object::CLASS => Ok(()),
+            Owner::Class(class) if this.header().is_none_or(|header| header.class_pointer() != class) => {
+                self.check_subclass_instance(this, class.get())
             }
             _ => Ok(()),
         }
+    }
+
+    #[inline(never)]
+    fn check_subclass_instance(&self, this: &Value, class: &Type) -> PyResult<()> {
+        if this.class_data().is_subclass_of(class) { Ok(()) } else { Err(self.wrong_receiver(this)) }
     }
 
     #[cold]

@@ -1,6 +1,6 @@
 //! Getting, setting and deleting attributes, and the descriptor protocol.
 
-use crate::builtins::{ClassMethod, StaticMethod};
+use crate::builtins::{ClassMethod, Property, StaticMethod};
 use crate::class::flags::{self, traits};
 use crate::class::{Attribute, Binding};
 use crate::exceptions::{AttributeError, missing_attribute};
@@ -60,6 +60,11 @@ impl Value {
     fn assign_through(&self, instance: &Value, value: Option<Value>, t: &mut Thread) -> PyResult<()> {
         if let Some(builtin) = self.downcast::<Builtin>() {
             return Builtin::set(builtin, instance, value.as_ref(), t);
+        }
+        if let Some(value) = &value
+            && let Some(setter) = self.exact::<Property>().and_then(|property| property.setter.get())
+        {
+            return setter.call2(instance, value, t).map(drop);
         }
         let name = if value.is_some() { name!("__set__") } else { name!("__delete__") };
         let args: smallvec::SmallVec<[Value; 2]> = [instance.clone()].into_iter().chain(value).collect();

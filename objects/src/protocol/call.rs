@@ -1,17 +1,18 @@
 //! Calling objects, special methods and classes.
 
+use crate::builtins::StaticMethod;
 use crate::class::flags;
 use crate::native::Builtin;
 use crate::prelude::*;
 use crate::{Borrowed, Raw};
 
 impl Value {
-    #[inline]
+    #[inline(always)]
     pub fn call_with(&self, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
         t.check_stack(" while calling a Python object")?;
         match self.class_data().layout.call {
-            Some(call) => call(self, args, t),
-            None => self.call_through_class(args, t),
+            Some(call) => call(self, args.relayed(), t),
+            None => self.call_through_class(args.relayed(), t),
         }
     }
 
@@ -63,27 +64,37 @@ impl Value {
     /// Calls this attribute of `receiver`'s class as if it had been looked up on `receiver`.
     #[inline(always)]
     pub fn call_as_method(&self, receiver: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
-        args.after(receiver, |args| self.call_unbound(args, t))
+        args.after(receiver, |args| self.call_unbound(args.values(), args.names(), t))
+    }
+
+    /// As `call_as_method`, with one argument.
+    #[inline(always)]
+    pub(crate) fn call_as_operator(&self, receiver: &Value, other: &Value, t: &mut Thread) -> PyResult<Value> {
+        let operands = [receiver.borrowed(), other.borrowed()];
+        self.call_unbound_inline(Args::positional_only(Borrowed::as_values(&operands)), t)
     }
 
     /// As `call_as_method`, with the receiver first among the arguments.
     #[inline(never)]
-    fn call_unbound(&self, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
-        self.call_unbound_inline(args, t)
+    fn call_unbound(&self, values: &[Value], names: &[Value], t: &mut Thread) -> PyResult<Value> {
+        self.call_unbound_inline(Args::new(values, names), t)
     }
 
     #[inline(always)]
     fn call_unbound_inline(&self, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
         match self.downcast::<Builtin>().filter(|builtin| builtin.is_unbound_method()) {
-            Some(builtin) => t.check_stack(" while calling a Python object").and_then(|()| builtin.call(args, t)),
+            Some(builtin) => {
+                t.check_stack(" while calling a Python object")?;
+                builtin.call(args, t)
+            }
             None if self.class_data().has_flag(flags::BINDS_SELF) => self.call_with(args, t),
-            None => self.bind_and_call(args, t),
+            None => self.bind_and_call(args.values(), args.names(), t),
         }
     }
 
     #[cold]
-    fn bind_and_call(&self, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
-        let (receiver, args) = args.split_first().expect("a method's call has a receiver");
+    fn bind_and_call(&self, values: &[Value], names: &[Value], t: &mut Thread) -> PyResult<Value> {
+        let (receiver, args) = Args::new(values, names).split_first().expect("a method's call has a receiver");
         self.bind(Some(receiver), receiver.class().as_value(), t)?.call_with(args, t)
     }
 
@@ -139,9 +150,13 @@ pub(crate) fn construct(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResul
     args.after(this, |args| match class.shortcuts().and_then(|native| native.new) {
         Some(_) => class.construct_natively(args, t),
         None => {
-            let instance = match class.lookup(name!("__new__"), t).as_ref().and_then(Value::exact::<Builtin>) {
-                Some(new) => new.call(args, t),
-                None => this.get_attr(name!("__new__"), t)?.call_with(args, t),
+            let found = class.lookup(name!("__new__"), t).unwrap_or(Value::NONE);
+            let is_plain = this.is_exactly::<Type>();
+            let function = found.exact::<StaticMethod>().filter(|_| is_plain).and_then(|it| it.function.get());
+            let instance = match (found.exact::<Builtin>(), function) {
+                (Some(new), _) => new.call(args, t),
+                (_, Some(new)) => new.call_with(args, t),
+                _ => this.get_attr(name!("__new__"), t)?.call_with(args, t),
             };
             class.initialize(instance?, args, t)
         }
@@ -170,8 +185,9 @@ impl Type {
     }
 
     /// Runs `__init__` on what `__new__` has made from `args`, the first of which is this class.
+    #[inline(always)]
     fn initialize(&self, instance: Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
-        let (class, args) = (instance.class_data(), args.split_first().map_or(args, |(_, rest)| rest));
+        let (class, args) = (instance.class_data(), Args::new(&args.values()[1..], args.names()));
         if let Some(init) = self.known_shortcuts().and_then(|native| native.init).filter(|_| std::ptr::eq(class, self))
         {
             args.after(&instance, |args| init.payload().call(args, t))?;

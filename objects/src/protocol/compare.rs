@@ -1,7 +1,6 @@
 //! Comparing, hashing and truth.
 
 use std::cmp::Ordering;
-use std::slice::from_ref;
 
 use crate::class::flags::traits;
 use crate::prelude::*;
@@ -86,7 +85,9 @@ pub const HASH_MODULUS: i64 = (1 << 61) - 1;
 
 /// Larger tuples are compared and hashed by code that polls.
 const LONGEST_KEY: usize = 16;
-const DEEPEST_KEY: usize = 2;
+const MOST_ITEMS_IN_KEY: usize = 256;
+/// How many items a tuple counts for beside its own, which keeps the recursion shallow.
+const ITEMS_PER_TUPLE: usize = 8;
 
 /// `left == right`, with no call for the lengths of most keys.
 #[inline(always)]
@@ -124,18 +125,25 @@ impl Value {
         }
         match (self.exact::<Str>(), other.exact::<Str>()) {
             (Some(left), Some(right)) => Some(are_same_bytes(left.as_bytes(), right.as_bytes())),
-            _ => self.plainly_equals_other(other, DEEPEST_KEY),
+            _ => self.plainly_equals_other(other, &mut { MOST_ITEMS_IN_KEY }),
         }
     }
 
-    /// For two objects that are not the same one. It looks so many tuples deep.
+    /// The tuple, if it is known to compare and hash as tuples do.
+    #[inline(always)]
+    fn as_tuple_key(&self) -> Option<&Ref<Tuple>> {
+        let is_plain = || self.class_data().known_traits().is_some_and(|found| found & traits::TUPLE_KEY != 0);
+        self.exact().or_else(|| self.downcast().filter(|_| is_plain()))
+    }
+
+    /// For two objects that are not the same one. It looks at no more than `allowance` items.
     #[inline(never)]
-    fn plainly_equals_other(&self, other: &Value, depth: usize) -> Option<bool> {
-        if let Some((left, right)) = self.exact::<Tuple>().zip(other.exact::<Tuple>()) {
-            let (left, right, depth) = (left.items(), right.items(), depth.checked_sub(1)?);
-            (left.len() <= LONGEST_KEY).then_some(())?;
+    fn plainly_equals_other(&self, other: &Value, allowance: &mut usize) -> Option<bool> {
+        if let Some((left, right)) = self.as_tuple_key().and_then(|left| Some((left, other.as_tuple_key()?))) {
+            let (left, right) = (left.items(), right.items());
+            *allowance = allowance.checked_sub(left.len() + ITEMS_PER_TUPLE)?;
             for (left, right) in left.iter().zip(right).filter(|(left, right)| !left.is(right)) {
-                if (left.raw().is_int() && right.raw().is_int()) || !left.plainly_equals_other(right, depth)? {
+                if (left.raw().is_int() && right.raw().is_int()) || !left.plainly_equals_other(right, allowance)? {
                     return Some(false);
                 }
             }
@@ -165,12 +173,12 @@ impl Value {
     }
 
     /// A method whose descriptor raises `AttributeError` counts as missing.
-    #[inline]
+    #[inline(always)]
     fn call_comparison(&self, comparison: Comparison, other: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
         let Some(method) = self.class_data().lookup(comparison.method(), t) else { return Ok(None) };
         if method.class_data().has_flag(crate::class_flags::BINDS_SELF) || method.downcast::<crate::Builtin>().is_some()
         {
-            return method.call_as_method(self, Args::positional_only(from_ref(other)), t).map(Some);
+            return method.call_as_operator(self, other, t).map(Some);
         }
         let bound = method.bind(Some(self), self.class().as_value(), t).catch::<exceptions::AttributeError>()?;
         bound.map(|bound| bound.call1(other, t)).transpose()
@@ -184,11 +192,10 @@ impl Value {
         if comparison.is_equality() && [self, other].iter().all(|value| value.class_data().compares_by_identity()) {
             return Ok((self.is(other) == (comparison == Comparison::Equal)).into());
         }
-        let mut order = [(self, comparison, other), (other, comparison.reflected(), self)];
-        if !self.class().is(other.class()) && other.class().is_subclass_of(self.class()) {
-            order.reverse();
-        }
-        for (this, comparison, argument) in order {
+        let is_reflected_first = !self.class().is(other.class()) && other.class().is_subclass_of(self.class());
+        for is_reflected in [is_reflected_first, !is_reflected_first] {
+            let (this, comparison, argument) =
+                if is_reflected { (other, comparison.reflected(), self) } else { (self, comparison, other) };
             if let Some(result) = this.call_comparison(comparison, argument, t)?
                 && !result.is_not_implemented()
             {
@@ -228,10 +235,9 @@ impl Value {
 
     #[inline(never)]
     fn plain_hash_of_other(&self) -> Option<i64> {
-        if let Some(tuple) = self.exact::<Tuple>() {
-            let is_flat = || {
-                tuple.items().len() <= LONGEST_KEY && tuple.items().iter().all(|item| item.exact::<Tuple>().is_none())
-            };
+        if let Some(tuple) = self.as_tuple_key() {
+            let is_leaf = |item: &Value| item.downcast::<Tuple>().is_none_or(|inner| inner.known_hash().is_some());
+            let is_flat = || tuple.items().len() <= LONGEST_KEY && tuple.items().iter().all(is_leaf);
             tuple.known_hash().or_else(|| is_flat().then(|| tuple.hash_by(Value::plain_hash))?)
         } else if let Some(bytes) = self.exact::<Bytes>() {
             Some(bytes.hash())

@@ -14,7 +14,7 @@ fn position(index: i64, len: usize) -> usize {
 }
 
 impl Value {
-    /// The length of an exact list, tuple, str or dict.
+    /// The length of an exact list, tuple, str, dict or bytes.
     #[inline(always)]
     pub fn plain_len(&self) -> Option<usize> {
         None.or_else(|| self.exact::<List>().map(|list| list.len()))
@@ -29,6 +29,7 @@ impl Value {
             .or_else(|| self.exact::<Tuple>().map(|tuple| tuple.items().len()))
             .or_else(|| self.exact::<Str>().map(|text| text.char_count()))
             .or_else(|| self.exact::<Dict>().map(|dict| dict.peek_len()))
+            .or_else(|| self.exact::<Bytes>().map(|bytes| bytes.as_bytes().len()))
     }
 
     #[inline]
@@ -145,6 +146,9 @@ impl Value {
 
     /// `del self[key]`.
     pub fn delete_item(&self, key: &Value, t: &mut Thread) -> PyResult<()> {
+        if let Some(dict) = self.exact::<Dict>() {
+            return dict.remove(key, t)?.map(drop).ok_or_else(|| key_error(key));
+        }
         if self.call_special(name!("__delitem__"), from_ref(key), t)?.is_some() {
             return Ok(());
         }

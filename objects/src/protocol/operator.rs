@@ -1,7 +1,5 @@
 //! Arithmetic operators.
 
-use std::slice::from_ref;
-
 use crate::builtins::{float_arithmetic, int_arithmetic};
 use crate::native::{Builtin, Kind};
 use crate::prelude::*;
@@ -27,6 +25,7 @@ macro_rules! operators {
             }
 
             /// Such as `__add__`, or `__radd__` or `__iadd__`.
+            #[inline(always)]
             fn method(self, form: Form) -> Name {
                 match (self, form) {
                     $(
@@ -72,8 +71,7 @@ fn is_sequence_slot(method: &Value) -> bool {
 #[inline]
 fn attempt(method: Option<&Value>, this: &Value, other: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
     let Some(method) = method.filter(|method| !is_sequence_slot(method)) else { return Ok(None) };
-    Ok(Some(method.call_as_method(this, Args::positional_only(from_ref(other)), t)?)
-        .filter(|result| !result.is_not_implemented()))
+    Ok(Some(method.call_as_operator(this, other, t)?).filter(|result| !result.is_not_implemented()))
 }
 
 impl Value {
@@ -125,7 +123,7 @@ impl Value {
             _ => class.is(other_class),
         };
         if let Some(method) = forward.as_ref().filter(|_| has_one_candidate && in_place.is_none()) {
-            let result = method.call_as_method(self, Args::positional_only(from_ref(other)), t)?;
+            let result = method.call_as_operator(self, other, t)?;
             return Ok(Some(result).filter(|result| !result.is_not_implemented()));
         }
         let reflected = if class.is(other_class) { None } else { other_class.lookup(reflected_name, t) };

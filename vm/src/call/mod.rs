@@ -6,7 +6,7 @@ use pyweft_compiler::bytecode::Reg;
 use pyweft_objects::prelude::*;
 use pyweft_objects::{BoundMethod, Cell};
 
-use crate::eval::{self, Flow};
+use crate::eval::{self, Flow, Linked};
 use crate::frame::stack::Reserved;
 use crate::frame::{Exit, Frame, HeapFrame};
 use crate::generator::Outcome;
@@ -76,7 +76,20 @@ pub(crate) fn call_object(this: &Value, args: Args<'_>, t: &mut Thread) -> PyRes
     if !args.has_keywords() && eval::start_directly(this, args.values(), t) {
         return eval::run(None, t).map(Outcome::into_value);
     }
-    run_to_end(this.convert(t)?, args, &Start::NATIVE, t)
+    let function: &Ref<Function> = this.convert(t)?;
+    let code = function.code();
+    let takes_just_these = |linked: &&Linked| linked.plain_arity.map(usize::from) == Some(args.values().len());
+    match code.linked.get().filter(|linked| linked.is_resumable && !args.has_keywords()).filter(takes_just_these) {
+        Some(linked) => {
+            let frame = HeapFrame::new(function.clone(), &code, linked)?;
+            frame.registers().iter().zip(args.values()).for_each(|(register, value)| register.set(value));
+            if linked.has_cells {
+                set_up_cells(&frame);
+            }
+            Generator::create(frame, t)
+        }
+        None => run_to_end(function, args, &Start::NATIVE, t),
+    }
 }
 
 impl Function {

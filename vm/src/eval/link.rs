@@ -1,6 +1,7 @@
 //! Readies code to run: interns its names, and works out what calling it needs.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
 
 use pyweft_compiler::bytecode::{self, LocalKind, NameId, flags};
 use pyweft_objects::Raw;
@@ -14,6 +15,8 @@ pub(crate) struct Linked {
     pub ops: Box<[Op]>,
     /// The constants, which the code keeps alive, then the names.
     pub pool: Box<[Raw]>,
+    /// For each load of a method: zero, or for good the first function that it found, uncounted.
+    pub methods: Box<[AtomicU64]>,
     pub register_count: u16,
     /// How many arguments fill its parameters exactly, if it is a function with only positional ones.
     pub plain_arity: Option<u16>,
@@ -64,7 +67,7 @@ impl Code {
         let constants = &constants.items()[..code.constants.len()];
         let pool: Box<[Raw]> =
             constants.iter().chain(names.iter().map(|name| name.as_value())).map(Value::raw).collect();
-        let selector = Selector { code, pool: &pool };
+        let selector = Selector { code, pool: &pool, method_count: 0.into() };
         let ops = (0..code.instructions.len()).map(|position| selector.op(position)).collect();
         let is_new_cell = |local: &bytecode::Local| local.kind == LocalKind::Cell && !local.inlined;
         let cells: Box<[u16]> =
@@ -74,6 +77,7 @@ impl Code {
         let is_plain = !has_namespace && code.parameter_count() == usize::from(code.positional_count);
         let linked = Linked {
             ops,
+            methods: (0..selector.method_count.get()).map(|_| AtomicU64::new(0)).collect(),
             pool,
             register_count: code.register_count,
             plain_arity: is_plain.then_some(code.positional_count),

@@ -269,7 +269,7 @@ enum Followed {
 
 #[inline(never)]
 fn execute(frame: &Frame, t: &mut Thread) -> Followed {
-    let (halt, parting) = match crate::general::execute(frame, t) {
+    let (halt, parting) = match crate::general::execute_inline(frame, t) {
         Ok(Flow::Next) => return Followed::Next,
         Ok(Flow::Entered) => return Followed::Entered,
         Ok(Flow::Return(value)) => (Halt::Return, value),

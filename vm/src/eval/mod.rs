@@ -98,36 +98,43 @@ fn drive(mut flow: PyResult<Flow>, t: &mut Thread) -> PyResult<Outcome> {
                 Exit::Native => return Ok(Outcome::Delegated(value)),
                 exit => Ok(pass_on(value, exit, t)),
             },
-            Err(raised) => {
-                add_traceback(raised.exception(), frame, t);
-                let raised = if t.frames.is_observed { observe::raised(frame, raised, t) } else { raised };
-                Ok(Flow::Reraise { raised, at_origin: false })
+            Err(raised) => unwind(raised, None, t).map(|()| Ok(Flow::Entered))?,
+            Ok(Flow::Reraise { raised, at_origin }) => {
+                unwind(raised, Some(at_origin), t).map(|()| Ok(Flow::Entered))?
             }
-            Ok(Flow::Reraise { raised, at_origin }) => match catch(raised, frame, t) {
-                Ok(()) => Ok(Flow::Entered),
-                Err(raised) => {
-                    if at_origin {
-                        frame.set_position(frame.origin.get());
-                    }
-                    let raised = if t.frames.is_observed { observe::unwinding(frame, raised, t) } else { raised };
-                    let generator = frame.generator();
-                    let (exit, ..) = leave(frame, t);
-                    let raised = match generator {
-                        Some(generator) => generator.escaping(raised, t),
-                        None => raised,
-                    };
-                    if exit == Exit::Native {
-                        return Err(raised);
-                    }
-                    Err(raised)
-                }
-            },
         };
     }
 }
 
+/// Ends frames until one has a handler. Gives the exception back once the frame that native code waits for has ended.
+/// `again` is set if the running frame has passed it on before, and says whether that frame ends where it arose.
+#[inline(never)]
+fn unwind(mut raised: Raised, mut again: Option<bool>, t: &mut Thread) -> PyResult<()> {
+    loop {
+        // SAFETY: as in `drive`.
+        let frame = unsafe { running(t) };
+        if again.is_none() {
+            add_traceback(raised.exception(), frame, t);
+            raised = if t.frames.is_observed { observe::raised(frame, raised, t) } else { raised };
+        }
+        let Err(uncaught) = catch(raised, frame, t) else { return Ok(()) };
+        if again.take() == Some(true) {
+            frame.set_position(frame.origin.get());
+        }
+        raised = if t.frames.is_observed { observe::unwinding(frame, uncaught, t) } else { uncaught };
+        let generator = frame.generator();
+        let (exit, ..) = leave(frame, t);
+        if let Some(generator) = generator {
+            raised = generator.escaping(raised, t);
+        }
+        if exit == Exit::Native {
+            return Err(raised);
+        }
+    }
+}
+
 /// Ends the running frame, and says where its result goes.
-#[inline]
+#[inline(always)]
 fn leave(frame: &Frame, t: &mut Thread) -> (Exit, Reg, Reg) {
     let destination = (frame.exit.get(), Reg(frame.result.get()), Reg(frame.instance.get()));
     // SAFETY: it is the running frame, and `run` does not use it again.
@@ -193,6 +200,7 @@ pub(crate) fn add_traceback(exception: &BaseException, frame: &Frame, t: &Thread
 }
 
 /// Moves to the handler for the running instruction, if there is one.
+#[inline(always)]
 fn catch(raised: Raised, frame: &Frame, t: &mut Thread) -> PyResult<()> {
     let Some(handler) = frame.code().bytecode().handler_at(frame.position()) else { return Err(raised) };
     let raised = if t.frames.is_observed { observe::handling(frame, handler.target.0, raised, t) } else { raised };

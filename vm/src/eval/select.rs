@@ -1,12 +1,16 @@
 //! Lays each instruction out as an [`Op`], and picks its first form.
 
-use pyweft_compiler::bytecode::{self, CompareOp, Instr, Label, NameId, Operand, Reg, Source, Special, UnaryOp};
+use std::cell::Cell;
+
+use pyweft_compiler::bytecode::{
+    self, CompareOp, Conversion, Instr, Label, NameId, Operand, Reg, Source, Special, UnaryOp,
+};
 use pyweft_objects::Raw;
 
-use super::forms::branches::{EQUAL, GREATER, LESS};
+use super::forms::branches::{EQUAL, GREATER, LESS, NEGATED};
 use super::forms::{
     arithmetic, assignments, attributes, binding, branches, calls, containers, displays, generators, handlers, loops,
-    slices, variables,
+    methods, slices, text, variables,
 };
 use super::machine::Form;
 use super::op::Op;
@@ -52,6 +56,7 @@ fn always(form: Form) -> impl FnOnce(&Op) -> Form {
 pub(super) struct Selector<'a> {
     pub code: &'a bytecode::Code,
     pub pool: &'a [Raw],
+    pub method_count: Cell<u16>,
 }
 
 impl Selector<'_> {
@@ -81,8 +86,8 @@ impl Selector<'_> {
         let is_affirmed = u16::from(when == matches!(op, CompareOp::Is | CompareOp::In));
         Some(match (op, orders_of(op)) {
             (_, Some(orders)) => {
-                let orders = if when { orders } else { !orders & (LESS | EQUAL | GREATER) };
-                self.binary(orders.into(), left, right)?.starting_as(branches::choose_jump_if_order)
+                let orders = if when { orders.into() } else { u16::from(!orders & (LESS | EQUAL | GREATER)) | NEGATED };
+                self.binary(orders, left, right)?.starting_as(branches::choose_jump_if_order)
             }
             (CompareOp::Is | CompareOp::IsNot, _) => {
                 self.binary(is_affirmed, left, right)?.starting_as(branches::choose_jump_if_is)
@@ -154,11 +159,13 @@ impl Selector<'_> {
                 (unary(to.0, object)?.fixing(self.name(name)), attributes::learn_to_load)
             }
             Instr::LoadMethod { base, object, name } => {
-                (unary(base.0, object)?.fixing(self.name(name)).flagged(Op::METHOD, true), attributes::learn_method)
+                let place = self.method_count.replace(self.method_count.get().checked_add(1)?);
+                let op = Op::new(base.0, input(object)?, plain(place)).fixing(self.name(name));
+                (op.flagged(Op::METHOD, true), methods::learn)
             }
             Instr::LoadSpecial { base, object, special: special @ (Special::Enter | Special::Exit) } => {
                 let name = general::special_name(special).as_value().raw().to_word();
-                (unary(base.0, object)?.fixing(name), attributes::load_special)
+                (unary(base.0, object)?.fixing(name), methods::load_special)
             }
             Instr::StoreAttr { object, name, value } => {
                 (Op::new(0, input(object)?, input(value)?).fixing(self.name(name)), assignments::learn_to_store)
@@ -170,6 +177,7 @@ impl Selector<'_> {
                 let op = Op::new(a, input(key)?, input(value)?).flagged(Op::TAKES_A, source == TAKE);
                 return Some(op.starting_as(containers::choose_set_item));
             }
+            Instr::DeleteItem { object, key } => (Op::new(0, input(object)?, input(key)?), containers::delete_item),
             Instr::GetSlice { to, object, start, stop } => {
                 (Op::new(to.0, input(object)?, input(start)?).with_d(input(stop)?), slices::get)
             }
@@ -185,6 +193,10 @@ impl Selector<'_> {
             Instr::BuildList { to, first, count } => (fields(to.0, first.0, count), displays::build::<true>),
             Instr::BuildDict { to, first, pairs } => {
                 (fields(to.0, first.0, pairs.checked_mul(2)?), displays::build_dict)
+            }
+            Instr::BuildString { to, first, count } => (fields(to.0, first.0, count), text::build),
+            Instr::Format { to, value, conversion: Conversion::None, spec } => {
+                (Op::new(to.0, input(value)?, input(spec)?), text::format)
             }
             Instr::SetAdd { set, value } => (unary(set.0, value)?, displays::add_to_set),
             Instr::DictInsert { dict, key, value } => (Op::new(dict.0, input(key)?, input(value)?), containers::insert),

@@ -215,4 +215,13 @@ impl Input {
         // SAFETY: as above.
         unsafe { if self.is_taken { self.spend().into_owned() } else { self.raw.to_owned() } }
     }
+
+    /// Undoes `own`.
+    #[inline(always)]
+    pub fn give_back(self, value: Value) {
+        if self.is_taken {
+            // SAFETY: rule 1, and `own` has emptied the register.
+            unsafe { self.place.write(value.into_raw()) }
+        }
+    }
 }

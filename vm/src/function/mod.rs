@@ -35,6 +35,7 @@ pub struct Function {
 
 impl Function {
     /// Without `__builtins__` in `globals`, it takes the given `builtins`.
+    #[inline(always)]
     pub fn new(code: Ref<Code>, globals: Ref<Dict>, builtins: &Value, closure: Option<Ref<Tuple>>) -> Function {
         let builtins = match globals.get_name(name!("__builtins__")) {
             Some(named) => named.downcast::<Module>().map_or_else(|| named.clone(), |module| module.dict.to_value()),

@@ -30,10 +30,8 @@ pub(super) fn dict(items: &[Value], t: &mut Thread) -> PyResult<Value> {
 }
 
 #[inline(never)]
-pub(super) fn string(parts: &[Value]) -> PyResult<Value> {
-    let parts: Option<SmallVec<[&[u8]; 8]>> =
-        parts.iter().map(|part| Some(part.downcast::<Str>()?.as_bytes())).collect();
-    Ok(Str::concatenate(&parts.ok_or_else(malformed)?)?.into())
+pub(crate) fn string(parts: &[Value]) -> PyResult<Value> {
+    Ok(Str::of_parts(parts)?.ok_or_else(malformed)?.into())
 }
 
 #[inline(never)]
@@ -86,6 +84,9 @@ pub(super) fn merge_keywords(keywords: &Dict, mapping: &Value, callee: &Value, t
         ))),
     };
     if let Some(dict) = mapping.exact::<Dict>() {
+        if keywords.try_fill_from(dict, t)? {
+            return Ok(());
+        }
         return dict.items().try_for_each(|(name, value)| add(name, value, t));
     }
     let Some(keys) = mapping.find_attr(name!("keys"), t)? else {
@@ -110,15 +111,19 @@ pub(super) fn call_unpacked(frame: &Frame, to: Reg, base: Reg, has_keywords: boo
     }
     let keywords =
         has_keywords.then(|| frame.take(base.plus(2))?.into_ref::<Dict>().map_err(|_| malformed())).transpose()?;
-    let (positional, mut values, mut names) = (positional.to_tuple(t)?, Vec::new(), Vec::new());
+    let positional = positional.into_exact().or_else(|other| other.to_tuple(t))?;
+    let (mut values, mut names) = (SmallVec::<[Value; 8]>::new(), SmallVec::<[Value; 8]>::new());
     let args = match keywords.filter(|keywords| !keywords.is_empty()) {
         None => Args::positional_only(positional.items()),
         Some(keywords) => {
-            memory::reserve(&mut values, positional.items().len() + keywords.len())?;
-            values.extend_from_slice(positional.items());
-            for (name, value) in keywords.items() {
+            memory::check(size_of::<Value>() * (positional.items().len() + 2 * keywords.len()))?;
+            values.reserve_exact(positional.items().len() + keywords.len());
+            names.reserve_exact(keywords.len());
+            positional.items().iter().for_each(|value| values.push(value.clone()));
+            let mut cursor = 0;
+            while let Some((name, value)) = keywords.next_item(&mut cursor) {
                 name.downcast::<Str>().ok_or_else(|| type_error("keywords must be strings"))?;
-                memory::push(&mut names, name)?;
+                names.push(name);
                 values.push(value);
             }
             Args::new(&values, &names)
@@ -158,7 +163,8 @@ pub(super) fn unpack(
     match after.map(usize::from) {
         None if items.len() < before => return Err(too_few(before.to_string(), items.len())),
         None if items.len() > before => {
-            let got = source.plain_len().filter(|_| source.exact::<Str>().is_none()).map(|len| format!(", got {len}"));
+            let got = source.plain_len().filter(|_| !source.is_a::<Str>() && !source.is_a::<Bytes>());
+            let got = got.map(|len| format!(", got {len}"));
             return Err(value_error(format!(
                 "too many values to unpack (expected {before}{})",
                 got.unwrap_or_default()

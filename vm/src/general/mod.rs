@@ -1,7 +1,7 @@
 //! What each instruction means.
 
 pub(crate) mod delegation;
-mod displays;
+pub(crate) mod displays;
 mod handlers;
 mod import;
 mod intrinsic;
@@ -117,9 +117,15 @@ impl Frame {
     }
 }
 
-/// Runs the frame's instruction. Whatever is rare or bulky is out of line, so that this stays cheap to call.
+/// Runs the frame's instruction.
 #[inline(never)]
 pub(crate) fn execute(frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
+    execute_inline(frame, t)
+}
+
+/// Whatever is rare or bulky is out of line, so that this stays cheap to enter.
+#[inline(always)]
+pub(crate) fn execute_inline(frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
     let (to, value): (Reg, Value) = match *frame.instruction() {
         Instr::Move { to, from } => (to, frame.read(from)?),
         Instr::LoadCell { to, cell } => (to, names::load_cell(frame, cell)?),
@@ -253,7 +259,9 @@ fn perform(instr: Instr, frame: &Frame, t: &mut Thread) -> PyResult<()> {
             let object = frame.read(object)?;
             frame.put_method(base, object.get_method(frame.name(name), t)?, object);
         }
-        Instr::LoadSuper { base, name, method } => load_super(frame, base, frame.name(name), method, t)?,
+        Instr::LoadSuper { base, name, method, explicit } => {
+            load_super(frame, base, frame.name(name), (method, explicit), t)?
+        }
         Instr::LoadSpecial { base, object, special } => load_special(frame, base, frame.read(object)?, special, t)?,
         Instr::SetItem { object, key, value } => {
             frame.read(object)?.set_item(&frame.read(key)?, frame.read(value)?, t)?
@@ -384,26 +392,31 @@ fn call(
 
 #[inline(never)]
 fn make_function(frame: &Frame, code: ConstId, first: Reg, parts: FunctionParts, t: &Thread) -> PyResult<Value> {
-    let mut next = first.index();
-    let [defaults, keyword_defaults, annotate, closure] =
-        [parts.defaults, parts.keyword_defaults, parts.annotate, parts.closure].map(|is_given| {
-            next += usize::from(is_given);
-            is_given.then(|| frame.registers()[next - 1].take()).flatten()
-        });
+    let mut given = frame.registers()[first.index()..].iter();
+    let mut take_if = |is_given: bool| is_given.then(|| given.next()?.take())?;
+    let (defaults, keyword_defaults) = (take_if(parts.defaults), take_if(parts.keyword_defaults));
+    let (annotate, closure) = (take_if(parts.annotate), take_if(parts.closure));
     let (maker, code) = (frame.function(), frame.constant(code).clone().into_ref().map_err(|_| malformed())?);
-    let function =
-        Function::new(code, maker.globals.clone(), &maker.builtins, closure.and_then(|cells| cells.into_ref().ok()));
+    let closure = closure.and_then(|cells| cells.into_ref().ok());
+    let function = Ref::new(Function::new(code, maker.globals.clone(), &maker.builtins, closure));
     function.defaults.replace(defaults, t);
     function.keyword_defaults.replace(keyword_defaults, t);
     function.annotate.replace(annotate, t);
-    Ok(Value::new(function))
+    Ok(function.into())
 }
 
 #[inline(never)]
-fn load_super(frame: &Frame, base: Reg, name: Name, is_method: bool, t: &mut Thread) -> PyResult<()> {
+fn load_super(
+    frame: &Frame,
+    base: Reg,
+    name: Name,
+    (is_method, is_explicit): (bool, bool),
+    t: &mut Thread,
+) -> PyResult<()> {
     let (maker, class, receiver) = (frame.take(base)?, frame.take(base.plus(1))?, frame.take(base.plus(2))?);
     let method = match Some(&class).filter(|class| maker.is(Super::class()) && class.is_a::<Type>()) {
         Some(class) => Super::lookup(class, &receiver, name, t)?,
+        None if is_explicit => Method::Bound(maker.call2(&class, &receiver, t)?.get_attr(name, t)?),
         None => Method::Bound(maker.call0(t)?.get_attr(name, t)?),
     };
     match method {

@@ -143,7 +143,7 @@ fn call_details(frame: &Frame, instr: Instr, t: &mut Thread) -> Option<[Value; 2
         Instr::Call { base, count, .. } => (base, argument(base, count, false)),
         Instr::CallMethod { base, count, .. } => (base, argument(base, count, true)),
         Instr::CallKeywords { base, count, method, .. } => (base, argument(base, count, method)),
-        Instr::LoadSuper { base, .. } => (base, None),
+        Instr::LoadSuper { base, explicit, .. } => (base, argument(base, explicit.into(), false)),
         Instr::CallUnpacked { base, .. } => {
             let args = argument(base, 1, false)?;
             (

@@ -34,6 +34,11 @@ pub fn addend(this: &Value, value: &Value, t: &mut Thread) -> PyResult<BytesLike
 }
 
 fn concatenate(this: &Value, value: &Value, t: &mut Thread) -> PyResult<Value> {
+    if let Some((first, second)) = this.exact::<Bytes>().zip(value.exact::<Bytes>())
+        && !second.as_bytes().is_empty()
+    {
+        return Ok(Bytes::concatenate(&[first.as_bytes(), second.as_bytes()])?.into());
+    }
     let other = addend(this, value, t)?;
     let (other, subject) = (other.snapshot(t)?, Subject::of(this, t)?);
     match subject.kind {

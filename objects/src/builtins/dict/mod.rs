@@ -37,6 +37,9 @@ impl Dict {
             }
             return Ok(());
         };
+        if self.try_fill_from(source, t)? {
+            return Ok(());
+        }
         let source = Dict::steady(source, t)?;
         // Renumbering the entries of a dict that has some would disturb its iterators, even if no key is new.
         if self.is_empty() {

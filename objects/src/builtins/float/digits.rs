@@ -43,6 +43,21 @@ fn split_exponent(text: &str) -> Option<(&str, i32)> {
     Some((digits, exponent.parse().ok()?))
 }
 
+/// A positive number in fixed notation, if scaling it is exact in 128 bits. `format!` needs big integers for many.
+fn few_places(number: f64, places: usize) -> Option<String> {
+    const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
+    let shift = 1075_u64.checked_sub(number.to_bits() >> FRACTION_BITS).filter(|shift| (1..128).contains(shift))?;
+    let mantissa = number.to_bits() & ((1 << FRACTION_BITS) - 1) | 1 << FRACTION_BITS;
+    let scale = 10_u64.checked_pow(places.try_into().ok()?)?;
+    let scaled = u128::from(mantissa) * u128::from(scale);
+    let (whole, rest, half) = (scaled >> shift, scaled & ((1 << shift) - 1), 1 << (shift - 1));
+    let rounded = u64::try_from(whole + u128::from(rest > half || (rest == half && whole % 2 == 1))).ok()?;
+    Some(match places {
+        0 => rounded.to_string(),
+        _ => format!("{}.{:0places$}", rounded / scale, rounded % scale),
+    })
+}
+
 /// The absolute value, in lower case. `alternate` is the `#` flag, which keeps the point and trailing zeros.
 pub fn float_digits(number: f64, notation: Notation, precision: usize, alternate: bool) -> PyResult<String> {
     let number = number.abs();
@@ -63,7 +78,7 @@ pub fn float_digits(number: f64, notation: Notation, precision: usize, alternate
         }
     }
     if exponent.is_none() {
-        text = format!("{number:.*}", places.min(MOST_DIGITS));
+        text = few_places(number, places).unwrap_or_else(|| format!("{number:.*}", places.min(MOST_DIGITS)));
     }
     if !is_general || alternate {
         let zeros = places.saturating_sub(MOST_DIGITS);

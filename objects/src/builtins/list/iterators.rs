@@ -38,6 +38,13 @@ impl ListIterator {
         self.position.store(position.wrapping_add(1), Relaxed);
         Some(item)
     }
+
+    /// Ends it for good if there is no next item, unseen by an observer.
+    #[inline(always)]
+    pub fn try_end(&self) -> bool {
+        let is_over = self.list.peek(self.position.load(Relaxed)).is_empty();
+        is_over.then(|| self.position.store(EXHAUSTED, Relaxed)).is_some()
+    }
 }
 
 #[methods]

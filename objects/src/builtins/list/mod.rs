@@ -239,10 +239,10 @@ impl List {
 
     #[sequence]
     fn __mul__(&self, value: Repetitions, t: &mut Thread) -> PyResult<Ref<List>> {
-        if let [only] = &*self.lock_for(Access::Read, t)
-            && value.0 <= ITEMS_PER_POLL
-        {
-            return List::from_fn(value.0, |_| only.clone());
+        match &*self.lock_for(Access::Read, t) {
+            [only] if value.0 <= ITEMS_PER_POLL => return List::from_fn(value.0, |_| only.clone()),
+            few if few.len().saturating_mul(value.0) <= ITEMS_PER_POLL => return List::new(value.of(few)?),
+            _ => {}
         }
         let (pattern, list) = (self.to_vec(t)?, List::empty());
         let mut remaining = pattern.len().checked_mul(value.0).ok_or_else(memory_error)?;

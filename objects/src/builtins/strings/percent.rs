@@ -33,13 +33,14 @@ pub fn format(this: &Value, arguments: &Value, t: &mut Thread) -> PyResult<Value
     let (kind, template, tuple) = (subject.kind, &*subject.bytes, arguments.downcast::<Tuple>());
     let _pinned = if kind == Kind::Array && template.contains(&b'%') { pin_for(this, arguments, t)? } else { None };
     let is_string =
-        arguments.is_a::<Str>() || !kind.is_text() && (arguments.is_a::<Bytes>() || arguments.is_a::<ByteArray>());
+        || arguments.is_a::<Str>() || !kind.is_text() && (arguments.is_a::<Bytes>() || arguments.is_a::<ByteArray>());
     let mut formatter = Formatter {
         kind,
         template,
         offset: 0,
         arguments: tuple.map_or(std::slice::from_ref(arguments), |tuple| tuple.items()).iter(),
-        mapping: (tuple.is_none() && !is_string && arguments.has_special(name!("__getitem__"), t)).then_some(arguments),
+        mapping: (tuple.is_none() && !is_string() && arguments.has_special(name!("__getitem__"), t))
+            .then_some(arguments),
         keyed: None,
         out: memory::with_capacity(template.len() + 32)?,
     };
@@ -47,7 +48,11 @@ pub fn format(this: &Value, arguments: &Value, t: &mut Thread) -> PyResult<Value
         t.poll()?;
         extend(&mut formatter.out, &template[formatter.offset..][..literal])?;
         formatter.offset += literal + 1;
-        if formatter.take(b'%') { memory::push(&mut formatter.out, b'%') } else { formatter.field(t) }?;
+        if formatter.take(b'%') {
+            memory::push(&mut formatter.out, b'%')?;
+        } else if !formatter.plain_field()? {
+            formatter.field(t)?;
+        }
     }
     if formatter.arguments.len() > 0 && formatter.mapping.is_none() {
         let noun = if kind.is_text() { "string" } else { "bytes" };
@@ -131,6 +136,23 @@ impl Formatter<'_> {
         Ok(conversion)
     }
 
+    /// Does a bare `%s` or `%d` of a plain string or integer, which most fields are. Says whether it was one.
+    #[inline(always)]
+    fn plain_field(&mut self) -> PyResult<bool> {
+        let Some(value) = self.arguments.as_slice().first().filter(|_| self.kind.is_text()) else { return Ok(false) };
+        match (self.peek(), value.exact::<Str>(), value.as_small_int()) {
+            (Some(b's'), Some(text), _) => extend(&mut self.out, text.as_bytes())?,
+            (Some(b's' | b'd'), _, Some(number)) => {
+                extend(&mut self.out, itoa::Buffer::new().format(number).as_bytes())?
+            }
+            _ => return Ok(false),
+        }
+        self.arguments.next();
+        self.offset += 1;
+        Ok(true)
+    }
+
+    #[inline(never)]
     fn field(&mut self, t: &mut Thread) -> PyResult<()> {
         if self.take(b'(') {
             self.look_up_key(t)?;

@@ -6,7 +6,6 @@
 mod table;
 mod writer;
 
-use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
@@ -150,14 +149,14 @@ impl Dict {
     }
 
     /// Searches among the keys that are strings, by their text alone.
-    #[inline]
+    #[inline(always)]
     fn find_text(&self, key: &Str) -> Option<(usize, &Entry)> {
         let hash = key.hash();
         self.table().candidates(hash).find(|(_, entry)| {
             // SAFETY: the entry is a counted slot.
             let stored = || unsafe { entry.key().own_payload::<Str>() };
-            entry.hash.load(Relaxed) == hash
-                && stored().is_some_and(|text| ptr::eq(text, key) || text.as_bytes() == key.as_bytes())
+            entry.key().is_holder_of(key)
+                || (entry.hash.load(Relaxed) == hash && stored().is_some_and(|text| text.as_bytes() == key.as_bytes()))
         })
     }
 
@@ -440,12 +439,10 @@ impl Dict {
     /// A plain dict of the items at this moment.
     pub fn duplicate(&self, _: &mut Thread) -> PyResult<Ref<Dict>> {
         let _held = self.latch.hold(Access::Read);
-        if self.peek_len() == self.table().taken() && (1..ITEMS_PER_STEP).contains(&self.peek_len()) {
+        if self.is_copied_whole() {
+            let copy = Dict::new();
             // SAFETY: the latch keeps writers out.
-            let (table, copy) = (unsafe { self.table().duplicate() }?, Dict::new());
-            copy.table.store(table.0, Relaxed);
-            copy.len.store(self.peek_len() as u32, Relaxed);
-            return Ok(copy);
+            return unsafe { copy.copy_table_of(self) }.map(|()| copy);
         }
         let copy = Dict::with_capacity(self.len())?;
         for (index, (key, value, hash)) in self.table().used().iter().filter_map(read).enumerate() {
@@ -454,6 +451,33 @@ impl Dict {
         }
         copy.len.store(self.len() as u32, Relaxed);
         Ok(copy)
+    }
+
+    /// Takes all the items of `source` at once, if this dict is local and has never had any. Says whether it did.
+    pub fn try_fill_from(&self, source: &Dict, _: &mut Thread) -> PyResult<bool> {
+        if self.table().0 != Table::empty().0 || self.latch.is_shared() || self.is_sealed.load(Relaxed) {
+            return Ok(false);
+        }
+        let _held = source.latch.hold(Access::Read);
+        // SAFETY: the latch keeps writers out, and this dict is local and has no table.
+        source.is_copied_whole().then(|| unsafe { self.copy_table_of(source) }).transpose().map(|done| done.is_some())
+    }
+
+    #[inline(always)]
+    fn is_copied_whole(&self) -> bool {
+        self.peek_len() == self.table().taken() && (1..ITEMS_PER_STEP).contains(&self.peek_len())
+    }
+
+    /// # Safety
+    /// This dict must be local and have no table, and nothing may change `source` meanwhile.
+    #[inline(always)]
+    unsafe fn copy_table_of(&self, source: &Dict) -> PyResult<()> {
+        // SAFETY: the caller's promise.
+        self.table.store(unsafe { source.table().duplicate() }?.0, Relaxed);
+        self.keys_version.store(0, Relaxed);
+        self.start.store(0, Relaxed);
+        Writer { dict: self, held: super::Held(None) }.keys_changed(source.peek_len());
+        Ok(())
     }
 
     /// Makes room for so many more keys at once.

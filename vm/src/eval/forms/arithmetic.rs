@@ -47,6 +47,16 @@ fn choose_reals(op: &Op) -> Form {
     )
 }
 
+/// For a site that keeps meeting both integers and floats.
+fn choose_mixed(op: &Op) -> Form {
+    match op.data() as u8 {
+        ADD => mixed::<ADD>,
+        SUBTRACT => mixed::<SUBTRACT>,
+        MULTIPLY => mixed::<MULTIPLY>,
+        _ => any_numbers,
+    }
+}
+
 fn integers<const OPERATOR: u8, const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
     let (left, right) = (at.b(B).raw, at.c(C).raw);
     if left.bits() & right.bits() & 1 != 0
@@ -64,6 +74,15 @@ fn reals<const OPERATOR: u8, const B: u8, const C: u8>(at: Site, run: Run<'_>) -
     }
 }
 
+fn mixed<const OPERATOR: u8>(at: Site, run: Run<'_>) -> Halt {
+    let (operator, left, right) = (Operator::from_index(OPERATOR), at.b(ANY).raw, at.c(ANY).raw);
+    let are_integers = left.is_int() && right.is_int();
+    match if are_integers { of_integers(operator, left, right) } else { of_reals(operator, left, right) } {
+        Some(result) => run.produce(at, result, []),
+        None => any_numbers(at, run),
+    }
+}
+
 #[inline(never)]
 fn any_numbers(at: Site, run: Run<'_>) -> Halt {
     let (op, left, right) = (at.op(), at.b(ANY).raw, at.c(ANY).raw);
@@ -72,10 +91,10 @@ fn any_numbers(at: Site, run: Run<'_>) -> Halt {
     }
     let operator = Operator::from_index(op.data() as u8);
     let result = if left.is_int() && right.is_int() && operator != Operator::TrueDivide {
-        op.specialize(any_numbers, || choose(op));
+        op.specialize(choose_mixed(op), || choose(op));
         of_integers(operator, left, right)
     } else {
-        op.specialize(any_numbers, || choose_reals(op));
+        op.specialize(choose_mixed(op), || choose_reals(op));
         of_reals(operator, left, right)
     };
     match result {
@@ -139,7 +158,9 @@ fn of_reals(operator: Operator, left: Raw, right: Raw) -> Option<Raw> {
         Operator::Multiply => left * right,
         Operator::TrueDivide if right != 0.0 => left / right,
         Operator::Remainder if left > 0.0 && right > 0.0 && left.is_finite() => left % right,
-        Operator::Power if left > 0.0 => Some(left.powf(right)).filter(|power| power.is_finite())?,
+        Operator::Power if left > 0.0 || (left < 0.0 && (right as i32) as f64 == right) => {
+            Some(left.powf(right)).filter(|power| power.is_finite())?
+        }
         _ => return None,
     })
 }

@@ -6,8 +6,6 @@ use pyweft_objects::class::Store;
 use super::attributes::{IS_MEMBER, known, own_dict, remember, remember_own_place, remembered, remembered_place};
 use super::prelude::*;
 
-const NO_FIELD: u16 = u16::MAX;
-
 #[inline(never)]
 pub fn learn_to_store(at: Site, run: Run<'_>) -> Halt {
     let (op, object) = (at.op(), at.b(ANY));
@@ -47,7 +45,7 @@ fn store_in_dict(at: Site, run: Run<'_>) -> Halt {
 fn store(at: Site, run: Run<'_>) -> Halt {
     let object = at.b(ANY);
     let Some(attribute) = known(at, object, run.t).filter(|attribute| attribute.store != Store::Slow) else {
-        return store_by_protocol(at, run, NO_FIELD);
+        return store_by_protocol(at, run);
     };
     // SAFETY: the class has given the name a field.
     let fields = unsafe { Fields::of_plain(object.raw) };
@@ -69,22 +67,32 @@ fn set(
         let old = unsafe { fields.set_locally(field.into(), is_member, value) };
         return run.leave(at, at.next(), [old, object.spend()]);
     }
-    store_by_protocol(at, run, u16::from(field) | if is_member { IS_MEMBER as u16 } else { 0 })
+    store_under_lock(at, run, field, is_member)
 }
 
-/// `field` is the slot that the object's class gives the name, laid out as in `data`.
 #[inline(never)]
-fn store_by_protocol(at: Site, run: Run<'_>, field: u16) -> Halt {
+fn store_under_lock(at: Site, run: Run<'_>, field: u8, is_member: bool) -> Halt {
+    match replace_field(at, field, is_member, run.t) {
+        Some(old) => run.leave(at, at.next(), [old, at.b(ANY).spend()]),
+        None => store_by_protocol(at, run),
+    }
+}
+
+/// Gives what the slot owned. `None`, having done nothing, if the object cannot take the attribute there.
+#[inline(never)]
+fn replace_field(at: Site, field: u8, is_member: bool, t: &Thread) -> Option<Raw> {
+    let value = at.c(ANY).own()?;
+    // SAFETY: the class has given the name a field.
+    let old = unsafe { Fields::of_plain(at.b(ANY).raw) }.set(field.into(), is_member, value, t);
+    old.map(Raw::from_owned).map_err(|value| at.c(ANY).give_back(value)).ok()
+}
+
+#[inline(never)]
+fn store_by_protocol(at: Site, run: Run<'_>) -> Halt {
     let name = at.fixed();
     let assign = move |[object, value]: [Value; 2], t: &mut Thread| {
-        // SAFETY: the class has given the name a field.
-        let fields = (field != NO_FIELD).then(|| unsafe { Fields::of_plain(object.raw()) });
-        let refused = match fields {
-            Some(fields) => fields.set(usize::from(field as u8), u64::from(field) & IS_MEMBER != 0, value, t).err(),
-            None => Some(value),
-        };
         // SAFETY: it is an interned name.
-        refused.map_or(Ok(()), |value| object.set_attr(unsafe { name.borrow() }.as_attribute_name()?, value, t))
+        object.set_attr(unsafe { name.borrow() }.as_attribute_name()?, value, t)
     };
     let result = at.operate(|at| [at.b(ANY), at.c(ANY)], run.t, assign);
     run.conclude_or_miss(at, result)

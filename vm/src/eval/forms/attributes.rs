@@ -1,4 +1,4 @@
-//! Reading attributes and methods. `fixed` is the name.
+//! Reading attributes. `fixed` is the name.
 //!
 //! A site that meets one class keeps that class's version and the attribute's slot in `data`. Others ask the thread's cache.
 
@@ -9,6 +9,7 @@ use pyweft_objects::native::{Builtin, Kind};
 
 use super::calls;
 use super::containers::peek_item;
+use super::methods::{self, deliver_method};
 use super::prelude::*;
 
 const VERSION_SHIFT: u32 = 9;
@@ -38,7 +39,7 @@ pub fn remember(op: &Op, attribute: &Attribute) {
 
 /// The attribute, uncounted, if it is in a slot or is the class's plain value. Otherwise empty.
 #[inline(always)]
-fn peek(object: Input, attribute: &Attribute) -> Raw {
+pub fn peek(object: Input, attribute: &Attribute) -> Raw {
     match attribute.load {
         // SAFETY: the class has given the name a field.
         Load::Field => unsafe { Fields::of_plain(object.raw) }.peek(attribute.field.into()),
@@ -116,7 +117,7 @@ fn load_from_dict(at: Site, run: Run<'_>) -> Halt {
 }
 
 #[inline(always)]
-fn learn_namespace(at: Site, object: Input, load: Load) -> Option<Form> {
+pub fn learn_namespace(at: Site, object: Input, load: Load) -> Option<Form> {
     if load == Load::Class {
         return Some(if object.exact::<Type>().is_some() { load_from_plain_class } else { load_from_class });
     }
@@ -129,7 +130,7 @@ fn load_from_module<const B: u8>(at: Site, run: Run<'_>) -> Halt {
     let (op, object) = (at.op(), at.b(B));
     let place = remembered_place(at);
     match object.exact::<Module>().map_or(Raw::EMPTY, |module| module.dict.peek_at(place, at.fixed())) {
-        Raw::EMPTY if op.has(Op::METHOD) => learn_method(at, run),
+        Raw::EMPTY if op.has(Op::METHOD) => methods::learn(at, run),
         Raw::EMPTY => learn_to_load(at, run),
         value => deliver(at, run, value, object),
     }
@@ -137,7 +138,7 @@ fn load_from_module<const B: u8>(at: Site, run: Run<'_>) -> Halt {
 
 /// Gives an uncounted attribute that needs no receiver to either kind of load.
 #[inline(always)]
-fn deliver(at: Site, run: Run<'_>, value: Raw, object: Input) -> Halt {
+pub fn deliver(at: Site, run: Run<'_>, value: Raw, object: Input) -> Halt {
     // SAFETY: it has been read from a counted slot.
     if !unsafe { value.try_retain(run.t) } {
         return run.miss(at);
@@ -151,29 +152,9 @@ fn deliver(at: Site, run: Run<'_>, value: Raw, object: Input) -> Halt {
     run.produce(at, value, [spent])
 }
 
-/// Gives an uncounted function, and the object as its receiver, to a load of a method.
-#[inline(always)]
-fn deliver_method(at: Site, run: Run<'_>, function: Raw, object: Input) -> Halt {
-    // SAFETY: the class keeps it alive.
-    if !function.is_object() || !unsafe { function.try_retain(run.t) } {
-        return run.miss(at);
-    }
-    let Some(receiver) = object.try_own(run.t) else {
-        // SAFETY: this undoes the increment above, so it takes no call.
-        unsafe { function.try_release(run.t) };
-        return run.miss(at);
-    };
-    let old = at.swap(usize::from(at.op().a) + 1, receiver.into_raw());
-    if old.is_object() {
-        std::hint::cold_path();
-        return run.produce(at, function, [old]);
-    }
-    run.produce(at, function, [])
-}
-
 /// Either kind of load, from a property, a dictionary, a class or a module.
 #[inline(never)]
-fn load_otherwise(at: Site, run: Run<'_>) -> Halt {
+pub fn load_otherwise(at: Site, run: Run<'_>) -> Halt {
     let (object, is_method) = (at.b(ANY), at.op().has(Op::METHOD));
     let Some(attribute) = known(at, object, run.t) else { return run.miss(at) };
     if attribute.load == Load::Descriptor && !is_method {
@@ -182,8 +163,15 @@ fn load_otherwise(at: Site, run: Run<'_>) -> Halt {
     if attribute.load == Load::Class {
         return load_from_class(at, run);
     }
-    let is_from_class = attribute.load == Load::Slow && !object.value().is_some_and(Value::has_moved_attributes);
-    if is_from_class && attribute.binding == Binding::Descriptor && attribute.yields_to_instance() {
+    let is_from_class = !object.value().is_some_and(Value::has_moved_attributes);
+    if is_from_class && attribute.load == Load::Method && !is_method {
+        return load_bound(at, run, attribute.value);
+    }
+    if is_from_class
+        && attribute.load == Load::Slow
+        && attribute.binding == Binding::Descriptor
+        && attribute.yields_to_instance()
+    {
         return load_decorated(at, run, attribute.value);
     }
     let own = match attribute.load {
@@ -199,7 +187,17 @@ fn load_otherwise(at: Site, run: Run<'_>) -> Halt {
     }
 }
 
-/// For a name that `type`, which never changes, does not have.
+#[inline(never)]
+fn load_bound(at: Site, run: Run<'_>, function: Raw) -> Halt {
+    let bind = move |[object]: [Value; 1], t: &mut Thread| {
+        // SAFETY: the class keeps it alive, and binding a method neither drops nor calls back.
+        unsafe { function.borrow() }.bind(Some(&object), object.class().as_value(), t)
+    };
+    let result = at.operate(|at| [at.b(ANY)], run.t, bind);
+    run.finish_or_miss(at, result)
+}
+
+/// For a name of which `type`, which never changes, has no data descriptor.
 fn load_from_plain_class(at: Site, run: Run<'_>) -> Halt {
     let object = at.b(ANY);
     match object.exact::<Type>().and_then(|class| run.t.cached_attribute(class, at.fixed())) {
@@ -212,7 +210,7 @@ fn load_from_plain_class(at: Site, run: Run<'_>) -> Halt {
 fn load_from_class(at: Site, run: Run<'_>) -> Halt {
     let (object, is_method) = (at.b(ANY), at.op().has(Op::METHOD));
     if known(at, object, run.t).is_none_or(|attribute| attribute.load != Load::Class) {
-        return if is_method { learn_method(at, run) } else { learn_to_load(at, run) };
+        return if is_method { methods::learn(at, run) } else { learn_to_load(at, run) };
     }
     // SAFETY: only a metaclass says `Load::Class`.
     let Some(&found) = run.t.cached_attribute(unsafe { object.raw.payload() }, at.fixed()) else { return run.miss(at) };
@@ -273,41 +271,5 @@ fn load_from_tuple(at: Site, run: Run<'_>, descriptor: Raw) -> Halt {
     match field.and_then(|field| field.of(object.value()?.downcast::<Tuple>()?)) {
         Some(item) => run.produce_copy(at, item.raw(), Some(object)),
         None => run.miss(at),
-    }
-}
-
-#[inline(never)]
-pub fn learn_method(at: Site, run: Run<'_>) -> Halt {
-    let (op, object) = (at.op(), at.b(ANY));
-    let Some(attribute) = known(at, object, run.t) else { return run.miss(at) };
-    let fallback = by_source!(B = op.b_source(), load_method::<B>);
-    op.specialize(fallback, || learn_namespace(at, object, attribute.load).unwrap_or(fallback));
-    fallback(at, run)
-}
-
-fn load_method<const B: u8>(at: Site, run: Run<'_>) -> Halt {
-    let object = at.b(B);
-    let Some(attribute) = known(at, object, run.t) else { return run.miss(at) };
-    if attribute.load == Load::Method && !object.value().is_some_and(Value::has_moved_attributes) {
-        return deliver_method(at, run, attribute.value, object);
-    }
-    load_callable(at, run)
-}
-
-#[inline(never)]
-fn load_callable(at: Site, run: Run<'_>) -> Halt {
-    let object = at.b(ANY);
-    match known(at, object, run.t).map_or(Raw::EMPTY, |attribute| peek(object, &attribute)) {
-        Raw::EMPTY => load_otherwise(at, run),
-        value => deliver(at, run, value, object),
-    }
-}
-
-/// As a load of a method, but looks only in the class.
-pub fn load_special(at: Site, run: Run<'_>) -> Halt {
-    let object = at.b(ANY);
-    match known(at, object, run.t) {
-        Some(attribute) if attribute.binding == Binding::Method => deliver_method(at, run, attribute.value, object),
-        _ => run.miss(at),
     }
 }

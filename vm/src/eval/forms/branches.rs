@@ -8,6 +8,9 @@ pub const LESS: u8 = 1;
 pub const EQUAL: u8 = 2;
 pub const GREATER: u8 = 4;
 
+/// In a jump's `a`: the source's comparison has the other orders, and the jump is taken when that is false.
+pub const NEGATED: u16 = 1 << 8;
+
 pub fn jump(at: Site, run: Run<'_>) -> Halt {
     run.go(at.target())
 }
@@ -131,13 +134,13 @@ fn jump_if_integers<const ORDERS: u8, const C: u8>(at: Site, run: Run<'_>) -> Ha
     if left & right & 1 == 0 {
         return jump_if_order(at, run);
     }
-    let holds = match (ORDERS & LESS != 0, ORDERS & EQUAL != 0, ORDERS & GREATER != 0) {
-        (true, false, false) => left < right,
-        (true, true, _) => left <= right,
-        (true, _, true) => left != right,
-        (_, true, false) => left == right,
-        (_, true, true) => left >= right,
-        _ => left > right,
+    let holds = match comparison_of(ORDERS) {
+        Comparison::Less => left < right,
+        Comparison::LessEqual => left <= right,
+        Comparison::NotEqual => left != right,
+        Comparison::Equal => left == right,
+        Comparison::GreaterEqual => left >= right,
+        Comparison::Greater => left > right,
     };
     run.branch(at, holds, [])
 }
@@ -155,8 +158,33 @@ fn jump_if_order(at: Site, run: Run<'_>) -> Halt {
 fn jump_if_text_order(at: Site, run: Run<'_>) -> Halt {
     let (left, right, orders) = (at.b(ANY), at.c(ANY), at.op().a as u8);
     let order = order_by_identity(left, right, orders).or_else(|| order_of_texts(left, right, orders));
-    let Some(order) = order else { return run.miss(at) };
+    let Some(order) = order else { return jump_if_order_by_protocol(at, run) };
     run.branch(at, orders & order != 0, [left.spend(), right.spend()])
+}
+
+#[inline(never)]
+fn jump_if_order_by_protocol(at: Site, run: Run<'_>) -> Halt {
+    let is_negated = at.op().a & NEGATED != 0;
+    let comparison = comparison_of(if is_negated { !at.op().a } else { at.op().a } as u8);
+    let is_taken = move |[left, right]: [Value; 2], t: &mut Thread| {
+        let answer = left.compare(comparison, &right, t)?;
+        drop((right, left));
+        Ok((answer.is_true(t)? != is_negated).into())
+    };
+    let is_taken = at.operate(|at| [at.b(ANY), at.c(ANY)], run.t, is_taken);
+    branch_on(at, run, is_taken)
+}
+
+#[inline(always)]
+fn comparison_of(orders: u8) -> Comparison {
+    match (orders & LESS != 0, orders & EQUAL != 0, orders & GREATER != 0) {
+        (true, false, false) => Comparison::Less,
+        (true, true, _) => Comparison::LessEqual,
+        (true, _, true) => Comparison::NotEqual,
+        (_, true, false) => Comparison::Equal,
+        (_, true, true) => Comparison::GreaterEqual,
+        _ => Comparison::Greater,
+    }
 }
 
 /// `data` is the set of orders that make it true.
@@ -171,7 +199,9 @@ pub fn compare(at: Site, run: Run<'_>) -> Halt {
 fn compare_objects(at: Site, run: Run<'_>) -> Halt {
     let (left, right, orders) = (at.b(ANY), at.c(ANY), at.op().data() as u8);
     let Some(order) = order_by_identity(left, right, orders).or_else(|| order_of_texts(left, right, orders)) else {
-        return run.miss(at);
+        let compare = move |[left, right]: [Value; 2], t: &mut Thread| left.compare(comparison_of(orders), &right, t);
+        let answer = at.operate(|at| [at.b(ANY), at.c(ANY)], run.t, compare);
+        return run.finish_or_miss(at, answer);
     };
     run.produce(at, Raw::from_bool(orders & order != 0), [left.spend(), right.spend()])
 }

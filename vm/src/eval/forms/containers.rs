@@ -1,5 +1,8 @@
 //! Subscripts.
 
+use pyweft_objects::Borrowed;
+use pyweft_objects::native::Builtin;
+
 use super::calls;
 use super::prelude::*;
 
@@ -41,21 +44,36 @@ fn get_by_method(at: Site, run: Run<'_>) -> Halt {
     if object.exact::<Dict>().is_some() || (is_sequence && at.c(ANY).raw.is_int()) {
         return learn_to_get(at, run);
     }
-    let known = object.class().and_then(|class| run.t.cached_attribute(class, name.as_value().raw()));
-    match known.map(|method| method.value).filter(|method| calls::takes_inputs(*method, 2)) {
-        Some(method) if !at.c(ANY).raw.is_empty() => calls::call_with_inputs::<2>(at, run, method),
-        _ => {
-            let result = at.operate(
-                |at| [at.b(ANY), at.c(ANY)],
-                run.t,
-                move |operands, t| match Value::dispatch(name, &operands, t)? {
-                    Some(item) => Ok(item),
-                    None => operands[0].get_class_item(&operands[1], t),
-                },
-            );
-            run.finish_or_miss(at, result)
-        }
+    let method = known_method(object, name, run.t);
+    if calls::takes_inputs(method, 2) && !at.c(ANY).raw.is_empty() {
+        return calls::call_with_inputs::<2>(at, run, method);
     }
+    let Some(native) = native_method(method) else { return get_by_protocol(at, run) };
+    let get =
+        move |[object, key]: [Value; 2], t: &mut Thread| call_slot(native, [object.borrowed(), key.borrowed()], t);
+    let result = at.operate(|at| [at.b(ANY), at.c(ANY)], run.t, get);
+    run.finish_or_miss(at, result)
+}
+
+/// The class's special method, uncounted, if the thread remembers it. Otherwise empty.
+#[inline(always)]
+fn known_method(object: Input, name: Name, t: &Thread) -> Raw {
+    let known = object.class().and_then(|class| t.cached_attribute(class, name.as_value().raw()));
+    known.map_or(Raw::EMPTY, |method| method.value)
+}
+
+#[inline(always)]
+fn native_method(method: Raw) -> Option<&'static Builtin> {
+    // SAFETY: it is uncounted or empty, and is kept only if it is immortal.
+    unsafe {
+        method.own_payload::<Builtin>().filter(|native| native.is_unbound_method() && method.borrow().is_immortal())
+    }
+}
+
+#[inline(always)]
+fn call_slot<const N: usize>(native: &Builtin, operands: [Borrowed<'_>; N], t: &mut Thread) -> PyResult<Value> {
+    t.check_stack(" while calling a Python object")?;
+    native.call(Args::positional_only(Borrowed::as_values(&operands)), t)
 }
 
 /// The position that an inline integer stands for, which may be out of range.
@@ -132,7 +150,7 @@ pub fn choose_set_item(op: &Op) -> Form {
 fn set_item<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
     let (object, index) = (at.a(), at.b(B).raw);
     let Some(list) = object.exact::<List>().filter(|_| index.is_int()) else {
-        return if object.exact::<Dict>().is_some() { set_in_dict(at, run) } else { set_by_protocol(at, run) };
+        return if object.exact::<Dict>().is_some() { set_in_dict(at, run) } else { set_by_method(at, run) };
     };
     let position = position(index, || list.peek_len());
     match list.try_replace(position, run.t, |t| at.c(C).try_own(t)) {
@@ -182,19 +200,30 @@ fn put_plainly(at: Site) -> Option<PyResult<()>> {
 }
 
 #[inline(never)]
-fn set_by_protocol(at: Site, run: Run<'_>) -> Halt {
-    let assign = |operands: [Value; 3], t: &mut Thread| {
-        let is_common = operands[0].exact::<Dict>().is_some() || operands[0].exact::<List>().is_some();
-        if !is_common && Value::dispatch(name!("__setitem__"), &operands, t)?.is_some() {
-            return Ok(());
-        }
-        let [object, key, value] = operands;
-        match object.exact::<Dict>() {
-            Some(dict) => dict.insert(key, value, t).map(drop),
-            None => object.set_item(&key, value, t),
-        }
+fn set_by_method(at: Site, run: Run<'_>) -> Halt {
+    let Some(native) = native_method(known_method(at.a(), name!("__setitem__"), run.t)) else {
+        return set_by_protocol(at, run);
+    };
+    let assign = move |[object, key, value]: [Value; 3], t: &mut Thread| {
+        call_slot(native, [object.borrowed(), key.borrowed(), value.borrowed()], t).map(drop)
     };
     let result = at.operate(|at| [at.a(), at.b(ANY), at.c(ANY)], run.t, assign);
+    run.conclude_or_miss(at, result)
+}
+
+#[inline(never)]
+fn set_by_protocol(at: Site, run: Run<'_>) -> Halt {
+    let assign = |[object, key, value]: [Value; 3], t: &mut Thread| match object.exact::<Dict>() {
+        Some(dict) => dict.insert(key, value, t).map(drop),
+        None => object.set_item(&key, value, t),
+    };
+    let result = at.operate(|at| [at.a(), at.b(ANY), at.c(ANY)], run.t, assign);
+    run.conclude_or_miss(at, result)
+}
+
+/// `del b[c]`
+pub fn delete_item(at: Site, run: Run<'_>) -> Halt {
+    let result = at.operate(|at| [at.b(ANY), at.c(ANY)], run.t, |[object, key], t| object.delete_item(&key, t));
     run.conclude_or_miss(at, result)
 }
 

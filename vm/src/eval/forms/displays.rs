@@ -4,6 +4,8 @@ use pyweft_objects::builtins::Set;
 
 use super::prelude::*;
 
+const MOST_SHARED_ITEMS: usize = 6;
+
 /// `a.add(b)`, in a comprehension.
 pub fn add_to_set(at: Site, run: Run<'_>) -> Halt {
     let Some(set) = at.register(at.op().a).exact::<Set>() else { return run.miss(at) };
@@ -98,21 +100,49 @@ pub fn unpack(at: Site, run: Run<'_>) -> Halt {
 #[inline(never)]
 fn spread(at: Site, t: &mut Thread) -> bool {
     let (source, count) = (at.b(ANY), usize::from(at.op().c));
-    let write = |items: &[Value]| {
-        // A register that is written may hold the only other reference to the source.
-        let source = source.own();
-        for (index, item) in (usize::from(at.op().a)..).zip(items) {
-            // SAFETY: the register owned it.
-            unsafe { at.swap(index, item.clone().into_raw()).release() };
-        }
-        source
-    };
     at.save();
-    let tuple = source.value().and_then(Value::downcast::<Tuple>).filter(|tuple| tuple.items().len() == count);
-    if let Some(tuple) = tuple.filter(|it| it.as_value().class().inherits(name!("__iter__"), Tuple::class(), t)) {
-        write(tuple.items());
-        return true;
+    if let Some(list) = source.exact::<List>() {
+        let is_shared = source.value().is_some_and(Value::is_shared);
+        return if is_shared { spread_shared(at, list, t) } else { spread_local(at, list, t) };
     }
-    let list = source.exact::<List>().filter(|_| source.value().is_some_and(|list| !list.is_shared()));
-    list.and_then(|list| Some(list.lock(t)).filter(|items| items.len() == count).map(|items| write(&items))).is_some()
+    let is_plain = |tuple: &&Ref<Tuple>| {
+        let class = tuple.as_value().class();
+        tuple.items().len() == count
+            && (class.is(Tuple::class()) || class.inherits(name!("__iter__"), Tuple::class(), t))
+    };
+    source.value().and_then(Value::downcast).filter(is_plain).and_then(|tuple| write_items(at, tuple.items())).is_some()
+}
+
+#[inline(always)]
+fn spread_local(at: Site, list: &List, t: &mut Thread) -> bool {
+    // The guard must go before the list can.
+    let held = write_items(at, &list.lock(t));
+    held.is_some()
+}
+
+/// Copies the items out first, since nothing may be dropped under a lock.
+#[inline(never)]
+fn spread_shared(at: Site, list: &List, t: &mut Thread) -> bool {
+    let (mut copies, count) = ([const { Value::NONE }; MOST_SHARED_ITEMS], usize::from(at.op().c));
+    let Some(items) = Some(list.lock(t)).filter(|items| items.len() == count && count <= MOST_SHARED_ITEMS) else {
+        return false;
+    };
+    copies.iter_mut().zip(&*items).for_each(|(copy, item)| copy.clone_from(item));
+    drop(items);
+    write_items(at, &copies[..count]).is_some()
+}
+
+/// Gives back the source if it had to be held: it was taken, or its register was among those written.
+#[inline(always)]
+fn write_items(at: Site, items: &[Value]) -> Option<Option<Value>> {
+    let (op, source) = (at.op(), at.b(ANY));
+    if items.len() != usize::from(op.c) {
+        return None;
+    }
+    let held = if op.b_source() == TAKE || op.b.wrapping_sub(op.a) < op.c { source.own() } else { None };
+    for (index, item) in (usize::from(op.a)..).zip(items) {
+        // SAFETY: the register owned it.
+        unsafe { at.swap(index, item.clone().into_raw()).release() };
+    }
+    Some(held)
 }

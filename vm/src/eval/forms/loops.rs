@@ -36,13 +36,9 @@ pub fn get_iterator(at: Site, run: Run<'_>) -> Halt {
 
 #[inline(never)]
 fn iterator_over(iterable: Value, t: &mut Thread) -> PyResult<Value> {
-    if iterable.exact::<Generator>().is_some() {
-        return Ok(iterable);
-    }
-    match iterable.exact::<List>() {
-        Some(list) => Ok(ListIterator::new(list.clone()).into()),
-        None => iterable.get_iter(t),
-    }
+    let over_list = iterable.into_exact().map(|list| ListIterator::new(list).into());
+    let over_sequence = over_list.or_else(|other| other.into_exact().map(|tuple| TupleIterator::new(tuple).into()));
+    over_sequence.or_else(|other| if other.exact::<Generator>().is_some() { Ok(other) } else { other.get_iter(t) })
 }
 
 /// `c` is set if the next instruction only unpacks the item in two.
@@ -77,6 +73,7 @@ fn step_list(at: Site, run: Run<'_>) -> Halt {
     // SAFETY: it has been read from a counted slot.
     match items.advance_if(|item| unsafe { item.try_retain(run.t) }) {
         Some(item) => run.leave(at, at.next(), [at.swap(at.op().a, item)]),
+        None if items.try_end() => end_plainly(at, run),
         None => step_any(at, run),
     }
 }
@@ -86,6 +83,7 @@ fn step_tuple(at: Site, run: Run<'_>) -> Halt {
     // SAFETY: the tuple keeps it alive.
     match items.advance_if(|item| unsafe { item.try_retain(run.t) }) {
         Some(item) => run.produce(at, item, []),
+        None if items.try_end() => end_plainly(at, run),
         None => step_any(at, run),
     }
 }

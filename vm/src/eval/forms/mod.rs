@@ -37,8 +37,11 @@ pub(super) mod generators;
 #[forbid(unsafe_code)]
 pub(super) mod handlers;
 pub(super) mod loops;
+pub(super) mod methods;
 mod natives;
 pub(super) mod slices;
+#[forbid(unsafe_code)]
+pub(super) mod text;
 pub(super) mod variables;
 
 mod prelude {
