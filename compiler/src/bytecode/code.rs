@@ -77,8 +77,8 @@ pub enum Constant {
     Float(f64),
     Complex(f64, f64),
     /// UTF-8, in which each surrogate takes three bytes of its own, paired or not.
-    Str(Vec<u8>),
-    Bytes(Vec<u8>),
+    Str(#[serde(with = "serde_bytes")] Vec<u8>),
+    Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
     Tuple(Vec<Constant>),
     FrozenSet(Vec<Constant>),
     Slice(Box<[Constant; 3]>),

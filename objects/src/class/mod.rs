@@ -58,6 +58,8 @@ pub struct HeapClass {
     inline_count: AtomicUsize,
     /// The first few instances get spare slots, since the names are not known yet.
     generous_instances: AtomicUsize,
+    /// The interpreter's count of special changes when the traits were last worked out. Used under the classes' lock.
+    traits_found_at: AtomicU64,
 }
 
 #[derive(Trace)]

@@ -35,6 +35,8 @@ struct Lists {
     bases: HashMap<usize, Vec<usize>>,
     /// References to the classes that `__class__` assignments have replaced.
     retired: HashSet<u64>,
+    /// How many changes there have been that might alter some class's traits.
+    special_changes: u64,
 }
 
 /// The lock is re-entrant because dropping a value under it may destroy a class.
@@ -56,18 +58,26 @@ impl Classes {
             // A change to a base skips the subclasses of a class that has no version.
             class.find_in_mro(|ancestor| {
                 if !ptr::eq(ancestor, class) && ancestor.is_heap_class() && ancestor.version() == 0 {
-                    ancestor.traits.store(traits_of(ancestor), Relaxed);
+                    self.refresh_traits(ancestor);
                     ancestor.version.store(spread(LAST.fetch_add(1, Relaxed) + 1), Release);
                 }
                 None::<()>
             });
-            class.traits.store(traits_of(class), Relaxed);
+            self.refresh_traits(class);
             let version = spread(LAST.fetch_add(1, Relaxed) + 1);
             if class.version.compare_exchange(0, version, Release, Relaxed).is_ok() {
                 class.declare();
             }
         }
         (class.version(), class.traits.load(Relaxed))
+    }
+
+    /// Spares a class the search when only ordinary attributes have changed, as they do all the time for a counter.
+    fn refresh_traits(&self, class: &Type) {
+        let now = self.0.lock().borrow().special_changes;
+        if class.as_heap_class().is_none_or(|class| class.traits_found_at.swap(now, Relaxed) != now) {
+            class.traits.store(traits_of(class), Relaxed);
+        }
     }
 
     /// Shows `class` and what derives from it, going no deeper where `visit` says no.
@@ -148,31 +158,33 @@ fn spread(serial: u64) -> u64 {
 }
 
 fn traits_of(class: &Type) -> u32 {
-    let find = |name: Name| class.find_in_mro(|class| class.own_attribute(name));
-    let comes_from = |name: Name, owner: &Type| {
-        find(name).is_some_and(|found| found.downcast::<Builtin>().is_some_and(|found| found.is_member(owner, name)))
+    let find = |name: Name| (name, class.find_in_mro(|class| class.own_attribute(name)));
+    let has = |name: Name| find(name).1.is_some();
+    let is_of = |(name, found): &(Name, Option<Value>), owner: &Type| {
+        found.as_ref().and_then(Value::downcast::<Builtin>).is_some_and(|found| found.is_member(owner, name))
     };
-    let (get, object) = (name!("__getattribute__"), Object::class());
+    let (object, exception, tuple) = (Object::class(), BaseException::class(), Tuple::class());
+    let is_objects = |name: Name| is_of(&find(name), object);
     let holds = |payload: &Ref<Type>| class.payload_class().is(payload);
-    let both_from = |names: [Name; 2], owner: &Type| names.into_iter().all(|name| comes_from(name, owner));
-    let exception = BaseException::class();
+    let [get, new, init, equals, hash] =
+        [name!("__getattribute__"), name!("__new__"), name!("__init__"), name!("__eq__"), name!("__hash__")].map(find);
     [
-        (traits::PLAIN_GET, comes_from(get, object)),
-        (traits::MODULE_GET, holds(Module::class()) && comes_from(get, Module::class())),
-        (traits::CLASS_GET, holds(Type::class()) && comes_from(get, Type::class())),
-        (traits::PLAIN_SET, both_from([name!("__setattr__"), name!("__delattr__")], object)),
-        (traits::IDENTITY_EQUALITY, both_from([name!("__eq__"), name!("__ne__")], object)),
-        (traits::PLAIN_EXCEPTION, holds(exception) && both_from([name!("__new__"), name!("__init__")], exception)),
-        (traits::TUPLE_KEY, holds(Tuple::class()) && both_from([name!("__eq__"), name!("__hash__")], Tuple::class())),
-        (traits::PLAIN_NEW, holds(object) && comes_from(name!("__new__"), object)),
-        (traits::CLASS_CALL, holds(Type::class()) && comes_from(name!("__call__"), Type::class())),
-        (traits::PLAIN_INIT, comes_from(name!("__init__"), object)),
-        (traits::TRUE_CLASS, both_from([get, name!("__class__")], object)),
-        (traits::IDENTITY_HASH, comes_from(name!("__hash__"), object)),
-        (traits::ALWAYS_TRUE, find(name!("__bool__")).is_none() && find(name!("__len__")).is_none()),
-        (traits::HAS_GETATTR, find(name!("__getattr__")).is_some()),
-        (traits::HAS_GET, find(name!("__get__")).is_some()),
-        (traits::HAS_SET, find(name!("__set__")).is_some() || find(name!("__delete__")).is_some()),
+        (traits::PLAIN_GET, is_of(&get, object)),
+        (traits::MODULE_GET, holds(Module::class()) && is_of(&get, Module::class())),
+        (traits::CLASS_GET, holds(Type::class()) && is_of(&get, Type::class())),
+        (traits::PLAIN_SET, is_objects(name!("__setattr__")) && is_objects(name!("__delattr__"))),
+        (traits::IDENTITY_EQUALITY, is_of(&equals, object) && is_objects(name!("__ne__"))),
+        (traits::PLAIN_EXCEPTION, holds(exception) && is_of(&new, exception) && is_of(&init, exception)),
+        (traits::TUPLE_KEY, holds(tuple) && is_of(&equals, tuple) && is_of(&hash, tuple)),
+        (traits::PLAIN_NEW, holds(object) && is_of(&new, object)),
+        (traits::CLASS_CALL, holds(Type::class()) && is_of(&find(name!("__call__")), Type::class())),
+        (traits::PLAIN_INIT, is_of(&init, object)),
+        (traits::TRUE_CLASS, is_of(&get, object) && is_objects(name!("__class__"))),
+        (traits::IDENTITY_HASH, is_of(&hash, object)),
+        (traits::ALWAYS_TRUE, !has(name!("__bool__")) && !has(name!("__len__"))),
+        (traits::HAS_GETATTR, has(name!("__getattr__"))),
+        (traits::HAS_GET, has(name!("__get__"))),
+        (traits::HAS_SET, has(name!("__set__")) || has(name!("__delete__"))),
     ]
     .iter()
     .fold(0, |all, &(bit, holds)| if holds { all | bit } else { all })
@@ -215,6 +227,7 @@ impl Type {
             inline_names: [const { OnceLock::new() }; MOST_INLINE_ATTRIBUTES],
             inline_count: 0.into(),
             generous_instances: GENEROUS_INSTANCES.into(),
+            traits_found_at: u64::MAX.into(),
         };
         let class = Ref::with_class(
             metaclass,
@@ -249,8 +262,10 @@ impl Type {
     }
 
     /// Makes one change, after which nothing cached about this class or its subclasses holds.
-    fn change<R>(&self, t: &Thread, change: impl FnOnce() -> R) -> R {
-        let _guard = t.world().classes.0.lock();
+    /// It `is_special` unless it is to an attribute whose name does not start with two underscores.
+    fn change<R>(&self, is_special: bool, t: &Thread, change: impl FnOnce() -> R) -> R {
+        let guard = t.world().classes.0.lock();
+        guard.borrow_mut().special_changes += u64::from(is_special);
         t.world().classes.invalidate(self);
         change()
     }
@@ -268,7 +283,7 @@ impl Type {
     /// `mro` must hold only classes. `None` leaves the class unfinished.
     pub fn set_mro(&self, mro: Option<Ref<Tuple>>, t: &mut Thread) -> PyResult<()> {
         let class = self.changeable()?;
-        self.change(t, || {
+        self.change(true, t, || {
             class.mro.replace(mro.map(Value::from), t);
             self.relist(t);
         });
@@ -279,7 +294,7 @@ impl Type {
     /// `bases` must hold only classes, none of which derives from this one. The layout stays as it is.
     pub fn set_bases(&self, base: Ref<Type>, bases: Ref<Tuple>, t: &mut Thread) -> PyResult<()> {
         let class = self.changeable()?;
-        self.change(t, || {
+        self.change(true, t, || {
             class.base.set(base, t);
             class.bases.set(bases, t);
             self.relist(t);
@@ -290,7 +305,7 @@ impl Type {
     /// Sets or removes an entry of the class's own namespace, and gives back what was there.
     pub fn set_own_attribute(&self, name: &Ref<Str>, value: Option<Value>, t: &mut Thread) -> PyResult<Option<Value>> {
         let class = self.changeable()?;
-        let old = self.change(t, || class.namespace.put_name(name, value))?;
+        let old = self.change(name.as_bytes().starts_with(b"__"), t, || class.namespace.put_name(name, value))?;
         if name.as_bytes() == b"__del__" {
             self.refresh_finalizers(t);
         }
@@ -303,7 +318,7 @@ impl Type {
         if class.inline_count.load(Relaxed) == MOST_INLINE_ATTRIBUTES {
             return None;
         }
-        let place = self.change(t, || {
+        let place = self.change(false, t, || {
             let place = class.inline_names.iter().position(|slot| slot.get_or_init(|| name).is(name))?;
             class.inline_count.fetch_max(place + 1, Relaxed);
             Some(place)

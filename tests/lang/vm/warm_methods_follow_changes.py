@@ -116,3 +116,18 @@ except TypeError as error:
     print(error)  # prints: super() argument 1 must be a type, not int
 globals()["super"] = lambda cls, it: Right()
 print(through_super(Child, Child()))  # prints: right
+
+
+class Counted(Left):
+    count = 0
+
+
+truth = warm(lambda it: bool(it), Counted())
+for _ in range(3):
+    Counted.count += 1
+    assert truth(Counted())
+Left.__len__ = lambda self: 0
+Counted.count += 1
+print(truth(Counted()), Counted.count)  # prints: False 4
+Counted.__bases__ = (Right,)
+print(truth(Counted()))  # prints: True
