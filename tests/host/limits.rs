@@ -114,6 +114,23 @@ fn a_budget_stops_every_way_of_hoarding_and_the_memory_comes_back() {
 }
 
 #[test]
+fn what_a_thread_frees_leaves_the_account_when_it_returns() {
+    const SIZE: usize = 50_000;
+    let py = Interpreter::new().unwrap();
+    let source = format!(
+        "def hold(): global block; block = bytes({SIZE})
+def free(): global block; block = None
+def f(step): globals()[step]()"
+    );
+    let f = function_in(&py, &source);
+    let run = |step: &str| f.call::<()>((step,)).run().unwrap();
+    run("hold");
+    let holding = py.memory_used();
+    run("free");
+    assert!(py.memory_used() + SIZE <= holding, "{holding} fell only to {}", py.memory_used());
+}
+
+#[test]
 fn garbage_does_not_count_against_a_budget_or_a_limit() {
     let churn = "for n in range(3000):\n cycle = [bytes(1500) for _ in range(20)]; cycle.append(cycle)";
     function(RUNS_TEXT).call::<()>((churn,)).memory_budget(2 << 20).run().unwrap();

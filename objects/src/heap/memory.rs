@@ -19,6 +19,8 @@ pub(crate) const RESERVE: usize = 8 << 20;
 const NEGLIGIBLE: usize = 4096;
 /// How far a thread may allocate past a limit while it is masked, or while it catches `MemoryError`.
 const LARGEST_OVERDRAFT: usize = 1 << 20;
+/// How much a thread may have freed and not yet taken off the interpreter's account, which all threads write to.
+const MOST_CREDIT: usize = 64 << 10;
 
 /// The bytes charged to an interpreter or to a call, and their limit.
 pub struct Account {
@@ -65,6 +67,11 @@ impl Account {
     fn has_room(&self, bytes: usize) -> bool {
         self.used().saturating_add(bytes) <= self.limit.load(Relaxed)
     }
+
+    /// A call earns no room by freeing more than it has made.
+    fn refund(&self, bytes: usize) {
+        self.used.update(Relaxed, Relaxed, |used| used.saturating_sub(bytes));
+    }
 }
 
 impl Thread {
@@ -74,13 +81,11 @@ impl Thread {
         self.overdraft = Overdraft::default();
     }
 
-    fn accounts(&self) -> impl Iterator<Item = &Account> {
-        [&self.world().memory].into_iter().chain(self.call_account.as_deref())
-    }
-
     /// Whether `bytes` more would stay within the limits.
     pub fn has_room(&self, bytes: usize) -> bool {
-        self.accounts().all(|account| account.has_room(bytes))
+        let interpreter = &self.world().memory;
+        let needed = interpreter.used().saturating_sub(self.credit.get()).saturating_add(bytes);
+        needed <= interpreter.limit.load(Relaxed) && self.call_account.as_ref().is_none_or(|call| call.has_room(bytes))
     }
 
     pub(crate) fn charge(&self, bytes: usize) -> bool {
@@ -100,9 +105,15 @@ impl Thread {
             self.overdraft.bytes.update(|before| before + bytes);
             self.request(Requests::MEMORY);
         }
-        self.accounts().for_each(|account| _ = account.used.fetch_add(bytes, Relaxed));
-        if self.call_account.as_ref().is_some_and(|account| account.is_collection_due()) {
-            self.request(Requests::MEMORY);
+        match self.credit.get().checked_sub(bytes) {
+            Some(left) => self.credit.set(left),
+            None => _ = self.world().memory.used.fetch_add(bytes - self.credit.take(), Relaxed),
+        }
+        if let Some(call) = &self.call_account {
+            call.used.fetch_add(bytes, Relaxed);
+            if call.is_collection_due() {
+                self.request(Requests::MEMORY);
+            }
         }
         if self.world().collector.is_full_due(self.world().memory.used()) {
             self.request(Requests::COLLECT);
@@ -110,9 +121,18 @@ impl Thread {
     }
 
     pub(crate) fn refund(&self, bytes: usize) {
-        // A call earns no room by freeing more than it has made.
-        for account in self.accounts() {
-            account.used.update(Relaxed, Relaxed, |used| used.saturating_sub(bytes));
+        self.call_account.iter().for_each(|call| call.refund(bytes));
+        self.credit.update(|credit| credit + bytes);
+        if self.credit.get() > MOST_CREDIT {
+            self.give_back_credit();
+        }
+    }
+
+    /// Comes before the thread waits or goes back to the host, so that only running threads hold any.
+    #[inline]
+    pub(crate) fn give_back_credit(&self) {
+        if self.credit.get() > 0 {
+            self.world().memory.refund(self.credit.take());
         }
     }
 

@@ -18,7 +18,7 @@ use super::poison;
 use crate::thread::current;
 use crate::{PyResult, memory_error};
 
-const PAGE_ALIGNMENT: usize = 16 << 10;
+pub(super) const PAGE_ALIGNMENT: usize = 16 << 10;
 /// A little short, so that the system allocator's own header fits before the next aligned page.
 const PAGE_SIZE: usize = PAGE_ALIGNMENT - 16;
 const FIRST_BLOCK: usize = size_of::<Page>().next_multiple_of(64);

@@ -3,23 +3,45 @@
 //! The interpreter lists the weak references to each target. A target and its weak references are all local
 //! or all shared. Loading takes the reference's lock and counts the target only if its count is not zero;
 //! whoever destroys the target takes the same lock to clear the pointer before the memory goes.
-//! The table's lock comes before a reference's, and no value is dropped under either.
+//! The table is in parts, so that threads seldom meet. A part's lock comes before a reference's, and no value is dropped under either.
 
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicPtr};
 
-use parking_lot::Mutex;
+use crossbeam::utils::CachePadded;
+use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 use super::object::{Header, marks};
+use super::pages::PAGE_ALIGNMENT;
 use super::release::revive;
 use crate::class::flags;
 use crate::prelude::*;
 use crate::thread::{Access, Cleanup, current};
 
 /// For each target's address, its weak references' addresses, oldest first. None of them is counted.
-pub(crate) type WeakTable = Mutex<foldhash::HashMap<usize, SmallVec<[usize; 2]>>>;
+type Part = foldhash::HashMap<usize, SmallVec<[usize; 2]>>;
+
+const PARTS: usize = 32;
+
+#[derive(Default)]
+pub(crate) struct WeakTable(Box<[CachePadded<Mutex<Part>>; PARTS]>);
+
+impl WeakTable {
+    fn part_for(target: *const Header) -> u8 {
+        // A thread's own objects lie in pages of its own.
+        (target.addr() / PAGE_ALIGNMENT % PARTS) as u8
+    }
+
+    fn lock(&self, part: u8) -> MutexGuard<'_, Part> {
+        self.0[usize::from(part)].lock()
+    }
+
+    fn lock_for(&self, target: *const Header) -> MutexGuard<'_, Part> {
+        self.lock(WeakTable::part_for(target))
+    }
+}
 
 /// A reference that does not keep its target alive.
 #[derive(Trace)]
@@ -29,6 +51,8 @@ pub struct WeakRef {
     target: AtomicPtr<Header>,
     #[trace(skip)]
     lock: Mutex<()>,
+    /// Of the table. It is kept, since whoever has just cleared `target` may still be at work there.
+    part: u8,
     pub callback: Slot,
     /// The target's hash once it has been asked for, and -1 before.
     pub hash: AtomicI64,
@@ -55,9 +79,13 @@ impl WeakRef {
         let Some(header) = target.header().filter(|header| header.class().has_flag(flags::WEAKREFS)) else {
             return Err(type_error(format!("cannot create weak reference to '{}' object", target.type_name())));
         };
-        let target_pointer = AtomicPtr::new(target.raw().header());
-        let weak =
-            WeakRef { target: target_pointer, lock: Mutex::new(()), callback: Slot::from(callback), hash: (-1).into() };
+        let weak = WeakRef {
+            target: AtomicPtr::new(target.raw().header()),
+            lock: Mutex::new(()),
+            part: WeakTable::part_for(header),
+            callback: Slot::from(callback),
+            hash: (-1).into(),
+        };
         let reference = Ref::with_class(class, weak)?;
         if header.is_shared() && (t.world().is_threaded() || !target.is_immortal()) {
             reference.as_value().publish(t);
@@ -65,7 +93,8 @@ impl WeakRef {
         if !target.is_immortal() {
             header.marks.fetch_or(marks::HAS_WEAK_REFERENCES, Relaxed);
         }
-        t.world().weak.lock().entry(address(header)).or_default().push(address(reference.as_value().raw().header()));
+        let mut table = t.world().weak.lock_for(header);
+        table.entry(address(header)).or_default().push(address(reference.as_value().raw().header()));
         Ok(reference)
     }
 
@@ -84,7 +113,7 @@ impl WeakRef {
     /// The live weak references to `target`, oldest first.
     pub fn all_to(target: &Value, t: &Thread) -> Vec<Ref<WeakRef>> {
         let Some(header) = target.header() else { return Vec::new() };
-        let table = t.world().weak.lock();
+        let table = t.world().weak.lock_for(header);
         let listed = table.get(&address(header)).into_iter().flatten();
         // SAFETY: a listed reference is allocated, and as local or shared as its target.
         listed.filter_map(|reference| unsafe { revive(object_at(*reference)) }?.into_ref().ok()).collect()
@@ -92,7 +121,7 @@ impl WeakRef {
 
     /// The first live weak reference to `target` that has no callback and exactly this class.
     pub fn plain_to(target: &Value, class: &Type, t: &Thread) -> Option<Ref<WeakRef>> {
-        let table = t.world().weak.lock();
+        let table = t.world().weak.lock_for(target.header()?);
         let mut listed = table.get(&address(target.header()?))?.iter().map(|reference| object_at(*reference));
         // SAFETY: as in `all_to`.
         listed.find_map(|reference| unsafe {
@@ -104,13 +133,14 @@ impl WeakRef {
 
 /// Publishes the weak references to immortal objects, which a second thread could find through their targets.
 pub(crate) fn publish_those_to_immortals(t: &Thread) {
-    let table = t.world().weak.lock();
-    // SAFETY: listed targets and references are allocated, and the caller holds the thread that owns them.
-    let references: Vec<Value> = unsafe {
-        let to_shared = table.iter().filter(|(target, _)| (*object_at(**target)).is_shared());
-        to_shared.flat_map(|(_, listed)| listed).filter_map(|reference| revive(object_at(*reference))).collect()
-    };
-    drop(table);
+    let mut references = Vec::new();
+    for table in t.world().weak.0.iter().map(|part| part.lock()) {
+        // SAFETY: listed targets and references are allocated, and the caller holds the thread that owns them.
+        unsafe {
+            let to_shared = table.iter().filter(|(target, _)| (*object_at(**target)).is_shared());
+            references.extend(to_shared.flat_map(|(_, listed)| listed).filter_map(|it| revive(object_at(*it))));
+        }
+    }
     t.publish(&references);
 }
 
@@ -122,7 +152,7 @@ pub(crate) unsafe fn each_linked_to(header: *mut Header, mut visit: impl FnMut(*
     // SAFETY: the linked objects were local to this thread too, so none is being destroyed.
     unsafe {
         if (*header).has(marks::HAS_WEAK_REFERENCES) {
-            let table = current().world().weak.lock();
+            let table = current().world().weak.lock_for(header);
             table.get(&address(header)).into_iter().flatten().for_each(|reference| visit(object_at(*reference)));
         }
         if (*header).class().layout.payload_class == WeakRef::CLASS {
@@ -141,9 +171,10 @@ pub(crate) unsafe fn each_linked_to(header: *mut Header, mut visit: impl FnMut(*
 /// # Safety
 /// The object must be whole and start with a `WeakRef`.
 pub(crate) unsafe fn unlink(reference: *mut Header) {
-    let mut table = current().world().weak.lock();
     // SAFETY: the caller's promise.
-    let target = address(unsafe { payload(reference) }.target.swap(ptr::null_mut(), Relaxed));
+    let weak = unsafe { payload(reference) };
+    let mut table = current().world().weak.lock(weak.part);
+    let target = address(weak.target.swap(ptr::null_mut(), Relaxed));
     if let Some(listed) = table.get_mut(&target) {
         if let Some(position) = listed.iter().rposition(|listed| *listed == address(reference)) {
             listed.remove(position);
@@ -169,7 +200,7 @@ pub(crate) unsafe fn clear_references_to(
         if !(*target).has(marks::HAS_WEAK_REFERENCES) {
             return;
         }
-        let mut table = current().world().weak.lock();
+        let mut table = current().world().weak.lock_for(target);
         for reference in table.remove(&address(target)).into_iter().flatten().rev().map(object_at) {
             let weak = payload(reference);
             current().observe(&weak.target, Access::Write);

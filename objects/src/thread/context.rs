@@ -61,6 +61,8 @@ pub struct Thread {
     pub(super) stepping_depth: Cell<usize>,
     pub(super) put_aside: Cell<Option<Box<Delivery<Python>>>>,
     pub(crate) call_account: Option<Arc<Account>>,
+    /// Bytes that it has freed and that are still on the interpreter's account, for it to use again.
+    pub(crate) credit: Cell<usize>,
     pub(crate) overdraft: Overdraft,
     pub(crate) observer: Option<Rc<dyn Observer>>,
     pub(super) is_stepping: Cell<bool>,
@@ -190,6 +192,7 @@ impl BoundThread {
             stepping_depth: Cell::new(NOT_STEPPING),
             put_aside: Cell::new(None),
             call_account: None,
+            credit: Cell::new(0),
             overdraft: Overdraft::default(),
             observer: None,
             is_stepping: Cell::new(false),
@@ -221,7 +224,9 @@ impl BoundThread {
         if !thread.holds_others() {
             thread.release_dropped_handles();
         }
-        body(thread)
+        let result = body(thread);
+        thread.give_back_credit();
+        result
     }
 
     /// Frees every object without running Python code. No other thread may ever attach again.

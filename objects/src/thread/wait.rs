@@ -38,6 +38,7 @@ impl Thread {
             // A finaliser that is due may be what another thread is waiting for.
             self.attachment.serve();
             self.run_cleanup();
+            self.give_back_credit();
             let wake = block(&self.attachment, Wait { deadline, masks: &|scope| self.mask(scope) });
             match wake.map_err(|error| exceptions::os_error(error, &[], self))? {
                 Wake::Granted => return Ok(true),
