@@ -59,7 +59,7 @@ impl Slice {
     }
 
     /// One part of a slice, clamped, or `default` for `None`.
-    #[inline]
+    #[inline(always)]
     pub fn bound(value: &Value, default: isize, t: &mut Thread) -> PyResult<isize> {
         match value.as_small_int() {
             Some(number) => Ok(number as isize),

@@ -249,8 +249,17 @@ pub fn with_capacity<T>(capacity: usize) -> PyResult<Vec<T>> {
     Ok(items)
 }
 
-#[inline]
+#[inline(always)]
 pub fn push<T>(items: &mut Vec<T>, item: T) -> PyResult<()> {
+    if items.len() == items.capacity() {
+        return push_by_growing(items, item);
+    }
+    items.push(item);
+    Ok(())
+}
+
+#[cold]
+fn push_by_growing<T>(items: &mut Vec<T>, item: T) -> PyResult<()> {
     reserve(items, 1)?;
     items.push(item);
     Ok(())

@@ -44,6 +44,9 @@ impl Value {
 
     /// `None` if it has no `__len__`.
     pub fn try_len(&self, t: &mut Thread) -> PyResult<Option<usize>> {
+        if let Some(set) = self.exact::<Set>() {
+            return Ok(Some(set.len(t)));
+        }
         let Some(result) = self.call_special(name!("__len__"), &[], t)? else { return Ok(None) };
         if let Some(len @ 0..) = result.as_small_int() {
             return Ok(Some(len as usize));

@@ -39,7 +39,8 @@ impl Value {
         } else if let Some(dict) = self.exact::<Dict>() {
             return Ok(Part::Key.forwards(dict));
         } else if let Some(iter) = self.class_data().shortcuts().and_then(|native| native.iter) {
-            return t.check_stack("").and_then(|()| iter.payload().call(Args::positional_only(from_ref(self)), t));
+            t.check_stack("")?;
+            return iter.payload().call(Args::positional_only(from_ref(self)), t);
         }
         match self.class_data().lookup(name!("__iter__"), t) {
             Some(method) if !method.is_none() => {

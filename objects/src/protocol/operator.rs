@@ -76,7 +76,11 @@ fn attempt(method: Option<&Value>, this: &Value, other: &Value, t: &mut Thread) 
 
 impl Value {
     /// `self operator other`.
+    #[inline]
     pub fn binary(&self, operator: Operator, other: &Value, t: &mut Thread) -> PyResult<Value> {
+        if let (Operator::Add, Some(first), Some(second)) = (operator, self.exact::<List>(), other.exact::<List>()) {
+            return t.in_steps(|t| first.followed_by(second, t)).map(Value::from);
+        }
         self.operate(operator, other, None, t)?.ok_or_else(|| self.unsupported(operator.symbol(), other))
     }
 

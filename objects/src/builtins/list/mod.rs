@@ -59,6 +59,15 @@ impl List {
         Ok(position_of(self.items_from(0), wanted, t)?.is_some())
     }
 
+    /// `self + other`.
+    pub(crate) fn followed_by(&self, other: &List, t: &mut Thread) -> PyResult<Ref<List>> {
+        if let Some((first, second)) = self.lock_beside(other, t) {
+            return List::concatenate(&first, &second);
+        }
+        let second = other.to_vec(t)?;
+        List::concatenate(&self.lock_for(Access::Read, t), &second)
+    }
+
     /// `self[bounds]`.
     pub fn slice(&self, bounds: SliceBounds, t: &mut Thread) -> PyResult<Ref<List>> {
         let items = self.lock_for(Access::Read, t);
@@ -225,11 +234,7 @@ impl List {
         let Some(other) = value.downcast::<List>() else {
             return Err(type_error(format!("can only concatenate list (not \"{}\") to list", value.type_name())));
         };
-        if let Some((first, second)) = self.lock_beside(other, t) {
-            return List::concatenate(&first, &second);
-        }
-        let second = other.to_vec(t)?;
-        List::concatenate(&self.lock_for(Access::Read, t), &second)
+        self.followed_by(other, t)
     }
 
     #[sequence]

@@ -191,7 +191,7 @@ impl Set {
         self.as_any().to_vec(t)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&self, key: Value, t: &mut Thread) -> PyResult<()> {
         let hash = key.hash_as_key(ROLE, t)?;
         self.add_hashed(key, hash, t)

@@ -109,7 +109,7 @@ impl Table {
     }
 
     /// `slot` is where a search for `key` has just ended without finding it.
-    #[inline]
+    #[inline(always)]
     pub fn insert_at(&mut self, slot: usize, key: Value, hash: i64) -> PyResult<()> {
         if self.entries.is_empty() {
             self.resize(0)?;

@@ -14,6 +14,19 @@ pub fn build(at: Site, run: Run<'_>) -> Halt {
 
 /// `a = b[c:d]`
 pub fn get(at: Site, run: Run<'_>) -> Halt {
+    match get_from_list(at, run.t) {
+        Some(result) => run.finish(at, result),
+        None => get_by_protocol(at, run),
+    }
+}
+
+#[inline(never)]
+fn get_from_list(at: Site, t: &mut Thread) -> Option<PyResult<Value>> {
+    slice_list(at, at.b(ANY), plain_bounds(at.c(ANY).raw, at.d().raw, Raw::NONE)?, t)
+}
+
+#[inline(never)]
+fn get_by_protocol(at: Site, run: Run<'_>) -> Halt {
     let inputs = |at: Site| [at.b(ANY), at.c(ANY), at.d()];
     let result = at.operate(inputs, run.t, |[object, start, stop], t| object.get_slice(start, stop, t));
     run.finish_or_miss(at, result)
@@ -21,17 +34,21 @@ pub fn get(at: Site, run: Run<'_>) -> Halt {
 
 /// As `build`, when the next instruction only subscripts with the slice. For a list it does that too, and makes none.
 pub fn build_and_get(at: Site, run: Run<'_>) -> Halt {
-    match slice_list(at, run.t) {
+    match get_extended_from_list(at, run.t) {
         Some(result) => run.finish(at.next(), result),
         None => build(at, run),
     }
 }
 
 #[inline(never)]
-fn slice_list(at: Site, t: &mut Thread) -> Option<PyResult<Value>> {
-    let (source, bounds) = (at.next().b(ANY), plain_bounds(at)?);
+fn get_extended_from_list(at: Site, t: &mut Thread) -> Option<PyResult<Value>> {
+    slice_list(at.next(), at.next().b(ANY), built_bounds(at)?, t)
+}
+
+#[inline(always)]
+fn slice_list(at: Site, source: Input, bounds: SliceBounds, t: &mut Thread) -> Option<PyResult<Value>> {
     let list = source.exact::<List>()?;
-    at.next().save();
+    at.save();
     let sliced = t.in_steps(|t| list.slice(bounds, t));
     // SAFETY: the register owned it.
     unsafe { source.spend().release() };
@@ -48,7 +65,7 @@ pub fn build_and_set(at: Site, run: Run<'_>) -> Halt {
 
 #[inline(never)]
 fn assign_in_list(at: Site, t: &mut Thread) -> Option<PyResult<()>> {
-    let (target, source, bounds) = (at.next().a(), at.next().c(ANY), plain_bounds(at)?);
+    let (target, source, bounds) = (at.next().a(), at.next().c(ANY), built_bounds(at)?);
     let (list, items) = (target.exact::<List>()?, source.value().filter(|_| source.exact::<List>().is_some())?);
     at.next().save();
     // Taking items from a list runs no Python code.
@@ -61,14 +78,19 @@ fn assign_in_list(at: Site, t: &mut Thread) -> Option<PyResult<()>> {
     Some(result)
 }
 
+#[inline(always)]
+fn built_bounds(at: Site) -> Option<SliceBounds> {
+    plain_bounds(at.b(ANY).raw, at.c(ANY).raw, at.d().raw)
+}
+
 /// The bounds, if they are inline, and so need no dropping.
 #[inline(always)]
-fn plain_bounds(at: Site) -> Option<SliceBounds> {
-    let bound = |input: Input, default: isize| match input.raw {
+fn plain_bounds(start: Raw, stop: Raw, step: Raw) -> Option<SliceBounds> {
+    let bound = |given: Raw, default: isize| match given {
         Raw::NONE => Some(default),
         number => number.is_int().then(|| number.int() as isize),
     };
-    let step = bound(at.d(), 1).filter(|step| *step != 0)?;
+    let step = bound(step, 1).filter(|step| *step != 0)?;
     let whole = SliceBounds::whole(step);
-    Some(SliceBounds { start: bound(at.b(ANY), whole.start)?, stop: bound(at.c(ANY), whole.stop)?, step })
+    Some(SliceBounds { start: bound(start, whole.start)?, stop: bound(stop, whole.stop)?, step })
 }
