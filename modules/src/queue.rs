@@ -101,6 +101,9 @@ impl SimpleQueue {
                 return Ok(item);
             }
             let is_empty = || self.length.load(Relaxed) == 0;
+            if block && t.observer().is_none() && t.attachment.linger(deadline, || !is_empty()) {
+                continue;
+            }
             if !block || !t.wait_if(&self.takers, &WaitTarget::Other("a queue"), deadline, is_empty)? {
                 return Err(Raised::bare::<Empty>());
             }

@@ -16,8 +16,6 @@ const LOCKED: u8 = 1;
 /// Somebody may be in the queue. Changed only with the queue locked.
 const QUEUED: u8 = 2;
 const SPINS: usize = if cfg!(loom) { 1 } else { 30 };
-/// How long a thread offers its core to the holder before it sleeps. Waking it would cost the holder about as much.
-const YIELDING: Duration = Duration::from_micros(if cfg!(loom) { 0 } else { 40 });
 
 /// A lock for interpreter threads.
 #[derive(Default)]
@@ -61,11 +59,8 @@ impl Lock {
             std::hint::spin_loop();
         }
         let since = Instant::now();
-        while since.elapsed() < YIELDING && !thread.has_requests() {
-            if !self.is_locked() && self.try_acquire(id) {
-                return Wake::Granted;
-            }
-            std::thread::yield_now();
+        if thread.linger(wait.deadline, || !self.is_locked() && self.try_acquire(id)) {
+            return Wake::Granted;
         }
         while !self.try_acquire(id) {
             let line = self.queue.line.lock();

@@ -4,7 +4,7 @@
 //! that it has been granted meanwhile, the grant wins and the interrupt stays in the inbox.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::interrupt::HeldBack;
 use crate::{Attachment, Delivery, Lock, Mask, Payloads, Requests, Ticket};
@@ -70,6 +70,20 @@ impl Blocker for Clock<'_> {
 }
 
 impl<P: Payloads> Attachment<P> {
+    /// Offer the core to other threads for a moment, until `is_ready`, before a wait that would put this one to sleep.
+    /// Waking it would cost whoever it waits for about as much.
+    pub fn linger(&self, deadline: Option<Instant>, mut is_ready: impl FnMut() -> bool) -> bool {
+        const MOMENT: Duration = Duration::from_micros(if cfg!(loom) { 0 } else { 40 });
+        let end = Instant::now() + MOMENT;
+        while Instant::now() < deadline.map_or(end, |deadline| deadline.min(end)) && !self.has_requests() {
+            if is_ready() {
+                return true;
+            }
+            std::thread::yield_now();
+        }
+        false
+    }
+
     /// Wait for the deadline alone.
     pub fn sleep(&self, wait: Wait<'_>) -> Wake<P> {
         self.block(wait, WaitTarget::Sleep, &mut Clock(&self.state().parker))
