@@ -81,9 +81,9 @@ fn store_under_lock(at: Site, run: Run<'_>, field: u8, is_member: bool) -> Halt 
 /// Gives what the slot owned. `None`, having done nothing, if the object cannot take the attribute there.
 #[inline(never)]
 fn replace_field(at: Site, field: u8, is_member: bool, t: &Thread) -> Option<Raw> {
-    let value = at.c(ANY).own()?;
     // SAFETY: the class has given the name a field.
-    let old = unsafe { Fields::of_plain(at.b(ANY).raw) }.set(field.into(), is_member, value, t);
+    let fields = unsafe { Fields::of_plain(at.b(ANY).raw) };
+    let old = fields.set(field.into(), is_member, at.c(ANY).own()?, t);
     old.map(Raw::from_owned).map_err(|value| at.c(ANY).give_back(value)).ok()
 }
 
