@@ -1,7 +1,7 @@
 //! Readies code to run: interns its names, and works out what calling it needs.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
+use std::sync::OnceLock;
 
 use pyweft_compiler::bytecode::{self, LocalKind, NameId, flags};
 use pyweft_objects::Raw;
@@ -15,8 +15,8 @@ pub(crate) struct Linked {
     pub ops: Box<[Op]>,
     /// The constants, which the code keeps alive, then the names.
     pub pool: Box<[Raw]>,
-    /// For each load of a method: zero, or for good the first function that it found, uncounted.
-    pub methods: Box<[AtomicU64]>,
+    /// For each load of a method: the first function that it found, uncounted.
+    pub methods: Box<[OnceLock<u64>]>,
     pub register_count: u16,
     /// How many arguments fill its parameters exactly, if it is a function with only positional ones.
     pub plain_arity: Option<u16>,
@@ -77,7 +77,7 @@ impl Code {
         let is_plain = !has_namespace && code.parameter_count() == usize::from(code.positional_count);
         let linked = Linked {
             ops,
-            methods: (0..selector.method_count.get()).map(|_| AtomicU64::new(0)).collect(),
+            methods: (0..selector.method_count.get()).map(|_| OnceLock::new()).collect(),
             pool,
             register_count: code.register_count,
             plain_arity: is_plain.then_some(code.positional_count),

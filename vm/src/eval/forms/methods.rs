@@ -3,8 +3,7 @@
 //! That place is written once. `data` is the version of a class in which the name means the very function there,
 //! so the two agree whichever threads wrote them.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::OnceLock;
 
 use pyweft_objects::class::{Attribute, Binding, Load};
 
@@ -12,7 +11,7 @@ use super::attributes::{deliver, known, learn_namespace, load_otherwise, peek};
 use super::prelude::*;
 
 #[inline(always)]
-fn place<'a>(at: Site) -> &'a AtomicU64 {
+fn place<'a>(at: Site) -> &'a OnceLock<u64> {
     // SAFETY: the linker has made a place for each of these instructions.
     unsafe { at.frame().linked().methods.get_unchecked(usize::from(at.op().c)) }
 }
@@ -20,14 +19,13 @@ fn place<'a>(at: Site) -> &'a AtomicU64 {
 /// Says no if the site has met another function before.
 fn remember(at: Site, attribute: &Attribute) -> bool {
     let function = attribute.value.to_word();
-    let earlier = place(at).compare_exchange(0, function, AcqRel, Acquire).err();
-    earlier.is_none_or(|earlier| earlier == function).then(|| at.op().set_data(attribute.version)).is_some()
+    (*place(at).get_or_init(|| function) == function).then(|| at.op().set_data(attribute.version)).is_some()
 }
 
 /// The function, uncounted, if the site remembers the object's class.
 #[inline(always)]
 fn remembered(at: Site, object: Input) -> Option<Raw> {
-    (object.class()?.version() == at.op().data()).then(|| Raw::from_word(place(at).load(Acquire)))
+    (object.class()?.version() == at.op().data()).then(|| place(at).get().copied().map(Raw::from_word))?
 }
 
 #[inline(always)]
