@@ -62,7 +62,7 @@ FAULTS = [
 
 def make_copy() -> None:
     """A workspace of the runtime and its models alone, so that the real source is never changed."""
-    for folder in ("runtime", "loom-tests"):
+    for folder in ("runtime", "system", "loom-tests"):
         shutil.rmtree(COPY / folder, ignore_errors=True)
         shutil.copytree(ROOT / folder, COPY / folder, symlinks=True, copy_function=shutil.copy)
     shutil.copy(ROOT / "Cargo.lock", COPY)
