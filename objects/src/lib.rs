@@ -15,6 +15,7 @@ mod heap;
 pub mod native;
 #[forbid(unsafe_code)]
 pub mod protocol;
+mod sync;
 #[forbid(unsafe_code)]
 pub mod text;
 pub mod thread;
@@ -25,8 +26,8 @@ pub use class::{Type, flags as class_flags};
 pub use exceptions::BaseException;
 pub use exceptions::raised::*;
 pub use heap::{
-    Borrowed, Buffer, Bytes, Class, Handle, Payload, Raw, Ref, Str, Trace, Tracer, Tuple, Value, WeakRef, collector,
-    memory,
+    Borrowed, Buffer, Bytes, Class, Handle, Payload, Peeked, Raw, Ref, Str, Trace, Tracer, Tuple, Value, WeakRef,
+    collector, memory,
 };
 pub use native::{Args, Builtin, FromArg, Keywords, Kind, Nullable, Site};
 pub use text::{Name, Text, TextBuf};

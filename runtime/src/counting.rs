@@ -107,17 +107,6 @@ impl<P: Payloads> Attachment<P> {
         }
     }
 
-    /// Drop a reference held by an object whose own count has reached zero.
-    ///
-    /// Every thread that read it from there has flushed since, so it need not wait for another round. That lets a
-    /// long chain die in one round, not in one for each link.
-    #[inline]
-    pub fn release_from_dead(&self, object: P::Object) {
-        if !self.increments.cancel(object) {
-            object.release();
-        }
-    }
-
     /// Call before a reference leaves this thread, for a shared object or another thread.
     #[inline(always)]
     pub fn make_real(&self, object: P::Object) {

@@ -12,8 +12,8 @@ pub trait Payloads: Sized + 'static {
     type Call: Send;
     /// A pointer to a shared object.
     type Object: Counted;
-    /// A replaced buffer, which an attached thread drops once no reader can be looking at it.
-    type Garbage: Send;
+    /// A collection of unlinked memory, which an attached thread drops once no reader can be looking at it.
+    type Garbage: Default + Send;
 }
 
 /// A pointer to a shared object with an atomic reference count.
@@ -26,4 +26,6 @@ pub trait Counted: Copy + Eq + Send {
     fn release(self);
     /// Whether this looks like the last reference to something with a finaliser or weak references.
     fn is_urgent(self) -> bool;
+    /// The object's size, if it is large and this looks like its last reference. Otherwise zero.
+    fn bytes_at_stake(self) -> usize;
 }

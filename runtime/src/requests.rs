@@ -24,6 +24,8 @@ impl Requests {
     pub(crate) const CALL: Self = Self(1 << 17);
     /// The world has news: a safepoint, a quiescent point to pass, or ripe work.
     pub(crate) const SERVE: Self = Self(1 << 18);
+    /// The open batch of deferred work has waited long enough. It comes with `SERVE`.
+    pub(crate) const SEAL: Self = Self(1 << 19);
     /// The requests for which a sleeping thread is woken.
     pub(crate) const WAKING: Self = Self(Self::SIGNAL.0 | Self::INTERRUPT.0 | Self::CALL.0);
 }

@@ -38,6 +38,8 @@ pub(crate) struct World<P: Payloads> {
     pub(crate) held_back: usize,
     /// The work of threads that have detached.
     pub(crate) orphans: VecDeque<Batch<P>>,
+    /// The memory that sealed batches are known to hold back.
+    pub(crate) waiting_bytes: usize,
     pub(crate) completed_round: u64,
     wanted_round: u64,
     /// How many threads the current round waits for. Zero between rounds.
@@ -53,6 +55,7 @@ impl<P: Payloads> World<P> {
             stop: None,
             held_back: 0,
             orphans: VecDeque::new(),
+            waiting_bytes: 0,
             completed_round: 0,
             wanted_round: 0,
             debtors: 0,

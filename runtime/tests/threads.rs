@@ -61,6 +61,10 @@ impl Counted for Object {
     fn is_urgent(self) -> bool {
         false
     }
+
+    fn bytes_at_stake(self) -> usize {
+        0
+    }
 }
 
 const MOMENT: Duration = Duration::from_millis(20);

@@ -17,7 +17,7 @@ impl Payloads for Model {
     type Exception = u32;
     type Call = u32;
     type Object = Object;
-    type Garbage = Buffer;
+    type Garbage = Vec<Buffer>;
 }
 
 pub type Interpreter = Arc<InterpreterState<Model>>;
@@ -109,7 +109,6 @@ struct Body {
     count: AtomicU32,
     memory: Memory,
     is_freed: std::sync::atomic::AtomicBool,
-    child: Option<Object>,
 }
 
 #[derive(Clone, Copy)]
@@ -117,11 +116,7 @@ pub struct Object(&'static Body);
 
 impl Object {
     pub fn new() -> Self {
-        Self::holding(None)
-    }
-
-    pub fn holding(child: Option<Object>) -> Self {
-        let body = Body { count: AtomicU32::new(1), memory: Memory::default(), is_freed: false.into(), child };
+        let body = Body { count: AtomicU32::new(1), memory: Memory::default(), is_freed: false.into() };
         Self(Box::leak(Box::new(body)))
     }
 
@@ -130,9 +125,8 @@ impl Object {
         self.0.memory.read();
     }
 
-    pub fn child(self) -> Object {
-        self.touch();
-        self.0.child.unwrap()
+    pub fn real_count(self) -> u32 {
+        self.0.count.load(Relaxed)
     }
 
     pub fn is_freed(self) -> bool {
@@ -173,6 +167,10 @@ impl Counted for Object {
 
     fn is_urgent(self) -> bool {
         true
+    }
+
+    fn bytes_at_stake(self) -> usize {
+        0
     }
 }
 

@@ -75,47 +75,19 @@ fn work_sealed_during_a_round_waits_for_the_next() {
 }
 
 #[test]
-fn a_copy_stored_in_a_dying_object_does_not_take_the_original_with_it() {
+fn a_copy_handed_to_another_thread_does_not_take_the_original_with_it() {
     model(|interpreter| {
-        let child = Object::new();
+        let object = Object::new();
         let thread = attach(&interpreter);
-        thread.retain(child);
-        thread.make_real(child);
-        let (_, destroyer) = spawn(&interpreter, move |thread| thread.release_from_dead(child));
-        destroyer.join().unwrap();
-        child.touch();
-        thread.release(child);
-        assert!(child.is_freed());
-    });
-}
-
-#[test]
-fn the_fields_of_a_dead_object_need_no_second_round() {
-    model(|interpreter| {
-        let child = Object::new();
-        let parent = Object::holding(Some(child));
-        let slot = Slot::new(parent);
-        let read = Arc::clone(&slot);
-        let reader = move |thread: &Thread| {
-            let Some(outer) = read.peek() else { return };
-            let inner = outer.child();
-            thread.retain(inner);
-            thread.serve();
-            inner.touch();
-            thread.release(inner);
-        };
-        let mut has_released_child = false;
-        let thread = race(&interpreter, reader, |thread| {
-            empty(&slot, thread);
-            if parent.is_freed() {
-                thread.release_from_dead(child);
-                has_released_child = true;
-            }
-        });
-        if !has_released_child {
-            thread.release_from_dead(child);
-        }
-        assert!(parent.is_freed() && child.is_freed());
+        thread.retain(object);
+        thread.make_real(object);
+        assert_eq!(object.real_count(), 2);
+        let (_, taker) = spawn(&interpreter, move |thread| thread.release(object));
+        object.touch();
+        thread.release(object);
+        taker.join().unwrap();
+        thread.drain();
+        assert!(object.is_freed());
     });
 }
 
@@ -143,7 +115,7 @@ fn a_replaced_buffer_outlives_its_readers() {
         let read = Arc::clone(&slot);
         let reader = move |_: &Thread| _ = read.peek().inspect(|buffer| buffer.touch());
         race(&interpreter, reader, |thread| {
-            thread.retire(Buffer(slot.take()), usize::MAX);
+            thread.retire(1 << 20, |garbage| garbage.push(Buffer(slot.take())));
             thread.serve();
             thread.serve();
         });

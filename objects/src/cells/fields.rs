@@ -5,16 +5,15 @@
 //! real dictionary for good: their slots become empty and `filled` becomes `MOVED`.
 
 use std::ptr;
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use parking_lot::{Mutex, MutexGuard};
-
-use crate::Raw;
 use crate::class::flags;
 use crate::heap::object::Header;
 use crate::prelude::*;
+use crate::sync::atomic::AtomicPtr;
+use crate::sync::{Mutex, MutexGuard};
 use crate::thread::{Access, observe};
+use crate::{Peeked, Raw};
 
 pub(crate) const MOST_INLINE_ATTRIBUTES: usize = 40;
 const MOVED: u8 = u8::MAX;
@@ -51,14 +50,19 @@ impl<'a> Fields<'a> {
 
     /// The value, uncounted, or empty.
     #[inline(always)]
-    pub fn peek(self, index: usize) -> Raw {
+    pub fn peek(self, index: usize) -> Peeked {
+        self.raw(index).into()
+    }
+
+    #[inline(always)]
+    fn raw(self, index: usize) -> Raw {
         self.slots.get(index).map_or(Raw::EMPTY, |slot| Raw(slot.load(Acquire)))
     }
 
     #[inline]
     pub(crate) fn get(self, index: usize) -> Option<Value> {
         // SAFETY: the slot is counted.
-        unsafe { self.peek(index).to_owned() }
+        unsafe { Peeked::load(|| self.peek(index)) }
     }
 
     /// Whether the attributes are in a real dictionary.
@@ -85,7 +89,7 @@ impl<'a> Fields<'a> {
     /// `can_set_locally` must have said yes, or else the caller holds the lock and has published the value.
     #[inline(always)]
     pub unsafe fn set_locally(self, index: usize, is_member: bool, value: Value) -> Raw {
-        let old = self.peek(index);
+        let old = self.raw(index);
         if old.is_empty() && !is_member {
             self.header.filled.store(index as u8 + 1, Relaxed);
         }
@@ -165,8 +169,7 @@ impl<'a> Fields<'a> {
 
     /// Makes the dictionary if there is none. The caller holds the lock.
     fn move_to_dict(self, index: usize, t: &Thread) -> PyResult<Value> {
-        // SAFETY: the slot is counted.
-        if let Some(dict) = unsafe { self.peek(index).to_owned() } {
+        if let Some(dict) = self.get(index) {
             return Ok(dict);
         }
         self.observe(Access::Write);
@@ -240,11 +243,12 @@ impl Value {
         Fields::of(self)?.dict()
     }
 
-    /// As `existing_dict`, uncounted or empty.
+    /// As `existing_dict`, uncounted. It is also empty if this thread has yet to take another's bias from it.
     #[inline(always)]
     pub fn peek_dict(&self) -> Raw {
         let fields = Fields::of(self).filter(|fields| fields.has_dict());
-        fields.map_or(Raw::EMPTY, |fields| fields.peek(self.class_data().member_count()))
+        // SAFETY: it has just been loaded from a counted slot.
+        fields.map_or(Raw::EMPTY, |fields| unsafe { fields.peek(self.class_data().member_count()).if_usable() })
     }
 
     /// Replaces `__dict__`. Does nothing if instances of this class have none.

@@ -2,18 +2,18 @@
 //!
 //! Invariant: the buffer is its capacity followed by that many slots; the first `len` own values and the rest
 //! are empty. A reader that races a writer checks its index against the capacity of the buffer that it loaded,
-//! and a replaced buffer is freed only after a grace period.
+//! and a replaced buffer is freed only after a round.
 
 use std::ops::{Deref, Range};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use super::{Held, Latch};
 use crate::prelude::*;
+use crate::sync::atomic::{AtomicPtr, AtomicUsize};
 use crate::thread::Access;
 use crate::thread::steps::ITEMS_PER_STEP;
-use crate::{Buffer, Raw, Tracer};
+use crate::{Buffer, Peeked, Raw, Tracer};
 
 static NO_BUFFER: usize = 0;
 
@@ -137,7 +137,12 @@ impl List {
 
     /// The item, uncounted, or empty past the end.
     #[inline(always)]
-    pub fn peek(&self, index: usize) -> Raw {
+    pub fn peek(&self, index: usize) -> Peeked {
+        self.raw(index).into()
+    }
+
+    #[inline(always)]
+    fn raw(&self, index: usize) -> Raw {
         self.slots().get(index).map_or(Raw::EMPTY, |slot| Raw(slot.load(Acquire)))
     }
 
@@ -145,7 +150,7 @@ impl List {
     pub fn get(&self, index: usize) -> Option<Value> {
         self.latch.observe(Access::ReadKey(index as i64));
         // SAFETY: the slot is counted.
-        unsafe { self.peek(index).to_owned() }
+        unsafe { Peeked::load(|| self.peek(index)) }
     }
 
     /// The items at this moment. It may be held across callbacks.
@@ -293,7 +298,7 @@ impl ListGuard<'_> {
     #[inline]
     pub fn pop(&mut self) -> Option<Value> {
         let last = self.len().checked_sub(1)?;
-        let item = self.list.peek(last);
+        let item = self.list.raw(last);
         self.list.slots()[last].store(ptr::null_mut(), Release);
         self.set_len(last);
         // SAFETY: the slot owned that reference.
@@ -304,7 +309,7 @@ impl ListGuard<'_> {
     #[inline(always)]
     pub fn replace(&mut self, index: usize, item: Value) -> Result<Value, Value> {
         // SAFETY: the slot owns that reference, and is overwritten.
-        let Some(old) = (unsafe { self.list.peek(index).into_owned() }) else { return Err(item) };
+        let Some(old) = (unsafe { self.list.raw(index).into_owned() }) else { return Err(item) };
         self.list.slots()[index].store(self.admit(item), Release);
         Ok(old)
     }

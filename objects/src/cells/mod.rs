@@ -12,10 +12,7 @@ mod list;
 mod locked;
 mod slot;
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-
-use parking_lot::{Mutex, MutexGuard};
 
 pub use dict::Dict;
 pub use fields::Fields;
@@ -25,6 +22,8 @@ pub use locked::{Guard, Locked};
 pub use slot::Slot;
 
 use crate::Tracer;
+use crate::sync::atomic::AtomicBool;
+use crate::sync::{Mutex, MutexGuard};
 use crate::thread::{Access, observe};
 
 /// A lock that does nothing until it is published.

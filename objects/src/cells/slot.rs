@@ -2,10 +2,10 @@
 
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicPtr};
 
+use crate::sync::atomic::{AtomicBool, AtomicPtr};
 use crate::thread::{Access, observe};
-use crate::{Payload, Raw, Ref, Thread, Trace, Tracer, Value};
+use crate::{Payload, Peeked, Raw, Ref, Thread, Trace, Tracer, Value};
 
 /// Holds a value or nothing.
 #[derive(Default)]
@@ -27,7 +27,12 @@ impl Slot {
 
     /// The contents, uncounted.
     #[inline(always)]
-    pub fn peek(&self) -> Raw {
+    pub fn peek(&self) -> Peeked {
+        self.raw().into()
+    }
+
+    #[inline(always)]
+    fn raw(&self) -> Raw {
         Raw(self.bits.load(Acquire))
     }
 
@@ -45,7 +50,7 @@ impl Slot {
             observe(self, Access::Read);
         }
         // SAFETY: the slot is counted.
-        unsafe { self.peek().to_owned() }
+        unsafe { Peeked::load(|| self.peek()) }
     }
 
     #[inline]
@@ -66,7 +71,7 @@ impl Slot {
             value.iter().for_each(|value| value.publish(t));
             Raw(self.bits.swap(Raw::from_owned(value).0, AcqRel))
         } else {
-            let old = self.peek();
+            let old = self.raw();
             self.bits.store(Raw::from_owned(value).0, Relaxed);
             old
         };
@@ -128,6 +133,6 @@ unsafe impl Trace for Slot {
             self.is_shared.store(true, Relaxed);
         }
         // SAFETY: as above.
-        unsafe { tracer.visit(self.peek()) }
+        unsafe { tracer.visit(self.raw()) }
     }
 }

@@ -1,7 +1,8 @@
 //! Finding an attribute in a class, and each thread's cache of the answers.
 //!
 //! An entry points at the attribute without counting it. That is sound while the class has the entry's version:
-//! a class loses its version before any attribute goes, and a shared attribute then waits out a grace period.
+//! a class loses its version before any attribute goes, and the attribute then waits for a round, since filling the entry
+//! has revoked any other thread's bias.
 //! The cache is the thread's own, so filling it writes to no shared memory.
 
 #![allow(unsafe_code)]
@@ -227,7 +228,7 @@ impl Type {
     #[inline(always)]
     fn peek_mro(&self) -> Option<&[Value]> {
         // SAFETY: the slot is counted, and both callers only compare the items.
-        unsafe { self.as_heap_class()?.mro.peek().exact_payload::<Tuple>() }.map(Tuple::items)
+        unsafe { self.as_heap_class()?.mro.peek().if_usable().exact_payload::<Tuple>() }.map(Tuple::items)
     }
 
     pub(super) fn inherits_from(&self, other: &Type) -> bool {

@@ -12,7 +12,6 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use foldhash::{HashMap, HashSet};
-use parking_lot::ReentrantMutex;
 use std::cell::RefCell;
 
 use super::flags::{self, traits};
@@ -20,10 +19,11 @@ use super::{HeapClass, Origin};
 use crate::Raw;
 use crate::cells::MOST_INLINE_ATTRIBUTES;
 use crate::heap::SelfReference;
+use crate::heap::count::revive;
 use crate::heap::object::{ClassPointer, Layout};
-use crate::heap::release::revive;
 use crate::native::Builtin;
 use crate::prelude::*;
+use crate::sync::ReentrantMutex;
 
 const GENEROUS_INSTANCES: usize = 8;
 

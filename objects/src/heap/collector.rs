@@ -13,9 +13,9 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::object::{self, Header, IMMORTAL_COUNT, marks};
-use super::release::{self, revive};
-use super::weak;
+use super::count::{self, revive};
+use super::object::{self, Header, marks};
+use super::{release, weak};
 use crate::Tracer;
 use crate::class::flags;
 use crate::prelude::*;
@@ -191,6 +191,11 @@ fn step(scope: Scope, suspects: Option<Vec<Value>>, t: &mut Thread) -> (usize, V
         t.attachment.drain();
         let result = sweep(true, suspects, t);
         t.attachment.drain();
+        if t.world().is_threaded() {
+            // Garbage may have held the last reference to an object outside the set, such as a frozen one. That object may
+            // be another thread's, and this thread is about to run its finaliser.
+            t.publish(&*t.cleanup.borrow());
+        }
         t.each_heap(|heap| {
             heap.tidy();
             heap.grow_old();
@@ -200,8 +205,8 @@ fn step(scope: Scope, suspects: Option<Vec<Value>>, t: &mut Thread) -> (usize, V
     stopped.unwrap_or_default()
 }
 
-fn is_in_use(count: i32) -> bool {
-    count & i32::MAX != 0 && count != IMMORTAL_COUNT
+fn is_in_use(word: i32) -> bool {
+    count::references(word) != 0 && word != count::IMMORTAL
 }
 
 /// Every tracked object, or else this thread's young local ones. The former needs the world stopped.
@@ -266,7 +271,6 @@ fn sweep(is_full: bool, suspects: Option<Vec<Value>>, t: &Thread) -> (usize, Vec
         if is_full && t.world().is_threaded() {
             // These may belong to other threads, and this one is about to run code on them.
             t.publish(&held);
-            t.publish(&cleanup);
         }
         cleanup.into_iter().for_each(|task| t.queue_cleanup(task));
         if must_wait {
@@ -274,7 +278,7 @@ fn sweep(is_full: bool, suspects: Option<Vec<Value>>, t: &Thread) -> (usize, Vec
         }
         for &header in &garbage {
             release::unregister(header);
-            (*header).count.store(IMMORTAL_COUNT, Relaxed);
+            (*header).count.store(count::IMMORTAL, Relaxed);
         }
         // From here on, dropping a reference to garbage does nothing.
         drop(suspects);
@@ -303,7 +307,7 @@ unsafe fn find_garbage(mut set: Vec<*mut Header>, own: i32) -> Vec<*mut Header> 
         set.iter().for_each(|&header| Tracer::visiting(&mut subtract).trace_object(header));
         let mut work = Vec::new();
         for &root in &set {
-            if colour(root) == SUSPECT && (*root).count.load(Relaxed) & i32::MAX > own {
+            if colour(root) == SUSPECT && count::references((*root).count.load(Relaxed)) > own {
                 paint(root, REACHED);
                 work.push(root);
             }
@@ -408,7 +412,7 @@ pub(crate) fn free_everything(t: &Thread) {
     let all = candidates(true, t);
     // SAFETY: this is the interpreter's last thread, and it uses no value afterwards.
     unsafe {
-        all.iter().for_each(|&header| (*header).count.store(IMMORTAL_COUNT, Relaxed));
+        all.iter().for_each(|&header| (*header).count.store(count::IMMORTAL, Relaxed));
         all.iter().for_each(|&header| release::drop_contents(header));
         t.attachment.drain();
         all.iter().for_each(|&header| object::free(header));

@@ -9,6 +9,7 @@
 #![allow(unsafe_code)]
 
 pub mod collector;
+pub(crate) mod count;
 mod handle;
 #[forbid(unsafe_code)]
 pub(crate) mod identity;
@@ -17,9 +18,11 @@ pub(crate) mod inline;
 pub mod memory;
 pub(crate) mod object;
 pub(crate) mod pages;
+mod peeked;
 mod poison;
 mod reference;
 pub(crate) mod release;
+pub(crate) mod retired;
 pub(crate) mod summary;
 pub(crate) mod trace;
 mod value;
@@ -28,6 +31,7 @@ pub(crate) mod weak;
 pub use handle::Handle;
 pub use inline::{Bytes, Str, Tuple};
 pub use pages::Buffer;
+pub use peeked::Peeked;
 pub use reference::{Class, Payload, Ref};
 pub(crate) use reference::{Immortal, SelfReference};
 pub use trace::{Trace, Tracer};

@@ -5,16 +5,14 @@
 use std::alloc::{self, handle_alloc_error};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU8};
 
 use super::pages::{self, LARGEST_BLOCK};
-use super::release;
+use super::retired::Retired;
+use super::{count, release};
 use crate::class::flags;
+use crate::sync::atomic::{AtomicI32, AtomicPtr, AtomicU8};
+use crate::thread::current;
 use crate::{Args, Object, Payload, PyResult, Thread, Tracer, Type, Value, memory_error};
-
-/// A negative count marks an object that is not local; the low bits still count.
-pub(crate) const SHARED_COUNT: i32 = i32::MIN;
-pub(crate) const IMMORTAL_COUNT: i32 = -1;
 
 /// Bits of `Header::marks`.
 pub(crate) mod marks {
@@ -31,6 +29,7 @@ pub(crate) mod marks {
 
 #[repr(C, align(16))]
 pub(crate) struct Header {
+    /// See [`count`].
     pub count: AtomicI32,
     pub marks: AtomicU8,
     /// The collector's generation and colour.
@@ -56,7 +55,7 @@ unsafe impl<T> Sync for Static<T> {}
 impl<T> Static<T> {
     pub(crate) const fn new(class: ClassPointer, payload: T) -> Self {
         let header = Header {
-            count: AtomicI32::new(IMMORTAL_COUNT),
+            count: AtomicI32::new(count::IMMORTAL),
             marks: AtomicU8::new(marks::SHARED),
             generation: AtomicU8::new(0),
             slot_count: 0,
@@ -261,7 +260,7 @@ fn allocate(class: &Type, layout: &Layout, item_bytes: usize, slot_count: usize)
     // SAFETY: the block has room for the header and, at `slots_at`, the slots. The class is alive.
     unsafe {
         if layout.flags & flags::HEAP != 0 {
-            release::increment(&*class_header);
+            count::increment(&*class_header);
         }
         let header = block.cast::<Header>().as_ptr();
         header.write(Header {
@@ -315,6 +314,34 @@ pub(crate) fn allocate_with_items<T: Payload>(class: Option<&Type>, count: usize
 /// The object's contents must have been dropped, and nothing may use it again.
 #[inline(always)]
 pub(crate) unsafe fn free(header: *mut Header) {
+    // SAFETY: the caller's promise, and an object that is not large lies in a page.
+    unsafe {
+        if (*header).has(marks::LARGE | marks::SHARED) {
+            free_large_or_shared(header);
+        } else {
+            pages::free(NonNull::new_unchecked(header.cast()));
+        }
+    }
+}
+
+/// # Safety
+/// As for `free`.
+#[inline(never)]
+unsafe fn free_large_or_shared(header: *mut Header) {
+    // SAFETY: the caller's promise. Only the count of an object that died biased can be read through a stale pointer.
+    unsafe {
+        if count::is_biased((*header).count.load(Relaxed)) && !current().attachment.is_alone() {
+            Retired::add_object(header);
+        } else {
+            free_now(header);
+        }
+    }
+}
+
+/// # Safety
+/// As for `free`, and no thread may hold a stale pointer to the object.
+#[inline(always)]
+pub(super) unsafe fn free_now(header: *mut Header) {
     // SAFETY: the mark says which allocator the object came from.
     unsafe {
         let block = NonNull::new_unchecked(header.cast());

@@ -13,8 +13,9 @@ use std::sync::atomic::{AtomicI32, AtomicPtr};
 use crossbeam::utils::CachePadded;
 use pyweft_runtime::Requests;
 
-use super::object::{Header, out_of_memory};
+use super::object::{Header, marks, out_of_memory};
 use super::poison;
+use super::retired::Retired;
 use crate::thread::current;
 use crate::{PyResult, memory_error};
 
@@ -78,7 +79,7 @@ pub(crate) struct Heap {
     returned: CachePadded<AtomicPtr<Block>>,
 }
 
-thread_local! {
+crate::sync::thread_local! {
     pub(crate) static HEAP: Cell<*const Heap> = const { Cell::new(ptr::null()) };
 }
 
@@ -125,6 +126,10 @@ pub(crate) unsafe fn free(block: NonNull<u8>) {
     let block = block.cast::<Block>().as_ptr();
     // SAFETY: a page lives while it has a used block. `owner` never changes, and only it touches the cells.
     unsafe {
+        #[cfg(loom)]
+        if pyweft_loom_memory::quarantine(block.cast(), block_size((*page).kind % SIZES)) {
+            return;
+        }
         (*block).count.store(0, Relaxed);
         if cfg!(debug_assertions)
             && poison::spoil(NonNull::new_unchecked(block.cast()), block_size((*page).kind % SIZES))
@@ -146,10 +151,27 @@ unsafe fn return_to(returned: &AtomicPtr<Block>, block: *mut Block) {
     });
 }
 
-/// Whether the block lies in a page of this thread.
+/// Whether the object's block comes from `heap`.
+#[inline(always)]
+pub(crate) fn is_in(header: &Header, heap: *const Heap) -> bool {
+    let block = ptr::from_ref(header);
+    let (prefix, page) = (block.cast::<Large>().wrapping_sub(1), page_of(block.cast()));
+    // SAFETY: a large block follows its prefix, and any other lies in a live page. Neither's owner ever changes.
+    heap == unsafe { if header.has(marks::LARGE) { (*prefix).owner } else { (*page).owner } }
+}
+
+/// Whether the object's block comes from this thread's heap.
+#[inline(always)]
 pub(crate) fn is_own(header: &Header) -> bool {
-    // SAFETY: the caller passes an object that is not large, so it lies in a live page.
-    unsafe { (*page_of(ptr::from_ref(header).cast())).owner == HEAP.get() }
+    is_in(header, HEAP.get())
+}
+
+/// The size of an object that is marked as large.
+#[inline]
+pub(crate) fn large_size(header: &Header) -> usize {
+    assert!(header.has(marks::LARGE));
+    // SAFETY: a large block follows its prefix.
+    unsafe { (*ptr::from_ref(header).cast::<Large>().sub(1)).size }
 }
 
 impl Page {
@@ -361,6 +383,7 @@ impl Drop for Heap {
 #[repr(C, align(16))]
 struct Large {
     size: usize,
+    owner: *const Heap,
     is_tracked: bool,
 }
 
@@ -383,7 +406,7 @@ fn allocate_large_with(size: usize, is_tracked: bool, source: unsafe fn(Layout) 
             return None;
         };
         prefer_huge_pages(prefix.cast(), size);
-        prefix.write(Large { size, is_tracked });
+        prefix.write(Large { size, owner: thread.heap(), is_tracked });
         let block = prefix.add(1).cast::<u8>();
         if is_tracked {
             thread.world().collector.large.lock().insert(block.as_ptr().expose_provenance());
@@ -437,7 +460,7 @@ pub(crate) unsafe fn free_large(block: NonNull<u8>) {
     // SAFETY: the prefix records the size that the block was allocated with.
     unsafe {
         let prefix = block.cast::<Large>().sub(1);
-        let (Large { size, is_tracked }, thread) = (prefix.read(), current());
+        let (Large { size, is_tracked, .. }, thread) = (prefix.read(), current());
         if is_tracked {
             thread.world().collector.large.lock().remove(&block.addr().get());
         }
@@ -475,12 +498,12 @@ impl Buffer {
         Buffer { start, size }
     }
 
-    /// Frees the memory: at once, or if other threads may be reading it, after a grace period.
+    /// Frees the memory: at once, or if other threads may be reading it, after a round.
     #[inline]
     pub(crate) fn discard(self, is_shared: bool) {
         if is_shared {
             let size = self.size;
-            current().attachment.retire(self, size);
+            Retired::add_buffer(self, size);
         }
     }
 }

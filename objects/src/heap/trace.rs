@@ -1,17 +1,14 @@
 //! Tracing, and publishing, which is built on it.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{self};
 
 use smallvec::SmallVec;
 
-use super::object::{Header, IMMORTAL_COUNT, SHARED_COUNT, marks};
-use super::release::SharedObject;
-use super::{Raw, weak};
+use super::object::Header;
+use super::{Raw, count, weak};
 use crate::class::flags;
-use crate::thread::current;
 use crate::{Ref, Thread, Value};
 
 /// A type whose values can be found. Derive it.
@@ -81,16 +78,13 @@ impl<'a> Tracer<'a> {
 /// Marks an object as shared, and says whether it was local until now.
 #[inline]
 fn mark_shared(header: &Header, is_counted_edge: bool) -> bool {
-    let count = header.count.load(Relaxed);
-    if header.is_shared() {
-        if is_counted_edge && count != IMMORTAL_COUNT {
-            current().attachment.make_real(SharedObject(NonNull::from(header)));
-        }
-        return false;
+    let is_local = !header.is_shared();
+    if is_local {
+        count::share(header);
+    } else if is_counted_edge {
+        count::hand_over(header);
     }
-    header.marks.store(header.marks.load(Relaxed) | marks::SHARED, Relaxed);
-    header.count.store(if count < 0 { IMMORTAL_COUNT } else { count | SHARED_COUNT }, Relaxed);
-    true
+    is_local
 }
 
 /// Publishes everything that `trace` visits, and all that it reaches.

@@ -12,8 +12,8 @@ use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::object::{Header, IMMORTAL_COUNT};
-use super::release;
+use super::count;
+use super::object::Header;
 use crate::{Bool, Class, EllipsisType, Float, Int, NoneType, NotImplementedType, Ref, Thread, Type};
 
 pub(crate) const POINTER_TAG: usize = 4;
@@ -139,7 +139,7 @@ impl Raw {
     /// A new reference.
     ///
     /// # Safety
-    /// The bits must come from a counted slot, with no quiescent point and no drop since they were loaded.
+    /// The bits must be empty or alive. Those that were loaded without a lock go through [`Peeked`](super::Peeked) first.
     #[inline(always)]
     pub unsafe fn to_owned(self) -> Option<Value> {
         NonNull::new(self.0).map(|bits| Value::clone(&ManuallyDrop::new(Value(bits))))
@@ -151,7 +151,7 @@ impl Raw {
     /// The bits must be empty, or point at an object that is allocated and that this thread may touch.
     pub unsafe fn revive(self) -> Option<Value> {
         // SAFETY: the caller's promise.
-        self.is_object().then(|| unsafe { release::revive(self.header()) })?
+        self.is_object().then(|| unsafe { count::revive(self.header()) })?
     }
 
     /// Drops the reference. Empty bits are ignored.
@@ -162,18 +162,18 @@ impl Raw {
     pub unsafe fn release(self) {
         if self.is_object() {
             // SAFETY: the caller's promise.
-            unsafe { release::decrement(self.header()) }
+            unsafe { count::decrement(self.header()) }
         }
     }
 
     /// Counts one more reference, if that takes no call. Says no if the bits are empty.
     ///
     /// # Safety
-    /// As for `to_owned`.
+    /// The bits must come from a counted slot, with no quiescent point and no drop since they were loaded.
     #[inline(always)]
     pub unsafe fn try_retain(self, t: &Thread) -> bool {
         // SAFETY: the caller's promise.
-        if self.is_object() { release::try_increment(unsafe { &*self.header() }, t) } else { !self.is_empty() }
+        if self.is_object() { count::try_increment(unsafe { &*self.header() }, t) } else { !self.is_empty() }
     }
 
     /// Does as `release` does, if that takes no call.
@@ -183,7 +183,7 @@ impl Raw {
     #[inline(always)]
     pub unsafe fn try_release(self, t: &Thread) -> bool {
         // SAFETY: the caller's promise.
-        !self.is_object() || release::try_decrement(unsafe { &*self.header() }, t)
+        !self.is_object() || count::try_decrement(unsafe { &*self.header() }, t)
     }
 
     /// The class, if the bits point at an object.
@@ -394,12 +394,15 @@ impl Value {
     /// Whether the value is inline, or an object that is never freed.
     #[inline(always)]
     pub fn is_immortal(&self) -> bool {
-        self.header().is_none_or(|header| header.count.load(Relaxed) == IMMORTAL_COUNT)
+        self.header().is_none_or(|header| header.count.load(Relaxed) == count::IMMORTAL)
     }
 
     /// Exact for a local object. For a shared one it lags behind what running threads do.
     pub fn reference_count(&self) -> usize {
-        self.header().map_or(i32::MAX, |header| header.count.load(Relaxed) & i32::MAX) as usize
+        self.header().map_or(i32::MAX, |header| match header.count.load(Relaxed) {
+            count::IMMORTAL => i32::MAX,
+            word => count::references(word),
+        }) as usize
     }
 }
 
@@ -407,7 +410,7 @@ impl Clone for Value {
     #[inline(always)]
     fn clone(&self) -> Value {
         if let Some(header) = self.header() {
-            release::increment(header);
+            count::increment(header);
         }
         Value(self.0)
     }

@@ -6,18 +6,19 @@
 //! The table is in parts, so that threads seldom meet. A part's lock comes before a reference's, and no value is dropped under either.
 
 use std::ptr;
+use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicI64, AtomicPtr};
 
 use crossbeam::utils::CachePadded;
-use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
+use super::count::revive;
 use super::object::{Header, marks};
 use super::pages::PAGE_ALIGNMENT;
-use super::release::revive;
 use crate::class::flags;
 use crate::prelude::*;
+use crate::sync::atomic::AtomicPtr;
+use crate::sync::{Mutex, MutexGuard};
 use crate::thread::{Access, Cleanup, current};
 
 /// For each target's address, its weak references' addresses, oldest first. None of them is counted.

@@ -53,8 +53,6 @@ pub struct Thread {
     pub(crate) is_cleanup_due: Cell<bool>,
     pub(crate) cleanup_depth: u32,
     pub(crate) drop_depth: Cell<u32>,
-    /// What is being destroyed is shared, and has waited out a grace period.
-    pub(crate) is_dropping_shared: Cell<bool>,
     pub(crate) doomed: RefCell<Vec<*mut Header>>,
     pub(crate) is_collecting: bool,
     /// The depth of frames at which [`Thread::in_steps`] is in force.
@@ -75,7 +73,7 @@ pub struct Thread {
     _aliased: PhantomPinned,
 }
 
-thread_local! {
+crate::sync::thread_local! {
     static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
 }
 
@@ -186,7 +184,6 @@ impl BoundThread {
             is_cleanup_due: Cell::new(false),
             cleanup_depth: 0,
             drop_depth: Cell::new(0),
-            is_dropping_shared: Cell::new(false),
             doomed: RefCell::default(),
             is_collecting: false,
             stepping_depth: Cell::new(NOT_STEPPING),
@@ -341,6 +338,7 @@ impl Thread {
         self.attachment.interpreter()
     }
 
+    #[inline(always)]
     pub(crate) fn heap(&self) -> &Heap {
         // SAFETY: heaps live as long as the interpreter.
         unsafe { self.heap.as_ref() }

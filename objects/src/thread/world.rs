@@ -10,12 +10,12 @@ use pyweft_runtime::{InterpreterState, Mask, Payloads};
 
 use super::context::{Heaps, States};
 use super::{Interrupt, PendingCall, ThreadLink};
-use crate::Buffer;
 use crate::class::Classes;
 use crate::heap::collector::Collector;
+use crate::heap::count::SharedObject;
 use crate::heap::identity::Identities;
 use crate::heap::memory::{Account, RESERVE};
-use crate::heap::release::SharedObject;
+use crate::heap::retired::Retired;
 use crate::heap::weak::WeakTable;
 use crate::prelude::*;
 
@@ -28,7 +28,7 @@ impl Payloads for Python {
     type Exception = Interrupt;
     type Call = PendingCall;
     type Object = SharedObject;
-    type Garbage = Buffer;
+    type Garbage = Retired;
 }
 
 pub type Interpreter = Arc<InterpreterState<Python>>;

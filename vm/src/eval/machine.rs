@@ -14,8 +14,8 @@
 use std::hint::cold_path;
 use std::ops::ControlFlow;
 
-use pyweft_objects::Raw;
 use pyweft_objects::prelude::*;
+use pyweft_objects::{Peeked, Raw};
 
 use super::site::{Input, Site};
 use super::{Flow, Op};
@@ -139,11 +139,9 @@ impl Run<'_> {
 
     /// Counts what has been read from a counted slot, spends `source` and produces it. Misses if it is empty.
     #[inline(always)]
-    pub fn produce_copy(self, at: Site, value: Raw, source: Option<Input>) -> Halt {
+    pub fn produce_copy(self, at: Site, value: impl Into<Peeked>, source: Option<Input>) -> Halt {
         // SAFETY: rule 2.
-        if !unsafe { value.try_retain(self.t) } {
-            return self.miss(at);
-        }
+        let Some(value) = (unsafe { value.into().try_own(self.t) }) else { return self.miss(at) };
         self.produce(at, value, [source.map_or(Raw::EMPTY, Input::spend)])
     }
 

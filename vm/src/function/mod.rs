@@ -60,7 +60,7 @@ impl Function {
     }
 
     #[inline(always)]
-    pub(crate) fn peek_code(&self) -> pyweft_objects::Raw {
+    pub(crate) fn peek_code(&self) -> pyweft_objects::Peeked {
         self.code.peek()
     }
 

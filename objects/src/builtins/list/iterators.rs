@@ -3,9 +3,9 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::Raw;
 use crate::builtins::tuple::{EXHAUSTED, reduce_iterator};
 use crate::prelude::*;
+use crate::{Peeked, Raw};
 
 crate::iterator_class!(ListIterator, ListReverseIterator);
 
@@ -30,11 +30,11 @@ impl ListIterator {
         item
     }
 
-    /// Moves past the next item and gives it, if `accept`, which sees it uncounted or empty at the end, says yes.
+    /// Moves past the next item, which is empty at the end, if `accept` makes something of it.
     #[inline(always)]
-    pub fn advance_if(&self, accept: impl FnOnce(Raw) -> bool) -> Option<Raw> {
+    pub fn advance_if(&self, accept: impl FnOnce(Peeked) -> Option<Raw>) -> Option<Raw> {
         let position = self.position.load(Relaxed);
-        let item = Some(self.list.peek(position)).filter(|item| accept(*item))?;
+        let item = accept(self.list.peek(position))?;
         self.position.store(position.wrapping_add(1), Relaxed);
         Some(item)
     }

@@ -1,18 +1,16 @@
-//! A dict's storage, which is read without a lock.
-//!
-//! Comparing keys can run Python code, so no search holds the lock. `stamp` changes whenever a key comes or goes:
-//! a search that finds it changed after a callback, or after taking the lock, starts again.
+//! A dict's storage. `reader` finds keys without a lock, and `writer` changes the table under one.
 
+mod reader;
 mod table;
 mod writer;
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
-use self::table::{Entry, Head, Table};
+use self::table::{Head, Table};
 use self::writer::Writer;
 use super::Latch;
 use crate::prelude::*;
+use crate::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 use crate::thread::Access;
 use crate::thread::steps::ITEMS_PER_STEP;
 use crate::{Raw, Tracer};
@@ -45,13 +43,6 @@ impl Default for Dict {
             is_sealed: false.into(),
         }
     }
-}
-
-/// Where a search ended, and the stamp at which that held.
-struct Found {
-    table: Table,
-    number: Option<usize>,
-    stamp: u32,
 }
 
 impl Dict {
@@ -107,125 +98,6 @@ impl Dict {
         self.stamp.load(Acquire)
     }
 
-    #[inline(always)]
-    fn find(&self, key: &Value, hash: i64, t: &mut Thread) -> PyResult<Found> {
-        'again: loop {
-            let (stamp, table) = (self.stamp(), self.table());
-            for (number, entry) in table.candidates(hash) {
-                let stored = entry.key();
-                if stored == key.raw() {
-                    return Ok(Found { table, number: Some(number), stamp });
-                }
-                if entry.hash.load(Relaxed) != hash || stored.is_empty() {
-                    continue;
-                }
-                // SAFETY: the entry is a counted slot, and the borrow ends before any callback.
-                let stored = unsafe { stored.borrow() };
-                let is_equal = match stored.plainly_equals(key) {
-                    Some(is_equal) => is_equal,
-                    None => {
-                        let stored = stored.clone();
-                        let is_equal = compare_slowly(stored.clone(), key, t)?;
-                        if self.stamp() != stamp || self.table().0 != table.0 {
-                            // Other keys may have come or gone, but a match that is still in its place stands.
-                            let (stamp, table) = (self.stamp(), self.table());
-                            if is_equal && table.entries().get(number).is_some_and(|entry| entry.key() == stored.raw())
-                            {
-                                return Ok(Found { table, number: Some(number), stamp });
-                            }
-                            drop(stored);
-                            t.poll()?;
-                            continue 'again;
-                        }
-                        is_equal
-                    }
-                };
-                if is_equal {
-                    return Ok(Found { table, number: Some(number), stamp });
-                }
-            }
-            return Ok(Found { table, number: None, stamp });
-        }
-    }
-
-    /// Searches among the keys that are strings, by their text alone.
-    #[inline(always)]
-    fn find_text(&self, key: &Str) -> Option<(usize, &Entry)> {
-        let hash = key.hash();
-        self.table().candidates(hash).find(|(_, entry)| {
-            // SAFETY: the entry is a counted slot.
-            let stored = || unsafe { entry.key().own_payload::<Str>() };
-            entry.key().is_holder_of(key)
-                || (entry.hash.load(Relaxed) == hash && stored().is_some_and(|text| text.as_bytes() == key.as_bytes()))
-        })
-    }
-
-    #[inline]
-    pub fn get(&self, key: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
-        if t.is_stepping() {
-            return self.get_hashed(key, key.hash_as_key("dict key", t)?, t);
-        }
-        match self.peek_plainly(key) {
-            // SAFETY: the entry is a counted slot.
-            Some(value) => Ok(unsafe { value.to_owned() }),
-            None => self.get_hashed(key, key.hash_as_key("dict key", t)?, t),
-        }
-    }
-
-    pub fn get_hashed(&self, key: &Value, hash: i64, t: &mut Thread) -> PyResult<Option<Value>> {
-        loop {
-            let Found { table, number, stamp } = self.find(key, hash, t)?;
-            self.latch.observe(Access::ReadKey(hash));
-            let value = number.map_or(Raw::EMPTY, |number| table.entries()[number].value());
-            if self.stamp() == stamp {
-                // SAFETY: the entry is a counted slot.
-                return Ok(unsafe { value.to_owned() });
-            }
-        }
-    }
-
-    #[inline]
-    pub fn contains(&self, key: &Value, t: &mut Thread) -> PyResult<bool> {
-        Ok(self.get(key, t)?.is_some())
-    }
-
-    /// For namespaces: runs no Python code, so it finds only keys that are strings.
-    #[inline]
-    pub fn get_name(&self, name: &Str) -> Option<Value> {
-        self.latch.observe(Access::ReadKey(name.hash()));
-        loop {
-            let stamp = self.stamp();
-            let value = self.find_text(name)?.1.value();
-            if self.stamp() == stamp {
-                // SAFETY: the entry is a counted slot.
-                return unsafe { value.to_owned() };
-            }
-        }
-    }
-
-    /// The key's entry, if it has one. `None` if telling would take a callback.
-    #[inline(always)]
-    fn find_plainly(&self, key: &Value, hash: i64) -> Option<Option<(usize, &Entry)>> {
-        for (number, entry) in self.table().candidates(hash) {
-            let stored = entry.key();
-            let is_candidate = || entry.hash.load(Relaxed) == hash && !stored.is_empty();
-            // SAFETY: the entry is a counted slot.
-            if stored == key.raw() || (is_candidate() && unsafe { stored.borrow() }.plainly_equals(key)?) {
-                return Some(Some((number, entry)));
-            }
-        }
-        Some(None)
-    }
-
-    /// The value, uncounted, or empty if there is none. `None` if telling would take a callback.
-    #[inline(always)]
-    pub fn peek_plainly(&self, key: &Value) -> Option<Raw> {
-        let (hash, stamp) = (key.plain_hash()?, self.stamp());
-        let Some((_, entry)) = self.find_plainly(key, hash)? else { return Some(Raw::EMPTY) };
-        let value = entry.value();
-        (self.stamp() == stamp).then_some(value)
-    }
-
     /// As `insert`, if the dict is local and that takes no callback. Only then is `value` asked, and it may say no.
     #[inline(always)]
     pub fn insert_plainly(&self, key: &Value, value: impl FnOnce() -> Option<Value>) -> Option<PyResult<()>> {
@@ -238,29 +110,6 @@ impl Dict {
             }
             None => writer.append(hash, key.clone(), value()?),
         })
-    }
-
-    /// The value under this very key, uncounted or empty, if finding it takes no call.
-    #[inline(always)]
-    pub fn peek_identical(&self, key: &Value) -> Option<Raw> {
-        let known = key.exact::<Str>().map(|text| text.summary.known_hash()).or(key.as_small_int())?;
-        let stamp = self.stamp();
-        let (_, entry) = self.table().candidates(known).find(|(_, entry)| entry.key() == key.raw())?;
-        let value = entry.value();
-        (self.stamp() == stamp).then_some(value)
-    }
-
-    /// Where `name` is now, for [`Dict::peek_at`].
-    pub fn place_of(&self, name: &Str) -> Option<usize> {
-        Some(self.find_text(name)?.0)
-    }
-
-    /// The value at `place`, uncounted, or empty unless that very key is there.
-    #[inline(always)]
-    pub fn peek_at(&self, place: usize, key: Raw) -> Raw {
-        let Some(entry) = self.table().entries().get(place) else { return Raw::EMPTY };
-        let value = entry.value();
-        if entry.key() == key { value } else { Raw::EMPTY }
     }
 
     /// Zero until [`Dict::version_without`] has been asked, and again once a key is added.
@@ -393,33 +242,6 @@ impl Dict {
         Ok(())
     }
 
-    /// The first item at or after `cursor`, which starts at zero and is moved on. Safe while the dict changes.
-    #[inline(always)]
-    pub fn next_item(&self, cursor: &mut usize) -> Option<(Value, Value)> {
-        self.next_hashed(cursor).map(|(key, value, _)| (key, value))
-    }
-
-    #[inline(always)]
-    pub fn next_hashed(&self, cursor: &mut usize) -> Option<(Value, Value, i64)> {
-        self.latch.observe(Access::Read);
-        *cursor = (*cursor).max(self.start.load(Relaxed) as usize);
-        self.table().used().get(*cursor..)?.iter().find_map(|entry| {
-            *cursor += 1;
-            read(entry)
-        })
-    }
-
-    /// The last item before `cursor`, which starts at `usize::MAX` or at [`Dict::end`].
-    pub fn previous_item(&self, cursor: &mut usize) -> Option<(Value, Value)> {
-        self.latch.observe(Access::Read);
-        let used = self.table().used();
-        *cursor = (*cursor).min(used.len());
-        used[..*cursor].iter().rev().find_map(|entry| {
-            *cursor -= 1;
-            read(entry).map(|(key, value, _)| (key, value))
-        })
-    }
-
     /// The bytes that the entries and their index take.
     pub fn table_size(&self) -> usize {
         self.table().byte_size()
@@ -428,12 +250,6 @@ impl Dict {
     #[inline(always)]
     pub fn end(&self) -> usize {
         self.table().used().len()
-    }
-
-    /// The items, read one by one, so it may be held across callbacks.
-    pub fn items(&self) -> impl Iterator<Item = (Value, Value)> {
-        let mut cursor = 0;
-        std::iter::from_fn(move || self.next_item(&mut cursor))
     }
 
     /// A plain dict of the items at this moment.
@@ -445,9 +261,11 @@ impl Dict {
             return unsafe { copy.copy_table_of(self) }.map(|()| copy);
         }
         let copy = Dict::with_capacity(self.len())?;
-        for (index, (key, value, hash)) in self.table().used().iter().filter_map(read).enumerate() {
+        for (index, entry) in self.table().used().iter().filter(|entry| !entry.key().is_empty()).enumerate() {
             memory::pace(index)?;
-            copy.table().append(hash, key.into_raw(), value.into_raw());
+            // SAFETY: the latch keeps writers out, so the entry owns both.
+            let [key, value] = [entry.key(), entry.value()].map(|raw| Raw::from_owned(unsafe { raw.to_owned() }));
+            copy.table().append(entry.hash.load(Relaxed), key, value);
         }
         copy.len.store(self.len() as u32, Relaxed);
         Ok(copy)
@@ -504,21 +322,6 @@ impl Dict {
             (None, None) => Ok(None),
         }
     }
-}
-
-#[inline(never)]
-fn compare_slowly(stored: Value, key: &Value, t: &mut Thread) -> PyResult<bool> {
-    stored.equals(key, t)
-}
-
-#[inline(always)]
-fn read(entry: &Entry) -> Option<(Value, Value, i64)> {
-    let (key, value, hash) = (entry.key(), entry.value(), entry.hash.load(Relaxed));
-    if key.is_empty() || value.is_empty() || entry.key() != key {
-        return None;
-    }
-    // SAFETY: the entry is a counted slot.
-    unsafe { Some((key.to_owned()?, value.to_owned()?, hash)) }
 }
 
 impl Drop for Dict {

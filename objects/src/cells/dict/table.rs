@@ -5,9 +5,9 @@
 
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicI64, AtomicPtr, AtomicU8, AtomicU32};
 
-use crate::{Buffer, PyResult, Raw, memory_error};
+use crate::sync::atomic::{AtomicI64, AtomicPtr, AtomicU8, AtomicU32};
+use crate::{Buffer, Peeked, PyResult, Raw, memory_error};
 
 /// Up to this many positions, the index is bytes.
 const NARROW: usize = 256;
@@ -20,6 +20,23 @@ pub(super) struct Entry {
 }
 
 impl Entry {
+    /// For a reader that holds no lock.
+    #[inline(always)]
+    pub fn peek_key(&self) -> Peeked {
+        self.key().into()
+    }
+
+    #[inline(always)]
+    pub fn peek_value(&self) -> Peeked {
+        self.value().into()
+    }
+
+    #[inline(always)]
+    pub fn hash(&self) -> i64 {
+        self.hash.load(Acquire)
+    }
+
+    /// For a caller that keeps writers out, here and in the next.
     #[inline(always)]
     pub fn key(&self) -> Raw {
         Raw(self.key.load(Acquire))
@@ -201,7 +218,7 @@ impl Table {
             taken => reuses && self.entries()[taken - 1].key().is_empty(),
         };
         let position = Table::positions(hash).find(is_free).unwrap_or(0) & mask;
-        entry.hash.store(hash, Relaxed);
+        entry.hash.store(hash, Release);
         entry.value.store(value.0, Release);
         entry.key.store(key.0, Release);
         head.end.store(head.end.load(Relaxed).max(number + 1), Release);

@@ -39,12 +39,12 @@ pub fn remember(op: &Op, attribute: &Attribute) {
 
 /// The attribute, uncounted, if it is in a slot or is the class's plain value. Otherwise empty.
 #[inline(always)]
-pub fn peek(object: Input, attribute: &Attribute) -> Raw {
+pub fn peek(object: Input, attribute: &Attribute) -> Peeked {
     match attribute.load {
         // SAFETY: the class has given the name a field.
         Load::Field => unsafe { Fields::of_plain(object.raw) }.peek(attribute.field.into()),
-        Load::Plain if !object.value().is_some_and(Value::has_moved_attributes) => attribute.value,
-        _ => Raw::EMPTY,
+        Load::Plain if !object.value().is_some_and(Value::has_moved_attributes) => attribute.value.into(),
+        _ => Peeked::EMPTY,
     }
 }
 
@@ -77,8 +77,8 @@ fn load_field<const B: u8>(at: Site, run: Run<'_>) -> Halt {
 
 fn load<const B: u8>(at: Site, run: Run<'_>) -> Halt {
     let object = at.b(B);
-    match known(at, object, run.t).map_or(Raw::EMPTY, |attribute| peek(object, &attribute)) {
-        Raw::EMPTY => load_otherwise(at, run),
+    match known(at, object, run.t).map_or(Peeked::EMPTY, |attribute| peek(object, &attribute)) {
+        Peeked::EMPTY => load_otherwise(at, run),
         value => run.produce_copy(at, value, Some(object)),
     }
 }
@@ -110,8 +110,8 @@ pub fn remember_own_place(at: Site, object: Input) -> bool {
 fn load_from_dict(at: Site, run: Run<'_>) -> Halt {
     let object = at.b(ANY);
     let dict = own_dict(object).filter(|_| known(at, object, run.t).is_some_and(|it| it.yields_to_instance()));
-    match dict.map_or(Raw::EMPTY, |dict| dict.peek_at(remembered_place(at), at.fixed())) {
-        Raw::EMPTY => learn_to_load(at, run),
+    match dict.map_or(Peeked::EMPTY, |dict| dict.peek_at(remembered_place(at), at.fixed())) {
+        Peeked::EMPTY => learn_to_load(at, run),
         value => run.produce_copy(at, value, Some(object)),
     }
 }
@@ -129,20 +129,18 @@ pub fn learn_namespace(at: Site, object: Input, load: Load) -> Option<Form> {
 fn load_from_module<const B: u8>(at: Site, run: Run<'_>) -> Halt {
     let (op, object) = (at.op(), at.b(B));
     let place = remembered_place(at);
-    match object.exact::<Module>().map_or(Raw::EMPTY, |module| module.dict.peek_at(place, at.fixed())) {
-        Raw::EMPTY if op.has(Op::METHOD) => methods::learn(at, run),
-        Raw::EMPTY => learn_to_load(at, run),
+    match object.exact::<Module>().map_or(Peeked::EMPTY, |module| module.dict.peek_at(place, at.fixed())) {
+        Peeked::EMPTY if op.has(Op::METHOD) => methods::learn(at, run),
+        Peeked::EMPTY => learn_to_load(at, run),
         value => deliver(at, run, value, object),
     }
 }
 
 /// Gives an uncounted attribute that needs no receiver to either kind of load.
 #[inline(always)]
-pub fn deliver(at: Site, run: Run<'_>, value: Raw, object: Input) -> Halt {
+pub fn deliver(at: Site, run: Run<'_>, value: impl Into<Peeked>, object: Input) -> Halt {
     // SAFETY: it has been read from a counted slot.
-    if !unsafe { value.try_retain(run.t) } {
-        return run.miss(at);
-    }
+    let Some(value) = (unsafe { value.into().try_own(run.t) }) else { return run.miss(at) };
     let spent = object.spend();
     let receiver = if at.op().has(Op::METHOD) { at.swap(at.op().a + 1, Raw::EMPTY) } else { Raw::EMPTY };
     if receiver.is_object() {
@@ -180,9 +178,9 @@ pub fn load_otherwise(at: Site, run: Run<'_>) -> Halt {
         _ => None,
     };
     match (own, attribute.load) {
-        (Some(Raw::EMPTY), Load::Method) if is_method => deliver_method(at, run, attribute.value, object),
-        (Some(Raw::EMPTY), Load::Plain) => deliver(at, run, attribute.value, object),
-        (Some(Raw::EMPTY) | None, _) => run.miss(at),
+        (Some(Peeked::EMPTY), Load::Method) if is_method => deliver_method(at, run, attribute.value, object),
+        (Some(Peeked::EMPTY), Load::Plain) => deliver(at, run, attribute.value, object),
+        (Some(Peeked::EMPTY) | None, _) => run.miss(at),
         (Some(value), _) => deliver(at, run, value, object),
     }
 }
@@ -246,7 +244,8 @@ fn load_decorated(at: Site, run: Run<'_>, descriptor: Raw) -> Halt {
 fn load_property(at: Site, run: Run<'_>, descriptor: Raw) -> Halt {
     // SAFETY: the class keeps it alive.
     match unsafe { (descriptor.exact_payload::<Property>(), descriptor.own_payload::<Builtin>()) } {
-        (Some(property), _) => calls::call_with_inputs::<1>(at, run, property.getter.peek()),
+        // SAFETY: the getter has just been loaded from a counted slot.
+        (Some(property), _) => calls::call_with_inputs::<1>(at, run, unsafe { property.getter.peek().if_usable() }),
         (_, Some(native)) if native.kind() == Kind::Getter => {
             let getter = native.definition.call;
             let result = at.operate(

@@ -41,12 +41,14 @@ fn keyword_names<'a>(at: Site) -> &'a [Value] {
 fn peek_default(callee: Callee<'_>, index: usize, positional: usize) -> Option<Raw> {
     if index < positional {
         // SAFETY: the slot is counted.
-        let defaults = unsafe { callee.function.defaults.peek().exact_payload::<Tuple>() }?.items();
+        let defaults = unsafe { callee.function.defaults.peek().if_usable().exact_payload::<Tuple>() }?.items();
         return Some(defaults[(defaults.len() + index).checked_sub(positional)?].raw());
     }
     // SAFETY: the slot is counted.
-    let defaults = unsafe { callee.function.keyword_defaults.peek().exact_payload::<Dict>() }?;
-    defaults.peek_plainly(callee.linked.local_names()[index].as_value()).filter(|value| !value.is_empty())
+    let defaults = unsafe { callee.function.keyword_defaults.peek().if_usable().exact_payload::<Dict>() }?;
+    // SAFETY: it has just been loaded from the dict.
+    unsafe { defaults.peek_plainly(callee.linked.local_names()[index].as_value())?.secure() }
+        .filter(|it| !it.is_empty())
 }
 
 /// As `start_by_moving`, where nothing is named and every parameter but `*args` and `**kwargs` is given.

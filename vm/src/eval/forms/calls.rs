@@ -46,10 +46,10 @@ impl<'a> Callee<'a> {
     /// `raw` is empty or is kept alive.
     #[inline(always)]
     pub fn of(raw: Raw) -> Option<Callee<'a>> {
-        // SAFETY: a function's code is a `Code` that it keeps alive.
+        // SAFETY: a function's code is a `Code` that it keeps alive, past a replacement too, until every thread has stopped.
         unsafe {
             let function = raw.exact_payload::<Function>()?;
-            let code = function.peek_code();
+            let code = function.peek_code().assume_alive();
             Some(Callee { raw, function, code, linked: code.payload::<Code>().linked.get()? })
         }
     }
@@ -62,7 +62,7 @@ impl<'a> Callee<'a> {
             return Some(&[]);
         }
         // SAFETY: the slot is counted.
-        let defaults = unsafe { self.function.defaults.peek().exact_payload::<Tuple>() }?.items();
+        let defaults = unsafe { self.function.defaults.peek().if_usable().exact_payload::<Tuple>() }?.items();
         Some(&defaults[defaults.len().checked_sub(missing)?..])
     }
 

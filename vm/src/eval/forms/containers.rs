@@ -118,9 +118,9 @@ fn get_from_bytes<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
 fn get_from_dict<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
     let (object, key) = (at.b(B), at.c(C));
     let Some(dict) = object.exact::<Dict>() else { return learn_to_get(at, run) };
-    match key.value().and_then(|key| dict.peek_identical(key)) {
-        // SAFETY: it has been read from a counted slot.
-        Some(value) if unsafe { value.try_retain(run.t) } => run.produce(at, value, [object.spend(), key.spend()]),
+    // SAFETY: it has been read from a counted slot.
+    match key.value().and_then(|key| unsafe { dict.peek_identical(key)?.try_own(run.t) }) {
+        Some(value) => run.produce(at, value, [object.spend(), key.spend()]),
         _ => get_by_comparing(at, run, dict),
     }
 }
@@ -128,16 +128,16 @@ fn get_from_dict<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
 #[inline(never)]
 fn get_by_comparing(at: Site, run: Run<'_>, dict: &Dict) -> Halt {
     let (object, key) = (at.b(ANY), at.c(ANY));
-    match peek_item(dict, key.raw) {
-        // SAFETY: it has been read from a counted slot.
-        Some(value) if unsafe { value.try_retain(run.t) } => run.produce(at, value, [object.spend(), key.spend()]),
+    // SAFETY: it has been read from a counted slot.
+    match peek_item(dict, key.raw).and_then(|value| unsafe { value.try_own(run.t) }) {
+        Some(value) => run.produce(at, value, [object.spend(), key.spend()]),
         _ => get_by_protocol(at, run),
     }
 }
 
 /// [`Dict::peek_plainly`], for a key that is uncounted or empty.
 #[inline(never)]
-pub fn peek_item(dict: &Dict, key: Raw) -> Option<Raw> {
+pub fn peek_item(dict: &Dict, key: Raw) -> Option<Peeked> {
     // SAFETY: it is an input, and this neither drops nor calls back.
     (!key.is_empty()).then(|| dict.peek_plainly(&*unsafe { key.borrow() }))?
 }
@@ -152,17 +152,16 @@ fn set_item<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
     let Some(list) = object.exact::<List>().filter(|_| index.is_int()) else {
         return if object.exact::<Dict>().is_some() { set_in_dict(at, run) } else { set_by_method(at, run) };
     };
-    let position = position(index, || list.peek_len());
-    match list.try_replace(position, run.t, |t| at.c(C).try_own(t)) {
+    match list.try_replace(position(index, || list.peek_len()), run.t, |t| at.c(C).try_own(t)) {
         Some(old) => run.leave(at, at.next(), [old.into_raw(), object.spend()]),
-        None => set_under_lock(at, run, list, position),
+        None => set_under_lock(at, run, list, index),
     }
 }
 
 #[inline(never)]
-fn set_under_lock(at: Site, run: Run<'_>, list: &List, position: usize) -> Halt {
+fn set_under_lock(at: Site, run: Run<'_>, list: &List, index: Raw) -> Halt {
     let Some(value) = at.c(ANY).try_own(run.t) else { return run.miss(at) };
-    match replace_item(list, position, value, run.t) {
+    match replace_item(list, index, value, run.t) {
         Raw::EMPTY => {
             at.save();
             run.raise(index_error("list assignment index out of range"))
@@ -173,8 +172,9 @@ fn set_under_lock(at: Site, run: Run<'_>, list: &List, position: usize) -> Halt 
 
 /// Gives the old item, or empty if there is none.
 #[inline(never)]
-fn replace_item(list: &List, position: usize, value: Value, t: &mut Thread) -> Raw {
-    Raw::from_owned(list.lock(t).replace(position, value).ok())
+fn replace_item(list: &List, index: Raw, value: Value, t: &mut Thread) -> Raw {
+    let mut items = list.lock(t);
+    Raw::from_owned(items.replace(position(index, || items.len()), value).ok())
 }
 
 #[inline(never)]

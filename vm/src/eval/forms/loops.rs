@@ -71,7 +71,7 @@ fn step_range(at: Site, run: Run<'_>) -> Halt {
 fn step_list(at: Site, run: Run<'_>) -> Halt {
     let Some(items) = at.b(KEEP).exact::<ListIterator>() else { return learn_to_step(at, run) };
     // SAFETY: it has been read from a counted slot.
-    match items.advance_if(|item| unsafe { item.try_retain(run.t) }) {
+    match items.advance_if(|item| unsafe { item.try_own(run.t) }) {
         Some(item) => run.leave(at, at.next(), [at.swap(at.op().a, item)]),
         None if items.try_end() => end_plainly(at, run),
         None => step_any(at, run),

@@ -24,8 +24,9 @@ fn remember(at: Site, attribute: &Attribute) -> bool {
 
 /// The function, uncounted, if the site remembers the object's class.
 #[inline(always)]
-fn remembered(at: Site, object: Input) -> Option<Raw> {
-    (object.class()?.version() == at.op().data()).then(|| place(at).get().copied().map(Raw::from_word))?
+fn remembered(at: Site, object: Input) -> Option<Peeked> {
+    (object.class()?.version() == at.op().data())
+        .then(|| place(at).get().copied().map(|word| Raw::from_word(word).into()))?
 }
 
 #[inline(always)]
@@ -72,8 +73,8 @@ fn load<const B: u8>(at: Site, run: Run<'_>) -> Halt {
 #[inline(never)]
 fn load_callable(at: Site, run: Run<'_>) -> Halt {
     let object = at.b(ANY);
-    match known(at, object, run.t).map_or(Raw::EMPTY, |attribute| peek(object, &attribute)) {
-        Raw::EMPTY => load_otherwise(at, run),
+    match known(at, object, run.t).map_or(Peeked::EMPTY, |attribute| peek(object, &attribute)) {
+        Peeked::EMPTY => load_otherwise(at, run),
         value => deliver(at, run, value, object),
     }
 }
@@ -100,11 +101,9 @@ fn load_from_inline(at: Site, run: Run<'_>) -> Halt {
 
 /// Gives an uncounted function, and the object as its receiver, to a load of a method.
 #[inline(always)]
-pub fn deliver_method(at: Site, run: Run<'_>, function: Raw, object: Input) -> Halt {
-    // SAFETY: the class keeps it alive.
-    if !function.is_object() || !unsafe { function.try_retain(run.t) } {
-        return run.miss(at);
-    }
+pub fn deliver_method(at: Site, run: Run<'_>, function: impl Into<Peeked>, object: Input) -> Halt {
+    // SAFETY: it has been read from the class or from a counted slot.
+    let Some(function) = (unsafe { function.into().try_own(run.t) }) else { return run.miss(at) };
     let Some(receiver) = object.try_own(run.t) else {
         // SAFETY: this undoes the increment above, so it takes no call.
         unsafe { function.try_release(run.t) };

@@ -45,8 +45,8 @@ pub(super) mod text;
 pub(super) mod variables;
 
 mod prelude {
-    pub(super) use pyweft_objects::Raw;
     pub(super) use pyweft_objects::prelude::*;
+    pub(super) use pyweft_objects::{Peeked, Raw};
 
     pub(super) use crate::eval::machine::{Form, Halt, Run};
     pub(super) use crate::eval::op::Op;

@@ -95,11 +95,12 @@ fn call_get(at: Site, run: Run<'_>) -> Halt {
     let (dict, key, has_default) = (at.op().b + 1, at.op().b + 2, at.op().c == 2);
     let found = at.register(dict).exact::<Dict>().and_then(|dict| peek_item(dict, at.register(key).raw));
     let default = if has_default { at.register(key + 1).raw } else { Raw::NONE };
-    let found = found.filter(|_| is_remembered(at, GET)).map(|found| if found.is_empty() { default } else { found });
+    let found =
+        found.filter(|_| is_remembered(at, GET)).map(|found| if found.is_empty() { default.into() } else { found });
     // Dropping a default that nothing else refers to could run a finaliser.
     let is_last = has_default && at.register(key + 1).value().is_some_and(Value::is_unique);
     // SAFETY: it has been read from a counted slot.
-    let Some(value) = found.filter(|value| !is_last && unsafe { value.try_retain(run.t) }) else {
+    let Some(value) = found.filter(|_| !is_last).and_then(|value| unsafe { value.try_own(run.t) }) else {
         return call_builtin(at, run);
     };
     at.b(TAKE).spend();

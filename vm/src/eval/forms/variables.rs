@@ -87,17 +87,17 @@ fn load_module_global<const NAMED: bool>(at: Site, run: Run<'_>) -> Halt {
 
 /// The built-in, uncounted or empty. `data` is the globals' version, and the name's place in the built-ins.
 #[inline(always)]
-fn peek_builtin<const NAMED: bool>(at: Site) -> Raw {
+fn peek_builtin<const NAMED: bool>(at: Site) -> Peeked {
     let (function, data) = (at.frame().function(), at.op().data());
     // A racing rewrite may leave a place with no version, and version zero must not match that.
     let is_unshadowed = data >> 32 != 0 && u64::from(function.globals.keys_version()) == data >> 32;
     let builtins = function.builtins.exact::<Dict>().filter(|_| is_unshadowed && is_global::<NAMED>(at));
-    builtins.map_or(Raw::EMPTY, |builtins| builtins.peek_at(data as u32 as usize, at.fixed()))
+    builtins.map_or(Peeked::EMPTY, |builtins| builtins.peek_at(data as u32 as usize, at.fixed()))
 }
 
 fn load_builtin<const NAMED: bool>(at: Site, run: Run<'_>) -> Halt {
     match peek_builtin::<NAMED>(at) {
-        Raw::EMPTY => load_global::<NAMED>(at, run),
+        Peeked::EMPTY => load_global::<NAMED>(at, run),
         value => run.produce_copy(at, value, None),
     }
 }
@@ -105,7 +105,8 @@ fn load_builtin<const NAMED: bool>(at: Site, run: Run<'_>) -> Halt {
 /// Does all three instructions of `len(b)`. `c` is set where they follow.
 fn load_and_measure(at: Site, run: Run<'_>) -> Halt {
     let call = at.next().next();
-    match natives::plain_length(call, peek_builtin::<false>(at), at.b(KEEP)) {
+    // SAFETY: it has just been loaded from the built-ins.
+    match natives::plain_length(call, unsafe { peek_builtin::<false>(at).if_usable() }, at.b(KEEP)) {
         Some(len) => run.produce(call, len, []),
         None => load_builtin::<false>(at, run),
     }

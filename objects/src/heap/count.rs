@@ -1,0 +1,292 @@
+//! An object's count word: how many references it has, and which threads may count them in which way.
+//!
+//! | State | Who counts | When a decrement is applied |
+//! |---|---|---|
+//! | local | its thread, with plain writes | at once |
+//! | biased | its owner, in that thread's table | the owner's at once, and another thread's after a round |
+//! | unbiased | any thread, in that thread's table | after a round |
+//! | immortal | nobody | never |
+//!
+//! Publishing makes a local object biased towards the thread whose heap holds it. No other table has an increment of a
+//! biased object, so its owner knows when the last reference goes, and destroys it there and then.
+//!
+//! Another thread *revokes* the bias before it counts the object or looks inside it. That races with the owner's decrement
+//! on this one word, so either the revocation finds no references and fails, or the owner finds the bias gone. Two more
+//! rules cover a thread that loaded its pointer before one of the owner's decrements, and has yet to look at the word:
+//!
+//! 1. The block of an object that dies biased is freed only after a round, so that its word can still be read.
+//! 2. A revocation adds a reference that is dropped after a round, which stands in for those that the owner has dropped.
+
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+
+use pyweft_runtime::Counted;
+
+use super::object::{Header, marks};
+use super::{pages, release};
+use crate::thread::current;
+use crate::{Thread, Value};
+
+/// Makes the word negative: the object is not local.
+const SHARED: i32 = i32::MIN;
+const UNBIASED: i32 = 1 << 30;
+/// The owner has dropped the last reference, and is running the finaliser. Any pointer that another thread has is stale,
+/// until the object is stored in a shared slot or found through a weak reference.
+const FINALIZING: i32 = 1 << 29;
+const SHARED_REFERENCES: i32 = FINALIZING - 1;
+pub(crate) const IMMORTAL: i32 = -1;
+
+/// How many references the word counts.
+#[inline(always)]
+pub(crate) fn references(word: i32) -> i32 {
+    if word < 0 { word & SHARED_REFERENCES } else { word }
+}
+
+#[inline(always)]
+pub(crate) fn is_biased(word: i32) -> bool {
+    word < SHARED | UNBIASED
+}
+
+/// The word with `added` more references. An object whose count would overflow becomes immortal.
+#[inline(always)]
+fn raised(word: i32, added: u32) -> i32 {
+    let most = if word < 0 { SHARED_REFERENCES } else { i32::MAX };
+    if added < (most - references(word)) as u32 { word + added as i32 } else { IMMORTAL }
+}
+
+/// Counts one more reference to a local object, or else gives the word: the object is shared, immortal or full.
+#[inline(always)]
+fn increment_local(header: &Header) -> Result<(), i32> {
+    let word = header.count.load(Relaxed);
+    if !(0..i32::MAX).contains(&word) {
+        return Err(word);
+    }
+    debug_assert!(
+        pages::is_in(header, current().heap()) || current().holds_others(),
+        "a local object was touched by a thread that does not own it"
+    );
+    header.count.store(word + 1, Relaxed);
+    Ok(())
+}
+
+/// Counts one more reference to an object that something else keeps alive.
+#[inline(always)]
+pub(crate) fn increment(header: &Header) {
+    match increment_local(header) {
+        Ok(()) | Err(IMMORTAL) => {}
+        Err(word) => increment_shared(header, word),
+    }
+}
+
+#[inline(never)]
+fn increment_shared(header: &Header, word: i32) {
+    let t = current();
+    if word < 0 && (may_use(header, word, t) || revoke(header)) {
+        t.attachment.retain(SharedObject::of(header));
+    } else {
+        SharedObject::of(header).add(1);
+    }
+}
+
+/// Counts one more reference, if that takes no call. The object may have died biased since its pointer was loaded.
+#[inline(always)]
+pub(crate) fn try_increment(header: &Header, t: &Thread) -> bool {
+    match increment_local(header) {
+        Ok(()) | Err(IMMORTAL) => true,
+        Err(word) => word < 0 && may_use(header, word, t) && t.attachment.try_retain(SharedObject::of(header)),
+    }
+}
+
+/// Whether the object is sure to stay whole until this thread drops something or passes a quiescent point.
+#[inline(always)]
+fn may_use(header: &Header, word: i32, t: &Thread) -> bool {
+    !is_biased(word) || pages::is_in(header, t.heap())
+}
+
+/// As `may_use`, for an object whose pointer was loaded without a lock.
+#[inline(always)]
+pub(crate) fn is_usable(header: &Header) -> bool {
+    !is_biased(header.count.load(Relaxed)) || pages::is_own(header)
+}
+
+/// Takes the bias from another thread's object. Says no if the object has died, or lives only for its finaliser.
+#[cold]
+pub(crate) fn revoke(header: &Header) -> bool {
+    let attachment = &current().attachment;
+    // With no other thread attached, none holds a stale pointer.
+    let stand_in = !attachment.is_alone();
+    let revoked = header.count.fetch_update(Relaxed, Relaxed, |word| {
+        let is_alive = references(word) > 0 && word & FINALIZING == 0;
+        (is_biased(word) && is_alive).then(|| raised(word | UNBIASED, stand_in.into()))
+    });
+    if revoked.is_ok() && stand_in {
+        attachment.release_later(SharedObject::of(header));
+    }
+    revoked.is_ok() || revoked.is_err_and(|word| !is_biased(word))
+}
+
+/// Does as `decrement` does, if that takes no call.
+#[inline(always)]
+pub(crate) fn try_decrement(header: &Header, t: &Thread) -> bool {
+    let word = header.count.load(Relaxed);
+    if word > 1 {
+        header.count.store(word - 1, Relaxed);
+        return true;
+    }
+    word < 0 && (word == IMMORTAL || t.attachment.cancel_pending(SharedObject::of(header)))
+}
+
+/// # Safety
+/// The caller must own a reference, and gives it up.
+#[inline(always)]
+pub(crate) unsafe fn decrement(header: *mut Header) {
+    // SAFETY: the caller's reference keeps the object alive until here.
+    unsafe {
+        let word = (*header).count.load(Relaxed);
+        if word > 1 {
+            (*header).count.store(word - 1, Relaxed);
+        } else if word != IMMORTAL {
+            decrement_otherwise(header, word);
+        }
+    }
+}
+
+/// # Safety
+/// As for `decrement`, and the object is shared or this is its last reference.
+#[inline(never)]
+unsafe fn decrement_otherwise(header: *mut Header, word: i32) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if word == 1 {
+            return release::destroy(header);
+        }
+        let object = SharedObject(NonNull::new_unchecked(header));
+        if !current().attachment.cancel_pending(object) {
+            decrement_real(object, word);
+        }
+    }
+}
+
+/// # Safety
+/// As for `decrement`, and this thread's table has no increment of the object.
+#[inline(never)]
+unsafe fn decrement_real(object: SharedObject, word: i32) {
+    let (header, t) = (object.header(), current());
+    let lower_if_biased = || header.count.fetch_update(AcqRel, Relaxed, |word| is_biased(word).then(|| word - 1));
+    match (is_biased(word) && pages::is_in(header, t.heap())).then(lower_if_biased) {
+        // SAFETY: no table has an increment of a biased object but this thread's, so that was the last reference.
+        Some(Ok(before)) if references(before) == 1 => unsafe { release::destroy(object.0.as_ptr()) },
+        Some(Ok(_)) => {}
+        _ => t.attachment.release_real(object),
+    }
+}
+
+/// Makes a local object shared, and biased towards its thread.
+#[inline]
+pub(crate) fn share(header: &Header) {
+    let word = header.count.load(Relaxed);
+    header.marks.store(header.marks.load(Relaxed) | marks::SHARED, Relaxed);
+    header.count.store(if (0..SHARED_REFERENCES).contains(&word) { word | SHARED } else { IMMORTAL }, Relaxed);
+}
+
+/// Readies one of this thread's references to a shared object to be stored where other threads can load it.
+#[inline]
+pub(crate) fn hand_over(header: &Header) {
+    let word = header.count.load(Relaxed);
+    if word != IMMORTAL {
+        if word & FINALIZING != 0 {
+            _ = header.count.fetch_update(Relaxed, Relaxed, |word| is_biased(word).then_some(word & !FINALIZING));
+        }
+        current().attachment.make_real(SharedObject::of(header));
+    }
+}
+
+/// Records that an object which is being destroyed has no references. The word of a shared one says so already.
+#[inline]
+pub(crate) fn clear(header: &Header) {
+    if !header.is_shared() {
+        header.count.store(0, Relaxed);
+    }
+}
+
+/// Gives an object that has lost its last reference one more, for its finaliser.
+pub(crate) fn resurrect(header: &Header) {
+    let word = header.count.load(Relaxed);
+    let finalizing = if is_biased(word) && pages::is_own(header) { FINALIZING } else { 0 };
+    header.count.store(if word < 0 { (word + 1) | finalizing } else { 1 }, Relaxed);
+}
+
+/// A new reference in the real count, unless the object is being destroyed.
+///
+/// # Safety
+/// The object's memory must stay allocated during the call, and if it is local, it must be this thread's to touch.
+pub(crate) unsafe fn revive(header: *const Header) -> Option<Value> {
+    // SAFETY: the caller keeps the memory allocated; a successful increment keeps the object alive.
+    unsafe {
+        let in_use = |word| if is_biased(word) { word & !FINALIZING } else { word };
+        let raise = |word| (references(word) > 0).then(|| raised(in_use(word), 1));
+        (*header).count.fetch_update(Relaxed, Relaxed, raise).ok().map(|_| Value::from_header(header))
+    }
+}
+
+/// A shared object as the runtime's counting protocol sees it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct SharedObject(NonNull<Header>);
+
+// SAFETY: shared objects may be counted and freed by any attached thread.
+unsafe impl Send for SharedObject {}
+
+impl SharedObject {
+    #[inline(always)]
+    fn of(header: &Header) -> SharedObject {
+        SharedObject(NonNull::from(header))
+    }
+
+    #[inline(always)]
+    fn header(&self) -> &Header {
+        // SAFETY: the runtime holds these only while a reference, counted or deferred, keeps the object alive.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[inline]
+    fn looks_last(self) -> bool {
+        references(self.header().count.load(Relaxed)) == 1
+    }
+}
+
+impl Counted for SharedObject {
+    #[inline(always)]
+    fn address(self) -> usize {
+        self.0.addr().get()
+    }
+
+    #[inline]
+    fn add(self, added: u32) {
+        self.header().count.update(Relaxed, Relaxed, |word| raised(word, added));
+    }
+
+    #[inline]
+    fn release(self) {
+        let header = self.header();
+        // Only the owner can hide an object from stale pointers while its finaliser runs, so others wait for those to go.
+        if is_biased(header.count.load(Relaxed)) && header.class().has_finalizer() && !pages::is_own(header) {
+            revoke(header);
+        }
+        let lowered = header.count.fetch_update(AcqRel, Relaxed, |word| (word != IMMORTAL).then(|| word - 1));
+        if lowered.is_ok_and(|before| references(before) == 1) {
+            // SAFETY: the real count covers every reference once a round has passed, and it is zero.
+            unsafe { release::destroy(self.0.as_ptr()) };
+        }
+    }
+
+    #[inline]
+    fn is_urgent(self) -> bool {
+        let header = self.header();
+        self.looks_last() && (header.has(marks::HAS_WEAK_REFERENCES) || header.class().has_finalizer())
+    }
+
+    #[inline]
+    fn bytes_at_stake(self) -> usize {
+        if self.header().has(marks::LARGE) && self.looks_last() { pages::large_size(self.header()) } else { 0 }
+    }
+}
