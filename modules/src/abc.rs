@@ -184,7 +184,7 @@ impl Abc {
 
     fn _abc_instancecheck(class: &Value, instance: &Value, t: &mut Thread) -> PyResult<Value> {
         let (knowledge, claimed) = (Knowledge::of(class, t)?, instance.get_attr(name!("__class__"), t)?);
-        let (is_honest, check) = (claimed.is(instance.class()), name!("__subclasscheck__"));
+        let (is_honest, check) = (claimed.is(&instance.class()), name!("__subclasscheck__"));
         if knowledge.accepted.contains(&claimed, t)? {
             return Ok(Value::TRUE);
         }

@@ -1,4 +1,4 @@
-//! `_heapq`. Items only ever swap places, so a failed comparison or a race loses none of them.
+//! `_heapq`. Items only ever swap places, so a comparison that fails or blocks loses none of them.
 
 use pyweft_objects::prelude::*;
 
@@ -35,7 +35,7 @@ impl Heap<'_> {
 
     #[inline]
     fn swap(&self, parent: usize, child: usize, t: &mut Thread) -> PyResult<()> {
-        let mut items = self.list.lock(t);
+        let mut items = self.list.lock(t)?;
         (child < items.len()).then(|| items.swap(parent, child)).ok_or_else(changed_size)
     }
 
@@ -67,7 +67,7 @@ impl Heap<'_> {
     }
 
     fn pop(&self, t: &mut Thread) -> PyResult<Value> {
-        let mut items = self.list.lock(t);
+        let mut items = self.list.lock(t)?;
         let last = items.pop().ok_or_else(out_of_range)?;
         let (Ok(first) | Err(first)) = items.replace(0, last);
         drop(items);
@@ -75,7 +75,7 @@ impl Heap<'_> {
     }
 
     fn replace(&self, item: Value, t: &mut Thread) -> PyResult<Value> {
-        let first = self.list.lock(t).replace(0, item).map_err(|_| out_of_range())?;
+        let first = self.list.lock(t)?.replace(0, item).map_err(|_| out_of_range())?;
         self.sink(0, t).map(|()| first)
     }
 
@@ -105,51 +105,51 @@ struct Functions;
 impl Functions {
     /// Adds an item to a heap.
     fn heappush(heap: &List, item: Value, t: &mut Thread) -> PyResult<()> {
-        smallest_first(heap).push(item, t)
+        t.atomically([heap.latch()], |t| smallest_first(heap).push(item, t))
     }
 
     /// Takes the smallest item out of a heap and gives it back.
     fn heappop(heap: &List, t: &mut Thread) -> PyResult<Value> {
-        smallest_first(heap).pop(t)
+        t.atomically([heap.latch()], |t| smallest_first(heap).pop(t))
     }
 
     /// Takes out the smallest item, and then adds `item`.
     fn heapreplace(heap: &List, item: Value, t: &mut Thread) -> PyResult<Value> {
-        smallest_first(heap).replace(item, t)
+        t.atomically([heap.latch()], |t| smallest_first(heap).replace(item, t))
     }
 
     /// Adds `item`, and then takes out the smallest item.
     fn heappushpop(heap: &List, item: Value, t: &mut Thread) -> PyResult<Value> {
-        smallest_first(heap).push_pop(item, t)
+        t.atomically([heap.latch()], |t| smallest_first(heap).push_pop(item, t))
     }
 
     /// Rearranges a list into a heap, in linear time.
     fn heapify(heap: &List, t: &mut Thread) -> PyResult<()> {
-        smallest_first(heap).arrange(t)
+        t.atomically([heap.latch()], |t| smallest_first(heap).arrange(t))
     }
 
     /// Adds an item to a heap whose largest item comes first.
     fn heappush_max(heap: &List, item: Value, t: &mut Thread) -> PyResult<()> {
-        largest_first(heap).push(item, t)
+        t.atomically([heap.latch()], |t| largest_first(heap).push(item, t))
     }
 
     /// Takes the largest item out of a heap where it comes first, and gives it back.
     fn heappop_max(heap: &List, t: &mut Thread) -> PyResult<Value> {
-        largest_first(heap).pop(t)
+        t.atomically([heap.latch()], |t| largest_first(heap).pop(t))
     }
 
     /// Takes out the largest item, and then adds `item`.
     fn heapreplace_max(heap: &List, item: Value, t: &mut Thread) -> PyResult<Value> {
-        largest_first(heap).replace(item, t)
+        t.atomically([heap.latch()], |t| largest_first(heap).replace(item, t))
     }
 
     /// Adds `item`, and then takes out the largest item.
     fn heappushpop_max(heap: &List, item: Value, t: &mut Thread) -> PyResult<Value> {
-        largest_first(heap).push_pop(item, t)
+        t.atomically([heap.latch()], |t| largest_first(heap).push_pop(item, t))
     }
 
     /// Rearranges a list into a heap whose largest item comes first, in linear time.
     fn heapify_max(heap: &List, t: &mut Thread) -> PyResult<()> {
-        largest_first(heap).arrange(t)
+        t.atomically([heap.latch()], |t| largest_first(heap).arrange(t))
     }
 }

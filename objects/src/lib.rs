@@ -21,7 +21,7 @@ pub mod text;
 pub mod thread;
 
 pub use builtins::{Bool, BoundMethod, Cell, EllipsisType, Float, Int, Module, NoneType, NotImplementedType, Object};
-pub use cells::{Dict, Fields, Guard, List, ListGuard, Locked, Slot};
+pub use cells::{Claim, Dict, Fields, Guard, Latch, List, ListGuard, Locked, Slot};
 pub use class::{Type, flags as class_flags};
 pub use exceptions::BaseException;
 pub use exceptions::raised::*;
@@ -30,7 +30,7 @@ pub use heap::{
     collector, memory,
 };
 pub use native::{Args, Builtin, FromArg, Keywords, Kind, Nullable, Site};
-pub use text::{Name, Text, TextBuf};
+pub use text::{Interned, Name, Text, TextBuf};
 pub use thread::Thread;
 
 /// What nearly every built-in needs.

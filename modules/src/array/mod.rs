@@ -57,6 +57,13 @@ impl Array {
     }
 
     fn append_items(&self, iterable: &Value, t: &mut Thread) -> PyResult<()> {
+        if self.storage.as_value().is_shared() {
+            // Other threads see the items arrive together. Those before a failure still arrive.
+            let added = Array::new(self.kind, Vec::new());
+            let outcome = added.append_items(iterable, t);
+            let bytes = std::mem::take(added.storage.lock(t).resizable()?);
+            return self.append_bytes(&bytes, t).and(outcome);
+        }
         let mut items = iterable.iterate(t)?;
         while let Some(item) = items.next(t)? {
             self.append(&item, t)?;

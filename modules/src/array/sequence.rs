@@ -3,7 +3,8 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use pyweft_objects::builtins::{GenericAlias, Repetitions, SliceBounds, SliceIndex, Subscript};
+use pyweft_objects::Guard;
+use pyweft_objects::builtins::{ByteStore, GenericAlias, Repetitions, SliceBounds, SliceIndex, Subscript};
 use pyweft_objects::prelude::*;
 use pyweft_objects::text::{extend, repeat};
 
@@ -13,7 +14,15 @@ fn compare(this: &Value, other: &Value, comparison: Comparison, t: &mut Thread) 
     let (Some(this), Some(other)) = (this.downcast::<Array>(), other.downcast::<Array>()) else {
         return Ok(Value::NOT_IMPLEMENTED);
     };
-    let mut index = 0;
+    // Arrays that other threads may change are compared as they are at one moment.
+    let steady = |array: &Array, t: &mut Thread| match array.storage.as_value().is_shared() {
+        true => array.storage.to_vec(t).map(|bytes| Array::new(array.kind, bytes)),
+        false => Ok(Array { kind: array.kind, storage: array.storage.clone() }),
+    };
+    if comparison.is_equality() && this.__len__(t) != other.__len__(t) {
+        return Ok((comparison == Comparison::NotEqual).into());
+    }
+    let (this, other, mut index) = (steady(this, t)?, steady(other, t)?, 0);
     loop {
         t.poll()?;
         match (this.get(index, t)?, other.get(index, t)?) {
@@ -35,17 +44,42 @@ fn not_assignable() -> Raised {
 }
 
 impl Array {
-    /// The first position in `span` whose item equals `wanted`.
-    fn find(&self, wanted: &Value, span: std::ops::Range<usize>, t: &mut Thread) -> PyResult<Option<usize>> {
-        for index in span {
+    /// Shows `found` each position in `span` whose item equals `wanted`, until it gives an answer.
+    ///
+    /// The search is one step for other threads, up to the first comparison that takes a callback.
+    fn search<R>(
+        &self,
+        wanted: &Value,
+        mut span: std::ops::Range<usize>,
+        t: &mut Thread,
+        mut found: impl FnMut(usize, &mut Guard<'_, ByteStore>) -> Option<R>,
+    ) -> PyResult<Option<R>> {
+        let size = self.kind.size;
+        loop {
+            let mut storage = self.storage.lock(t);
+            let (index, item) = loop {
+                let Some(index) = span.next().filter(|index| *index < storage.len() / size) else { return Ok(None) };
+                memory::pace(index)?;
+                let item = self.kind.unpack(&storage[index * size..][..size])?;
+                match item.plainly_equals(wanted).map(|is_equal| is_equal.then(|| found(index, &mut storage))) {
+                    Some(Some(Some(answer))) => return Ok(Some(answer)),
+                    Some(_) => {}
+                    None => break (index, item),
+                }
+            };
+            drop(storage);
             t.poll()?;
-            match self.get(index, t)? {
-                Some(item) if item.equals(wanted, t)? => return Ok(Some(index)),
-                Some(_) => {}
-                None => break,
+            if item.equals(wanted, t)?
+                && let Some(answer) = found(index, &mut self.storage.lock(t))
+            {
+                return Ok(Some(answer));
             }
         }
-        Ok(None)
+    }
+
+    /// The first position in `span` whose item equals `wanted`.
+    fn find(&self, wanted: &Value, span: std::ops::Range<usize>, t: &mut Thread) -> PyResult<Option<usize>> {
+        t.in_steps(|t| self.search(wanted, span, t, |index, _| Some(index)))
     }
 
     /// Removes an item, unless the index is out of range.
@@ -181,11 +215,7 @@ impl Array {
 
     #[sequence]
     fn __imul__(this: &Ref<Self>, value: Repetitions, t: &mut Thread) -> PyResult<Value> {
-        let repeated = repeat(&this.storage.to_vec(t)?, value.0, t)?;
-        if repeated.len() != this.storage.lock(t).len() {
-            this.resize(t, |bytes| Ok(std::mem::replace(bytes, repeated)))?;
-        }
-        Ok(this.into())
+        t.in_steps(|t| this.storage.lock(t).repeat(value.0)).map(|()| this.into())
     }
 
     /// Adds an item at the end.
@@ -215,8 +245,13 @@ impl Array {
 
     /// Removes the first item that equals `value`.
     fn remove(&self, value: &Value, t: &mut Thread) -> PyResult<()> {
-        let at = self.find(value, 0..usize::MAX, t)?.ok_or_else(|| value_error("array.remove(x): x not in array"))?;
-        self.take(at as isize, t).map(drop)
+        let size = self.kind.size;
+        let remove = |index: usize, storage: &mut Guard<'_, ByteStore>| {
+            let item = (index * size).min(storage.len())..((index + 1) * size).min(storage.len());
+            Some(storage.splice(item, &[]))
+        };
+        let removed = t.in_steps(|t| self.search(value, 0..usize::MAX, t, remove))?;
+        removed.ok_or_else(|| value_error("array.remove(x): x not in array"))?
     }
 
     /// Removes all the items.
@@ -239,10 +274,12 @@ impl Array {
 
     /// How many items equal `value`.
     fn count(&self, value: &Value, t: &mut Thread) -> PyResult<usize> {
-        let (mut count, mut start) = (0, 0);
-        while let Some(at) = self.find(value, start..usize::MAX, t)? {
-            (count, start) = (count + 1, at + 1);
-        }
+        let mut count = 0;
+        let tally = |_, _: &mut Guard<'_, ByteStore>| {
+            count += 1;
+            None::<()>
+        };
+        t.in_steps(|t| self.search(value, 0..usize::MAX, t, tally))?;
         Ok(count)
     }
 

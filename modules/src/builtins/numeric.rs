@@ -60,10 +60,10 @@ impl Numeric {
     fn pow(#[named] base: &Value, exp: &Value, r#mod: Nullable<&Value>, t: &mut Thread) -> PyResult<Value> {
         let Some(modulus) = r#mod.0 else { return base.binary(Operator::Power, exp, t) };
         let mut order = vec![(name!("__pow__"), base, exp)];
-        if !base.class().is(exp.class()) {
+        if !base.class().is(&exp.class()) {
             let (own, inherited) =
                 (exp.class().lookup(name!("__rpow__"), t), base.class().lookup(name!("__rpow__"), t));
-            let goes_first = exp.class().is_subclass_of(base.class())
+            let goes_first = exp.class().is_subclass_of(&base.class())
                 && own.map(|own| own.id()) != inherited.map(|inherited| inherited.id());
             order.insert(usize::from(!goes_first), (name!("__rpow__"), exp, base));
         }

@@ -69,7 +69,7 @@ impl Scopes {
         let written = Tuple::from_slice(written)?;
         let bases = resolve_bases(&written, t)?.unwrap_or_else(|| written.clone());
         let keywords = args.keywords().to_dict(t)?;
-        let implied = || bases.items().first().map_or(Type::class(), Value::class).into();
+        let implied = || bases.items().first().map_or_else(|| Type::class().clone(), Value::class).into();
         let metaclass = keywords.remove(name!("metaclass").as_value(), t)?.unwrap_or_else(implied);
         let metaclass = match metaclass.downcast::<Type>() {
             Some(class) => most_derived_metaclass(class, bases.items())?.into(),

@@ -1,6 +1,7 @@
 //! `collections.deque`.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use pyweft_objects::builtins::{Repetitions, SliceIndex, Subscript};
 use pyweft_objects::exceptions::IndexError;
@@ -72,8 +73,13 @@ fn out_of_range() -> Raised {
 impl Deque {
     /// Makes a change that ends the iterations under way.
     #[inline]
-    fn change<A: Trace, R>(&self, added: A, t: &mut Thread, change: impl FnOnce(&mut Ring, A) -> R + Send) -> R {
-        self.0.update(added, t, |ring, added| {
+    fn change<A: Trace, R>(
+        &self,
+        added: A,
+        t: &mut Thread,
+        change: impl FnOnce(&mut Ring, A) -> R + Send,
+    ) -> PyResult<R> {
+        self.0.update_in_turn(added, t, |ring, added| {
             ring.stamp += 1;
             let result = change(ring, added);
             ring.charge.set(ring.items.capacity() * size_of::<Value>());
@@ -82,11 +88,16 @@ impl Deque {
     }
 
     fn to_vec(&self, t: &mut Thread) -> PyResult<Vec<Value>> {
-        let ring = self.0.lock(t);
+        let ring = self.0.lock_in_turn(t)?;
         memory::collect(ring.items.len(), ring.items.iter().cloned())
     }
 
     fn add_all(&self, iterable: &Value, is_left: bool, t: &mut Thread) -> PyResult<()> {
+        let source = iterable.downcast::<Deque>().map_or_else(|| iterable.container_latch(), |other| other.0.latch());
+        t.atomically([self.0.latch(), source], |t| self.add_each(iterable, is_left, t))
+    }
+
+    fn add_each(&self, iterable: &Value, is_left: bool, t: &mut Thread) -> PyResult<()> {
         let items = match iterable.downcast::<Deque>() {
             Some(other) if iterable.is_exactly::<Deque>() || std::ptr::eq(&**other, self) => Some(other.to_vec(t)?),
             _ => iterable.plain_items(t)?,
@@ -94,24 +105,28 @@ impl Deque {
         if let Some(items) = items {
             let add =
                 |ring: &mut Ring, items: Vec<Value>| items.into_iter().try_for_each(|item| ring.push(item, is_left));
-            return if items.is_empty() { Ok(()) } else { self.change(items, t, add) };
+            return if items.is_empty() { Ok(()) } else { self.change(items, t, add)? };
         }
         let (mut items, keeps_items) = (iterable.iterate(t)?, self.maxlen(t) != Some(0));
         while let Some(item) = items.next(t)? {
             if keeps_items {
-                self.change(item, t, |ring, item| ring.push(item, is_left))?;
+                self.change(item, t, |ring, item| ring.push(item, is_left))??;
             }
         }
         Ok(())
     }
 
     fn take(&self, is_left: bool, t: &mut Thread) -> PyResult<Value> {
-        let item = self.0.update((), t, |ring, ()| ring.pop(is_left).inspect(|_| ring.stamp += 1));
+        let item = self.0.update_in_turn((), t, |ring, ()| ring.pop(is_left).inspect(|_| ring.stamp += 1))?;
         item.ok_or_else(|| index_error("pop from an empty deque"))
     }
 
     /// The first position in `range` whose item equals `wanted`. Raises `E` if a comparison changes the deque.
-    fn find<E: Class>(&self, wanted: &Value, range: std::ops::Range<usize>, t: &mut Thread) -> PyResult<Option<usize>> {
+    fn find<E: Class>(&self, wanted: &Value, range: Range<usize>, t: &mut Thread) -> PyResult<Option<usize>> {
+        t.atomically([self.0.latch()], |t| self.search::<E>(wanted, range, t))
+    }
+
+    fn search<E: Class>(&self, wanted: &Value, range: Range<usize>, t: &mut Thread) -> PyResult<Option<usize>> {
         let stamp = self.0.lock(t).stamp;
         for position in range {
             let Some(item) = self.0.lock(t).items.get(position).cloned() else { break };
@@ -126,14 +141,14 @@ impl Deque {
         Ok(None)
     }
 
-    /// Other threads may move items during the search, so it searches a copy and then removes by identity.
+    /// A comparison that blocks lets other threads move items, so it searches a copy and then removes by identity.
     fn remove_while_shared(&self, wanted: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
         loop {
             let copy = self.to_vec(t)?;
             let Some(found) = pyweft_objects::builtins::position_of(copy.iter(), wanted, t)? else { return Ok(None) };
             let id = copy[found].id();
             let removed =
-                self.change((), t, |ring, ()| ring.items.remove(ring.items.iter().position(|item| item.id() == id)?));
+                self.change((), t, |ring, ()| ring.items.remove(ring.items.iter().position(|item| item.id() == id)?))?;
             if removed.is_some() {
                 return Ok(removed);
             }
@@ -142,9 +157,9 @@ impl Deque {
     }
 
     fn duplicate(this: &Ref<Deque>, t: &mut Thread) -> PyResult<Ref<Deque>> {
-        let (class, limit) = (this.as_value().class().as_value(), this.maxlen(t).map(Value::from));
+        let (class, limit) = (this.as_value().class(), this.maxlen(t).map(Value::from));
         let args: Vec<Value> = [this.to_value()].into_iter().chain(limit).collect();
-        class.call(&args, t)?.into_ref().map_err(|made| {
+        t.atomically([this.0.latch()], |t| class.as_value().call(&args, t))?.into_ref().map_err(|made| {
             type_error(format!("{}() must return a deque, not {}", this.as_value().type_name(), made.type_name()))
         })
     }
@@ -164,8 +179,10 @@ impl Deque {
                 usize::try_from(limit.convert::<isize>(t)?).map_err(|_| value_error("maxlen must be non-negative"))?,
             ),
         };
-        self.change((), t, |ring, ()| (ring.items, ring.limit) = (VecDeque::new(), limit));
-        iterable.map_or(Ok(()), |iterable| self.add_all(iterable, false, t))
+        t.atomically([self.0.latch()], |t| {
+            self.change((), t, |ring, ()| (ring.items, ring.limit) = (VecDeque::new(), limit))?;
+            iterable.map_or(Ok(()), |iterable| self.add_all(iterable, false, t))
+        })
     }
 
     /// The most items that it keeps, or `None`.
@@ -176,12 +193,12 @@ impl Deque {
 
     /// Adds an item at the right end.
     fn append(&self, item: Value, t: &mut Thread) -> PyResult<()> {
-        self.change(item, t, |ring, item| ring.push(item, false))
+        self.change(item, t, |ring, item| ring.push(item, false))?
     }
 
     /// Adds an item at the left end.
     fn appendleft(&self, item: Value, t: &mut Thread) -> PyResult<()> {
-        self.change(item, t, |ring, item| ring.push(item, true))
+        self.change(item, t, |ring, item| ring.push(item, true))?
     }
 
     /// Takes out the item at the right end and gives it back.
@@ -205,8 +222,8 @@ impl Deque {
     }
 
     /// Takes out every item.
-    fn clear(&self, t: &mut Thread) {
-        self.change((), t, |ring, ()| ring.items = VecDeque::new());
+    fn clear(&self, t: &mut Thread) -> PyResult<()> {
+        self.change((), t, |ring, ()| ring.items = VecDeque::new())
     }
 
     /// A new deque of the same items.
@@ -220,12 +237,14 @@ impl Deque {
 
     /// How many items equal `value`.
     fn count(&self, value: &Value, t: &mut Thread) -> PyResult<usize> {
-        let (mut count, mut start) = (0, 0);
-        while let Some(position) = self.find::<exceptions::RuntimeError>(value, start..usize::MAX, t)? {
-            (count, start) = (count + 1, position + 1);
-            t.poll()?;
-        }
-        Ok(count)
+        t.atomically([self.0.latch()], |t| {
+            let (mut count, mut start) = (0, 0);
+            while let Some(position) = self.search::<exceptions::RuntimeError>(value, start..usize::MAX, t)? {
+                (count, start) = (count + 1, position + 1);
+                t.poll()?;
+            }
+            Ok(count)
+        })
     }
 
     /// The position of the first item that equals `value`. Raises ValueError if there is none.
@@ -236,10 +255,12 @@ impl Deque {
         stop: Option<SliceIndex>,
         t: &mut Thread,
     ) -> PyResult<usize> {
-        let len = self.__len__(t);
-        let range = start.map_or(0, |at| at.from_start(len))..stop.map_or(len, |at| at.from_start(len));
-        self.find::<exceptions::RuntimeError>(value, range, t)?
-            .ok_or_else(|| value_error("deque.index(x): x not in deque"))
+        let found = t.atomically([self.0.latch()], |t| {
+            let len = self.__len__(t);
+            let range = start.map_or(0, |at| at.from_start(len))..stop.map_or(len, |at| at.from_start(len));
+            self.search::<exceptions::RuntimeError>(value, range, t)
+        })?;
+        found.ok_or_else(|| value_error("deque.index(x): x not in deque"))
     }
 
     /// Puts an item before the one at `index`.
@@ -250,28 +271,28 @@ impl Deque {
                 return Err(index_error("deque already at its maximum size"));
             }
             ring.reserve(1).map(|()| ring.items.insert(SliceIndex(index).from_start(len).min(len), value))
-        })
+        })?
     }
 
     /// Takes out the first item that equals `value`. Raises ValueError if there is none.
     fn remove(this: &Ref<Deque>, value: &Value, t: &mut Thread) -> PyResult<()> {
         let removed = if this.as_value().is_shared() {
-            this.remove_while_shared(value, t)?
+            t.atomically([this.0.latch()], |t| this.remove_while_shared(value, t))?
         } else {
             let position = this.find::<IndexError>(value, 0..usize::MAX, t)?;
-            position.and_then(|position| this.change((), t, |ring, ()| ring.items.remove(position)))
+            position.map_or(Ok(None), |position| this.change((), t, |ring, ()| ring.items.remove(position)))?
         };
         removed.map(drop).ok_or_else(|| value_error("deque.remove(x): x not in deque"))
     }
 
     /// Turns the order of the items round.
-    fn reverse(&self, t: &mut Thread) {
-        self.change((), t, |ring, ()| ring.items.make_contiguous().reverse());
+    fn reverse(&self, t: &mut Thread) -> PyResult<()> {
+        self.change((), t, |ring, ()| ring.items.make_contiguous().reverse())
     }
 
     /// Moves `n` items from the right end to the left, or the other way if `n` is negative.
-    fn rotate(&self, #[default(1)] n: isize, t: &mut Thread) {
-        self.change((), t, |ring, ()| ring.items.rotate_right(n.rem_euclid(ring.items.len().max(1) as isize) as usize));
+    fn rotate(&self, #[default(1)] n: isize, t: &mut Thread) -> PyResult<()> {
+        self.change((), t, |ring, ()| ring.items.rotate_right(n.rem_euclid(ring.items.len().max(1) as isize) as usize))
     }
 
     fn __len__(&self, t: &mut Thread) -> usize {
@@ -284,7 +305,7 @@ impl Deque {
 
     fn __getitem__(&self, key: &Value, t: &mut Thread) -> PyResult<Value> {
         let index = index_of(key, t)?;
-        let ring = self.0.lock(t);
+        let ring = self.0.lock_in_turn(t)?;
         Subscript::position(index, ring.items.len())
             .map(|position| ring.items[position].clone())
             .ok_or_else(out_of_range)
@@ -292,15 +313,16 @@ impl Deque {
 
     fn __setitem__(&self, key: &Value, value: Value, t: &mut Thread) -> PyResult<()> {
         let index = index_of(key, t)?;
-        let replaced = self.0.update(value, t, |ring, value| {
+        let replaced = self.0.update_in_turn(value, t, |ring, value| {
             Subscript::position(index, ring.items.len()).map(|position| ring.items[position] = value)
-        });
+        })?;
         replaced.ok_or_else(out_of_range)
     }
 
     fn __delitem__(&self, key: &Value, t: &mut Thread) -> PyResult<()> {
         let index = index_of(key, t)?;
-        let removed = self.change((), t, |ring, ()| ring.items.remove(Subscript::position(index, ring.items.len())?));
+        let removed =
+            self.change((), t, |ring, ()| ring.items.remove(Subscript::position(index, ring.items.len())?))?;
         removed.map(drop).ok_or_else(out_of_range)
     }
 
@@ -318,7 +340,8 @@ impl Deque {
         if !value.is_a::<Deque>() {
             return Err(type_error(format!("can only concatenate deque (not \"{}\") to deque", value.type_name())));
         }
-        Deque::__iadd__(&Deque::duplicate(this, t)?, value, t)
+        let other = value.downcast::<Deque>().and_then(|other| other.0.latch());
+        t.atomically([this.0.latch(), other], |t| Deque::__iadd__(&Deque::duplicate(this, t)?, value, t))
     }
 
     #[sequence]
@@ -338,13 +361,15 @@ impl Deque {
 
     #[sequence]
     fn __imul__(this: &Ref<Deque>, value: Repetitions, t: &mut Thread) -> PyResult<Ref<Deque>> {
-        let (pattern, limit) = (this.to_vec(t)?, this.maxlen(t));
-        let len = pattern.len().saturating_mul(value.0).min(limit.unwrap_or(usize::MAX));
-        // What survives a limit is the end of the repetition, so it is built from there.
-        let mut items = memory::collect(len, pattern.iter().rev().cycle().take(len).cloned())?;
-        items.reverse();
-        this.change(items, t, |ring, items| ring.items = items.into());
-        Ok(this.clone())
+        t.atomically([this.0.latch()], |t| {
+            let (pattern, limit) = (this.to_vec(t)?, this.maxlen(t));
+            let len = pattern.len().saturating_mul(value.0).min(limit.unwrap_or(usize::MAX));
+            // What survives a limit is the end of the repetition, so it is built from there.
+            let mut items = memory::collect(len, pattern.iter().rev().cycle().take(len).cloned())?;
+            items.reverse();
+            this.change(items, t, |ring, items| ring.items = items.into())?;
+            Ok(this.clone())
+        })
     }
 
     fn __repr__(this: &Ref<Deque>, t: &mut Thread) -> PyResult<TextBuf> {
@@ -375,10 +400,14 @@ fn compare(this: &Value, other: &Value, comparison: Comparison, t: &mut Thread) 
     let (Some(left), Some(right)) = (this.downcast::<Deque>(), other.downcast::<Deque>()) else {
         return Ok(Value::NOT_IMPLEMENTED);
     };
+    t.atomically([left.0.latch(), right.0.latch()], |t| compare_items(left, right, comparison, t))
+}
+
+fn compare_items(left: &Ref<Deque>, right: &Ref<Deque>, comparison: Comparison, t: &mut Thread) -> PyResult<Value> {
     if comparison.is_equality() && (left.is(right) || left.__len__(t) != right.__len__(t)) {
         return Ok((left.is(right) == (comparison == Comparison::Equal)).into());
     }
-    let (mut left, mut right) = (this.iterate(t)?, other.iterate(t)?);
+    let (mut left, mut right) = (left.as_value().iterate(t)?, right.as_value().iterate(t)?);
     loop {
         match (left.next(t)?, right.next(t)?) {
             (Some(left), Some(right)) if left.equals(&right, t)? => {}

@@ -23,7 +23,7 @@ impl Cursor {
 
     #[inline]
     fn advance(&self, is_backward: bool, t: &mut Thread) -> PyResult<Option<Value>> {
-        let ring = self.deque.0.lock(t);
+        let ring = self.deque.0.lock_in_turn(t)?;
         let remaining = self.remaining.load(Relaxed);
         // As in CPython, only the forward iterator still minds a change once it has reached its end.
         if ring.stamp != self.stamp && (remaining > 0 || !is_backward) {

@@ -33,6 +33,10 @@ fn add_pairs(target: &Value, pairs: &Value, t: &mut Thread) -> PyResult<()> {
 
 /// Goes through `__setitem__`, which a subclass may have replaced.
 fn add_all(target: &Value, source: &Value, t: &mut Thread) -> PyResult<()> {
+    t.atomically([target.container_latch(), source.container_latch()], |t| add_each(target, source, t))
+}
+
+fn add_each(target: &Value, source: &Value, t: &mut Thread) -> PyResult<()> {
     if let Some(dict) = source.exact::<Dict>() {
         return add_pairs(target, List::new(Part::Item.all_of(dict, t)?)?.as_value(), t);
     }
@@ -53,8 +57,10 @@ fn union(this: &Value, left: &Value, right: &Value, t: &mut Thread) -> PyResult<
     if !left.is_a::<Dict>() || !right.is_a::<Dict>() {
         return Ok(Value::NOT_IMPLEMENTED);
     }
-    let union = this.class().as_value().call1(left, t)?;
-    add_all(&union, right, t).map(|()| union)
+    t.atomically([left.container_latch(), right.container_latch()], |t| {
+        let union = this.class().as_value().call1(left, t)?;
+        add_all(&union, right, t).map(|()| union)
+    })
 }
 
 #[methods]
@@ -68,14 +74,17 @@ impl OrderedDict {
 
     /// Adds the items of a mapping or of an iterable of pairs, and then the keyword arguments.
     fn update(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<()> {
-        match args.positional() {
-            [] => {}
-            [source] => add_all(this, source, t)?,
+        let source = match args.positional() {
+            [] => None,
+            [source] => Some(source),
             many => {
                 return Err(type_error(format!("update() takes at most 1 positional argument ({} given)", many.len())));
             }
-        }
-        args.keywords().iter().try_for_each(|(name, value)| this.set_item(name.as_value(), value.clone(), t))
+        };
+        t.updating(this.container_latch(), source.unwrap_or(Value::none()), |t| {
+            source.map_or(Ok(()), |source| add_all(this, source, t))?;
+            args.keywords().iter().try_for_each(|(name, value)| this.set_item(name.as_value(), value.clone(), t))
+        })
     }
 
     /// Moves a key to the end, or to the front if `last` is false. Raises KeyError if it is absent.
@@ -109,12 +118,12 @@ impl OrderedDict {
     fn setdefault(this: &Ref<Dict>, #[named] key: Value, default: Nullable<Value>, t: &mut Thread) -> PyResult<Value> {
         let (mapping, default) = (this.as_value(), Value::from(default.0));
         if mapping.is_exactly::<OrderedDict>() {
-            this.get_or_insert(key, default, t)
-        } else if mapping.contains(&key, t)? {
-            mapping.get_item(&key, t)
-        } else {
-            mapping.set_item(&key, default.clone(), t).map(|()| default)
+            return this.get_or_insert(key, default, t);
         }
+        t.atomically([this.latch()], |t| match mapping.contains(&key, t)? {
+            true => mapping.get_item(&key, t),
+            false => mapping.set_item(&key, default.clone(), t).map(|()| default),
+        })
     }
 
     /// A new mapping of this class in which each item of `iterable` is a key for `value`.
@@ -132,11 +141,13 @@ impl OrderedDict {
     fn copy(this: &Ref<Dict>, t: &mut Thread) -> PyResult<Value> {
         let copy = this.as_value().class().as_value().call0(t)?;
         let is_plain = this.as_value().is_exactly::<OrderedDict>();
-        for (key, value) in this.duplicate(t)?.items() {
-            copy.set_item(&key, if is_plain { value } else { this.as_value().get_item(&key, t)? }, t)?;
-            t.poll()?;
-        }
-        Ok(copy)
+        t.atomically([this.latch()], |t| {
+            for (key, value) in this.duplicate(t)?.items() {
+                copy.set_item(&key, if is_plain { value } else { this.as_value().get_item(&key, t)? }, t)?;
+                t.poll()?;
+            }
+            Ok(copy)
+        })
     }
 
     /// A live view of the keys.
@@ -178,11 +189,14 @@ impl OrderedDict {
     fn __repr__(this: &Value, t: &mut Thread) -> PyResult<TextBuf> {
         this.show_container("...", t, |text, t| {
             write!(text, "{}(", this.class().name());
-            if this.len(t)? > 0 {
+            t.atomically([this.container_latch()], |t| {
+                if this.len(t)? == 0 {
+                    return Ok(());
+                }
                 let items = Dict::new();
                 items.merge(this, t)?;
-                text.push_repr(items.as_value(), t)?;
-            }
+                text.push_repr(items.as_value(), t)
+            })?;
             text.push(")");
             Ok(())
         })
@@ -213,6 +227,8 @@ fn compare(this: &Value, other: &Value, comparison: Comparison, t: &mut Thread) 
     let (Some(left), Some(right)) = (this.downcast::<Dict>(), other.downcast::<Dict>()) else {
         return Ok(Value::NOT_IMPLEMENTED);
     };
-    let is_equal = left.has_same_items(right, t)? && (!other.is_a::<OrderedDict>() || has_same_order(left, right, t)?);
+    let is_equal = t.atomically([left.latch(), right.latch()], |t| {
+        Ok(left.has_same_items(right, t)? && (!other.is_a::<OrderedDict>() || has_same_order(left, right, t)?))
+    })?;
     Ok((is_equal == (comparison == Comparison::Equal)).into())
 }

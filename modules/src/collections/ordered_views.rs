@@ -26,17 +26,23 @@ impl OrderedIterator {
 
 #[methods]
 impl OrderedIterator {
-    fn __next__(&self) -> PyResult<Option<Value>> {
+    fn __next__(this: &Ref<Self>, t: &mut Thread) -> PyResult<Option<Value>> {
+        if this.as_value().is_shared() { this.cursor.dict.while_locked(t, || this.advance())? } else { this.advance() }
+    }
+
+    fn __reduce__(&self, t: &mut Thread) -> PyResult<Value> {
+        self.cursor.reduce(self.part, t)
+    }
+}
+
+impl OrderedIterator {
+    fn advance(&self) -> PyResult<Option<Value>> {
         let is_over = self.cursor.remaining() == 0;
         if is_over || self.cursor.dict.stamp() != self.stamp {
             self.cursor.finish();
             return if is_over { Ok(None) } else { Err(mutated()) };
         }
         Ok(self.cursor.advance()?.map(|entry| self.part.of(entry)))
-    }
-
-    fn __reduce__(&self, t: &mut Thread) -> PyResult<Value> {
-        self.cursor.reduce(self.part, t)
     }
 }
 

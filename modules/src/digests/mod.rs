@@ -129,7 +129,7 @@ impl Digest {
     /// A digest that goes on independently from here.
     fn copy(this: &Ref<Self>, t: &mut Thread) -> PyResult<Ref<Digest>> {
         let progress = Locked::new(Progress(this.progress.lock(t).0.duplicate()));
-        Ref::with_class(this.as_value().class(), Digest { progress, ..**this })
+        Ref::with_class(&this.as_value().class(), Digest { progress, ..**this })
     }
 
     #[getter]

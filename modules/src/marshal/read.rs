@@ -138,7 +138,7 @@ impl<'a> Reader<'a> {
             b'u' | b't' | b'a' | b'A' | b'z' | b'Z' => {
                 let bytes = self.counted_bytes(matches!(tag, b'z' | b'Z'), t)?;
                 let text = text::decode(&bytes, "utf-8", "surrogatepass", t)?;
-                if matches!(tag, b't' | b'A' | b'Z') { Str::intern(&text).into() } else { text.into() }
+                if matches!(tag, b't' | b'A' | b'Z') { Str::intern_from_code(&text).into() } else { text.into() }
             }
             b'(' | b')' | b'>' => {
                 let items = self.count(tag == b')', t).and_then(|count| self.objects(count, t))?;

@@ -51,7 +51,7 @@ impl AttributeGetter {
 
 /// Attribute caches know interned names only.
 fn attribute_name(name: Ref<Str>) -> Ref<Str> {
-    Str::find_interned(&name).cloned().unwrap_or(name)
+    Str::find_interned(&name).unwrap_or(name)
 }
 
 #[methods]

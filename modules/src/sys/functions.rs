@@ -20,16 +20,6 @@ impl Default for SwitchInterval {
     }
 }
 
-/// Strings that a program has interned, which unlike names in code go with their interpreter.
-#[derive(Trace)]
-struct Interned(Ref<Dict>);
-
-impl Default for Interned {
-    fn default() -> Self {
-        Interned(Dict::new())
-    }
-}
-
 fn size_of(object: &Value, t: &mut Thread) -> PyResult<isize> {
     let size = object.call_special(name!("__sizeof__"), &[], t)?;
     let size = size.ok_or_else(|| type_error(format!("Type {} doesn't define __sizeof__", object.type_name())))?;
@@ -102,13 +92,11 @@ impl Functions {
         if !string.as_value().is_exactly::<Str>() {
             return Err(type_error(format!("can't intern subclass of string: {}", string.as_value().type_name())));
         }
-        let candidate = Str::find_interned(string).unwrap_or(string);
-        t.state::<Interned>().0.get_or_insert(candidate.into(), candidate.into(), t)
+        Str::intern_object(string, t).map(Value::from)
     }
 
-    fn _is_interned(string: &Ref<Str>, t: &mut Thread) -> bool {
-        let own = Str::find_interned(string).map(Value::from).or_else(|| t.state::<Interned>().0.get_name(string));
-        own.is_some_and(|own| own.is(string))
+    fn _is_interned(string: &Ref<Str>) -> bool {
+        Str::find_interned(string).is_some_and(|own| own.is(string))
     }
 
     fn getrecursionlimit(t: &mut Thread) -> usize {

@@ -63,7 +63,7 @@ impl Local {
             return Ok(namespace);
         }
         let namespace = Local::add_namespace(this, t)?;
-        if let Some(init) = own_init(this.as_value().class(), t) {
+        if let Some(init) = own_init(&this.as_value().class(), t) {
             let init = init.bind(Some(this.as_value()), this.as_value().class().as_value(), t);
             if let Err(raised) = init.and_then(|init| init.call_unpacked(this.args.items(), Some(&this.keywords), t)) {
                 this.namespaces.remove(&own_key(t), t)?;

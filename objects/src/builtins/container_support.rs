@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::{DictItems, DictKeys, DictValues, FrozenSet, Part, Set};
+use crate::Latch;
 use crate::prelude::*;
 
 /// Defines the table `generic`, which lets a class be subscripted as in `list[int]`.
@@ -69,6 +70,20 @@ impl Value {
         Ok(text)
     }
 
+    /// The latch of a list, set or dict, or of the dict that this is a view of, for [`Thread::atomically`].
+    #[inline]
+    pub fn container_latch(&self) -> Option<&Latch> {
+        let viewed = || {
+            let keys = self.downcast::<DictKeys>().map(|view| &view.0);
+            keys.or_else(|| Some(&self.downcast::<DictValues>()?.0)).or_else(|| Some(&self.downcast::<DictItems>()?.0))
+        };
+        match (self.downcast::<List>(), self.downcast::<Set>()) {
+            (Some(list), _) => list.latch(),
+            (_, Some(set)) => set.latch(),
+            _ => self.downcast::<Dict>().or_else(viewed)?.latch(),
+        }
+    }
+
     /// The items of an exact built-in container, all at one moment: programs rely on `list(shared)` being atomic.
     pub fn plain_items(&self, t: &mut Thread) -> PyResult<Option<Vec<Value>>> {
         let items = if let Some(list) = self.exact::<List>() {
@@ -89,6 +104,21 @@ impl Value {
             return Ok(None);
         };
         items.map(Some)
+    }
+}
+
+impl Thread {
+    /// Runs `body`, which changes the container that has the latch `target` by the items of `source`, as one step.
+    /// A local target needs no critical section, since its shared source is copied in one step.
+    #[inline(always)]
+    pub fn updating<R>(
+        &mut self,
+        target: Option<&Latch>,
+        source: &Value,
+        body: impl FnOnce(&mut Thread) -> PyResult<R>,
+    ) -> PyResult<R> {
+        let source = target.filter(|target| target.is_shared()).and_then(|_| source.container_latch());
+        self.atomically([target, source], body)
     }
 }
 

@@ -3,11 +3,11 @@
 use crate::prelude::*;
 
 /// The instance, if there is one, and the class that the arguments of `__get__` stand for.
-pub fn binding_of<'a>(instance: &'a Value, owner: Nullable<&'a Value>) -> PyResult<(Option<&'a Value>, &'a Value)> {
+pub fn binding_of<'a>(instance: &'a Value, owner: Nullable<&'a Value>) -> PyResult<(Option<&'a Value>, Value)> {
     match ((!instance.is_none()).then_some(instance), owner.0) {
         (None, None) => Err(type_error("__get__(None, None) is invalid")),
-        (Some(instance), None) => Ok((Some(instance), instance.class().as_value())),
-        (instance, Some(owner)) => Ok((instance, owner)),
+        (Some(instance), None) => Ok((Some(instance), instance.class().into())),
+        (instance, Some(owner)) => Ok((instance, owner.clone())),
     }
 }
 

@@ -33,7 +33,7 @@ impl Member {
     }
 
     fn place_in(&self, instance: &Value) -> PyResult<usize> {
-        self.index_in(instance.class()).ok_or_else(|| misapplied(&self.name, &self.owner, instance))
+        self.index_in(instance.class_data()).ok_or_else(|| misapplied(&self.name, &self.owner, instance))
     }
 
     pub(crate) fn read(&self, instance: &Value) -> PyResult<Value> {

@@ -34,8 +34,8 @@ impl Builtin {
 fn qualified_name(this: &Ref<Builtin>, t: &mut Thread) -> PyResult<String> {
     let class = match this.holder() {
         None => return Ok(this.name().to_owned()),
-        Some(_) if !this.as_value().is_exactly::<Builtin>() => this.defining_class(),
-        Some(holder) => holder.downcast::<Type>().unwrap_or(holder.class()),
+        Some(_) if !this.as_value().is_exactly::<Builtin>() => this.defining_class().clone(),
+        Some(holder) => holder.downcast::<Type>().cloned().unwrap_or_else(|| holder.class()),
     };
     let class_name = class.as_value().get_attr(name!("__qualname__"), t)?.into_ref::<Str>();
     let class_name = class_name.map_err(|_| type_error("<method>.__class__.__qualname__ is not a unicode object"))?;
@@ -44,7 +44,7 @@ fn qualified_name(this: &Ref<Builtin>, t: &mut Thread) -> PyResult<String> {
 
 fn compare(this: &Value, other: &Value, comparison: Comparison, _: &mut Thread) -> PyResult<Value> {
     let (Some(first), Some(second), true) =
-        (this.downcast::<Builtin>(), other.downcast::<Builtin>(), this.class().is(other.class()))
+        (this.downcast::<Builtin>(), other.downcast::<Builtin>(), this.class().is(&other.class()))
     else {
         return Ok(Value::NOT_IMPLEMENTED);
     };
@@ -126,7 +126,7 @@ macro_rules! descriptors {
             fn __get__(this: &Ref<Builtin>, instance: &Value, owner: Nullable<&Value>, t: &mut Thread) -> PyResult<Value> {
                 let (instance, class) = binding_of(instance, owner)?;
                 instance.filter(|_| this.kind() != Kind::ClassMethod).map_or(Ok(()), |it| this.check_applies_to(it))?;
-                Builtin::get(this, instance, class, t)
+                Builtin::get(this, instance, &class, t)
             }
 
             fn __repr__(this: &Ref<Builtin>) -> String {

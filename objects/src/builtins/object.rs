@@ -63,7 +63,7 @@ impl Object {
     fn __init__(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<()> {
         let culprit = match this.class() {
             _ if args.is_empty() => return Ok(()),
-            class if !class.inherits(name!("__init__"), Object::class(), t) => Object::class(),
+            class if !class.inherits(name!("__init__"), Object::class(), t) => Object::class().clone(),
             class if class.inherits(name!("__new__"), Object::class(), t) => class,
             _ => return Ok(()),
         };
@@ -131,7 +131,7 @@ impl Object {
 
     /// The object's class.
     #[getter]
-    fn __class__(this: &Value) -> &Ref<Type> {
+    fn __class__(this: &Value) -> Ref<Type> {
         this.class()
     }
 
@@ -143,7 +143,7 @@ impl Object {
         let (old, new) = (this.class(), class.downcast::<Type>().ok_or_else(refusal)?);
         let are_modules = old.is_subclass_of(Module::class()) && new.is_subclass_of(Module::class());
         if are_modules || (old.is_heap_class() && new.is_heap_class()) {
-            check_interchangeable(old, new, "__class__")?;
+            check_interchangeable(&old, new, "__class__")?;
             if this.set_class(new, t)? {
                 return Ok(());
             }

@@ -25,7 +25,7 @@ fn slot_names(class: &Ref<Type>, t: &mut Thread) -> PyResult<Vec<Value>> {
 fn plain_state(object: &Value, must_be_whole: bool, t: &mut Thread) -> PyResult<Value> {
     let class = object.class();
     let dict = object.instance_dict(t)?.filter(|dict| !dict.is_empty()).map(|dict| dict.duplicate(t)).transpose()?;
-    let names = slot_names(class, t)?;
+    let names = slot_names(&class, t)?;
     if must_be_whole && (!class.payload_class().is(Object::class()) || class.member_count() > names.len()) {
         return Err(cannot_pickle(object));
     }

@@ -235,6 +235,6 @@ impl StructShape {
             return Err(type_error(format!("Got unexpected field name(s): {}", unknown.as_value().repr(t)?)));
         }
         let value = |(index, name)| changes.get(name).cloned().unwrap_or_else(|| self.field(this, index));
-        self.create(this.class(), self.names().enumerate().map(value).collect())
+        self.create(&this.class(), self.names().enumerate().map(value).collect())
     }
 }

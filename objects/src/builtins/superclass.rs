@@ -1,7 +1,5 @@
 //! `super`.
 
-use std::borrow::Cow;
-
 use super::binding_of;
 use crate::class::flags;
 use crate::exceptions::missing_attribute;
@@ -27,8 +25,8 @@ fn class_to_search(class: &Type, receiver: &Value, t: &mut Thread) -> PyResult<R
     // A metaclass's `mro` may leave even the class itself out.
     let has_in_order = |found: &Type| found.find_in_mro(|it| std::ptr::eq(it, class).then_some(())).is_some();
     let as_class = receiver.downcast::<Type>();
-    if let Some(found) = as_class.into_iter().chain([receiver.class()]).find(|found| has_in_order(found)) {
-        return Ok(found.clone());
+    if let Some(found) = as_class.cloned().into_iter().chain([receiver.class()]).find(|found| has_in_order(found)) {
+        return Ok(found);
     }
     let claimed = receiver.find_attr(name!("__class__"), t)?.and_then(|claimed| claimed.into_ref::<Type>().ok());
     claimed.filter(|claimed| has_in_order(claimed)).ok_or_else(|| {
@@ -60,16 +58,16 @@ impl Super {
             let next =
                 receiver.class_data().continuation_after(class).filter(|_| receiver.downcast::<Type>().is_none());
             let (found, searched) = match next {
-                Some(next) => (next.lookup(name, t), Cow::Borrowed(receiver.class())),
+                Some(next) => (next.lookup(name, t), receiver.class()),
                 None => {
                     let searched = class_to_search(first_argument(class)?, receiver, t)?;
-                    (find_after(class, &searched, name, t), Cow::Owned(searched))
+                    (find_after(class, &searched, name, t), searched)
                 }
             };
             if let Some(found) = found {
                 let is_method = found.class_data().has_flag(flags::BINDS_SELF)
                     || found.downcast::<Builtin>().is_some_and(|it| matches!(it.kind(), Kind::Method | Kind::Slot));
-                if is_method && !receiver.is(&*searched) {
+                if is_method && !receiver.is(&searched) {
                     return Ok(Method::Unbound(found));
                 }
                 return bind(&found, receiver, &searched, t).map(Method::Bound);

@@ -155,12 +155,12 @@ impl List {
 
     /// The items at this moment. It may be held across callbacks.
     pub fn to_vec(&self, t: &mut Thread) -> PyResult<Vec<Value>> {
-        memory::copy(&self.lock_for(Access::Read, t))
+        memory::copy(&self.lock_for(Access::Read, t)?)
     }
 
     #[inline]
     pub fn push(&self, item: impl Into<Value>, t: &mut Thread) -> PyResult<()> {
-        self.lock(t).push(item.into())
+        self.lock(t)?.push(item.into())
     }
 
     /// Puts what `item` gives in place of an item of a local list, and gives the old one back. Takes no call.
@@ -187,8 +187,15 @@ impl List {
         Some(())
     }
 
+    /// For [`Thread::atomically`].
     #[inline(always)]
-    pub fn lock<'a>(&'a self, t: &'a mut Thread) -> ListGuard<'a> {
+    pub fn latch(&self) -> Option<&Latch> {
+        Some(&self.latch)
+    }
+
+    /// Waits for another thread's critical section, if there is one. Only that wait can fail, or call back.
+    #[inline(always)]
+    pub fn lock<'a>(&'a self, t: &'a mut Thread) -> PyResult<ListGuard<'a>> {
         self.lock_for(Access::Write, t)
     }
 
@@ -202,8 +209,19 @@ impl List {
 
     /// As `lock`, telling an observer just what the guard is for.
     #[inline(always)]
-    pub fn lock_for<'a>(&'a self, access: Access, _: &'a mut Thread) -> ListGuard<'a> {
-        ListGuard { list: self, held: self.latch.hold(access) }
+    pub fn lock_for<'a>(&'a self, access: Access, t: &'a mut Thread) -> PyResult<ListGuard<'a>> {
+        Ok(ListGuard { list: self, held: self.latch.hold_in_turn(access, t)? })
+    }
+
+    /// As `lock`, unless that would wait.
+    #[inline(always)]
+    pub fn try_lock<'a>(&'a self, t: &'a mut Thread) -> Option<ListGuard<'a>> {
+        Some(ListGuard { list: self, held: self.latch.try_hold(Access::Write, t)? })
+    }
+
+    /// As `lock`, even during another thread's critical section. For putting items back, which must not fail.
+    pub(crate) fn lock_out_of_turn<'a>(&'a self, _: &'a mut Thread) -> ListGuard<'a> {
+        ListGuard { list: self, held: self.latch.hold(Access::Write) }
     }
 }
 

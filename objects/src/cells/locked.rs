@@ -6,7 +6,7 @@ use std::ptr;
 
 use super::{Held, Latch};
 use crate::thread::Access;
-use crate::{Thread, Trace, Tracer};
+use crate::{PyResult, Thread, Trace, Tracer};
 
 /// State behind a lock that costs nothing while its object is local.
 pub struct Locked<T> {
@@ -30,7 +30,11 @@ impl<T: Trace> Locked<T> {
 
     #[inline(always)]
     pub fn lock<'a>(&'a self, t: &'a mut Thread) -> Guard<'a, T> {
-        let held = self.latch.hold(Access::Read);
+        self.guard(self.latch.hold(Access::Read), t)
+    }
+
+    #[inline(always)]
+    fn guard<'a>(&'a self, held: Held<'a>, t: &'a mut Thread) -> Guard<'a, T> {
         // SAFETY: the latch keeps other threads out, and the borrow of `t` keeps this one from coming back.
         Guard { state: unsafe { &mut *self.state.get() }, latch: &self.latch, held, is_changed: false, thread: t }
     }
@@ -39,13 +43,50 @@ impl<T: Trace> Locked<T> {
     /// `change` is `Send` so that it can capture no other value; it must not make new objects to store.
     #[inline]
     pub fn update<A: Trace, R>(&self, added: A, t: &mut Thread, change: impl FnOnce(&mut T, A) -> R + Send) -> R {
+        self.admit(&added, t);
+        change(self.lock(t).state, added)
+    }
+
+    #[inline(always)]
+    fn admit<A: Trace>(&self, added: &A, t: &Thread) {
         if self.latch.is_shared() {
             t.observe(&self.latch, Access::Write);
             if A::HOLDS_VALUES {
-                t.publish(&added);
+                t.publish(added);
             }
         }
-        change(self.lock(t).state, added)
+    }
+
+    /// For [`Thread::atomically`]. Only the methods that take their turn wait for a critical section.
+    #[inline(always)]
+    pub fn latch(&self) -> Option<&Latch> {
+        Some(&self.latch)
+    }
+
+    /// As `lock`, once no other thread is in a critical section. Only that wait can fail, or call back.
+    #[inline(always)]
+    pub fn lock_in_turn<'a>(&'a self, t: &'a mut Thread) -> PyResult<Guard<'a, T>> {
+        let held = self.latch.hold_in_turn(Access::Read, t)?;
+        Ok(self.guard(held, t))
+    }
+
+    /// As `lock_in_turn`, unless that would wait.
+    #[inline(always)]
+    pub fn try_lock_in_turn<'a>(&'a self, t: &'a mut Thread) -> Option<Guard<'a, T>> {
+        let held = self.latch.try_hold(Access::Read, t)?;
+        Some(self.guard(held, t))
+    }
+
+    /// As `update`, in its turn.
+    #[inline]
+    pub fn update_in_turn<A: Trace, R>(
+        &self,
+        added: A,
+        t: &mut Thread,
+        change: impl FnOnce(&mut T, A) -> R + Send,
+    ) -> PyResult<R> {
+        self.admit(&added, t);
+        Ok(change(self.lock_in_turn(t)?.state, added))
     }
 
     /// Reads two at once, which may be the same one.

@@ -3,6 +3,7 @@
 //! An entry points at the attribute without counting it. That is sound while the class has the entry's version:
 //! a class loses its version before any attribute goes, and the attribute then waits for a round, since filling the entry
 //! has revoked any other thread's bias.
+//! An entry does count its name, so that no other string takes that address.
 //! The cache is the thread's own, so filling it writes to no shared memory.
 
 #![allow(unsafe_code)]
@@ -18,6 +19,8 @@ use crate::thread::unobserved;
 
 const FEWEST_ENTRIES: usize = 256;
 const MOST_ENTRIES: usize = 4096;
+/// Longer names are not cached, so that the cache keeps little memory alive.
+const LONGEST_NAME: usize = 256;
 const NO_FIELD: u8 = u8::MAX;
 
 /// How a class's attribute behaves when it is read through an instance.
@@ -82,6 +85,7 @@ pub(crate) struct AttributeCache {
     /// Their number is a power of two, and at least 2.
     entries: Box<[Attribute]>,
     fills: usize,
+    has_mortal_names: bool,
 }
 
 impl AttributeCache {
@@ -91,7 +95,11 @@ impl AttributeCache {
 
     fn with_entries(count: usize) -> AttributeCache {
         // SAFETY: zeroes are a valid entry, whose empty name matches nothing.
-        AttributeCache { entries: unsafe { Box::new_zeroed_slice(count).assume_init() }, fills: 0 }
+        AttributeCache {
+            entries: unsafe { Box::new_zeroed_slice(count).assume_init() },
+            fills: 0,
+            has_mortal_names: false,
+        }
     }
 
     /// An entry is here or next door.
@@ -100,16 +108,30 @@ impl AttributeCache {
         ((name.bits() >> 4) ^ version as usize) & (self.entries.len() - 1)
     }
 
-    fn insert(&mut self, attribute: Attribute) {
+    /// Comes before the cache is dropped, while its thread is attached.
+    pub fn forget_mortal_names(&mut self) {
+        if std::mem::take(&mut self.has_mortal_names) {
+            // SAFETY: each entry owned its name.
+            self.entries
+                .iter_mut()
+                .for_each(|entry| unsafe { std::mem::replace(&mut entry.name, Raw::EMPTY).release() });
+        }
+    }
+
+    fn insert(&mut self, mut attribute: Attribute, name: Ref<Str>) {
         self.fills += 1;
         if self.fills > self.entries.len() && self.entries.len() < MOST_ENTRIES {
+            self.forget_mortal_names();
             *self = AttributeCache::with_entries(4 * self.entries.len());
         }
+        self.has_mortal_names |= !name.as_value().is_immortal();
+        attribute.name = name.into_value().into_raw();
         // What was there moves next door, so that two busy names do not keep evicting each other.
         let place = self.place(attribute.version, attribute.name);
         let evicted = std::mem::replace(&mut self.entries[place], attribute);
         if !evicted.name.is_empty() {
-            self.entries[place ^ 1] = evicted;
+            // SAFETY: the entry owned its name.
+            unsafe { std::mem::replace(&mut self.entries[place ^ 1], evicted).name.release() };
         }
     }
 }
@@ -178,7 +200,7 @@ impl Value {
 impl Binding {
     /// What can be said of `value` for good.
     fn of(value: &Value, t: &mut Thread) -> Binding {
-        let class = value.class();
+        let class = value.class_data();
         match value.downcast::<Builtin>().map(|builtin| builtin.kind()) {
             Some(Kind::Method | Kind::Slot | Kind::SequenceSlot) => Binding::Method,
             Some(Kind::Getter | Kind::Field | Kind::Member) => Binding::DataDescriptor,
@@ -287,8 +309,8 @@ impl Type {
     #[inline(always)]
     fn search_and_remember(&self, name: &Ref<Str>, t: &mut Thread) -> (Attribute, Option<Value>) {
         // Only an interned string, or one that is never freed either, can stand for its text in the cache.
-        let interned = if name.as_value().is_immortal() { Some(name) } else { Str::find_interned(name) };
-        if let Some(attribute) = interned.and_then(|name| t.cached_attribute(self, name.as_value().raw())) {
+        let interned = Str::find_interned(name).filter(|name| name.as_bytes().len() <= LONGEST_NAME);
+        if let Some(attribute) = interned.as_ref().and_then(|name| t.cached_attribute(self, name.as_value().raw())) {
             // SAFETY: the class has the entry's version.
             return (*attribute, unsafe { attribute.value.to_owned() });
         }
@@ -326,7 +348,7 @@ impl Type {
         };
         let attribute = Attribute {
             version,
-            name: interned.map_or(Raw::EMPTY, |name| name.as_value().raw()),
+            name: Raw::EMPTY,
             value: value.as_ref().map_or(Raw::EMPTY, Value::raw),
             traits: found,
             field,
@@ -334,8 +356,8 @@ impl Type {
             load,
             store: if found & traits::PLAIN_SET == 0 { Store::Slow } else { store },
         };
-        if interned.is_some() {
-            t.attributes.insert(attribute);
+        if let Some(name) = interned {
+            t.attributes.insert(attribute, name);
         }
         (attribute, value)
     }

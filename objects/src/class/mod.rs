@@ -2,10 +2,14 @@
 
 mod cache;
 #[forbid(unsafe_code)]
+mod changes;
+#[forbid(unsafe_code)]
 pub mod flags;
 mod registry;
 #[forbid(unsafe_code)]
 mod shortcuts;
+#[forbid(unsafe_code)]
+mod traits;
 
 use std::ptr;
 use std::sync::OnceLock;
@@ -17,6 +21,7 @@ pub use cache::{Attribute, Binding, Load, Store};
 pub(crate) use registry::Classes;
 pub use registry::NewClass;
 
+use crate::Interned;
 use crate::cells::MOST_INLINE_ATTRIBUTES;
 use crate::heap::SelfReference;
 use crate::heap::object::{ClassPointer, Layout, Static};
@@ -54,7 +59,7 @@ pub struct HeapClass {
     mro: Slot,
     namespace: Ref<Dict>,
     /// The names of the inline attributes, in the order of their slots.
-    inline_names: [OnceLock<Name>; MOST_INLINE_ATTRIBUTES],
+    inline_names: [OnceLock<Interned>; MOST_INLINE_ATTRIBUTES],
     inline_count: AtomicUsize,
     /// The first few instances get spare slots, since the names are not known yet.
     generous_instances: AtomicUsize,
@@ -96,7 +101,8 @@ impl NativeIndex {
 #[repr(C)]
 pub struct Type {
     /// Never reused, and zero while nothing is cached about the class.
-    version: AtomicU64,
+    #[trace(skip)]
+    version: crate::sync::atomic::AtomicU64,
     this: SelfReference,
     /// The `flags::traits` that held when `version` was given out.
     traits: AtomicU32,
@@ -124,7 +130,7 @@ impl Type {
 
     const fn with_layout(this: SelfReference, layout: Layout, origin: Origin) -> Type {
         Type {
-            version: AtomicU64::new(0),
+            version: crate::sync::atomic::AtomicU64::new(0),
             this,
             traits: AtomicU32::new(0),
             has_finalizer: AtomicBool::new(layout.flags & flags::FINALIZER != 0),
@@ -346,10 +352,10 @@ impl Type {
         self.layout.payload_size == 0 && self.layout.member_count < 200
     }
 
-    pub(crate) fn inline_names(&self) -> impl Iterator<Item = Name> {
+    pub(crate) fn inline_names(&self) -> impl Iterator<Item = &Ref<Str>> {
         self.as_heap_class()
             .into_iter()
-            .flat_map(|class| class.inline_names.iter().map_while(|name| name.get().copied()))
+            .flat_map(|class| class.inline_names.iter().map_while(|name| name.get().map(|name| &**name)))
     }
 
     #[inline]

@@ -1,47 +1,62 @@
-//! Making and changing classes.
+//! An interpreter's lists of classes: which derive from which, and whose versions depend on which.
 //!
-//! One lock per interpreter covers each change together with taking the versions from the classes that it affects,
-//! and covers giving a version out. So no version is ever given to a class that is half changed.
+//! One lock covers each change together with taking the versions from the classes that it affects, and covers giving a
+//! version out. So no version is ever given to a class that is half changed. A version depends on the very classes that a
+//! lookup searches, which a metaclass's `mro` chooses, and which lag behind `__bases__` during an assignment.
 //! Once there is a second thread every class is shared, since any thread can find it through `__subclasses__`.
 
 #![allow(unsafe_code)]
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use foldhash::{HashMap, HashSet};
-use std::cell::RefCell;
 
-use super::flags::{self, traits};
-use super::{HeapClass, Origin};
-use crate::Raw;
+use super::traits::traits_of;
+use super::{HeapClass, Origin, flags};
 use crate::cells::MOST_INLINE_ATTRIBUTES;
 use crate::heap::SelfReference;
 use crate::heap::count::revive;
 use crate::heap::object::{ClassPointer, Layout};
-use crate::native::Builtin;
 use crate::prelude::*;
 use crate::sync::ReentrantMutex;
+use crate::{Latch, Raw};
 
 const GENEROUS_INSTANCES: usize = 8;
 
 #[derive(Default)]
 struct Lists {
-    /// For each class's address, the classes that name it as a base, oldest first. None is counted.
-    subclasses: HashMap<usize, Vec<ClassPointer>>,
-    /// For each class's address, the addresses under which it is listed.
-    bases: HashMap<usize, Vec<usize>>,
-    /// References to the classes that `__class__` assignments have replaced.
+    /// For each class's address, the classes that name it as a base, in the order of listing. No class here is counted.
+    subclasses: HashMap<usize, BTreeMap<u64, ClassPointer>>,
+    /// For each class's address, where it is in `subclasses`.
+    bases: HashMap<usize, Vec<(usize, u64)>>,
+    listings: u64,
+    /// For each class's address, the other classes that lose their versions when it changes.
+    dependents: HashMap<usize, HashSet<ClassPointer>>,
+    /// For each class's address, where it may be in `dependents`.
+    ancestors: HashMap<usize, Vec<usize>>,
+    /// References to the classes that `__class__` assignments have replaced since the last full collection.
     retired: HashSet<u64>,
     /// How many changes there have been that might alter some class's traits.
     special_changes: u64,
 }
 
-/// The lock is re-entrant because dropping a value under it may destroy a class.
-#[derive(Default)]
-pub(crate) struct Classes(ReentrantMutex<RefCell<Lists>>);
+pub(crate) struct Classes {
+    /// The lock is re-entrant because dropping a value under it may destroy a class.
+    lists: ReentrantMutex<RefCell<Lists>>,
+    /// Its critical section covers a whole assignment to `__bases__`.
+    pub hierarchy: Latch,
+}
+
+impl Default for Classes {
+    fn default() -> Classes {
+        Classes { lists: ReentrantMutex::default(), hierarchy: Latch::shared() }
+    }
+}
 
 fn address(class: &Type) -> usize {
     ptr::from_ref(class).addr()
@@ -50,20 +65,53 @@ fn address(class: &Type) -> usize {
 /// The native classes that name each native class as a base, among those that have been used.
 static NATIVE_SUBCLASSES: parking_lot::Mutex<Vec<ClassPointer>> = parking_lot::Mutex::new(Vec::new());
 
+impl Lists {
+    fn forget_bases(&mut self, class: &Type) {
+        for base in self.bases.remove(&address(class)).into_iter().flatten() {
+            let Some(siblings) = self.subclasses.get_mut(&base.0) else { continue };
+            siblings.remove(&base.1);
+            if siblings.is_empty() {
+                self.subclasses.remove(&base.0);
+            }
+        }
+    }
+
+    fn forget_ancestors(&mut self, class: &Type) {
+        for ancestor in self.ancestors.remove(&address(class)).into_iter().flatten() {
+            self.dependents.get_mut(&ancestor).map(|dependents| dependents.remove(&class.this.pointer()));
+        }
+    }
+
+    /// Records that the class's new version depends on each class in which a lookup would search.
+    fn note_ancestors(&mut self, class: &Type, ancestors: Vec<usize>) {
+        if self.ancestors.get(&address(class)).is_some_and(|known| *known != ancestors) {
+            self.forget_ancestors(class);
+        }
+        if !ancestors.is_empty() {
+            for ancestor in &ancestors {
+                self.dependents.entry(*ancestor).or_default().insert(class.this.pointer());
+            }
+            self.ancestors.insert(address(class), ancestors);
+        }
+    }
+}
+
 impl Classes {
     pub fn give_version(&self, class: &Type) -> (u64, u32) {
         static LAST: AtomicU64 = AtomicU64::new(0);
-        let _guard = self.0.lock();
+        let guard = self.lists.lock();
         if class.version() == 0 {
-            // A change to a base skips the subclasses of a class that has no version.
+            let mut ancestors = Vec::new();
             class.find_in_mro(|ancestor| {
-                if !ptr::eq(ancestor, class) && ancestor.is_heap_class() && ancestor.version() == 0 {
-                    self.refresh_traits(ancestor);
-                    ancestor.version.store(spread(LAST.fetch_add(1, Relaxed) + 1), Release);
-                }
+                ancestors.extend((ancestor.is_heap_class() && !ptr::eq(ancestor, class)).then(|| address(ancestor)));
                 None::<()>
             });
-            self.refresh_traits(class);
+            guard.borrow_mut().note_ancestors(class, ancestors);
+            // A class is spared the search when only ordinary attributes have changed, as they do all the time for a counter.
+            let now = guard.borrow().special_changes;
+            if class.as_heap_class().is_none_or(|class| class.traits_found_at.swap(now, Relaxed) != now) {
+                class.traits.store(traits_of(class), Relaxed);
+            }
             let version = spread(LAST.fetch_add(1, Relaxed) + 1);
             if class.version.compare_exchange(0, version, Release, Relaxed).is_ok() {
                 class.declare();
@@ -72,81 +120,60 @@ impl Classes {
         (class.version(), class.traits.load(Relaxed))
     }
 
-    /// Spares a class the search when only ordinary attributes have changed, as they do all the time for a counter.
-    fn refresh_traits(&self, class: &Type) {
-        let now = self.0.lock().borrow().special_changes;
-        if class.as_heap_class().is_none_or(|class| class.traits_found_at.swap(now, Relaxed) != now) {
-            class.traits.store(traits_of(class), Relaxed);
-        }
+    /// Makes one change, after which nothing holds that was cached about the class or about one that searches it.
+    /// It `is_special` unless it is to an attribute whose name does not start with two underscores.
+    pub(super) fn change<R>(&self, class: &Type, is_special: bool, change: impl FnOnce() -> R) -> R {
+        let guard = self.lists.lock();
+        guard.borrow_mut().special_changes += u64::from(is_special);
+        let dependents = guard.borrow_mut().dependents.remove(&address(class));
+        dependents.into_iter().flatten().for_each(|dependent| dependent.get().version.store(0, Release));
+        class.version.store(0, Release);
+        change()
     }
 
-    /// Shows `class` and what derives from it, going no deeper where `visit` says no.
-    fn descend(&self, class: &Type, mut visit: impl FnMut(&Type) -> bool) {
-        let guard = self.0.lock();
-        let lists = guard.borrow();
-        let (mut work, mut seen) = (vec![class.this.pointer()], HashSet::default());
-        while let Some(next) = work.pop() {
-            if visit(next.get()) {
-                let subclasses = lists.subclasses.get(&address(next.get())).into_iter().flatten();
-                work.extend(subclasses.filter(|subclass| seen.insert(address(subclass.get()))));
-            }
-        }
-    }
-
-    fn invalidate(&self, class: &Type) {
-        if class.version() != 0 {
-            self.descend(class, |class| class.version.swap(0, Release) != 0);
-        }
-    }
-
-    fn list_under(&self, class: &Type, bases: impl Iterator<Item = usize>) {
-        let guard = self.0.lock();
-        self.forget(class);
+    pub(super) fn list_under_bases(&self, class: &Type) {
+        let (guard, bases) = (self.lists.lock(), class.bases());
         let lists = &mut *guard.borrow_mut();
-        let listed = lists.bases.entry(address(class)).or_default();
-        for base in bases {
-            if !listed.contains(&base) {
-                listed.push(base);
-                lists.subclasses.entry(base).or_default().push(class.this.pointer());
-            }
+        lists.forget_bases(class);
+        lists.listings += 1;
+        for base in bases.items().iter().filter_map(Value::downcast::<Type>) {
+            lists.bases.entry(address(class)).or_default().push((address(base), lists.listings));
+            lists.subclasses.entry(address(base)).or_default().insert(lists.listings, class.this.pointer());
         }
     }
 
+    /// Takes a class that is being destroyed off every list.
     pub fn forget(&self, class: &Type) {
-        let guard = self.0.lock();
+        let guard = self.lists.lock();
         let lists = &mut *guard.borrow_mut();
-        for base in lists.bases.remove(&address(class)).into_iter().flatten() {
-            let Some(siblings) = lists.subclasses.get_mut(&base) else { continue };
-            if let Some(place) = siblings.iter().rposition(|sibling| ptr::eq(sibling.get(), class)) {
-                siblings.remove(place);
-            }
-            if siblings.is_empty() {
-                lists.subclasses.remove(&base);
-            }
-        }
+        lists.forget_bases(class);
+        lists.forget_ancestors(class);
+        lists.dependents.remove(&address(class));
     }
 
-    fn revived(classes: &[ClassPointer]) -> impl Iterator<Item = Ref<Type>> {
+    fn revived(classes: &BTreeMap<u64, ClassPointer>) -> impl Iterator<Item = Ref<Type>> {
         // SAFETY: the caller holds the lock, under which a listed class is not freed.
-        classes.iter().filter_map(|class| unsafe { revive(class.0.cast()) }?.into_ref().ok())
+        classes.values().filter_map(|class| unsafe { revive(class.0.cast()) }?.into_ref().ok())
     }
 
     pub fn all(&self) -> Vec<Ref<Type>> {
-        self.0.lock().borrow().subclasses.values().flat_map(|listed| Classes::revived(listed)).collect()
+        self.lists.lock().borrow().subclasses.values().flat_map(|listed| Classes::revived(listed)).collect()
     }
 
-    /// Keeps a class for the interpreter's life, since a borrow of it may have been taken from an instance.
+    /// Keeps a class until the world is next stopped for a collection, since threads borrow it from its instances.
     pub fn retire(&self, class: Value, t: &Thread) {
-        if class.is_shared() {
+        // Another thread may release it, with this one stopped.
+        if class.is_shared() || t.world().is_threaded() {
             class.publish(t);
         }
-        if self.0.lock().borrow_mut().retired.insert(class.raw().to_word()) {
+        let is_new = self.lists.lock().borrow_mut().retired.insert(class.raw().to_word());
+        if is_new {
             std::mem::forget(class);
         }
     }
 
     pub fn release_retired(&self) {
-        let retired = std::mem::take(&mut self.0.lock().borrow_mut().retired);
+        let retired = std::mem::take(&mut self.lists.lock().borrow_mut().retired);
         // SAFETY: the set owned one reference to each.
         retired.into_iter().for_each(|word| drop(unsafe { Raw::from_word(word).into_owned() }));
     }
@@ -155,39 +182,6 @@ impl Classes {
 /// An odd multiplier keeps versions distinct, and scatters neighbours across the attribute cache.
 fn spread(serial: u64) -> u64 {
     serial.wrapping_mul(0x9e37_79b9_7f4a_7c15) & ((1 << Type::VERSION_BITS) - 1)
-}
-
-fn traits_of(class: &Type) -> u32 {
-    let find = |name: Name| (name, class.find_in_mro(|class| class.own_attribute(name)));
-    let has = |name: Name| find(name).1.is_some();
-    let is_of = |(name, found): &(Name, Option<Value>), owner: &Type| {
-        found.as_ref().and_then(Value::downcast::<Builtin>).is_some_and(|found| found.is_member(owner, name))
-    };
-    let (object, exception, tuple) = (Object::class(), BaseException::class(), Tuple::class());
-    let is_objects = |name: Name| is_of(&find(name), object);
-    let holds = |payload: &Ref<Type>| class.payload_class().is(payload);
-    let [get, new, init, equals, hash] =
-        [name!("__getattribute__"), name!("__new__"), name!("__init__"), name!("__eq__"), name!("__hash__")].map(find);
-    [
-        (traits::PLAIN_GET, is_of(&get, object)),
-        (traits::MODULE_GET, holds(Module::class()) && is_of(&get, Module::class())),
-        (traits::CLASS_GET, holds(Type::class()) && is_of(&get, Type::class())),
-        (traits::PLAIN_SET, is_objects(name!("__setattr__")) && is_objects(name!("__delattr__"))),
-        (traits::IDENTITY_EQUALITY, is_of(&equals, object) && is_objects(name!("__ne__"))),
-        (traits::PLAIN_EXCEPTION, holds(exception) && is_of(&new, exception) && is_of(&init, exception)),
-        (traits::TUPLE_KEY, holds(tuple) && is_of(&equals, tuple) && is_of(&hash, tuple)),
-        (traits::PLAIN_NEW, holds(object) && is_of(&new, object)),
-        (traits::CLASS_CALL, holds(Type::class()) && is_of(&find(name!("__call__")), Type::class())),
-        (traits::PLAIN_INIT, is_of(&init, object)),
-        (traits::TRUE_CLASS, is_of(&get, object) && is_objects(name!("__class__"))),
-        (traits::IDENTITY_HASH, is_of(&hash, object)),
-        (traits::ALWAYS_TRUE, !has(name!("__bool__")) && !has(name!("__len__"))),
-        (traits::HAS_GETATTR, has(name!("__getattr__"))),
-        (traits::HAS_GET, has(name!("__get__"))),
-        (traits::HAS_SET, has(name!("__set__")) || has(name!("__delete__"))),
-    ]
-    .iter()
-    .fold(0, |all, &(bit, holds)| if holds { all | bit } else { all })
 }
 
 /// The parts of a class statement that decide how instances are laid out.
@@ -238,92 +232,8 @@ impl Type {
         if t.world().is_threaded() {
             class.as_value().publish(t);
         }
-        class.relist(t);
+        t.world().classes.list_under_bases(&class);
         Ok(class)
-    }
-
-    /// Lists the class under each class that a change must reach it from.
-    fn relist(&self, t: &Thread) {
-        let (bases, mro) = (self.bases(), self.mro().unwrap_or_else(Tuple::empty));
-        let classes = |tuple: &Tuple| -> Vec<Ref<Type>> {
-            tuple.items().iter().filter_map(|item| item.downcast().cloned()).collect()
-        };
-        let mut parents = classes(&bases);
-        parents.extend(self.base());
-        // A metaclass's `mro` can bring in classes that no base derives from.
-        let mut strangers = classes(&mro);
-        strangers
-            .retain(|class| !ptr::eq(&**class, self) && !parents.iter().any(|parent| parent.is_subclass_of(class)));
-        t.world().classes.list_under(self, parents.iter().chain(&strangers).map(|parent| address(parent)));
-    }
-
-    fn changeable(&self) -> PyResult<&HeapClass> {
-        self.as_heap_class().ok_or_else(|| type_error(format!("cannot change immutable type '{}'", self.full_name())))
-    }
-
-    /// Makes one change, after which nothing cached about this class or its subclasses holds.
-    /// It `is_special` unless it is to an attribute whose name does not start with two underscores.
-    fn change<R>(&self, is_special: bool, t: &Thread, change: impl FnOnce() -> R) -> R {
-        let guard = t.world().classes.0.lock();
-        guard.borrow_mut().special_changes += u64::from(is_special);
-        t.world().classes.invalidate(self);
-        change()
-    }
-
-    fn refresh_finalizers(&self, t: &Thread) {
-        let mut work = vec![self.as_object().clone()];
-        while let Some(class) = work.pop() {
-            let has_finalizer = class.find_in_mro(|class| class.own_attribute(name!("__del__"))).is_some();
-            if class.has_finalizer.swap(has_finalizer, Relaxed) != has_finalizer {
-                work.extend(class.subclasses(t));
-            }
-        }
-    }
-
-    /// `mro` must hold only classes. `None` leaves the class unfinished.
-    pub fn set_mro(&self, mro: Option<Ref<Tuple>>, t: &mut Thread) -> PyResult<()> {
-        let class = self.changeable()?;
-        self.change(true, t, || {
-            class.mro.replace(mro.map(Value::from), t);
-            self.relist(t);
-        });
-        self.refresh_finalizers(t);
-        Ok(())
-    }
-
-    /// `bases` must hold only classes, none of which derives from this one. The layout stays as it is.
-    pub fn set_bases(&self, base: Ref<Type>, bases: Ref<Tuple>, t: &mut Thread) -> PyResult<()> {
-        let class = self.changeable()?;
-        self.change(true, t, || {
-            class.base.set(base, t);
-            class.bases.set(bases, t);
-            self.relist(t);
-        });
-        Ok(())
-    }
-
-    /// Sets or removes an entry of the class's own namespace, and gives back what was there.
-    pub fn set_own_attribute(&self, name: &Ref<Str>, value: Option<Value>, t: &mut Thread) -> PyResult<Option<Value>> {
-        let class = self.changeable()?;
-        let old = self.change(name.as_bytes().starts_with(b"__"), t, || class.namespace.put_name(name, value))?;
-        if name.as_bytes() == b"__del__" {
-            self.refresh_finalizers(t);
-        }
-        Ok(old)
-    }
-
-    /// Gives instances a slot for `name`, if they can have one more, and says which.
-    pub(crate) fn add_inline_attribute(&self, name: Name, t: &Thread) -> Option<usize> {
-        let class = self.as_heap_class().filter(|_| self.has_inline_attributes())?;
-        if class.inline_count.load(Relaxed) == MOST_INLINE_ATTRIBUTES {
-            return None;
-        }
-        let place = self.change(false, t, || {
-            let place = class.inline_names.iter().position(|slot| slot.get_or_init(|| name).is(name))?;
-            class.inline_count.fetch_max(place + 1, Relaxed);
-            Some(place)
-        });
-        Some(self.layout.fixed_slots() + place?)
     }
 
     /// Makes a native class known to its bases' `__subclasses__`. Using it does so too.
@@ -342,7 +252,7 @@ impl Type {
         if !self.is_heap_class() {
             found.extend(NATIVE_SUBCLASSES.lock().iter().map(|class| class.get().as_object().clone()));
         }
-        if let Some(listed) = t.world().classes.0.lock().borrow().subclasses.get(&address(self)) {
+        if let Some(listed) = t.world().classes.lists.lock().borrow().subclasses.get(&address(self)) {
             found.extend(Classes::revived(listed));
         }
         found.retain(|class| class.bases().items().iter().any(|base| base.is(self.as_object())));

@@ -80,7 +80,7 @@ impl BaseException {
     }
 
     pub(super) fn __init__(this: &Ref<Self>, args: Args<'_>, t: &mut Thread) -> PyResult<()> {
-        refuse_keywords(this.as_value().class(), args)?;
+        refuse_keywords(&this.as_value().class(), args)?;
         this.record(args.positional(), t)
     }
 

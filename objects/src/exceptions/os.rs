@@ -90,10 +90,10 @@ impl OSError {
     }
 
     fn __init__(this: &Ref<BaseException>, args: Args<'_>, t: &mut Thread) -> PyResult<()> {
-        if !is_filled_by_init(this.as_value().class(), t) {
+        if !is_filled_by_init(&this.as_value().class(), t) {
             return Ok(());
         }
-        refuse_keywords(this.as_value().class(), args)?;
+        refuse_keywords(&this.as_value().class(), args)?;
         fill(this, args.positional(), t)
     }
 

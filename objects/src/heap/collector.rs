@@ -188,6 +188,7 @@ fn step(scope: Scope, suspects: Option<Vec<Value>>, t: &mut Thread) -> (usize, V
     let patience = (scope == Scope::FullIfPrompt).then_some(PATIENCE);
     let stopped = t.with_others_stopped(patience, |t, _| {
         t.release_dropped_handles();
+        t.world().classes.release_retired();
         t.attachment.drain();
         let result = sweep(true, suspects, t);
         t.attachment.drain();

@@ -14,6 +14,7 @@ mod handle;
 #[forbid(unsafe_code)]
 pub(crate) mod identity;
 pub(crate) mod inline;
+pub(crate) mod interned;
 #[forbid(unsafe_code)]
 pub mod memory;
 pub(crate) mod object;

@@ -21,6 +21,8 @@ pub(crate) mod marks {
     pub const LARGE: u8 = 2;
     pub const FINALIZED: u8 = 4;
     pub const HAS_WEAK_REFERENCES: u8 = 8;
+    /// A string that its interpreter's table lists.
+    pub const INTERNED: u8 = 16;
     /// Has been given a number in place of its address.
     pub const NUMBERED: u8 = 64;
     /// Left out of collections.
@@ -77,7 +79,7 @@ impl<T> Static<T> {
 }
 
 /// The address of a class. Those that leave this crate are of native classes, which are static.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ClassPointer(pub(crate) *const Static<Type>);
 
 // SAFETY: native classes are immortal.
@@ -210,7 +212,7 @@ impl Header {
         ClassPointer(self.class.load(Acquire))
     }
 
-    /// A class that `__class__` replaces is kept for the interpreter's life, so this borrow outlasts any callback.
+    /// A class that `__class__` replaces is kept until the next full collection, so this borrow lasts until a poll.
     #[inline(always)]
     pub fn class(&self) -> &Type {
         self.class_pointer().get()
@@ -330,6 +332,9 @@ pub(crate) unsafe fn free(header: *mut Header) {
 unsafe fn free_large_or_shared(header: *mut Header) {
     // SAFETY: the caller's promise. Only the count of an object that died biased can be read through a stale pointer.
     unsafe {
+        if (*header).has(marks::INTERNED) {
+            current().world().interned.remove(NonNull::new_unchecked(header));
+        }
         if count::is_biased((*header).count.load(Relaxed)) && !current().attachment.is_alone() {
             Retired::add_object(header);
         } else {

@@ -172,7 +172,7 @@ unsafe impl<T> Trace for Ref<T> {
 
 macro_rules! holds_nothing {
     ($($kind:ty),* $(,)?) => {$(
-        // SAFETY: it is `Send + Sync` or immortal, and owns no value.
+        // SAFETY: it is `Send + Sync`, or owns only a string that is immortal or published.
         unsafe impl Trace for $kind {
             const HOLDS_VALUES: bool = false;
 
@@ -186,7 +186,7 @@ holds_nothing! {
     (), bool, char, u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f64, String, &'static str,
     atomic::AtomicBool, atomic::AtomicU8, atomic::AtomicU32, atomic::AtomicU64, atomic::AtomicUsize,
     atomic::AtomicI32, atomic::AtomicI64, atomic::AtomicIsize, dashu_int::IBig, crate::TextBuf, crate::Name,
-    super::memory::Charge, std::sync::OnceLock<crate::Name>,
+    super::memory::Charge, std::sync::OnceLock<crate::Interned>,
 }
 
 macro_rules! holds_items {

@@ -230,7 +230,8 @@ impl Raw {
         unsafe { (self.object_class()?.layout.payload_class == T::CLASS).then(|| self.payload()) }
     }
 
-    fn immediate_class(self) -> &'static Type {
+    /// The class of a value that is not an object.
+    pub fn immediate_class(self) -> &'static Type {
         match self {
             raw if raw.is_int() => Int::CLASS.get(),
             raw if raw.is_float() => Float::CLASS.get(),
@@ -366,13 +367,13 @@ impl Value {
     }
 
     #[inline(always)]
-    pub fn class(&self) -> &Ref<Type> {
-        self.class_data().as_object()
+    pub fn class(&self) -> Ref<Type> {
+        self.class_data().as_object().clone()
     }
 
-    /// As [`Value::class`], one load shorter.
+    /// The class, uncounted. Do not hold it across a poll or a callback, which could assign `__class__` and collect.
     #[inline(always)]
-    pub fn class_data(&self) -> &Type {
+    pub(crate) fn class_data(&self) -> &Type {
         match self.header() {
             Some(header) => header.class(),
             None => self.raw().immediate_class(),

@@ -293,7 +293,7 @@ impl Type {
             let name = name.as_value().repr(t)?;
             return Err(type_error(format!("cannot set {name} attribute of immutable type '{}'", this.full_name())));
         }
-        let name = &Str::find_interned(name).map_or_else(|| Str::new(name), |interned| Ok(interned.clone()))?;
+        let name = &Str::find_interned(name).map_or_else(|| Str::new(name), Ok)?;
         if let (Attribute { binding: Binding::DataDescriptor, .. }, Some(descriptor)) =
             this.as_value().class().describe(name, t)
         {

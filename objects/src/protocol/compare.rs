@@ -119,7 +119,7 @@ impl Value {
 
     /// Equality as containers see it, if that can be told without a callback.
     #[inline(always)]
-    pub(crate) fn plainly_equals(&self, other: &Value) -> Option<bool> {
+    pub fn plainly_equals(&self, other: &Value) -> Option<bool> {
         if self.is(other) || (self.raw().is_int() && other.raw().is_int()) {
             return Some(self.is(other));
         }
@@ -192,7 +192,8 @@ impl Value {
         if comparison.is_equality() && [self, other].iter().all(|value| value.class_data().compares_by_identity()) {
             return Ok((self.is(other) == (comparison == Comparison::Equal)).into());
         }
-        let is_reflected_first = !self.class().is(other.class()) && other.class().is_subclass_of(self.class());
+        let (class, other_class) = (self.class_data(), other.class_data());
+        let is_reflected_first = !std::ptr::eq(class, other_class) && other_class.is_subclass_of(class);
         for is_reflected in [is_reflected_first, !is_reflected_first] {
             let (this, comparison, argument) =
                 if is_reflected { (other, comparison.reflected(), self) } else { (self, comparison, other) };

@@ -173,7 +173,7 @@ impl Value {
         } else if let Some(tuple) = self.exact::<Tuple>() {
             search(tuple.items())
         } else if let Some(list) = self.exact::<List>().filter(|_| !self.is_shared()) {
-            search(&list.lock(t))
+            search(&list.try_lock(t)?)
         } else if let Some(text) = self.exact::<Str>().filter(|text| text.as_bytes().len() <= LONGEST_SEARCH) {
             Some(find_now(text.as_bytes(), item.exact::<Str>()?.as_bytes(), Direction::Forward).is_some())
         } else {

@@ -115,7 +115,7 @@ impl Value {
     pub fn to_tuple(&self, t: &mut Thread) -> PyResult<Ref<Tuple>> {
         match (self.exact::<Tuple>(), self.exact::<List>()) {
             (Some(tuple), _) => Ok(tuple.clone()),
-            (_, Some(list)) => t.in_steps(|t| Tuple::from_slice(&list.lock_for(Access::Read, t))),
+            (_, Some(list)) => t.in_steps(|t| Tuple::from_slice(&list.lock_for(Access::Read, t)?)),
             _ => t.in_steps(|t| Tuple::new(self.to_vec(t)?)),
         }
     }

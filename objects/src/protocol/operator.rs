@@ -124,15 +124,15 @@ impl Value {
         let forward = class.lookup(operator.method(Form::Forward), t);
         let has_one_candidate = match operator {
             Operator::Multiply => other.as_small_int().is_some() && forward.as_ref().is_some_and(is_sequence_slot),
-            _ => class.is(other_class),
+            _ => class.is(&other_class),
         };
         if let Some(method) = forward.as_ref().filter(|_| has_one_candidate && in_place.is_none()) {
             let result = method.call_as_operator(self, other, t)?;
             return Ok(Some(result).filter(|result| !result.is_not_implemented()));
         }
-        let reflected = if class.is(other_class) { None } else { other_class.lookup(reflected_name, t) };
+        let reflected = if class.is(&other_class) { None } else { other_class.lookup(reflected_name, t) };
         let goes_first = reflected.as_ref().is_some_and(|reflected| {
-            other_class.is_subclass_of(class)
+            other_class.is_subclass_of(&class)
                 && !class.lookup(reflected_name, t).is_some_and(|inherited| inherited.is(reflected))
         });
         let mut order = [(forward.as_ref(), self, other), (reflected.as_ref(), other, self)];

@@ -13,6 +13,6 @@ pub use bulk::{Direction, STRETCH, extend, extend_polling, find, find_in_windows
 pub use codecs::{decode, encode, fs_decode, fs_encode};
 pub use encoded::{Chars, Text, TextBuf};
 pub use format_spec::{Align, FormatSpec};
-pub use intern::{LazyName, Name};
+pub use intern::{Interned, LazyName, Name};
 pub use repr::{write_bytes_repr, write_escape, write_escaped, write_repr};
 pub use string::{hash_bytes, set_hash_seed};

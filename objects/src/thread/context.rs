@@ -22,7 +22,7 @@ use crate::heap::memory::{Account, Overdraft};
 use crate::heap::object::Header;
 use crate::heap::pages::{HEAP, Heap};
 use crate::heap::{collector, weak};
-use crate::{BaseException, Ref, Trace, Tracer};
+use crate::{BaseException, Latch, Ref, Trace, Tracer};
 
 /// The virtual machine's frames, which this crate does not look into.
 pub struct FrameStack {
@@ -54,6 +54,8 @@ pub struct Thread {
     pub(crate) cleanup_depth: u32,
     pub(crate) drop_depth: Cell<u32>,
     pub(crate) doomed: RefCell<Vec<*mut Header>>,
+    /// The latches of its critical sections, innermost last. An entry is emptied when its section ends early.
+    pub(crate) reserved: RefCell<Vec<Option<NonNull<Latch>>>>,
     pub(crate) is_collecting: bool,
     /// The depth of frames at which [`Thread::in_steps`] is in force.
     pub(super) stepping_depth: Cell<usize>,
@@ -94,6 +96,7 @@ pub(super) struct Switch(*const Thread);
 
 impl Switch {
     pub(super) fn to(thread: *const Thread) -> Switch {
+        try_current().inspect(|previous| previous.suspend_sections());
         let previous = CURRENT.replace(thread);
         // SAFETY: both are boxed threads of this OS thread, kept alive by callers further up the stack.
         unsafe {
@@ -185,6 +188,7 @@ impl BoundThread {
             cleanup_depth: 0,
             drop_depth: Cell::new(0),
             doomed: RefCell::default(),
+            reserved: RefCell::default(),
             is_collecting: false,
             stepping_depth: Cell::new(NOT_STEPPING),
             put_aside: Cell::new(None),
@@ -249,7 +253,6 @@ impl Drop for BoundThread {
             t.attachment.end_job();
             t.leave();
             t.attachment.drain();
-            t.run_all_cleanup();
             t.leave();
             t.attachment.state().data().thread.store(ptr::null_mut(), Release);
         });
@@ -313,19 +316,34 @@ impl Thread {
     }
 
     /// Drops what the thread holds, and runs the finalisers that this sets off.
+    ///
+    /// A finaliser may give the thread new state, such as a context, with more to finalise. If that goes on for too many
+    /// passes, the rest is dropped without its finalisers.
     fn leave(&mut self) {
-        self.run_all_cleanup();
-        while let Some(hook) = self.exit_hooks.pop() {
-            hook(self);
-            self.run_all_cleanup();
+        const MOST_PASSES: usize = 100;
+        for pass in 0.. {
+            let finalize =
+                |t: &mut Thread| if pass < MOST_PASSES { t.run_all_cleanup() } else { drop(t.cleanup.take()) };
+            finalize(self);
+            for hook in std::mem::take(&mut self.exit_hooks).into_iter().rev().filter(|_| pass < MOST_PASSES) {
+                hook(self);
+                finalize(self);
+            }
+            if !self.exit_hooks.is_empty() {
+                continue;
+            }
+            drop(self.take_scopes_from(0));
+            self.handled = vec![None];
+            self.frames.is_observed = false;
+            while let Some(local) = self.locals.pop() {
+                drop(local);
+            }
+            self.attributes.forget_mortal_names();
+            (self.frames.top, self.frames.limit) = (ptr::null_mut(), ptr::null_mut());
+            if self.cleanup.borrow().is_empty() {
+                break;
+            }
         }
-        drop(self.take_scopes_from(0));
-        self.handled = vec![None];
-        self.frames.is_observed = false;
-        while let Some(local) = self.locals.pop() {
-            drop(local);
-        }
-        (self.frames.top, self.frames.limit) = (ptr::null_mut(), ptr::null_mut());
     }
 
     #[inline(always)]

@@ -35,6 +35,7 @@ impl Thread {
     ) -> PyResult<bool> {
         loop {
             self.stepping_depth.set(super::steps::NOT_STEPPING);
+            self.suspend_sections();
             // A finaliser that is due may be what another thread is waiting for.
             self.attachment.serve();
             self.run_cleanup();

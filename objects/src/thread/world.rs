@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use crossbeam::queue::SegQueue;
 use parking_lot::Mutex;
-use pyweft_runtime::{InterpreterState, Mask, Payloads};
+use pyweft_runtime::{InterpreterState, Mask, Payloads, WaitQueue};
 
 use super::context::{Heaps, States};
 use super::{Interrupt, PendingCall, ThreadLink};
@@ -14,6 +14,7 @@ use crate::class::Classes;
 use crate::heap::collector::Collector;
 use crate::heap::count::SharedObject;
 use crate::heap::identity::Identities;
+use crate::heap::interned::InternTable;
 use crate::heap::memory::{Account, RESERVE};
 use crate::heap::retired::Retired;
 use crate::heap::weak::WeakTable;
@@ -80,6 +81,9 @@ pub struct World {
     is_finalizing: AtomicBool,
     pub(crate) classes: Classes,
     pub(crate) weak: WeakTable,
+    pub(crate) interned: InternTable,
+    /// The threads that wait for any critical section to end.
+    pub(crate) section_waiters: WaitQueue,
     pub(crate) identities: Identities,
     pub(crate) dropped_handles: SegQueue<u64>,
     pub(crate) reserve: Mutex<Vec<u8>>,
@@ -103,6 +107,8 @@ impl World {
             is_finalizing: false.into(),
             classes: Classes::default(),
             weak: WeakTable::default(),
+            interned: InternTable::default(),
+            section_waiters: WaitQueue::default(),
             identities: Identities::new(),
             dropped_handles: SegQueue::new(),
             reserve: Mutex::new(reserve),

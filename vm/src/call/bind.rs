@@ -52,7 +52,7 @@ fn the_rest(frame: &Frame, args: Args<'_>, t: &mut Thread) -> PyResult<()> {
     if named > positional {
         if let Some(defaults) = function.keyword_defaults.get_as::<Dict>() {
             for index in (positional..named).filter(|index| registers[*index].is_empty()) {
-                registers[index].replace(defaults.get_name(frame.local_names()[index]));
+                registers[index].replace(defaults.get_name(&frame.local_names()[index]));
             }
         }
         require(positional..named, "keyword-only", frame)?;

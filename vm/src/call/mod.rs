@@ -47,6 +47,7 @@ fn start(function: &Ref<Function>, args: Args<'_>, how: &Start<'_>, t: &mut Thre
     if let Err(raised) = prepare(&frame, t) {
         return Err(frame.abandon(raised, t));
     }
+    function.keep_if_replaced(&code, t);
     frame.exit.set(how.exit);
     frame.result.set(how.result.0);
     frame.instance.set(how.instance.0);

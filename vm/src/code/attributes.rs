@@ -9,7 +9,7 @@ use super::Code;
 use super::parts::{Listing, PARTS, encoded};
 
 fn name_tuple<'a>(names: impl IntoIterator<Item = &'a str, IntoIter: ExactSizeIterator>) -> PyResult<Ref<Tuple>> {
-    Tuple::new(names.into_iter().map(|name| Str::intern(name).into()))
+    Tuple::new(names.into_iter().map(|name| Str::intern_from_code(name).into()))
 }
 
 fn iterator<const N: usize>(rows: impl Iterator<Item = [Value; N]>, t: &mut Thread) -> PyResult<Value> {

@@ -91,12 +91,12 @@ impl Code {
         self.has_flag(flags::GENERATOR | flags::COROUTINE | flags::ASYNC_GENERATOR)
     }
 
-    pub fn name(&self) -> Name {
-        Str::intern(&self.bytecode.name)
+    pub fn name(&self) -> Ref<Str> {
+        Str::intern_from_code(&self.bytecode.name)
     }
 
-    pub fn qualified_name(&self) -> Name {
-        Str::intern(&self.bytecode.qualified_name)
+    pub fn qualified_name(&self) -> Ref<Str> {
+        Str::intern_from_code(&self.bytecode.qualified_name)
     }
 
     pub fn free_count(&self) -> usize {
@@ -138,7 +138,7 @@ pub fn constant_value(constant: &Constant, filename: &Ref<Str>, t: &mut Thread) 
             let is_name = bytes.len() <= LONGEST_INTERNED
                 && bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
             let text = Text::from_encoded(bytes);
-            if is_name { Str::intern(text).into() } else { Str::new(text)?.into() }
+            if is_name { Str::intern_from_code(text).into() } else { Str::new(text)?.into() }
         }
         Constant::Bytes(bytes) => Bytes::new(bytes)?.into(),
         Constant::Tuple(items) => Tuple::new(constant_values(items, filename, t)?)?.into(),

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use pyweft_compiler::bytecode::{self, LocalKind, NameId, flags};
-use pyweft_objects::Raw;
 use pyweft_objects::prelude::*;
+use pyweft_objects::{Interned, Raw};
 
 use super::Op;
 use super::select::Selector;
@@ -28,23 +28,23 @@ pub(crate) struct Linked {
     /// The variables that start as new cells.
     pub cells: Box<[u16]>,
     pub free: Range<usize>,
-    names: Box<[Name]>,
-    local_names: Box<[Name]>,
+    names: Box<[Interned]>,
+    local_names: Box<[Interned]>,
 }
 
-// SAFETY: names are immortal, and the constants are as local or shared as the code that holds this.
+// SAFETY: names are immortal or published, and the constants are as local or shared as the code that holds this.
 unsafe impl Send for Linked {}
 // SAFETY: as above.
 unsafe impl Sync for Linked {}
 
 impl Linked {
     #[inline(always)]
-    pub fn name(&self, name: NameId) -> Name {
-        self.names[name.0 as usize]
+    pub fn name(&self, name: NameId) -> &Ref<Str> {
+        &self.names[name.0 as usize]
     }
 
     #[inline(always)]
-    pub fn local_names(&self) -> &[Name] {
+    pub fn local_names(&self) -> &[Interned] {
         &self.local_names
     }
 }
@@ -63,7 +63,8 @@ impl Code {
     #[cold]
     fn link_now(&self, t: &mut Thread) -> PyResult<&Linked> {
         let (code, constants) = (&**self.bytecode(), self.constants(t)?);
-        let names: Box<[Name]> = code.names.iter().map(Str::intern).collect();
+        let intern = |name| Interned::new(Str::intern_from_code(name), t);
+        let names: Box<[Interned]> = code.names.iter().map(intern).collect();
         let constants = &constants.items()[..code.constants.len()];
         let pool: Box<[Raw]> =
             constants.iter().chain(names.iter().map(|name| name.as_value())).map(Value::raw).collect();
@@ -88,7 +89,7 @@ impl Code {
             cells,
             free,
             names,
-            local_names: code.locals.iter().map(|local| Str::intern(&local.name)).collect(),
+            local_names: code.locals.iter().map(|local| intern(&local.name)).collect(),
         };
         Ok(self.linked.get_or_init(|| linked))
     }

@@ -26,7 +26,7 @@ use std::ptr::{self, NonNull};
 pub use object::{FrameObject, with_frame_at};
 use pyweft_compiler::bytecode::{Instr, Operand, Reg, Source};
 use pyweft_objects::prelude::*;
-use pyweft_objects::{Buffer, Raw, Tracer};
+use pyweft_objects::{Buffer, Interned, Raw, Tracer};
 pub use variables::current_locals;
 
 use crate::eval::{Linked, Op};
@@ -188,7 +188,7 @@ impl Frame {
     }
 
     /// The names of the variables, which are the first registers.
-    pub fn local_names(&self) -> &[Name] {
+    pub fn local_names(&self) -> &[Interned] {
         self.linked().local_names()
     }
 

@@ -18,7 +18,7 @@ impl LocalsProxy {
             return Ok(Some(name.clone()));
         }
         let hash = key.hash(t)?;
-        for name in self.frame.code.bytecode().locals.iter().map(|local| Str::intern(&local.name)) {
+        for name in self.frame.code.bytecode().locals.iter().map(|local| Str::intern_from_code(&local.name)) {
             if name.hash() == hash && name.as_value().equals(key, t)? {
                 return Ok(Some(name.clone()));
             }

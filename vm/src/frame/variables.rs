@@ -32,11 +32,11 @@ impl Frame {
     }
 
     /// The bound variables. A name comes twice when the later one hides the earlier.
-    fn variables(&self) -> Vec<(Name, Value)> {
+    fn variables(&self) -> Vec<(Ref<Str>, Value)> {
         let locals = &self.code().bytecode().locals;
         let mut order: Vec<usize> = (0..locals.len()).collect();
         order.sort_by_key(|&index| locals[index].inlined);
-        order.into_iter().filter_map(|index| Some((self.local_names()[index], self.variable(index)?))).collect()
+        order.into_iter().filter_map(|index| Some((self.local_names()[index].clone(), self.variable(index)?))).collect()
     }
 
     /// The class and the receiver that `super()` stands for in the running code.
@@ -65,7 +65,7 @@ impl Frame {
 
 fn gather(
     into: Ref<Dict>,
-    variables: Vec<(Name, Value)>,
+    variables: Vec<(Ref<Str>, Value)>,
     extras: Option<Ref<Dict>>,
     t: &mut Thread,
 ) -> PyResult<Ref<Dict>> {

@@ -81,19 +81,19 @@ impl Function {
 
     #[setter]
     #[rename("__code__")]
-    fn assign_code(&self, code: Option<Value>, t: &mut Thread) -> PyResult<()> {
+    fn assign_code(this: &Ref<Self>, code: Option<Value>, t: &mut Thread) -> PyResult<()> {
         let code = required::<Code>(code, "__code__", "code object")?;
-        let (cells, wanted) = (self.closure.as_ref().map_or(0, |closure| closure.items().len()), code.free_count());
+        let (cells, wanted) = (this.closure.as_ref().map_or(0, |closure| closure.items().len()), code.free_count());
         if cells != wanted {
-            let name = self.name();
+            let name = this.name();
             return Err(value_error(format!("{name}() requires a code object with {cells} free vars, not {wanted}")));
         }
-        if (code.bytecode().flags ^ self.code().bytecode().flags) & (GENERATOR | COROUTINE | ASYNC_GENERATOR) != 0 {
+        if (code.bytecode().flags ^ this.code().bytecode().flags) & (GENERATOR | COROUTINE | ASYNC_GENERATOR) != 0 {
             t.warn::<DeprecationWarning>(
                 "Assigning a code object of non-matching type is deprecated (e.g., from a generator to a plain function)",
             )?;
         }
-        self.set_code(code, t)
+        Function::set_code(this, code, t)
     }
 
     #[getter]

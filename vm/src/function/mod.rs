@@ -2,9 +2,15 @@
 
 mod attributes;
 
+use std::time::Duration;
+
 use pyweft_objects::prelude::*;
 
 use crate::Code;
+use crate::frame::Frame;
+
+/// If the other threads do not stop this soon, replaced code is kept until the next replacement.
+const STOP_PATIENCE: Duration = Duration::from_millis(20);
 
 /// A function written in Python.
 #[derive(Trace)]
@@ -29,7 +35,7 @@ pub struct Function {
     pub annotate: Slot,
     pub annotations: Slot,
     pub type_params: Slot,
-    /// The codes that it has had before, oldest first. Frames do not count theirs, so they are kept.
+    /// The replaced codes that a frame was still running at the last replacement. Frames do not count their code.
     former_codes: Locked<Vec<Ref<Code>>>,
 }
 
@@ -69,18 +75,36 @@ impl Function {
         self.code.get_as().expect("a function always has code")
     }
 
-    pub fn set_code(&self, code: Ref<Code>, t: &mut Thread) -> PyResult<()> {
-        let doc = self.doc(t)?;
-        self.doc.get_or_insert(doc, t);
-        self.name.get_or_insert(self.name(), t);
-        self.qualified_name.get_or_insert(self.qualified_name(), t);
-        if let Some(old) = self.code.replace(Some(code.into()), t).and_then(|old| old.into_ref::<Code>().ok()) {
-            let mut former = self.former_codes.lock(t);
-            if !former.iter().any(|known| known.is(&old)) {
-                former.push(old);
-            }
+    pub fn set_code(this: &Ref<Function>, code: Ref<Code>, t: &mut Thread) -> PyResult<()> {
+        let doc = this.doc(t)?;
+        this.doc.get_or_insert(doc, t);
+        this.name.get_or_insert(this.name(), t);
+        this.qualified_name.get_or_insert(this.qualified_name(), t);
+        let old = this.code.replace(Some(code.into()), t).and_then(|old| old.into_ref::<Code>().ok());
+        let mut former = std::mem::take(&mut *this.former_codes.lock(t));
+        former.extend(old.filter(|old| !former.iter().any(|known| known.is(old))));
+        let runs = |thread: &Thread, code: &Ref<Code>| {
+            Frame::top(thread).is_some_and(|top| top.stack().any(|frame| frame.code().is(code)))
+        };
+        if this.as_value().is_shared() {
+            t.with_others_stopped(Some(STOP_PATIENCE), |t, stopped| {
+                let states = stopped.threads();
+                let threads: Vec<&Thread> = states.iter().filter_map(|state| t.held(state, stopped)).collect();
+                former.retain(|code| threads.iter().any(|thread| runs(thread, code)));
+            });
+        } else {
+            former.retain(|code| runs(t, code));
         }
+        this.former_codes.lock(t).append(&mut former);
         Ok(())
+    }
+
+    /// Binding arguments can call back, and a replacement made there does not see the frame that is about to start.
+    #[inline(always)]
+    pub(crate) fn keep_if_replaced(&self, code: &Ref<Code>, t: &mut Thread) {
+        if self.peek_code() != code.as_value().raw().into() {
+            self.former_codes.lock(t).push(code.clone());
+        }
     }
 
     pub fn name(&self) -> Ref<Str> {

@@ -36,7 +36,7 @@ pub(super) fn catches(classes: &Value, exception: &Value) -> PyResult<bool> {
         let class = class.downcast::<Type>().filter(|class| class.payload_class().is(BaseException::class()));
         let class = class
             .ok_or_else(|| type_error("catching classes that do not inherit from BaseException is not allowed"))?;
-        Ok(found || exception.class_data().is_subclass_of(class))
+        Ok(found || exception.class().is_subclass_of(class))
     })
 }
 

@@ -7,7 +7,7 @@ use super::names;
 use crate::frame::Frame;
 
 #[inline(never)]
-pub(super) fn module(frame: &Frame, name: Name, from_list: &Value, level: u16, t: &mut Thread) -> PyResult<Value> {
+pub(super) fn module(frame: &Frame, name: &Ref<Str>, from_list: &Value, level: u16, t: &mut Thread) -> PyResult<Value> {
     let function = frame.function();
     let import = names::find(&function.builtins, name!("__import__"), t)?
         .ok_or_else(|| Raised::new::<ImportError>("__import__ not found"))?;
@@ -18,7 +18,7 @@ pub(super) fn module(frame: &Frame, name: Name, from_list: &Value, level: u16, t
 }
 
 #[inline(never)]
-pub(super) fn attribute(module: &Value, name: Name, t: &mut Thread) -> PyResult<Value> {
+pub(super) fn attribute(module: &Value, name: &Ref<Str>, t: &mut Thread) -> PyResult<Value> {
     if let Some(found) = module.find_attr(name, t)? {
         return Ok(found);
     }

@@ -93,7 +93,7 @@ impl Frame {
     }
 
     #[inline(always)]
-    fn name(&self, name: NameId) -> Name {
+    fn name(&self, name: NameId) -> &Ref<Str> {
         self.linked().name(name)
     }
 
@@ -409,7 +409,7 @@ fn make_function(frame: &Frame, code: ConstId, first: Reg, parts: FunctionParts,
 fn load_super(
     frame: &Frame,
     base: Reg,
-    name: Name,
+    name: &Ref<Str>,
     (is_method, is_explicit): (bool, bool),
     t: &mut Thread,
 ) -> PyResult<()> {

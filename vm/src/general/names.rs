@@ -20,7 +20,7 @@ pub(super) fn unbound(frame: &Frame, register: Reg) -> Raised {
 }
 
 #[cold]
-fn undefined(name: Name) -> Raised {
+fn undefined(name: &Ref<Str>) -> Raised {
     missing_name::<NameError>(name, format!("name '{name}' is not defined"))
 }
 
@@ -29,22 +29,22 @@ pub(super) fn namespace(frame: &Frame) -> PyResult<Value> {
 }
 
 /// `mapping[name]`, or `None` in place of a `KeyError`.
-pub(super) fn find(mapping: &Value, name: Name, t: &mut Thread) -> PyResult<Option<Value>> {
+pub(super) fn find(mapping: &Value, name: &Ref<Str>, t: &mut Thread) -> PyResult<Option<Value>> {
     match mapping.exact::<Dict>() {
         Some(dict) => dict.get(name.as_value(), t),
         None => mapping.get_item(name.as_value(), t).catch::<KeyError>(),
     }
 }
 
-fn or_builtin(global: Option<Value>, frame: &Frame, name: Name, t: &mut Thread) -> PyResult<Value> {
+fn or_builtin(global: Option<Value>, frame: &Frame, name: &Ref<Str>, t: &mut Thread) -> PyResult<Value> {
     global.map_or_else(|| find(&frame.function().builtins, name, t)?.ok_or_else(|| undefined(name)), Ok)
 }
 
-pub(super) fn load_global(frame: &Frame, name: Name, t: &mut Thread) -> PyResult<Value> {
+pub(super) fn load_global(frame: &Frame, name: &Ref<Str>, t: &mut Thread) -> PyResult<Value> {
     or_builtin(find(frame.function().globals.as_value(), name, t)?, frame, name, t)
 }
 
-pub(super) fn load_name(frame: &Frame, namespace: &Value, name: Name, t: &mut Thread) -> PyResult<Value> {
+pub(super) fn load_name(frame: &Frame, namespace: &Value, name: &Ref<Str>, t: &mut Thread) -> PyResult<Value> {
     match find(namespace, name, t)? {
         Some(value) => Ok(value),
         None => or_builtin(frame.function().globals.get(name.as_value(), t)?, frame, name, t),
@@ -55,7 +55,7 @@ pub(super) fn load_name(frame: &Frame, namespace: &Value, name: Name, t: &mut Th
 pub(super) fn load_from_mapping_or_global(
     frame: &Frame,
     mapping: &Value,
-    name: Name,
+    name: &Ref<Str>,
     t: &mut Thread,
 ) -> PyResult<Value> {
     find(mapping, name, t)?.map_or_else(|| load_global(frame, name, t), Ok)
@@ -66,13 +66,13 @@ pub(super) fn load_cell(frame: &Frame, cell: Reg) -> PyResult<Value> {
 }
 
 pub(super) fn load_from_mapping_or_cell(frame: &Frame, mapping: &Value, cell: Reg, t: &mut Thread) -> PyResult<Value> {
-    find(mapping, frame.local_names()[cell.index()], t)?.map_or_else(|| load_cell(frame, cell), Ok)
+    find(mapping, &frame.local_names()[cell.index()], t)?.map_or_else(|| load_cell(frame, cell), Ok)
 }
 
-pub(super) fn delete_global(frame: &Frame, name: Name, t: &mut Thread) -> PyResult<()> {
+pub(super) fn delete_global(frame: &Frame, name: &Ref<Str>, t: &mut Thread) -> PyResult<()> {
     frame.function().globals.remove(name.as_value(), t)?.map(drop).ok_or_else(|| undefined(name))
 }
 
-pub(super) fn delete_name(frame: &Frame, name: Name, t: &mut Thread) -> PyResult<()> {
+pub(super) fn delete_name(frame: &Frame, name: &Ref<Str>, t: &mut Thread) -> PyResult<()> {
     namespace(frame)?.delete_item(name.as_value(), t).catch::<exceptions::Exception>()?.ok_or_else(|| undefined(name))
 }

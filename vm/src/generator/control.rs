@@ -109,7 +109,7 @@ impl Generator {
             return Generator::resume(this, Resumption::Throw(exception_from(args, t)?), t);
         };
         let is_exit = args.first().is_some_and(|thrown| {
-            thrown.downcast::<Type>().unwrap_or(thrown.class()).is_subclass_of(GeneratorExit::class())
+            thrown.downcast::<Type>().cloned().unwrap_or_else(|| thrown.class()).is_subclass_of(GeneratorExit::class())
         });
         let outcome = if is_exit && closes_delegate {
             Generator::while_running(this, t, |_, t| close_delegate(&delegate, t))?.map(|()| None)

@@ -7,12 +7,12 @@
 
 use std::cell::Cell;
 use std::ptr;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU8};
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
 
 use pyweft_compiler::bytecode::{Instr, flags};
 use pyweft_objects::prelude::*;
-use pyweft_objects::{Raw, Tracer};
+use pyweft_objects::{Claim, Raw, Tracer};
 
 use super::Generator;
 use crate::eval;
@@ -54,7 +54,7 @@ impl Outcome {
 pub(crate) struct Suspended {
     /// Owned, and null once it has finished.
     frame: AtomicPtr<Frame>,
-    state: AtomicU8,
+    claim: Claim,
     /// Its entry of the stack of handled exceptions, while it is not running.
     handled: Register,
     /// The shields and timeouts that it is inside, while it is not running.
@@ -68,7 +68,7 @@ unsafe impl Trace for Suspended {
     const HOLDS_VALUES: bool = true;
 
     fn trace(&self, tracer: &mut Tracer<'_>) {
-        if self.state.load(Relaxed) < State::Running as u8 {
+        if self.claim.state() < State::Running as u8 {
             self.trace_frame(tracer);
         }
     }
@@ -91,7 +91,7 @@ impl Suspended {
         let empty = || Register(Cell::new(Raw::EMPTY));
         Suspended {
             frame: AtomicPtr::new(frame.into_pointer()),
-            state: (State::Created as u8).into(),
+            claim: Claim::new(State::Created as u8),
             handled: empty(),
             scopes: empty(),
             sent: empty(),
@@ -121,7 +121,7 @@ impl Suspended {
 impl Generator {
     #[inline(always)]
     pub fn state(&self) -> State {
-        match self.suspended.state.load(Acquire) {
+        match self.suspended.claim.state() {
             0 => State::Created,
             1 => State::Suspended,
             2 => State::Running,
@@ -132,12 +132,7 @@ impl Generator {
     /// Makes it running if it is in `state`, which is `Created` or `Suspended`, and gives its frame.
     #[inline(always)]
     fn claim<'a>(this: &Ref<Generator>, state: State) -> Option<&'a Frame> {
-        let word = &this.suspended.state;
-        if this.as_value().is_shared() {
-            word.compare_exchange(state as u8, State::Running as u8, Acquire, Relaxed).ok()?;
-        } else {
-            word.store(State::Running as u8, Relaxed);
-        }
+        this.suspended.claim.take(state as u8, State::Running as u8, this.as_value().is_shared()).then_some(())?;
         // SAFETY: the frame is the claimant's until it lets go.
         Some(unsafe { &*this.suspended.frame.load(Relaxed) })
     }
@@ -223,7 +218,7 @@ impl Generator {
         if this.as_value().is_shared() {
             this.suspended.publish(t);
         }
-        this.suspended.state.store(state as u8, Release);
+        this.suspended.claim.release(state as u8);
     }
 
     /// Ends the running frame.
@@ -240,7 +235,7 @@ impl Generator {
             suspended.sent.clear();
             let owned = HeapFrame::from_pointer(suspended.frame.load(Relaxed));
             suspended.frame.store(ptr::null_mut(), Relaxed);
-            suspended.state.store(State::Finished as u8, Release);
+            suspended.claim.release(State::Finished as u8);
             owned.into_iter().for_each(|frame| frame.end(t));
         }
     }
@@ -336,7 +331,7 @@ impl Generator {
         this.suspended.scopes.clear();
         // SAFETY: the claimant owns the frame.
         let frame = unsafe { HeapFrame::from_pointer(this.suspended.frame.swap(ptr::null_mut(), Relaxed)) };
-        this.suspended.state.store(State::Finished as u8, Release);
+        this.suspended.claim.release(State::Finished as u8);
         frame.into_iter().for_each(|frame| frame.end(t));
         true
     }
@@ -344,13 +339,11 @@ impl Generator {
     /// Lends the frame, if it has not finished, whichever thread runs it. See [`with_frame_at`].
     pub fn with_frame<R: Trace>(this: &Ref<Generator>, t: &mut Thread, body: impl FnOnce(Option<&Frame>) -> R) -> R {
         let (state, is_shared) = (this.state(), this.as_value().is_shared());
-        if is_shared
-            && (state as u8) < State::Running as u8
-            && let Some(frame) = Generator::claim(this, state)
-        {
-            let result = body(Some(frame));
+        if is_shared && (state as u8) < State::Running as u8 && this.suspended.claim.inspect(state as u8) {
+            // SAFETY: the frame is the inspector's until it lets go.
+            let result = body(unsafe { this.suspended.frame.load(Relaxed).as_ref() });
             this.suspended.publish(t);
-            this.suspended.state.store(state as u8, Release);
+            this.suspended.claim.release(state as u8);
             return result;
         }
         // SAFETY: the pointer is cleared before the frame goes.

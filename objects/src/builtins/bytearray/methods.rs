@@ -144,12 +144,8 @@ impl ByteArray {
 
     #[sequence]
     fn __imul__(this: &Ref<Self>, value: &Value, t: &mut Thread) -> PyResult<Ref<Self>> {
-        let (count, unit) = (repeat_count(value, t)?, this.to_vec(t)?);
-        if count != 1 && !unit.is_empty() {
-            let repeated = text::repeat(&unit, count, t)?;
-            this.lock(t).replace(repeated)?;
-        }
-        Ok(this.clone())
+        let count = repeat_count(value, t)?;
+        t.in_steps(|t| this.lock(t).repeat(count)).map(|()| this.clone())
     }
 
     fn __buffer__(this: &Ref<Self>, _flags: i32, t: &mut Thread) -> Ref<MemoryView> {

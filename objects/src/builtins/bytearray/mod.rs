@@ -7,6 +7,7 @@ use std::ops::{Deref, DerefMut, Range};
 use super::buffer::{Pin, Pins};
 use crate::Guard;
 use crate::prelude::*;
+use crate::thread::steps::{BYTES_PER_STEP, between_steps};
 
 /// bytearray(source, encoding, errors)
 ///
@@ -129,6 +130,23 @@ impl ByteStore {
 
     pub fn extend(&mut self, bytes: &[u8]) -> PyResult<()> {
         self.splice(self.len()..self.len(), bytes)
+    }
+
+    /// `self *= count`. If it fails, the bytes are as they were.
+    pub fn repeat(&mut self, count: usize) -> PyResult<()> {
+        let (len, total) = (self.len(), self.len().checked_mul(count).ok_or_else(memory_error)?);
+        if total <= len {
+            return self.resize(total);
+        }
+        let bytes = self.resizable()?;
+        memory::reserve(bytes, total - len)?;
+        while bytes.len() < total {
+            between_steps().inspect_err(|_| bytes.truncate(len))?;
+            let phase = bytes.len() % len;
+            bytes.extend_from_within(phase..phase + (bytes.len() - phase).min(total - bytes.len()).min(BYTES_PER_STEP));
+        }
+        self.account();
+        Ok(())
     }
 
     /// Cuts the bytes short, or adds zeros.

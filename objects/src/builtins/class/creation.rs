@@ -11,10 +11,10 @@ use crate::text::unicode::is_identifier;
 use crate::{Builtin, WeakRef};
 
 /// The one among `metaclass` and the bases' metaclasses that derives from all the others.
-pub fn most_derived_metaclass<'a>(metaclass: &'a Ref<Type>, bases: &'a [Value]) -> PyResult<&'a Ref<Type>> {
-    bases.iter().map(Value::class).try_fold(metaclass, |winner, candidate| match () {
-        () if winner.is_subclass_of(candidate) => Ok(winner),
-        () if candidate.is_subclass_of(winner) => Ok(candidate),
+pub fn most_derived_metaclass(metaclass: &Ref<Type>, bases: &[Value]) -> PyResult<Ref<Type>> {
+    bases.iter().map(Value::class).try_fold(metaclass.clone(), |winner, candidate| match () {
+        () if winner.is_subclass_of(&candidate) => Ok(winner),
+        () if candidate.is_subclass_of(&winner) => Ok(candidate),
         () => Err(type_error(
             "metaclass conflict: the metaclass of a derived class must be a (non-strict) subclass of the metaclasses \
              of all its bases",
@@ -134,7 +134,7 @@ pub(super) fn new_class(metaclass: &Ref<Type>, args: Args<'_>, t: &mut Thread) -
         return args.after(winner.as_value(), |args| new.call_with(args, t));
     }
     let bases = if bases.items().is_empty() { Tuple::of([Object::class().into()]) } else { bases.clone() };
-    let class = assemble(winner, name, bases, body, t)?;
+    let class = assemble(&winner, name, bases, body, t)?;
     tell_attributes_their_names(&class, t)?;
     let keywords = Args::new(&args.values()[3..], args.names());
     Super::lookup(class.as_value(), class.as_value(), name!("__init_subclass__"), t)?.call(

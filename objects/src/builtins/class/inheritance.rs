@@ -165,6 +165,11 @@ pub fn check_interchangeable(old: &Ref<Type>, new: &Ref<Type>, attribute: &str) 
 
 /// `class.__bases__ = bases`.
 pub fn assign_bases(class: &Ref<Type>, bases: &Value, t: &mut Thread) -> PyResult<()> {
+    let interpreter = std::sync::Arc::clone(t.interpreter());
+    t.atomically([Some(&interpreter.data().classes.hierarchy)], |t| replace_bases(class, bases, t))
+}
+
+fn replace_bases(class: &Ref<Type>, bases: &Value, t: &mut Thread) -> PyResult<()> {
     let name = class.full_name();
     let Some(bases) = bases.downcast::<Tuple>() else {
         return Err(type_error(format!("can only assign tuple to {name}.__bases__, not {}", bases.type_name())));

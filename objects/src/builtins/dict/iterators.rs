@@ -26,8 +26,15 @@ impl Part {
 
     /// This part of every entry, at one moment.
     pub fn all_of(self, dict: &Ref<Dict>, t: &mut Thread) -> PyResult<Vec<Value>> {
-        let dict = Dict::steady(dict, t)?;
-        memory::collect(dict.len(), dict.items().map(|entry| self.of(entry)))
+        let all = || {
+            let mut cursor = 0;
+            let next = move || match self {
+                Part::Key => dict.next_key(&mut cursor),
+                _ => dict.next_item(&mut cursor).map(|entry| self.of(entry)),
+            };
+            memory::collect(dict.len(), std::iter::from_fn(next))
+        };
+        dict.while_locked(t, all)?
     }
 
     pub fn forwards(self, dict: &Ref<Dict>) -> Value {
@@ -85,6 +92,21 @@ impl DictCursor {
     /// The next key and its value.
     #[inline(always)]
     pub fn advance(&self) -> PyResult<Option<(Value, Value)>> {
+        self.advance_by(|position| self.step(position))
+    }
+
+    /// The next `part`, for `iterator`, which holds this cursor. Threads that share it each get different entries.
+    #[inline(always)]
+    pub fn next_part(&self, part: Part, iterator: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
+        let next = || match part {
+            Part::Key if !self.is_backward => self.advance_by(|position| self.dict.next_key(position)),
+            _ => Ok(self.advance()?.map(|entry| part.of(entry))),
+        };
+        if iterator.is_shared() { self.dict.while_locked(t, next)? } else { next() }
+    }
+
+    #[inline(always)]
+    fn advance_by<R>(&self, step: impl FnOnce(&mut usize) -> Option<R>) -> PyResult<Option<R>> {
         let mut position = self.position.load(Relaxed);
         if position == EXHAUSTED {
             return Ok(None);
@@ -93,7 +115,7 @@ impl DictCursor {
             self.len.store(usize::MAX, Relaxed);
             return Err(runtime_error("dictionary changed size during iteration"));
         }
-        match (self.step(&mut position), self.remaining.load(Relaxed).checked_sub(1)) {
+        match (step(&mut position), self.remaining.load(Relaxed).checked_sub(1)) {
             (Some(entry), Some(remaining)) => {
                 self.position.store(position, Relaxed);
                 self.remaining.store(remaining, Relaxed);
@@ -137,8 +159,8 @@ macro_rules! iterators {
 
         #[methods]
         impl $class {
-            fn __next__(&self) -> PyResult<Option<Value>> {
-                Ok(self.0.advance()?.map(|entry| Part::$part.of(entry)))
+            fn __next__(this: &Ref<Self>, t: &mut Thread) -> PyResult<Option<Value>> {
+                this.0.next_part(Part::$part, this.as_value(), t)
             }
 
             fn __length_hint__(&self) -> usize {

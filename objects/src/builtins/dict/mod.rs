@@ -24,6 +24,12 @@ impl Dict {
 
     /// Adds the items of a mapping. Anything else raises `AttributeError` for its missing `keys`.
     pub fn merge(&self, mapping: &Value, t: &mut Thread) -> PyResult<()> {
+        // A dict whose class iterates its own way is read key by key, so it needs a section even if this dict is local.
+        let source = mapping.downcast::<Dict>().filter(|_| !mapping.is_exactly::<Dict>() || self.is_shared());
+        t.atomically([self.latch(), source.and_then(|source| source.latch())], |t| self.insert_mapping(mapping, t))
+    }
+
+    fn insert_mapping(&self, mapping: &Value, t: &mut Thread) -> PyResult<()> {
         let Some(source) = Dict::as_plain(mapping, t) else {
             let keys = mapping.call_method(name!("keys"), &[], t)?;
             if !keys.is_iterable(t) {
@@ -61,6 +67,10 @@ impl Dict {
         if source.exact::<Dict>().is_some() || source.find_attr(name!("keys"), t)?.is_some() {
             return self.merge(source, t);
         }
+        t.updating(self.latch(), source, |t| self.insert_pairs(source, t))
+    }
+
+    fn insert_pairs(&self, source: &Value, t: &mut Thread) -> PyResult<()> {
         let (mut pairs, mut index) = (source.iterate(t)?, 0_usize);
         while let Some(pair) = pairs.next(t)? {
             match as_pair(&pair, index, t)?.items() {
@@ -79,6 +89,10 @@ impl Dict {
 
     /// `dict.__eq__`.
     pub fn has_same_items(&self, other: &Dict, t: &mut Thread) -> PyResult<bool> {
+        t.atomically([self.latch(), other.latch()], |t| self.compare_items(other, t))
+    }
+
+    fn compare_items(&self, other: &Dict, t: &mut Thread) -> PyResult<bool> {
         if self.len() != other.len() {
             return Ok(false);
         }
@@ -103,12 +117,15 @@ impl Dict {
 
     /// As `dict.update`. `function` is what an error calls it.
     pub fn update_from_arguments(&self, function: &str, args: Args<'_>, t: &mut Thread) -> PyResult<()> {
-        match args.positional() {
-            [] => {}
-            [source] => self.update_from(source, t)?,
+        let source = match args.positional() {
+            [] => None,
+            [source] => Some(source),
             many => return Err(type_error(format!("{function} expected at most 1 argument, got {}", many.len()))),
-        }
-        args.keywords().iter().try_for_each(|(name, value)| self.insert(name, value, t).map(drop))
+        };
+        t.updating(self.latch(), source.unwrap_or(Value::none()), |t| {
+            source.map_or(Ok(()), |source| self.update_from(source, t))?;
+            args.keywords().iter().try_for_each(|(name, value)| self.insert(name, value, t).map(drop))
+        })
     }
 }
 
@@ -136,12 +153,14 @@ impl Dict {
     pub fn __repr__(this: &Ref<Dict>, t: &mut Thread) -> PyResult<TextBuf> {
         this.as_value().show_container("{...}", t, |text, t| {
             text.push("{");
-            for (index, (key, value)) in Dict::items(this).enumerate() {
-                text.push(if index == 0 { "" } else { ", " });
-                text.push_repr(&key, t)?;
-                text.push(": ");
-                text.push_repr(&value, t)?;
-            }
+            t.atomically([this.latch()], |t| {
+                Dict::items(this).enumerate().try_for_each(|(index, (key, value))| {
+                    text.push(if index == 0 { "" } else { ", " });
+                    text.push_repr(&key, t)?;
+                    text.push(": ");
+                    text.push_repr(&value, t)
+                })
+            })?;
             text.push("}");
             Ok(())
         })
@@ -184,8 +203,10 @@ impl Dict {
         if value.downcast::<Dict>().is_none() {
             return Ok(Value::NOT_IMPLEMENTED);
         }
-        let union = Dict::plain_copy(this, t)?;
-        union.update_from(value, t).map(|()| union.into())
+        t.atomically([this.latch(), value.container_latch()], |t| {
+            let union = Dict::plain_copy(this, t)?;
+            union.update_from(value, t).map(|()| union.into())
+        })
     }
 
     fn __ror__(this: &Value, value: &Value, t: &mut Thread) -> PyResult<Value> {

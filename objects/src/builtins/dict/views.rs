@@ -72,18 +72,20 @@ macro_rules! set_like {
         impl $class {
             $(
                 fn $forward(this: &Value, value: &Value, t: &mut Thread) -> PyResult<Ref<Set>> {
-                    $operation(this, value, t)
+                    t.atomically([this.container_latch(), value.container_latch()], |t| $operation(this, value, t))
                 }
 
                 fn $reflected(this: &Value, value: &Value, t: &mut Thread) -> PyResult<Ref<Set>> {
-                    $operation(value, this, t)
+                    t.atomically([this.container_latch(), value.container_latch()], |t| $operation(value, this, t))
                 }
             )*
 
             /// Whether no item of `other` is in this view.
             fn isdisjoint(this: &Value, other: &Value, t: &mut Thread) -> PyResult<bool> {
-                let (searched, walked) = larger_first(this, other, t)?;
-                Ok(!any_item(walked, t, |item, t| searched.contains(item, t))?)
+                t.atomically([this.container_latch(), other.container_latch()], |t| {
+                    let (searched, walked) = larger_first(this, other, t)?;
+                    Ok(!any_item(walked, t, |item, t| searched.contains(item, t))?)
+                })
             }
         }
     };
@@ -138,8 +140,10 @@ fn compare(this: &Value, other: &Value, comparison: Comparison, t: &mut Thread) 
     let asked = if comparison == Comparison::NotEqual { Comparison::Equal } else { comparison };
     let is_superset = matches!(asked, Comparison::Greater | Comparison::GreaterEqual);
     let (inner, outer) = if is_superset { (other, this) } else { (this, other) };
-    let holds =
-        asked.holds(this.len(t)?.cmp(&other.len(t)?)) && !any_item(inner, t, |item, t| Ok(!outer.contains(item, t)?))?;
+    let holds = t.atomically([this.container_latch(), other.container_latch()], |t| {
+        let lengths_fit = asked.holds(this.len(t)?.cmp(&other.len(t)?));
+        Ok(lengths_fit && !any_item(inner, t, |item, t| Ok(!outer.contains(item, t)?))?)
+    })?;
     Ok((holds == (asked == comparison)).into())
 }
 

@@ -31,9 +31,13 @@ impl List {
     }
 
     pub fn extend_from(&self, iterable: &Value, t: &mut Thread) -> PyResult<()> {
-        if let Some(tuple) = iterable.exact::<Tuple>() {
-            return self.lock(t).extend(tuple.items().iter().cloned());
+        match iterable.exact::<Tuple>() {
+            Some(tuple) => self.lock(t)?.extend(tuple.items().iter().cloned()),
+            None => t.updating(self.latch(), iterable, |t| self.push_all(iterable, t)),
         }
+    }
+
+    fn push_all(&self, iterable: &Value, t: &mut Thread) -> PyResult<()> {
         if let Some((mut items, added)) = iterable.exact::<List>().and_then(|other| self.lock_beside(other, t)) {
             return items.extend(added.iter().cloned());
         }
@@ -42,12 +46,12 @@ impl List {
             _ => iterable.plain_items(t)?,
         };
         if let Some(items) = items {
-            return self.lock(t).extend(items);
+            return self.lock(t)?.extend(items);
         }
         let mut items = iterable.iterate(t)?;
         // A hint that no list could hold is taken for a lie.
         if let Some(hint) = iterable.length_hint(t)?.filter(|hint| *hint <= isize::MAX as usize - self.len()) {
-            self.lock(t).reserve(hint)?;
+            self.lock(t)?.reserve(hint)?;
         }
         while let Some(item) = items.next(t)? {
             self.push(item, t)?;
@@ -59,18 +63,32 @@ impl List {
         Ok(position_of(self.items_from(0), wanted, t)?.is_some())
     }
 
+    /// `self[index]`. If the list shrinks between the reads of its length and of its item, it looks again under the lock.
+    #[inline]
+    fn item_at(&self, index: isize, t: &mut Thread) -> PyResult<Option<Value>> {
+        match Subscript::position(index, self.len()).map(|position| self.get(position)) {
+            Some(None) => {
+                let items = self.lock_for(Access::Read, t)?;
+                Ok(Subscript::position(index, items.len()).map(|position| items[position].clone()))
+            }
+            found => Ok(found.flatten()),
+        }
+    }
+
     /// `self + other`.
     pub(crate) fn followed_by(&self, other: &List, t: &mut Thread) -> PyResult<Ref<List>> {
         if let Some((first, second)) = self.lock_beside(other, t) {
             return List::concatenate(&first, &second);
         }
-        let second = other.to_vec(t)?;
-        List::concatenate(&self.lock_for(Access::Read, t), &second)
+        t.atomically([self.latch(), other.latch()], |t| {
+            let second = other.to_vec(t)?;
+            List::concatenate(&self.lock_for(Access::Read, t)?, &second)
+        })
     }
 
     /// `self[bounds]`.
     pub fn slice(&self, bounds: SliceBounds, t: &mut Thread) -> PyResult<Ref<List>> {
-        let items = self.lock_for(Access::Read, t);
+        let items = self.lock_for(Access::Read, t)?;
         let picked = bounds.within(items.len());
         let items = &*items;
         match picked.as_range() {
@@ -87,6 +105,10 @@ impl List {
             items.overwrite(range.start, &added);
             return Ok(());
         }
+        t.updating(self.latch(), iterable, |t| self.assign_copies(bounds, iterable, t))
+    }
+
+    fn assign_copies(&self, bounds: SliceBounds, iterable: &Value, t: &mut Thread) -> PyResult<()> {
         if let Some(source) = iterable.exact::<List>().filter(|it| !iterable.is_shared() && !std::ptr::eq(&***it, self))
         {
             return self.assign_items(bounds, (0..source.peek_len()).map(|index| source.get(index).into()), t);
@@ -103,7 +125,7 @@ impl List {
         added: impl ExactSizeIterator<Item = Value>,
         t: &mut Thread,
     ) -> PyResult<()> {
-        let mut items = self.lock(t);
+        let mut items = self.lock(t)?;
         let picked = bounds.within(items.len());
         if let Some(range) = picked.as_range().filter(|_| added.len() != picked.count) {
             return items.splice(range, added).map(drop);
@@ -120,7 +142,7 @@ impl List {
     }
 
     fn delete_slice(&self, bounds: SliceBounds, t: &mut Thread) -> PyResult<()> {
-        let mut items = self.lock(t);
+        let mut items = self.lock(t)?;
         let (len, picked) = (items.len(), bounds.within(items.len()).ascending());
         if let Some(range) = picked.as_range() {
             return items.splice(range, []).map(drop);
@@ -137,13 +159,16 @@ impl List {
         items.splice(kept..len, []).map(drop)
     }
 
-    /// Other threads may move items during the search, so it searches a copy and then removes by identity.
+    /// A comparison that blocks lets other threads move items, so the item that matched is removed by its identity.
     fn remove_while_shared(&self, value: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
         loop {
-            let copy = self.to_vec(t)?;
-            let Some(found) = position_of(copy.iter(), value, t)? else { return Ok(None) };
-            let mut items = self.lock(t);
-            if let Some(position) = items.iter().position(|item| item.is(&copy[found])) {
+            let mut last = Value::NONE;
+            let searched = self.items_from(0).inspect(|item| last = item.clone());
+            if position_of(searched, value, t)?.is_none() {
+                return Ok(None);
+            }
+            let mut items = self.lock(t)?;
+            if let Some(position) = items.iter().position(|item| item.is(&last)) {
                 return Ok(Some(items.remove(position)));
             }
             drop(items);
@@ -166,16 +191,18 @@ impl List {
     fn __init__(this: &Ref<List>, args: Args<'_>, t: &mut Thread) -> PyResult<()> {
         let is_refused = args.has_keywords() && this.as_value().class().inherits(name!("__new__"), List::class(), t);
         let iterable = args.for_constructor(List::class(), is_refused, 0..=1)?.first();
-        if this.as_value().is_shared() || this.lock(t).capacity() > 0 {
-            this.lock(t).clear();
-        }
-        iterable.map_or(Ok(()), |iterable| this.extend_from(iterable, t))
+        t.atomically([this.latch()], |t| {
+            if this.as_value().is_shared() || this.lock(t)?.capacity() > 0 {
+                this.lock(t)?.clear();
+            }
+            iterable.map_or(Ok(()), |iterable| this.extend_from(iterable, t))
+        })
     }
 
     fn __repr__(this: &Ref<List>, t: &mut Thread) -> PyResult<TextBuf> {
         this.as_value().show_container("[...]", t, |text, t| {
             text.push("[");
-            text.push_reprs(this.items_from(0), t)?;
+            t.atomically([this.latch()], |t| text.push_reprs(this.items_from(0), t))?;
             text.push("]");
             Ok(())
         })
@@ -200,9 +227,7 @@ impl List {
 
     fn __getitem__(&self, index: &Value, t: &mut Thread) -> PyResult<Value> {
         match Subscript::of(index, "list", t)? {
-            Subscript::Index(index) => Subscript::position(index, self.len())
-                .and_then(|position| self.get(position))
-                .ok_or_else(|| index_error("list index out of range")),
+            Subscript::Index(index) => self.item_at(index, t)?.ok_or_else(|| index_error("list index out of range")),
             Subscript::Slice(bounds) => self.slice(bounds, t).map(Value::from),
         }
     }
@@ -212,7 +237,7 @@ impl List {
             Subscript::Index(index) => index,
             Subscript::Slice(bounds) => return self.assign_slice(bounds, &value, t),
         };
-        let mut items = self.lock_for(if index < 0 { Access::Write } else { Access::WriteKey(index as i64) }, t);
+        let mut items = self.lock_for(if index < 0 { Access::Write } else { Access::WriteKey(index as i64) }, t)?;
         let replaced = Subscript::position(index, items.len()).map(|position| items.replace(position, value));
         drop(items);
         replaced.map(drop).ok_or_else(assignment_out_of_range)
@@ -223,7 +248,7 @@ impl List {
             Subscript::Index(index) => index,
             Subscript::Slice(bounds) => return self.delete_slice(bounds, t),
         };
-        let mut items = self.lock(t);
+        let mut items = self.lock(t)?;
         let removed = Subscript::position(index, items.len()).map(|position| items.remove(position));
         drop(items);
         removed.map(drop).ok_or_else(assignment_out_of_range)
@@ -244,20 +269,20 @@ impl List {
 
     #[sequence]
     fn __mul__(&self, value: Repetitions, t: &mut Thread) -> PyResult<Ref<List>> {
-        match &*self.lock_for(Access::Read, t) {
+        match &*self.lock_for(Access::Read, t)? {
             [only] if value.0 <= ITEMS_PER_POLL => return List::from_fn(value.0, |_| only.clone()),
             few if few.len().saturating_mul(value.0) <= ITEMS_PER_POLL => return List::new(value.of(few)?),
             _ => {}
         }
         let (pattern, list) = (self.to_vec(t)?, List::empty());
         let mut remaining = pattern.len().checked_mul(value.0).ok_or_else(memory_error)?;
-        list.lock(t).reserve(remaining)?;
+        list.lock(t)?.reserve(remaining)?;
         let mut items = pattern.iter().cycle().cloned();
         while remaining > 0 {
             let count = remaining.min(ITEMS_PER_POLL);
             match &pattern[..] {
-                [only] => list.lock(t).extend((0..count).map(|_| only.clone()))?,
-                _ => list.lock(t).extend(items.by_ref().take(count))?,
+                [only] => list.lock(t)?.extend((0..count).map(|_| only.clone()))?,
+                _ => list.lock(t)?.extend(items.by_ref().take(count))?,
             }
             remaining -= count;
             t.poll()?;
@@ -272,7 +297,7 @@ impl List {
 
     #[sequence]
     fn __imul__(this: &Ref<List>, value: Repetitions, t: &mut Thread) -> PyResult<Ref<List>> {
-        let mut items = this.lock(t);
+        let mut items = this.lock(t)?;
         match value.0.checked_sub(1) {
             None => items.clear(),
             Some(more) => {
@@ -283,8 +308,8 @@ impl List {
         Ok(this.clone())
     }
 
-    fn __sizeof__(&self, t: &mut Thread) -> usize {
-        List::class().instance_size().0 + size_of::<Value>() * self.lock(t).capacity()
+    fn __sizeof__(&self, t: &mut Thread) -> PyResult<usize> {
+        Ok(List::class().instance_size().0 + size_of::<Value>() * self.lock(t)?.capacity())
     }
 
     /// Adds an item at the end.
@@ -299,14 +324,14 @@ impl List {
 
     /// Puts an item before the one at `index`.
     fn insert(&self, index: isize, object: Value, t: &mut Thread) -> PyResult<()> {
-        let mut items = self.lock(t);
+        let mut items = self.lock(t)?;
         let position = SliceIndex(index).from_start(items.len()).min(items.len());
         items.insert(position, object)
     }
 
     /// Takes out the item at `index`, or the last one, and gives it back.
     fn pop(&self, #[default(-1)] index: isize, t: &mut Thread) -> PyResult<Value> {
-        let mut items = self.lock(t);
+        let mut items = self.lock(t)?;
         let len = items.len();
         let item = match index {
             -1 => items.pop(),
@@ -319,9 +344,9 @@ impl List {
     /// Takes out the first item that equals `value`. Raises ValueError if there is none.
     fn remove(this: &Ref<List>, value: &Value, t: &mut Thread) -> PyResult<()> {
         let is_found = if this.as_value().is_shared() {
-            this.remove_while_shared(value, t)?.is_some()
+            t.atomically([this.latch()], |t| this.remove_while_shared(value, t))?.is_some()
         } else if let Some(position) = position_of(this.items_from(0), value, t)? {
-            let mut items = this.lock(t);
+            let mut items = this.lock(t)?;
             if position < items.len() {
                 items.remove(position);
             }
@@ -333,8 +358,8 @@ impl List {
     }
 
     /// Takes out every item.
-    fn clear(&self, t: &mut Thread) {
-        self.lock(t).clear();
+    fn clear(&self, t: &mut Thread) -> PyResult<()> {
+        self.lock(t).map(|mut items| items.clear())
     }
 
     /// A new list of the same items.
@@ -362,10 +387,11 @@ impl List {
     }
 
     /// Turns the order of the items round.
-    pub fn reverse(&self, t: &mut Thread) {
-        let mut items = self.lock(t);
+    pub fn reverse(&self, t: &mut Thread) -> PyResult<()> {
+        let mut items = self.lock(t)?;
         let len = items.len();
         (0..len / 2).for_each(|position| items.swap(position, len - 1 - position));
+        Ok(())
     }
 
     /// Puts the items in ascending order, or that of their `key`s. Items that compare equal keep their order.
@@ -375,7 +401,7 @@ impl List {
         #[default(false)] reverse: bool,
         t: &mut Thread,
     ) -> PyResult<()> {
-        sort::sort(self, key.0, reverse, t)
+        t.atomically([self.latch()], |t| sort::sort(self, key.0, reverse, t))
     }
 }
 
@@ -383,6 +409,10 @@ fn compare(this: &Value, other: &Value, comparison: Comparison, t: &mut Thread) 
     let (Some(left), Some(right)) = (this.downcast::<List>(), other.downcast::<List>()) else {
         return Ok(Value::NOT_IMPLEMENTED);
     };
+    t.atomically([left.latch(), right.latch()], |t| compare_items(left, right, comparison, t))
+}
+
+fn compare_items(left: &List, right: &List, comparison: Comparison, t: &mut Thread) -> PyResult<Value> {
     if comparison.is_equality() && left.len() != right.len() {
         return Ok((comparison == Comparison::NotEqual).into());
     }

@@ -10,13 +10,13 @@ const BLOCK: usize = 1 << 13;
 type Poller<'a> = Option<&'a mut Thread>;
 
 pub(super) fn sort(list: &List, key: Option<&Value>, is_reversed: bool, t: &mut Thread) -> PyResult<()> {
-    let mut guard = list.lock(t);
+    let mut guard = list.lock(t)?;
     let mut items = guard.take_all()?;
     if key.is_none() && items.len() <= BLOCK {
         // Without a callback or a poll, other threads never find the list empty once they have its lock.
         let sorted = either_way(&mut items, is_reversed, |items| sort_plain(items, None));
         if !matches!(sorted, Ok(false)) {
-            guard.extend(items)?;
+            guard.splice(0..0, items)?;
             return sorted.map(drop);
         }
     }
@@ -28,7 +28,7 @@ pub(super) fn sort(list: &List, key: Option<&Value>, is_reversed: bool, t: &mut 
     if t.has_cleanup() {
         t.run_cleanup();
     }
-    let mut guard = list.lock(t);
+    let mut guard = list.lock_out_of_turn(t);
     let is_modified = guard.capacity() > 0;
     guard.clear();
     // Unlike extending, this cannot be interrupted, which would lose the items.
@@ -46,17 +46,20 @@ impl List {
             return sort(&list, key, is_reversed, t).map(|()| list);
         };
         let mut items = memory::with_capacity(long.len())?;
-        for start in (0..long.len()).step_by(BLOCK) {
-            t.poll()?;
-            memory::reserve(&mut items, BLOCK.min(long.len().saturating_sub(start)))?;
-            items.extend(long.lock(t).iter().skip(start).take(BLOCK).cloned());
-        }
+        t.atomically([long.latch()], |t| {
+            for start in (0..long.len()).step_by(BLOCK) {
+                t.poll()?;
+                memory::reserve(&mut items, BLOCK.min(long.len().saturating_sub(start)))?;
+                items.extend(long.lock(t)?.iter().skip(start).take(BLOCK).cloned());
+            }
+            Ok(())
+        })?;
         sort_by_key(&mut items, key, is_reversed, t)?;
         let (list, mut items) = (List::empty(), items.into_iter());
-        list.lock(t).reserve(items.len())?;
+        list.lock(t)?.reserve(items.len())?;
         while items.len() > 0 {
             t.poll()?;
-            list.lock(t).extend(items.by_ref().take(BLOCK))?;
+            list.lock(t)?.extend(items.by_ref().take(BLOCK))?;
         }
         Ok(list)
     }

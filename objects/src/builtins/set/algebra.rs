@@ -28,7 +28,7 @@ impl<'a> Keys<'a> {
         }
         loop {
             let next = match (self, &mut items) {
-                (Keys::Set(set), _) => t.poll().map(|()| set.read(t, |table| table.next_key(&mut cursor)))?,
+                (Keys::Set(set), _) => t.poll().and_then(|()| set.read(t, |table| table.next_key(&mut cursor)))?,
                 (_, Some(items)) => match items.next(t)? {
                     Some(key) => Some(key.hash_as_key(ROLE, t).map(|hash| (key, hash))?),
                     None => None,
@@ -166,11 +166,16 @@ impl Set {
     }
 
     pub fn extend_from(&self, iterable: &Value, t: &mut Thread) -> PyResult<()> {
+        t.updating(self.latch(), iterable, |t| self.add_each(iterable, t))
+    }
+
+    fn add_each(&self, iterable: &Value, t: &mut Thread) -> PyResult<()> {
         if let Some(other) = AnySet::of(iterable)
-            && self.as_any().read(t, Table::is_unused)
+            && self.as_any().read(t, Table::is_unused)?
         {
-            let copy = other.read(t, Table::duplicate)?;
-            if self.table.update(copy, t, |table, copy| table.is_unused().then(|| table.replace_with(copy))).is_some() {
+            let copy = other.read(t, Table::duplicate)??;
+            let fill = |table: &mut Table, copy| table.is_unused().then(|| table.replace_with(copy));
+            if self.table.update_in_turn(copy, t, fill)?.is_some() {
                 return Ok(());
             }
         }
@@ -183,13 +188,17 @@ impl Set {
         };
         let count = keys.len();
         if count > 0 {
-            self.change(t, |table| table.reserve(count))?;
+            self.change(t, |table| table.reserve(count))??;
         }
         keys.into_iter().try_for_each(|(key, hash)| self.add_hashed(key, hash, t).and_then(|()| t.poll()))
     }
 
     /// `difference_update`.
     pub fn remove_all(&self, other: &Value, t: &mut Thread) -> PyResult<()> {
+        self.as_any().with(other, t, |t| self.remove_each(other, t))
+    }
+
+    fn remove_each(&self, other: &Value, t: &mut Thread) -> PyResult<()> {
         let common;
         let keys = match Keys::of(other) {
             Keys::Set(set) if set.len(t) / 8 > self.len(t) => {
@@ -199,16 +208,18 @@ impl Set {
             keys => keys,
         };
         keys.walk(t, &mut |key, hash, t| self.discard_hashed(&key, hash, t).map(|_| Continue(())))?;
-        self.change(t, Table::tidy)
+        self.change(t, Table::tidy)?
     }
 
     /// `symmetric_difference_update`.
     pub fn toggle_all(&self, other: &Value, t: &mut Thread) -> PyResult<()> {
-        let keys = match hashed_keys(other, t)? {
-            Some(keys) => keys,
-            None => Set::gather(other, t)?.as_any().hashed_keys(t)?,
-        };
-        self.toggle(keys, t)
+        self.as_any().with(other, t, |t| {
+            let keys = match hashed_keys(other, t)? {
+                Some(keys) => keys,
+                None => Set::gather(other, t)?.as_any().hashed_keys(t)?,
+            };
+            self.toggle(keys, t)
+        })
     }
 
     fn toggle(&self, keys: Vec<(Value, i64)>, t: &mut Thread) -> PyResult<()> {
@@ -221,7 +232,7 @@ impl Set {
         Ok(())
     }
 
-    pub(super) fn replace_keys(&self, other: Set, t: &mut Thread) {
-        self.table.update(other.into_table(t), t, Table::replace_with);
+    pub(super) fn replace_keys(&self, other: Set, t: &mut Thread) -> PyResult<()> {
+        self.table.update_in_turn(other.into_table(t), t, Table::replace_with)
     }
 }

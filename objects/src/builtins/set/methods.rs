@@ -19,7 +19,8 @@ const SYMMETRIC_DIFFERENCE: Operation = |set, other, t| set.symmetric_difference
 /// Applies `operation` with each of `others` in turn.
 fn fold(first: AnySet<'_>, operation: Operation, others: &[Value], t: &mut Thread) -> PyResult<Set> {
     let Some((second, others)) = others.split_first() else { return first.duplicate(t) };
-    others.iter().try_fold(operation(first, second, t)?, |so_far, other| operation(so_far.as_any(), other, t))
+    let apply = |set: AnySet<'_>, other: &Value, t: &mut Thread| set.with(other, t, |t| operation(set, other, t));
+    others.iter().try_fold(apply(first, second, t)?, |so_far, other| apply(so_far.as_any(), other, t))
 }
 
 /// An object of the same kind as `model`, though never of a subclass.
@@ -48,7 +49,7 @@ fn operate_in_place(this: &Ref<Set>, other: &Value, change: impl FnOnce() -> PyR
 
 fn compare(this: &Value, other: &Value, comparison: Comparison, t: &mut Thread) -> PyResult<Value> {
     match (AnySet::of(this), AnySet::of(other)) {
-        (Some(this), Some(other)) => this.is_related(comparison, other, t).map(Value::from),
+        (Some(this), Some(set)) => this.with(other, t, |t| this.is_related(comparison, set, t)).map(Value::from),
         _ => Ok(Value::NOT_IMPLEMENTED),
     }
 }
@@ -110,13 +111,15 @@ macro_rules! common_methods {
             }
 
             fn __sizeof__(&self, t: &mut Thread) -> usize {
-                $class::class().instance_size().0 + self.as_any().read(t, Table::byte_size)
+                $class::class().instance_size().0 + self.as_any().read_out_of_turn(t, Table::byte_size)
             }
 
             /// A new set of what is in this one or in any of the others.
             fn union(&self, #[rest] others: &[Value], t: &mut Thread) -> PyResult<Value> {
-                let all = self.as_any().duplicate(t)?;
-                all.update(others, t).map(|()| like(self.as_any(), all, t))
+                self.as_any().with(others.first().unwrap_or(Value::none()), t, |t| {
+                    let all = self.as_any().duplicate(t)?;
+                    all.update(others, t).map(|()| like(self.as_any(), all, t))
+                })
             }
 
             /// A new set of what is in this one and in all of the others.
@@ -136,17 +139,17 @@ macro_rules! common_methods {
 
             /// Whether nothing in this set is in `other`.
             fn isdisjoint(&self, other: &Value, t: &mut Thread) -> PyResult<bool> {
-                self.as_any().is_disjoint(other, t)
+                self.as_any().with(other, t, |t| self.as_any().is_disjoint(other, t))
             }
 
             /// Whether everything in this set is in `other`.
             fn issubset(&self, other: &Value, t: &mut Thread) -> PyResult<bool> {
-                self.as_any().is_subset(other, t)
+                self.as_any().with(other, t, |t| self.as_any().is_subset(other, t))
             }
 
             /// Whether everything in `other` is in this set.
             fn issuperset(&self, other: &Value, t: &mut Thread) -> PyResult<bool> {
-                self.as_any().is_superset(other, t)
+                self.as_any().with(other, t, |t| self.as_any().is_superset(other, t))
             }
         }
     };
@@ -158,6 +161,19 @@ macro_rules! common_methods {
 
 common_methods!(Set, FrozenSet);
 
+impl Set {
+    /// Makes one step of a change by each of `others`.
+    fn for_each_of(
+        &self,
+        others: &[Value],
+        t: &mut Thread,
+        change: fn(&Set, &Value, &mut Thread) -> PyResult<()>,
+    ) -> PyResult<()> {
+        let first = others.first().unwrap_or(Value::none());
+        t.updating(self.latch(), first, |t| others.iter().try_for_each(|other| change(self, other, t)))
+    }
+}
+
 #[methods]
 impl Set {
     fn __new__(class: &Ref<Type>, _: Args<'_>) -> PyResult<Ref<Set>> {
@@ -166,8 +182,10 @@ impl Set {
 
     /// (iterable=(), /)
     fn __init__(&self, iterable: Option<&Value>, t: &mut Thread) -> PyResult<()> {
-        self.clear(t);
-        iterable.map_or(Ok(()), |iterable| self.extend_from(iterable, t))
+        t.atomically([self.latch()], |t| {
+            self.clear(t)?;
+            iterable.map_or(Ok(()), |iterable| self.extend_from(iterable, t))
+        })
     }
 
     fn __ior__(this: &Ref<Set>, value: &Value, t: &mut Thread) -> PyResult<Value> {
@@ -205,12 +223,12 @@ impl Set {
 
     /// Takes some object out and gives it back. Raises KeyError if there is none.
     fn pop(&self, t: &mut Thread) -> PyResult<Value> {
-        self.change(t, Table::pop).ok_or_else(|| Raised::new::<KeyError>("pop from an empty set"))
+        self.change(t, Table::pop)?.ok_or_else(|| Raised::new::<KeyError>("pop from an empty set"))
     }
 
     /// Takes everything out.
-    pub fn clear(&self, t: &mut Thread) {
-        self.change(t, |table| table.replace_with(Table::default()));
+    pub fn clear(&self, t: &mut Thread) -> PyResult<()> {
+        self.change(t, |table| table.replace_with(Table::default()))
     }
 
     /// A new set of the same objects.
@@ -220,17 +238,19 @@ impl Set {
 
     /// Puts in what is in any of the others.
     fn update(&self, #[rest] others: &[Value], t: &mut Thread) -> PyResult<()> {
-        others.iter().try_for_each(|other| self.extend_from(other, t))
+        self.for_each_of(others, t, Set::extend_from)
     }
 
     /// Keeps only what is in all of the others.
     fn intersection_update(&self, #[rest] others: &[Value], t: &mut Thread) -> PyResult<()> {
-        fold(self.as_any(), INTERSECTION, others, t).map(|common| self.replace_keys(common, t))
+        self.as_any().with(others.first().unwrap_or(Value::none()), t, |t| {
+            self.replace_keys(fold(self.as_any(), INTERSECTION, others, t)?, t)
+        })
     }
 
     /// Takes out what is in any of the others.
     fn difference_update(&self, #[rest] others: &[Value], t: &mut Thread) -> PyResult<()> {
-        others.iter().try_for_each(|other| self.remove_all(other, t))
+        self.for_each_of(others, t, Set::remove_all)
     }
 
     /// Takes out what is also in `other`, and puts in what is only there.
@@ -280,7 +300,7 @@ impl SetIterator {
     #[inline]
     fn step(&self, position: &mut usize, t: &mut Thread) -> PyResult<Option<Value>> {
         let Some(set) = AnySet::of(&self.set).filter(|_| *position != EXHAUSTED) else { return Ok(None) };
-        let (len, next) = set.read(t, |table| (table.len, table.next_key(position)));
+        let (len, next) = set.read(t, |table| (table.len, table.next_key(position)))?;
         if len != self.len.load(Relaxed) {
             self.len.store(usize::MAX, Relaxed);
             return Err(runtime_error("Set changed size during iteration"));

@@ -12,6 +12,7 @@ use std::sync::atomic::AtomicI64;
 pub use methods::SetIterator;
 use table::{Place, Probe, Search, Table};
 
+use crate::Latch;
 use crate::exceptions::TypeError;
 use crate::prelude::*;
 
@@ -50,18 +51,42 @@ impl<'a> AnySet<'a> {
     }
 
     #[inline(always)]
-    fn read<R>(self, t: &mut Thread, read: impl FnOnce(&Table) -> R) -> R {
+    fn read<R>(self, t: &mut Thread, read: impl FnOnce(&Table) -> R) -> PyResult<R> {
         let guard;
-        read(match self {
+        Ok(read(match self {
             AnySet::Mutable(set) => {
-                guard = set.table.lock(t);
+                guard = set.table.lock_in_turn(t)?;
                 &guard
             }
             AnySet::Frozen(set) => &set.table,
-        })
+        }))
     }
 
-    /// Reads both at once, if both are small.
+    /// As `read`, even during another thread's critical section.
+    #[inline(always)]
+    fn read_out_of_turn<R>(self, t: &mut Thread, read: impl FnOnce(&Table) -> R) -> R {
+        match self {
+            AnySet::Mutable(set) => read(&set.table.lock(t)),
+            AnySet::Frozen(set) => read(&set.table),
+        }
+    }
+
+    #[inline(always)]
+    fn latch(self) -> Option<&'a Latch> {
+        match self {
+            AnySet::Mutable(set) => set.latch(),
+            AnySet::Frozen(_) => None,
+        }
+    }
+
+    /// Runs `body` in a critical section of this set, and of `other` if that is a set or a dict.
+    #[inline(always)]
+    fn with<R>(self, other: &Value, t: &mut Thread, body: impl FnOnce(&mut Thread) -> PyResult<R>) -> PyResult<R> {
+        let other = AnySet::of(other).map_or_else(|| other.exact::<Dict>()?.latch(), AnySet::latch);
+        t.atomically([self.latch(), other], body)
+    }
+
+    /// Reads both at once, if both are small. The caller is in their critical sections.
     #[inline(always)]
     fn read_small<R>(
         self,
@@ -73,14 +98,14 @@ impl<'a> AnySet<'a> {
             |first: &Table, second: &Table| (first.is_small() && second.is_small()).then(|| read(first, second))?;
         match (self, other) {
             (AnySet::Mutable(first), AnySet::Mutable(second)) => first.table.read_both(&second.table, t, read),
-            (AnySet::Frozen(first), _) => other.read(t, |second| read(&first.table, second)),
-            (_, AnySet::Frozen(second)) => self.read(t, |first| read(first, &second.table)),
+            (AnySet::Frozen(first), _) => other.read_out_of_turn(t, |second| read(&first.table, second)),
+            (_, AnySet::Frozen(second)) => self.read_out_of_turn(t, |first| read(first, &second.table)),
         }
     }
 
     #[inline]
     pub fn len(self, t: &mut Thread) -> usize {
-        self.read(t, |table| table.len)
+        self.read_out_of_turn(t, |table| table.len)
     }
 
     /// The key's place, and the stamp at which that held.
@@ -96,7 +121,7 @@ impl<'a> AnySet<'a> {
                     Some(slot) => (Search::Ended(Place { slot, is_taken: true }), table.stamp),
                     None => (table.search(key, hash, &mut probe), table.stamp),
                 }
-            });
+            })?;
             match search {
                 Search::Ended(place) => return Ok((place, stamp)),
                 Search::Undecided(slot, stored) => {
@@ -110,7 +135,7 @@ impl<'a> AnySet<'a> {
     }
 
     fn contains_hashed(self, key: &Value, hash: i64, t: &mut Thread) -> PyResult<bool> {
-        let known = self.read(t, |table| table.plainly_has(key, hash));
+        let known = self.read(t, |table| table.plainly_has(key, hash))?;
         known.map_or_else(|| Ok(self.find(key, hash, t)?.0.is_taken), Ok)
     }
 
@@ -123,19 +148,22 @@ impl<'a> AnySet<'a> {
     #[inline]
     pub(crate) fn plainly_contains(self, key: &Value, t: &mut Thread) -> Option<bool> {
         let hash = key.plain_hash()?;
-        self.read(t, |table| table.plainly_has(key, hash))
+        match self {
+            AnySet::Mutable(set) => set.table.try_lock_in_turn(t)?.plainly_has(key, hash),
+            AnySet::Frozen(set) => set.table.plainly_has(key, hash),
+        }
     }
 
     fn hashed_keys(self, t: &mut Thread) -> PyResult<Vec<(Value, i64)>> {
-        self.read(t, |table| table.collect(|key, hash| (key, hash)))
+        self.read(t, |table| table.collect(|key, hash| (key, hash)))?
     }
 
     pub fn to_vec(self, t: &mut Thread) -> PyResult<Vec<Value>> {
-        self.read(t, |table| table.collect(|key, _| key))
+        self.read(t, |table| table.collect(|key, _| key))?
     }
 
     fn duplicate(self, t: &mut Thread) -> PyResult<Set> {
-        Ok(Set { table: Locked::new(self.read(t, Table::duplicate)?) })
+        Ok(Set { table: Locked::new(self.read(t, Table::duplicate)??) })
     }
 }
 
@@ -143,7 +171,7 @@ impl<'a> AnySet<'a> {
 #[inline]
 fn hash_for_search(key: &Value, t: &mut Thread) -> PyResult<i64> {
     key.hash_as_key(ROLE, t).or_else(|raised| match key.downcast::<Set>() {
-        Some(set) if raised.is::<TypeError>() => Ok(hash_of_keys(&set.table.lock(t))),
+        Some(set) if raised.is::<TypeError>() => Ok(hash_of_keys(&*set.table.lock_in_turn(t)?)),
         _ => Err(raised),
     })
 }
@@ -163,9 +191,9 @@ pub(super) fn hashed_keys(source: &Value, t: &mut Thread) -> PyResult<Option<Vec
         return set.hashed_keys(t).map(Some);
     }
     let Some(dict) = source.exact::<Dict>() else { return Ok(None) };
-    let (dict, mut cursor) = (Dict::steady(dict, t)?, 0);
+    let mut cursor = 0;
     let keys = std::iter::from_fn(|| dict.next_hashed(&mut cursor)).map(|(key, _, hash)| (key, hash));
-    memory::collect(dict.len(), keys).map(Some)
+    dict.while_locked(t, || memory::collect(dict.len(), keys))?.map(Some)
 }
 
 impl Set {
@@ -176,6 +204,12 @@ impl Set {
     #[inline]
     pub fn as_any(&self) -> AnySet<'_> {
         AnySet::Mutable(self)
+    }
+
+    /// For [`Thread::atomically`].
+    #[inline(always)]
+    pub fn latch(&self) -> Option<&Latch> {
+        self.table.latch()
     }
 
     pub fn len(&self, t: &mut Thread) -> usize {
@@ -199,11 +233,12 @@ impl Set {
 
     #[inline]
     fn add_hashed(&self, key: Value, hash: i64, t: &mut Thread) -> PyResult<()> {
-        let attempt = self.table.update(key, t, |table, key| match table.search(&key, hash, &mut Probe::new(hash)) {
-            Search::Ended(place) if place.is_taken => Ok(Ok(())),
-            Search::Ended(place) => Ok(table.insert_at(place.slot, key, hash)),
-            Search::Undecided(..) => Err(key),
-        });
+        let attempt =
+            self.table.update_in_turn(key, t, |table, key| match table.search(&key, hash, &mut Probe::new(hash)) {
+                Search::Ended(place) if place.is_taken => Ok(Ok(())),
+                Search::Ended(place) => Ok(table.insert_at(place.slot, key, hash)),
+                Search::Undecided(..) => Err(key),
+            })?;
         attempt.unwrap_or_else(|key| self.add_by_comparing(key, hash, t))
     }
 
@@ -213,10 +248,10 @@ impl Set {
             if place.is_taken {
                 return Ok(());
             }
-            let attempt = self.table.update(key, t, |table, key| match table.stamp == stamp {
+            let attempt = self.table.update_in_turn(key, t, |table, key| match table.stamp == stamp {
                 true => Ok(table.insert_at(place.slot, key, hash)),
                 false => Err(key),
-            });
+            })?;
             match attempt {
                 Ok(added) => return added,
                 Err(returned) => key = returned,
@@ -232,7 +267,8 @@ impl Set {
     fn discard_hashed(&self, key: &Value, hash: i64, t: &mut Thread) -> PyResult<bool> {
         loop {
             let (place, stamp) = self.as_any().find(key, hash, t)?;
-            if !place.is_taken || self.change(t, |table| table.stamp == stamp && table.remove_at(place.slot).is_some())
+            if !place.is_taken
+                || self.change(t, |table| table.stamp == stamp && table.remove_at(place.slot).is_some())?
             {
                 return Ok(place.is_taken);
             }
@@ -241,12 +277,12 @@ impl Set {
 
     /// For a change that stores no new key.
     #[inline]
-    fn change<R>(&self, t: &mut Thread, change: impl FnOnce(&mut Table) -> R + Send) -> R {
-        self.table.update((), t, |table, ()| change(table))
+    fn change<R>(&self, t: &mut Thread, change: impl FnOnce(&mut Table) -> R + Send) -> PyResult<R> {
+        self.table.update_in_turn((), t, |table, ()| change(table))
     }
 
     fn into_table(self, t: &mut Thread) -> Table {
-        self.change(t, std::mem::take)
+        self.table.update((), t, |table, ()| std::mem::take(table))
     }
 
     fn freeze(self, t: &mut Thread) -> FrozenSet {

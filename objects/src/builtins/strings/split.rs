@@ -89,9 +89,7 @@ pub fn split(this: &Value, separator: Option<&Value>, limit: isize, to: Directio
         (None, Direction::Backward) => pieces.by_spaces_backwards(limit as usize, t)?,
     }
     if to == Direction::Backward {
-        let mut items = pieces.list.lock(t);
-        let len = items.len();
-        (0..len / 2).for_each(|index| items.swap(index, len - 1 - index));
+        pieces.list.reverse(t)?;
     }
     Ok(pieces.list.into())
 }
@@ -139,7 +137,7 @@ pub fn partition(this: &Value, separator: &Value, direction: Direction, t: &mut 
 pub fn join(this: &Value, iterable: &Value, t: &mut Thread) -> PyResult<Value> {
     let text = this.downcast::<Str>();
     if let Some((separator, list)) = text.zip(iterable.exact::<List>())
-        && let Some(joined) = separator.join_directly(&list.lock_for(Access::Read, t))?
+        && let Some(joined) = separator.join_directly(&list.lock_for(Access::Read, t)?)?
     {
         return Ok(joined.into());
     }

@@ -61,7 +61,10 @@ impl Dict {
     }
 
     /// Takes at most `count` items.
-    pub(super) fn of_distinct_names(count: usize, items: impl Iterator<Item = (Name, Value)>) -> PyResult<Ref<Dict>> {
+    pub(super) fn of_distinct_names<'a>(
+        count: usize,
+        items: impl Iterator<Item = (&'a Ref<Str>, Value)>,
+    ) -> PyResult<Ref<Dict>> {
         let dict = Dict::with_capacity(count)?;
         for (name, value) in items.take(count) {
             dict.table().append(name.hash(), name.to_value().into_raw(), value.into_raw());
@@ -90,6 +93,17 @@ impl Dict {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// For [`Thread::atomically`].
+    #[inline(always)]
+    pub fn latch(&self) -> Option<&Latch> {
+        Some(&self.latch)
+    }
+
+    #[inline(always)]
+    pub fn is_shared(&self) -> bool {
+        self.latch.is_shared()
     }
 
     /// Changes whenever a key is added or removed.
@@ -133,11 +147,11 @@ impl Dict {
     }
 
     #[inline(always)]
-    fn writer(&self, access: Access) -> PyResult<Writer<'_>> {
+    fn writer(&self, access: Access, t: &mut Thread) -> PyResult<Writer<'_>> {
         if self.is_sealed.load(Relaxed) {
             return Err(type_error("a class's namespace can be changed only through the class"));
         }
-        Ok(Writer { dict: self, held: self.latch.hold(access) })
+        Ok(Writer { dict: self, held: self.latch.hold_in_turn(access, t)? })
     }
 
     /// Finds the key and takes the lock.
@@ -145,7 +159,7 @@ impl Dict {
     fn locate(&self, key: &Value, hash: i64, t: &mut Thread) -> PyResult<(Option<usize>, Writer<'_>)> {
         loop {
             let found = self.find(key, hash, t)?;
-            let writer = self.writer(Access::ReadKey(hash))?;
+            let writer = self.writer(Access::ReadKey(hash), t)?;
             if self.stamp() == found.stamp {
                 return Ok((found.number, writer));
             }
@@ -212,8 +226,8 @@ impl Dict {
         Ok(is_accepted.then(|| writer.remove(number)).flatten().map(|(_, value)| value))
     }
 
-    pub fn pop_last(&self, _: &mut Thread) -> PyResult<Option<(Value, Value)>> {
-        let writer = self.writer(Access::ReadSize)?;
+    pub fn pop_last(&self, t: &mut Thread) -> PyResult<Option<(Value, Value)>> {
+        let writer = self.writer(Access::ReadSize, t)?;
         let Some(number) = self.table().used().iter().rposition(|entry| !entry.key().is_empty()) else {
             return Ok(None);
         };
@@ -224,8 +238,8 @@ impl Dict {
     }
 
     /// Removes the first item, if there are more than `limit`.
-    pub fn pop_first_beyond(&self, limit: usize, _: &mut Thread) -> PyResult<Option<(Value, Value)>> {
-        let writer = self.writer(Access::ReadSize)?;
+    pub fn pop_first_beyond(&self, limit: usize, t: &mut Thread) -> PyResult<Option<(Value, Value)>> {
+        let writer = self.writer(Access::ReadSize, t)?;
         Ok(writer.first().filter(|_| self.len() > limit).and_then(|number| writer.remove(number)))
     }
 
@@ -237,8 +251,8 @@ impl Dict {
         writer.move_to_end(number, is_last).map(|()| value)
     }
 
-    pub fn clear(&self, _: &mut Thread) -> PyResult<()> {
-        self.writer(Access::Write)?.clear();
+    pub fn clear(&self, t: &mut Thread) -> PyResult<()> {
+        self.writer(Access::Write, t)?.clear();
         Ok(())
     }
 
@@ -252,9 +266,16 @@ impl Dict {
         self.table().used().len()
     }
 
+    /// Runs `read` while no other thread can change the dict.
+    #[inline(always)]
+    pub fn while_locked<R>(&self, t: &mut Thread, read: impl FnOnce() -> R) -> PyResult<R> {
+        let _held = self.latch.hold_in_turn(Access::Read, t)?;
+        Ok(read())
+    }
+
     /// A plain dict of the items at this moment.
-    pub fn duplicate(&self, _: &mut Thread) -> PyResult<Ref<Dict>> {
-        let _held = self.latch.hold(Access::Read);
+    pub fn duplicate(&self, t: &mut Thread) -> PyResult<Ref<Dict>> {
+        let _held = self.latch.hold_in_turn(Access::Read, t)?;
         if self.is_copied_whole() {
             let copy = Dict::new();
             // SAFETY: the latch keeps writers out.
@@ -272,11 +293,11 @@ impl Dict {
     }
 
     /// Takes all the items of `source` at once, if this dict is local and has never had any. Says whether it did.
-    pub fn try_fill_from(&self, source: &Dict, _: &mut Thread) -> PyResult<bool> {
+    pub fn try_fill_from(&self, source: &Dict, t: &mut Thread) -> PyResult<bool> {
         if self.table().0 != Table::empty().0 || self.latch.is_shared() || self.is_sealed.load(Relaxed) {
             return Ok(false);
         }
-        let _held = source.latch.hold(Access::Read);
+        let Some(_held) = source.latch.try_hold(Access::Read, t) else { return Ok(false) };
         // SAFETY: the latch keeps writers out, and this dict is local and has no table.
         source.is_copied_whole().then(|| unsafe { self.copy_table_of(source) }).transpose().map(|done| done.is_some())
     }
@@ -299,8 +320,8 @@ impl Dict {
     }
 
     /// Makes room for so many more keys at once.
-    pub fn reserve(&self, additional: usize, _: &mut Thread) -> PyResult<()> {
-        let writer = self.writer(Access::ReadSize)?;
+    pub fn reserve(&self, additional: usize, t: &mut Thread) -> PyResult<()> {
+        let writer = self.writer(Access::ReadSize, t)?;
         if self.table().room() < additional {
             writer.rebuild(additional.max(self.len()), 0)?;
             writer.keys_changed(self.len());

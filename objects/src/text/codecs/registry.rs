@@ -55,7 +55,7 @@ impl Registry {
 
     pub fn unregister(search_function: &Value, t: &mut Thread) -> PyResult<()> {
         let registry = t.state::<Registry>();
-        let mut functions = registry.search_functions.lock(t);
+        let mut functions = registry.search_functions.lock(t)?;
         let Some(index) = functions.iter().position(|function| function.is(search_function)) else { return Ok(()) };
         functions.remove(index);
         drop(functions);

@@ -160,21 +160,19 @@ fn set_item<const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
 
 #[inline(never)]
 fn set_under_lock(at: Site, run: Run<'_>, list: &List, index: Raw) -> Halt {
-    let Some(value) = at.c(ANY).try_own(run.t) else { return run.miss(at) };
-    match replace_item(list, index, value, run.t) {
-        Raw::EMPTY => {
-            at.save();
-            run.raise(index_error("list assignment index out of range"))
-        }
+    match replace_item(at, list, index, run.t) {
+        Raw::EMPTY => run.miss(at),
         old => run.leave(at, at.next(), [old, at.a().spend()]),
     }
 }
 
-/// Gives the old item, or empty if there is none.
+/// Gives the old item. Empty, having done nothing, if there is none or another thread is in a critical section.
 #[inline(never)]
-fn replace_item(list: &List, index: Raw, value: Value, t: &mut Thread) -> Raw {
-    let mut items = list.lock(t);
-    Raw::from_owned(items.replace(position(index, || items.len()), value).ok())
+fn replace_item(at: Site, list: &List, index: Raw, t: &mut Thread) -> Raw {
+    let Some(mut items) = list.try_lock(t) else { return Raw::EMPTY };
+    let position = position(index, || items.len());
+    let value = (position < items.len()).then(|| at.c(ANY).own()).flatten();
+    Raw::from_owned(value.and_then(|value| items.replace(position, value).ok()))
 }
 
 #[inline(never)]

@@ -116,7 +116,7 @@ fn spread(at: Site, t: &mut Thread) -> bool {
 #[inline(always)]
 fn spread_local(at: Site, list: &List, t: &mut Thread) -> bool {
     // The guard must go before the list can.
-    let held = write_items(at, &list.lock(t));
+    let held = list.try_lock(t).and_then(|items| write_items(at, &items));
     held.is_some()
 }
 
@@ -124,7 +124,7 @@ fn spread_local(at: Site, list: &List, t: &mut Thread) -> bool {
 #[inline(never)]
 fn spread_shared(at: Site, list: &List, t: &mut Thread) -> bool {
     let (mut copies, count) = ([const { Value::NONE }; MOST_SHARED_ITEMS], usize::from(at.op().c));
-    let Some(items) = Some(list.lock(t)).filter(|items| items.len() == count && count <= MOST_SHARED_ITEMS) else {
+    let Some(items) = list.try_lock(t).filter(|items| items.len() == count && count <= MOST_SHARED_ITEMS) else {
         return false;
     };
     copies.iter_mut().zip(&*items).for_each(|(copy, item)| copy.clone_from(item));

@@ -127,7 +127,7 @@ fn end_plainly(at: Site, run: Run<'_>) -> Halt {
 #[inline(always)]
 fn gives_pairs(iterator: Input) -> bool {
     iterator.exact::<Enumerate>().is_some()
-        || iterator.exact::<DictItemIterator>().is_some()
+        || (iterator.exact::<DictItemIterator>().is_some() && !iterator.value().is_some_and(Value::is_shared))
         || iterator.exact::<Zip>().is_some_and(|zip| zip.gives_pairs())
 }
 

@@ -92,7 +92,7 @@ pub fn load_special(at: Site, run: Run<'_>) -> Halt {
 #[inline(never)]
 fn load_from_inline(at: Site, run: Run<'_>) -> Halt {
     let object = at.b(ANY);
-    let found = object.value().and_then(|object| run.t.cached_attribute(object.class_data(), at.fixed()));
+    let found = object.value().and_then(|_| run.t.cached_attribute(object.raw.immediate_class(), at.fixed()));
     match found.filter(|found| found.load == Load::Method && !object.raw.is_object()).map(|found| found.value) {
         Some(function) => deliver_method(at, run, function, object),
         None => run.miss(at),

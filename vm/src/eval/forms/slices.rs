@@ -48,6 +48,8 @@ fn get_extended_from_list(at: Site, t: &mut Thread) -> Option<PyResult<Value>> {
 #[inline(always)]
 fn slice_list(at: Site, source: Input, bounds: SliceBounds, t: &mut Thread) -> Option<PyResult<Value>> {
     let list = source.exact::<List>()?;
+    // Waiting for a shared list's critical section can call back, and so rebind the variable that holds it.
+    let _kept = source.value().filter(|list| list.is_shared()).cloned();
     at.save();
     let sliced = t.in_steps(|t| list.slice(bounds, t));
     // SAFETY: the register owned it.
@@ -68,7 +70,9 @@ fn assign_in_list(at: Site, t: &mut Thread) -> Option<PyResult<()>> {
     let (target, source, bounds) = (at.next().a(), at.next().c(ANY), built_bounds(at)?);
     let (list, items) = (target.exact::<List>()?, source.value().filter(|_| source.exact::<List>().is_some())?);
     at.next().save();
-    // Taking items from a list runs no Python code.
+    // Only a wait for a critical section can call back.
+    let is_shared = [target, source].iter().any(|input| input.value().is_some_and(Value::is_shared));
+    let _kept = is_shared.then(|| [target, source].map(|input| input.value().cloned()));
     let result = t.in_steps(|t| list.assign_slice(bounds, items, t));
     // SAFETY: the registers owned them.
     unsafe {

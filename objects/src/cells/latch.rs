@@ -1,0 +1,229 @@
+//! A cell's lock, and critical sections, which make a whole operation on a container one step.
+//!
+//! The lock is held only while no Python code can run. A critical section *reserves* the latch for longer, across polls and
+//! callbacks. Its own thread goes on taking the lock as usual, and any other that finds the reservation waits, detached and
+//! interruptibly. Readers that take no lock do not wait.
+//!
+//! A thread gives up all its reservations before it blocks, so sections cannot deadlock. It does not get them back, so every
+//! operation must also be safe without its section.
+
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::time::{Duration, Instant};
+
+use pyweft_runtime::WaitTarget;
+
+use crate::sync::atomic::{AtomicBool, AtomicU8};
+use crate::sync::{Mutex, MutexGuard, spin};
+use crate::thread::{Access, current, observe};
+use crate::{PyResult, Thread, Tracer};
+
+/// A thread is in a critical section. Set only under the lock.
+const RESERVED: u8 = 1;
+/// A thread may be asleep, waiting for one of the other bits to be cleared.
+const SLEEPERS: u8 = 2;
+/// A thread has waited longer than `PATIENCE`, so new sections let it go first.
+const STARVING: u8 = 4;
+const PATIENCE: Duration = if cfg!(loom) { Duration::MAX } else { Duration::from_millis(1) };
+const SPINS: usize = if cfg!(loom) { 0 } else { 100 };
+
+/// A lock that does nothing until it is published.
+pub struct Latch {
+    lock: Mutex<()>,
+    is_shared: AtomicBool,
+    section: AtomicU8,
+}
+
+/// A latch's lock, if it needed to be taken.
+pub(super) struct Held<'a>(pub(super) Option<MutexGuard<'a, ()>>);
+
+impl Held<'_> {
+    #[inline(always)]
+    pub(super) fn is_shared(&self) -> bool {
+        self.0.is_some()
+    }
+}
+
+impl Latch {
+    pub(crate) const fn new() -> Latch {
+        Latch { lock: Mutex::new(()), is_shared: AtomicBool::new(false), section: AtomicU8::new(0) }
+    }
+
+    /// A latch for state that every thread can reach.
+    pub(crate) const fn shared() -> Latch {
+        Latch { lock: Mutex::new(()), is_shared: AtomicBool::new(true), section: AtomicU8::new(0) }
+    }
+
+    #[inline(always)]
+    pub fn is_shared(&self) -> bool {
+        self.is_shared.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub(super) fn trace(&self, tracer: &Tracer<'_>) {
+        if tracer.is_publishing() {
+            self.is_shared.store(true, Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn observe(&self, access: Access) {
+        if self.is_shared() {
+            observe(self, access);
+        }
+    }
+
+    /// Takes the lock, even during another thread's critical section.
+    #[inline(always)]
+    pub(super) fn hold(&self, access: Access) -> Held<'_> {
+        Held(self.is_shared().then(|| {
+            observe(self, access);
+            self.lock.lock()
+        }))
+    }
+
+    /// Takes the lock, unless another thread is in a critical section.
+    #[inline(always)]
+    pub(super) fn try_hold(&self, access: Access, t: &Thread) -> Option<Held<'_>> {
+        let held = self.hold(access);
+        (!held.is_shared() || self.section.load(Acquire) & RESERVED == 0 || t.has_reserved(self)).then_some(held)
+    }
+
+    /// Takes the lock once no other thread is in a critical section. Waiting for that is a poll.
+    #[inline(always)]
+    pub(super) fn hold_in_turn(&self, access: Access, t: &mut Thread) -> PyResult<Held<'_>> {
+        match self.try_hold(access, t) {
+            Some(held) => Ok(held),
+            None => self.hold_after_waiting(access, t),
+        }
+    }
+
+    #[cold]
+    fn hold_after_waiting(&self, access: Access, t: &mut Thread) -> PyResult<Held<'_>> {
+        let mut waiter = Waiter::default();
+        loop {
+            waiter.wait(self, RESERVED, t)?;
+            if let Some(held) = self.try_hold(access, t) {
+                waiter.finish(self);
+                return Ok(held);
+            }
+        }
+    }
+
+    fn try_reserve(&self, obstacles: u8) -> bool {
+        let _guard = self.lock.lock();
+        let is_free = self.section.load(Acquire) & obstacles == 0;
+        if is_free {
+            self.section.fetch_or(RESERVED, Relaxed);
+        }
+        is_free
+    }
+
+    fn clear(&self, bit: u8) {
+        if self.section.fetch_and(!(bit | SLEEPERS), AcqRel) & SLEEPERS != 0 {
+            current().world().section_waiters.notify_all();
+        }
+    }
+}
+
+/// One thread's wait for its turn.
+#[derive(Default)]
+struct Waiter {
+    since: Option<Instant>,
+    is_starving: bool,
+}
+
+impl Waiter {
+    /// The bits that keep this thread from starting a section.
+    fn obstacles(&self) -> u8 {
+        if self.is_starving { RESERVED } else { RESERVED | STARVING }
+    }
+
+    /// Waits until the `obstacles` may have gone.
+    #[cold]
+    fn wait(&mut self, latch: &Latch, obstacles: u8, t: &mut Thread) -> PyResult<()> {
+        let since = *self.since.get_or_insert_with(Instant::now);
+        self.is_starving = since.elapsed() > PATIENCE;
+        let is_free = || latch.section.load(Relaxed) & obstacles == 0;
+        let is_free_soon = || (0..SPINS).inspect(|_| spin()).any(|_| is_free()) || t.attachment.linger(None, is_free);
+        if !self.is_starving && is_free_soon() {
+            return Ok(());
+        }
+        // Whoever set `STARVING` may have been interrupted since, so nobody waits for that bit for long.
+        let deadline = since.checked_add(PATIENCE).filter(|_| !self.is_starving);
+        let (flags, obstacles) = if self.is_starving { (SLEEPERS | STARVING, RESERVED) } else { (SLEEPERS, obstacles) };
+        let must_wait = || latch.section.fetch_or(flags, AcqRel) & obstacles != 0;
+        let interpreter = Arc::clone(t.interpreter());
+        t.wait_if(&interpreter.data().section_waiters, &WaitTarget::Other("a container"), deadline, must_wait).map(drop)
+    }
+
+    fn finish(&self, latch: &Latch) {
+        if self.is_starving {
+            latch.clear(STARVING);
+        }
+    }
+}
+
+/// Gives up, on every way out, the reservations that were made after the thread had this many.
+struct Reservations(usize);
+
+impl Drop for Reservations {
+    fn drop(&mut self) {
+        let mut reserved = current().reserved.borrow_mut();
+        // SAFETY: `atomically` borrows each latch until its entry has been removed here.
+        reserved.drain(self.0..).flatten().for_each(|latch| unsafe { latch.as_ref() }.clear(RESERVED));
+    }
+}
+
+impl Thread {
+    /// Runs `body` in a critical section of each of these latches that is shared.
+    ///
+    /// The checker gets no sections, so that it also tries the schedules in which a callback blocks.
+    #[inline(always)]
+    pub fn atomically<const N: usize, R>(
+        &mut self,
+        latches: [Option<&Latch>; N],
+        body: impl FnOnce(&mut Thread) -> PyResult<R>,
+    ) -> PyResult<R> {
+        let is_needed = latches.iter().flatten().any(|latch| latch.is_shared()) && self.observer.is_none();
+        let _reservations = if is_needed { Some(self.reserve(&latches)?) } else { None };
+        body(self)
+    }
+
+    /// Reserves all the latches or, while it waits, none.
+    #[inline(never)]
+    fn reserve(&mut self, latches: &[Option<&Latch>]) -> PyResult<Reservations> {
+        let mut waiter = Waiter::default();
+        let shared = || latches.iter().flatten().filter(|latch| latch.is_shared());
+        loop {
+            let reservations = Reservations(self.reserved.borrow().len());
+            let busy = shared().filter(|latch| !self.has_reserved(latch)).find(|&&latch| {
+                let is_reserved = latch.try_reserve(waiter.obstacles());
+                if is_reserved {
+                    self.reserved.borrow_mut().push(Some(latch.into()));
+                }
+                !is_reserved
+            });
+            let Some(busy) = busy else {
+                shared().for_each(|latch| waiter.finish(latch));
+                return Ok(reservations);
+            };
+            drop(reservations);
+            waiter.wait(busy, waiter.obstacles(), self)?;
+        }
+    }
+
+    fn has_reserved(&self, latch: &Latch) -> bool {
+        self.reserved.borrow().iter().rev().flatten().any(|reserved| ptr::eq(reserved.as_ptr(), latch))
+    }
+
+    /// Ends the thread's critical sections early. It comes before anything that may block.
+    #[inline]
+    pub(crate) fn suspend_sections(&self) {
+        for latch in self.reserved.borrow_mut().iter_mut().filter_map(Option::take) {
+            // SAFETY: `atomically` borrows each latch for as long as it is listed.
+            unsafe { latch.as_ref() }.clear(RESERVED);
+        }
+    }
+}

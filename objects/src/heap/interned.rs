@@ -1,0 +1,93 @@
+//! An interpreter's interned strings that are freed like any other object.
+//!
+//! The table does not count them. A lookup counts one under the table's lock, unless its count is zero, and whoever frees
+//! it first takes that lock to remove it. They are all published, since any thread can find them.
+
+use std::borrow::Borrow;
+use std::hash::{Hash, Hasher};
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::count::revive;
+use super::object::{Header, marks};
+use crate::prelude::*;
+use crate::sync::Mutex;
+
+/// Invariant: points at a string whose block is allocated.
+struct Entry(NonNull<Header>);
+
+// SAFETY: the string is shared, and its text never changes.
+unsafe impl Send for Entry {}
+
+impl Borrow<[u8]> for Entry {
+    fn borrow(&self) -> &[u8] {
+        // SAFETY: the type's invariant. Dropping a string's payload leaves its text as it is.
+        unsafe { self.0.add(1).cast::<Str>().as_ref() }.as_bytes()
+    }
+}
+
+impl Entry {
+    fn text(&self) -> &[u8] {
+        self.borrow()
+    }
+
+    fn revive(&self) -> Option<Ref<Str>> {
+        // SAFETY: the type's invariant.
+        unsafe { revive(self.0.as_ptr()) }?.into_ref().ok()
+    }
+}
+
+impl Hash for Entry {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.text().hash(state);
+    }
+}
+
+impl PartialEq for Entry {
+    fn eq(&self, other: &Entry) -> bool {
+        self.text() == other.text()
+    }
+}
+
+impl Eq for Entry {}
+
+#[derive(Default)]
+pub(crate) struct InternTable {
+    entries: Mutex<foldhash::HashSet<Entry>>,
+    /// Spares the lock to a program that has never added a string.
+    is_used: AtomicBool,
+}
+
+impl InternTable {
+    pub fn find(&self, text: &[u8]) -> Option<Ref<Str>> {
+        self.is_used.load(Relaxed).then(|| self.entries.lock().get(text)?.revive())?
+    }
+
+    /// The listed string with this text, which is `string` if there was none. That must be an exact `str` in the heap.
+    pub fn find_or_add(&self, string: Ref<Str>, t: &Thread) -> PyResult<Ref<Str>> {
+        let header = string.as_value().header().filter(|_| string.as_value().is_exactly::<Str>());
+        let Some(header) = header.filter(|_| !string.as_value().is_immortal()) else { return Ok(string) };
+        string.as_value().publish(t);
+        let mut entries = self.entries.lock();
+        let found = entries.get(string.as_bytes()).and_then(Entry::revive);
+        let has_room = found.is_some() || entries.try_reserve(1).is_ok();
+        if found.is_none() && has_room {
+            header.marks.fetch_or(marks::INTERNED, Relaxed);
+            entries.replace(Entry(header.into()));
+            self.is_used.store(true, Relaxed);
+        }
+        drop(entries);
+        if has_room { Ok(found.unwrap_or(string)) } else { Err(memory_error()) }
+    }
+
+    /// # Safety
+    /// `header` must start a string that is marked as interned and whose block is still allocated.
+    pub unsafe fn remove(&self, header: NonNull<Header>) {
+        let (dead, mut entries) = (Entry(header), self.entries.lock());
+        // Another string with the same text may have taken its place.
+        if entries.get(dead.text()).is_some_and(|listed| listed.0 == header) {
+            entries.remove(dead.text());
+        }
+    }
+}
