@@ -30,9 +30,12 @@ fn expected_lines(program: &Path) -> Vec<String> {
     comments.map(|text| text.strip_prefix(' ').unwrap_or(text).trim_end().to_owned()).collect()
 }
 
-fn check(program: &Path) -> Result<(), String> {
+/// `wrapper` is a command that runs the binary, or empty.
+fn check(program: &Path, wrapper: &[&str]) -> Result<(), String> {
     let (output, errors) = (tempfile::NamedTempFile::new().unwrap(), tempfile::NamedTempFile::new().unwrap());
-    let mut child = Command::new(env!("CARGO_BIN_EXE_pyweft"))
+    let command = [wrapper, &[env!("CARGO_BIN_EXE_pyweft")]].concat();
+    let mut child = Command::new(command[0])
+        .args(&command[1..])
         .args(["-B".as_ref(), program.file_name().unwrap()])
         .current_dir(program.parent().unwrap())
         .stdin(Stdio::null())
@@ -40,7 +43,7 @@ fn check(program: &Path) -> Result<(), String> {
         .stderr(errors.reopen().unwrap())
         .spawn()
         .unwrap();
-    let status = child.wait_timeout(PATIENCE).unwrap();
+    let status = child.wait_timeout(if wrapper.is_empty() { PATIENCE } else { 5 * PATIENCE }).unwrap();
     child.kill().unwrap();
     child.wait().unwrap();
     let text = |file: &tempfile::NamedTempFile| String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned();
@@ -58,6 +61,10 @@ fn check(program: &Path) -> Result<(), String> {
 }
 
 fn check_all(folder: &str) {
+    check_all_under(&[], folder);
+}
+
+fn check_all_under(wrapper: &[&str], folder: &str) {
     let mut programs = programs_under(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(folder));
     assert!(!programs.is_empty());
     let wanted = env::var("PROGRAM").unwrap_or_default();
@@ -68,7 +75,8 @@ fn check_all(folder: &str) {
         for _ in 0..thread::available_parallelism().unwrap().get() {
             scope.spawn(|| {
                 while let Some(program) = next() {
-                    let failure = check(&program).err().map(|reason| format!("{}: {reason}", program.display()));
+                    let failure =
+                        check(&program, wrapper).err().map(|reason| format!("{}: {reason}", program.display()));
                     failures.lock().unwrap().extend(failure);
                 }
             });
@@ -81,6 +89,14 @@ fn check_all(folder: &str) {
 #[test]
 fn programs_print_what_their_comments_say() {
     check_all("lang");
+}
+
+#[test]
+#[ignore = "needs valgrind"]
+fn threaded_programs_touch_no_freed_memory() {
+    // Without fair scheduling, a thread that spins keeps the others from running.
+    let valgrind = ["valgrind", "--quiet", "--error-exitcode=99", "--fair-sched=yes", "--undef-value-errors=no"];
+    check_all_under(&[&["env", "PYWEFT_JITTER=1"], &valgrind[..]].concat(), "lang/threads");
 }
 
 #[test]

@@ -12,6 +12,8 @@ pub mod class;
 pub mod exceptions;
 mod heap;
 #[forbid(unsafe_code)]
+mod jitter;
+#[forbid(unsafe_code)]
 pub mod native;
 #[forbid(unsafe_code)]
 pub mod protocol;

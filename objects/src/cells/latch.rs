@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use pyweft_runtime::WaitTarget;
 
+use crate::jitter::jitter;
 use crate::sync::atomic::{AtomicBool, AtomicU8};
 use crate::sync::{Mutex, MutexGuard, spin};
 use crate::thread::{Access, current, observe};
@@ -79,6 +80,7 @@ impl Latch {
     pub(super) fn hold(&self, access: Access) -> Held<'_> {
         Held(self.is_shared().then(|| {
             observe(self, access);
+            jitter();
             self.lock.lock()
         }))
     }
@@ -121,6 +123,7 @@ impl Latch {
     }
 
     fn clear(&self, bit: u8) {
+        jitter();
         if self.section.fetch_and(!(bit | SLEEPERS), AcqRel) & SLEEPERS != 0 {
             current().world().section_waiters.notify_all();
         }

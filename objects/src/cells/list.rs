@@ -9,6 +9,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::{Held, Latch};
+use crate::jitter::jitter;
 use crate::prelude::*;
 use crate::sync::atomic::{AtomicPtr, AtomicUsize};
 use crate::thread::Access;
@@ -280,6 +281,7 @@ impl ListGuard<'_> {
 
     #[inline]
     fn set_len(&mut self, len: usize) {
+        jitter();
         self.list.len.store(len, Release);
         if self.capacity() > 64 && len < self.capacity() / 4 {
             // Failing to shrink does no harm.

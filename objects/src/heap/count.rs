@@ -24,6 +24,7 @@ use pyweft_runtime::Counted;
 
 use super::object::{Header, marks};
 use super::{pages, release};
+use crate::jitter::jitter;
 use crate::thread::current;
 use crate::{Thread, Value};
 
@@ -81,6 +82,7 @@ pub(crate) fn increment(header: &Header) {
 #[inline(never)]
 fn increment_shared(header: &Header, word: i32) {
     let t = current();
+    jitter();
     if word < 0 && (may_use(header, word, t) || revoke(header)) {
         t.attachment.retain(SharedObject::of(header));
     } else {
@@ -115,6 +117,7 @@ pub(crate) fn revoke(header: &Header) -> bool {
     let attachment = &current().attachment;
     // With no other thread attached, none holds a stale pointer.
     let stand_in = !attachment.is_alone();
+    jitter();
     let revoked = header.count.fetch_update(Relaxed, Relaxed, |word| {
         let is_alive = references(word) > 0 && word & FINALIZING == 0;
         (is_biased(word) && is_alive).then(|| raised(word | UNBIASED, stand_in.into()))
@@ -172,6 +175,7 @@ unsafe fn decrement_otherwise(header: *mut Header, word: i32) {
 #[inline(never)]
 unsafe fn decrement_real(object: SharedObject, word: i32) {
     let (header, t) = (object.header(), current());
+    jitter();
     let lower_if_biased = || header.count.fetch_update(AcqRel, Relaxed, |word| is_biased(word).then(|| word - 1));
     match (is_biased(word) && pages::is_in(header, t.heap())).then(lower_if_biased) {
         // SAFETY: no table has an increment of a biased object but this thread's, so that was the last reference.

@@ -1,6 +1,7 @@
 //! Pointers that were loaded without a lock.
 
 use super::{Raw, count};
+use crate::jitter::jitter;
 use crate::{Thread, Value};
 
 /// What a slot held a moment ago, uncounted.
@@ -58,6 +59,7 @@ impl Peeked {
     /// See the type.
     #[inline(always)]
     pub unsafe fn secure(self) -> Option<Raw> {
+        jitter();
         // SAFETY: the caller's promise keeps the header readable.
         let header = || unsafe { &*self.0.header() };
         (!self.0.is_object() || count::is_usable(header()) || count::revoke(header())).then_some(self.0)

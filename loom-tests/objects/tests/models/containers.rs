@@ -106,7 +106,7 @@ fn ask_for_the_dict(instance: &Ref<Tuple>, t: &mut Thread) -> PyResult<()> {
 fn an_attribute_is_found_while_the_slots_move_to_a_dict() {
     model(|t| {
         let read = |instance: &Ref<Tuple>, t: &mut Thread| instance.items()[0].get_attr(name!("x"), t).map(drop);
-        race(&instance_with_x(t)?, t, ask_for_the_dict, read)
+        race(&instance_with_x(t)?, t, read, ask_for_the_dict)
     });
 }
 

@@ -7,6 +7,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::table::{Entry, Table};
+use crate::jitter::jitter;
 use crate::prelude::*;
 use crate::sync::spin;
 use crate::thread::Access;
@@ -95,6 +96,7 @@ impl Dict {
     /// The outcome of a search that began at `stamp`: the entry's value, or empty for a miss. `None` if it does not stand.
     #[inline(always)]
     fn confirm(&self, entry: Option<&Entry>, stamp: u32) -> Option<Peeked> {
+        jitter();
         let value = entry.map_or(Peeked::EMPTY, Entry::peek_value);
         // An entry without a value is being emptied, and its key may have moved to another.
         (value.is_empty() == entry.is_none() && self.stamp() == stamp).then_some(value)
@@ -187,6 +189,7 @@ impl Dict {
         let Some(entry) = self.table().entries().get(place).filter(|entry| entry.key() == key) else {
             return Peeked::EMPTY;
         };
+        jitter();
         let value = entry.peek_value();
         if self.stamp() == before { value } else { Peeked::EMPTY }
     }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use super::table::{Entry, Table};
 use crate::Raw;
 use crate::cells::Held;
+use crate::jitter::jitter;
 use crate::prelude::*;
 use crate::thread::{Access, observe};
 
@@ -32,6 +33,7 @@ impl Writer<'_> {
 
     #[inline(always)]
     pub fn keys_changed(&self, len: usize) {
+        jitter();
         self.dict.len.store(len as u32, Release);
         self.dict.stamp.store(self.dict.stamp().wrapping_add(1), Release);
     }
