@@ -58,7 +58,7 @@ pub fn abandon_threads(t: &mut Thread) {
     const PATIENCE: Duration = Duration::from_secs(1);
     t.interpreter().shutdown();
     t.world().begin_finalizing();
-    std::mem::forget(t.attachment.stop_all(Some(PATIENCE)));
+    t.abandon_others(PATIENCE);
 }
 
 /// Reports an exception that has ended a job. If it is an interrupt, it has done its work and must not come again.

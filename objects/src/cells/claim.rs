@@ -22,19 +22,31 @@ impl Claim {
         self.0.load(Acquire) & !INSPECTED
     }
 
-    /// Moves from the state `free`, which the caller has just seen, to `taken`. Says no if another thread got there first.
+    /// Moves from the state `free`, which the caller has just seen, to `taken`. Says no if another thread has it or inspects it.
     #[inline(always)]
-    pub fn take(&self, free: u8, taken: u8, is_shared: bool) -> bool {
+    pub fn try_take(&self, free: u8, taken: u8, is_shared: bool) -> bool {
         if !is_shared {
             self.0.store(taken, Relaxed);
             return true;
         }
-        loop {
-            match self.0.compare_exchange(free, taken, Acquire, Relaxed) {
-                Err(found) if found == free | INSPECTED => yield_now(),
-                result => return result.is_ok(),
+        self.0.compare_exchange(free, taken, Acquire, Relaxed).is_ok()
+    }
+
+    /// As `try_take`, but waits for an inspection to end.
+    #[inline(always)]
+    pub fn take(&self, free: u8, taken: u8, is_shared: bool) -> bool {
+        self.try_take(free, taken, is_shared) || self.take_after_inspection(free, taken)
+    }
+
+    #[cold]
+    fn take_after_inspection(&self, free: u8, taken: u8) -> bool {
+        while self.0.load(Relaxed) & !INSPECTED == free {
+            yield_now();
+            if self.try_take(free, taken, true) {
+                return true;
             }
         }
+        false
     }
 
     /// Lets go, and shows the next claimant all that this one wrote.

@@ -217,8 +217,16 @@ impl Thread {
         }
     }
 
+    #[inline(never)]
     fn has_reserved(&self, latch: &Latch) -> bool {
         self.reserved.borrow().iter().rev().flatten().any(|reserved| ptr::eq(reserved.as_ptr(), latch))
+    }
+
+    /// Stops every other thread for good, unless that takes longer than `patience`. Their critical sections end there.
+    pub fn abandon_others(&self, patience: Duration) {
+        let Some(stopped) = self.attachment.stop_all(Some(patience)) else { return };
+        stopped.threads().iter().filter_map(|state| self.held(state, &stopped)).for_each(Thread::suspend_sections);
+        std::mem::forget(stopped);
     }
 
     /// Ends the thread's critical sections early. It comes before anything that may block.

@@ -214,6 +214,14 @@ impl List {
         Ok(ListGuard { list: self, held: self.latch.hold_in_turn(access, t)? })
     }
 
+    /// The items, if the list is local.
+    #[inline(always)]
+    pub fn local_items<'a>(&'a self, _: &'a mut Thread) -> Option<&'a [Value]> {
+        // SAFETY: the first `len` slots are not empty, and changing them takes this thread mutably.
+        let items = || unsafe { std::slice::from_raw_parts(self.slots().as_ptr().cast(), self.peek_len()) };
+        (!self.latch.is_shared()).then(items)
+    }
+
     /// As `lock`, unless that would wait.
     #[inline(always)]
     pub fn try_lock<'a>(&'a self, t: &'a mut Thread) -> Option<ListGuard<'a>> {

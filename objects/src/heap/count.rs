@@ -63,7 +63,7 @@ fn increment_local(header: &Header) -> Result<(), i32> {
         return Err(word);
     }
     debug_assert!(
-        pages::is_in(header, current().heap()) || current().holds_others(),
+        pages::is_own(header) || current().holds_others(),
         "a local object was touched by a thread that does not own it"
     );
     header.count.store(word + 1, Relaxed);
@@ -83,8 +83,15 @@ pub(crate) fn increment(header: &Header) {
 fn increment_shared(header: &Header, word: i32) {
     let t = current();
     jitter();
-    if word < 0 && (may_use(header, word, t) || revoke(header)) {
-        t.attachment.retain(SharedObject::of(header));
+    if !(word < 0 && may_use(header, word, t) && t.attachment.try_retain(SharedObject::of(header))) {
+        increment_slowly(header, word);
+    }
+}
+
+#[inline(never)]
+fn increment_slowly(header: &Header, word: i32) {
+    if word < 0 && (is_usable(header) || revoke(header)) {
+        current().attachment.retain(SharedObject::of(header));
     } else {
         SharedObject::of(header).add(1);
     }
@@ -99,13 +106,13 @@ pub(crate) fn try_increment(header: &Header, t: &Thread) -> bool {
     }
 }
 
-/// Whether the object is sure to stay whole until this thread drops something or passes a quiescent point.
+/// As `is_usable`, but says no to a large biased object, which spares each fast path a register.
 #[inline(always)]
 fn may_use(header: &Header, word: i32, t: &Thread) -> bool {
-    !is_biased(word) || pages::is_in(header, t.heap())
+    !is_biased(word) || pages::is_in_page_of(header, t.heap())
 }
 
-/// As `may_use`, for an object whose pointer was loaded without a lock.
+/// Whether the object is sure to stay whole until this thread drops something or passes a quiescent point.
 #[inline(always)]
 pub(crate) fn is_usable(header: &Header) -> bool {
     !is_biased(header.count.load(Relaxed)) || pages::is_own(header)
@@ -177,7 +184,7 @@ unsafe fn decrement_real(object: SharedObject, word: i32) {
     let (header, t) = (object.header(), current());
     jitter();
     let lower_if_biased = || header.count.fetch_update(AcqRel, Relaxed, |word| is_biased(word).then(|| word - 1));
-    match (is_biased(word) && pages::is_in(header, t.heap())).then(lower_if_biased) {
+    match (is_biased(word) && pages::is_own(header)).then(lower_if_biased) {
         // SAFETY: no table has an increment of a biased object but this thread's, so that was the last reference.
         Some(Ok(before)) if references(before) == 1 => unsafe { release::destroy(object.0.as_ptr()) },
         Some(Ok(_)) => {}
@@ -194,15 +201,20 @@ pub(crate) fn share(header: &Header) {
 }
 
 /// Readies one of this thread's references to a shared object to be stored where other threads can load it.
-#[inline]
+#[inline(never)]
 pub(crate) fn hand_over(header: &Header) {
     let word = header.count.load(Relaxed);
     if word != IMMORTAL {
-        if word & FINALIZING != 0 {
-            _ = header.count.fetch_update(Relaxed, Relaxed, |word| is_biased(word).then_some(word & !FINALIZING));
-        }
         current().attachment.make_real(SharedObject::of(header));
+        if word & FINALIZING != 0 {
+            end_finalizing(header);
+        }
     }
+}
+
+#[cold]
+fn end_finalizing(header: &Header) {
+    _ = header.count.fetch_update(Relaxed, Relaxed, |word| is_biased(word).then_some(word & !FINALIZING));
 }
 
 /// Records that an object which is being destroyed has no references. The word of a shared one says so already.
@@ -216,7 +228,7 @@ pub(crate) fn clear(header: &Header) {
 /// Gives an object that has lost its last reference one more, for its finaliser.
 pub(crate) fn resurrect(header: &Header) {
     let word = header.count.load(Relaxed);
-    let finalizing = if is_biased(word) && pages::is_own(header) { FINALIZING } else { 0 };
+    let finalizing = if pages::is_own(header) && is_biased(word) { FINALIZING } else { 0 };
     header.count.store(if word < 0 { (word + 1) | finalizing } else { 1 }, Relaxed);
 }
 

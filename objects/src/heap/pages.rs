@@ -151,19 +151,19 @@ unsafe fn return_to(returned: &AtomicPtr<Block>, block: *mut Block) {
     });
 }
 
-/// Whether the object's block comes from `heap`.
+/// Whether the object lies in one of `heap`'s pages, which a large one does not.
 #[inline(always)]
-pub(crate) fn is_in(header: &Header, heap: *const Heap) -> bool {
-    let block = ptr::from_ref(header);
-    let (prefix, page) = (block.cast::<Large>().wrapping_sub(1), page_of(block.cast()));
-    // SAFETY: a large block follows its prefix, and any other lies in a live page. Neither's owner ever changes.
-    heap == unsafe { if header.has(marks::LARGE) { (*prefix).owner } else { (*page).owner } }
+pub(crate) fn is_in_page_of(header: &Header, heap: *const Heap) -> bool {
+    // SAFETY: an object that is not large lies in a live page, whose owner never changes.
+    !header.has(marks::LARGE) && heap == unsafe { (*page_of(ptr::from_ref(header).cast())).owner }
 }
 
 /// Whether the object's block comes from this thread's heap.
 #[inline(always)]
 pub(crate) fn is_own(header: &Header) -> bool {
-    is_in(header, HEAP.get())
+    // SAFETY: a large block follows its prefix.
+    let owner_if_large = || unsafe { (*ptr::from_ref(header).cast::<Large>().sub(1)).owner };
+    is_in_page_of(header, HEAP.get()) || (header.has(marks::LARGE) && owner_if_large() == HEAP.get())
 }
 
 /// The size of an object that is marked as large.

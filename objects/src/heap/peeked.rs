@@ -27,6 +27,11 @@ impl Peeked {
         self.0.is_empty()
     }
 
+    #[inline(always)]
+    pub fn is_object(self) -> bool {
+        self.0.is_object()
+    }
+
     /// For comparing.
     #[inline(always)]
     pub fn bits(self) -> usize {

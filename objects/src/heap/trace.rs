@@ -127,10 +127,10 @@ impl Value {
     }
 
     /// For callers that know that no local object is locked.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn publish_unchecked(&self) {
         match self.header() {
-            Some(header) if header.is_shared() => _ = mark_shared(header, true),
+            Some(header) if header.is_shared() => count::hand_over(header),
             Some(_) => publish_with(&mut |tracer| self.trace(tracer)),
             None => {}
         }

@@ -371,6 +371,12 @@ impl Value {
         self.class_data().as_object().clone()
     }
 
+    /// Whether `class` is exactly its class.
+    #[inline(always)]
+    pub fn has_class(&self, class: &Value) -> bool {
+        self.class_data().as_object().is(class)
+    }
+
     /// The class, uncounted. Do not hold it across a poll or a callback, which could assign `__class__` and collect.
     #[inline(always)]
     pub(crate) fn class_data(&self) -> &Type {

@@ -17,7 +17,7 @@ impl Value {
     }
 
     fn call_through_class(&self, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
-        match self.class().lookup(name!("__call__"), t) {
+        match self.class_data().lookup(name!("__call__"), t) {
             Some(method) => method.call_as_method(self, args, t),
             None => Err(type_error(format!("'{}' object is not callable", self.type_name()))),
         }

@@ -172,8 +172,8 @@ impl Value {
             dict.peek_plainly(item).map(|value| !value.is_empty())
         } else if let Some(tuple) = self.exact::<Tuple>() {
             search(tuple.items())
-        } else if let Some(list) = self.exact::<List>().filter(|_| !self.is_shared()) {
-            search(&list.try_lock(t)?)
+        } else if let Some(list) = self.exact::<List>() {
+            search(list.local_items(t)?)
         } else if let Some(text) = self.exact::<Str>().filter(|text| text.as_bytes().len() <= LONGEST_SEARCH) {
             Some(find_now(text.as_bytes(), item.exact::<Str>()?.as_bytes(), Direction::Forward).is_some())
         } else {

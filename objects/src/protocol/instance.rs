@@ -58,7 +58,7 @@ impl Value {
 
     /// `isinstance(self, class)`.
     pub fn is_instance(&self, class: &Value, t: &mut Thread) -> PyResult<bool> {
-        if self.class().is(class) {
+        if self.has_class(class) {
             return Ok(true);
         }
         if class.exact::<Type>().is_some() {

@@ -130,9 +130,11 @@ impl Generator {
     }
 
     /// Makes it running if it is in `state`, which is `Created` or `Suspended`, and gives its frame.
+    /// Only native code waits for an inspection: an instruction that is refused tries again through that.
     #[inline(always)]
-    fn claim<'a>(this: &Ref<Generator>, state: State) -> Option<&'a Frame> {
-        this.suspended.claim.take(state as u8, State::Running as u8, this.as_value().is_shared()).then_some(())?;
+    fn claim<'a>(this: &Ref<Generator>, state: State, exit: Exit) -> Option<&'a Frame> {
+        let take = if exit == Exit::Native { Claim::take } else { Claim::try_take };
+        take(&this.suspended.claim, state as u8, State::Running as u8, this.as_value().is_shared()).then_some(())?;
         // SAFETY: the frame is the claimant's until it lets go.
         Some(unsafe { &*this.suspended.frame.load(Relaxed) })
     }
@@ -144,7 +146,7 @@ impl Generator {
         if state as u8 >= State::Running as u8 || !t.attachment.enter_frame() {
             return Err(state);
         }
-        let Some(frame) = Generator::claim(this, state) else {
+        let Some(frame) = Generator::claim(this, state, exit) else {
             t.attachment.leave_frame();
             return Err(State::Running);
         };
@@ -324,7 +326,7 @@ impl Generator {
     /// Ends it without running any of its code. Says no if it is running.
     pub fn discard(this: &Ref<Generator>, t: &mut Thread) -> bool {
         let state = this.state();
-        if state as u8 >= State::Running as u8 || Generator::claim(this, state).is_none() {
+        if state as u8 >= State::Running as u8 || Generator::claim(this, state, Exit::Native).is_none() {
             return this.state() == State::Finished;
         }
         this.suspended.handled.clear();

@@ -106,17 +106,17 @@ fn spread(at: Site, t: &mut Thread) -> bool {
         return if is_shared { spread_shared(at, list, t) } else { spread_local(at, list, t) };
     }
     let is_plain = |tuple: &&Ref<Tuple>| {
-        let class = tuple.as_value().class();
         tuple.items().len() == count
-            && (class.is(Tuple::class()) || class.inherits(name!("__iter__"), Tuple::class(), t))
+            && (tuple.as_value().is_exactly::<Tuple>()
+                || tuple.as_value().class().inherits(name!("__iter__"), Tuple::class(), t))
     };
     source.value().and_then(Value::downcast).filter(is_plain).and_then(|tuple| write_items(at, tuple.items())).is_some()
 }
 
 #[inline(always)]
 fn spread_local(at: Site, list: &List, t: &mut Thread) -> bool {
-    // The guard must go before the list can.
-    let held = list.try_lock(t).and_then(|items| write_items(at, &items));
+    // The borrow of the items must end before the list can go.
+    let held = list.local_items(t).and_then(|items| write_items(at, items));
     held.is_some()
 }
 

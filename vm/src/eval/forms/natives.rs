@@ -48,13 +48,14 @@ fn is_remembered(at: Site, tag: u64) -> bool {
 }
 
 #[inline(always)]
-fn has_seen(at: Site, called: Raw, tag: u64) -> bool {
-    called.is_object() && called.to_word() ^ tag == at.op().data()
+fn has_seen(at: Site, called: impl Into<Peeked>, tag: u64) -> bool {
+    let called = called.into();
+    called.is_object() && called.bits() as u64 ^ tag == at.op().data()
 }
 
 /// What the call `at` would give, if `called` is the `len` that it has seen and the answer takes no call.
 #[inline(always)]
-pub fn plain_length(at: Site, called: Raw, argument: Input) -> Option<Raw> {
+pub fn plain_length(at: Site, called: impl Into<Peeked>, argument: Input) -> Option<Raw> {
     Raw::from_int(argument.value().filter(|_| has_seen(at, called, LENGTH))?.peek_len()? as i64)
 }
 
@@ -71,7 +72,7 @@ fn call_isinstance(at: Site, run: Run<'_>) -> Halt {
     let answer =
         operands.and_then(
             |(object, class)| {
-                if object.class().is(class) { Some(true) } else { object.is_plainly_instance(class) }
+                if object.has_class(class) { Some(true) } else { object.is_plainly_instance(class) }
             },
         );
     let Some(answer) = answer else { return call_builtin(at, run) };
@@ -117,7 +118,9 @@ pub fn call_type(at: Site, run: Run<'_>) -> Halt {
     if at.b(KEEP).raw != Type::class().as_value().raw() {
         return learn(at, run);
     }
-    let class = at.register(object).value().map_or(Raw::EMPTY, |object| object.class().as_value().raw());
+    let input = at.register(object);
+    let class = input.class().or_else(|| input.value().map(|_| input.raw.immediate_class()));
+    let class = class.map_or(Raw::EMPTY, |class| class.as_object().as_value().raw());
     // SAFETY: the object keeps its class alive.
     if !unsafe { class.try_retain(run.t) } {
         return run.miss(at);

@@ -105,8 +105,7 @@ fn load_builtin<const NAMED: bool>(at: Site, run: Run<'_>) -> Halt {
 /// Does all three instructions of `len(b)`. `c` is set where they follow.
 fn load_and_measure(at: Site, run: Run<'_>) -> Halt {
     let call = at.next().next();
-    // SAFETY: it has just been loaded from the built-ins.
-    match natives::plain_length(call, unsafe { peek_builtin::<false>(at).if_usable() }, at.b(KEEP)) {
+    match natives::plain_length(call, peek_builtin::<false>(at), at.b(KEEP)) {
         Some(len) => run.produce(call, len, []),
         None => load_builtin::<false>(at, run),
     }
