@@ -7,6 +7,7 @@
 pub mod faults;
 pub mod forks;
 pub mod math;
+pub mod memory;
 pub mod posix;
 pub mod signal;
 pub mod socket;

@@ -1,0 +1,13 @@
+//! Memory from the system, and what happens when the system has no more.
+//!
+//! The process keeps a pool of idle [`Chunk`]s. The first few are its *reserve*, and the rest are a cache. When the system
+//! refuses an allocation the cache goes back to it. If the allocation cannot fail, the reserve then goes too, a chunk at
+//! a time. [`level`] tells the threads how much is left, so that they stop allocating before it has all gone.
+
+mod allocator;
+mod chunk;
+mod pool;
+
+pub use allocator::{Allocator, attempt, can_map, insist, on_drawing};
+pub use chunk::{Chunk, is_mappable};
+pub use pool::{Level, level, replenish, set_aside};
