@@ -59,6 +59,7 @@ pub use host::{Class, Instance, Module, poll};
 pub use interpreter::{Builder, Capability, Interpreter};
 pub use namespace::Namespace;
 pub use object::{Iter, Object};
+pub use pyweft_system::memory::Allocator;
 
 /// Runs the guide's programs as tests.
 #[cfg(doctest)]

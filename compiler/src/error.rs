@@ -18,6 +18,8 @@ pub enum ErrorKind {
     TooDeep,
     /// `MemoryError`
     TooComplex,
+    /// `MemoryError`, with no message.
+    OutOfMemory,
 }
 
 /// Lines and offsets count from 1, and offsets count characters. An unknown one is 0.
@@ -68,6 +70,10 @@ impl SyntaxError {
         Self::at(Span::default(), message).of_kind(ErrorKind::TooComplex)
     }
 
+    pub(crate) fn out_of_memory() -> Box<Self> {
+        Self::at(Span::default(), "out of memory").of_kind(ErrorKind::OutOfMemory)
+    }
+
     pub(crate) fn of_kind(mut self: Box<Self>, kind: ErrorKind) -> Box<Self> {
         self.kind = kind;
         self
@@ -75,6 +81,9 @@ impl SyntaxError {
 
     /// Counts the offsets in characters, and notes the line.
     pub fn locate_in(&mut self, source: &str) {
+        if self.kind == ErrorKind::OutOfMemory {
+            return;
+        }
         let line = source.split('\n').nth(self.line.saturating_sub(1) as usize).unwrap_or("");
         self.text = Some(if self.offset == self.end_offset { line.into() } else { format!("{line}\n") });
         let convert = |line: u32, offset: u32| {

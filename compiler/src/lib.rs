@@ -9,6 +9,7 @@ pub mod bytecode;
 mod codegen;
 mod error;
 mod flow;
+mod room;
 mod scope;
 pub mod syntax;
 
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 use bytecode::Code;
 pub use error::{ErrorKind, SyntaxError, Warning};
+pub use room::Room;
 pub use scope::{SymbolTable, symbol_tables};
 
 /// How deeply a tree's nodes may nest.
@@ -54,6 +56,7 @@ pub struct Options {
     pub flags: u32,
     /// The longest decimal literal, or 0 for no limit.
     pub max_int_digits: usize,
+    pub room: Room,
 }
 
 #[derive(Clone, Debug)]
@@ -62,31 +65,16 @@ pub struct Compiled {
     pub warnings: Vec<Warning>,
 }
 
-/// Runs `work` with stack enough for any pass over a tree of up to `depth` levels, and `extra` bytes.
-///
-/// The room is only reserved, so a generous guess costs little.
-pub fn with_stack<T>(depth: usize, extra: usize, work: impl FnOnce() -> T) -> T {
-    let per_level = if cfg!(debug_assertions) { 32 << 10 } else { 8 << 10 };
-    let needed = (256 << 10) + depth.min(MAX_DEPTH) * per_level + extra;
-    stacker::maybe_grow(needed, needed + (256 << 10), work)
-}
-
 /// Parses `source`, and gives the tree to `work` on a stack that is deep enough to walk and drop it.
 pub fn parse<T>(
     source: &str,
     options: &Options,
     work: impl FnOnce(ast::Mod, &mut Vec<Warning>) -> Result<T, Box<SyntaxError>>,
 ) -> Result<(T, Vec<Warning>), Box<SyntaxError>> {
+    // Normalising copies the text twice.
+    options.room.check(2 * source.len())?;
     let (source, mut warnings) = (&*syntax::normalize_newlines(source), Vec::new());
-    let result = with_stack(source.len(), 0, || {
-        let tree = syntax::parse(source, options, &mut warnings).map_err(|mut error| {
-            error.locate_in(source);
-            warnings.append(&mut error.warnings);
-            error
-        })?;
-        warnings.iter_mut().for_each(|warning| warning.error.locate_in(source));
-        work(tree, &mut warnings)
-    });
+    let result = syntax::with_tree(source, options, &mut warnings, work);
     match result {
         Ok(value) => Ok((value, warnings)),
         Err(error) => Err(Box::new(SyntaxError { warnings, ..*error })),
@@ -98,7 +86,7 @@ pub fn compile(source: &str, options: &Options) -> Result<Compiled, Box<SyntaxEr
     Ok(Compiled { code, warnings })
 }
 
-/// Compiles a tree that [`ast::validate`] accepts, inside [`with_stack`].
+/// Compiles a tree that [`ast::validate`] accepts, inside [`Room::with_stack`].
 pub fn compile_tree(tree: &ast::Mod, options: &Options) -> Result<Compiled, Box<SyntaxError>> {
     let mut warnings = Vec::new();
     match codegen::generate(tree, options, &mut warnings) {

@@ -39,7 +39,7 @@ fn inline_items(container: &Value, t: &mut Thread) -> PyResult<Vec<Value>> {
     let mut items = match (container.downcast::<List>(), container.downcast::<Tuple>(), container.downcast::<Dict>()) {
         (Some(list), ..) => list.to_vec(t)?,
         (_, Some(tuple), _) => memory::copy(tuple.items())?,
-        (.., Some(dict)) => dict.items().flat_map(<[Value; 2]>::from).collect(),
+        (.., Some(dict)) => memory::collect(2 * dict.len(), dict.items().flat_map(<[Value; 2]>::from))?,
         _ => Vec::new(),
     };
     items.retain(|item| !item.raw().is_object());
@@ -135,14 +135,14 @@ impl Gc {
             Some(3..) => {
                 Err(value_error("generation parameter must be less than the number of available generations (3)"))
             }
-            _ => Ok(collector::all_objects(t).into_iter().filter(may_be_in_cycle).collect()),
+            _ => Ok(collector::all_objects(t)?.into_iter().filter(may_be_in_cycle).collect()),
         }
     }
 
     /// The tracked objects that refer directly to any of these.
     fn get_referrers(#[rest] objects: &[Value], t: &mut Thread) -> PyResult<Vec<Value>> {
         audit("gc.get_referrers", &[Tuple::from_slice(objects)?.into()], t)?;
-        Ok(collector::referrers(objects, t))
+        collector::referrers(objects, t)
     }
 
     /// The objects that any of these refers to directly.
@@ -151,8 +151,8 @@ impl Gc {
         let mut found = Vec::new();
         for object in objects {
             t.poll()?;
-            found.extend(collector::referents(object, t));
-            found.extend(inline_items(object, t)?);
+            memory::append(&mut found, &collector::referents(object, t)?)?;
+            memory::append(&mut found, &inline_items(object, t)?)?;
         }
         Ok(found)
     }

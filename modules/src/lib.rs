@@ -2,6 +2,10 @@
 
 #![forbid(unsafe_code)]
 
+// Its `format!` survives running out of memory.
+#[macro_use(format)]
+extern crate pyweft_objects;
+
 mod abc;
 mod array;
 pub mod atexit;

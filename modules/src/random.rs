@@ -88,7 +88,10 @@ impl Random {
                 Some(observer) => observer.seed().to_le_bytes().into(),
                 None => crate::posix::random_bytes(4 * WORDS, t)?,
             },
-            Some((_, Some(number))) => huge::magnitude(&number).to_le_bytes().into(),
+            Some((_, Some(number))) => {
+                huge::check_copies(3, &[&number])?;
+                huge::magnitude(&number).to_le_bytes().into()
+            }
             Some((seed, None)) => UBig::from(seed.hash(t)? as u64).to_le_bytes().into(),
         };
         let word = |bytes: &[u8]| bytes.iter().rfold(0, |word, byte| word << 8 | u32::from(*byte));

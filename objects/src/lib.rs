@@ -4,6 +4,10 @@
 
 extern crate self as pyweft_objects;
 
+#[macro_use]
+#[forbid(unsafe_code)]
+mod message;
+
 #[forbid(unsafe_code)]
 pub mod builtins;
 mod cells;
@@ -55,6 +59,7 @@ pub mod support {
     pub use crate::class::NativeClass;
     pub use crate::heap::object::{ClassPointer, Layout, Static};
     pub use crate::heap::trace::{MustNotImplementDrop, holds_no_values};
+    pub use crate::message::format_message;
     pub use crate::native::{Builtin, Definition, IntoResult, Kind, Owner, Signature, item_or_stop};
     pub use crate::text::LazyName;
 }

@@ -3,6 +3,10 @@
 //! Every instruction has a general form in `general`, which is safe Rust and defines what it means. `eval` runs
 //! specialised forms of the hot ones, and falls back on the general form when a guard fails or a hook is watching.
 
+// Its `format!` survives running out of memory.
+#[macro_use(format)]
+extern crate pyweft_objects;
+
 #[forbid(unsafe_code)]
 mod call;
 #[forbid(unsafe_code)]

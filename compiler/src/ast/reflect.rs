@@ -13,6 +13,20 @@ pub enum Tree {
     Node { class: &'static str, fields: Vec<Tree>, span: Option<Span> },
 }
 
+impl Tree {
+    /// Drops it without recursion, so on any stack.
+    pub fn discard(self) {
+        let mut open = vec![vec![self]];
+        while let Some(siblings) = open.last_mut() {
+            match siblings.pop() {
+                Some(Tree::List(children) | Tree::Node { fields: children, .. }) => open.push(children),
+                Some(_) => {}
+                None => drop(open.pop()),
+            }
+        }
+    }
+}
+
 /// A node type: alternative classes, or else one class of the same name.
 #[derive(Debug)]
 pub struct Family {

@@ -85,6 +85,7 @@ impl<'a> Unit<'a, '_> {
     }
 
     fn compute(&mut self, expr: &'a Expr, to: Reg) -> Result<()> {
+        self.shared.check_room()?;
         let top = self.top;
         // The result's temporary is free for the parts until then.
         if self.is_temporary(to) && to.index() + 1 == top {

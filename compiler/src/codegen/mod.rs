@@ -29,7 +29,7 @@ use crate::ast::{Mod, Stmt, StmtKind};
 use crate::bytecode::{Code, Instr, Span, flags};
 use crate::error::{Result, SyntaxError, Warning};
 use crate::scope::{self, MODULE, Scopes};
-use crate::{FUTURE_FLAGS, Options};
+use crate::{FUTURE_FLAGS, Options, Room};
 
 /// What all the units of one source have in common.
 struct Shared<'a> {
@@ -43,6 +43,22 @@ struct Shared<'a> {
     /// Counts of instructions.
     emitted: Cell<usize>,
     emitted_in_finally: Cell<usize>,
+    room: Room,
+    /// How many instructions there may be before it asks for memory again.
+    affordable: Cell<usize>,
+}
+
+impl Shared<'_> {
+    /// Fails unless there is room for some more instructions, and to assemble those so far.
+    #[inline]
+    fn check_room(&self) -> Result<()> {
+        const BYTES_PER_INSTRUCTION: usize = 160;
+        if self.emitted.get() <= self.affordable.get() {
+            return Ok(());
+        }
+        self.affordable.set(self.emitted.get() + self.emitted.get() / 8 + 1024);
+        self.room.check(self.affordable.get() * BYTES_PER_INSTRUCTION)
+    }
 }
 
 pub(crate) fn generate(tree: &Mod, options: &Options, warnings: &mut Vec<Warning>) -> Result<Arc<Code>> {
@@ -60,6 +76,8 @@ pub(crate) fn generate(tree: &Mod, options: &Options, warnings: &mut Vec<Warning
         warnings,
         emitted: 0.into(),
         emitted_in_finally: 0.into(),
+        room: options.room,
+        affordable: 0.into(),
     };
     let mut unit = Unit::new(&shared, MODULE, "<module>", "<module>".into(), 1);
     if let Mod::Expression { body } = tree {

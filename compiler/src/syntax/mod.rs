@@ -5,6 +5,7 @@
 
 mod diagnose;
 mod escapes;
+mod estimate;
 mod literal_tokens;
 mod lower;
 mod lower_expressions;
@@ -16,6 +17,7 @@ mod type_comments;
 
 use std::borrow::Cow;
 
+use estimate::Estimate;
 use lower::Lowering;
 use ruff_python_ast as ruff;
 use ruff_python_parser::{ParseErrorType, ParseOptions, Parsed};
@@ -26,7 +28,7 @@ pub use tokens::{Fault, Rank, Token, TokenKind, Tokens, tokenize};
 use crate::ast::Mod;
 use crate::bytecode::flags;
 use crate::error::{Result, SyntaxError, Warning};
-use crate::{Mode, Options};
+use crate::{ErrorKind, Mode, Options};
 
 /// The parser's tree may be as deep as a statement has operators, and is dropped recursively.
 const MAX_OPERATORS: usize = 1 << 20;
@@ -37,11 +39,18 @@ fn run_parser(text: &str, mode: Mode) -> Parsed<ruff::Mod> {
     ruff_python_parser::parse_unchecked(text, ParseOptions::from(mode).with_target_version(ruff::PythonVersion::PY314))
 }
 
-fn parse_or_explain(source: &Source<'_>, scanned: &mut Tokens, options: &Options) -> Result<Parsed<ruff::Mod>> {
+fn parse_or_explain(
+    source: &Source<'_>,
+    scanned: &mut Tokens,
+    estimate: &Estimate,
+    options: &Options,
+) -> Result<Parsed<ruff::Mod>> {
     let mut text = Cow::Borrowed(source.text);
     let may_be_barry = options.flags & flags::FUTURE_BARRY_AS_BDFL != 0 || text.contains("barry_as_FLUFL");
     // The parser knows nothing of these.
     let needs_check = scanned.fault.is_some() || options.mode == Mode::Single || may_be_barry;
+    // The parser goes on after an error, and may need far more memory for that than for valid source.
+    let needs_check = needs_check || !options.room.has(estimate.bytes_if_invalid);
     if needs_check && diagnose::check(source, &scanned.tokens, scanned.fault.take(), options)? {
         for token in scanned.tokens.iter().filter(|token| token.kind == TokenKind::Operator) {
             if &text[token.start..token.end] == "<>" {
@@ -74,42 +83,60 @@ fn parse_or_explain(source: &Source<'_>, scanned: &mut Tokens, options: &Options
     })
 }
 
-/// `text` has normalised newlines.
-pub(crate) fn parse(text: &str, options: &Options, warnings: &mut Vec<Warning>) -> Result<Mod> {
+/// Gives the tree to `work`, on a stack that is deep enough for it. `text` has normalised newlines.
+pub(crate) fn with_tree<T>(
+    text: &str,
+    options: &Options,
+    warnings: &mut Vec<Warning>,
+    work: impl FnOnce(Mod, &mut Vec<Warning>) -> Result<T>,
+) -> Result<T> {
     if i32::try_from(text.len()).is_err() {
         return Err(SyntaxError::too_complex());
     }
-    let source = &Source::new(text);
+    let source = &Source::new(text, options.room)?;
     let mut scanned = tokenize(source, false);
+    if let Some(fault) = scanned.fault.take_if(|fault| fault.error.kind == ErrorKind::OutOfMemory) {
+        return Err(fault.error);
+    }
     warnings.append(&mut scanned.warnings);
-    let may_nest = |token: &&Token| {
-        matches!(token.kind, TokenKind::Name | TokenKind::Operator)
-            && !matches!(&text[token.start..token.end], "," | ":" | ")" | "]" | "}")
-    };
-    let statements = scanned.tokens.split(|token| token.kind == TokenKind::Newline);
-    let operators = statements.map(|tokens| tokens.iter().filter(may_nest).count()).max().unwrap_or(0);
-    if operators > MAX_OPERATORS {
+    let estimate = Estimate::of(text, &scanned.tokens);
+    if estimate.operators > MAX_OPERATORS {
         return Err(SyntaxError::too_complex());
     }
-    crate::with_stack(text.len(), operators * STACK_PER_OPERATOR, || {
-        let parsed = parse_or_explain(source, &mut scanned, options)?;
-        let mut lowering = Lowering {
-            source,
-            tokens: &scanned.tokens,
-            options,
-            warnings,
-            depth: 0,
-            claimed_comments: Default::default(),
-        };
-        let tree = match parsed.syntax() {
-            ruff::Mod::Expression(tree) => Mod::Expression { body: lowering.child(&tree.body)? },
-            ruff::Mod::Module(tree) if options.mode == Mode::Single => {
-                Mod::Interactive { body: lowering.body(&tree.body)? }
-            }
-            ruff::Mod::Module(tree) => {
-                Mod::Module { body: lowering.body(&tree.body)?, type_ignores: lowering.type_ignores() }
-            }
-        };
-        lowering.refuse_stray_type_comments().map(|()| tree)
-    })
+    options.room.with_stack(estimate.depth, estimate.operators * STACK_PER_OPERATOR, || {
+        options.room.check(estimate.bytes)?;
+        let tree = parse(source, scanned, &estimate, options, warnings).map_err(|mut error| {
+            error.locate_in(text);
+            warnings.append(&mut error.warnings);
+            error
+        })?;
+        if !warnings.is_empty() {
+            // Each holds a copy of its line.
+            options.room.check(warnings.len().saturating_mul(source.longest_line()))?;
+            warnings.iter_mut().for_each(|warning| warning.error.locate_in(text));
+        }
+        work(tree, warnings)
+    })?
+}
+
+fn parse(
+    source: &Source<'_>,
+    mut scanned: Tokens,
+    estimate: &Estimate,
+    options: &Options,
+    warnings: &mut Vec<Warning>,
+) -> Result<Mod> {
+    let parsed = parse_or_explain(source, &mut scanned, estimate, options)?;
+    let mut lowering =
+        Lowering { source, tokens: &scanned.tokens, options, warnings, depth: 0, claimed_comments: Default::default() };
+    let tree = match parsed.syntax() {
+        ruff::Mod::Expression(tree) => Mod::Expression { body: lowering.child(&tree.body)? },
+        ruff::Mod::Module(tree) if options.mode == Mode::Single => {
+            Mod::Interactive { body: lowering.body(&tree.body)? }
+        }
+        ruff::Mod::Module(tree) => {
+            Mod::Module { body: lowering.body(&tree.body)?, type_ignores: lowering.type_ignores() }
+        }
+    };
+    lowering.refuse_stray_type_comments().map(|()| tree)
 }

@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 
+use crate::Room;
 use crate::bytecode::Span;
-use crate::error::SyntaxError;
+use crate::error::{Result, SyntaxError};
 
 pub struct Source<'a> {
     pub text: &'a str,
+    pub(super) room: Room,
     line_starts: Vec<usize>,
 }
 
@@ -16,9 +18,19 @@ pub fn normalize_newlines(text: &str) -> Cow<'_, str> {
 }
 
 impl<'a> Source<'a> {
-    pub fn new(text: &'a str) -> Self {
+    pub fn new(text: &'a str, room: Room) -> Result<Self> {
+        let line_count = text.bytes().filter(|byte| *byte == b'\n').count() + 1;
+        // An error holds copies of its line.
+        room.check(line_count * size_of::<usize>() + 3 * text.len())?;
+        let mut line_starts = Vec::with_capacity(line_count);
         let later_starts = text.match_indices('\n').map(|(index, _)| index + 1);
-        Self { text, line_starts: std::iter::once(0).chain(later_starts).collect() }
+        line_starts.extend(std::iter::once(0).chain(later_starts));
+        Ok(Self { text, room, line_starts })
+    }
+
+    pub(super) fn longest_line(&self) -> usize {
+        let last = self.text.len() - self.line_starts[self.line_starts.len() - 1];
+        self.line_starts.array_windows().map(|[start, end]| end - start).fold(last, usize::max)
     }
 
     /// The line and the column in bytes.

@@ -154,10 +154,25 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
+    /// Keeps room for all the tokens that one step can add: the most is a dedent from each level.
+    #[inline]
+    fn make_room(&mut self) -> Scan {
+        let Tokens { tokens, warnings, .. } = &mut self.found;
+        if tokens.capacity() - tokens.len() > 2 * MAX_INDENTS || tokens.len() < 1000 {
+            return Ok(());
+        }
+        // Each token to come may bring a warning, if those so far did.
+        let bytes = tokens.len() * size_of::<Token>() + 4 * warnings.len() * size_of::<Warning>();
+        self.source.room.check(bytes).map_err(|error| Fault { error, rank: Rank::Overrides, at_end: false })?;
+        tokens.reserve_exact(tokens.len());
+        Ok(())
+    }
+
     /// Reads one logical line, or a blank one.
     fn line(&mut self) -> Scan {
         let blank = self.indentation()?;
         loop {
+            self.make_room()?;
             if self.strings.last().is_some_and(|string| string.in_text) {
                 self.string_text()?;
                 continue;

@@ -106,7 +106,7 @@ impl Binascii {
         }
         let decode =
             |pair| t.poll().and_then(|()| from_hex_pair(pair).ok_or_else(|| invalid("Non-hexadecimal digit found")));
-        hexstr.0.chunks(2).map(decode).collect()
+        memory::try_collect(hexstr.0.chunks(2).map(decode))
     }
 
     /// The same as `a2b_hex`.

@@ -5,7 +5,7 @@ pub mod opcode;
 pub mod syntax;
 pub(crate) mod trees;
 
-use pyweft_compiler::{Compiled, ErrorKind, Mode, Options, SyntaxError, Warning};
+use pyweft_compiler::{Compiled, ErrorKind, Mode, Options, Room, SyntaxError, Warning};
 use pyweft_objects::builtins::DigitLimit;
 use pyweft_objects::exceptions::warnings;
 use pyweft_objects::prelude::*;
@@ -16,7 +16,12 @@ pub(crate) use decode::source_text;
 
 /// The interpreter's settings for compiling.
 pub fn options(mode: Mode, t: &Thread) -> Options {
-    Options { mode, optimize: crate::lifecycle::settings(t).optimize, flags: 0, max_int_digits: DigitLimit::get(t) }
+    let optimize = crate::lifecycle::settings(t).optimize;
+    Options { mode, optimize, flags: 0, max_int_digits: DigitLimit::get(t), room: room(t) }
+}
+
+fn room(t: &Thread) -> Room {
+    Room { bytes: t.room_left(), can_allocate: memory::is_available, can_map: pyweft_system::memory::can_map }
 }
 
 pub fn compile_text(source: &str, file_name: &Ref<Str>, options: &Options, t: &mut Thread) -> PyResult<Ref<Code>> {
@@ -77,7 +82,12 @@ impl Origin<'_> {
             ErrorKind::Incomplete => exceptions::_IncompleteInputError::class(),
             ErrorKind::TooDeep => return Raised::new::<exceptions::RecursionError>(&error.message),
             ErrorKind::TooComplex => return Raised::new::<exceptions::MemoryError>(&error.message),
+            ErrorKind::OutOfMemory => return memory_error(),
         };
+        // The line and the source are each copied for the exception.
+        if !memory::can_have(4 * self.source.map_or(0, str::len).max(error.text.as_ref().map_or(0, String::len))) {
+            return memory_error();
+        }
         let text = error.text.clone().or_else(|| self.line_of_file(error.line));
         let number = |number: u32| Value::from(number.cast_signed());
         let end_offset =
@@ -88,7 +98,8 @@ impl Origin<'_> {
         let raised = Raised::by_calling(class.as_value(), &[error.message.as_str().into(), details.into()], t);
         let Some(source) = self.source.filter(|_| error.text.is_some()) else { return raised };
         // `traceback` looks for a misspelt keyword in the statement that starts on this line.
-        let first = t.detached(|| pyweft_compiler::syntax::statement_start(source, error.line));
+        let room = room(t);
+        let first = t.detached(|| pyweft_compiler::syntax::statement_start(source, error.line, room));
         let metadata = Tuple::of([first.into(), 0.into(), source.into()]);
         raised.as_value().set_attr(name!("_metadata"), metadata, t).err().unwrap_or(raised)
     }

@@ -2,7 +2,7 @@
 
 use pyweft_compiler::ast::{Class as NodeClass, FAMILIES, Family, Field};
 use pyweft_compiler::syntax::{Source, TokenKind, tokenize};
-use pyweft_compiler::{Mode, SymbolTable, symbol_tables};
+use pyweft_compiler::{ErrorKind, Mode, SymbolTable, symbol_tables};
 use pyweft_objects::prelude::*;
 
 use super::Origin;
@@ -77,12 +77,17 @@ impl Syntax {
             (source.to_str()?, super::options(if is_expression { Mode::Eval } else { Mode::Exec }, t));
         let outcome = t.detached(|| pyweft_compiler::parse(source, &options, |tree, _| symbol_tables(&tree, 0)));
         let tables = Origin { file_name, source: Some(source) }.report(outcome, t)?;
-        tables.into_iter().map(|table| describe_scope(table, t)).collect()
+        memory::try_collect(tables.into_iter().map(|table| describe_scope(table, t)))
     }
 
     /// The tokens as (kind, start, end) with offsets in characters, and the error that ends them or `None`.
     fn tokens(text: &str, lenient: bool, t: &mut Thread) -> PyResult<(Vec<Value>, Value)> {
-        let scanned = t.detached(|| tokenize(&Source::new(text), lenient));
+        let room = super::room(t);
+        let scanned = t.detached(|| Source::new(text, room).map(|source| tokenize(&source, lenient)));
+        let scanned = scanned.map_err(|_| memory_error())?;
+        if scanned.fault.as_ref().is_some_and(|fault| fault.error.kind == ErrorKind::OutOfMemory) {
+            return Err(memory_error());
+        }
         let (mut tokens, mut bytes, mut characters) = (memory::with_capacity(scanned.tokens.len())?, 0, 0);
         for token in &scanned.tokens {
             t.poll()?;

@@ -2,12 +2,15 @@
 
 use pyweft_compiler::ast::{self, FAMILIES, Family, Field, Invalid, Mod, Reflect, Tree};
 use pyweft_compiler::bytecode::Span;
-use pyweft_compiler::{MAX_DEPTH, Mode, Options, with_stack};
+use pyweft_compiler::{MAX_DEPTH, Mode, Options};
 use pyweft_objects::prelude::*;
 use pyweft_vm::Code;
 use pyweft_vm::code::{constant_value, literal_constant};
 
 use super::Origin;
+
+/// What a node of a tree that is being imported or compiled takes.
+const BYTES_PER_NODE: usize = 384;
 
 fn position_names() -> [Name; 4] {
     [name!("lineno"), name!("col_offset"), name!("end_lineno"), name!("end_col_offset")]
@@ -19,11 +22,13 @@ struct Bridge {
     /// How deep the conversion is now, and has ever been.
     depth: usize,
     deepest: usize,
+    /// How many nodes it has imported.
+    count: usize,
 }
 
 impl Bridge {
     fn new(t: &mut Thread) -> PyResult<Bridge> {
-        Ok(Bridge { module: (t.world().engine.import)("_ast", t)?, depth: 0, deepest: 0 })
+        Ok(Bridge { module: (t.world().engine.import)("_ast", t)?, depth: 0, deepest: 0, count: 0 })
     }
 
     fn class(&self, name: &str, t: &mut Thread) -> PyResult<Value> {
@@ -39,8 +44,9 @@ impl Bridge {
             Tree::Text(text) => return Ok(Str::new(text)?.into()),
             Tree::Constant(constant) => return constant_value(constant, &Str::empty(), t),
             Tree::List(items) => {
-                let items = items.iter().map(|item| self.export(item, t)).collect::<PyResult<Vec<_>>>()?;
-                return Ok(List::new(items)?.into());
+                let mut exported = memory::with_capacity(items.len())?;
+                items.iter().try_for_each(|item| self.export(item, t).map(|item| exported.push(item)))?;
+                return Ok(List::new(exported)?.into());
             }
             Tree::Node { class, fields, span } => (*class, fields, span),
         };
@@ -75,7 +81,9 @@ impl Bridge {
                 .map(Tree::Constant)
                 .map_err(|foreign| type_error(format!("got an invalid type in Constant: {}", foreign.type_name()))),
             "identifier" | "string" => match value.exact::<Str>() {
-                Some(text) => Ok(Tree::Text(text.to_str()?.into())),
+                Some(text) => {
+                    memory::check(4 * text.as_bytes().len()).and_then(|()| Ok(Tree::Text(text.to_str()?.into())))
+                }
                 None => Err(type_error(format!("AST {kind} must be of type str"))),
             },
             _ => match FAMILIES.iter().find(|family| family.name == kind) {
@@ -89,6 +97,10 @@ impl Bridge {
         let doing = format!(" while traversing '{}' node", family.name);
         t.check_stack(&doing)?;
         t.poll()?;
+        self.count += 1;
+        if self.count.is_multiple_of(1024) {
+            memory::check(self.count * BYTES_PER_NODE)?;
+        }
         (self.depth, self.deepest) = (self.depth + 1, self.deepest.max(self.depth + 1));
         // The module and a context are nodes here, but not levels to the parser.
         if self.depth > MAX_DEPTH + 2 {
@@ -120,13 +132,14 @@ impl Bridge {
                 let wrong =
                     || type_error(format!("{class} field \"{name}\" must be a list, not a {}", value.type_name()));
                 let items = value.downcast::<List>().ok_or_else(wrong)?.to_vec(t)?;
-                let trees = items.iter().map(|item| match shape.of {
+                let mut imported = memory::with_capacity(items.len())?;
+                let mut trees = items.iter().map(|item| match shape.of {
                     _ if is_absent(item) && shape.optional => Ok(Tree::Absent),
                     "stmt" if is_absent(item) => Err(value_error("None disallowed in statement list")),
                     "expr" if is_absent(item) => Err(value_error("None disallowed in expression list")),
                     kind => self.import(item, kind, t),
                 });
-                trees.collect::<PyResult<_>>().map(Tree::List)
+                trees.try_for_each(|tree| tree.map(|tree| imported.push(tree))).map(|()| Tree::List(imported))
             }
             Some(value) if !is_absent(&value) => self.import(&value, shape.of, t),
             _ if shape.optional => Ok(Tree::Absent),
@@ -177,7 +190,7 @@ pub(crate) fn parse(source: &str, file_name: &Ref<Str>, options: &Options, t: &m
     };
     let node =
         Origin { file_name, source: Some(source) }.report(outcome, t).and_then(|()| Bridge::new(t)?.export(&tree, t));
-    with_stack(source.len(), 0, || drop(tree));
+    tree.discard();
     node
 }
 
@@ -215,18 +228,19 @@ pub(crate) fn copy(root: &Value, mode: Mode, t: &mut Thread) -> PyResult<Value> 
     let mut bridge = Bridge::new(t)?;
     let tree = bridge.import_root(root, mode, t)?;
     let copy = bridge.export(&tree, t);
-    with_stack(bridge.deepest, 0, || drop(tree));
+    tree.discard();
     copy
 }
 
 pub(crate) fn compile(node: &Value, file_name: &Ref<Str>, options: &Options, t: &mut Thread) -> PyResult<Ref<Code>> {
     let mut bridge = Bridge::new(t)?;
-    let tree = bridge.import_root(node, options.mode, t)?;
-    let outcome = with_stack(bridge.deepest, 0, || {
-        let tree = Mod::from_tree(tree).ok_or(Invalid::Type("the tree is malformed"))?;
+    let mut tree = Some(bridge.import_root(node, options.mode, t)?);
+    let outcome = options.room.with_stack(bridge.deepest, 0, || {
+        let tree = tree.take().and_then(Mod::from_tree).ok_or(Invalid::Type("the tree is malformed"))?;
         ast::validate(&tree).map(|()| pyweft_compiler::compile_tree(&tree, options))
     });
-    match outcome {
+    tree.into_iter().for_each(Tree::discard);
+    match outcome.map_err(|_| memory_error())? {
         Ok(outcome) => Origin { file_name, source: None }.code(outcome, t),
         Err(Invalid::Value(message)) => Err(value_error(message)),
         Err(Invalid::Type(message)) => Err(type_error(message)),

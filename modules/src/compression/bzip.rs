@@ -5,7 +5,7 @@ use std::io;
 use bzip2::{Action, Compress, Compression, Decompress, Status};
 use pyweft_objects::prelude::*;
 
-use super::{Decode, Decoder, Encode, Encoder, Progress, STEP};
+use super::{DECODER_STATE, Decode, Decoder, Encode, Encoder, Progress, STEP};
 
 /// What each level adds to the size of a block.
 const BLOCK: usize = 100_000;
@@ -59,7 +59,7 @@ impl Bzip {
         Encoder::new((4 + 8 * level.level() as usize) * BLOCK, || Ok(Box::new(Compress::new(level, 0))))
     }
 
-    fn bzip_decoder() -> Ref<Decoder> {
-        Decoder::new(Decompress::new(false))
+    fn bzip_decoder() -> PyResult<Ref<Decoder>> {
+        memory::check(DECODER_STATE).map(|()| Decoder::new(Decompress::new(false)))
     }
 }

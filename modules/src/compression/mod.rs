@@ -13,6 +13,8 @@ use pyweft_objects::prelude::*;
 
 /// The most input or output of one step.
 const STEP: usize = 1 << 14;
+/// About what a decoder holds before it has read anything.
+const DECODER_STATE: usize = 64 << 10;
 
 trait Encode: Send {
     fn write(&mut self, input: &[u8]) -> io::Result<Vec<u8>>;
@@ -43,7 +45,7 @@ trait Decode: Send {
 struct Error;
 
 fn failure(error: io::Error) -> Raised {
-    Raised::new::<Error>(error.to_string())
+    if error.kind() == io::ErrorKind::OutOfMemory { memory_error() } else { Raised::new::<Error>(error.to_string()) }
 }
 
 /// Compresses data that comes in pieces.
@@ -58,9 +60,7 @@ struct Encoder {
 
 impl Encoder {
     fn new(footprint: usize, make: impl FnOnce() -> io::Result<Box<dyn Encode>>) -> PyResult<Ref<Encoder>> {
-        memory::check(footprint)?;
-        let mut charge = memory::Charge::default();
-        charge.set(footprint);
+        let charge = memory::Charge::checked(footprint)?;
         Ok(Ref::new(Encoder { stream: Mutex::new(Some(make().map_err(failure)?)), _charge: charge }))
     }
 }
@@ -100,7 +100,8 @@ struct Decoder {
 
 impl Decoder {
     fn new(stream: impl Decode + 'static) -> Ref<Decoder> {
-        Ref::new(Decoder { stream: Mutex::new(Box::new(stream)), charge: Mutex::default() })
+        let charge = Mutex::new(memory::Charge::of(DECODER_STATE));
+        Ref::new(Decoder { stream: Mutex::new(Box::new(stream)), charge })
     }
 }
 
@@ -119,7 +120,7 @@ impl Decoder {
                 let mut stream = stream.lock();
                 (stream.step(&input[..input.len().min(STEP)], &mut output[start..]), stream.footprint())
             });
-            self.charge.lock().set(footprint);
+            self.charge.lock().set(DECODER_STATE + footprint);
             let Progress { read, written, overrun } = progress.map_err(failure)?;
             output.truncate(start + written);
             input = &input[read..];

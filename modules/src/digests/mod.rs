@@ -47,7 +47,14 @@ algorithms!(sha3::Shake128, sha3::Shake256 => |state, output| state.finalize_xof
 algorithms!(blake2b_simd::State, blake2s_simd::State => |state, output| output.copy_from_slice(state.finalize().as_bytes()));
 
 #[derive(Trace)]
-struct Progress(#[trace(skip)] Box<dyn Algorithm>);
+struct Progress(#[trace(skip)] Box<dyn Algorithm>, memory::Charge);
+
+impl Progress {
+    fn new(state: Box<dyn Algorithm>) -> Progress {
+        let charge = memory::Charge::of(size_of_val(&*state).next_multiple_of(256));
+        Progress(state, charge)
+    }
+}
 
 /// A digest of the bytes that it has been given so far.
 #[derive(Trace)]
@@ -73,7 +80,7 @@ fn first_data<'a>(data: Option<&'a Value>, string: Option<&'a Value>) -> PyResul
 
 impl Digest {
     fn new(name: &'static str, size: usize, block_size: usize, state: impl Algorithm + 'static) -> Digest {
-        Digest { name, size, block_size, progress: Locked::new(Progress(Box::new(state))) }
+        Digest { name, size, block_size, progress: Locked::new(Progress::new(Box::new(state))) }
     }
 
     fn start(self, class: &Type, data: Option<&Value>, t: &mut Thread) -> PyResult<Ref<Digest>> {
@@ -128,7 +135,7 @@ impl Digest {
 
     /// A digest that goes on independently from here.
     fn copy(this: &Ref<Self>, t: &mut Thread) -> PyResult<Ref<Digest>> {
-        let progress = Locked::new(Progress(this.progress.lock(t).0.duplicate()));
+        let progress = Locked::new(Progress::new(this.progress.lock(t).0.duplicate()));
         Ref::with_class(&this.as_value().class(), Digest { progress, ..**this })
     }
 

@@ -55,12 +55,13 @@ impl Prepared {
 
     /// The stored arguments with `later` in the placeholders, and then the rest of `later`.
     #[inline]
-    fn filled_with<'a>(&'a self, later: &'a [Value]) -> SmallVec<[Borrowed<'a>; 8]> {
+    fn filled_with<'a>(&'a self, later: &'a [Value]) -> PyResult<SmallVec<[Borrowed<'a>; 8]>> {
+        memory::check(4 * (size_of_val(self.args.items()) + size_of_val(later)))?;
         let mut later = later.iter();
         let fill = |item: &'a Value| if is_placeholder(item) { later.next().unwrap_or(item) } else { item };
         let mut all: SmallVec<_> = self.args.items().iter().map(fill).map(Value::borrowed).collect();
         all.extend(later.map(Value::borrowed));
-        all
+        Ok(all)
     }
 }
 
@@ -117,7 +118,7 @@ impl Partial {
             Some(inner) => {
                 let merged = inner.keywords.duplicate(t)?;
                 merged.merge(keywords.as_value(), t)?;
-                let args = Tuple::from_slice(Borrowed::as_values(&inner.filled_with(args.positional())))?;
+                let args = Tuple::from_slice(Borrowed::as_values(&inner.filled_with(args.positional())?))?;
                 Prepared::new(inner.function.clone(), args, merged)
             }
         };
@@ -133,7 +134,7 @@ impl Partial {
             )));
         }
         if prepared.keywords.is_empty() {
-            let values = prepared.filled_with(args.values());
+            let values = prepared.filled_with(args.values())?;
             return prepared.function.call_with(Args::new(Borrowed::as_values(&values), args.names()), t);
         }
         let mut keywords = prepared.keywords.clone();
@@ -141,7 +142,7 @@ impl Partial {
             keywords = keywords.duplicate(t)?;
             args.keywords().iter().try_for_each(|(name, value)| keywords.insert(name, value, t).map(drop))?;
         }
-        let positional = prepared.filled_with(args.positional());
+        let positional = prepared.filled_with(args.positional())?;
         prepared.function.call_unpacked(Borrowed::as_values(&positional), Some(&keywords), t)
     }
 

@@ -170,7 +170,7 @@ impl Reader<'_> {
         }
         let start = self.offset;
         let key = strings::read(self.document, &mut self.offset, self.settings.strict, t)?;
-        self.keys.try_reserve(1).map_err(|_| memory_error())?;
+        memory::reserve_entry(&mut self.keys)?;
         Ok(self.keys.entry(&self.bytes[start..self.offset]).or_insert(key).clone())
     }
 

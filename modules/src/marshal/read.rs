@@ -9,7 +9,7 @@ use pyweft_objects::text;
 use pyweft_vm::Code;
 use pyweft_vm::code::PARTS;
 
-use super::{CODE_TAG, DIGIT_BITS, MAX_DEPTH, REMEMBERED};
+use super::{BYTES_PER_DIGIT, CODE_TAG, DIGIT_BITS, MAX_DEPTH, REMEMBERED};
 
 pub(super) enum Input<'a> {
     Bytes(&'a [u8]),
@@ -46,7 +46,7 @@ impl<'a> Reader<'a> {
                         data.len()
                     )));
                 }
-                (data.len() == count).then(|| Cow::Owned(data.to_vec()))
+                (data.len() == count).then(|| memory::copy(data)).transpose()?.map(Cow::Owned)
             }
         };
         taken.ok_or_else(|| Raised::new::<exceptions::EOFError>("marshal data too short"))
@@ -69,7 +69,7 @@ impl<'a> Reader<'a> {
     }
 
     fn objects(&mut self, count: usize, t: &mut Thread) -> PyResult<Vec<Value>> {
-        (0..count).map(|_| self.object(t)).collect()
+        memory::try_collect((0..count).map(|_| self.object(t)))
     }
 
     pub fn object(&mut self, t: &mut Thread) -> PyResult<Value> {
@@ -175,6 +175,7 @@ impl<'a> Reader<'a> {
         if digits.last() == Some(&[0, 0]) {
             return Err(bad_data("unnormalized long data"));
         }
+        memory::check(digits.len() * BYTES_PER_DIGIT)?;
         let digits: Vec<UBig> = digits.iter().map(|digit| UBig::from_le_bytes(digit)).collect();
         Ok(IBig::from(UBig::from_chunks(digits.iter(), DIGIT_BITS)) * count.signum())
     }

@@ -2,11 +2,11 @@
 
 use dashu_int::ops::UnsignedAbs;
 use foldhash::HashMap;
-use pyweft_objects::builtins::{AnySet, BytesLike, Complex, FrozenSet, Set, Slice, float_repr};
+use pyweft_objects::builtins::{AnySet, BytesLike, Complex, FrozenSet, Set, Slice, float_repr, huge};
 use pyweft_objects::prelude::*;
 use pyweft_vm::Code;
 
-use super::{CODE_TAG, DIGIT_BITS, MAX_DEPTH, REMEMBERED};
+use super::{BYTES_PER_DIGIT, CODE_TAG, DIGIT_BITS, MAX_DEPTH, REMEMBERED};
 
 fn unmarshallable() -> Raised {
     value_error("unmarshallable object")
@@ -74,6 +74,7 @@ impl Writer {
         }
         let (start, remember) = (self.out.len(), self.version >= 3 && value.raw().is_object());
         if remember {
+            memory::reserve_entry(&mut self.remembered)?;
             self.remembered.insert(value.id(), (self.remembered.len(), value.clone()));
         }
         self.open.push(value.id());
@@ -122,15 +123,16 @@ impl Writer {
     /// In an order that does not depend on hashes, so that the output can be reproduced.
     fn set(&mut self, tag: u8, items: Vec<Value>, t: &mut Thread) -> PyResult<()> {
         let alone = |item: Value| Ok((Writer::new(self.version, self.allow_code).finish(&item, t)?, item));
-        let mut keyed = items.into_iter().map(alone).collect::<PyResult<Vec<_>>>()?;
-        keyed.sort_by(|one, other| one.0.cmp(&other.0));
-        self.sequence(tag, &keyed.into_iter().map(|(_, item)| item).collect::<Vec<_>>(), t)
+        let mut keyed = memory::try_collect(items.into_iter().map(alone))?;
+        keyed.sort_unstable_by(|one, other| one.0.cmp(&other.0));
+        self.sequence(tag, &memory::collect(keyed.len(), keyed.into_iter().map(|(_, item)| item))?, t)
     }
 
     fn integer(&mut self, number: &IBig) -> PyResult<()> {
         if let Ok(small) = i32::try_from(number) {
             return self.raw(b"i").and_then(|()| self.raw(&small.to_le_bytes()));
         }
+        memory::check(huge::bit_length(number) / DIGIT_BITS * BYTES_PER_DIGIT)?;
         let digits = number.unsigned_abs().to_chunks(DIGIT_BITS);
         let count = i32::try_from(digits.len()).map_err(|_| unmarshallable())?;
         self.raw(b"l")?;

@@ -78,6 +78,7 @@ impl Integers {
         let mut multiple = UBig::ONE;
         for next in integers {
             let next = next.to_big(t)?.unsigned_abs();
+            huge::check_copies(2, &[multiple.as_ibig(), next.as_ibig()])?;
             let common = huge::gcd(multiple.clone(), next.clone(), t)?.max(UBig::ONE);
             multiple = huge::multiply_unsigned(&huge::divide_unsigned(&multiple, &common, t)?.0, &next, t)?;
         }

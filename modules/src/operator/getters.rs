@@ -14,7 +14,7 @@ fn fetch<K>(keys: &[K], mut fetch: impl FnMut(&K) -> PyResult<Value>) -> PyResul
     match keys {
         [key] => fetch(key),
         [first, second] => Ok((fetch(first)?, fetch(second)?).into()),
-        _ => Tuple::new(keys.iter().map(fetch).collect::<PyResult<Vec<_>>>()?).map(Value::from),
+        _ => Tuple::new(memory::try_collect(keys.iter().map(fetch))?).map(Value::from),
     }
 }
 

@@ -64,6 +64,11 @@ impl FromArg<'_> for Layout {
 }
 
 impl Layout {
+    /// What it holds outside itself.
+    pub fn footprint(&self) -> usize {
+        if self.runs.spilled() { self.runs.capacity() * size_of::<Run>() } else { 0 }
+    }
+
     /// `None` if the layout grows too long.
     fn add(&mut self, mut field: Field, mut count: usize, is_aligned: bool) -> Option<()> {
         let offset = if is_aligned { self.size.next_multiple_of(field.alignment()) } else { self.size };

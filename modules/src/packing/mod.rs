@@ -41,6 +41,7 @@ struct Compiled {
     format: Ref<Str>,
     #[trace(skip)]
     layout: Layout,
+    _charge: memory::Charge,
 }
 
 impl Struct {
@@ -56,9 +57,9 @@ impl Struct {
     }
 
     fn __init__(&self, #[named] format: &Value, t: &mut Thread) -> PyResult<()> {
-        let layout = format.convert(t)?;
+        let layout: Layout = format.convert(t)?;
         let format = Str::from_ascii(layout::format_bytes(format, t)?)?;
-        self.compiled.set(Ref::new(Compiled { format, layout }), t);
+        self.compiled.set(Ref::new(Compiled { format, _charge: memory::Charge::of(layout.footprint()), layout }), t);
         Ok(())
     }
 
@@ -110,7 +111,9 @@ impl Struct {
 
     /// An iterator that unpacks one stretch of the buffer after another.
     fn iter_unpack(&self, buffer: &Value, t: &mut Thread) -> PyResult<Value> {
-        Packing::iter_unpack(self.compiled()?.layout.clone(), buffer, t)
+        let layout = &self.compiled()?.layout;
+        memory::check(layout.footprint())?;
+        Packing::iter_unpack(layout.clone(), buffer, t)
     }
 }
 
@@ -174,6 +177,7 @@ struct UnpackIterator {
     view: Slot,
     offset: AtomicUsize,
     length: usize,
+    _charge: memory::Charge,
 }
 
 #[methods]
@@ -244,7 +248,13 @@ impl Packing {
             )));
         }
         let view = Slot::new(pyweft_objects::builtins::MemoryView::of(buffer, t)?);
-        Ok(Value::new(UnpackIterator { layout: format, view, offset: 0.into(), length }))
+        Ok(Value::new(UnpackIterator {
+            _charge: memory::Charge::of(format.footprint()),
+            layout: format,
+            view,
+            offset: 0.into(),
+            length,
+        }))
     }
 
     /// Does nothing: reading a format costs no more than looking it up would, so none is kept.

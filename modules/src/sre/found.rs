@@ -70,7 +70,7 @@ impl Match {
         if groups.len() < 2 {
             return self.text_of(self.number(groups.first(), t)?, Value::none(), t);
         }
-        let texts = groups.iter().map(|group| self.__getitem__(group, t)).collect::<PyResult<Vec<_>>>()?;
+        let texts = memory::try_collect(groups.iter().map(|group| self.__getitem__(group, t)))?;
         Tuple::new(texts).map(Value::from)
     }
 

@@ -30,7 +30,8 @@ pub struct Pattern {
     pub group_names: Ref<Tuple>,
     /// For bytes, and for strings.
     #[trace(skip)]
-    programs: [OnceLock<Box<Program>>; 2],
+    programs: [OnceLock<Box<(Program, memory::Charge)>>; 2],
+    _charge: memory::Charge,
 }
 
 /// Adds no more than `limit` characters of a `repr`.
@@ -51,8 +52,9 @@ impl Pattern {
         t: &mut Thread,
     ) -> PyResult<Ref<Pattern>> {
         let is_text = if source.is_none() { None } else { Some(Subject::of(&source, t)?.is_text()) };
-        let programs = Default::default();
-        let pattern = Pattern { source, flags, code, is_text, group_count, group_numbers, group_names, programs };
+        let (programs, _charge) = (Default::default(), memory::Charge::of(size_of_val(&*code)));
+        let pattern =
+            Pattern { source, flags, code, is_text, group_count, group_numbers, group_names, programs, _charge };
         pattern.program(is_text.unwrap_or(true), t)?;
         Ok(Ref::new(pattern))
     }
@@ -61,9 +63,13 @@ impl Pattern {
     pub fn program(&self, is_text: bool, t: &mut Thread) -> PyResult<&Program> {
         let place = &self.programs[usize::from(is_text)];
         match place.get() {
-            Some(program) => Ok(program),
+            Some(made) => Ok(&made.0),
             None => {
-                translate(&self.code, self.group_count, is_text, t).map(|made| &**place.get_or_init(|| made.into()))
+                // An instruction comes from two words or more, and its vector may be half empty.
+                memory::check(self.code.len() * Program::BYTES_PER_INSTRUCTION)?;
+                let program = translate(&self.code, self.group_count, is_text, t)?;
+                let charge = memory::Charge::of(program.footprint());
+                Ok(&place.get_or_init(|| (program, charge).into()).0)
             }
         }
     }

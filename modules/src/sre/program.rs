@@ -136,6 +136,18 @@ pub struct Program {
 }
 
 impl Program {
+    pub const BYTES_PER_INSTRUCTION: usize = size_of::<Instruction>() + size_of::<Openers>();
+
+    /// About how many bytes it holds.
+    pub fn footprint(&self) -> usize {
+        let held = self.instructions.iter().map(|instruction| match instruction {
+            Instruction::Literal(bytes) => bytes.len(),
+            Instruction::Character(_) | Instruction::Repeat { .. } => size_of::<CharacterSet>(),
+            _ => 0,
+        });
+        size_of::<Program>() + self.instructions.capacity() * Program::BYTES_PER_INSTRUCTION + held.sum::<usize>()
+    }
+
     pub fn new(mut instructions: Vec<Instruction>, groups: usize, registers: usize, is_text: bool) -> Program {
         let mut openers = vec![Openers::ANY; instructions.len()];
         // The first pass knows nothing of what follows a backward jump.

@@ -93,8 +93,9 @@ impl Zlib {
         if bufsize < 0 {
             return Err(value_error("bufsize must be non-negative"));
         }
-        let inflater = Inflater::new(wbits, None)
-            .map_err(|_| failure(-2, "preparing to decompress data", "inconsistent stream state"))?;
+        let inflater = Inflater::new(wbits, None).catch::<exceptions::ValueError>()?;
+        let inflater =
+            inflater.ok_or_else(|| failure(-2, "preparing to decompress data", "inconsistent stream state"))?;
         let (output, _) = inflater.feed(&data.snapshot(t)?, usize::MAX, t)?;
         if inflater.has_ended() {
             Ok(output)

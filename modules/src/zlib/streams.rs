@@ -12,11 +12,20 @@ use super::{dictionary, failure, invalid_option};
 /// The most input or output of one step.
 const STEP: usize = 1 << 15;
 
-#[derive(Trace)]
-struct Deflating(#[trace(skip)] Option<Deflate>);
+/// The library's state beside its window and tables.
+const STATE_BYTES: usize = 16 << 10;
 
 #[derive(Trace)]
-struct Inflating(#[trace(skip)] Inflate);
+struct Deflating(#[trace(skip)] Option<(Deflate, memory::Charge)>);
+
+#[derive(Trace)]
+struct Inflating(#[trace(skip)] Inflate, memory::Charge);
+
+/// The window and its chains, the hash table, and the buffers for symbols and output.
+fn footprint(settings: &DeflateConfig) -> usize {
+    let window_bits = settings.window_bits.unsigned_abs() & 15;
+    (4 << window_bits) + (128 << 10) + (512 << settings.mem_level) + STATE_BYTES
+}
 
 /// Lends `room` more bytes of `output` to `fill`, and keeps as many as that says it wrote.
 fn append<R>(output: &mut Vec<u8>, room: usize, fill: impl FnOnce(&mut [u8]) -> (usize, R)) -> PyResult<(usize, R)> {
@@ -38,9 +47,10 @@ pub struct Compressor {
 
 impl Compressor {
     pub fn new(settings: DeflateConfig, dictionary: Option<Vec<u8>>) -> PyResult<Compressor> {
+        let charge = memory::Charge::checked(footprint(&settings))?;
         let mut stream = Deflate::new_with_config(settings);
         dictionary.map(|it| stream.set_dictionary(&it)).transpose().map_err(|_| value_error("Invalid dictionary"))?;
-        Ok(Compressor { stream: Locked::new(Deflating(Some(stream))) })
+        Ok(Compressor { stream: Locked::new(Deflating(Some((stream, charge)))) })
     }
 
     pub fn feed(&self, mut input: &[u8], flush: DeflateFlush, t: &mut Thread) -> PyResult<Vec<u8>> {
@@ -49,7 +59,7 @@ impl Compressor {
         let mut output = Vec::new();
         loop {
             let mut state = self.stream.lock(t);
-            let stream = state.0.as_mut().ok_or_else(broken)?;
+            let (stream, _) = state.0.as_mut().ok_or_else(broken)?;
             let (piece, flush) =
                 if input.len() > STEP { (&input[..STEP], DeflateFlush::NoFlush) } else { (input, flush) };
             let (read_before, written_before) = (stream.total_in(), stream.total_out());
@@ -102,12 +112,13 @@ impl Inflater {
         if !matches!(window_bits, -15..=-8 | 0 | 8..=16 | 24..=32 | 40..=47) {
             return Err(invalid_option());
         }
+        let charge = memory::Charge::checked((32 << 10) + STATE_BYTES + dictionary.as_ref().map_or(0, Vec::len))?;
         let mut stream = Inflate::new(window_bits >= 0, window_bits.unsigned_abs() as u8);
         // A raw stream has no header with which to ask for its dictionary.
         if let Some(dictionary) = dictionary.as_ref().filter(|_| window_bits < 0) {
             stream.set_dictionary(dictionary).map_err(|error| failure(-2, "setting zdict", error.as_str()))?;
         }
-        Ok(Inflater { stream: Locked::new(Inflating(stream)), dictionary, has_ended: false.into() })
+        Ok(Inflater { stream: Locked::new(Inflating(stream, charge)), dictionary, has_ended: false.into() })
     }
 
     pub fn has_ended(&self) -> bool {

@@ -278,7 +278,7 @@ struct TheMissing(Value);
 
 impl Default for TheMissing {
     fn default() -> Self {
-        TheMissing(Ref::with_class(Missing::class(), Object).map_or(Value::NONE, Value::from))
+        TheMissing(Missing::class().blank_instance())
     }
 }
 

@@ -90,6 +90,7 @@ macro_rules! callable {
         #[methods(callable)]
         impl $class {
             fn __call__(this: &Ref<Builtin>, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
+                t.check_stack(" while calling a Python object")?;
                 this.call(args, t)
             }
 

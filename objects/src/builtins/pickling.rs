@@ -83,7 +83,10 @@ fn reduce(object: &Value, protocol: i32, t: &mut Thread) -> PyResult<Value> {
     let args = args.unwrap_or_else(Tuple::empty);
     let (maker, args): (_, Value) = match keywords.filter(|keywords| !keywords.is_empty()) {
         Some(keywords) => ("__newobj_ex__", (class, args, keywords).into()),
-        None => ("__newobj__", Tuple::new([&[class.into()], args.items()].concat())?.into()),
+        None => (
+            "__newobj__",
+            Args::positional_only(args.items()).after(class.as_value(), |all| Tuple::from_slice(all.values()))?.into(),
+        ),
     };
     let (maker, state) = (t.import_from("copyreg", maker)?, state(object, must_be_whole, t)?);
     let items = is_list.then(|| object.get_iter(t)).transpose()?;

@@ -72,7 +72,7 @@ impl Template {
     #[getter]
     fn values(&self, t: &mut Thread) -> PyResult<Ref<Tuple>> {
         let values = self.interpolations.items().iter().map(|part| part.get_attr(name!("value"), t));
-        Tuple::new(values.collect::<PyResult<Vec<_>>>()?)
+        Tuple::new(memory::try_collect(values)?)
     }
 
     fn __repr__(&self, t: &mut Thread) -> PyResult<String> {

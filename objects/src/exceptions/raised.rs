@@ -1,6 +1,7 @@
 //! The exception in flight.
 
 use super::classes::*;
+use crate::memory::insisting;
 use crate::prelude::{Args, BaseException, Class, Ref, Str, Text, Thread, Tuple, Type, Value};
 use crate::thread::current;
 
@@ -29,7 +30,9 @@ impl Raised {
     /// An instance of a native class with these `args`. Its `__init__` does not run.
     #[cold]
     pub fn with_args(class: &Type, args: Ref<Tuple>) -> Raised {
-        BaseException::create(class, args).map_or_else(|raised| raised, Raised::from_exception)
+        let has_failed = current().take_late_failure();
+        let (class, args) = if has_failed { (&**MemoryError::class(), Tuple::empty()) } else { (class, args) };
+        insisting(|| BaseException::create(class, args)).map_or_else(|raised| raised, Raised::from_exception)
     }
 
     #[inline]

@@ -5,16 +5,19 @@
 //!
 //! A *young* collection looks at the thread's own new local objects, and stops nobody. A *full* one stops the
 //! world and looks at everything. Counts are wrong only inside [`find_garbage`], where no other code runs.
+//!
+//! It works when memory has run out: the set is a [`Selection`], and each list that can be long has a slower way round it.
 
-use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use pyweft_system::memory::{attempt, is_mappable};
 
 use super::count::{self, revive};
 use super::object::{self, Header, marks};
+use super::selection::Selection;
 use super::{release, weak};
 use crate::Tracer;
 use crate::class::flags;
@@ -27,6 +30,8 @@ const OLD: u8 = 1;
 const SUSPECT: u8 = 2;
 /// In the set, and alive.
 const REACHED: u8 = 3;
+/// In the set and alive, but there was no memory to list it for a look at what it refers to.
+const UNLISTED: u8 = 4;
 
 /// What one unit of `gc.set_threshold` stands for.
 const BYTES_PER_OBJECT: usize = 128;
@@ -68,6 +73,10 @@ impl Default for Collector {
 impl Collector {
     fn is_automatic(&self) -> bool {
         self.is_enabled.load(Relaxed) && self.threshold.load(Relaxed) > 0
+    }
+
+    fn is_saving(&self) -> bool {
+        self.debug_flags.load(Relaxed) & SAVE_ALL != 0
     }
 
     pub(crate) fn is_due(&self, growth: usize) -> bool {
@@ -134,9 +143,10 @@ pub fn collect_as(generation: usize, scope: Scope, t: &mut Thread) -> usize {
     t.is_collecting = true;
     announce("start", generation, 0, t);
     let (mut freed, survivors) = step(scope, None, t);
-    if !survivors.is_empty() {
+    if let Some(survivors) = survivors {
         t.run_all_cleanup();
-        let (count, saved) = step(scope, Some(survivors), t);
+        let (count, saved) = step(scope, Some(survivors).filter(|held| !held.is_empty()), t);
+        let saved = saved.filter(|_| t.world().collector.is_saving()).unwrap_or_default();
         freed += count + saved.len();
         let garbage = t.state::<Garbage>();
         if let Err(raised) = saved.into_iter().try_for_each(|object| garbage.0.push(object, t)) {
@@ -147,7 +157,11 @@ pub fn collect_as(generation: usize, scope: Scope, t: &mut Thread) -> usize {
     if is_full {
         // Sooner near a limit, so that garbage does not crowd out a large allocation.
         let (used, limit) = (t.world().memory.used(), t.world().memory.limit.load(Relaxed));
-        let growth = used.min(limit.saturating_sub(used) / 2).max(used / 8);
+        // The system does not tell what it has left, only whether it has so much.
+        let mut growths = [used, used / 2, used / 4].into_iter();
+        let affordable =
+            growths.find(|growth| *growth <= SMALLEST_FULL_COLLECTION || is_mappable(2 * growth)).unwrap_or(0);
+        let growth = affordable.min(limit.saturating_sub(used) / 2).max(used / 8);
         collector.next_full.store((used + growth).max(SMALLEST_FULL_COLLECTION), Relaxed);
     }
     if scope == Scope::FullIfPrompt {
@@ -178,8 +192,9 @@ fn announce(phase: &str, generation: usize, freed: usize, t: &mut Thread) {
 }
 
 /// Finds garbage and frees it. If Python code has to see it first, queues that code and gives the garbage back,
-/// to be passed in as `suspects` afterwards.
-fn step(scope: Scope, suspects: Option<Vec<Value>>, t: &mut Thread) -> (usize, Vec<Value>) {
+/// to be passed in as `suspects` afterwards. With no memory to list the garbage in, the list is empty, and the next step
+/// has to find it again.
+fn step(scope: Scope, suspects: Option<Vec<Value>>, t: &mut Thread) -> (usize, Option<Vec<Value>>) {
     if scope == Scope::Young {
         let result = sweep(false, suspects, t);
         t.heap().grow_old();
@@ -210,82 +225,111 @@ fn is_in_use(word: i32) -> bool {
     count::references(word) != 0 && word != count::IMMORTAL
 }
 
-/// Every tracked object, or else this thread's young local ones. The former needs the world stopped.
-fn candidates(is_full: bool, t: &Thread) -> Vec<*mut Header> {
-    let mut found = Vec::new();
-    let mut consider = |header: *mut Header| {
-        // SAFETY: every block of a tracked page starts with a count, and is a whole object if that is in use.
-        let (count, generation) = unsafe { ((*header).count.load(Relaxed), &(*header).generation) };
-        if if is_full { is_in_use(count) } else { count > 0 && generation.load(Relaxed) == YOUNG } {
-            found.push(header);
+/// The objects that `wanted` accepts, of every tracked one or else of this thread's young local ones.
+///
+/// # Safety
+/// The former needs the world stopped. Either way the result must be the only selection, as [`Selection::add_from`] says.
+unsafe fn select(is_full: bool, t: &Thread, wanted: impl Fn(&Header) -> bool) -> Selection {
+    let mut found = Selection::default();
+    // SAFETY: every block of a tracked page starts with a count, and is a whole object if that is in use.
+    unsafe {
+        let word = |header: *mut Header| (*header).count.load(Relaxed);
+        if is_full {
+            let wanted = |header| is_in_use(word(header)) && wanted(&*header);
+            t.each_heap(|heap| found.add_from(heap, false, wanted));
+            found.add_large(t.world().collector.large.lock().iter().copied(), wanted);
+        } else {
+            let is_young = |header| word(header) > 0 && (*header).generation.load(Relaxed) == YOUNG;
+            found.add_from(t.heap(), true, |header| is_young(header) && wanted(&*header));
         }
-    };
-    if is_full {
-        t.each_heap(|heap| heap.each_tracked_block(false, &mut consider));
-        t.world()
-            .collector
-            .large
-            .lock()
-            .iter()
-            .for_each(|address| consider(ptr::with_exposed_provenance_mut(*address)));
-    } else {
-        t.heap().each_tracked_block(true, consider);
     }
     found
 }
 
-fn unfrozen(mut objects: Vec<*mut Header>) -> Vec<*mut Header> {
-    // SAFETY: the callers pass candidates, which are whole.
-    objects.retain(|&header| unsafe { !(*header).has(marks::FROZEN) });
-    objects
+fn is_unfrozen(header: &Header) -> bool {
+    !header.has(marks::FROZEN)
 }
 
-fn sweep(is_full: bool, suspects: Option<Vec<Value>>, t: &Thread) -> (usize, Vec<Value>) {
+/// An empty list with room for `count` items, unless the system has none. The accounts are left out of it.
+fn list_for<T>(count: usize) -> Option<Vec<T>> {
+    let mut list = Vec::new();
+    attempt(count * size_of::<T>(), || list.try_reserve_exact(count).ok()).map(|()| list)
+}
+
+fn sweep(is_full: bool, suspects: Option<Vec<Value>>, t: &Thread) -> (usize, Option<Vec<Value>>) {
     // SAFETY: the set holds whole objects that only this thread can touch: its own local ones, or any while the world
     // is stopped and every table of counts is flushed.
     unsafe {
         let garbage = match &suspects {
-            None => find_garbage(unfrozen(candidates(is_full, t)), 0),
+            None => find_garbage(select(is_full, t, is_unfrozen), 0),
             Some(held) => {
+                let Some(mut set) = list_for(held.len()) else {
+                    drop(suspects);
+                    return sweep(is_full, None, t);
+                };
                 let touchable = held.iter().filter(|object| !object.is_immortal() && (is_full || !object.is_shared()));
-                find_garbage(touchable.map(|object| object.raw().header()).collect(), 1)
+                set.extend(touchable.map(|object| object.raw().header()));
+                find_garbage(Selection::of(set), 1)
             }
         };
-        let mut cleanup = Vec::new();
-        for &header in &garbage {
-            weak::clear_references_to(
-                header,
-                |weak| weak.generation.load(Relaxed) != SUSPECT,
-                |call| cleanup.push(call),
-            );
-        }
-        for &header in &garbage {
+        let is_alive = |weak: &Header| weak.generation.load(Relaxed) != SUSPECT;
+        garbage.for_each(|header| weak::clear_references_to(header, is_alive, |call| t.queue_cleanup(call)));
+        let (count, mut must_wait) = (garbage.len(), t.world().collector.is_saving());
+        garbage.for_each(|header| {
             (*header).generation.store(OLD, Relaxed);
             if suspects.is_none() && release::wants_finalizing(header) {
                 (*header).marks.fetch_or(marks::FINALIZED, Relaxed);
-                cleanup.extend(revive(header).map(Cleanup::Finalize));
+                revive(header).into_iter().for_each(|object| t.queue_cleanup(Cleanup::Finalize(object)));
+                must_wait = true;
             }
+        });
+        if must_wait && count > 0 {
+            let Some(mut held) = list_for(count) else { return (0, Some(Vec::new())) };
+            garbage.for_each(|header| held.extend(revive(header)));
+            if is_full && t.world().is_threaded() {
+                // These may belong to other threads, and this one is about to run code on them.
+                t.publish(&held);
+            }
+            return (0, Some(held));
         }
-        let is_saving = t.world().collector.debug_flags.load(Relaxed) & SAVE_ALL != 0;
-        let must_wait = is_saving || cleanup.iter().any(|task| matches!(task, Cleanup::Finalize(_)));
-        let held: Vec<Value> = garbage.iter().filter(|_| must_wait).filter_map(|&header| revive(header)).collect();
-        if is_full && t.world().is_threaded() {
-            // These may belong to other threads, and this one is about to run code on them.
-            t.publish(&held);
-        }
-        cleanup.into_iter().for_each(|task| t.queue_cleanup(task));
-        if must_wait {
-            return (0, held);
-        }
-        for &header in &garbage {
+        garbage.for_each(|header| {
             release::unregister(header);
             (*header).count.store(count::IMMORTAL, Relaxed);
-        }
+        });
         // From here on, dropping a reference to garbage does nothing.
         drop(suspects);
-        garbage.iter().for_each(|&header| release::drop_contents(header));
-        garbage.iter().for_each(|&header| object::free(header));
-        (garbage.len(), Vec::new())
+        garbage.for_each(|header| release::drop_contents(header));
+        garbage.for_each(|header| object::free(header));
+        (count, None)
+    }
+}
+
+/// Objects that are alive, and whose references have yet to be followed.
+#[derive(Default)]
+struct WorkList {
+    objects: Vec<*mut Header>,
+    is_stunted: bool,
+    has_overflowed: bool,
+}
+
+impl WorkList {
+    /// Gives the colour that the object is to have.
+    #[inline(always)]
+    fn offer(&mut self, header: *mut Header) -> u8 {
+        if self.objects.len() == self.objects.capacity() && !self.grow() {
+            self.has_overflowed = true;
+            return UNLISTED;
+        }
+        self.objects.push(header);
+        REACHED
+    }
+
+    #[cold]
+    fn grow(&mut self) -> bool {
+        let bytes = size_of_val(&*self.objects);
+        self.is_stunted =
+            self.is_stunted || (bytes > memory::SMALL && attempt(bytes, || self.objects.try_reserve(1).ok()).is_none());
+        !self.is_stunted
     }
 }
 
@@ -293,7 +337,7 @@ fn sweep(is_full: bool, suspects: Option<Vec<Value>>, t: &Thread) -> (usize, Vec
 ///
 /// # Safety
 /// Only this thread may touch the objects, and their counts must be exact.
-unsafe fn find_garbage(mut set: Vec<*mut Header>, own: i32) -> Vec<*mut Header> {
+unsafe fn find_garbage(mut set: Selection, own: i32) -> Selection {
     // SAFETY: the caller's promise covers the set, and objects outside it have only their generation read.
     unsafe {
         let colour = |header: *mut Header| (*header).generation.load(Relaxed);
@@ -303,31 +347,34 @@ unsafe fn find_garbage(mut set: Vec<*mut Header>, own: i32) -> Vec<*mut Header> 
                 (*header).count.store((*header).count.load(Relaxed) + change, Relaxed);
             }
         };
-        set.iter().for_each(|&header| paint(header, SUSPECT));
+        set.for_each(|header| paint(header, SUSPECT));
         let mut subtract = |child| adjust(child, -1);
-        set.iter().for_each(|&header| Tracer::visiting(&mut subtract).trace_object(header));
-        let mut work = Vec::new();
-        for &root in &set {
-            if colour(root) == SUSPECT && count::references((*root).count.load(Relaxed)) > own {
-                paint(root, REACHED);
-                work.push(root);
-            }
-            while let Some(header) = work.pop() {
-                let mut reach = |child| {
-                    adjust(child, 1);
-                    if colour(child) == SUSPECT {
-                        paint(child, REACHED);
-                        work.push(child);
-                    }
-                };
-                Tracer::visiting(&mut reach).trace_object(header);
-            }
+        set.for_each(|header| Tracer::visiting(&mut subtract).trace_object(header));
+        let mut work = WorkList { has_overflowed: true, ..WorkList::default() };
+        while std::mem::take(&mut work.has_overflowed) {
+            set.for_each(|root| {
+                let is_held = || count::references((*root).count.load(Relaxed)) > own;
+                if (colour(root) == SUSPECT && is_held()) || colour(root) == UNLISTED {
+                    paint(root, work.offer(root));
+                }
+                while let Some(header) = work.objects.pop() {
+                    let mut reach = |child| {
+                        adjust(child, 1);
+                        if colour(child) == SUSPECT {
+                            paint(child, work.offer(child));
+                        }
+                    };
+                    Tracer::visiting(&mut reach).trace_object(header);
+                }
+            });
         }
         let mut restore = |child| adjust(child, 1);
-        for &header in set.iter().filter(|&&header| colour(header) == SUSPECT) {
-            Tracer::visiting(&mut restore).trace_object(header);
-        }
-        set.retain(|&header| {
+        set.for_each(|header| {
+            if colour(header) == SUSPECT {
+                Tracer::visiting(&mut restore).trace_object(header);
+            }
+        });
+        set.retain(|header| {
             if colour(header) == REACHED {
                 paint(header, OLD);
             }
@@ -337,42 +384,62 @@ unsafe fn find_garbage(mut set: Vec<*mut Header>, own: i32) -> Vec<*mut Header> 
     }
 }
 
-/// Runs `inspect` with the world stopped, and makes the objects that it picks fit for this thread to use.
-fn pick_while_stopped(t: &mut Thread, inspect: impl FnOnce(&Thread) -> Vec<*mut Header>) -> Vec<Value> {
+/// Puts the finalisers and callbacks that wait as marks on their objects back in the queue, as far as it has room.
+pub(crate) fn queue_parked_cleanup(t: &mut Thread) {
+    t.with_others_stopped(None, |t, _| {
+        // SAFETY: the world is stopped, and the mark holds a reference.
+        unsafe {
+            select(true, t, |header| header.has(marks::PARKED)).for_each(|header| {
+                let is_finalizer = (*header).marks.fetch_and(!marks::PARKED, Relaxed) & marks::FINALIZED != 0;
+                let task = if is_finalizer { Cleanup::Finalize } else { Cleanup::WeakCallback };
+                t.queue_cleanup(task(Value::from_header(header)));
+            });
+        }
+        if t.world().is_threaded() {
+            t.publish(&*t.cleanup.borrow());
+        }
+    });
+}
+
+/// Runs `pick` with the world stopped, and makes the objects that it shows fit for this thread to use.
+fn pick_while_stopped(t: &mut Thread, pick: impl Fn(&Thread, &mut dyn FnMut(*mut Header))) -> PyResult<Vec<Value>> {
     let picked = t.with_others_stopped(None, |t, _| {
         t.attachment.drain();
+        let mut count = 0;
+        pick(t, &mut |_| count += 1);
+        let mut values = list_for(count)?;
         // SAFETY: the world is stopped, so each object is whole and nobody else is counting it.
-        let values: Vec<Value> = inspect(t).into_iter().filter_map(|header| unsafe { revive(header) }).collect();
+        pick(t, &mut |header| values.extend(unsafe { revive(header) }));
         if t.world().is_threaded() {
             t.publish(&values);
         }
-        values
+        Some(values)
     });
-    picked.unwrap_or_default()
+    picked.unwrap_or(Some(Vec::new())).ok_or_else(memory_error)
 }
 
 /// `gc.get_objects`.
-pub fn all_objects(t: &mut Thread) -> Vec<Value> {
-    pick_while_stopped(t, |t| unfrozen(candidates(true, t)))
+pub fn all_objects(t: &mut Thread) -> PyResult<Vec<Value>> {
+    // SAFETY: the world is stopped.
+    pick_while_stopped(t, |t, show| unsafe { select(true, t, is_unfrozen) }.for_each(show))
 }
 
 /// `gc.freeze` and `gc.unfreeze`.
 pub fn freeze(is_frozen: bool, t: &mut Thread) {
     t.with_others_stopped(None, |t, _| {
-        for header in candidates(true, t) {
-            // SAFETY: candidates are whole, and the world is stopped.
-            let marks = unsafe { &(*header).marks };
-            marks.store(marks.load(Relaxed) & !marks::FROZEN | if is_frozen { marks::FROZEN } else { 0 }, Relaxed);
+        // SAFETY: the world is stopped, and the members are whole.
+        unsafe {
+            select(true, t, |_| true).for_each(|header| {
+                let marks = &(*header).marks;
+                marks.store(marks.load(Relaxed) & !marks::FROZEN | if is_frozen { marks::FROZEN } else { 0 }, Relaxed);
+            });
         }
     });
 }
 
 pub fn frozen_count(t: &mut Thread) -> usize {
-    let count = t.with_others_stopped(None, |t, _| {
-        let all = candidates(true, t);
-        all.len() - unfrozen(all).len()
-    });
-    count.unwrap_or(0)
+    // SAFETY: the world is stopped.
+    t.with_others_stopped(None, |t, _| unsafe { select(true, t, |header| !is_unfrozen(header)) }.len()).unwrap_or(0)
 }
 
 /// About how many objects this thread has made since it last collected.
@@ -381,42 +448,40 @@ pub fn young_count(t: &Thread) -> usize {
 }
 
 /// `gc.get_referents`.
-pub fn referents(object: &Value, t: &mut Thread) -> Vec<Value> {
-    pick_while_stopped(t, |_| {
-        let mut found = Vec::new();
+pub fn referents(object: &Value, t: &mut Thread) -> PyResult<Vec<Value>> {
+    pick_while_stopped(t, |_, show| {
         if object.header().is_some() {
             // SAFETY: the object is alive and the world is stopped.
-            unsafe { Tracer::visiting(&mut |child| found.push(child)).trace_object(object.raw().header()) };
+            unsafe { Tracer::visiting(show).trace_object(object.raw().header()) };
         }
-        found
     })
 }
 
 /// `gc.get_referrers`.
-pub fn referrers(targets: &[Value], t: &mut Thread) -> Vec<Value> {
-    pick_while_stopped(t, |t| {
-        let mut found = candidates(true, t);
-        found.retain(|&header| {
+pub fn referrers(targets: &[Value], t: &mut Thread) -> PyResult<Vec<Value>> {
+    // SAFETY: the world is stopped, and the members are whole.
+    pick_while_stopped(t, |t, show| unsafe {
+        select(true, t, |_| true).for_each(|header| {
             let mut refers = false;
             let mut compare = |child| refers |= targets.iter().any(|target| target.raw().header() == child);
-            // SAFETY: candidates are whole and the world is stopped.
-            unsafe { Tracer::visiting(&mut compare).trace_object(header) };
-            refers
+            Tracer::visiting(&mut compare).trace_object(header);
+            if refers {
+                show(header);
+            }
         });
-        found
     })
 }
 
 /// Frees every tracked object of an interpreter that will never run again, without running Python code.
 pub(crate) fn free_everything(t: &Thread) {
     t.attachment.drain();
-    let all = candidates(true, t);
     // SAFETY: this is the interpreter's last thread, and it uses no value afterwards.
     unsafe {
-        all.iter().for_each(|&header| (*header).count.store(count::IMMORTAL, Relaxed));
-        all.iter().for_each(|&header| release::drop_contents(header));
+        let all = select(true, t, |_| true);
+        all.for_each(|header| (*header).count.store(count::IMMORTAL, Relaxed));
+        all.for_each(|header| release::drop_contents(header));
         t.attachment.drain();
-        all.iter().for_each(|&header| object::free(header));
+        all.for_each(|header| object::free(header));
     }
 }
 

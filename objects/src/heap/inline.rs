@@ -33,7 +33,8 @@ fn with_bytes<'a, P: Payload>(
     payload: P,
 ) -> PyResult<Ref<P>> {
     let payload = ManuallyDrop::new(payload);
-    let (header, payload) = (allocate_with_items::<P>(class, len)?, ManuallyDrop::into_inner(payload));
+    let (header, payload) = (allocate_with_items::<P>(class, len, true), ManuallyDrop::into_inner(payload));
+    let header = header?;
     // SAFETY: there is room for `len` bytes after the payload, and the callers sum the parts to get it.
     // If the copy fails the object is dropped, which does not read them.
     unsafe {
@@ -223,7 +224,7 @@ impl Str {
         if bytes.len() < 2 {
             return Ok(bytes.first().map_or_else(Str::empty, |byte| Str::from_ascii_char(change(byte))));
         }
-        let header = allocate_with_items::<Str>(None, bytes.len())?;
+        let header = allocate_with_items::<Str>(None, bytes.len(), true)?;
         // SAFETY: there is room for that many bytes after the payload.
         unsafe {
             let start = header.add(1).cast::<Str>().add(1).cast::<u8>();
@@ -324,18 +325,23 @@ impl Tuple {
 
     /// `items` must not run Python code.
     #[inline(always)]
-    fn build(class: Option<&Type>, mut items: impl ExactSizeIterator<Item = Value>) -> PyResult<Ref<Tuple>> {
+    fn build(
+        class: Option<&Type>,
+        mut items: impl ExactSizeIterator<Item = Value>,
+        may_fail: bool,
+    ) -> PyResult<Ref<Tuple>> {
         let len = items.len();
         if len == 0 && class.is_none() {
             return Ok(Tuple::empty());
         }
-        let header = allocate_with_items::<Tuple>(class, len)?;
+        let header = allocate_with_items::<Tuple>(class, len, may_fail)?;
         // SAFETY: exactly `len` items are written, whatever the iterator does, before anything sees the object.
         // One that is cut short is of the exact class, so no slots follow its items.
         unsafe {
             let start = header.add(1).cast::<Tuple>().add(1).cast::<Raw>();
             for index in 0..len {
                 if class.is_none()
+                    && may_fail
                     && let Err(raised) = memory::pace(index)
                 {
                     drop(Ref::finish(header, Tuple { hash: (-1).into(), len: index }));
@@ -349,7 +355,7 @@ impl Tuple {
 
     #[inline(always)]
     pub fn new<I: IntoIterator<Item = Value, IntoIter: ExactSizeIterator>>(items: I) -> PyResult<Ref<Tuple>> {
-        Tuple::build(None, items.into_iter())
+        Tuple::build(None, items.into_iter(), true)
     }
 
     #[inline]
@@ -363,17 +369,17 @@ impl Tuple {
         Tuple::of_few(items.into_iter())
     }
 
-    /// As `of`. They must be few enough for a block of a page, whose allocation cannot fail.
+    /// As `of`. They must be few enough for the reserve to cover, since this cannot fail.
     #[inline(always)]
     pub fn of_few(items: impl ExactSizeIterator<Item = Value>) -> Ref<Tuple> {
-        Tuple::build(None, items).unwrap_or_else(|_| object::out_of_memory())
+        Tuple::build(None, items, false).unwrap_or_else(|_| object::out_of_memory())
     }
 
     pub fn with_class<I>(class: &Type, items: I) -> PyResult<Ref<Tuple>>
     where
         I: IntoIterator<Item = Value, IntoIter: ExactSizeIterator>,
     {
-        Tuple::build(Some(class), items.into_iter())
+        Tuple::build(Some(class), items.into_iter(), true)
     }
 
     #[inline(always)]

@@ -1,20 +1,27 @@
 //! Accounting for memory, and fallible allocation for sizes that a program chooses.
 
 use std::cell::Cell;
+use std::collections::{HashMap, TryReserveError};
+use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pyweft_runtime::{Mask, Requests};
+use pyweft_system::memory as system;
 
 use super::collector::{self, Scope};
+#[cfg(debug_assertions)]
+pub use super::failures::fail_allocations;
+use super::shortage::Shortage;
+pub use super::shortage::{insisting, is_scarce};
 use crate::thread::current;
-pub use crate::thread::steps::pace;
 use crate::thread::steps::{BYTES_PER_STEP, ITEMS_PER_STEP, between_steps};
+pub use crate::thread::steps::{fail_later, pace};
 use crate::{PyResult, Thread, memory_error};
 
-/// Address space set aside, so that a thread that runs out can reach its next poll.
-pub(crate) const RESERVE: usize = 8 << 20;
+/// An allocation up to this size may draw on the reserve, so nobody needs to ask before making one.
+pub const SMALL: usize = 64 << 10;
 /// Smaller scratch space is not worth a look at the accounts.
 const NEGLIGIBLE: usize = 4096;
 /// How far a thread may allocate past a limit while it is masked, or while it catches `MemoryError`.
@@ -36,7 +43,7 @@ pub(crate) struct Overdraft {
     /// Charged since its accounts last had room.
     bytes: Cell<usize>,
     has_collected: Cell<bool>,
-    has_spent_reserve: Cell<bool>,
+    pub(super) shortage: Shortage,
 }
 
 impl Default for Account {
@@ -88,16 +95,30 @@ impl Thread {
         needed <= interpreter.limit.load(Relaxed) && self.call_account.as_ref().is_none_or(|call| call.has_room(bytes))
     }
 
-    pub(crate) fn charge(&self, bytes: usize) -> bool {
-        let has_room = self.has_room(bytes);
-        if has_room {
-            self.charge_anyway(bytes);
-        }
-        has_room
+    /// The most that this thread can still allocate within the limits.
+    pub fn room_left(&self) -> usize {
+        let left = |account: &Account, credit| {
+            account.limit.load(Relaxed).saturating_sub(account.used().saturating_sub(credit))
+        };
+        left(&self.world().memory, self.credit.get())
+            .min(self.call_account.as_ref().map_or(usize::MAX, |call| left(call, 0)))
     }
 
-    /// For small objects, which cannot fail: going over a limit raises at the next poll.
-    pub(crate) fn charge_anyway(&self, bytes: usize) {
+    /// Runs `allocate`, which takes `bytes` from the system, if the limits allow that. It charges nothing.
+    pub(super) fn attempt<T>(&self, bytes: usize, mut allocate: impl FnMut() -> Option<T>) -> Option<T> {
+        if !self.has_room(bytes) || is_doomed() || !self.may_take(bytes) {
+            return None;
+        }
+        if bytes <= SMALL {
+            return system::insist(bytes, allocate);
+        }
+        system::attempt(bytes, &mut allocate)
+            .or_else(|| self.tidy_idle_heaps().then(|| system::attempt(bytes, allocate))?)
+    }
+
+    /// Going over a limit raises at the next poll.
+    pub(crate) fn charge(&self, bytes: usize) {
+        self.note_taken(bytes);
         if self.has_room(bytes) {
             self.overdraft.bytes.set(0);
             self.overdraft.has_collected.set(false);
@@ -122,6 +143,7 @@ impl Thread {
 
     pub(crate) fn refund(&self, bytes: usize) {
         self.call_account.iter().for_each(|call| call.refund(bytes));
+        self.overdraft.shortage.note_freed(bytes);
         self.credit.update(|credit| credit + bytes);
         if self.credit.get() > MOST_CREDIT {
             self.give_back_credit();
@@ -139,10 +161,10 @@ impl Thread {
     /// Raises `MemoryError` if the system ran out, or if a limit is still passed once the garbage has gone.
     /// A thread that goes on allocating gets the error at every poll, so that catching it does not help.
     pub(crate) fn settle_memory(&mut self) -> PyResult<()> {
-        if self.overdraft.has_spent_reserve.take() {
-            let _ = self.world().reserve.lock().try_reserve_exact(RESERVE);
+        if self.take_late_failure() {
             return Err(memory_error());
         }
+        self.settle_shortage()?;
         if let Some(account) = self.call_account.clone().filter(|account| account.is_collection_due()) {
             collector::collect(Scope::Young, self);
             account.note_collection();
@@ -157,7 +179,8 @@ impl Thread {
             }
         }
         if self.has_room(0) {
-            self.overdraft = Overdraft::default();
+            self.overdraft.bytes.set(0);
+            self.overdraft.has_collected.set(false);
             return Ok(());
         }
         let is_runaway = self.overdraft.bytes.get() > LARGEST_OVERDRAFT;
@@ -170,13 +193,15 @@ impl Thread {
             _ => Err(memory_error()),
         }
     }
+}
 
-    /// Called when the system has no memory left. Says whether trying again may help.
-    pub(crate) fn give_up_reserve(&self) -> bool {
-        self.overdraft.has_spent_reserve.set(true);
-        self.request(Requests::MEMORY);
-        std::mem::take(&mut *self.world().reserve.lock()).capacity() > 0
-    }
+/// Whether a test wants the allocation that is about to be made to fail.
+#[inline(always)]
+pub(super) fn is_doomed() -> bool {
+    #[cfg(debug_assertions)]
+    return super::failures::is_next_doomed();
+    #[cfg(not(debug_assertions))]
+    false
 }
 
 /// Keeps memory that an object holds outside the heap on the accounts, until it is dropped.
@@ -189,6 +214,11 @@ impl Charge {
         let mut charge = Charge(0);
         charge.set(bytes);
         charge
+    }
+
+    /// For state that a library is about to allocate infallibly. Fails unless there is room for it.
+    pub fn checked(bytes: usize) -> PyResult<Charge> {
+        check(bytes).map(|()| Charge::of(bytes))
     }
 
     /// Whether [`Charge::set`] would change nothing.
@@ -208,7 +238,7 @@ impl Charge {
     fn settle(&mut self, bytes: usize) {
         let Some(thread) = crate::thread::try_current() else { return };
         match std::mem::replace(&mut self.0, bytes) {
-            before if before < bytes => thread.charge_anyway(bytes - before),
+            before if before < bytes => thread.charge(bytes - before),
             before => thread.refund(before - bytes),
         }
     }
@@ -221,12 +251,35 @@ impl Drop for Charge {
     }
 }
 
+/// Whether the system would give `bytes` more now. It looks at no account, so a detached thread may ask.
+pub fn is_available(bytes: usize) -> bool {
+    system::attempt(bytes, || probe(bytes)).is_some()
+}
+
+fn probe(bytes: usize) -> Option<()> {
+    let mut block = Vec::<u8>::new();
+    block.try_reserve_exact(bytes).ok().map(|()| drop(std::hint::black_box(block)))
+}
+
+/// Whether `bytes` more can be had.
+#[inline]
+pub fn can_have(bytes: usize) -> bool {
+    bytes <= NEGLIGIBLE || current().attempt(bytes, || if bytes <= SMALL { Some(()) } else { probe(bytes) }).is_some()
+}
+
 /// Fails unless `bytes` more can be had. Call it before a library allocates that much infallibly.
+#[inline]
 pub fn check(bytes: usize) -> PyResult<()> {
-    if bytes > NEGLIGIBLE {
-        std::hint::black_box(with_capacity::<u8>(bytes)?);
+    if can_have(bytes) { Ok(()) } else { Err(memory_error()) }
+}
+
+/// Runs a collection's `try_reserve`, after which it will hold about `bytes`, and says whether that worked.
+#[inline]
+pub fn try_grow(bytes: usize, mut try_reserve: impl FnMut() -> Result<(), TryReserveError>) -> bool {
+    if bytes <= NEGLIGIBLE {
+        return !is_doomed() && try_reserve().is_ok();
     }
-    Ok(())
+    current().attempt(bytes, || try_reserve().ok()).is_some()
 }
 
 /// Makes room for `additional` more items.
@@ -236,10 +289,21 @@ pub fn reserve<T>(items: &mut Vec<T>, additional: usize) -> PyResult<()> {
         return Ok(());
     }
     let bytes = items.len().saturating_add(additional).saturating_mul(size_of::<T>());
-    if bytes > NEGLIGIBLE && !current().has_room(bytes) {
-        return Err(memory_error());
+    // Near a limit there may be room for an eighth more, though not for twice as much.
+    let modest = additional.max(items.len() / 8);
+    let try_reserve = || items.try_reserve(additional).or_else(|_| items.try_reserve_exact(modest));
+    if try_grow(bytes, try_reserve) { Ok(()) } else { Err(memory_error()) }
+}
+
+/// Makes room for one more entry. A table that grows needs room for the old and the new at once.
+#[inline]
+pub fn reserve_entry<K: Eq + Hash, V, S: BuildHasher>(table: &mut HashMap<K, V, S>) -> PyResult<()> {
+    let bytes = 2 * table.len() * size_of::<(K, V)>();
+    if table.len() < table.capacity() || try_grow(bytes, || table.try_reserve(1)) {
+        Ok(())
+    } else {
+        Err(memory_error())
     }
-    items.try_reserve(additional).map_err(|_| memory_error())
 }
 
 #[inline]
@@ -263,6 +327,12 @@ fn push_by_growing<T>(items: &mut Vec<T>, item: T) -> PyResult<()> {
     reserve(items, 1)?;
     items.push(item);
     Ok(())
+}
+
+/// Collects the items, up to the first error.
+pub fn try_collect<T>(source: impl IntoIterator<Item = PyResult<T>>) -> PyResult<Vec<T>> {
+    let (mut source, mut items) = (source.into_iter(), Vec::new());
+    source.try_for_each(|item| push(&mut items, item?)).map(|()| items)
 }
 
 pub fn copy<T: Clone>(items: &[T]) -> PyResult<Vec<T>> {

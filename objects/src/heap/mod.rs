@@ -10,6 +10,9 @@
 
 pub mod collector;
 pub(crate) mod count;
+#[cfg(debug_assertions)]
+#[forbid(unsafe_code)]
+mod failures;
 mod handle;
 #[forbid(unsafe_code)]
 pub(crate) mod identity;
@@ -24,7 +27,11 @@ mod poison;
 mod reference;
 pub(crate) mod release;
 pub(crate) mod retired;
+mod selection;
+#[forbid(unsafe_code)]
+pub(crate) mod shortage;
 pub(crate) mod summary;
+mod supply;
 pub(crate) mod trace;
 mod value;
 pub(crate) mod weak;

@@ -23,6 +23,9 @@ pub(crate) mod marks {
     pub const HAS_WEAK_REFERENCES: u8 = 8;
     /// A string that its interpreter's table lists.
     pub const INTERNED: u8 = 16;
+    /// Its finaliser is due if it is `FINALIZED`, and otherwise its callback.
+    /// The mark holds the reference that the queue had no room for.
+    pub const PARKED: u8 = 32;
     /// Has been given a number in place of its address.
     pub const NUMBERED: u8 = 64;
     /// Left out of collections.
@@ -252,12 +255,22 @@ impl Header {
 
 /// Writes the header and empties the slots. The caller writes the payload before anything else sees the object.
 #[inline(always)]
-fn allocate(class: &Type, layout: &Layout, item_bytes: usize, slot_count: usize) -> Option<*mut Header> {
+fn allocate(
+    class: &Type,
+    layout: &Layout,
+    item_bytes: usize,
+    slot_count: usize,
+    may_fail: bool,
+) -> Option<*mut Header> {
     let slots_at = size_of::<Header>() + layout.payload_size as usize + item_bytes.next_multiple_of(8);
     let size = slots_at + slot_count * 8;
     let is_tracked = layout.flags & flags::TRACKED != 0;
     let is_large = size > LARGEST_BLOCK;
-    let block = if is_large { pages::allocate_large(size, is_tracked)? } else { pages::allocate(size, is_tracked) };
+    let block = if is_large {
+        pages::allocate_large(size, is_tracked, may_fail)
+    } else {
+        pages::allocate(size, is_tracked, may_fail)
+    }?;
     let class_header = class.as_object().as_value().raw().header();
     // SAFETY: the block has room for the header and, at `slots_at`, the slots. The class is alive.
     unsafe {
@@ -289,24 +302,33 @@ pub(crate) fn out_of_memory() -> ! {
 
 #[inline(always)]
 pub(crate) fn allocate_exact<T: crate::Class>() -> *mut Header {
-    allocate(T::CLASS.get(), const { &T::LAYOUT }, 0, T::LAYOUT.fixed_slots()).unwrap_or_else(|| out_of_memory())
+    allocate(T::CLASS.get(), const { &T::LAYOUT }, 0, T::LAYOUT.fixed_slots(), false).unwrap_or_else(|| out_of_memory())
 }
 
 #[inline(never)]
 pub(crate) fn allocate_fixed(class: &Type) -> *mut Header {
-    allocate(class, &class.layout, 0, class.slots_for_new_instance()).unwrap_or_else(|| out_of_memory())
+    allocate(class, &class.layout, 0, class.slots_for_new_instance(), false).unwrap_or_else(|| out_of_memory())
+}
+
+#[inline(never)]
+pub(crate) fn try_allocate_fixed(class: &Type) -> Option<NonNull<Header>> {
+    NonNull::new(allocate(class, &class.layout, 0, class.slots_for_new_instance(), true)?)
 }
 
 /// For a payload with inline items. `None` means exactly `T`'s class.
 #[inline(always)]
-pub(crate) fn allocate_with_items<T: Payload>(class: Option<&Type>, count: usize) -> PyResult<*mut Header> {
+pub(crate) fn allocate_with_items<T: Payload>(
+    class: Option<&Type>,
+    count: usize,
+    may_fail: bool,
+) -> PyResult<*mut Header> {
     let bytes = count.checked_mul(usize::from(T::LAYOUT.item_size)).filter(|bytes| *bytes < isize::MAX as usize / 2);
     let bytes = bytes.ok_or_else(memory_error)?;
     match class {
-        None => allocate(T::CLASS.get(), const { &T::LAYOUT }, bytes, 0),
+        None => allocate(T::CLASS.get(), const { &T::LAYOUT }, bytes, 0, may_fail),
         Some(class) => {
             super::reference::check_layout::<T>(class)?;
-            allocate(class, &class.layout, bytes, class.layout.fixed_slots())
+            allocate(class, &class.layout, bytes, class.layout.fixed_slots(), may_fail)
         }
     }
     .ok_or_else(memory_error)

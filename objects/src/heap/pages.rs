@@ -12,20 +12,29 @@ use std::sync::atomic::{AtomicI32, AtomicPtr};
 
 use crossbeam::utils::CachePadded;
 use pyweft_runtime::Requests;
+use pyweft_system::memory::insist;
 
-use super::object::{Header, marks, out_of_memory};
+use super::memory::is_doomed;
+use super::object::{Header, marks};
 use super::poison;
 use super::retired::Retired;
+use super::supply::{Source, Supply};
 use crate::thread::current;
 use crate::{PyResult, memory_error};
 
 pub(super) const PAGE_ALIGNMENT: usize = 16 << 10;
-/// A little short, so that the system allocator's own header fits before the next aligned page.
-const PAGE_SIZE: usize = PAGE_ALIGNMENT - 16;
-const FIRST_BLOCK: usize = size_of::<Page>().next_multiple_of(64);
+/// A little short, so that between pages that are allocated one by one the system allocator's own header fits.
+pub(super) const PAGE_SIZE: usize = PAGE_ALIGNMENT - 16;
+const HEAD_SIZE: usize = size_of::<Page>().next_multiple_of(64);
+/// Every block starts at a multiple of this.
+const GRAIN: usize = 16;
 pub(crate) const LARGEST_BLOCK: usize = 2048;
 const SIZES: usize = 45;
-const SPARE_PAGES: usize = 64;
+/// How far the pages that a heap has lost may make up for those that it gains, before a collection is due.
+const MOST_SLACK: usize = 64;
+
+/// A bit for each place in a page at which a block may start.
+pub(super) type Members = [u64; PAGE_ALIGNMENT / GRAIN / 64];
 
 #[inline(always)]
 const fn size_class(size: usize) -> usize {
@@ -34,6 +43,11 @@ const fn size_class(size: usize) -> usize {
 
 const fn block_size(class: usize) -> usize {
     if class <= 32 { if class == 0 { 16 } else { class * 16 } } else { (class - 28) * 128 }
+}
+
+/// The offset of a page's first block. A tracked page has its [`Members`] before that.
+const fn first_block(kind: usize) -> usize {
+    if kind >= SIZES { HEAD_SIZE + size_of::<Members>() } else { HEAD_SIZE }
 }
 
 /// A free block. It overlays a `Header`, whose count is then zero.
@@ -57,6 +71,7 @@ struct Page {
     carved: Cell<usize>,
     place_in_all: Cell<usize>,
     place_in_partial: Cell<usize>,
+    source: Source,
 }
 
 #[derive(Default)]
@@ -64,7 +79,7 @@ struct Lists {
     all: Vec<*const Page>,
     /// For each kind, the pages with room that are not current.
     partial: Vec<Vec<*const Page>>,
-    spare: Vec<NonNull<u8>>,
+    supply: Supply,
     young: foldhash::HashSet<*const Page>,
 }
 
@@ -96,25 +111,24 @@ fn page_of(block: *const u8) -> *const Page {
     block.map_addr(|address| address & !(PAGE_ALIGNMENT - 1)).cast()
 }
 
-fn page_layout() -> Layout {
-    Layout::from_size_align(PAGE_SIZE, PAGE_ALIGNMENT).expect("the page size is valid")
-}
-
-/// A block of at most `LARGEST_BLOCK` bytes. When memory is short, the thread's next poll raises `MemoryError`.
+/// A block of at most `LARGEST_BLOCK` bytes. Where it does not fail for want of memory, a poll raises `MemoryError`.
 #[inline(always)]
-pub(crate) fn allocate(size: usize, is_tracked: bool) -> NonNull<u8> {
+pub(crate) fn allocate(size: usize, is_tracked: bool, may_fail: bool) -> Option<NonNull<u8>> {
+    if may_fail && is_doomed() {
+        return None;
+    }
     let heap = heap();
     let kind = size_class(size) + if is_tracked { SIZES } else { 0 };
     // SAFETY: current pages are live, and their free lists hold free blocks.
     unsafe {
         let mut page = &*heap.current[kind].get();
         if page.free.get().is_null() {
-            page = &*heap.refill(kind);
+            page = &*if may_fail { heap.try_refill(kind)? } else { heap.refill(kind) };
         }
         let block = page.free.get();
         page.free.set((*block).next);
         page.used.set(page.used.get() + 1);
-        NonNull::new_unchecked(block.cast())
+        Some(NonNull::new_unchecked(block.cast()))
     }
 }
 
@@ -175,7 +189,7 @@ pub(crate) fn large_size(header: &Header) -> usize {
 }
 
 impl Page {
-    fn new(owner: *const Heap, kind: usize) -> Page {
+    fn new(owner: *const Heap, kind: usize, source: Source) -> Page {
         Page {
             free: Cell::new(ptr::null_mut()),
             used: Cell::new(0),
@@ -186,6 +200,7 @@ impl Page {
             carved: Cell::new(0),
             place_in_all: Cell::new(0),
             place_in_partial: Cell::new(0),
+            source,
         }
     }
 
@@ -194,10 +209,10 @@ impl Page {
         // SAFETY: the caller passes a live page of its own; the blocks lie inside it and have never been used.
         unsafe {
             let size = block_size((*page).kind % SIZES);
-            let carved = (*page).carved.get();
-            let end = ((PAGE_SIZE - FIRST_BLOCK) / size).min(carved + 4000 / size);
+            let (carved, first) = ((*page).carved.get(), first_block((*page).kind));
+            let end = ((PAGE_SIZE - first) / size).min(carved + 4000 / size);
             for index in (carved..end).rev() {
-                let block = page.byte_add(FIRST_BLOCK + index * size).cast::<Block>().cast_mut();
+                let block = page.byte_add(first + index * size).cast::<Block>().cast_mut();
                 block.write(Block { count: AtomicI32::new(0), next: (*page).free.get() });
                 (*page).free.set(block);
             }
@@ -213,7 +228,7 @@ impl Heap {
             lists: RefCell::new(Lists { partial: vec![Vec::new(); 2 * SIZES], ..Lists::default() }),
             tracked_pages: Cell::new(0),
             baseline: Cell::new(0),
-            exhausted: Page::new(ptr::null(), 0),
+            exhausted: Page::new(ptr::null(), 0, Source::LONE),
             returned: CachePadded::default(),
         });
         heap.current.iter().for_each(|page| page.set(&raw const heap.exhausted));
@@ -257,21 +272,17 @@ impl Heap {
             }
             if page.kind >= SIZES {
                 self.tracked_pages.set(self.tracked_pages.get() - 1);
-                self.baseline.set(self.baseline.get().min(2 * self.tracked_pages.get() + SPARE_PAGES));
+                self.baseline.set(self.baseline.get().min(2 * self.tracked_pages.get() + MOST_SLACK));
             }
             current().refund(PAGE_ALIGNMENT);
-            if lists.spare.len() < SPARE_PAGES {
-                lists.spare.push(NonNull::new_unchecked(pointer.cast_mut().cast()));
-            } else {
-                alloc::dealloc(pointer.cast_mut().cast(), page_layout());
-            }
+            lists.supply.give_back(NonNull::new_unchecked(pointer.cast_mut().cast()), page.source);
         }
     }
 
-    /// Takes back what other threads have freed. The caller owns this heap or has stopped the world.
-    pub fn tidy(&self) {
+    /// Takes back what other threads have freed, and says whether there was any. No other thread may be using this heap.
+    pub fn tidy(&self) -> bool {
         if self.returned.load(Relaxed).is_null() {
-            return;
+            return false;
         }
         let mut block = self.returned.swap(ptr::null_mut(), Acquire);
         while !block.is_null() {
@@ -282,6 +293,14 @@ impl Heap {
                 block = next;
             }
         }
+        true
+    }
+
+    /// As `refill`, unless no block has been freed and the system has none to spare.
+    #[cold]
+    fn try_refill(&self, kind: usize) -> Option<*const Page> {
+        let has_partial = !self.lists.borrow().partial[kind].is_empty();
+        (has_partial || current().may_take(PAGE_ALIGNMENT)).then(|| self.refill(kind))
     }
 
     #[cold]
@@ -312,16 +331,12 @@ impl Heap {
     fn new_page(&self, kind: usize) -> *const Page {
         let thread = current();
         let lists = &mut *self.lists.borrow_mut();
-        thread.charge_anyway(PAGE_ALIGNMENT);
-        let memory = lists.spare.pop().unwrap_or_else(|| {
-            // SAFETY: the layout is not empty.
-            let attempt = || NonNull::new(unsafe { alloc::alloc(page_layout()) });
-            attempt().or_else(|| thread.give_up_reserve().then(attempt)?).unwrap_or_else(|| out_of_memory())
-        });
+        thread.charge(PAGE_ALIGNMENT);
+        let (memory, source) = lists.supply.take();
         let page = memory.cast::<Page>().as_ptr();
         // SAFETY: the memory is an unused page.
         unsafe {
-            page.write(Page::new(self, kind));
+            page.write(Page::new(self, kind, source));
             (*page).place_in_all.set(lists.all.len());
             Page::carve(page);
         }
@@ -340,21 +355,16 @@ impl Heap {
         self.tracked_pages.get().saturating_sub(self.baseline.get()) * PAGE_ALIGNMENT
     }
 
-    /// Shows each block of the tracked pages, used or free. The caller owns this heap or has stopped the world.
-    pub fn each_tracked_block(&self, only_young: bool, mut visit: impl FnMut(*mut Header)) {
+    /// The caller owns this heap or has stopped the world.
+    pub(super) fn tracked_pages(&self, only_young: bool) -> impl Iterator<Item = TrackedPage> {
         let lists = self.lists.borrow();
         let mut pages: Vec<_> = if only_young { lists.young.iter().copied().collect() } else { lists.all.clone() };
-        // SAFETY: listed pages are live, and their first `carved` blocks start with a count.
+        // SAFETY: listed pages are live.
         unsafe {
             pages.retain(|page| (**page).kind >= SIZES);
             pages.sort_unstable_by_key(|page| (**page).place_in_all.get());
-            for page in pages {
-                let size = block_size((*page).kind - SIZES);
-                for index in 0..(*page).carved.get() {
-                    visit(page.byte_add(FIRST_BLOCK + index * size).cast_mut().cast());
-                }
-            }
         }
+        pages.into_iter().map(TrackedPage)
     }
 
     /// Starts a new generation. The caller owns this heap or has stopped the world.
@@ -372,10 +382,54 @@ impl Heap {
 impl Drop for Heap {
     fn drop(&mut self) {
         let lists = self.lists.get_mut();
-        let pages =
-            lists.all.iter().map(|page| page.cast_mut().cast()).chain(lists.spare.iter().map(|page| page.as_ptr()));
-        // SAFETY: a heap is dropped with its interpreter, after which no value is used.
-        pages.for_each(|page| unsafe { alloc::dealloc(page, page_layout()) });
+        for &page in &lists.all {
+            // SAFETY: listed pages are live. A heap is dropped with its interpreter, after which no value is used.
+            unsafe { lists.supply.give_back(NonNull::new_unchecked(page.cast_mut().cast()), (*page).source) };
+        }
+    }
+}
+
+/// A page of objects that can be part of a cycle, as a [`Selection`](super::selection::Selection) sees it.
+pub(super) struct TrackedPage(*const Page);
+
+impl TrackedPage {
+    /// # Safety
+    /// The page must be live and this thread's to use, and `select` must have run.
+    #[inline(always)]
+    pub unsafe fn members(&self) -> &Cell<Members> {
+        // SAFETY: they follow a tracked page's head.
+        unsafe { &*self.0.byte_add(HEAD_SIZE).cast() }
+    }
+
+    /// Makes its members the blocks that `wanted` accepts, and says whether there are any.
+    ///
+    /// # Safety
+    /// The page must be live and this thread's to use.
+    #[inline]
+    pub unsafe fn select(&self, wanted: impl Fn(*mut Header) -> bool) -> bool {
+        let mut members = Members::default();
+        // SAFETY: the first `carved` blocks lie in the page, and each starts with a count.
+        unsafe {
+            let (size, first) = (block_size((*self.0).kind - SIZES), first_block(SIZES));
+            for offset in (0..(*self.0).carved.get()).map(|index| first + index * size) {
+                let is_wanted = wanted(self.0.byte_add(offset).cast_mut().cast());
+                members[offset / GRAIN / 64] |= u64::from(is_wanted) << (offset / GRAIN % 64);
+            }
+            self.0.byte_add(HEAD_SIZE).cast::<Members>().cast_mut().write(members);
+        }
+        members != Members::default()
+    }
+
+    /// Shows the number and the address of each of `members`.
+    #[inline(always)]
+    pub fn each_of(&self, members: Members, mut visit: impl FnMut(usize, *mut Header)) {
+        for (index, mut word) in members.into_iter().enumerate() {
+            while word != 0 {
+                let bit = index * 64 + word.trailing_zeros() as usize;
+                visit(bit, self.0.wrapping_byte_add(bit * GRAIN).cast_mut().cast());
+                word &= word - 1;
+            }
+        }
     }
 }
 
@@ -392,19 +446,22 @@ fn large_layout(size: usize) -> Option<Layout> {
 }
 
 #[inline(never)]
-pub(crate) fn allocate_large(size: usize, is_tracked: bool) -> Option<NonNull<u8>> {
-    allocate_large_with(size, is_tracked, alloc::alloc)
+pub(crate) fn allocate_large(size: usize, is_tracked: bool, may_fail: bool) -> Option<NonNull<u8>> {
+    allocate_large_with(size, is_tracked, may_fail, alloc::alloc)
 }
 
-fn allocate_large_with(size: usize, is_tracked: bool, source: unsafe fn(Layout) -> *mut u8) -> Option<NonNull<u8>> {
+fn allocate_large_with(
+    size: usize,
+    is_tracked: bool,
+    may_fail: bool,
+    source: unsafe fn(Layout) -> *mut u8,
+) -> Option<NonNull<u8>> {
     let (layout, thread) = (large_layout(size)?, current());
-    thread.charge(size).then_some(())?;
     // SAFETY: the layout is not empty, and has room for the prefix.
     unsafe {
-        let Some(prefix) = NonNull::new(source(layout).cast::<Large>()) else {
-            thread.refund(size);
-            return None;
-        };
+        let allocate = || NonNull::new(source(layout).cast::<Large>());
+        let prefix = if may_fail { thread.attempt(size, allocate) } else { insist(size, allocate) }?;
+        thread.charge(size);
         prefer_huge_pages(prefix.cast(), size);
         prefix.write(Large { size, owner: thread.heap(), is_tracked });
         let block = prefix.add(1).cast::<u8>();
@@ -441,13 +498,9 @@ pub(crate) unsafe fn grow_large(block: NonNull<u8>, wanted: usize) -> Option<Non
         }
         let size = wanted.checked_add(wanted / 8)?;
         let (old_layout, layout) = (large_layout(old)?, large_layout(size)?);
-        thread.charge(size - old).then_some(())?;
-        let Some(mut prefix) =
-            NonNull::new(alloc::realloc(prefix.cast().as_ptr(), old_layout, layout.size()).cast::<Large>())
-        else {
-            thread.refund(size - old);
-            return None;
-        };
+        let reallocate = || NonNull::new(alloc::realloc(prefix.cast().as_ptr(), old_layout, layout.size()));
+        let mut prefix = thread.attempt(size - old, reallocate)?.cast::<Large>();
+        thread.charge(size - old);
         prefix.as_mut().size = size;
         Some(prefix.add(1).cast())
     }
@@ -483,9 +536,9 @@ impl Buffer {
     #[inline]
     pub fn allocate_zeroed(size: usize) -> PyResult<NonNull<u8>> {
         if size > LARGEST_BLOCK {
-            return allocate_large_with(size, false, alloc::alloc_zeroed).ok_or_else(memory_error);
+            return allocate_large_with(size, false, true, alloc::alloc_zeroed).ok_or_else(memory_error);
         }
-        let start = allocate(size, false);
+        let start = allocate(size, false, true).ok_or_else(memory_error)?;
         // SAFETY: the block is at least this long.
         unsafe { start.write_bytes(0, size) };
         Ok(start)

@@ -56,8 +56,10 @@ impl<T: Payload> Ref<T> {
     pub fn with_class(class: &Type, payload: T) -> PyResult<Self> {
         check_layout::<T>(class)?;
         let payload = ManuallyDrop::new(payload);
+        let (header, payload) = (object::try_allocate_fixed(class), ManuallyDrop::into_inner(payload));
+        let header = header.ok_or_else(crate::memory_error)?;
         // SAFETY: the class holds exactly a `T`.
-        Ok(unsafe { Self::finish(object::allocate_fixed(class), ManuallyDrop::into_inner(payload)) })
+        Ok(unsafe { Self::finish(header.as_ptr(), payload) })
     }
 
     /// # Safety
@@ -79,6 +81,14 @@ impl Type {
         assert!(self.layout.payload_class == crate::Object::CLASS);
         // SAFETY: there is no payload to write.
         unsafe { Value::from_header(object::allocate_fixed(self)) }
+    }
+
+    /// As `blank_instance`, unless memory has run out.
+    #[inline]
+    pub fn try_blank_instance(&self) -> Option<Value> {
+        assert!(self.layout.payload_class == crate::Object::CLASS);
+        // SAFETY: there is no payload to write.
+        object::try_allocate_fixed(self).map(|header| unsafe { Value::from_header(header.as_ptr()) })
     }
 }
 

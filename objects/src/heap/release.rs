@@ -11,6 +11,8 @@ use crate::{Class, Payload, Type, Value, WeakRef};
 
 /// Deeper than this, objects go on a work list instead of the native stack.
 const DEEPEST_DROP: u32 = 24;
+/// With this many on the list, drops may nest twice as deep, so that a wide container's items do not all join it.
+const MANY_DOOMED: usize = 4096;
 
 /// Whether the object has a finaliser that has not run and has something to do.
 #[inline(always)]
@@ -67,10 +69,9 @@ pub(super) unsafe fn destroy_bare<T: Payload>(header: *mut Header) {
 unsafe fn dismantle(header: *mut Header, empty: impl FnOnce()) {
     let thread = current();
     let depth = thread.drop_depth.get();
-    if depth >= DEEPEST_DROP {
-        // SAFETY: the object is whole.
-        count::clear(unsafe { &*header });
-        return doom(header);
+    // SAFETY: the object is whole.
+    if depth >= DEEPEST_DROP && unsafe { doom(header, depth) } {
+        return;
     }
     thread.drop_depth.set(depth + 1);
     empty();
@@ -82,9 +83,20 @@ unsafe fn dismantle(header: *mut Header, empty: impl FnOnce()) {
     thread.drop_depth.set(depth);
 }
 
+/// Lists the object, unless it is better destroyed at once.
+///
+/// # Safety
+/// As for `dismantle`.
 #[cold]
-fn doom(header: *mut Header) {
-    current().doomed.borrow_mut().push(header);
+unsafe fn doom(header: *mut Header, depth: u32) -> bool {
+    let mut doomed = current().doomed.borrow_mut();
+    let must_wait = doomed.len() < MANY_DOOMED || depth >= 2 * DEEPEST_DROP;
+    if must_wait {
+        // SAFETY: the object is whole.
+        count::clear(unsafe { &*header });
+        doomed.push(header);
+    }
+    must_wait
 }
 
 #[cold]

@@ -8,6 +8,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::memory::Charge;
+
 /// Linux gives out no wider address unless it is asked to.
 const ADDRESS_BITS: u32 = 48;
 const TAG: i64 = 0x7ffe;
@@ -17,7 +19,7 @@ pub(crate) struct Wide {
     hash: AtomicI64,
     pub char_count: usize,
     /// The byte offset of every so many characters.
-    pub offsets: OnceLock<Box<[usize]>>,
+    pub offsets: OnceLock<(Box<[usize]>, Charge)>,
 }
 
 pub(crate) struct Summary(AtomicI64);

@@ -90,14 +90,21 @@ fn mark_shared(header: &Header, is_counted_edge: bool) -> bool {
 /// Publishes everything that `trace` visits, and all that it reaches.
 #[inline(never)]
 pub(crate) fn publish_with(trace: &mut dyn FnMut(&mut Tracer<'_>)) {
+    publish_from(None, trace, 0);
+}
+
+/// Starts from `next`, which is marked already, or else from `trace`.
+fn publish_from(mut next: Option<*mut Header>, trace: &mut dyn FnMut(&mut Tracer<'_>), depth: u32) {
+    /// Once the work list is this long, objects get lists of their own, so that a wide container takes little memory.
+    const LONG: usize = 4096;
+    const DEEPEST: u32 = 8;
     let mut work = SmallVec::<[*mut Header; 16]>::new();
-    let mut next = None;
     loop {
-        let mut visit = |header: *mut Header| {
-            // SAFETY: whatever is traced owns a reference.
-            if mark_shared(unsafe { &*header }, true) {
-                work.push(header);
-            }
+        // SAFETY: whatever is traced owns a reference.
+        let mut visit = |header: *mut Header| match mark_shared(unsafe { &*header }, true) {
+            true if work.len() >= LONG && depth < DEEPEST => publish_from(Some(header), &mut |_| (), depth + 1),
+            true => work.push(header),
+            false => {}
         };
         let mut tracer = Tracer { visit: &mut visit, is_publishing: true };
         match next {

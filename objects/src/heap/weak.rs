@@ -95,8 +95,14 @@ impl WeakRef {
             header.marks.fetch_or(marks::HAS_WEAK_REFERENCES, Relaxed);
         }
         let mut table = t.world().weak.lock_for(header);
-        table.entry(address(header)).or_default().push(address(reference.as_value().raw().header()));
-        Ok(reference)
+        let listed = memory::reserve_entry(&mut table).map(|()| table.entry(address(header)).or_default());
+        let added = listed.and_then(|listed| {
+            memory::check(if listed.len() == listed.capacity() { 2 * size_of_val(&**listed) } else { 0 })?;
+            listed.push(address(reference.as_value().raw().header()));
+            Ok(())
+        });
+        drop(table);
+        added.map(|()| reference)
     }
 
     /// The target, if it is still alive.
@@ -193,9 +199,8 @@ pub(crate) unsafe fn unlink(reference: *mut Header) {
 pub(crate) unsafe fn clear_references_to(
     target: *mut Header,
     is_alive: impl Fn(&Header) -> bool,
-    queue: impl FnMut(Cleanup),
+    mut queue: impl FnMut(Cleanup),
 ) {
-    let mut callbacks = Vec::new();
     // SAFETY: a listed reference is allocated while the table is locked.
     unsafe {
         if !(*target).has(marks::HAS_WEAK_REFERENCES) {
@@ -209,9 +214,8 @@ pub(crate) unsafe fn clear_references_to(
             weak.target.store(ptr::null_mut(), Relaxed);
             drop(guard);
             if !weak.callback.is_empty() && is_alive(&*reference) {
-                callbacks.extend(revive(reference).map(Cleanup::WeakCallback));
+                revive(reference).map(Cleanup::WeakCallback).into_iter().for_each(&mut queue);
             }
         }
     }
-    callbacks.into_iter().for_each(queue);
 }

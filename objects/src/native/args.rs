@@ -71,22 +71,25 @@ impl<'a> Args<'a> {
 
     /// Lends these arguments with `first` before them.
     #[inline(always)]
-    pub fn after<R>(self, first: &Value, call: impl FnOnce(Args<'_>) -> R) -> R {
+    pub fn after<R>(self, first: &Value, call: impl FnOnce(Args<'_>) -> PyResult<R>) -> PyResult<R> {
         let at = |index: usize| self.values.get(index).unwrap_or(first).borrowed();
         let (few, many);
         let values = if self.values.len() < 4 {
             few = [first.borrowed(), at(0), at(1), at(2)];
             &few[..=self.values.len()]
         } else {
-            many = self.all_after(first);
+            many = self.all_after(first)?;
             &many
         };
         call(Args { values: Borrowed::as_values(values), names: self.names })
     }
 
     #[inline(never)]
-    fn all_after<'b>(&'b self, first: &'b Value) -> SmallVec<[Borrowed<'b>; 12]> {
-        [first].into_iter().chain(self.values).map(Value::borrowed).collect()
+    fn all_after<'b>(&'b self, first: &'b Value) -> PyResult<SmallVec<[Borrowed<'b>; 12]>> {
+        crate::memory::check(size_of_val(self.values))?;
+        let mut all = SmallVec::with_capacity(self.values.len() + 1);
+        all.extend([first].into_iter().chain(self.values).map(Value::borrowed));
+        Ok(all)
     }
 }
 

@@ -228,6 +228,7 @@ impl Builtin {
         if value.is_none() && !self.definition.is_deletable {
             return Err(type_error(format!("{} may not be deleted", self.name())));
         }
+        t.check_stack(" while setting an attribute")?;
         Args::positional_only(value.map_or(&[], std::slice::from_ref)).after(instance, |args| setter(args, t)).map(drop)
     }
 }

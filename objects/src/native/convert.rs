@@ -1,7 +1,6 @@
 //! Conversions between values and the Rust types of native functions.
 
 use super::Signature;
-use crate::heap::object::out_of_memory;
 use crate::prelude::*;
 
 /// Which argument is being converted.
@@ -73,13 +72,19 @@ fn wrong_class(wanted: &Type, given: &Value, site: Site) -> Raised {
     site.must_be(&wanted.full_name(), given)
 }
 
+/// Such a parameter is a name or a mode, of which its function makes copies as if it were short.
+#[inline]
+fn word(text: &Str) -> PyResult<&str> {
+    memory::check(4 * text.as_bytes().len()).and_then(|()| text.to_str())
+}
+
 from_arg! {
     [] &'a Value = |value, _, _| Ok(value);
     [] Value = |value, _, _| Ok(value.clone());
     [T: Payload] &'a Ref<T> = |value, site, _| value.downcast().ok_or_else(|| wrong_class(T::class(), value, site));
     [T: Payload] Ref<T> = |value, site, t| <&Ref<T>>::from_arg(value, site, t).cloned();
     [T: Payload] &'a T = |value, site, t| <&Ref<T>>::from_arg(value, site, t).map(|object| &**object);
-    [] &'a str = |value, site, t| <&Str>::from_arg(value, site, t)?.to_str();
+    [] &'a str = |value, site, t| word(<&Str>::from_arg(value, site, t)?);
     [] Text<'a> = |value, site, t| <&Str>::from_arg(value, site, t).map(Str::as_text);
     [] bool = |value, _, t| value.is_true(t);
     [] f64 = |value, _, t| value.to_f64(t);
@@ -166,10 +171,7 @@ impl From<&Value> for Value {
 /// For short texts. Use `Str::new` where a program chooses the length.
 impl From<&str> for Value {
     fn from(text: &str) -> Value {
-        Str::new(text)
-            .or_else(|_| Str::new(&text[..text.floor_char_boundary(1000)]))
-            .unwrap_or_else(|_| out_of_memory())
-            .into()
+        Str::of_short(text.into()).into()
     }
 }
 

@@ -154,7 +154,7 @@ pub(crate) fn construct(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResul
             let is_plain = this.is_exactly::<Type>();
             let function = found.exact::<StaticMethod>().filter(|_| is_plain).and_then(|it| it.function.get());
             let instance = match (found.exact::<Builtin>(), function) {
-                (Some(new), _) => new.call(args, t),
+                (Some(new), _) => t.check_stack(" while calling a Python object").and_then(|()| new.call(args, t)),
                 (_, Some(new)) => new.call_with(args, t),
                 _ => this.get_attr(name!("__new__"), t)?.call_with(args, t),
             };

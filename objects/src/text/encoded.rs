@@ -67,9 +67,13 @@ impl<'a> From<&'a TextBuf> for Text<'a> {
     }
 }
 
-/// Shows a surrogate as its escape.
+/// Shows a surrogate as its escape. If there is no room for a copy, it shows nothing: see [`memory::fail_later`].
 impl fmt::Display for Text<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.len() > memory::SMALL && formatter.precision().is_none() && !memory::is_available(self.0.len()) {
+            memory::fail_later();
+            return Ok(());
+        }
         match self.to_str() {
             Some(text) => formatter.pad(text),
             None => self.chars().try_for_each(|code| match char::from_u32(code) {
@@ -147,7 +151,11 @@ impl TextBuf {
         if self.bytes.capacity() == 0 {
             self.bytes = Vec::with_capacity(FIRST_CAPACITY);
         }
-        self.is_exhausted = self.is_exhausted || memory::append(&mut self.bytes, bytes).is_err();
+        if !self.is_exhausted && memory::append(&mut self.bytes, bytes).is_err() {
+            self.is_exhausted = true;
+            // Its text may be read without `finish`.
+            memory::fail_later();
+        }
     }
 
     /// `code` is at most 0x10ffff.

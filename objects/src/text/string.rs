@@ -71,10 +71,22 @@ impl Str {
         self.as_text().to_str().ok_or_else(|| exceptions::surrogates_not_allowed(self))
     }
 
+    /// Empty if there is no memory for them. The callers then count from the start.
+    #[inline]
     fn offsets(&self) -> &[usize] {
+        let known = self.summary.wide().and_then(|wide| wide.offsets.get());
+        known.or_else(|| self.record_offsets()).map_or(&[], |offsets| &offsets.0)
+    }
+
+    #[cold]
+    fn record_offsets(&self) -> Option<&(Box<[usize]>, memory::Charge)> {
+        let (wide, mut offsets) = (self.summary.wide()?, Vec::new());
+        let count = wide.char_count.div_ceil(STRIDE);
+        let bytes = count * size_of::<usize>();
+        memory::try_grow(bytes, || offsets.try_reserve_exact(count)).then_some(())?;
         let starts = self.as_bytes().iter().enumerate().filter(|(_, byte)| starts_char(**byte));
-        let build = || starts.map(|(offset, _)| offset).step_by(STRIDE).collect();
-        self.summary.wide().map_or(&[], |wide| wide.offsets.get_or_init(build))
+        offsets.extend(starts.map(|(offset, _)| offset).step_by(STRIDE));
+        Some(wide.offsets.get_or_init(|| (offsets.into(), memory::Charge::of(bytes))))
     }
 
     /// Where the character at `index` starts, or the end. Takes constant time.
@@ -84,8 +96,9 @@ impl Str {
         if self.is_ascii() || index >= self.char_count() {
             return if index >= self.char_count() { bytes.len() } else { index };
         }
-        let start = if index < STRIDE { 0 } else { self.offsets()[index / STRIDE] };
-        (start..bytes.len()).filter(|offset| starts_char(bytes[*offset])).nth(index % STRIDE).unwrap_or(bytes.len())
+        let near = if index < STRIDE { None } else { self.offsets().get(index / STRIDE) };
+        let (start, skipped) = near.map_or((0, index), |start| (*start, index % STRIDE));
+        (start..bytes.len()).filter(|offset| starts_char(bytes[*offset])).nth(skipped).unwrap_or(bytes.len())
     }
 
     /// How many characters come before the byte at `offset`.
@@ -94,8 +107,9 @@ impl Str {
         if self.is_ascii() {
             return offset;
         }
-        let block = if offset < 4 * STRIDE { 0 } else { self.offsets().partition_point(|start| *start <= offset) - 1 };
-        let start = if block == 0 { 0 } else { self.offsets()[block] };
+        let offsets = if offset < 4 * STRIDE { &[] } else { self.offsets() };
+        let block = offsets.partition_point(|start| *start <= offset).saturating_sub(1);
+        let start = offsets.get(block).copied().unwrap_or(0);
         block * STRIDE + Text::from_encoded(&self.as_bytes()[start..offset]).char_count()
     }
 
@@ -110,12 +124,21 @@ impl Str {
         if self.is_ascii() { Str::from_ascii(part) } else { Str::new(Text::from_encoded(part)) }
     }
 
+    /// For callers that cannot fail. If there is no room for a long text, gives an empty one: see [`memory::fail_later`].
+    #[inline]
+    pub fn of_short(text: Text<'_>) -> Ref<Str> {
+        memory::insisting(|| Str::new(text)).unwrap_or_else(|_| {
+            memory::fail_later();
+            Str::empty()
+        })
+    }
+
     /// `code` is at most 0x10ffff.
     #[inline]
     pub fn from_char(code: u32) -> Ref<Str> {
         match u8::try_from(code) {
             Ok(byte) if byte.is_ascii() => Str::from_ascii_char(byte),
-            _ => TextBuf::from_iter([code]).finish().unwrap_or_else(|_| Str::empty()),
+            _ => Str::of_short(TextBuf::from_iter([code]).as_text()),
         }
     }
 }

@@ -1,9 +1,13 @@
 //! Finalisers and weak-reference callbacks, which run after the instruction that let go of their object.
 
-use pyweft_runtime::{Mask, Requests};
+use std::sync::atomic::Ordering::Relaxed;
 
-use crate::WeakRef;
+use pyweft_runtime::{Mask, Requests};
+use pyweft_system::memory::attempt;
+
+use crate::heap::object::marks;
 use crate::prelude::*;
+use crate::{WeakRef, collector};
 
 /// Finalisers that set off more than this many levels of others leave them to the outer ones, not to the stack.
 const DEEPEST_CLEANUP: u32 = 16;
@@ -14,9 +18,36 @@ pub(crate) enum Cleanup {
     WeakCallback(Value),
 }
 
+impl Cleanup {
+    /// Leaves it as a mark on its object, which takes no memory, for [`collector::queue_parked_cleanup`] to find.
+    /// Gives it back in the rare case that the marks could not say what is due.
+    #[cold]
+    fn park(self) -> Option<Cleanup> {
+        let (object, expected) = match &self {
+            Cleanup::Finalize(object) => (object, marks::FINALIZED),
+            Cleanup::WeakCallback(reference) => (reference, 0),
+        };
+        let mark = |old: u8| (old & (marks::PARKED | marks::FINALIZED) == expected).then_some(old | marks::PARKED);
+        if object.header().is_none_or(|header| header.marks.fetch_update(Relaxed, Relaxed, mark).is_err()) {
+            return Some(self);
+        }
+        std::mem::forget(self);
+        None
+    }
+}
+
 impl Thread {
     pub(crate) fn queue_cleanup(&self, task: Cleanup) {
-        self.cleanup.borrow_mut().push_back(task);
+        let mut queue = self.cleanup.borrow_mut();
+        let bytes = queue.len() * size_of::<Cleanup>();
+        let has_room = queue.len() < queue.capacity() || bytes <= memory::SMALL;
+        // After one refusal, the system is not asked again for each object.
+        if has_room || (!self.has_parked_cleanup.get() && attempt(bytes, || queue.try_reserve(1).ok()).is_some()) {
+            queue.push_back(task);
+        } else {
+            queue.extend(task.park());
+            self.has_parked_cleanup.set(true);
+        }
         if !self.is_cleanup_due.replace(true) {
             self.request(Requests::FINALIZE);
         }
@@ -42,12 +73,28 @@ impl Thread {
             return;
         }
         self.cleanup_depth += 1;
-        let mut waiting = self.cleanup.take();
-        while let Some(task) = waiting.pop_front() {
-            self.masked(Mask::Exit, |t| run(task, t));
-            // What that object alone kept alive goes before the objects that died after it.
-            self.is_cleanup_due.set(false);
-            self.cleanup.take().into_iter().rev().for_each(|task| waiting.push_front(task));
+        let (mut waiting, mut later) = (self.cleanup.take(), Vec::new());
+        loop {
+            while let Some(task) = waiting.pop_front() {
+                self.masked(Mask::Exit, |t| run(task, t));
+                // What that object alone kept alive goes before the objects that died after it.
+                self.is_cleanup_due.set(false);
+                if !self.cleanup.get_mut().is_empty() {
+                    later.extend(
+                        Some(std::mem::replace(&mut waiting, self.cleanup.take())).filter(|rest| !rest.is_empty()),
+                    );
+                }
+            }
+            waiting = match later.pop() {
+                Some(rest) => rest,
+                // An inner call leaves what is parked to the outermost, which has emptied its queue by then.
+                None if self.cleanup_depth == 1 && self.has_parked_cleanup.take() => {
+                    drop(waiting);
+                    collector::queue_parked_cleanup(self);
+                    self.cleanup.take()
+                }
+                None => break,
+            };
         }
         self.cleanup_depth -= 1;
     }

@@ -13,9 +13,9 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
-use pyweft_runtime::{Attachment, Delivery, Mask, Registration, Requests, Stopped, ThreadState};
+use pyweft_runtime::{Attachment, Mask, Registration, Requests, Stopped, ThreadState};
 
-use super::steps::NOT_STEPPING;
+use super::steps::{NOT_STEPPING, PutAside};
 use super::{Access, Cleanup, Interpreter, OUTSIDE, Observer, Python, Scope, World};
 use crate::class::AttributeCache;
 use crate::heap::memory::{Account, Overdraft};
@@ -51,6 +51,8 @@ pub struct Thread {
     exit_hooks: Vec<fn(&mut Thread)>,
     pub(crate) cleanup: RefCell<VecDeque<Cleanup>>,
     pub(crate) is_cleanup_due: Cell<bool>,
+    /// There is more cleanup than the queue had room for.
+    pub(crate) has_parked_cleanup: Cell<bool>,
     pub(crate) cleanup_depth: u32,
     pub(crate) drop_depth: Cell<u32>,
     pub(crate) doomed: RefCell<Vec<*mut Header>>,
@@ -59,7 +61,7 @@ pub struct Thread {
     pub(crate) is_collecting: bool,
     /// The depth of frames at which [`Thread::in_steps`] is in force.
     pub(super) stepping_depth: Cell<usize>,
-    pub(super) put_aside: Cell<Option<Box<Delivery<Python>>>>,
+    pub(super) put_aside: Cell<Option<Box<PutAside>>>,
     pub(crate) call_account: Option<Arc<Account>>,
     /// Bytes that it has freed and that are still on the interpreter's account, for it to use again.
     pub(crate) credit: Cell<usize>,
@@ -185,6 +187,7 @@ impl BoundThread {
             exit_hooks: Vec::new(),
             cleanup: RefCell::default(),
             is_cleanup_due: Cell::new(false),
+            has_parked_cleanup: Cell::new(false),
             cleanup_depth: 0,
             drop_depth: Cell::new(0),
             doomed: RefCell::default(),
@@ -368,6 +371,13 @@ impl Thread {
         let all = self.world().heaps.lock().all.clone();
         // SAFETY: heaps live as long as the interpreter, and their threads are held.
         all.iter().for_each(|heap| visit(unsafe { heap.as_ref() }));
+    }
+
+    /// Frees the blocks that wait for this thread, or for a thread that has ended. Says whether there were any.
+    pub(crate) fn tidy_idle_heaps(&self) -> bool {
+        let heaps = self.world().heaps.lock();
+        // SAFETY: heaps live as long as the interpreter, and no thread can take an idle one while the lock is held.
+        heaps.idle.iter().chain([&self.heap]).filter(|heap| unsafe { heap.as_ref() }.tidy()).count() > 0
     }
 
     pub fn request(&self, requests: Requests) {

@@ -15,7 +15,7 @@ use crate::heap::collector::Collector;
 use crate::heap::count::SharedObject;
 use crate::heap::identity::Identities;
 use crate::heap::interned::InternTable;
-use crate::heap::memory::{Account, RESERVE};
+use crate::heap::memory::Account;
 use crate::heap::retired::Retired;
 use crate::heap::weak::WeakTable;
 use crate::prelude::*;
@@ -86,7 +86,6 @@ pub struct World {
     pub(crate) section_waiters: WaitQueue,
     pub(crate) identities: Identities,
     pub(crate) dropped_handles: SegQueue<u64>,
-    pub(crate) reserve: Mutex<Vec<u8>>,
     pub(super) denied: AtomicU32,
     pub(super) is_threaded: AtomicBool,
     pub(super) states: Mutex<States>,
@@ -96,8 +95,7 @@ pub struct World {
 impl World {
     /// An interpreter with no threads and no objects.
     pub fn create(engine: &'static Engine) -> Interpreter {
-        let mut reserve = Vec::new();
-        let _ = reserve.try_reserve_exact(RESERVE);
+        crate::heap::shortage::prepare();
         InterpreterState::new(World {
             engine,
             memory: Account::default(),
@@ -111,7 +109,6 @@ impl World {
             section_waiters: WaitQueue::default(),
             identities: Identities::new(),
             dropped_handles: SegQueue::new(),
-            reserve: Mutex::new(reserve),
             denied: 0.into(),
             is_threaded: false.into(),
             states: Mutex::default(),

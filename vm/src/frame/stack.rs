@@ -224,5 +224,7 @@ fn hand_over(frame: &Frame, t: &Thread) {
         let variables = frame.registers().iter().take(frame.code().bytecode().locals.len());
         variables.zip(copy.registers()).for_each(|(from, to)| to.0.set(from.0.replace(Raw::EMPTY)));
     }
-    object.take_over(copy, frame.caller().map(Frame::object), t);
+    // An object for the caller leads to one for its caller, and so on, which a very deep stack may have no room for.
+    let back = frame.caller().filter(|_| !memory::is_scarce());
+    object.take_over(copy, back.map(Frame::object), t);
 }

@@ -54,7 +54,9 @@ pub fn int_arithmetic(operator: Operator, left: &Value, right: &Value, t: &mut T
 fn at_any_size(operator: Operator, left: &Value, right: &Value, t: &mut Thread) -> PyResult<Value> {
     let (Some(left), Some(right)) = (left.as_big(), right.as_big()) else { return Ok(Value::NOT_IMPLEMENTED) };
     let (left, right) = (&*left, &*right);
-    huge::check_bits(huge::bit_length(left).max(huge::bit_length(right)))?;
+    // A bitwise operation first complements a negative operand.
+    let has_negative = left.sign() == Sign::Negative || right.sign() == Sign::Negative;
+    huge::check_copies(if has_negative { 3 } else { 1 }, &[left, right])?;
     Ok(match operator {
         Operator::Add => (left + right).into(),
         Operator::Subtract => (left - right).into(),
@@ -104,6 +106,7 @@ pub fn int_to_float(number: &IBig) -> PyResult<f64> {
 
 /// The float nearest to the exact quotient.
 fn true_divide(dividend: &IBig, divisor: &IBig, t: &mut Thread) -> PyResult<f64> {
+    huge::check_copies(3, &[dividend, divisor])?;
     let sign = if dividend.sign() == divisor.sign() { 1.0 } else { -1.0 };
     let (mut dividend, mut divisor) = (dividend.unsigned_abs(), divisor.unsigned_abs());
     // Scaled so that the quotient has 62 or 63 bits.
@@ -122,6 +125,7 @@ pub(super) fn power(base: &Value, exponent: &Value, modulus: Option<&Value>, t: 
     let (Some(base), Some(exponent), Some(modulus)) = (base.as_big(), exponent.as_big(), modulus.as_big()) else {
         return Ok(Value::NOT_IMPLEMENTED);
     };
+    huge::check_copies(3, &[&base, &exponent, &modulus])?;
     let size = huge::magnitude(&modulus);
     if size.is_zero() {
         return Err(value_error("pow() 3rd argument cannot be 0"));

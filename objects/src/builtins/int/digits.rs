@@ -51,6 +51,7 @@ impl DigitLimit {
 pub fn int_digits(number: &IBig, radix: u8, t: &mut Thread) -> PyResult<String> {
     let fewest_decimal_digits = huge::bit_length(number) / 10 * 3;
     DigitLimit::check(fewest_decimal_digits, radix, String::new, t)?;
+    huge::check_copies(1, &[number])?;
     let digits = huge::to_digits(&huge::magnitude(number), radix, t)?;
     DigitLimit::check(digits.len(), radix, String::new, t)?;
     Ok(digits)

@@ -38,6 +38,18 @@ pub fn check_bits(bits: usize) -> PyResult<()> {
     memory::check(bits / 7)
 }
 
+/// Fails unless there is room for `copies` of the largest of these numbers.
+#[inline]
+pub fn check_copies(copies: usize, numbers: &[&IBig]) -> PyResult<()> {
+    check_bits(copies * numbers.iter().map(|number| bit_length(number)).max().unwrap_or(0))
+}
+
+/// A copy to compute with. There is room for one more.
+#[inline]
+pub fn copy(number: std::borrow::Cow<'_, IBig>) -> PyResult<IBig> {
+    check_copies(2, &[&number]).map(|()| number.into_owned())
+}
+
 /// The low `count` words, and the rest.
 fn split(number: &UBig, count: usize) -> (UBig, UBig) {
     let (low, high) = number.as_words().split_at(count.min(words(number)));
@@ -96,6 +108,7 @@ pub fn divide(dividend: &IBig, divisor: &IBig, t: &mut Thread) -> PyResult<(IBig
     let (quotient, remainder) = if dividend.as_sign_words().1.len() <= QUADRATIC_STEP_WORDS {
         dividend.div_rem(divisor)
     } else {
+        check_copies(2, &[dividend, divisor])?;
         let (quotient, remainder) = divide_unsigned(&magnitude(dividend), &magnitude(divisor), t)?;
         (IBig::from_parts(dividend.sign() * divisor.sign(), quotient), IBig::from_parts(dividend.sign(), remainder))
     };
@@ -133,6 +146,7 @@ pub fn divide_unsigned(dividend: &UBig, divisor: &UBig, t: &mut Thread) -> PyRes
 
 pub fn power(base: &IBig, exponent: &UBig, t: &mut Thread) -> PyResult<IBig> {
     let sign = if exponent.bit(0) { base.sign() } else { Sign::Positive };
+    check_copies(2, &[base])?;
     let base = magnitude(base);
     if base.bit_len() <= 1 {
         return Ok(if exponent.is_zero() { IBig::ONE } else { IBig::from_parts(sign, base.into_owned()) });
@@ -183,6 +197,7 @@ pub fn modular_inverse(number: UBig, modulus: &UBig, t: &mut Thread) -> PyResult
     if words(modulus) <= QUADRATIC_STEP_WORDS {
         return Ok(ConstDivisor::new(modulus.clone()).reduce(number).inv().map(|inverse| inverse.residue()));
     }
+    check_copies(4, &[modulus.as_ibig()])?;
     let (mut remainders, mut factors) = ((number, modulus.clone()), (IBig::ONE, IBig::ZERO));
     while !remainders.1.is_zero() {
         let (quotient, remainder) = divide_unsigned(&remainders.0, &remainders.1, t)?;
@@ -199,6 +214,7 @@ pub fn square_root(number: &UBig, t: &mut Thread) -> PyResult<UBig> {
         return Ok(number.sqrt());
     }
     // One step of Newton's method doubles the bits that are right, and never lands below the root.
+    check_copies(2, &[number.as_ibig()])?;
     let shift = number.bit_len() / 4 - 1;
     let estimate = (square_root(&(number >> (2 * shift)), t)? + UBig::ONE) << shift;
     let mut root = (divide_unsigned(number, &estimate, t)?.0 + estimate) >> 1;
@@ -216,6 +232,7 @@ pub fn gcd(first: UBig, second: UBig, t: &mut Thread) -> PyResult<UBig> {
             return Ok(large.gcd(small));
         }
         t.poll()?;
+        check_copies(4, &[large.as_ibig()])?;
         let shift = large.bit_len() - 120;
         let top = |number: &UBig| i128::try_from(number >> shift).unwrap_or_default();
         (large, small) = match euclid_steps(top(&large), top(&small)) {
@@ -253,7 +270,8 @@ pub(super) fn to_digits(number: &UBig, radix: u8, t: &mut Thread) -> PyResult<St
     }
     let most = (number.bit_len() as f64 / f64::from(radix).log2()) as usize + 2;
     let mut digits = String::new();
-    digits.try_reserve(most).map_err(|_| memory_error())?;
+    memory::try_grow(most, || digits.try_reserve(most)).then_some(()).ok_or_else(memory_error)?;
+    check_copies(2, &[number.as_ibig()])?;
     write_digits(number, most, &mut Powers::of(radix), &mut digits, t)?;
     digits.drain(..digits.bytes().take_while(|digit| *digit == b'0').count());
     Ok(digits)

@@ -75,7 +75,7 @@ impl Value {
     /// The number, through `__index__` if need be.
     pub fn to_big(&self, t: &mut Thread) -> PyResult<IBig> {
         if let Some(number) = self.as_big() {
-            return Ok(number.into_owned());
+            return huge::copy(number);
         }
         let Some(result) = self.call_special(name!("__index__"), &[], t)? else {
             return Err(type_error(format!("'{}' object cannot be interpreted as an integer", self.type_name())));
@@ -86,7 +86,7 @@ impl Value {
     /// Checks what the special method gave.
     pub(crate) fn returned_as_int(&self, method: &str, t: &mut Thread) -> PyResult<IBig> {
         let complaint = || format!("{method} returned non-int (type {})", self.type_name());
-        let number = self.as_big().ok_or_else(|| type_error(complaint()))?.into_owned();
+        let number = huge::copy(self.as_big().ok_or_else(|| type_error(complaint()))?)?;
         self.warn_unless_exactly::<Int>(complaint, t)?;
         Ok(number)
     }

@@ -36,6 +36,10 @@ pub(super) fn with_text<R>(
             buffer.snapshot(t)?
         }
     };
+    if bytes.contains(&b'_') {
+        // Each parser takes the underscores out of a copy.
+        memory::check(2 * bytes.len())?;
+    }
     parse(str::from_utf8(&bytes).unwrap_or("?").trim_matches(SPACES), t).map(Some)
 }
 

@@ -16,10 +16,7 @@ pub(super) fn over(start: &Value, step: &Value, length: &Value) -> Value {
         {
             Value::new(RangeIterator { index: 0.into(), length, start, step })
         }
-        _ => {
-            let rest = Locked::new((big(start).into_owned(), big(length).into_owned()));
-            Value::new(LongRangeIterator { rest, step: big(step).into_owned() })
-        }
+        _ => Value::new(LongRangeIterator { rest: Locked::new((start.clone(), length.clone())), step: step.clone() }),
     }
 }
 
@@ -96,8 +93,8 @@ impl RangeIterator {
 #[class(name = "longrange_iterator", methods)]
 struct LongRangeIterator {
     /// The next item, and how many are left.
-    rest: Locked<(IBig, IBig)>,
-    step: IBig,
+    rest: Locked<(Value, Value)>,
+    step: Value,
 }
 
 #[methods]
@@ -107,21 +104,24 @@ impl LongRangeIterator {
     }
 
     fn __next__(&self, t: &mut Thread) -> PyResult<Option<Value>> {
-        let (next, left) = &mut *self.rest.lock(t);
-        Ok((!left.is_zero()).then(|| {
-            *left -= IBig::ONE;
-            std::mem::replace(next, &*next + &self.step).into()
-        }))
+        let mut rest = self.rest.lock(t);
+        if rest.1.as_small_int() == Some(0) {
+            return Ok(None);
+        }
+        let (next, left, step) = (big(&rest.0), big(&rest.1), big(&self.step));
+        huge::check_copies(2, &[&next, &left, &step])?;
+        let following = ((&*next + &*step).into(), (&*left - IBig::ONE).into());
+        Ok(Some(std::mem::replace(&mut *rest, following).0))
     }
 
-    fn __length_hint__(&self, t: &mut Thread) -> IBig {
+    fn __length_hint__(&self, t: &mut Thread) -> Value {
         self.rest.lock(t).1.clone()
     }
 
     fn __reduce__(&self, t: &mut Thread) -> PyResult<Value> {
         let (next, left) = self.rest.lock(t).clone();
-        let stop = huge::multiply(&left, &self.step, t)? + &next;
-        reduce(next.into(), stop.into(), self.step.clone().into(), t)
+        let stop = left.binary(Operator::Multiply, &self.step, t)?.binary(Operator::Add, &next, t)?;
+        reduce(next, stop, self.step.clone(), t)
     }
 
     /// Skips this many items.
@@ -130,9 +130,10 @@ impl LongRangeIterator {
             return Err(type_error(format!("state must be an int, not {}", state.class().dotted_name())));
         }
         let (next, left) = self.rest.lock(t).clone();
-        let skipped = big(state).into_owned().max(IBig::ZERO).min(left.clone());
-        let rest = (huge::multiply(&skipped, &self.step, t)? + next, left - skipped);
-        *self.rest.lock(t) = rest;
+        let skipped = Value::from(huge::copy(big(state).max(Default::default()).min(big(&left)))?);
+        let next = skipped.binary(Operator::Multiply, &self.step, t)?.binary(Operator::Add, &next, t)?;
+        let left = left.binary(Operator::Subtract, &skipped, t)?;
+        *self.rest.lock(t) = (next, left);
         Ok(())
     }
 }

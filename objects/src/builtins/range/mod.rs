@@ -33,9 +33,17 @@ impl Range {
             (Some(start), Some(stop), Some(step)) => {
                 (((stop - start) * step.signum()).max(0) as u64).div_ceil(step.unsigned_abs()).into()
             }
-            _ => (-huge::divide(&(&*big(&start) - &*big(&stop)), &big(&step), t)?.0).max(IBig::ZERO).into(),
+            _ => {
+                huge::check_copies(2, &[&big(&start), &big(&stop)])?;
+                (-huge::divide(&(&*big(&start) - &*big(&stop)), &big(&step), t)?.0).max(IBig::ZERO).into()
+            }
         };
         Ok(Range { start, stop, step, length })
+    }
+
+    /// Fails unless there is room to compute with its numbers, which may be huge.
+    fn check_room(&self) -> PyResult<()> {
+        huge::check_copies(4, &[&big(&self.start), &big(&self.stop), &big(&self.step)])
     }
 
     /// What would be at `index` if the range had no ends.
@@ -45,6 +53,7 @@ impl Range {
         {
             return Ok((i128::from(index) * i128::from(step) + i128::from(start)).into());
         }
+        self.check_room()?;
         Ok((huge::multiply(index, &big(&self.step), t)? + &*big(&self.start)).into())
     }
 
@@ -57,6 +66,7 @@ impl Range {
 
     /// The index of a plain int or bool.
     fn position(&self, number: &Value, t: &mut Thread) -> PyResult<Option<IBig>> {
+        huge::check_copies(2, &[&big(number), &big(&self.start)])?;
         let (index, rest) = huge::divide(&(&*big(number) - &*big(&self.start)), &big(&self.step), t)?;
         Ok((rest.is_zero() && index.sign() == Sign::Positive && index < *big(&self.length)).then_some(index))
     }
@@ -140,6 +150,7 @@ impl Range {
         {
             return Ok((start + position as i64).into());
         }
+        self.check_room()?;
         if let Some(slice) = key.exact::<super::Slice>() {
             if let Some((start, length)) = self.as_run().filter(|_| slice.step.is_none()) {
                 let picked = slice.indices(length, t)?;
@@ -174,6 +185,7 @@ impl Range {
 
     /// An iterator from the last item to the first.
     fn __reversed__(&self, t: &mut Thread) -> PyResult<Value> {
+        self.check_room()?;
         let last = self.item(&(&*big(&self.length) - IBig::ONE), t)?;
         Ok(iterator::over(&last, &(-&*big(&self.step)).into(), &self.length))
     }

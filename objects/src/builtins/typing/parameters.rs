@@ -108,7 +108,7 @@ pub(super) fn unpacked(hint: &Value, t: &mut Thread) -> PyResult<Value> {
 
 pub(super) fn unpack_variadics(parameters: &Tuple, t: &mut Thread) -> PyResult<Ref<Tuple>> {
     let unpack = |it: &Value| if it.is_a::<TypeVarTuple>() { unpacked(it, t) } else { Ok(it.clone()) };
-    Tuple::new(parameters.items().iter().map(unpack).collect::<PyResult<Vec<_>>>()?)
+    Tuple::new(memory::try_collect(parameters.items().iter().map(unpack))?)
 }
 
 macro_rules! parameter_methods {

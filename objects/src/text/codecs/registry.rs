@@ -65,7 +65,12 @@ impl Registry {
     /// The `CodecInfo` for an encoding.
     pub fn lookup(encoding: &str, t: &mut Thread) -> PyResult<Ref<Tuple>> {
         let words = encoding.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').filter(|word| !word.is_empty());
-        let name = Str::new(&words.collect::<Vec<_>>().join("_").to_ascii_lowercase())?;
+        let mut name = TextBuf::new();
+        for word in words {
+            name.push(if name.is_empty() { "" } else { "_" });
+            word.bytes().for_each(|byte| name.push_char(byte.to_ascii_lowercase()));
+        }
+        let name = name.finish()?;
         let registry = t.state::<Registry>();
         if let Some(Ok(codec)) = registry.found.get_name(&name).map(Value::into_ref) {
             return Ok(codec);

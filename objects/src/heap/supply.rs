@@ -1,0 +1,95 @@
+//! Where a heap's pages come from: chunks of its own, each of which goes back once all its pages are free.
+
+use std::alloc::{self, Layout};
+use std::collections::BTreeSet;
+use std::ptr::NonNull;
+
+use pyweft_system::memory::{Chunk, insist};
+
+use super::object::out_of_memory;
+use super::pages::{PAGE_ALIGNMENT, PAGE_SIZE};
+
+const PAGE_LAYOUT: Layout = match Layout::from_size_align(PAGE_SIZE, PAGE_ALIGNMENT) {
+    Ok(layout) => layout,
+    Err(_) => panic!("the page size is valid"),
+};
+const _: () = assert!(Chunk::SIZE / PAGE_ALIGNMENT <= u32::BITS as usize);
+
+/// The chunk that a page lies in, as an index into `Supply::arenas`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Source(u32);
+
+impl Source {
+    /// When there is no chunk to be had, pages are allocated one by one, so that no thread holds much of the reserve.
+    pub const LONE: Source = Source(u32::MAX);
+}
+
+/// A chunk that is divided into pages.
+struct Arena {
+    chunk: Chunk,
+    /// The offset of the first page.
+    first: usize,
+    /// A bit for each page, and for each free one.
+    all: u32,
+    free: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Supply {
+    arenas: Vec<Option<Arena>>,
+    vacant: Vec<u32>,
+    /// The arenas with a free page. The first is used first, so that the later ones can empty.
+    roomy: BTreeSet<u32>,
+}
+
+impl Supply {
+    /// The memory for one page.
+    pub fn take(&mut self) -> (NonNull<u8>, Source) {
+        let Some(index) = self.roomy.first().copied().or_else(|| self.add_arena()) else {
+            // SAFETY: the layout is not empty.
+            let page = insist(PAGE_SIZE, || NonNull::new(unsafe { alloc::alloc(PAGE_LAYOUT) }));
+            return (page.unwrap_or_else(|| out_of_memory()), Source::LONE);
+        };
+        let arena = self.arenas[index as usize].as_mut().expect("a roomy arena exists");
+        let offset = arena.first + arena.free.trailing_zeros() as usize * PAGE_ALIGNMENT;
+        arena.free &= arena.free - 1;
+        if arena.free == 0 {
+            self.roomy.remove(&index);
+        }
+        // SAFETY: the arena has bits only for pages that lie inside its chunk.
+        (unsafe { arena.chunk.start().add(offset) }, Source(index))
+    }
+
+    fn add_arena(&mut self) -> Option<u32> {
+        let chunk = Chunk::obtain()?;
+        let first = chunk.start().align_offset(PAGE_ALIGNMENT);
+        let all = u32::MAX >> (u32::BITS as usize - (Chunk::SIZE - first) / PAGE_ALIGNMENT);
+        let index = self.vacant.pop().unwrap_or_else(|| {
+            self.arenas.push(None);
+            self.arenas.len() as u32 - 1
+        });
+        self.arenas[index as usize] = Some(Arena { chunk, first, all, free: all });
+        self.roomy.insert(index);
+        Some(index)
+    }
+
+    /// # Safety
+    /// The two must come from one call of `take` on this supply, and the page is not used again.
+    pub unsafe fn give_back(&mut self, page: NonNull<u8>, source: Source) {
+        if source == Source::LONE {
+            // SAFETY: `take` allocated it with this layout.
+            return unsafe { alloc::dealloc(page.as_ptr(), PAGE_LAYOUT) };
+        }
+        let place = &mut self.arenas[source.0 as usize];
+        let arena = place.as_mut().expect("an arena lasts as long as its pages");
+        if arena.free == 0 {
+            self.roomy.insert(source.0);
+        }
+        arena.free |= 1 << ((page.addr().get() - arena.chunk.start().addr().get()) / PAGE_ALIGNMENT);
+        if let Some(arena) = place.take_if(|arena| arena.free == arena.all) {
+            arena.chunk.recycle();
+            self.roomy.remove(&source.0);
+            self.vacant.push(source.0);
+        }
+    }
+}
