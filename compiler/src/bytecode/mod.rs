@@ -9,6 +9,7 @@ mod code;
 mod constant;
 mod display;
 mod effects;
+mod footprint;
 mod instruction;
 mod jump;
 mod operand;

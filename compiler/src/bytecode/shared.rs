@@ -20,6 +20,11 @@ impl SharedCode {
     pub fn encoded(bytes: &'static [u8], decode: Decode) -> SharedCode {
         SharedCode { code: OnceLock::new(), source: Some((decode, bytes)) }
     }
+
+    /// The code, unless it has yet to be decoded.
+    pub fn decoded(&self) -> Option<&Code> {
+        self.code.get().map(|code| &**code)
+    }
 }
 
 impl From<Arc<Code>> for SharedCode {

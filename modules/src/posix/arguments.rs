@@ -30,10 +30,11 @@ pub fn fspath(path: &Value, t: &mut Thread) -> PyResult<Value> {
 }
 
 fn encode(text: &Value, t: &mut Thread) -> PyResult<Option<CString>> {
-    let bytes = match text.downcast::<Bytes>() {
+    let mut bytes = match text.downcast::<Bytes>() {
         Some(bytes) => memory::copy(bytes.as_bytes())?,
         None => fs_encode(text.convert(t)?, t)?,
     };
+    memory::reserve(&mut bytes, 1)?;
     Ok(CString::new(bytes).ok())
 }
 

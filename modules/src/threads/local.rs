@@ -50,10 +50,13 @@ impl Local {
             t.at_exit(remove_namespaces);
         } else if visited.len() == visited.capacity() {
             visited.retain(|weak| weak.get(t).is_some());
-            visited.reserve(visited.len());
+            // With room to spare, the next search for dead ones is a long way off.
+            let count = visited.len();
+            _ = memory::reserve(&mut visited, count);
         }
-        visited.push(weak);
+        let pushed = memory::push(&mut visited, weak);
         t.local::<Visited>().0 = visited;
+        pushed?;
         let namespace = Dict::new();
         this.namespaces.insert(own_key(t), &namespace, t).map(|_| namespace)
     }

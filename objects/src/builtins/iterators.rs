@@ -23,10 +23,10 @@ pub struct Enumerate {
 
 impl Enumerate {
     #[inline]
-    fn count_at(&self, taken: u64) -> Value {
+    fn count_at(&self, taken: u64) -> PyResult<Value> {
         match self.start.as_small_int().and_then(|start| start.checked_add_unsigned(taken)) {
-            Some(count) => count.into(),
-            None => self.start.as_big().map(|start| &*start + IBig::from(taken)).into(),
+            Some(count) => Ok(count.into()),
+            None => Ok((super::huge::copy(self.start.as_big().unwrap_or_default())? + taken).into()),
         }
     }
 
@@ -42,7 +42,7 @@ impl Enumerate {
             self.taken.store(taken + 1, Relaxed);
             taken
         };
-        Ok(Some((self.count_at(taken), item)))
+        Ok(Some((self.count_at(taken)?, item)))
     }
 }
 
@@ -62,8 +62,8 @@ impl Enumerate {
         Ok(self.advance(t)?.map(Value::from))
     }
 
-    fn __reduce__(this: &Ref<Self>) -> Value {
-        (this.as_value().class(), (&this.source, this.count_at(this.taken.load(Relaxed)))).into()
+    fn __reduce__(this: &Ref<Self>) -> PyResult<Value> {
+        Ok((this.as_value().class(), (&this.source, this.count_at(this.taken.load(Relaxed))?)).into())
     }
 }
 

@@ -65,6 +65,8 @@ pub struct HeapClass {
     generous_instances: AtomicUsize,
     /// The interpreter's count of special changes when the traits were last worked out. Used under the classes' lock.
     traits_found_at: AtomicU64,
+    /// For this box, and the class's entries in the registry.
+    _charge: memory::Charge,
 }
 
 #[derive(Trace)]
@@ -374,7 +376,7 @@ impl Type {
 }
 
 fn tuple_of(classes: &[ClassPointer]) -> Ref<Tuple> {
-    Tuple::new(classes.iter().map(|class| class.get().as_object().to_value())).unwrap_or_else(|_| Tuple::empty())
+    Tuple::of_few(classes.iter().map(|class| class.get().as_object().to_value()))
 }
 
 impl Value {

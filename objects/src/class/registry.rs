@@ -222,6 +222,7 @@ impl Type {
             inline_count: 0.into(),
             generous_instances: GENEROUS_INSTANCES.into(),
             traits_found_at: u64::MAX.into(),
+            _charge: memory::Charge::of(size_of::<HeapClass>() + 256),
         };
         let class = Ref::with_class(
             metaclass,

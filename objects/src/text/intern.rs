@@ -76,7 +76,11 @@ impl Str {
         find(bytes).unwrap_or_else(|| {
             let spend = |spent| (spent < MOST_IMMORTAL_BYTES).then_some(spent + bytes.len() + OVERHEAD);
             let is_immortal = bytes.len() <= LONGEST_IMMORTAL && SPENT.fetch_update(Relaxed, Relaxed, spend).is_ok();
-            let mortal = || Str::new(text).and_then(|string| t.world().interned.find_or_add(string, t)).ok();
+            let mortal = || {
+                crate::memory::insisting(|| Str::new(text))
+                    .and_then(|string| t.world().interned.find_or_add(string, t))
+                    .ok()
+            };
             // Callers such as tracebacks cannot fail, so a name that the memory limit refuses is immortal too.
             (!is_immortal).then(mortal).flatten().unwrap_or_else(|| intern(bytes).get().clone())
         })

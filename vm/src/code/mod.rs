@@ -34,15 +34,24 @@ pub struct Code {
     pub filename: Ref<Str>,
     /// A tuple, once it is needed.
     constants: Slot,
+    /// Covers the code inside it too, until that has objects of its own.
+    #[trace(skip)]
+    pub(crate) charge: parking_lot::Mutex<memory::Charge>,
+}
+
+fn charge_for(bytecode: &SharedCode, is_deep: bool) -> parking_lot::Mutex<memory::Charge> {
+    memory::Charge::of(bytecode.decoded().map_or(0, |code| code.footprint(is_deep))).into()
 }
 
 impl Code {
     /// For what the compiler made.
     pub fn new(bytecode: impl Into<SharedCode>, filename: Ref<Str>) -> Ref<Code> {
+        let bytecode = bytecode.into();
         Ref::new(Code {
             linked: OnceLock::new(),
             watchers: OnceLock::new(),
-            bytecode: bytecode.into(),
+            charge: charge_for(&bytecode, true),
+            bytecode,
             filename,
             constants: Slot::empty(),
         })
@@ -72,7 +81,8 @@ impl Code {
             return Err(value_error("bad bytecode: there are too few constants"));
         }
         let (bytecode, constants) = (bytecode.into(), Slot::from(constants.map(Value::from)));
-        Ok(Ref::new(Code { linked: OnceLock::new(), watchers: OnceLock::new(), bytecode, filename, constants }))
+        let charge = charge_for(&bytecode, false);
+        Ok(Ref::new(Code { linked: OnceLock::new(), watchers: OnceLock::new(), bytecode, filename, constants, charge }))
     }
 
     #[inline(always)]
@@ -121,7 +131,7 @@ impl Code {
 
 fn constant_values(constants: &[Constant], filename: &Ref<Str>, t: &mut Thread) -> PyResult<Vec<Value>> {
     t.check_stack(" while loading a constant")?;
-    constants.iter().map(|constant| constant_value(constant, filename, t)).collect()
+    memory::try_collect(constants.iter().map(|constant| constant_value(constant, filename, t)))
 }
 
 /// The object for a constant. Code among them must be verified, and is said to come from `filename`.

@@ -233,10 +233,11 @@ fn nested_constant(value: &Value, with_slices: bool, depth: usize, t: &mut Threa
     } else if let Some(number) = value.exact::<Complex>() {
         Constant::Complex(number.real, number.imag)
     } else if let Some(text) = value.exact::<Str>() {
-        Constant::Str(text.as_bytes().into())
+        Constant::Str(memory::copy(text.as_bytes()).map_err(Refusal::Raised)?)
     } else if let Some(bytes) = value.exact::<Bytes>() {
-        Constant::Bytes(bytes.as_bytes().into())
+        Constant::Bytes(memory::copy(bytes.as_bytes()).map_err(Refusal::Raised)?)
     } else if let Some(tuple) = value.exact::<Tuple>() {
+        memory::check(2 * tuple.items().len() * size_of::<Constant>()).map_err(Refusal::Raised)?;
         Constant::Tuple(tuple.items().iter().map(inner).collect::<Result<_, _>>()?)
     } else if let Some(set) = value.exact::<FrozenSet>() {
         Constant::FrozenSet(set.keys().map(inner).collect::<Result<_, _>>()?)

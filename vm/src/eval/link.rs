@@ -63,6 +63,10 @@ impl Code {
     #[cold]
     fn link_now(&self, t: &mut Thread) -> PyResult<&Linked> {
         let (code, constants) = (&**self.bytecode(), self.constants(t)?);
+        let linked_size = code.instructions.len() * size_of::<Op>()
+            + (code.constants.len() + 2 * code.names.len()) * size_of::<Raw>();
+        memory::check(linked_size)?;
+        self.charge.lock().set(code.footprint(false) + linked_size);
         let intern = |name| Interned::new(Str::intern_from_code(name), t);
         let names: Box<[Interned]> = code.names.iter().map(intern).collect();
         let constants = &constants.items()[..code.constants.len()];

@@ -189,6 +189,9 @@ fn pass_on(value: Value, exit: Exit, t: &mut Thread) -> Flow {
 pub(crate) fn add_traceback(exception: &BaseException, frame: &Frame, t: &Thread) {
     let (position, traceback) = (frame.position(), &exception.traceback);
     frame.origin.set(position);
+    if memory::is_scarce() && !traceback.is_empty() {
+        return;
+    }
     let line = frame.code().line_at(position).map_or(-1, |line| line as i32);
     let entry = Traceback {
         next: Slot::from(traceback.get()),

@@ -274,16 +274,26 @@ fn call_class(at: Site, run: Run<'_>) -> Halt {
         if initializer.is_empty() || arguments(at).1 > 0 || !class.has_plain_init() {
             return run.miss(at);
         }
-        let instance = class.blank_instance().into_raw();
-        return run.produce(at, instance, [at.b(TAKE).spend()]);
+        let Some(instance) = class.try_blank_instance() else { return out_of_memory(at, run) };
+        return run.produce(at, instance.into_raw(), [at.b(TAKE).spend()]);
     };
-    let instance = class.blank_instance();
+    let Some(instance) = class.try_blank_instance() else {
+        run.t.attachment.leave_frame();
+        return out_of_memory(at, run);
+    };
     let waiting = instance.clone().into_raw();
     let entry = start_with_receiver(at, callee, (instance, defaults), run.t);
     at.swap(at.op().b, waiting);
     entry.frame().exit.set(Exit::Initializer);
     entry.frame().instance.set(at.op().b);
     callee.begin(entry, run)
+}
+
+#[cold]
+#[inline(never)]
+fn out_of_memory(at: Site, run: Run<'_>) -> Halt {
+    at.save();
+    run.raise(memory_error())
 }
 
 fn call_generator(at: Site, run: Run<'_>) -> Halt {

@@ -42,14 +42,17 @@ fn take_run(at: Site) -> impl ExactSizeIterator<Item = Value> {
 }
 
 pub fn build_pair(at: Site, run: Run<'_>) -> Halt {
-    run.produce(at, pair(at).into_raw(), [])
+    match pair(at) {
+        Ok(pair) => run.produce(at, pair.into_raw(), []),
+        Err(raised) => run.raise(raised),
+    }
 }
 
 #[inline(never)]
-fn pair(at: Site) -> Value {
+fn pair(at: Site) -> PyResult<Value> {
     // SAFETY: each register owned its value.
     let take = |index: u16| unsafe { at.swap(index, Raw::EMPTY).into_owned() }.unwrap_or(Value::NONE);
-    Tuple::of([take(at.op().b), take(at.op().b + 1)]).into()
+    Tuple::new((0..2).map(|index| take(at.op().b + index))).map(Value::from).inspect_err(|_| at.save())
 }
 
 pub fn build<const IS_LIST: bool>(at: Site, run: Run<'_>) -> Halt {
