@@ -87,6 +87,7 @@ fn a_budget_stops_every_way_of_hoarding_and_the_memory_comes_back() {
     let hoard = |setup: &str, step: &str| format!("def hoard():\n {setup}\n for n in range(10**9): {step}\nhoard()");
     let mut rules = vec![
         "bytes(10**8)".to_owned(),
+        "compile('x = f(1)\\n' * 99_999, 'source', 'exec')".to_owned(),
         "sys.setrecursionlimit(10**8)\ndef deep(): deep()\ntry: deep()\nfinally: sys.setrecursionlimit(1000)"
             .to_owned(),
         hoard("l = None", "\n  try:\n   while True: l = [l]\n  except MemoryError: pass"),
@@ -101,6 +102,10 @@ fn a_budget_stops_every_way_of_hoarding_and_the_memory_comes_back() {
         "collections.deque(range(999))",
         "io.StringIO('x' * 9999)",
         "bytearray(9999)",
+        "__import__('zlib').compressobj()",
+        "__import__('zlib').decompressobj()",
+        "__import__('struct').Struct('bh' * 999)",
+        "compile('x = f(1)\\n' * 99, 'source', 'exec')",
     ];
     rules.extend(things.map(|thing| hoard("l = []", &format!("l.append({thing})"))));
     let before = py.memory_used();
@@ -124,6 +129,8 @@ def f(step): globals()[step]()"
     );
     let f = function_in(&py, &source);
     let run = |step: &str| f.call::<()>((step,)).run().unwrap();
+    // Code is charged when it first runs.
+    run("free");
     run("hold");
     let holding = py.memory_used();
     run("free");
