@@ -43,6 +43,7 @@ impl Timer {
             Some(next_look) if next_look <= deadline => {}
             Some(_) => _ = self.changed.notify_one(),
             None => {
+                pyweft_system::memory::check_room_for_thread(0)?;
                 let timer = Arc::clone(self);
                 let builder = std::thread::Builder::new().name("pyweft-timer".into());
                 schedule.thread = Some(builder.spawn(move || timer.run())?);

@@ -11,6 +11,7 @@ use pyweft_objects::Handle;
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::{Access, BoundThread, Newcomer, Notice, Python, ThreadLink};
 use pyweft_runtime::{Registration, WaitQueue, WaitTarget};
+use pyweft_system::memory::check_room_for_thread;
 
 use super::{Seconds, report_at_end};
 use crate::lifecycle::settings;
@@ -97,15 +98,6 @@ pub fn os_thread(stack_size: usize) -> std::thread::Builder {
     std::thread::Builder::new().stack_size(stack_size.max(SMALLEST_STACK_SIZE))
 }
 
-fn spawn(stack_size: usize, body: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
-    /// A new thread maps and allocates more before it runs `body`, and aborts the process if it cannot.
-    const MARGIN: usize = 2 << 20;
-    if !pyweft_system::memory::can_map(stack_size.saturating_add(MARGIN)) {
-        return Err(std::io::ErrorKind::OutOfMemory.into());
-    }
-    os_thread(stack_size).spawn(body).map(drop)
-}
-
 /// `call` is the function, a tuple of arguments, and a dictionary of more or `None`.
 fn start(call: [Value; 3], completion: &Arc<Completion>, is_daemon: bool, t: &mut Thread) -> PyResult<u64> {
     let registration = t.interpreter().register(ThreadLink::default());
@@ -129,7 +121,8 @@ fn start(call: [Value; 3], completion: &Arc<Completion>, is_daemon: bool, t: &mu
     let preparation = Supervision::extend_to(registration.state(), t);
     let stack_size = Some(threads.stack_size.load(Relaxed)).filter(|&size| size > 0).unwrap_or(DEFAULT_STACK_SIZE);
     let newcomer = t.observer().map(|observer| observer.spawn(id, &completion.joiners, t));
-    let launched = spawn(stack_size, move || live(newcomer, finish, registration, call, preparation));
+    let body = move || live(newcomer, finish, registration, call, preparation);
+    let launched = check_room_for_thread(stack_size).and_then(|()| os_thread(stack_size).spawn(body).map(drop));
     t.notify(Notice::Launched(launched.is_ok()));
     launched.map(|()| id).map_err(|_| {
         forget(id, t);

@@ -2,6 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::io;
 use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
 
@@ -65,6 +66,13 @@ pub fn can_map(bytes: usize) -> bool {
         };
         is_mappable(bytes)
     }
+}
+
+/// Fails unless there is room to start a thread. One that is refused its signal stack aborts the process.
+pub fn check_room_for_thread(stack_size: usize) -> io::Result<()> {
+    /// Mostly for what other threads take before the new one runs.
+    const MARGIN: usize = 12 << 20;
+    if can_map(stack_size.saturating_add(MARGIN)) { Ok(()) } else { Err(io::ErrorKind::OutOfMemory.into()) }
 }
 
 /// A global allocator under which Python code gets `MemoryError` when the process runs out of memory.

@@ -8,6 +8,6 @@ mod allocator;
 mod chunk;
 mod pool;
 
-pub use allocator::{Allocator, attempt, can_map, insist, on_drawing};
+pub use allocator::{Allocator, attempt, can_map, check_room_for_thread, insist, on_drawing};
 pub use chunk::{Chunk, is_mappable};
 pub use pool::{Level, level, replenish, set_aside};
