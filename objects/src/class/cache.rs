@@ -111,10 +111,10 @@ impl AttributeCache {
     /// Comes before the cache is dropped, while its thread is attached.
     pub fn forget_mortal_names(&mut self) {
         if std::mem::take(&mut self.has_mortal_names) {
-            // SAFETY: each entry owned its name.
-            self.entries
-                .iter_mut()
-                .for_each(|entry| unsafe { std::mem::replace(&mut entry.name, Raw::EMPTY).release() });
+            for entry in &mut self.entries {
+                // SAFETY: the entry owned its name.
+                unsafe { std::mem::replace(&mut entry.name, Raw::EMPTY).release() };
+            }
         }
     }
 

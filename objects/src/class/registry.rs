@@ -157,7 +157,7 @@ impl Classes {
     }
 
     pub fn all(&self) -> Vec<Ref<Type>> {
-        self.lists.lock().borrow().subclasses.values().flat_map(|listed| Classes::revived(listed)).collect()
+        self.lists.lock().borrow().subclasses.values().flat_map(Classes::revived).collect()
     }
 
     /// Keeps a class until the world is next stopped for a collection, since threads borrow it from its instances.

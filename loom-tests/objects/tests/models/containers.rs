@@ -12,7 +12,10 @@ fn probe() -> Value {
 #[test]
 fn a_list_item_can_be_read_while_the_list_grows() {
     model(|t| {
-        let read = |list: &Ref<List>, _: &mut Thread| Ok(touch(&list.get(0).expect("the first item stays")));
+        let read = |list: &Ref<List>, _: &mut Thread| {
+            touch(&list.get(0).expect("the first item stays"));
+            Ok(())
+        };
         race(&Root::new(List::new([probe()])?, t), t, read, |list, t| list.push(1, t))
     });
 }
@@ -21,7 +24,10 @@ fn a_list_item_can_be_read_while_the_list_grows() {
 fn a_pushed_item_is_whole_and_a_popped_one_is_alive_or_gone() {
     model(|t| {
         let list = List::new([1.into(), 2.into()])?;
-        let read = |list: &Ref<List>, _: &mut Thread| Ok(list.get(2).iter().for_each(touch));
+        let read = |list: &Ref<List>, _: &mut Thread| {
+            list.get(2).iter().for_each(touch);
+            Ok(())
+        };
         race(&Root::new(list, t), t, read, |list, t| {
             list.push(probe(), t)?;
             list.lock(t).map(|mut items| drop(items.pop()))
@@ -86,7 +92,10 @@ fn a_replaced_dict_value_is_alive_for_its_reader() {
     model(|t| {
         let root = dict_of(0..0, t)?;
         root.get(t).insert(1, probe(), t)?;
-        let read = |dict: &Ref<Dict>, t: &mut Thread| Ok(touch(&dict.get(&1.into(), t)?.expect("the key stays")));
+        let read = |dict: &Ref<Dict>, t: &mut Thread| {
+            touch(&dict.get(&1.into(), t)?.expect("the key stays"));
+            Ok(())
+        };
         race(&root, t, read, |dict, t| dict.insert(1, probe(), t).map(drop))
     });
 }

@@ -61,7 +61,12 @@ fn a_first_reader_outlasts_a_decrement_that_was_deferred_before_it_came() {
         let (object, fate) = Probe::watched(false);
         let (extra, root) = (Handle::new(object.clone(), t), Root::new(Probe::holding(object), t));
         let other = Other::new(t).alone(|t| drop(root.get(t)));
-        let other = other.start(move |_| Ok(drop(extra))).join();
+        let other = other
+            .start(move |_| {
+                drop(extra);
+                Ok(())
+            })
+            .join();
         race_with(other, &root, t, read_across_a_poll, empty)?;
         assert!(fate.is_destroyed());
         Ok(())
@@ -136,8 +141,14 @@ fn a_weak_reference_gives_a_live_object_or_nothing() {
     model(|t| {
         let (object, fate) = Probe::watched(false);
         let weak = Root::new(WeakRef::create(WeakRef::class(), &object, None, t)?, t);
-        let load = |weak: &Ref<WeakRef>, t: &mut Thread| Ok(weak.get(t).iter().for_each(touch));
-        race(&weak, t, load, |_, _| Ok(drop(object)))?;
+        let load = |weak: &Ref<WeakRef>, t: &mut Thread| {
+            weak.get(t).iter().for_each(touch);
+            Ok(())
+        };
+        race(&weak, t, load, |_, _| {
+            drop(object);
+            Ok(())
+        })?;
         assert!(fate.is_destroyed() && weak.get(t).get(t).is_none());
         Ok(())
     });
@@ -153,6 +164,9 @@ fn interning_gives_a_live_string_while_its_twin_dies() {
             assert!(one.is(&two));
             Ok(())
         };
-        race(&Root::new(Probe::holding(None), t), t, intern_twice, |_, _| Ok(drop(first)))
+        race(&Root::new(Probe::holding(None), t), t, intern_twice, |_, _| {
+            drop(first);
+            Ok(())
+        })
     });
 }
