@@ -54,6 +54,7 @@ NUMBERS = """
 a.append(n); a.pop(); a.insert(1, n); a.remove(n); a.reverse(); a.extend(range(n)); a.count(n); a.index(n); n in a
 a[1:]; operator.imul(a, n % 3); operator.delitem(a, slice(None, None, 2)); operator.setitem(a, -1, n); a * 2
 """
+BYTES = "a.find(n); a.rfind(n, -3); a.endswith(bytes([n])); a.startswith(bytes([n]), -2); a.hex()"
 # Reads that take no lock may see part of a compound operation, so they race only with changes of one item.
 LIST_READS = "a[0]; a[-1]; a[n]; a.append(item(n)); a.pop(); operator.setitem(a, n, item(-n)); a.clear()"
 DICT_READS = """
@@ -75,7 +76,7 @@ KINDS = [
     (lambda n: dict(pairs(n)), DICT_READS),
     (lambda n: collections.OrderedDict(pairs(n)), MAPPING, ORDERED),
     (lambda n: set(items(n)), SET),
-    (lambda n: bytearray(range(n, n + 4)), NUMBERS),
+    (lambda n: bytearray(range(n, n + 4)), NUMBERS, BYTES),
     (lambda n: array.array("i", range(n, n + 4)), NUMBERS),
 ]
 

@@ -6,7 +6,7 @@ mod pickling;
 mod sequence;
 
 use item::ItemType;
-use pyweft_objects::builtins::{ByteArray, BytesLike};
+use pyweft_objects::builtins::{ByteArray, BytesLike, Range};
 use pyweft_objects::prelude::*;
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
@@ -57,7 +57,9 @@ impl Array {
     }
 
     fn append_items(&self, iterable: &Value, t: &mut Thread) -> PyResult<()> {
-        if self.storage.as_value().is_shared() {
+        let is_plain =
+            iterable.is_exactly::<List>() || iterable.is_exactly::<Tuple>() || iterable.is_exactly::<Range>();
+        if is_plain && self.storage.as_value().is_shared() {
             // Other threads see the items arrive together. Those before a failure still arrive.
             let added = Array::new(self.kind, Vec::new());
             let outcome = added.append_items(iterable, t);

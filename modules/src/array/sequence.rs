@@ -54,14 +54,18 @@ impl Array {
         t: &mut Thread,
         mut found: impl FnMut(usize, &mut Guard<'_, ByteStore>) -> Option<R>,
     ) -> PyResult<Option<R>> {
-        let size = self.kind.size;
+        const ITEMS_PER_POLL: usize = 1 << 13;
+        let (size, is_shared) = (self.kind.size, self.storage.as_value().is_shared());
         loop {
             let mut storage = self.storage.lock(t);
             let (index, item) = loop {
                 let Some(index) = span.next().filter(|index| *index < storage.len() / size) else { return Ok(None) };
                 memory::pace(index)?;
                 let item = self.kind.unpack(&storage[index * size..][..size])?;
-                match item.plainly_equals(wanted).map(|is_equal| is_equal.then(|| found(index, &mut storage))) {
+                // A local array has no other users, so its search lets go now and then to poll.
+                let plainly =
+                    (index % ITEMS_PER_POLL != ITEMS_PER_POLL - 1 || is_shared).then(|| item.plainly_equals(wanted));
+                match plainly.flatten().map(|is_equal| is_equal.then(|| found(index, &mut storage))) {
                     Some(Some(Some(answer))) => return Ok(Some(answer)),
                     Some(_) => {}
                     None => break (index, item),

@@ -141,21 +141,6 @@ impl Deque {
         Ok(None)
     }
 
-    /// A comparison that blocks lets other threads move items, so it searches a copy and then removes by identity.
-    fn remove_while_shared(&self, wanted: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
-        loop {
-            let copy = self.to_vec(t)?;
-            let Some(found) = pyweft_objects::builtins::position_of(copy.iter(), wanted, t)? else { return Ok(None) };
-            let id = copy[found].id();
-            let removed =
-                self.change((), t, |ring, ()| ring.items.remove(ring.items.iter().position(|item| item.id() == id)?))?;
-            if removed.is_some() {
-                return Ok(removed);
-            }
-            t.poll()?;
-        }
-    }
-
     fn duplicate(this: &Ref<Deque>, t: &mut Thread) -> PyResult<Ref<Deque>> {
         let (class, limit) = (this.as_value().class(), this.maxlen(t).map(Value::from));
         let args: Vec<Value> = [this.to_value()].into_iter().chain(limit).collect();
@@ -276,12 +261,13 @@ impl Deque {
 
     /// Takes out the first item that equals `value`. Raises ValueError if there is none.
     fn remove(this: &Ref<Deque>, value: &Value, t: &mut Thread) -> PyResult<()> {
-        let removed = if this.as_value().is_shared() {
-            t.atomically([this.0.latch()], |t| this.remove_while_shared(value, t))?
-        } else {
-            let position = this.find::<IndexError>(value, 0..usize::MAX, t)?;
-            position.map_or(Ok(None), |position| this.change((), t, |ring, ()| ring.items.remove(position)))?
-        };
+        let removed = t.atomically([this.0.latch()], |t| {
+            let stamp = this.0.lock_in_turn(t)?.stamp;
+            let Some(position) = this.search::<IndexError>(value, 0..usize::MAX, t)? else { return Ok(None) };
+            // `change` has moved the stamp on by one. A comparison that blocked may have let other threads move it too.
+            let remove = |ring: &mut Ring, ()| (ring.stamp == stamp + 1).then(|| ring.items.remove(position));
+            this.change((), t, remove)?.ok_or_else(|| index_error(MUTATED))
+        })?;
         removed.map(drop).ok_or_else(|| value_error("deque.remove(x): x not in deque"))
     }
 

@@ -42,7 +42,7 @@ impl OrderedIterator {
             self.cursor.finish();
             return if is_over { Ok(None) } else { Err(mutated()) };
         }
-        Ok(self.cursor.advance()?.map(|entry| self.part.of(entry)))
+        self.cursor.advance_part(self.part)
     }
 }
 

@@ -56,7 +56,7 @@ fn hide_importlib_frames(raised: &Raised, t: &mut Thread) -> PyResult<()> {
         t.poll()?;
         if !code.filename.as_bytes().starts_with(b"<frozen importlib._bootstrap") {
             run_start = kept.len();
-        } else if raised.is::<exceptions::ImportError>() || code.name().is(name!("_call_with_frames_removed")) {
+        } else if raised.is::<exceptions::ImportError>() || code.name().as_bytes() == b"_call_with_frames_removed" {
             kept.truncate(run_start);
         }
     }

@@ -175,7 +175,9 @@ impl<'a> Fields<'a> {
         self.observe(Access::Write);
         let count = (index + 1..self.slots.len()).filter(|inline| !self.peek(*inline).is_empty()).count();
         let named = (index + 1..self.slots.len()).zip(self.header.class().inline_names());
-        let dict = Dict::of_distinct_names(count, named.filter_map(|(inline, name)| Some((name, self.get(inline)?))))?;
+        // SAFETY: the lock keeps the slot's value alive. A real increment leaves it its bias, which a clone would take.
+        let copy = |inline| unsafe { self.raw(inline).revive().or_else(|| self.raw(inline).to_owned()) };
+        let dict = Dict::of_distinct_names(count, named.filter_map(|(inline, name)| Some((name, copy(inline)?))))?;
         // The dictionary is in place before a reader can find a slot empty.
         self.swap(index, Some(dict.to_value()), t);
         self.header.filled.store(MOVED, Release);

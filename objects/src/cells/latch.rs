@@ -4,20 +4,25 @@
 //! callbacks. Its own thread goes on taking the lock as usual, and any other that finds the reservation waits, detached and
 //! interruptibly. Readers that take no lock do not wait.
 //!
+//! Work that the operation did not ask for, and that might block or change the container, is put off until the section ends:
+//! the finalisers that a round brings, and a collection that falls due in native code.
+//!
 //! A thread gives up all its reservations before it blocks, so sections cannot deadlock. It does not get them back, so every
 //! operation must also be safe without its section.
 
-use std::ptr;
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::time::{Duration, Instant};
 
-use pyweft_runtime::WaitTarget;
+use pyweft_runtime::{Requests, WaitTarget};
 
 use crate::jitter::jitter;
 use crate::sync::atomic::{AtomicBool, AtomicU8};
 use crate::sync::{Mutex, MutexGuard, spin};
-use crate::thread::{Access, current, observe};
+use crate::thread::{Access, Cleanup, current, observe};
 use crate::{PyResult, Thread, Tracer};
 
 /// A thread is in a critical section. Set only under the lock.
@@ -168,14 +173,30 @@ impl Waiter {
     }
 }
 
+/// A latch, and the depth of frames at which it was reserved.
+type Reservation = (NonNull<Latch>, usize);
+
+/// A thread's critical sections.
+#[derive(Default)]
+pub(crate) struct Sections {
+    /// Innermost last. One that has been given up early is `None`.
+    reserved: RefCell<Vec<Option<Reservation>>>,
+    postponed_cleanup: RefCell<VecDeque<Cleanup>>,
+    has_postponed_collection: Cell<bool>,
+}
+
 /// Gives up, on every way out, the reservations that were made after the thread had this many.
 struct Reservations(usize);
 
 impl Drop for Reservations {
     fn drop(&mut self) {
-        let mut reserved = current().reserved.borrow_mut();
+        let t = current();
+        let mut reserved = t.sections.reserved.borrow_mut();
         // SAFETY: `atomically` borrows each latch until its entry has been removed here.
-        reserved.drain(self.0..).flatten().for_each(|latch| unsafe { latch.as_ref() }.clear(RESERVED));
+        reserved.drain(self.0..).flatten().for_each(|(latch, _)| unsafe { latch.as_ref() }.clear(RESERVED));
+        if reserved.iter().rev().all(Option::is_none) {
+            t.resume_postponed_work();
+        }
     }
 }
 
@@ -200,11 +221,11 @@ impl Thread {
         let mut waiter = Waiter::default();
         let shared = || latches.iter().flatten().filter(|latch| latch.is_shared());
         loop {
-            let reservations = Reservations(self.reserved.borrow().len());
+            let reservations = Reservations(self.sections.reserved.borrow().len());
             let busy = shared().filter(|latch| !self.has_reserved(latch)).find(|&&latch| {
                 let is_reserved = latch.try_reserve(waiter.obstacles());
                 if is_reserved {
-                    self.reserved.borrow_mut().push(Some(latch.into()));
+                    self.sections.reserved.borrow_mut().push(Some((latch.into(), self.attachment.depth())));
                 }
                 !is_reserved
             });
@@ -218,21 +239,53 @@ impl Thread {
     }
 
     #[inline(never)]
-    fn has_reserved(&self, latch: &Latch) -> bool {
-        self.reserved.borrow().iter().rev().flatten().any(|reserved| ptr::eq(reserved.as_ptr(), latch))
+    pub(crate) fn has_reserved(&self, latch: &Latch) -> bool {
+        self.sections.reserved.borrow().iter().rev().flatten().any(|(reserved, _)| ptr::eq(reserved.as_ptr(), latch))
+    }
+
+    /// Does the runtime's share of a poll, and says whether a collection that is due may run now.
+    pub(crate) fn serve_runtime(&self) -> bool {
+        let innermost = self.sections.reserved.borrow().iter().rev().flatten().next().map(|(_, depth)| *depth);
+        let Some(depth) = innermost else {
+            self.attachment.serve();
+            return true;
+        };
+        let own = self.cleanup.take();
+        self.attachment.serve();
+        self.sections.postponed_cleanup.borrow_mut().append(&mut self.cleanup.replace(own));
+        let is_native = depth == self.attachment.depth();
+        if is_native && self.attachment.take_request(Requests::COLLECT) {
+            self.sections.has_postponed_collection.set(true);
+        }
+        !is_native
+    }
+
+    #[inline]
+    fn resume_postponed_work(&self) {
+        if !self.sections.postponed_cleanup.borrow().is_empty() {
+            self.sections.postponed_cleanup.take().into_iter().for_each(|task| self.queue_cleanup(task));
+        }
+        if self.sections.has_postponed_collection.take() {
+            self.request(Requests::COLLECT);
+        }
     }
 
     /// Stops every other thread for good, unless that takes longer than `patience`. Their critical sections end there.
     pub fn abandon_others(&self, patience: Duration) {
         let Some(stopped) = self.attachment.stop_all(Some(patience)) else { return };
-        stopped.threads().iter().filter_map(|state| self.held(state, &stopped)).for_each(Thread::suspend_sections);
+        stopped.threads().iter().filter_map(|state| self.held(state, &stopped)).for_each(Thread::end_sections);
         std::mem::forget(stopped);
     }
 
     /// Ends the thread's critical sections early. It comes before anything that may block.
     #[inline]
     pub(crate) fn suspend_sections(&self) {
-        for latch in self.reserved.borrow_mut().iter_mut().filter_map(Option::take) {
+        self.end_sections();
+        self.resume_postponed_work();
+    }
+
+    fn end_sections(&self) {
+        for (latch, _) in self.sections.reserved.borrow_mut().iter_mut().filter_map(Option::take) {
             // SAFETY: `atomically` borrows each latch for as long as it is listed.
             unsafe { latch.as_ref() }.clear(RESERVED);
         }

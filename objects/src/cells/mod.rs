@@ -20,6 +20,7 @@ pub use fields::Fields;
 pub(crate) use fields::MOST_INLINE_ATTRIBUTES;
 use latch::Held;
 pub use latch::Latch;
+pub(crate) use latch::Sections;
 pub use list::{List, ListGuard};
 pub use locked::{Guard, Locked};
 pub use slot::Slot;

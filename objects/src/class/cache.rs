@@ -95,11 +95,8 @@ impl AttributeCache {
 
     fn with_entries(count: usize) -> AttributeCache {
         // SAFETY: zeroes are a valid entry, whose empty name matches nothing.
-        AttributeCache {
-            entries: unsafe { Box::new_zeroed_slice(count).assume_init() },
-            fills: 0,
-            has_mortal_names: false,
-        }
+        let entries = unsafe { Box::new_zeroed_slice(count).assume_init() };
+        AttributeCache { entries, fills: 0, has_mortal_names: false }
     }
 
     /// An entry is here or next door.

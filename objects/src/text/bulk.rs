@@ -58,20 +58,20 @@ pub fn find_now(haystack: &[u8], needle: &[u8], direction: Direction) -> Option<
     }
 }
 
-/// Gives `search` overlapping windows of `range` in turn. It answers with an offset into the window.
+/// Gives `search` overlapping windows of `range` in turn, with a `pause` between them. It answers with an offset into the window.
 #[inline]
 pub fn find_in_windows(
     mut range: Range<usize>,
     needle_len: usize,
     direction: Direction,
-    t: &mut Thread,
-    mut search: impl FnMut(Range<usize>, &mut Thread) -> Option<usize>,
+    mut pause: impl FnMut() -> PyResult<()>,
+    search: impl Fn(Range<usize>) -> Option<usize>,
 ) -> PyResult<Option<usize>> {
     let step = STRETCH.max(needle_len);
     loop {
         let len = range.len().min(step + needle_len);
         let start = if direction == Direction::Forward { range.start } else { range.end - len };
-        let found = search(start..start + len, t);
+        let found = search(start..start + len);
         if found.is_some() || len == range.len() {
             return Ok(found.map(|offset| start + offset));
         }
@@ -79,13 +79,13 @@ pub fn find_in_windows(
             Direction::Forward => range.start += step,
             Direction::Backward => range.end -= step,
         }
-        t.poll()?;
+        pause()?;
     }
 }
 
 /// Where `needle` first, or last, occurs.
 #[inline]
 pub fn find(haystack: &[u8], needle: &[u8], direction: Direction, t: &mut Thread) -> PyResult<Option<usize>> {
-    let search = |window: Range<usize>, _: &mut Thread| find_now(&haystack[window], needle, direction);
-    find_in_windows(0..haystack.len(), needle.len(), direction, t, search)
+    let search = |window: Range<usize>| find_now(&haystack[window], needle, direction);
+    find_in_windows(0..haystack.len(), needle.len(), direction, || t.poll(), search)
 }

@@ -17,12 +17,13 @@ use pyweft_runtime::{Attachment, Mask, Registration, Requests, Stopped, ThreadSt
 
 use super::steps::{NOT_STEPPING, PutAside};
 use super::{Access, Cleanup, Interpreter, OUTSIDE, Observer, Python, Scope, World};
+use crate::cells::Sections;
 use crate::class::AttributeCache;
 use crate::heap::memory::{Account, Overdraft};
 use crate::heap::object::Header;
 use crate::heap::pages::{HEAP, Heap};
 use crate::heap::{collector, weak};
-use crate::{BaseException, Latch, Ref, Trace, Tracer};
+use crate::{BaseException, Ref, Trace, Tracer};
 
 /// The virtual machine's frames, which this crate does not look into.
 pub struct FrameStack {
@@ -56,8 +57,7 @@ pub struct Thread {
     pub(crate) cleanup_depth: u32,
     pub(crate) drop_depth: Cell<u32>,
     pub(crate) doomed: RefCell<Vec<*mut Header>>,
-    /// The latches of its critical sections, innermost last. An entry is emptied when its section ends early.
-    pub(crate) reserved: RefCell<Vec<Option<NonNull<Latch>>>>,
+    pub(crate) sections: Sections,
     pub(crate) is_collecting: bool,
     /// The depth of frames at which [`Thread::in_steps`] is in force.
     pub(super) stepping_depth: Cell<usize>,
@@ -191,7 +191,7 @@ impl BoundThread {
             cleanup_depth: 0,
             drop_depth: Cell::new(0),
             doomed: RefCell::default(),
-            reserved: RefCell::default(),
+            sections: Sections::default(),
             is_collecting: false,
             stepping_depth: Cell::new(NOT_STEPPING),
             put_aside: Cell::new(None),

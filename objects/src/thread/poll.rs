@@ -39,14 +39,14 @@ impl Thread {
 
     #[cold]
     pub fn serve_requests(&mut self) -> PyResult<()> {
-        self.attachment.serve();
+        let may_collect = self.serve_runtime();
         if self.attachment.take_request(Requests::FINALIZE) {
             self.run_cleanup();
         }
         if self.attachment.take_request(Requests::HOOKS) {
             (self.world().engine.refresh_hooks)(self);
         }
-        if self.attachment.take_request(Requests::COLLECT) {
+        if may_collect && self.attachment.take_request(Requests::COLLECT) {
             collector::collect_as_due(self);
         }
         if self.attachment.take_request(Requests::MEMORY) {

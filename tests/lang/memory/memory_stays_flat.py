@@ -97,3 +97,11 @@ with beside(compute):
 gc.disable()
 with beside(lambda: len(latest)):
     assert growth(200, rebind) < 200
+
+# A mortal name still matches the immortal twin that the runtime makes later.
+kept, told = sys.intern("".join(["uncollect", "able"])), []
+exec(f"def note(generation, collected, {kept}): told.append(generation)")
+gc.callbacks.append(lambda phase, info: note(**info))
+gc.collect()
+gc.callbacks.clear()
+print(told)  # prints: [2, 2]

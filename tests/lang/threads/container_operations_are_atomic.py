@@ -1,7 +1,7 @@
 # What `random/serial_order.py` leaves out: long operations, callbacks, waits and shared iterators.
 import collections, dataclasses, heapq, itertools, threading, time
 import pyweft
-from _racing import beside, race
+from _racing import beside, on_a_thread, race
 
 # Neither a long sort nor a key written in Python lets an append in, and neither thread starves the other.
 for size, key in ((30_000, None), (200, lambda item: -item[0])):
@@ -106,3 +106,44 @@ for iterator in (iter(collections.deque(numbers)), iter(table), reversed(table),
     for thread in threads:
         thread.join()
     assert len(taken[0]) + len(taken[1]) == len({*taken[0], *taken[1]}) == len(numbers)
+
+# Keywords come from one moment of a dict that has holes.
+options = dict.fromkeys("abcdefgh", 0)
+race(5_000, lambda: (lambda **given: given)(z=1, **options), lambda: options.update(a=options.pop("a")))
+
+# The finaliser of an unrelated object does not run inside a sort, where its blocking would let an append in.
+class Sleepy:
+    def __del__(self):
+        time.sleep(1e-4)
+
+
+box, items, added = [None], [float(number % 97) for number in range(20_000)], []
+
+
+def look_and_append():
+    box[0]
+    if len(added) < 5_000:
+        items.append(1.0)
+        added.append(1)
+
+
+with beside(look_and_append):
+    for _ in range(10):
+        box[0] = Sleepy()
+        time.sleep(1e-3)
+        box[0] = None
+        items.sort()
+assert len(items) == 20_000 + len(added)
+
+# If a key function blocks, the sort says that it was disturbed, and the other thread's item is kept.
+def blocking_key(item):
+    if item == 1:
+        on_a_thread(lambda: items.append("added"))
+    return item
+
+
+items = [2, 1]
+try:
+    items.sort(key=blocking_key)
+except ValueError:
+    print(items)  # prints: [1, 2, 'added']

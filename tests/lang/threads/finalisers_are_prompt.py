@@ -29,7 +29,7 @@ holder.flag = 0
 
 
 def read_their_other_parts():
-    return table["flag"], "key" in table, items[0], holder.flag, list(table)
+    return table["flag"], "key" in table, items[0], holder.flag, list(table), set(table)
 
 
 def bind(value):

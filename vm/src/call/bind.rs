@@ -72,7 +72,10 @@ fn parameter_called(name: &Ref<Str>, frame: &Frame, t: &mut Thread) -> PyResult<
     if let Some(index) = nameable(frame).find(|index| names[*index].is(name)) {
         return Ok(Some(index));
     }
-    for index in nameable(frame).filter(|_| !name.as_value().is_immortal()) {
+    // Two immortal names are equal only if they are the same, but a mortal one may have an immortal twin.
+    for index in
+        nameable(frame).filter(|index| !name.as_value().is_immortal() || !names[*index].as_value().is_immortal())
+    {
         if name.as_value().equals(names[index].as_value(), t)? {
             return Ok(Some(index));
         }

@@ -87,7 +87,7 @@ pub(super) fn merge_keywords(keywords: &Dict, mapping: &Value, callee: &Value, t
         if keywords.try_fill_from(dict, t)? {
             return Ok(());
         }
-        return dict.items().try_for_each(|(name, value)| add(name, value, t));
+        return Dict::steady(dict, t)?.items().try_for_each(|(name, value)| add(name, value, t));
     }
     let Some(keys) = mapping.find_attr(name!("keys"), t)? else {
         return Err(type_error(format!(

@@ -98,11 +98,23 @@ impl DictCursor {
     /// The next `part`, for `iterator`, which holds this cursor. Threads that share it each get different entries.
     #[inline(always)]
     pub fn next_part(&self, part: Part, iterator: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
-        let next = || match part {
-            Part::Key if !self.is_backward => self.advance_by(|position| self.dict.next_key(position)),
+        if iterator.is_shared() {
+            self.dict.while_locked(t, || self.advance_part(part))?
+        } else {
+            self.advance_part(part)
+        }
+    }
+
+    /// The next `part`. A step over keys does not use the values.
+    #[inline(always)]
+    pub fn advance_part(&self, part: Part) -> PyResult<Option<Value>> {
+        match part {
+            Part::Key if self.is_backward => {
+                self.advance_by(|position| (*position <= self.dict.end()).then(|| self.dict.previous_key(position))?)
+            }
+            Part::Key => self.advance_by(|position| self.dict.next_key(position)),
             _ => Ok(self.advance()?.map(|entry| part.of(entry))),
-        };
-        if iterator.is_shared() { self.dict.while_locked(t, next)? } else { next() }
+        }
     }
 
     #[inline(always)]

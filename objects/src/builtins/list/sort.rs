@@ -28,9 +28,14 @@ pub(super) fn sort(list: &List, key: Option<&Value>, is_reversed: bool, t: &mut 
     if t.has_cleanup() {
         t.run_cleanup();
     }
+    // If a callback has blocked, what is in the list now may be other threads' items, which must not be lost.
+    let has_let_others_in = list.latch().is_some_and(|latch| latch.is_shared() && !t.has_reserved(latch));
+    let keeps_additions = has_let_others_in && t.observer().is_none();
     let mut guard = list.lock_out_of_turn(t);
     let is_modified = guard.capacity() > 0;
-    guard.clear();
+    if !keeps_additions {
+        guard.clear();
+    }
     // Unlike extending, this cannot be interrupted, which would lose the items.
     guard.splice(0..0, items)?;
     drop(guard);

@@ -192,7 +192,7 @@ pub(super) fn hashed_keys(source: &Value, t: &mut Thread) -> PyResult<Option<Vec
     }
     let Some(dict) = source.exact::<Dict>() else { return Ok(None) };
     let mut cursor = 0;
-    let keys = std::iter::from_fn(|| dict.next_hashed(&mut cursor)).map(|(key, _, hash)| (key, hash));
+    let keys = std::iter::from_fn(|| dict.next_hashed_key(&mut cursor));
     dict.while_locked(t, || memory::collect(dict.len(), keys))?.map(Some)
 }
 

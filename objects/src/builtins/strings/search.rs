@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::{Kind, Operand, pin, read};
+use super::{Kind, Operand, constant_bytes, pin, read};
 use crate::builtins::bytes::Byte;
 use crate::prelude::*;
-use crate::text::{Direction, find_in_windows, find_now};
+use crate::text::{Direction, STRETCH, find_in_windows, find_now};
+use crate::thread::steps::between_steps;
 
 /// A `start` or `end` argument.
 #[derive(Clone, Copy)]
@@ -23,9 +24,8 @@ pub type Bounds = (Nullable<Bound>, Nullable<Bound>);
 
 /// The bytes between the bounds, or `None` if they cross.
 #[inline(always)]
-fn window(this: &Value, bounds: Bounds, t: &mut Thread) -> Option<Range<usize>> {
-    let text = this.downcast::<Str>();
-    let byte_len = read(this, t, <[u8]>::len);
+fn window(this: &Value, bytes: &[u8], bounds: Bounds) -> Option<Range<usize>> {
+    let (text, byte_len) = (this.downcast::<Str>(), bytes.len());
     if let (Nullable(None), Nullable(None)) = bounds {
         return Some(0..byte_len);
     }
@@ -53,17 +53,36 @@ fn needle<'a>(this: &Value, sub: Operand<'a>, t: &mut Thread) -> PyResult<Cow<'a
     Ok(vec![sub.value.convert::<Byte>(t)?.0].into())
 }
 
+/// Lets a long search be interrupted. Under a `bytearray`'s lock it cannot poll.
+struct Pause<'t>(Option<&'t mut Thread>);
+
+impl Pause<'_> {
+    #[inline]
+    fn take(&mut self) -> PyResult<()> {
+        self.0.as_mut().map_or_else(between_steps, |t| t.poll())
+    }
+}
+
+/// Runs a search over all the bytes. A `bytearray` stays locked meanwhile, so the answer holds for one moment.
+#[inline(always)]
+fn search<R>(this: &Value, t: &mut Thread, search: impl FnOnce(&[u8], Pause<'_>) -> PyResult<R>) -> PyResult<R> {
+    match constant_bytes(this) {
+        Some(bytes) => search(bytes, Pause(Some(t))),
+        None => t.in_steps(|t| read(this, t, |bytes| search(bytes, Pause(None)))),
+    }
+}
+
 #[inline]
-fn locate(this: &Value, needle: &[u8], range: Range<usize>, to: Direction, t: &mut Thread) -> PyResult<Option<usize>> {
-    // Another thread may have cut a `bytearray` short.
-    let search = |window, t: &mut Thread| read(this, t, |bytes| find_now(bytes.get(window)?, needle, to));
-    find_in_windows(range, needle.len(), to, t, search)
+fn locate(this: &Value, needle: &[u8], bounds: Bounds, to: Direction, t: &mut Thread) -> PyResult<Option<usize>> {
+    search(this, t, |bytes, mut pause| {
+        let Some(range) = window(this, bytes, bounds) else { return Ok(None) };
+        find_in_windows(range, needle.len(), to, || pause.take(), |window| find_now(&bytes[window], needle, to))
+    })
 }
 
 fn position(this: &Value, sub: Operand<'_>, bounds: Bounds, to: Direction, t: &mut Thread) -> PyResult<Option<usize>> {
     let needle = needle(this, sub, t)?;
-    let Some(range) = window(this, bounds, t) else { return Ok(None) };
-    let found = locate(this, &needle, range, to, t)?;
+    let found = locate(this, &needle, bounds, to, t)?;
     Ok(found.map(|offset| this.downcast::<Str>().map_or(offset, |text| text.char_index(offset))))
 }
 
@@ -86,35 +105,36 @@ pub fn contains(this: &Value, key: &Value, t: &mut Thread) -> PyResult<bool> {
         _ if key.has_special(name!("__index__"), t) => needle(this, Operand::unnamed(key), t)?,
         _ => Operand::unnamed(key).bytes_for(this, t)?,
     };
-    let len = read(this, t, <[u8]>::len);
-    Ok(locate(this, &needle, 0..len, Direction::Forward, t)?.is_some())
+    Ok(locate(this, &needle, (Nullable(None), Nullable(None)), Direction::Forward, t)?.is_some())
 }
 
 pub fn count(this: &Value, sub: Operand<'_>, bounds: Bounds, t: &mut Thread) -> PyResult<usize> {
     let needle = needle(this, sub, t)?;
-    let Some(mut range) = window(this, bounds, t) else { return Ok(0) };
-    let mut count = 0;
-    match (&*needle, this.downcast::<Str>()) {
-        ([], Some(text)) => count = text.char_index(range.end) - text.char_index(range.start) + 1,
-        ([], None) => count = range.len() + 1,
-        ([byte], _) => {
-            let tally = |bytes: &[u8]| memchr::memchr_iter(*byte, bytes).count();
-            for start in range.clone().step_by(crate::text::STRETCH) {
-                t.poll()?;
-                let stretch = start..range.end.min(start + crate::text::STRETCH);
-                count += read(this, t, |bytes| bytes.get(stretch).map_or(0, tally));
+    search(this, t, |bytes, mut pause| {
+        let Some(mut range) = window(this, bytes, bounds) else { return Ok(0) };
+        let mut count = 0;
+        match (&*needle, this.downcast::<Str>()) {
+            ([], Some(text)) => count = text.char_index(range.end) - text.char_index(range.start) + 1,
+            ([], None) => count = range.len() + 1,
+            ([byte], _) => {
+                for stretch in bytes[range].chunks(STRETCH) {
+                    pause.take()?;
+                    count += memchr::memchr_iter(*byte, stretch).count();
+                }
+            }
+            _ => {
+                let finder = memchr::memmem::Finder::new(&*needle);
+                let find = |window: Range<usize>| finder.find(&bytes[window]);
+                while let Some(at) =
+                    find_in_windows(range.clone(), needle.len(), Direction::Forward, || pause.take(), find)?
+                {
+                    pause.take()?;
+                    (count, range.start) = (count + 1, at + needle.len());
+                }
             }
         }
-        _ => {
-            let finder = memchr::memmem::Finder::new(&*needle);
-            let search = |window, t: &mut Thread| read(this, t, |bytes| finder.find(bytes.get(window)?));
-            while let Some(found) = find_in_windows(range.clone(), needle.len(), Direction::Forward, t, search)? {
-                t.poll()?;
-                (count, range.start) = (count + 1, found + needle.len());
-            }
-        }
-    }
-    Ok(count)
+        Ok(count)
+    })
 }
 
 /// `startswith` forwards, and `endswith` backwards.
@@ -124,12 +144,12 @@ pub fn has_affix(this: &Value, affix: &Value, bounds: Bounds, direction: Directi
     for choice in choices {
         let wanted = Operand::unnamed(choice).bytes_for(this, t).catch::<exceptions::TypeError>()?;
         let wanted = wanted.ok_or_else(|| wrong_affix(this, affix, choice, direction))?;
-        let Some(range) = window(this, bounds, t) else { continue };
-        let is_found = read(this, t, |bytes| match (bytes.get(range), direction) {
-            (None, _) => false,
-            (Some(bytes), Direction::Forward) => bytes.starts_with(&wanted),
-            (Some(bytes), Direction::Backward) => bytes.ends_with(&wanted),
-        });
+        let is_found =
+            read(this, t, |bytes| match (window(this, bytes, bounds).map(|range| &bytes[range]), direction) {
+                (None, _) => false,
+                (Some(bytes), Direction::Forward) => bytes.starts_with(&wanted),
+                (Some(bytes), Direction::Backward) => bytes.ends_with(&wanted),
+            });
         if is_found {
             return Ok(true);
         }

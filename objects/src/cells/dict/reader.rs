@@ -208,8 +208,12 @@ impl Dict {
     /// As `next_item`. It leaves the value alone, so that the value keeps its bias.
     #[inline(always)]
     pub fn next_key(&self, cursor: &mut usize) -> Option<Value> {
-        // SAFETY: `next_with` has just loaded the key from its entry.
-        self.next_with(cursor, |key, _, _| unsafe { key.secure()?.to_owned() })
+        self.next_hashed_key(cursor).map(|(key, _)| key)
+    }
+
+    #[inline(always)]
+    pub fn next_hashed_key(&self, cursor: &mut usize) -> Option<(Value, i64)> {
+        self.next_with(cursor, read_key)
     }
 
     #[inline(always)]
@@ -227,12 +231,20 @@ impl Dict {
 
     /// The last item before `cursor`, which starts at `usize::MAX` or at [`Dict::end`].
     pub fn previous_item(&self, cursor: &mut usize) -> Option<(Value, Value)> {
+        self.previous_with(cursor, read_item).map(|(key, value, _)| (key, value))
+    }
+
+    pub fn previous_key(&self, cursor: &mut usize) -> Option<Value> {
+        self.previous_with(cursor, read_key).map(|(key, _)| key)
+    }
+
+    fn previous_with<R>(&self, cursor: &mut usize, read: impl Fn(Peeked, Peeked, i64) -> Option<R>) -> Option<R> {
         self.latch.observe(Access::Read);
         *cursor = (*cursor).min(self.end());
         loop {
             *cursor = cursor.checked_sub(1)?;
-            if let Some((key, value, _)) = self.read_entry(*cursor, read_item).flatten() {
-                return Some((key, value));
+            if let Some(found) = self.read_entry(*cursor, &read).flatten() {
+                return Some(found);
             }
         }
     }
@@ -262,6 +274,12 @@ impl Dict {
         let mut cursor = 0;
         std::iter::from_fn(move || self.next_item(&mut cursor))
     }
+}
+
+#[inline(always)]
+fn read_key(key: Peeked, _: Peeked, hash: i64) -> Option<(Value, i64)> {
+    // SAFETY: `read_entry` has just loaded it from its entry.
+    Some((unsafe { key.secure()?.to_owned() }?, hash))
 }
 
 #[inline(always)]
