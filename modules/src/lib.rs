@@ -33,6 +33,7 @@ pub mod lifecycle;
 mod locale;
 mod marshal;
 mod math;
+mod mmap;
 mod operator;
 mod packing;
 pub mod posix;
@@ -55,7 +56,7 @@ mod warnings;
 mod weakref;
 mod zlib;
 
-pub use io::TextIOWrapper;
+pub use io::{TextIOWrapper, write_whole};
 use pyweft_objects::prelude::*;
 
 /// Fills a new module.
@@ -102,6 +103,7 @@ pub const NATIVE_MODULES: &[(&str, Init)] = &[
     ("_locale", locale::init),
     ("marshal", marshal::init),
     ("math", math::init),
+    ("mmap", mmap::init),
     ("_opcode", compiling::opcode::init),
     ("_operator", operator::init),
     ("posix", posix::init),

@@ -4,45 +4,40 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pyweft_objects::prelude::*;
+use pyweft_system::constants::{LOCALE_CATEGORIES, LOCALE_ITEMS};
 
 pub const ENCODING: &str = "UTF-8";
 
-const CATEGORIES: [(&str, i32); 7] = [
-    ("LC_ALL", libc::LC_ALL),
-    ("LC_COLLATE", libc::LC_COLLATE),
-    ("LC_CTYPE", libc::LC_CTYPE),
-    ("LC_MESSAGES", libc::LC_MESSAGES),
-    ("LC_MONETARY", libc::LC_MONETARY),
-    ("LC_NUMERIC", libc::LC_NUMERIC),
-    ("LC_TIME", libc::LC_TIME),
-];
-
 /// What `nl_langinfo` says of the C locale. A name that ends in `_` is numbered from 1, like the items after its own.
-const FACTS: &[(&str, i32, &str)] = &[
-    ("ABDAY_", libc::ABDAY_1, "Sun|Mon|Tue|Wed|Thu|Fri|Sat"),
-    ("DAY_", libc::DAY_1, "Sunday|Monday|Tuesday|Wednesday|Thursday|Friday|Saturday"),
-    ("ABMON_", libc::ABMON_1, "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"),
-    ("MON_", libc::MON_1, "January|February|March|April|May|June|July|August|September|October|November|December"),
-    ("AM_STR", libc::AM_STR, "AM"),
-    ("PM_STR", libc::PM_STR, "PM"),
-    ("D_T_FMT", libc::D_T_FMT, "%a %b %e %H:%M:%S %Y"),
-    ("D_FMT", libc::D_FMT, "%m/%d/%y"),
-    ("T_FMT", libc::T_FMT, "%H:%M:%S"),
-    ("T_FMT_AMPM", libc::T_FMT_AMPM, "%I:%M:%S %p"),
-    ("CODESET", libc::CODESET, ENCODING),
-    ("RADIXCHAR", libc::RADIXCHAR, "."),
-    ("THOUSEP", libc::THOUSEP, ""),
-    ("CRNCYSTR", libc::CRNCYSTR, "-"),
-    ("YESEXPR", libc::YESEXPR, "^[yY]"),
-    ("NOEXPR", libc::NOEXPR, "^[nN]"),
-    ("ERA", libc::ERA, ""),
-    ("ALT_DIGITS", libc::ALT_DIGITS, ""),
+const FACTS: &[(&str, &str)] = &[
+    ("ABDAY_", "Sun|Mon|Tue|Wed|Thu|Fri|Sat"),
+    ("DAY_", "Sunday|Monday|Tuesday|Wednesday|Thursday|Friday|Saturday"),
+    ("ABMON_", "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"),
+    ("MON_", "January|February|March|April|May|June|July|August|September|October|November|December"),
+    ("AM_STR", "AM"),
+    ("PM_STR", "PM"),
+    ("D_T_FMT", "%a %b %e %H:%M:%S %Y"),
+    ("D_FMT", "%m/%d/%y"),
+    ("T_FMT", "%H:%M:%S"),
+    ("T_FMT_AMPM", "%I:%M:%S %p"),
+    ("CODESET", ENCODING),
+    ("RADIXCHAR", "."),
+    ("THOUSEP", ""),
+    ("CRNCYSTR", "-"),
+    ("YESEXPR", "^[yY]"),
+    ("NOEXPR", "^[nN]"),
+    ("ERA", ""),
+    ("ERA_D_FMT", ""),
+    ("ERA_D_T_FMT", ""),
+    ("ERA_T_FMT", ""),
+    ("ALT_DIGITS", ""),
 ];
 
 /// Each fact's name, number and text.
 fn facts() -> impl Iterator<Item = (String, i32, &'static str)> {
-    FACTS.iter().flat_map(|&(name, first, texts)| {
+    FACTS.iter().flat_map(|&(name, texts)| {
         let numbered = move |index: i32| if name.ends_with('_') { format!("{name}{}", index + 1) } else { name.into() };
+        let first = LOCALE_ITEMS.get(&numbered(0)).unwrap_or_default() as i32;
         (0..).zip(texts.split('|')).map(move |(index, text)| (numbered(index), first + index, text))
     })
 }
@@ -65,10 +60,11 @@ impl Locale {
     /// The name of a category's locale. Only the C locale can be chosen, which is also what '' gives.
     fn setlocale(category: i32, locale: Nullable<&str>, t: &mut Thread) -> PyResult<&'static str> {
         let is_known = matches!(locale.0, None | Some("" | "C" | "POSIX" | "C.UTF-8" | "C.utf8"));
-        if !is_known || CATEGORIES.iter().all(|(_, known)| *known != category) {
+        let name = LOCALE_CATEGORIES.iter().find(|(_, known)| *known == category.into()).map(|(name, _)| name);
+        if !is_known || name.is_none() {
             return Err(Raised::new::<LocaleError>("unsupported locale setting"));
         }
-        if category != libc::LC_ALL && category != libc::LC_CTYPE {
+        if !matches!(name, Some("LC_ALL" | "LC_CTYPE")) {
             return Ok("C");
         }
         let is_plain = &t.state::<IsPlain>().0;
@@ -117,5 +113,5 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_class::<LocaleError>(t)?;
     facts().try_for_each(|(name, number, _)| module.dict.insert(name, number, t).map(drop))?;
     module.add("CHAR_MAX", CHAR_MAX, t)?;
-    CATEGORIES.into_iter().try_for_each(|(name, number)| module.add(name, number, t))
+    crate::constants::add_constants(module, LOCALE_CATEGORIES, t)
 }

@@ -12,8 +12,8 @@
 #![forbid(unsafe_code)]
 
 mod attachment;
+mod call_gate;
 mod counting;
-mod descriptor;
 mod inbox;
 mod interpreter;
 mod interrupt;
@@ -25,6 +25,7 @@ mod registry;
 mod requests;
 mod safepoint;
 mod sync;
+mod system_call;
 mod thread;
 mod timer;
 mod wait;
@@ -39,6 +40,8 @@ use pyweft_system::threads as os;
 pub use queue::WaitQueue;
 pub use requests::Requests;
 pub use safepoint::Stopped;
+#[cfg(loom)]
+pub use sync::WakeSignal;
 pub use thread::ThreadState;
 pub use timer::Alarm;
 pub use wait::{Masks, Wait, WaitTarget, Wake};

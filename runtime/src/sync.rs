@@ -1,17 +1,20 @@
 //! The one place that chooses between real primitives and loom's, so that the models check the code that ships.
 
 #[cfg(loom)]
+pub use modelled::WakeSignal;
+#[cfg(loom)]
 pub(crate) use modelled::{Condvar, Mutex, MutexGuard, Parker, atomic};
 #[cfg(not(loom))]
-pub(crate) use real::{Condvar, Mutex, MutexGuard, Parker, atomic};
+pub(crate) use real::{Condvar, Mutex, MutexGuard, Parker, WakeSignal, atomic};
 
 #[cfg(not(loom))]
 mod real {
     pub(crate) use std::sync::atomic;
-    use std::sync::atomic::Ordering::{Acquire, Release};
-    use std::time::Instant;
+    use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+    use std::time::{Duration, Instant};
 
     pub(crate) use parking_lot::{Mutex, MutexGuard};
+    use pyweft_system::wake::{self, Timer};
 
     use crate::os;
 
@@ -58,12 +61,34 @@ mod real {
             }
         }
     }
+
+    /// The signal that ends one thread's system call. Once started, it comes again and again until it is stopped.
+    #[derive(Default)]
+    pub(crate) struct WakeSignal(atomic::AtomicI32);
+
+    impl WakeSignal {
+        /// Runs `body` with the signal aimed at the calling OS thread. It may be started only during that.
+        pub(crate) fn aimed_here<R>(&self, body: impl FnOnce() -> R) -> std::io::Result<R> {
+            Ok(wake::with_timer(|timer| {
+                self.0.store(timer.0, Relaxed);
+                body()
+            })?)
+        }
+
+        pub(crate) fn start(&self, delay: Duration) {
+            Timer(self.0.load(Relaxed)).start(delay);
+        }
+
+        pub(crate) fn stop(&self) {
+            Timer(self.0.load(Relaxed)).stop();
+        }
+    }
 }
 
 /// Loom has no clock: a timed wait never times out by itself.
 #[cfg(loom)]
 mod modelled {
-    use std::time::Instant;
+    use std::time::{Duration, Instant};
 
     pub(crate) use loom::sync::{MutexGuard, atomic};
 
@@ -110,6 +135,40 @@ mod modelled {
         pub(crate) fn unpark(&self) {
             *self.token.lock() = true;
             self.given.notify_all();
+        }
+    }
+
+    /// It is on from its start until it is stopped. One that is to start in a second or more never does.
+    #[derive(Default)]
+    pub struct WakeSignal {
+        is_on: Mutex<bool>,
+        started: Condvar,
+    }
+
+    impl WakeSignal {
+        pub(crate) fn aimed_here<R>(&self, body: impl FnOnce() -> R) -> std::io::Result<R> {
+            Ok(body())
+        }
+
+        pub(crate) fn start(&self, delay: Duration) {
+            *self.is_on.lock() = delay < Duration::from_secs(1);
+            self.started.notify_all();
+        }
+
+        pub(crate) fn stop(&self) {
+            *self.is_on.lock() = false;
+        }
+
+        pub fn is_on(&self) -> bool {
+            *self.is_on.lock()
+        }
+
+        /// A system call that only the signal can end.
+        pub fn block(&self) {
+            let mut is_on = self.is_on.lock();
+            while !*is_on {
+                is_on = self.started.wait(is_on, None);
+            }
         }
     }
 }

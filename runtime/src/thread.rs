@@ -1,12 +1,11 @@
 //! The part of a thread that other threads may touch.
 
-use std::fs::File;
-use std::io::Write;
-use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release, SeqCst};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
 
 use crossbeam::utils::CachePadded;
 
+use crate::call_gate::CallGate;
 use crate::inbox::Inbox;
 use crate::sync::atomic::AtomicU32;
 use crate::sync::{Mutex, Parker};
@@ -17,8 +16,7 @@ pub struct ThreadState<P: Payloads> {
     pub(crate) requests: CachePadded<AtomicU32>,
     pub(crate) inbox: Mutex<Inbox<P>>,
     pub(crate) parker: Arc<Parker>,
-    /// Made by the thread's first wait on descriptors.
-    pub(crate) wake_descriptor: OnceLock<File>,
+    pub(crate) call_gate: CallGate,
     pub(crate) waiting_on: Mutex<Option<WaitTarget>>,
     id: u64,
     native_id: std::sync::atomic::AtomicU64,
@@ -33,7 +31,7 @@ impl<P: Payloads> ThreadState<P> {
             requests: CachePadded::new(AtomicU32::new(0)),
             inbox: Mutex::new(Inbox::new()),
             parker: Arc::default(),
-            wake_descriptor: OnceLock::new(),
+            call_gate: CallGate::default(),
             waiting_on: Mutex::new(None),
             id: NEXT_ID.fetch_add(1, Relaxed),
             native_id: 0.into(),
@@ -44,6 +42,7 @@ impl<P: Payloads> ThreadState<P> {
 
     pub(crate) fn bind(&self) {
         self.native_id.store(os::native_id(), Relaxed);
+        pyweft_system::wake::distrust_mask();
     }
 
     /// A number that no other thread of the process has or will have. Never 0.
@@ -99,12 +98,13 @@ impl<P: Payloads> ThreadState<P> {
     }
 
     fn wake(&self) {
-        // Pairs with the fence after the wake descriptor is made.
-        std::sync::atomic::fence(SeqCst);
+        self.call_gate.wake();
         self.parker.unpark();
-        if let Some(mut descriptor) = self.wake_descriptor.get() {
-            // It fails only when the counter is full, and then the descriptor is readable already.
-            _ = descriptor.write(&1u64.to_ne_bytes());
-        }
+    }
+
+    /// For a model that plays the kernel's part.
+    #[cfg(loom)]
+    pub fn wake_signal(&self) -> &crate::WakeSignal {
+        &self.call_gate.signal
     }
 }

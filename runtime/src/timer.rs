@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use crate::Ticket;
+use crate::{Ticket, os};
 
 /// What to do at a deadline. It must be brief.
 pub type Alarm = Box<dyn FnOnce() + Send>;
@@ -43,10 +43,9 @@ impl Timer {
             Some(next_look) if next_look <= deadline => {}
             Some(_) => _ = self.changed.notify_one(),
             None => {
-                pyweft_system::memory::check_room_for_thread(0)?;
                 let timer = Arc::clone(self);
                 let builder = std::thread::Builder::new().name("pyweft-timer".into());
-                schedule.thread = Some(builder.spawn(move || timer.run())?);
+                schedule.thread = Some(os::spawn_helper(builder, move || timer.run())?);
                 schedule.next_look = Some(Instant::now());
             }
         }

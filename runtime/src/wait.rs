@@ -1,4 +1,4 @@
-//! The one interruptible wait. Locks, sleeps, joins and waits on descriptors all go through [`Attachment::block`].
+//! The one interruptible wait outside the kernel. Locks, sleeps and joins all go through [`Attachment::block`].
 //!
 //! A wait has exactly one outcome. A thread that wants to give up first withdraws from what it waits on; if it finds
 //! that it has been granted meanwhile, the grant wins and the interrupt stays in the inbox.
@@ -13,6 +13,11 @@ use crate::{Attachment, Delivery, Lock, Mask, Payloads, Requests, Ticket};
 ///
 /// Given the ticket of a timeout, it leaves out the masks that were entered outside that timeout's scope.
 pub type Masks<'a> = &'a dyn Fn(Option<Ticket>) -> Option<Mask>;
+
+/// The masks over a wait that blocks. Set-up has taken nothing yet while it blocks, so its mask does not count.
+pub(crate) fn in_wait(masks: Masks<'_>) -> impl Fn(Option<Ticket>) -> Option<Mask> {
+    |scope| masks(scope).filter(|&mask| mask != Mask::Entry)
+}
 
 /// What a thread waits on, for thread dumps.
 #[derive(Clone)]
@@ -90,8 +95,7 @@ impl<P: Payloads> Attachment<P> {
     }
 
     pub(crate) fn block(&self, wait: Wait<'_>, target: WaitTarget, blocker: &mut dyn Blocker) -> Wake<P> {
-        // Set-up has taken nothing yet while it blocks, so there its mask does not count.
-        let masks = |scope| (wait.masks)(scope).filter(|&mask| mask != Mask::Entry);
+        let masks = in_wait(wait.masks);
         let outer_target = self.state().waiting_on.lock().replace(target);
         let wake = self.sleep_until_decided(wait.deadline, &masks, blocker);
         *self.state().waiting_on.lock() = outer_target;
@@ -101,6 +105,17 @@ impl<P: Payloads> Attachment<P> {
             Wake::Poll => self.take_interrupt_under(&masks).map_or(Wake::Poll, Wake::Interrupted),
             wake => wake,
         }
+    }
+
+    /// Detach, unless this is the last thread to fall asleep and there is deferred work. That thread must clear up,
+    /// since a finaliser may be what the others wait for.
+    pub(crate) fn leave_to_sleep(&self) -> bool {
+        let world = self.leave();
+        let must_clear_up = world.attached.is_empty() && !world.orphans.is_empty() && world.stop.is_none();
+        if must_clear_up {
+            self.enter(world);
+        }
+        !must_clear_up
     }
 
     fn sleep_until_decided(&self, deadline: Option<Instant>, masks: Masks<'_>, blocker: &mut dyn Blocker) -> Wake<P> {
@@ -118,13 +133,9 @@ impl<P: Payloads> Attachment<P> {
                     Err(HeldBack(until)) => grace_end = until,
                 }
             }
-            let world = self.leave();
-            if world.attached.is_empty() && !world.orphans.is_empty() && world.stop.is_none() {
-                // The last thread to fall asleep clears up, since a finaliser may be what the others wait for.
-                self.enter(world);
+            if !self.leave_to_sleep() {
                 return Wake::Poll;
             }
-            drop(world);
             let is_granted = blocker.sleep(deadline.into_iter().chain(grace_end).min());
             self.attach();
             if is_granted {

@@ -1,14 +1,13 @@
 //! What loom cannot model: clocks, descriptors, real stacks and real batch sizes.
 
-use std::io::Write;
-use std::os::fd::AsRawFd;
+use std::io::{ErrorKind, Read, Write};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use pyweft_runtime::{Attachment, Counted, Delivery, InterpreterState, Lock, Mask, Payloads, Wait, Wake};
+use pyweft_runtime::{Attachment, Counted, Delivery, InterpreterState, Lock, Mask, Payloads, Wait, WaitTarget, Wake};
 
 struct Plain;
 
@@ -140,18 +139,26 @@ fn a_greedy_holder_does_not_starve_a_waiter() {
 }
 
 #[test]
-fn a_wait_on_a_descriptor_ends_with_an_interrupt_or_with_data() {
+fn a_system_call_ends_with_an_interrupt_or_with_data() {
     let thread = alone();
-    let (reader, mut writer) = std::io::pipe().unwrap();
-    let mut watched = [libc::pollfd { fd: reader.as_raw_fd(), events: libc::POLLIN, revents: 0 }];
+    let (mut reader, mut writer) = std::io::pipe().unwrap();
+    let mut read = || {
+        let mut result = Ok(0);
+        let call = &mut || result = reader.read(&mut [0]).map_err(|error| error.kind());
+        (thread.make_system_call(FOREVER, WaitTarget::Other("a pipe"), call).unwrap(), result)
+    };
     thread.start_timeout(Instant::now() + MOMENT, "stop").unwrap();
-    assert_eq!(raised(thread.wait_for_descriptors(&mut watched, FOREVER).unwrap()), "stop");
+    assert_eq!(read(), (true, Err(ErrorKind::Interrupted)));
+    // The interrupt is still pending, and ends only a call that blocks.
+    assert_eq!(read(), (true, Err(ErrorKind::Interrupted)));
+    writer.write_all(b"x").unwrap();
+    assert_eq!(read().1, Ok(1));
+    assert!(thread.take_interrupt(None).is_some());
     thread::spawn(move || {
         thread::sleep(MOMENT);
         writer.write_all(b"x")
     });
-    assert!(matches!(thread.wait_for_descriptors(&mut watched, FOREVER), Ok(Wake::Granted)));
-    assert_ne!(watched[0].revents & libc::POLLIN, 0);
+    assert_eq!(read(), (false, Ok(1)));
 }
 
 #[test]

@@ -81,12 +81,12 @@ impl Output {
     fn write(&self, data: &Value, t: &mut Thread) -> PyResult<Value> {
         let bytes = data.convert::<BytesLike>(t)?;
         match Scope::of(t).as_ref().and_then(|scope| Some((scope, scope.captures[self.index].as_ref()?))) {
-            Some((scope, capture)) if !bytes.with(t, |bytes| capture.write(bytes)) => {
+            Some((scope, capture)) if !bytes.with(t, |bytes| capture.write(bytes))? => {
                 scope.stop(Stop::Output);
                 t.poll()?;
             }
             None if let Some(file) = &self.file => {
-                return file.call_method(name!("write"), std::slice::from_ref(data), t);
+                pyweft_modules::write_whole(file, &bytes.snapshot(t)?, t)?;
             }
             _ => {}
         }

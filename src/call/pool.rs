@@ -8,6 +8,8 @@ use std::thread::{self, JoinHandle};
 use crossbeam::channel::{self, Receiver, Sender};
 use parking_lot::Mutex;
 use pyweft_modules::threads::os_thread;
+use pyweft_system::signal::SignalSet;
+use pyweft_system::threads::spawn_helper;
 
 use crate::Error;
 
@@ -45,12 +47,18 @@ impl Pool {
             }
         }
         self.unfinished.fetch_add(1, Relaxed);
-        sender.send(task).map_err(|_| Error::ShutDown)
+        // An idle worker blocks all signals. A task blocks those that its caller does, for its children to inherit.
+        let mask = SignalSet::blocked();
+        let task = move || {
+            let _mask = mask.block_only();
+            task();
+        };
+        sender.send(Box::new(task)).map_err(|_| Error::ShutDown)
     }
 
     fn start_worker(&self, stack_size: usize) -> std::io::Result<JoinHandle<()>> {
         let (tasks, unfinished) = (self.receiver.clone(), Arc::clone(&self.unfinished));
-        os_thread(stack_size).name("pyweft-pool".into()).spawn(move || {
+        spawn_helper(os_thread(stack_size).name("pyweft-pool".into()), move || {
             for task in tasks {
                 task();
                 unfinished.fetch_sub(1, Relaxed);

@@ -51,6 +51,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run_interpreter(program: &Program, settings: Settings) -> ExitCode {
+    pyweft_system::descriptor::restore_closed_streams();
     let Ok(registration) = lifecycle::create_interpreter().register(ThreadLink::default()) else {
         return FAILED.into();
     };

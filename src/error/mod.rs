@@ -58,6 +58,8 @@ pub enum Error {
     WrongInterpreter,
     /// The system would not start a thread.
     Spawn(std::io::Error),
+    /// The [signal](crate::Builder::wake_signal) that was chosen cannot be used, for this reason.
+    WakeSignal(String),
     /// A schedule is malformed, or does not fit the program that it was [replayed](crate::check::Checker::replay) on.
     UnfitSchedule(String),
     /// The interpreter has been shut down.
@@ -99,7 +101,7 @@ impl fmt::Display for Error {
             Error::Conversion { path, reason } => write!(formatter, "cannot convert {path}: {reason}"),
             Error::WrongInterpreter => write!(formatter, "the object belongs to another interpreter"),
             Error::Spawn(error) => write!(formatter, "cannot start a thread: {error}"),
-            Error::UnfitSchedule(reason) => formatter.write_str(reason),
+            Error::WakeSignal(reason) | Error::UnfitSchedule(reason) => formatter.write_str(reason),
             Error::ShutDown => write!(formatter, "the interpreter has been shut down"),
             Error::StillRunning(threads) => write!(formatter, "these threads did not end in time:\n{threads}"),
         }

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use pyweft_modules::lifecycle::{self, Settings};
 use pyweft_objects::Thread;
 use pyweft_objects::thread::{self, BoundThread};
+use pyweft_system::{Errno, wake};
 
 use super::{Core, Home, Interpreter, Owner};
 use crate::error::Failure;
@@ -60,6 +61,17 @@ pub struct Builder {
     memory_limit: Option<usize>,
     thread_limit: Option<usize>,
     pool_size: Option<usize>,
+    wake_signal: Option<i32>,
+}
+
+fn reserve_wake_signal(wanted: i32) -> Result<(), Error> {
+    let reason = match wake::choose_signal(wanted) {
+        Ok(reserved) if reserved == wanted => return Ok(()),
+        Ok(reserved) => format!("the process already uses signal {reserved} for that"),
+        Err(Errno::BUSY) => "it has a handler".to_owned(),
+        Err(_) => "it is not a signal that can be caught and ignored".to_owned(),
+    };
+    Err(Error::WakeSignal(format!("signal {wanted} cannot wake threads: {reason}")))
 }
 
 impl Builder {
@@ -114,8 +126,18 @@ impl Builder {
         self
     }
 
-    /// Starts an interpreter. It takes no setting from the environment, and installs no signal handler.
+    /// Chooses the signal that wakes a thread out of a blocking system call, such as `recv`. It never reaches host code.
+    ///
+    /// A process has one such signal. Unless it is chosen, it is a real-time signal that has no handler when Python
+    /// code first makes such a call. [`build`](Self::build) fails if another is in use already, or if this one has a handler.
+    pub fn wake_signal(mut self, number: i32) -> Builder {
+        self.wake_signal = Some(number);
+        self
+    }
+
+    /// Starts an interpreter. It takes no setting from the environment, and replaces no signal handler.
     pub fn build(&self) -> Result<Interpreter, Error> {
+        self.wake_signal.map(reserve_wake_signal).transpose()?;
         let interpreter = self.create();
         BoundThread::new(interpreter.register()?).enter(|t| self.start(&interpreter, t))?;
         Ok(interpreter)

@@ -21,7 +21,8 @@ impl Drop for Owner {
         if self.0.shut_down(self.0.state.grace_period().saturating_add(PATIENCE)).is_err() {
             // The threads that remain, of which this may be one, still need the interpreter.
             let core = Arc::clone(&self.0);
-            _ = std::thread::Builder::new().name("pyweft-shutdown".into()).spawn(move || core.shut_down(Duration::MAX));
+            let builder = std::thread::Builder::new().name("pyweft-shutdown".into());
+            _ = pyweft_system::threads::spawn_helper(builder, move || core.shut_down(Duration::MAX));
         }
     }
 }

@@ -1,17 +1,30 @@
-//! The C library's calls, behind safe signatures. Internal to pyweft: nothing here is stable.
+//! The operating system, behind safe signatures. Internal to pyweft: nothing here is stable.
 //!
-//! Only what `std` and `rustix` lack is here, and it knows nothing of Python.
+//! No other crate uses `libc`, `rustix` or `std::os`, and this one knows nothing of Python. `unix/` has what any Unix
+//! has. `linux/` has the rest under the same file names, and a port adds a folder beside it.
+//!
+//! Each function makes its system call once. One that blocks fails with [`Errno::INTR`] when a signal comes, which is
+//! how [`wake`] ends it.
 
 #![allow(unsafe_code)]
 
-pub mod faults;
-pub mod forks;
+/// A table of the named constants of `libc`, and of others that it lacks.
+macro_rules! constants {
+    (@value $name:ident) => { libc::$name as i64 };
+    (@value $name:ident $value:expr) => { $value as i64 };
+    ($($name:ident $(= $value:expr;)?)*) => {
+        &[$((stringify!($name), constants!(@value $name $($value)?))),*]
+    };
+}
+
+#[cfg(target_os = "linux")]
+mod linux;
 pub mod math;
-pub mod memory;
-pub mod posix;
-pub mod signal;
-pub mod socket;
-pub mod spawn;
-pub mod threads;
-pub mod time;
-pub mod unix;
+mod unix;
+
+#[cfg(target_os = "linux")]
+use linux as platform;
+pub use platform::{attributes, epoll, scheduling, special, wake};
+use unix::error;
+pub use unix::error::{Errno, Result};
+pub use unix::*;

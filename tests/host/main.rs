@@ -8,6 +8,7 @@ mod examples;
 mod functions;
 mod lifetime;
 mod limits;
+mod signals;
 mod threads;
 mod values;
 

@@ -1,5 +1,6 @@
 """SIGQUIT prints every thread and names a deadlock, and the program runs on."""
 
+import signal
 import subprocess
 import sys
 
@@ -15,6 +16,7 @@ workers = Worker(lambda: cross(first, second)), Worker(lambda: cross(second, fir
 wait_until(lambda: all(worker.info().deadlocked for worker in workers))
 os.kill(os.getpid(), signal.SIGQUIT)
 """
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)  # A shell's background job ignores it.
 run = subprocess.run([sys.executable, "-B", "-c", PROGRAM], capture_output=True, text=True, check=True)
 stacks, cycle = run.stderr.split("Deadlock:\n")
 assert "(MainThread)" in stacks and "in cross" in stacks, stacks

@@ -1,6 +1,5 @@
 //! Whose code a frame runs, which decides where its steps end.
 
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -57,7 +56,7 @@ impl Origin {
 }
 
 fn library_module(file: &[u8]) -> Option<&[u8]> {
-    file.strip_prefix(LIBRARY.as_os_str().as_bytes())?.strip_prefix(b"/")
+    file.strip_prefix(LIBRARY.as_os_str().as_encoded_bytes())?.strip_prefix(b"/")
 }
 
 /// Does once, before the runs part, what each would otherwise do on its first call of a function.

@@ -4,4 +4,5 @@ mod fixture;
 mod interrupts;
 mod reclamation;
 mod registry;
+mod system_calls;
 mod waits;

@@ -9,7 +9,7 @@ import posix
 import sys
 
 import _faulthandler
-from _faulthandler import disable, is_enabled
+from _faulthandler import _sigabrt, _sigsegv, disable, is_enabled  # noqa: F401
 
 TYPE_CHECKING = False  # This is imported at start-up, so it loads no other Python module.
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = [
     "cancel_dump_traceback_later",
     "disable",
+    "dump_c_stack",
     "dump_traceback",
     "dump_traceback_later",
     "enable",
@@ -27,6 +28,7 @@ __all__ = [
 ]
 
 _MOST_FRAMES = 100
+_LONGEST_NAME = 500
 _FATAL_SIGNALS = {_signal.SIGBUS, _signal.SIGILL, _signal.SIGFPE, _signal.SIGABRT, _signal.SIGSEGV}
 
 # Files are kept, so that their descriptors stay open.
@@ -48,11 +50,16 @@ def _descriptor(file: object) -> int:
     return descriptor
 
 
+def _shortened(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else name[:_LONGEST_NAME] + "..."
+
+
 def _stack(title: str, frame: FrameType | None) -> str:
     lines: list[str] = []
     while frame is not None and len(lines) < _MOST_FRAMES:
         if frame.f_globals is not globals():
-            lines.append(f'  File "{frame.f_code.co_filename}", line {frame.f_lineno} in {frame.f_code.co_name}\n')
+            file, function = _shortened(frame.f_code.co_filename), _shortened(frame.f_code.co_name)
+            lines.append(f'  File "{file}", line {frame.f_lineno} in {function}\n')
         frame = frame.f_back
     ending = "  ...\n" if frame is not None else "" if lines else "  <no Python frame>\n"
     return f"{title} (most recent call first):\n{''.join(lines)}{ending}"
@@ -76,13 +83,18 @@ def _write(descriptor: int, text: str) -> None:
 def enable(file: object = None, all_threads: bool = True, c_stack: bool = True) -> None:
     """Print the stack of the thread that gets a fatal signal. Other threads cannot be read safely at that point."""
     global _fault_file
-    _faulthandler.enable(_descriptor(file))
+    _faulthandler.enable(_descriptor(file), all_threads, c_stack)
     _fault_file = file
 
 
 def dump_traceback(file: object = None, all_threads: bool = True) -> None:
     """Print the stack of every thread, or of this one."""
     _write(_descriptor(file), _all_stacks() if all_threads else _stack("Stack", sys._getframe()))
+
+
+def dump_c_stack(file: object = None) -> None:
+    """Print the machine stack of this thread."""
+    _write(_descriptor(file), _faulthandler.native_stack())
 
 
 def dump_traceback_later(timeout: float, repeat: bool = False, file: object = None, exit: bool = False) -> None:
@@ -107,7 +119,8 @@ def dump_traceback_later(timeout: float, repeat: bool = False, file: object = No
                 break
 
     cancel_dump_traceback_later()
-    _watchdogs.append((pending, _thread.start_joinable_thread(watch, daemon=True), file))
+    thread = _faulthandler.without_signals(lambda: _thread.start_joinable_thread(watch, daemon=True))
+    _watchdogs.append((pending, thread, file))
 
 
 def cancel_dump_traceback_later() -> None:

@@ -48,8 +48,7 @@ pub fn in_pieces(data: &BytesLike, t: &mut Thread, mut consume: impl FnMut(&[u8]
     const PIECE: usize = 1 << 16;
     (0..data.len()).step_by(PIECE).try_for_each(|start| {
         t.poll()?;
-        data.with(t, |bytes| consume(bytes.get(start..bytes.len().min(start + PIECE)).unwrap_or_default()));
-        Ok(())
+        data.with(t, |bytes| consume(bytes.get(start..bytes.len().min(start + PIECE)).unwrap_or_default()))
     })
 }
 

@@ -20,7 +20,7 @@ impl Characters {
         let (len, first) = if let Some(text) = character.downcast::<Str>() {
             (text.char_count(), text.as_text().chars().next())
         } else if character.is_a::<Bytes>() || character.is_a::<ByteArray>() {
-            character.convert::<BytesLike>(t)?.with(t, |bytes| (bytes.len(), bytes.first().copied().map(u32::from)))
+            character.convert::<BytesLike>(t)?.with(t, |bytes| (bytes.len(), bytes.first().copied().map(u32::from)))?
         } else {
             return Err(type_error(format!("ord() expected string of length 1, but {} found", character.type_name())));
         };

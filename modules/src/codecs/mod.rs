@@ -323,6 +323,6 @@ impl Codecs {
     }
 
     fn readbuffer_encode(data: Data, #[default(STRICT)] _errors: Errors<'_>, t: &mut Thread) -> Encoded {
-        Ok((data.0.with(t, Bytes::new)?, data.0.len()))
+        Ok((data.0.with(t, Bytes::new)??, data.0.len()))
     }
 }

@@ -101,9 +101,11 @@ impl Digest {
             return Err(type_error("Strings must be encoded before hashing"));
         }
         let data = BytesLike::find(data, t)?.ok_or_else(|| type_error("object supporting the buffer API required"))?;
-        for piece in data.snapshot(t)?.chunks(1 << 16) {
+        const PIECE: usize = 1 << 16;
+        for start in (0..data.len()).step_by(PIECE) {
             t.poll()?;
-            self.progress.lock(t).0.absorb(piece);
+            let piece = data.snapshot_part(start, PIECE, t)?;
+            self.progress.lock(t).0.absorb(&piece);
         }
         Ok(())
     }

@@ -164,11 +164,11 @@ impl Imp {
     }
 
     /// What a cached file records of its source, when it is not checked by date.
-    fn source_hash(#[named] key: i64, source: BytesLike, t: &mut Thread) -> Vec<u8> {
+    fn source_hash(#[named] key: i64, source: BytesLike, t: &mut Thread) -> PyResult<Vec<u8>> {
         let mut hasher = DefaultHasher::new();
         hasher.write_i64(key);
-        source.with(t, |bytes| hasher.write(bytes));
-        hasher.finish().to_le_bytes().to_vec()
+        source.with(t, |bytes| hasher.write(bytes))?;
+        Ok(hasher.finish().to_le_bytes().to_vec())
     }
 
     /// Cached code, under the name that its source has now.

@@ -46,12 +46,17 @@ pub fn next_line(stream: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
 }
 
 /// Copies what was read to the start of a caller's buffer, and says how much fitted.
-pub fn deliver(bytes: &[u8], buffer: &WritableBuffer, t: &mut Thread) -> usize {
+pub fn deliver(bytes: &[u8], buffer: &WritableBuffer, t: &mut Thread) -> PyResult<usize> {
     buffer.with(t, |target| {
         let count = bytes.len().min(target.len());
         target[..count].copy_from_slice(&bytes[..count]);
         count
     })
+}
+
+/// As `deliver`, into one buffer after another.
+pub fn deliver_in_turn(bytes: &[u8], buffers: &[WritableBuffer], t: &mut Thread) -> PyResult<usize> {
+    buffers.iter().try_fold(0, |done, buffer| Ok(done + deliver(&bytes[done..], buffer, t)?))
 }
 
 fn bytes_from(stream: &Value, method: Name, size: usize, t: &mut Thread) -> PyResult<Ref<Bytes>> {
@@ -275,7 +280,7 @@ fn read_into(stream: &Value, method: Name, buffer: &WritableBuffer, t: &mut Thre
         let given = bytes.len();
         return Err(value_error(format!("read() returned too much data: {wanted} bytes requested, {given} returned")));
     }
-    Ok(deliver(bytes, buffer, t))
+    deliver(bytes, buffer, t)
 }
 
 #[methods]

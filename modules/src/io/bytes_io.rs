@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use pyweft_objects::builtins::{ByteArray, ByteStore, BytesLike, MemoryView, WritableBuffer};
 use pyweft_objects::prelude::*;
+use pyweft_system::descriptor::{SEEK_CUR, SEEK_END, SEEK_SET};
 
 use super::base::{BufferedIOBase, deliver};
 use super::{Limit, closed_file, optional_size, restore_attributes, saved_attributes, saved_state};
@@ -99,7 +100,7 @@ impl BytesIO {
 
     fn readinto(&self, buffer: WritableBuffer, t: &mut Thread) -> PyResult<usize> {
         let read = self.take(t, |_| buffer.len())?;
-        Ok(deliver(read.as_bytes(), &buffer, t))
+        deliver(read.as_bytes(), &buffer, t)
     }
 
     fn __next__(&self, t: &mut Thread) -> PyResult<Option<Value>> {
@@ -136,10 +137,10 @@ impl BytesIO {
         let store = self.storage.lock(t);
         self.check_open()?;
         let origin = match whence {
-            libc::SEEK_SET if pos < 0 => return Err(value_error(format!("negative seek value {pos}"))),
-            libc::SEEK_SET => 0,
-            libc::SEEK_CUR => self.position.load(Relaxed),
-            libc::SEEK_END => store.len(),
+            SEEK_SET if pos < 0 => return Err(value_error(format!("negative seek value {pos}"))),
+            SEEK_SET => 0,
+            SEEK_CUR => self.position.load(Relaxed),
+            SEEK_END => store.len(),
             _ => return Err(value_error(format!("invalid whence ({whence}, should be 0, 1 or 2)"))),
         };
         let position = (origin as isize).checked_add(pos).ok_or_else(|| overflow_error("new position too large"))?;

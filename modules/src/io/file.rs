@@ -1,25 +1,26 @@
-//! `FileIO`. Pipes, terminals and sockets are used only once they are ready, so that an interrupt can end the wait.
+//! `FileIO`. A regular file never makes a call wait, so only the others need a call that can be woken.
 
 use std::ffi::CString;
-use std::io::{self, ErrorKind};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
 
-use libc::{O_ACCMODE, O_APPEND, O_CREAT, O_EXCL, O_RDONLY, O_RDWR, O_TRUNC, O_WRONLY};
 use pyweft_objects::builtins::{BytesLike, WritableBuffer};
 use pyweft_objects::exceptions::{os_error, warnings};
 use pyweft_objects::prelude::*;
-use pyweft_objects::thread::Capability;
-use rustix::fs::{self, FileType};
-use rustix::io::{Errno, FdFlags, fcntl_setfd};
+use pyweft_objects::thread::{A_DESCRIPTOR, Capability};
+use pyweft_system::descriptor::{
+    self, O_ACCMODE, O_APPEND, O_CLOEXEC, O_CREAT, O_EXCL, O_RDONLY, O_RDWR, O_TRUNC, O_WRONLY, SEEK_CUR, SEEK_END,
+};
+use pyweft_system::files::{self, Kind, Target, WORKING_DIRECTORY};
+use pyweft_system::{Errno, Result, terminal};
 
 use super::base::{IOBase, RawIOBase, deliver};
 use super::descriptor::Held;
 use super::{DEFAULT_BUFFER_SIZE, Limit, cannot_pickle, describe, finally, unsupported};
-use crate::posix::{Descriptor, c_string, open_file};
+use crate::posix::{c_string, open_file, raising, read_limit, system_call};
 
-/// The most that one system call is asked to read, so that a long read polls.
-const LARGEST_READ: usize = 64 << 20;
+/// The most that `readall` asks of one system call, so that a long read polls.
+const LARGEST_STEP: usize = 64 << 20;
 
 /// A file of the operating system, with no buffer.
 #[derive(Trace, Default)]
@@ -50,33 +51,16 @@ fn flags_for(mode: &str) -> PyResult<i32> {
         "a" => O_WRONLY | O_CREAT | O_APPEND,
         _ => return Err(value_error("Must have exactly one of create/read/write/append mode and at most one plus")),
     };
-    Ok(libc::O_CLOEXEC | if mode.contains('+') { flags & !O_ACCMODE | O_RDWR } else { flags })
+    Ok(O_CLOEXEC | if mode.contains('+') { flags & !O_ACCMODE | O_RDWR } else { flags })
 }
 
-/// Makes a system call detached, and again if a signal cuts it short.
-fn attempt<R>(t: &mut Thread, mut call: impl FnMut() -> io::Result<R> + Send) -> PyResult<io::Result<R>> {
-    loop {
-        match t.detached(&mut call) {
-            Err(error) if error.kind() == ErrorKind::Interrupted => t.check_signals()?,
-            result => return Ok(result),
-        }
-    }
-}
-
-fn system_call<R>(t: &mut Thread, call: impl FnMut() -> io::Result<R> + Send) -> PyResult<R> {
-    attempt(t, call)?.map_err(|error| os_error(error, &[], t))
-}
-
-fn unless_blocked<R>(result: io::Result<R>, t: &mut Thread) -> PyResult<Option<R>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
-        result => result.map(Some).map_err(|error| os_error(error, &[], t)),
-    }
+fn unless_blocked<R>(result: Result<R>, t: &mut Thread) -> PyResult<Option<R>> {
+    if let Err(Errno::AGAIN) = result { Ok(None) } else { raising(result, t).map(Some) }
 }
 
 fn open_path(file: &Value, path: &CString, flags: i32, opener: Option<&Value>, t: &mut Thread) -> PyResult<i32> {
     let Some(opener) = opener else {
-        return open_file(file, Descriptor::WORKING_DIRECTORY, path, flags, 0o666, t);
+        return open_file(file, WORKING_DIRECTORY, path, flags, 0o666, t);
     };
     let number = opener.call2(file, &flags.into(), t)?;
     if !number.is_int() {
@@ -84,21 +68,17 @@ fn open_path(file: &Value, path: &CString, flags: i32, opener: Option<&Value>, t
     }
     match number.convert(t)? {
         number @ ..0 => Err(value_error(format!("opener returned {number}"))),
-        number => system_call(t, || Ok(fcntl_setfd(Descriptor(number), FdFlags::CLOEXEC)?)).map(|()| number),
+        number => system_call(&[], t, || descriptor::set_inheritable(number, false)).map(|()| number),
     }
 }
 
 impl FileIO {
-    fn descriptor(&self) -> PyResult<Descriptor> {
-        self.fileno().map(Descriptor)
+    fn for_reading(&self) -> PyResult<i32> {
+        if self.readable()? { self.fileno() } else { Err(unsupported("File not open for reading")) }
     }
 
-    fn for_reading(&self) -> PyResult<Descriptor> {
-        if self.readable()? { self.descriptor() } else { Err(unsupported("File not open for reading")) }
-    }
-
-    fn for_writing(&self) -> PyResult<Descriptor> {
-        if self.writable()? { self.descriptor() } else { Err(unsupported("File not open for writing")) }
+    fn for_writing(&self) -> PyResult<i32> {
+        if self.writable()? { self.fileno() } else { Err(unsupported("File not open for writing")) }
     }
 
     pub fn set_wrapped(&self, is_wrapped: bool) {
@@ -110,50 +90,75 @@ impl FileIO {
         self.is_device.load(Relaxed) && self.isatty().unwrap_or(false)
     }
 
-    fn can_block(&self, descriptor: Descriptor) -> bool {
-        !self.is_regular.load(Relaxed) && descriptor.is_blocking().unwrap_or(false)
-    }
-
     /// Appends at most `size` bytes. `None` if the file does not block and has nothing yet.
     pub fn read_some(&self, into: &mut Vec<u8>, size: usize, t: &mut Thread) -> PyResult<Option<usize>> {
-        let (descriptor, size) = (self.for_reading()?, size.min(LARGEST_READ));
+        let (file, held) = (self.for_reading()?, &self.held);
+        let size = read_limit(file, size);
         memory::reserve(into, size)?;
-        if size > 0 && self.can_block(descriptor) {
-            t.wait_readable(descriptor.0, None)?;
+        // Another thread may close the file between two attempts, and its number may be another's by then.
+        let mut read = || descriptor::read(held.get(), into, size);
+        if self.is_regular.load(Relaxed)
+            && let result = t.detached(&mut read)
+            && result != Err(Errno::INTR)
+        {
+            return unless_blocked(result, t);
         }
-        // Another thread may have closed the file meanwhile, and its number may be another's by now.
-        let descriptor = self.descriptor()?;
-        unless_blocked(attempt(t, || descriptor.read(into, size))?, t)
+        t.offer_turn(|| size > 0 && descriptor::is_blocking(file) == Ok(true))?;
+        unless_blocked(t.blocking_call(A_DESCRIPTOR, read)?, t)
     }
 
-    /// Writes at least one of the bytes. `None` if the file does not block and has no room.
-    pub fn write_some(&self, mut bytes: &[u8], t: &mut Thread) -> PyResult<Option<usize>> {
-        let descriptor = self.for_writing()?;
-        if !bytes.is_empty() && self.can_block(descriptor) {
-            if let Ok(count) = t.detached(|| descriptor.write_without_waiting(bytes)) {
-                return Ok(Some(count));
+    /// False if it stops because the file does not block and has nothing more yet.
+    fn read_to_end(&self, bytes: &mut Vec<u8>, t: &mut Thread) -> PyResult<bool> {
+        let expected = self.size.load(Relaxed);
+        loop {
+            let wanted = match bytes.len() {
+                read if expected > 0 && read <= expected => expected + 1 - read,
+                read => read.max(8192),
+            };
+            match self.read_some(bytes, wanted.min(LARGEST_STEP), t)? {
+                None => return Ok(false),
+                Some(0) => return Ok(true),
+                Some(_) if bytes.len() == expected => {}
+                Some(_) => t.poll()?,
             }
-            t.wait_writable(descriptor.0, None)?;
-            bytes = &bytes[..bytes.len().min(libc::PIPE_BUF)];
         }
-        let descriptor = self.descriptor()?;
-        unless_blocked(attempt(t, || Ok(rustix::io::write(descriptor, bytes)?))?, t)
+    }
+
+    /// One `write`. `None` if the file does not block and has no room.
+    pub fn write_some(&self, bytes: &[u8], t: &mut Thread) -> PyResult<Option<usize>> {
+        let (_, held) = (self.for_writing()?, &self.held);
+        let write = |done: usize| descriptor::write(held.get(), &bytes[done..]);
+        if self.is_regular.load(Relaxed)
+            && let result = t.detached(|| write(0))
+            && result != Err(Errno::INTR)
+        {
+            return unless_blocked(result, t);
+        }
+        unless_blocked(t.blocking_transfer(bytes.len(), write)?, t)
+    }
+
+    fn close_descriptor(&self, t: &mut Thread) -> PyResult<()> {
+        let held = &self.held;
+        if self.is_regular.load(Relaxed) || self.closed() {
+            return system_call(&[], t, || held.close());
+        }
+        // A socket may linger, and a terminal may drain.
+        raising(t.blocking_call(A_DESCRIPTOR, || held.close())?, t)
     }
 
     fn examine(this: &Ref<Self>, name: &Value, t: &mut Thread) -> PyResult<()> {
-        let descriptor = this.descriptor()?;
-        let status = system_call(t, || Ok(fs::fstat(descriptor)?))?;
-        let kind = FileType::from_raw_mode(status.st_mode);
-        if kind.is_dir() {
+        let file = this.fileno()?;
+        let status = system_call(&[], t, || files::status(Target::Open(file)))?;
+        if status.kind() == Kind::Directory {
             return Err(os_error(Errno::ISDIR, &[name], t));
         }
-        this.block_size.store(status.st_blksize as usize, Relaxed);
-        this.size.store(status.st_size as usize, Relaxed);
-        this.is_regular.store(kind.is_file(), Relaxed);
-        this.is_device.store(kind.is_char_device(), Relaxed);
+        this.block_size.store(status.block_size as usize, Relaxed);
+        this.size.store(status.size as usize, Relaxed);
+        this.is_regular.store(status.kind() == Kind::Regular, Relaxed);
+        this.is_device.store(status.kind() == Kind::CharacterDevice, Relaxed);
         this.as_value().set_attr(name!("name"), name, t)?;
         if this.flags.load(Relaxed) & O_APPEND != 0 && this.seekable()? {
-            this.seek(0, libc::SEEK_END, t)?;
+            this.seek(0, SEEK_END, t)?;
         }
         Ok(())
     }
@@ -173,10 +178,7 @@ impl FileIO {
         opener: Nullable<&Value>,
         t: &mut Thread,
     ) -> PyResult<()> {
-        system_call(t, {
-            let held = &this.held;
-            || held.close()
-        })?;
+        this.close_descriptor(t)?;
         if file.as_bool().is_some() {
             t.warn::<exceptions::RuntimeWarning>("bool is used as a file descriptor")?;
         }
@@ -210,50 +212,40 @@ impl FileIO {
     }
 
     fn readall(&self, t: &mut Thread) -> PyResult<Option<Vec<u8>>> {
-        let (mut bytes, expected) = (Vec::new(), self.size.load(Relaxed));
-        loop {
-            let wanted = match bytes.len() {
-                read if expected > 0 && read <= expected => expected + 1 - read,
-                read => read.max(8192),
-            };
-            match self.read_some(&mut bytes, wanted, t)? {
-                None if bytes.is_empty() => return Ok(None),
-                None | Some(0) => return Ok(Some(bytes)),
-                Some(_) if bytes.len() == expected => {}
-                Some(_) => t.poll()?,
+        let mut bytes = Vec::new();
+        match self.read_to_end(&mut bytes, t) {
+            Ok(has_ended) => Ok((has_ended || !bytes.is_empty()).then_some(bytes)),
+            Err(raised) => {
+                // A file that can seek gives the bytes again.
+                _ = descriptor::seek(self.held.get(), -(bytes.len() as i64), SEEK_CUR);
+                Err(raised)
             }
         }
     }
 
     fn readinto(&self, buffer: WritableBuffer, t: &mut Thread) -> PyResult<Option<usize>> {
         let mut bytes = Vec::new();
-        Ok(self.read_some(&mut bytes, buffer.len(), t)?.map(|_| deliver(&bytes, &buffer, t)))
+        self.read_some(&mut bytes, buffer.len(), t)?.map(|_| deliver(&bytes, &buffer, t)).transpose()
     }
 
     /// Write the bytes and give their count. A file that does not block takes what fits, or gives `None`.
     fn write(&self, b: BytesLike, t: &mut Thread) -> PyResult<Option<usize>> {
-        let bytes = b.snapshot(t)?;
-        let Some(mut written) = self.write_some(&bytes, t)? else { return Ok(None) };
-        while written < bytes.len() && self.can_block(self.descriptor()?) {
-            written += self.write_some(&bytes[written..], t)?.unwrap_or(0);
-        }
-        Ok(Some(written))
+        self.write_some(&b.snapshot(t)?, t)?.map(|count| t.report_written(count, b.len())).transpose()
     }
 
     fn seek(&self, pos: i64, #[default(0)] whence: i32, t: &mut Thread) -> PyResult<i64> {
-        self.descriptor()?.seek(pos, whence).map_err(|error| os_error(error, &[], t))
+        raising(descriptor::seek(self.fileno()?, pos, whence), t)
     }
 
     fn tell(&self, t: &mut Thread) -> PyResult<i64> {
-        self.seek(0, libc::SEEK_CUR, t)
+        self.seek(0, SEEK_CUR, t)
     }
 
     fn truncate(&self, size: Nullable<i64>, t: &mut Thread) -> PyResult<i64> {
-        let descriptor = self.for_writing()?;
+        let file = self.for_writing()?;
         let size = size.0.map_or_else(|| self.tell(t), Ok)?;
-        let length = || u64::try_from(size).map_err(|_| Errno::INVAL);
         self.size.store(0, Relaxed);
-        system_call(t, || Ok(fs::ftruncate(descriptor, length()?)?)).map(|()| size)
+        system_call(&[], t, || files::truncate(Target::Open(file), size)).map(|()| size)
     }
 
     fn close(this: &Ref<Self>, t: &mut Thread) -> PyResult<()> {
@@ -261,8 +253,7 @@ impl FileIO {
         if this.is_finalizing.load(Relaxed) {
             this._dealloc_warn(this.as_value(), t);
         }
-        let held = &this.held;
-        finally(flushed, system_call(t, || held.close()), t)
+        finally(flushed, this.close_descriptor(t), t)
     }
 
     fn _dealloc_warn(&self, source: &Value, t: &mut Thread) {
@@ -287,7 +278,7 @@ impl FileIO {
     }
 
     fn isatty(&self) -> PyResult<bool> {
-        self.descriptor().map(rustix::termios::isatty)
+        self.fileno().map(terminal::is_terminal)
     }
 
     pub fn readable(&self) -> PyResult<bool> {
@@ -298,9 +289,9 @@ impl FileIO {
         self.fileno().map(|_| self.flags.load(Relaxed) & O_ACCMODE != O_RDONLY)
     }
 
-    fn seekable(&self) -> PyResult<bool> {
-        let descriptor = self.descriptor()?;
-        Ok(self.is_regular.load(Relaxed) || descriptor.seek(0, libc::SEEK_CUR).is_ok())
+    pub fn seekable(&self) -> PyResult<bool> {
+        let file = self.fileno()?;
+        Ok(self.is_regular.load(Relaxed) || descriptor::seek(file, 0, SEEK_CUR).is_ok())
     }
 
     #[getter]

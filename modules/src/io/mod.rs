@@ -13,7 +13,7 @@ mod text;
 use pyweft_objects::exceptions::{BlockingIOError, InterruptedError, OSError, ValueError};
 use pyweft_objects::prelude::*;
 
-pub use base::{deliver, is_closed};
+pub use base::{deliver, deliver_in_turn, is_closed};
 pub use open::open_standard_stream;
 pub use text::TextIOWrapper;
 
@@ -36,9 +36,9 @@ fn closed_file() -> Raised {
 pub struct Limit(Option<usize>);
 
 impl Limit {
-    const NONE: Limit = Limit(None);
+    pub const NONE: Limit = Limit(None);
 
-    fn or_all(self) -> usize {
+    pub fn or_all(self) -> usize {
         self.0.unwrap_or(usize::MAX)
     }
 }
@@ -69,6 +69,23 @@ fn call_stream(stream: &Value, method: Name, args: &[Value], t: &mut Thread) -> 
     }
 }
 
+/// Writes to a stream of bytes. A plain file's write is short if a signal or an interrupt comes, so it is repeated.
+pub fn write_whole(stream: &Value, mut bytes: &[u8], t: &mut Thread) -> PyResult<()> {
+    let Some(file) = stream.exact::<file::FileIO>().filter(|_| is_unpatched(stream, t)) else {
+        return call_stream(stream, name!("write"), &[Bytes::new(bytes)?.into()], t).map(drop);
+    };
+    while let Some(count @ 1..) = file.write_some(bytes, t)?.filter(|count| *count < bytes.len()) {
+        bytes = &bytes[count..];
+        t.poll()?;
+    }
+    Ok(())
+}
+
+/// Whether the stream's `write` is its class's, and not an attribute of its own.
+fn is_unpatched(stream: &Value, t: &mut Thread) -> bool {
+    matches!(stream.get_method(name!("write"), t), Ok(pyweft_objects::protocol::Method::Unbound(_)))
+}
+
 /// As `try: first` and `finally: second`, for steps that have both run.
 fn finally<T>(first: PyResult<()>, second: PyResult<T>, t: &Thread) -> PyResult<T> {
     match (first, second) {
@@ -79,6 +96,11 @@ fn finally<T>(first: PyResult<()>, second: PyResult<T>, t: &Thread) -> PyResult<
 
 fn cannot_pickle(stream: &Value) -> Raised {
     type_error(format!("cannot pickle '{}' instances", stream.class().name()))
+}
+
+/// The oldest protocols would copy a subclass's instance by wrapping it in a new stream, which then closes it.
+fn reduce_stream(stream: &Value, protocol: i32, t: &mut Thread) -> PyResult<Value> {
+    Object::class().as_value().call_method(name!("__reduce_ex__"), &[stream.clone(), protocol.max(2).into()], t)
 }
 
 /// Builds a stream's `repr`, which can lead back to the stream through its name.

@@ -2,6 +2,7 @@
 
 use pyweft_objects::exceptions::{EncodingWarning, RuntimeWarning};
 use pyweft_objects::prelude::*;
+use pyweft_system::descriptor::{STDERR_FILENO, STDIN_FILENO};
 
 use super::buffered::{BufferedRandom, BufferedReader, BufferedWriter};
 use super::file::FileIO;
@@ -66,8 +67,8 @@ fn raw_file(args: &[Value], t: &mut Thread) -> PyResult<Ref<FileIO>> {
 
 /// `sys.stdin`, `sys.stdout` or `sys.stderr`, or `None` if the process has no such descriptor.
 pub fn open_standard_stream(descriptor: i32, name: &str, t: &mut Thread) -> PyResult<Value> {
-    let (settings, is_error_stream) = (settings(t), descriptor == libc::STDERR_FILENO);
-    let mode = if descriptor == libc::STDIN_FILENO { "r" } else { "w" };
+    let (settings, is_error_stream) = (settings(t), descriptor == STDERR_FILENO);
+    let mode = if descriptor == STDIN_FILENO { "r" } else { "w" };
     let Some(file) = raw_file(&[descriptor.into(), mode.into(), false.into()], t).catch::<exceptions::OSError>()?
     else {
         return Ok(Value::NONE);

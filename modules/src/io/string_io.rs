@@ -2,6 +2,7 @@
 
 use pyweft_objects::Guard;
 use pyweft_objects::prelude::*;
+use pyweft_system::descriptor::{SEEK_CUR, SEEK_END, SEEK_SET};
 
 use super::base::{TextIOBase, next_line};
 use super::text::{Newline, Seen, span_of};
@@ -175,11 +176,11 @@ impl StringIO {
     fn seek(&self, pos: isize, #[default(0)] whence: i32, t: &mut Thread) -> PyResult<usize> {
         let mut contents = self.open(t)?;
         let position = match (whence, pos) {
-            (libc::SEEK_SET, 0..) => pos.unsigned_abs(),
-            (libc::SEEK_SET, _) => return Err(value_error(format!("Negative seek position {pos}"))),
-            (libc::SEEK_CUR, 0) => contents.position,
-            (libc::SEEK_END, 0) => contents.length,
-            (libc::SEEK_CUR | libc::SEEK_END, _) => {
+            (SEEK_SET, 0..) => pos.unsigned_abs(),
+            (SEEK_SET, _) => return Err(value_error(format!("Negative seek position {pos}"))),
+            (SEEK_CUR, 0) => contents.position,
+            (SEEK_END, 0) => contents.length,
+            (SEEK_CUR | SEEK_END, _) => {
                 return Err(Raised::new::<exceptions::OSError>("Can't do nonzero cur-relative seeks"));
             }
             _ => return Err(value_error(format!("Invalid whence ({whence}, should be 0, 1 or 2)"))),

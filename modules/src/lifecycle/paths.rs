@@ -1,12 +1,12 @@
 //! Where the installation is, and where the embedded library pretends to be.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use pyweft_objects::prelude::*;
 use pyweft_objects::text::fs_decode;
+use pyweft_system::text::bytes_of;
 
 /// The running program, with links resolved.
 pub static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| std::env::current_exe().unwrap_or_default());
@@ -18,7 +18,7 @@ pub static BASE_PREFIX: LazyLock<&Path> =
 pub static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| BASE_PREFIX.join("lib/pyweft3.14t"));
 
 pub fn os_text(text: impl AsRef<OsStr>, t: &mut Thread) -> PyResult<Value> {
-    fs_decode(text.as_ref().as_bytes(), t).map(Value::from)
+    fs_decode(bytes_of(text.as_ref()), t).map(Value::from)
 }
 
 pub fn os_texts<T: AsRef<OsStr>>(texts: impl IntoIterator<Item = T>, t: &mut Thread) -> PyResult<Ref<List>> {

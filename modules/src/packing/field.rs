@@ -18,7 +18,7 @@ impl Field {
         let size = match code {
             b'x' | b'c' | b'b' | b'B' | b'?' | b's' | b'p' => 1,
             b'h' | b'H' | b'e' => 2,
-            b'l' | b'L' if order == b'@' => size_of::<libc::c_long>(),
+            b'l' | b'L' if order == b'@' => size_of::<std::ffi::c_long>(),
             b'n' | b'N' | b'P' if order == b'@' => size_of::<usize>(),
             b'i' | b'I' | b'l' | b'L' | b'f' => 4,
             b'q' | b'Q' | b'd' | b'F' => 8,
@@ -112,7 +112,7 @@ impl Field {
                 let length = bytes.len().min(room.len());
                 prefix.fill(length.min(255) as u8);
                 room[..length].copy_from_slice(&bytes[..length]);
-            }),
+            })?,
             b'e' | b'f' | b'd' => {
                 let number = value.to_f64(t).catch::<exceptions::Exception>()?;
                 let written =

@@ -147,8 +147,7 @@ fn pack_into(layout: &Layout, args: &[Value], t: &mut Thread) -> PyResult<()> {
     let buffer: WritableBuffer = buffer.convert(t)?;
     let start = locate(offset.to_isize::<exceptions::IndexError>(t)?, layout.size, buffer.len(), true)?;
     let bytes = layout.pack(values, "pack_into", t)?;
-    buffer.with(t, |target| target[start..][..bytes.len()].copy_from_slice(&bytes));
-    Ok(())
+    buffer.with(t, |target| target[start..][..bytes.len()].copy_from_slice(&bytes))
 }
 
 fn unpack(layout: &Layout, buffer: &BytesLike, t: &mut Thread) -> PyResult<Ref<Tuple>> {
@@ -163,7 +162,7 @@ fn unpack_from(layout: &Layout, buffer: &BytesLike, offset: isize, t: &mut Threa
     let span = start..start + layout.size;
     match buffer.as_constant() {
         Some(bytes) => layout.unpack(&bytes[span], t),
-        None => layout.unpack(&buffer.with(t, |bytes| memory::copy(&bytes[span]))?, t),
+        None => layout.unpack(&buffer.with(t, |bytes| memory::copy(&bytes[span]))??, t),
     }
 }
 

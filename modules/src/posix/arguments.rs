@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString};
 
 use pyweft_objects::prelude::*;
 use pyweft_objects::text::{fs_decode, fs_encode};
+use pyweft_system::files::{Name, Target, WORKING_DIRECTORY};
 
 fn is_text(value: &Value) -> bool {
     value.is_a::<Str>() || value.is_a::<Bytes>()
@@ -67,6 +68,11 @@ impl FsPath {
     pub fn as_c_str(&self) -> &CStr {
         &self.encoded
     }
+
+    /// The path as it leads from a `dir_fd` parameter.
+    pub(super) fn under(&self, directory: &Nullable<InPlaceOfPath>) -> Name<'_> {
+        Name { start: start(directory), path: &self.encoded }
+    }
 }
 
 impl FromArg<'_> for FsPath {
@@ -83,17 +89,6 @@ pub(super) fn name_like(like: &Value, name: &[u8], t: &mut Thread) -> PyResult<V
 /// A parameter that takes a descriptor's number.
 #[derive(Clone, Copy, Trace)]
 pub struct Descriptor(pub i32);
-
-impl std::os::fd::AsFd for Descriptor {
-    fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
-        pyweft_system::posix::borrow(self.0)
-    }
-}
-
-impl Descriptor {
-    /// What `dir_fd=None` means.
-    pub const WORKING_DIRECTORY: Descriptor = Descriptor(libc::AT_FDCWD);
-}
 
 impl FromArg<'_> for Descriptor {
     fn from_arg(value: &Value, _: Site, t: &mut Thread) -> PyResult<Descriptor> {
@@ -146,8 +141,8 @@ impl FromArg<'_> for InPlaceOfPath {
 }
 
 /// The directory that a `dir_fd` parameter means.
-pub(super) fn start(directory: &Nullable<InPlaceOfPath>) -> Descriptor {
-    directory.0.as_ref().map_or(Descriptor::WORKING_DIRECTORY, |directory| directory.0)
+pub(super) fn start(directory: &Nullable<InPlaceOfPath>) -> i32 {
+    directory.0.as_ref().map_or(WORKING_DIRECTORY, |directory| directory.0.0)
 }
 
 /// A `dir_fd` parameter as audit hooks see it.
@@ -167,6 +162,19 @@ pub(super) struct PathOrDescriptor {
 }
 
 impl PathOrDescriptor {
+    /// The file, with a path that starts from the working directory and is followed to its end.
+    pub fn target(&self) -> Target<'_> {
+        self.target_under(&Nullable(None), true)
+    }
+
+    pub fn target_under(&self, directory: &Nullable<InPlaceOfPath>, follows: bool) -> Target<'_> {
+        match &self.place {
+            Place::Path(path) if follows => Target::Named(Name { start: start(directory), path }),
+            Place::Path(path) => Target::Link(Name { start: start(directory), path }),
+            Place::Open(file) => Target::Open(file.0),
+        }
+    }
+
     /// Refuses the options that only a path can have.
     pub fn check(&self, function: &str, directory: &Nullable<InPlaceOfPath>, follows: bool) -> PyResult<()> {
         match self.place {
@@ -201,8 +209,4 @@ impl FromArg<'_> for PathOrDescriptor {
         };
         FsPath::convert(value, site, kinds, t).map(PathOrDescriptor::from)
     }
-}
-
-pub(super) fn link_flags(follows: bool) -> rustix::fs::AtFlags {
-    if follows { rustix::fs::AtFlags::empty() } else { rustix::fs::AtFlags::SYMLINK_NOFOLLOW }
 }

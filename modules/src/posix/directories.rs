@@ -4,45 +4,31 @@ use std::ffi::CString;
 
 use pyweft_objects::builtins::GenericAlias;
 use pyweft_objects::prelude::*;
-use rustix::fs::{self, Dir, FileType, Mode, OFlags};
-use rustix::process;
+use pyweft_system::files::{self, Directory, Entry, Kind, Target, WORKING_DIRECTORY};
+use pyweft_system::{Errno, Result};
 
-use super::arguments::{PathOrDescriptor, Place, link_flags, name_like};
+use super::arguments::{PathOrDescriptor, Place, name_like};
 use super::status::stat_result;
-use super::{Descriptor, HasDescriptor, embedded, file_call};
+use super::{FsPath, HasDescriptor, embedded, file_call};
 
-struct RawEntry {
-    name: Vec<u8>,
-    kind: FileType,
-    inode: u64,
-}
+type Entries = Box<dyn Iterator<Item = Result<Entry>> + Send>;
 
-type Entries = Box<dyn Iterator<Item = rustix::io::Result<RawEntry>> + Send>;
-
-fn open_directory(place: Option<&Place>) -> rustix::io::Result<Entries> {
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-    let (opened, embedded) = match place {
-        None => (fs::open(c".", flags, Mode::empty()), Default::default()),
-        Some(Place::Path(path)) => (fs::open(path, flags, Mode::empty()), embedded::listing(path)),
-        Some(Place::Open(directory)) => (fs::openat(directory, c".", flags, Mode::empty()), Default::default()),
+fn open_directory(place: Option<&Place>) -> Result<Entries> {
+    let (start, path, embedded) = match place {
+        None => (WORKING_DIRECTORY, c".", Default::default()),
+        Some(Place::Path(path)) => (WORKING_DIRECTORY, path.as_c_str(), embedded::listing(path)),
+        Some(Place::Open(directory)) => (directory.0, c".", Default::default()),
     };
-    let real = match opened {
-        Err(rustix::io::Errno::NOENT) if !embedded.is_empty() => None,
-        opened => Some(Dir::new(opened?)?),
+    let real = match Directory::open(files::Name { start, path }) {
+        Err(Errno::NOENT) if !embedded.is_empty() => None,
+        opened => Some(opened?),
     };
-    let describe = |entry: fs::DirEntry| RawEntry {
-        name: entry.file_name().to_bytes().into(),
-        kind: entry.file_type(),
-        inode: entry.ino(),
-    };
-    let real = real.into_iter().flatten().map(move |entry| entry.map(describe));
     let embedded =
-        embedded.into_iter().map(|(name, kind)| Ok(RawEntry { name: name.as_encoded_bytes().into(), kind, inode: 0 }));
-    let is_dots = |entry: &RawEntry| matches!(&entry.name[..], b"." | b"..");
-    Ok(Box::new(real.filter(move |entry| !entry.as_ref().is_ok_and(is_dots)).chain(embedded)))
+        embedded.into_iter().map(|(name, kind)| Ok(Entry { name: name.as_encoded_bytes().into(), kind, inode: 0 }));
+    Ok(Box::new(real.into_iter().flatten().chain(embedded)))
 }
 
-fn next_entry(entries: &mut Entries) -> rustix::io::Result<Option<RawEntry>> {
+fn next_entry(entries: &mut Entries) -> Result<Option<Entry>> {
     entries.next().transpose()
 }
 
@@ -52,23 +38,23 @@ fn next_entry(entries: &mut Entries) -> rustix::io::Result<Option<RawEntry>> {
 pub struct DirEntry {
     name: Value,
     path: Value,
-    start: Descriptor,
+    start: i32,
     #[trace(skip)]
     encoded: CString,
     #[trace(skip)]
-    kind: FileType,
+    kind: Kind,
     inode: u64,
     /// The results of `lstat` and of `stat`.
     known: [Slot; 2],
 }
 
 impl DirEntry {
-    fn has_kind(&self, wanted: FileType, follows: bool, t: &mut Thread) -> PyResult<bool> {
-        if self.kind != FileType::Unknown && !(follows && self.kind == FileType::Symlink) {
+    fn has_kind(&self, wanted: Kind, follows: bool, t: &mut Thread) -> PyResult<bool> {
+        if self.kind != Kind::Unknown && !(follows && self.kind == Kind::Link) {
             return Ok(self.kind == wanted);
         }
         let Some(stat) = self.stat(follows, t).catch::<exceptions::FileNotFoundError>()? else { return Ok(false) };
-        Ok(FileType::from_raw_mode(stat.get_attr(name!("st_mode"), t)?.convert(t)?) == wanted)
+        Ok(Kind::from_mode(stat.get_attr(name!("st_mode"), t)?.convert(t)?) == wanted)
     }
 }
 
@@ -104,8 +90,9 @@ impl DirEntry {
         if let Some(result) = known.get() {
             return Ok(result);
         }
-        let (start, path) = (self.start, &self.encoded);
-        let stat = file_call(&[&self.path], t, || embedded::stat(start, path, link_flags(follows)))?;
+        let name = files::Name { start: self.start, path: &self.encoded };
+        let target = if follows { Target::Named(name) } else { Target::Link(name) };
+        let stat = file_call(&[&self.path], t, || embedded::status(target))?;
         Ok(known.get_or_insert(stat_result(stat)?, t))
     }
 
@@ -117,7 +104,7 @@ impl DirEntry {
         follow_symlinks: bool,
         t: &mut Thread,
     ) -> PyResult<bool> {
-        self.has_kind(FileType::Directory, follow_symlinks, t)
+        self.has_kind(Kind::Directory, follow_symlinks, t)
     }
 
     /// Whether it is a regular file.
@@ -128,12 +115,12 @@ impl DirEntry {
         follow_symlinks: bool,
         t: &mut Thread,
     ) -> PyResult<bool> {
-        self.has_kind(FileType::RegularFile, follow_symlinks, t)
+        self.has_kind(Kind::Regular, follow_symlinks, t)
     }
 
     /// Whether it is a symbolic link.
     fn is_symlink(&self, t: &mut Thread) -> PyResult<bool> {
-        self.has_kind(FileType::Symlink, false, t)
+        self.has_kind(Kind::Link, false, t)
     }
 
     /// Always false: only Windows has junctions.
@@ -162,7 +149,7 @@ impl DirEntry {
 struct ScandirIterator {
     /// What it was given.
     object: Value,
-    start: Descriptor,
+    start: i32,
     /// What goes before each name.
     prefix: Vec<u8>,
     #[trace(skip)]
@@ -247,9 +234,9 @@ impl Directories {
         let (object, place) = path.0.map_or((Value::NONE, None), |path| (path.object, Some(path.place)));
         let directory = Some(file_call(&[&object], t, || open_directory(place.as_ref()))?).into();
         let (start, mut prefix) = match place {
-            None => (Descriptor::WORKING_DIRECTORY, b".".to_vec()),
-            Some(Place::Path(path)) => (Descriptor::WORKING_DIRECTORY, path.into_bytes()),
-            Some(Place::Open(directory)) => (directory, Vec::new()),
+            None => (WORKING_DIRECTORY, b".".to_vec()),
+            Some(Place::Path(path)) => (WORKING_DIRECTORY, path.into_bytes()),
+            Some(Place::Open(directory)) => (directory.0, Vec::new()),
         };
         if prefix.last().is_some_and(|last| *last != b'/') {
             prefix.push(b'/');
@@ -264,21 +251,26 @@ impl Directories {
 
     /// The working directory, as bytes.
     fn getcwdb(t: &mut Thread) -> PyResult<Vec<u8>> {
-        Ok(file_call(&[], t, || process::getcwd([]))?.into_bytes())
+        Ok(file_call(&[], t, files::working_directory)?.into_bytes())
     }
 
     /// Sets the working directory of the whole process.
     fn chdir(#[named] path: PathOrDescriptor, t: &mut Thread) -> PyResult<()> {
         audit!(t, "os.chdir", &path.object);
-        file_call(&[&path.object], t, || match &path.place {
-            Place::Path(path) => process::chdir(path),
-            Place::Open(directory) => process::fchdir(directory),
-        })
+        let target = path.target();
+        file_call(&[&path.object], t, || files::set_working_directory(target))
     }
 
     /// As `chdir`, to an open directory.
     fn fchdir(#[named] fd: HasDescriptor, t: &mut Thread) -> PyResult<()> {
         audit!(t, "os.chdir", fd.0.0);
-        file_call(&[], t, || process::fchdir(fd.0))
+        file_call(&[], t, || files::set_working_directory(Target::Open(fd.0.0)))
+    }
+
+    /// Sets the root directory of the whole process.
+    fn chroot(#[named] path: FsPath, t: &mut Thread) -> PyResult<()> {
+        t.gate(pyweft_objects::thread::Capability::Processes)?;
+        let encoded = path.as_c_str();
+        file_call(&[&path.object], t, || files::set_root(encoded))
     }
 }

@@ -3,19 +3,18 @@
 //! Each function here stands in for a system call, and does more only when that finds nothing.
 
 use std::collections::BTreeMap;
-use std::ffi::{CStr, OsStr};
+use std::ffi::{CStr, CString, OsStr};
 use std::hash::BuildHasher;
-use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use rustix::fs::{self, Access, AtFlags, FileType, MemfdFlags, Mode, OFlags, Stat};
-use rustix::io::{self, Errno};
+use pyweft_system::descriptor::{O_ACCMODE, O_RDONLY};
+use pyweft_system::files::{self, DIRECTORY_MODE, Kind, Name, R_OK, REGULAR_MODE, Status, Target, X_OK};
+use pyweft_system::text::{bytes_of, path_from};
+use pyweft_system::{Errno, Result};
 
-use super::Descriptor;
 use crate::lifecycle::paths::{LIBRARY, PROGRAM};
 
-type Listing = BTreeMap<&'static OsStr, FileType>;
+type Listing = BTreeMap<&'static OsStr, Kind>;
 
 enum Entry {
     File(&'static str),
@@ -23,7 +22,7 @@ enum Entry {
 }
 
 fn as_path(path: &CStr) -> &Path {
-    Path::new(OsStr::from_bytes(path.to_bytes()))
+    path_from(path.to_bytes())
 }
 
 fn find(path: &Path) -> Option<Entry> {
@@ -31,12 +30,12 @@ fn find(path: &Path) -> Option<Entry> {
     for module in pyweft_library::modules() {
         let Ok(mut rest) = Path::new(module.path).strip_prefix(inside).map(Path::iter) else { continue };
         let Some(name) = rest.next() else { return Some(Entry::File(module.source())) };
-        listing.insert(name, if rest.next().is_some() { FileType::Directory } else { FileType::RegularFile });
+        listing.insert(name, if rest.next().is_some() { Kind::Directory } else { Kind::Regular });
     }
     (!listing.is_empty()).then_some(Entry::Folder(listing))
 }
 
-fn or_embedded<T>(real: io::Result<T>, path: &Path, with: impl FnOnce(Entry) -> io::Result<T>) -> io::Result<T> {
+fn or_embedded<T>(real: Result<T>, path: &Path, with: impl FnOnce(Entry) -> Result<T>) -> Result<T> {
     match real {
         Err(Errno::NOENT) => with(find(path).ok_or(Errno::NOENT)?),
         real => real,
@@ -44,43 +43,40 @@ fn or_embedded<T>(real: io::Result<T>, path: &Path, with: impl FnOnce(Entry) -> 
 }
 
 /// An embedded file has the owner and the times of the program that holds it.
-pub(super) fn stat(start: Descriptor, path: &CStr, flags: AtFlags) -> io::Result<Stat> {
-    or_embedded(fs::statat(start, path, flags), as_path(path), |entry| {
-        let mut stat = fs::stat(&*PROGRAM)?;
-        (stat.st_mode, stat.st_size) = match entry {
-            Entry::File(source) => (libc::S_IFREG | 0o444, source.len() as i64),
-            Entry::Folder(_) => (libc::S_IFDIR | 0o555, 0),
+pub(super) fn status(target: Target<'_>) -> Result<Status> {
+    let (Target::Named(name) | Target::Link(name)) = target else { return files::status(target) };
+    or_embedded(files::status(target), as_path(name.path), |entry| {
+        let program = CString::new(bytes_of(PROGRAM.as_os_str())).unwrap_or_default();
+        let (mode, size) = match entry {
+            Entry::File(source) => (REGULAR_MODE | 0o444, source.len() as i64),
+            Entry::Folder(_) => (DIRECTORY_MODE | 0o555, 0),
         };
-        stat.st_ino = foldhash::fast::FixedState::default().hash_one(as_path(path));
-        Ok(stat)
+        let inode = foldhash::fast::FixedState::default().hash_one(as_path(name.path));
+        Ok(Status { mode, size, inode, ..files::status(Target::Named(Name { path: &program, ..name }))? })
     })
 }
 
-pub(super) fn access(start: Descriptor, path: &CStr, wanted: Access, flags: AtFlags) -> io::Result<()> {
-    or_embedded(fs::accessat(start, path, wanted, flags), as_path(path), |entry| {
-        let allowed = if let Entry::File(_) = entry { Access::READ_OK } else { Access::READ_OK | Access::EXEC_OK };
-        if allowed.contains(wanted) { Ok(()) } else { Err(Errno::ACCESS) }
+pub(super) fn access(name: Name<'_>, wanted: i32, is_effective: bool, follows: bool) -> Result<()> {
+    or_embedded(files::access(name, wanted, is_effective, follows), as_path(name.path), |entry| {
+        let allowed = if let Entry::File(_) = entry { R_OK } else { R_OK | X_OK };
+        if wanted & !allowed == 0 { Ok(()) } else { Err(Errno::ACCESS) }
     })
 }
 
-pub(super) fn open(start: Descriptor, path: &CStr, flags: OFlags, mode: Mode) -> io::Result<OwnedFd> {
-    or_embedded(fs::openat(start, path, flags, mode), as_path(path), |entry| match entry {
+pub(super) fn open(name: Name<'_>, flags: i32, mode: i32) -> Result<i32> {
+    or_embedded(files::open(name, flags, mode), as_path(name.path), |entry| match entry {
         Entry::Folder(_) => Err(Errno::ISDIR),
-        Entry::File(_) if flags.intersects(OFlags::WRONLY | OFlags::RDWR) => Err(Errno::ROFS),
-        Entry::File(source) => {
-            let copy = std::fs::File::from(fs::memfd_create(c"pyweft-library", MemfdFlags::CLOEXEC)?);
-            let written = std::os::unix::fs::FileExt::write_all_at(&copy, source.as_bytes(), 0);
-            written.map(|()| copy.into()).map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))
-        }
+        Entry::File(_) if flags & O_ACCMODE != O_RDONLY => Err(Errno::ROFS),
+        Entry::File(source) => files::open_copy(source.as_bytes()),
     })
 }
 
 /// Installers make `site-packages` inside the library's folder, which then has to become real.
-pub(super) fn make_folder(start: Descriptor, path: &CStr, mode: Mode) -> io::Result<()> {
-    let parent = as_path(path).parent().unwrap_or(Path::new(""));
-    or_embedded(fs::mkdirat(start, path, mode), parent, |_| {
-        std::fs::create_dir_all(parent).map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))?;
-        fs::mkdirat(start, path, mode)
+pub(super) fn make_folder(name: Name<'_>, mode: i32) -> Result<()> {
+    let parent = as_path(name.path).parent().unwrap_or(Path::new(""));
+    or_embedded(files::make_directory(name, mode), parent, |_| {
+        std::fs::create_dir_all(parent)?;
+        files::make_directory(name, mode)
     })
 }
 

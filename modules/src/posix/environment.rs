@@ -2,10 +2,11 @@
 //! changing the process's would race with any host thread that reads it.
 
 use std::ffi::CString;
-use std::os::unix::ffi::OsStringExt;
 
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::Capability;
+use pyweft_system::Errno;
+use pyweft_system::text::bytes_of;
 
 use super::c_string;
 
@@ -16,14 +17,14 @@ pub struct Environment {
 
 impl Default for Environment {
     fn default() -> Self {
-        let variables = std::env::vars_os().map(|(name, value)| (name.into_vec(), value.into_vec()));
+        let variables = std::env::vars_os().map(|(name, value)| (bytes_of(&name).into(), bytes_of(&value).into()));
         Environment { variables: Locked::new(variables.collect()) }
     }
 }
 
 impl Environment {
     /// Empty if the host has denied the environment.
-    pub(super) fn all(t: &mut Thread) -> Vec<(Vec<u8>, Vec<u8>)> {
+    fn all(t: &mut Thread) -> Vec<(Vec<u8>, Vec<u8>)> {
         if t.gate(Capability::Environment).is_ok() {
             t.state::<Environment>().variables.lock(t).clone()
         } else {
@@ -41,10 +42,27 @@ impl Environment {
         Environment::all(t).into_iter().filter_map(assignment).collect()
     }
 
+    /// The same of a mapping that a program has given. `function` is for errors.
+    pub(super) fn assignments_in(mapping: &Value, function: &str, t: &mut Thread) -> PyResult<Vec<CString>> {
+        if !mapping.has_special(name!("__getitem__"), t) {
+            return Err(type_error(format!("{function}: environment must be a mapping object")));
+        }
+        let names = mapping.call_method(name!("keys"), &[], t)?.to_vec(t)?;
+        let values = mapping.call_method(name!("values"), &[], t)?.to_vec(t)?;
+        let assignment = |(name, value)| {
+            let (name, value) = (c_string(name, t)?.into_bytes(), c_string(value, t)?.into_bytes());
+            if name.is_empty() || name[1..].contains(&b'=') {
+                return Err(value_error("illegal environment variable name"));
+            }
+            Ok(CString::new([name, value].join(&b'=')).unwrap_or_default())
+        };
+        names.iter().zip(&values).map(assignment).collect()
+    }
+
     fn change(name: Vec<u8>, value: Option<Vec<u8>>, t: &mut Thread) -> PyResult<()> {
         t.gate(Capability::Environment)?;
         if name.is_empty() || name.contains(&b'=') {
-            return Err(exceptions::os_error(rustix::io::Errno::INVAL, &[], t));
+            return Err(exceptions::os_error(Errno::INVAL, &[], t));
         }
         let environment = t.state::<Environment>();
         let mut variables = environment.variables.lock(t);

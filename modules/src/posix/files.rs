@@ -2,25 +2,12 @@
 
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::Capability;
-use rustix::fs::{self, Access, AtFlags, FileType, Gid, Mode, OFlags, Timespec, Timestamps, Uid};
-use rustix::io::Errno;
+use pyweft_system::files::{self, Kind, PIPE_MODE, Target};
 
-use super::arguments::{InPlaceOfPath, PathOrDescriptor, Place, audited, link_flags, name_like, start};
+use super::arguments::{InPlaceOfPath, PathOrDescriptor, audited, name_like};
 use super::identity::Id;
 use super::{Descriptor, FsPath, file_call, fspath};
 use crate::time::split_timestamp;
-
-fn mode_of(bits: i32) -> Mode {
-    Mode::from_bits_retain(bits as u32)
-}
-
-fn owners(user: Id, group: Id) -> (Option<Uid>, Option<Gid>) {
-    ((user.0 != u32::MAX).then(|| Uid::from_raw(user.0)), (group.0 != u32::MAX).then(|| Gid::from_raw(group.0)))
-}
-
-fn resize(file: impl std::os::fd::AsFd, length: i64) -> rustix::io::Result<()> {
-    fs::ftruncate(file, u64::try_from(length).map_err(|_| Errno::INVAL)?)
-}
 
 fn from_nanoseconds(count: &Value, t: &mut Thread) -> PyResult<(i64, i64)> {
     let parts = count.binary(Operator::DivideWithRemainder, &1_000_000_000.into(), t)?;
@@ -34,9 +21,10 @@ fn from_nanoseconds(count: &Value, t: &mut Thread) -> PyResult<(i64, i64)> {
     }
 }
 
-fn timestamps(times: Option<&Value>, nanoseconds: Option<&Value>, t: &mut Thread) -> PyResult<Timestamps> {
+/// `None` is now.
+fn timestamps(times: Option<&Value>, nanoseconds: Option<&Value>, t: &mut Thread) -> PyResult<Option<[(i64, i64); 2]>> {
     let pair = |value: &Value| <&[Value; 2]>::try_from(value.exact::<Tuple>()?.items()).ok().cloned();
-    let [accessed, modified] = match (times, nanoseconds) {
+    Ok(Some(match (times, nanoseconds) {
         (Some(_), Some(_)) => return Err(value_error("utime: you may specify either 'times' or 'ns' but not both")),
         (Some(times), None) => {
             let times =
@@ -47,10 +35,8 @@ fn timestamps(times: Option<&Value>, nanoseconds: Option<&Value>, t: &mut Thread
             let counts = pair(counts).ok_or_else(|| type_error("utime: 'ns' must be a tuple of two ints"))?;
             [from_nanoseconds(&counts[0], t)?, from_nanoseconds(&counts[1], t)?]
         }
-        (None, None) => [(0, fs::UTIME_NOW); 2],
-    }
-    .map(|(tv_sec, tv_nsec)| Timespec { tv_sec, tv_nsec });
-    Ok(Timestamps { last_access: accessed, last_modification: modified })
+        (None, None) => return Ok(None),
+    }))
 }
 
 pub struct Files;
@@ -71,11 +57,8 @@ impl Files {
         #[default(true)] follow_symlinks: bool,
         t: &mut Thread,
     ) -> PyResult<bool> {
-        let flags = link_flags(follow_symlinks) | if effective_ids { AtFlags::EACCESS } else { AtFlags::empty() };
-        file_call(&[], t, || {
-            Ok(super::embedded::access(start(&dir_fd), &path.encoded, Access::from_bits_retain(mode as u32), flags)
-                .is_ok())
-        })
+        let name = path.under(&dir_fd);
+        file_call(&[], t, || Ok(super::embedded::access(name, mode, effective_ids, follow_symlinks).is_ok()))
     }
 
     /// Sets a file's permissions.
@@ -87,22 +70,19 @@ impl Files {
         t: &mut Thread,
     ) -> PyResult<()> {
         audit!(t, "os.chmod", &path.object, mode, audited(&dir_fd));
-        if !follow_symlinks && let Place::Path(name) = &path.place {
-            let stat = file_call(&[&path.object], t, || fs::statat(start(&dir_fd), name, link_flags(false)))?;
-            if FileType::from_raw_mode(stat.st_mode) == FileType::Symlink {
-                return Err(not_implemented_error("chmod: follow_symlinks unavailable on this platform"));
-            }
+        let target = path.target_under(&dir_fd, follow_symlinks);
+        if let Target::Link(_) = target
+            && file_call(&[&path.object], t, || files::status(target))?.kind() == Kind::Link
+        {
+            return Err(not_implemented_error("chmod: follow_symlinks unavailable on this platform"));
         }
-        file_call(&[&path.object], t, || match &path.place {
-            Place::Path(path) => fs::chmodat(start(&dir_fd), path, mode_of(mode), AtFlags::empty()),
-            Place::Open(file) => fs::fchmod(file, mode_of(mode)),
-        })
+        file_call(&[&path.object], t, || files::set_mode(target, mode))
     }
 
     /// Sets an open file's permissions.
     fn fchmod(#[named] fd: Descriptor, mode: i32, t: &mut Thread) -> PyResult<()> {
         audit!(t, "os.chmod", fd.0, mode, -1);
-        file_call(&[], t, || fs::fchmod(fd, mode_of(mode)))
+        file_call(&[], t, || files::set_mode(Target::Open(fd.0), mode))
     }
 
     /// Sets a file's owner and group. -1 leaves one as it is.
@@ -116,18 +96,14 @@ impl Files {
     ) -> PyResult<()> {
         audit!(t, "os.chown", &path.object, uid.0, gid.0, audited(&dir_fd));
         path.check("chown", &dir_fd, follow_symlinks)?;
-        let (user, group) = owners(uid, gid);
-        file_call(&[&path.object], t, || match &path.place {
-            Place::Path(path) => fs::chownat(start(&dir_fd), path, user, group, link_flags(follow_symlinks)),
-            Place::Open(file) => fs::fchown(file, user, group),
-        })
+        let target = path.target_under(&dir_fd, follow_symlinks);
+        file_call(&[&path.object], t, || files::set_owner(target, uid.0, gid.0))
     }
 
     /// As `chown`, of an open file.
     fn fchown(#[named] fd: Descriptor, uid: Id, gid: Id, t: &mut Thread) -> PyResult<()> {
         audit!(t, "os.chown", fd.0, uid.0, gid.0, -1);
-        let (user, group) = owners(uid, gid);
-        file_call(&[], t, || fs::fchown(fd, user, group))
+        file_call(&[], t, || files::set_owner(Target::Open(fd.0), uid.0, gid.0))
     }
 
     /// As `chown`, but of a symbolic link itself.
@@ -147,26 +123,22 @@ impl Files {
         audit!(t, "os.utime", &path.object, times.0, ns, audited(&dir_fd));
         let times = timestamps(times.0, ns, t)?;
         path.check("utime", &dir_fd, follow_symlinks)?;
-        file_call(&[&path.object], t, || match &path.place {
-            Place::Path(path) => fs::utimensat(start(&dir_fd), path, &times, link_flags(follow_symlinks)),
-            Place::Open(file) => fs::futimens(file, &times),
-        })
+        let target = path.target_under(&dir_fd, follow_symlinks);
+        file_call(&[&path.object], t, || files::set_times(target, times))
     }
 
     /// Cuts a file short, or fills it out with zeros.
     fn truncate(#[named] path: PathOrDescriptor, length: i64, t: &mut Thread) -> PyResult<()> {
         audit!(t, "os.truncate", &path.object, length);
-        let flags = OFlags::WRONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
-        file_call(&[&path.object], t, || match &path.place {
-            Place::Path(path) => resize(fs::open(path, flags, Mode::empty())?, length),
-            Place::Open(file) => resize(file, length),
-        })
+        let target = path.target();
+        // Another process's lease on the file makes it wait.
+        super::blocking_file_call("a file", &[&path.object], t, || files::truncate(target, length))
     }
 
     /// As `truncate`, of an open file.
     fn ftruncate(fd: Descriptor, length: i64, t: &mut Thread) -> PyResult<()> {
         audit!(t, "os.truncate", fd.0, length);
-        file_call(&[], t, || resize(fd, length))
+        file_call(&[], t, || files::truncate(Target::Open(fd.0), length))
     }
 
     /// Makes a directory.
@@ -177,7 +149,8 @@ impl Files {
         t: &mut Thread,
     ) -> PyResult<()> {
         audit!(t, "os.mkdir", &path.object, mode, audited(&dir_fd));
-        file_call(&[&path.object], t, || super::embedded::make_folder(start(&dir_fd), &path.encoded, mode_of(mode)))
+        let name = path.under(&dir_fd);
+        file_call(&[&path.object], t, || super::embedded::make_folder(name, mode))
     }
 
     /// Makes a named pipe.
@@ -187,7 +160,7 @@ impl Files {
         #[keyword_only] dir_fd: Nullable<InPlaceOfPath>,
         t: &mut Thread,
     ) -> PyResult<()> {
-        Files::mknod(path, mode | libc::S_IFIFO as i32, 0, dir_fd, t)
+        Files::mknod(path, mode | PIPE_MODE as i32, 0, dir_fd, t)
     }
 
     /// Makes a file of the kind that `mode` says.
@@ -198,9 +171,8 @@ impl Files {
         #[keyword_only] dir_fd: Nullable<InPlaceOfPath>,
         t: &mut Thread,
     ) -> PyResult<()> {
-        let kind =
-            if mode as u32 & libc::S_IFMT == 0 { FileType::RegularFile } else { FileType::from_raw_mode(mode as u32) };
-        file_call(&[], t, || fs::mknodat(start(&dir_fd), &path.encoded, kind, mode_of(mode & 0o7777), device))
+        let name = path.under(&dir_fd);
+        file_call(&[], t, || files::make_node(name, mode as u32, device))
     }
 
     /// Gives a file another name as well.
@@ -213,10 +185,8 @@ impl Files {
         t: &mut Thread,
     ) -> PyResult<()> {
         audit!(t, "os.link", &src.object, &dst.object, audited(&src_dir_fd), audited(&dst_dir_fd));
-        let flags = if follow_symlinks { AtFlags::SYMLINK_FOLLOW } else { AtFlags::empty() };
-        file_call(&[&src.object, &dst.object], t, || {
-            fs::linkat(start(&src_dir_fd), &src.encoded, start(&dst_dir_fd), &dst.encoded, flags)
-        })
+        let (from, to) = (src.under(&src_dir_fd), dst.under(&dst_dir_fd));
+        file_call(&[&src.object, &dst.object], t, || files::link(from, to, follow_symlinks))
     }
 
     /// Makes `dst` a symbolic link to `src`.
@@ -228,7 +198,8 @@ impl Files {
         t: &mut Thread,
     ) -> PyResult<()> {
         audit!(t, "os.symlink", &src.object, &dst.object, audited(&dir_fd));
-        file_call(&[&src.object, &dst.object], t, || fs::symlinkat(&src.encoded, start(&dir_fd), &dst.encoded))
+        let (contents, name) = (src.as_c_str(), dst.under(&dir_fd));
+        file_call(&[&src.object, &dst.object], t, || files::make_symbolic_link(contents, name))
     }
 
     /// Where a symbolic link points.
@@ -237,7 +208,8 @@ impl Files {
         #[keyword_only] dir_fd: Nullable<InPlaceOfPath>,
         t: &mut Thread,
     ) -> PyResult<Value> {
-        let target = file_call(&[&path.object], t, || fs::readlinkat(start(&dir_fd), &path.encoded, []))?;
+        let name = path.under(&dir_fd);
+        let target = file_call(&[&path.object], t, || files::read_link(name))?;
         name_like(&path.object, target.as_bytes(), t)
     }
 
@@ -250,9 +222,8 @@ impl Files {
         t: &mut Thread,
     ) -> PyResult<()> {
         audit!(t, "os.rename", &src.object, &dst.object, audited(&src_dir_fd), audited(&dst_dir_fd));
-        file_call(&[&src.object, &dst.object], t, || {
-            fs::renameat(start(&src_dir_fd), &src.encoded, start(&dst_dir_fd), &dst.encoded)
-        })
+        let (from, to) = (src.under(&src_dir_fd), dst.under(&dst_dir_fd));
+        file_call(&[&src.object, &dst.object], t, || files::rename(from, to))
     }
 
     /// Moves a file or a directory, over whatever has the new name.
@@ -269,7 +240,8 @@ impl Files {
     /// Removes a file.
     fn unlink(#[named] path: FsPath, #[keyword_only] dir_fd: Nullable<InPlaceOfPath>, t: &mut Thread) -> PyResult<()> {
         audit!(t, "os.remove", &path.object, audited(&dir_fd));
-        file_call(&[&path.object], t, || fs::unlinkat(start(&dir_fd), &path.encoded, AtFlags::empty()))
+        let name = path.under(&dir_fd);
+        file_call(&[&path.object], t, || files::remove(name))
     }
 
     /// Removes a file.
@@ -280,12 +252,13 @@ impl Files {
     /// Removes an empty directory.
     fn rmdir(#[named] path: FsPath, #[keyword_only] dir_fd: Nullable<InPlaceOfPath>, t: &mut Thread) -> PyResult<()> {
         audit!(t, "os.rmdir", &path.object, audited(&dir_fd));
-        file_call(&[&path.object], t, || fs::unlinkat(start(&dir_fd), &path.encoded, AtFlags::REMOVEDIR))
+        let name = path.under(&dir_fd);
+        file_call(&[&path.object], t, || files::remove_directory(name))
     }
 
     /// Sets the permissions that new files go without, and gives the earlier ones.
     fn umask(mask: i32, t: &mut Thread) -> PyResult<u32> {
         t.gate(Capability::Files)?;
-        Ok(rustix::process::umask(mode_of(mask)).bits())
+        Ok(files::set_umask(mask))
     }
 }

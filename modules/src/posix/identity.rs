@@ -1,8 +1,7 @@
 //! Who this process is: its number, user, groups, session and priority.
 
 use pyweft_objects::prelude::*;
-use pyweft_system::posix::{self as system, check, check_errno};
-use rustix::process::{self, Pid};
+use pyweft_system::identity as system;
 
 use super::{FsPath, process_call};
 
@@ -24,13 +23,8 @@ impl FromArg<'_> for Id {
     }
 }
 
-fn change(t: &mut Thread, call: impl Fn() -> i32 + Sync) -> PyResult<()> {
-    process_call(t, || check(call()).map(drop))
-}
-
-fn three_ids(t: &mut Thread, call: extern "C" fn(&mut u32, &mut u32, &mut u32) -> i32) -> PyResult<(u32, u32, u32)> {
-    let mut ids = (0, 0, 0);
-    process_call(t, || check(call(&mut ids.0, &mut ids.1, &mut ids.2))).map(|_| ids)
+fn change<R>(t: &mut Thread, call: impl FnMut() -> pyweft_system::Result<R> + Send) -> PyResult<()> {
+    process_call(t, call).map(drop)
 }
 
 pub struct Identity;
@@ -44,27 +38,27 @@ impl Identity {
 
     /// The number of this process's parent.
     fn getppid() -> i32 {
-        Pid::as_raw(process::getppid())
+        system::parent()
     }
 
     /// The real user.
     fn getuid() -> u32 {
-        process::getuid().as_raw()
+        system::user()
     }
 
     /// The effective user.
     fn geteuid() -> u32 {
-        process::geteuid().as_raw()
+        system::effective_user()
     }
 
     /// The real group.
     fn getgid() -> u32 {
-        process::getgid().as_raw()
+        system::group()
     }
 
     /// The effective group.
     fn getegid() -> u32 {
-        process::getegid().as_raw()
+        system::effective_group()
     }
 
     /// The name of the user who logged in on this process's terminal.
@@ -74,57 +68,57 @@ impl Identity {
 
     /// The supplementary groups.
     fn getgroups(t: &mut Thread) -> PyResult<Vec<Value>> {
-        Ok(process_call(t, process::getgroups)?.iter().map(|group| group.as_raw().into()).collect())
+        Ok(process_call(t, system::groups)?.into_iter().map(Value::from).collect())
     }
 
     /// Sets the user.
     fn setuid(uid: Id, t: &mut Thread) -> PyResult<()> {
-        change(t, || system::setuid(uid.0))
+        change(t, || system::set_user(uid.0))
     }
 
     /// Sets the effective user.
     fn seteuid(euid: Id, t: &mut Thread) -> PyResult<()> {
-        change(t, || system::seteuid(euid.0))
+        change(t, || system::set_effective_user(euid.0))
     }
 
     /// Sets the real and the effective user.
     fn setreuid(ruid: Id, euid: Id, t: &mut Thread) -> PyResult<()> {
-        change(t, || system::setreuid(ruid.0, euid.0))
+        change(t, || system::set_two_users(ruid.0, euid.0))
     }
 
     /// Sets the group.
     fn setgid(gid: Id, t: &mut Thread) -> PyResult<()> {
-        change(t, || system::setgid(gid.0))
+        change(t, || system::set_group(gid.0))
     }
 
     /// Sets the effective group.
     fn setegid(egid: Id, t: &mut Thread) -> PyResult<()> {
-        change(t, || system::setegid(egid.0))
+        change(t, || system::set_effective_group(egid.0))
     }
 
     /// Sets the real and the effective group.
     fn setregid(rgid: Id, egid: Id, t: &mut Thread) -> PyResult<()> {
-        change(t, || system::setregid(rgid.0, egid.0))
+        change(t, || system::set_two_groups(rgid.0, egid.0))
     }
 
     /// The real, the effective and the saved user.
     fn getresuid(t: &mut Thread) -> PyResult<(u32, u32, u32)> {
-        three_ids(t, system::getresuid)
+        process_call(t, system::three_users)
     }
 
     /// The real, the effective and the saved group.
     fn getresgid(t: &mut Thread) -> PyResult<(u32, u32, u32)> {
-        three_ids(t, system::getresgid)
+        process_call(t, system::three_groups)
     }
 
     /// Sets the real, the effective and the saved user.
     fn setresuid(ruid: Id, euid: Id, suid: Id, t: &mut Thread) -> PyResult<()> {
-        change(t, || system::setresuid(ruid.0, euid.0, suid.0))
+        change(t, || system::set_three_users(ruid.0, euid.0, suid.0))
     }
 
     /// Sets the real, the effective and the saved group.
     fn setresgid(rgid: Id, egid: Id, sgid: Id, t: &mut Thread) -> PyResult<()> {
-        change(t, || system::setresgid(rgid.0, egid.0, sgid.0))
+        change(t, || system::set_three_groups(rgid.0, egid.0, sgid.0))
     }
 
     /// Sets the supplementary groups.
@@ -136,23 +130,23 @@ impl Identity {
     /// The groups that a user belongs to, and `gid`.
     fn getgrouplist(user: FsPath, gid: Id, t: &mut Thread) -> PyResult<Vec<Value>> {
         let user = user.as_c_str();
-        Ok(process_call(t, || Ok(system::groups_of(user, gid.0)))?.into_iter().map(Value::from).collect())
+        Ok(process_call(t, || system::groups_of(user, gid.0))?.into_iter().map(Value::from).collect())
     }
 
     /// Makes those the supplementary groups.
     fn initgroups(username: FsPath, gid: Id, t: &mut Thread) -> PyResult<()> {
         let user = username.as_c_str();
-        change(t, || system::set_groups(&system::groups_of(user, gid.0)))
+        change(t, || system::set_groups(&system::groups_of(user, gid.0)?))
     }
 
     /// The group of this process.
-    fn getpgrp() -> i32 {
-        system::getpgid(0)
+    fn getpgrp(t: &mut Thread) -> PyResult<i32> {
+        super::raising(system::process_group(0), t)
     }
 
     /// The group of a process.
     fn getpgid(#[named] pid: i32, t: &mut Thread) -> PyResult<i32> {
-        process_call(t, || check(system::getpgid(pid)))
+        process_call(t, || system::process_group(pid))
     }
 
     /// Makes this process the leader of a new group.
@@ -162,31 +156,31 @@ impl Identity {
 
     /// Moves a process to a group.
     fn setpgid(pid: i32, pgrp: i32, t: &mut Thread) -> PyResult<()> {
-        change(t, || system::setpgid(pid, pgrp))
+        change(t, || system::set_process_group(pid, pgrp))
     }
 
     /// The session of a process.
     fn getsid(pid: i32, t: &mut Thread) -> PyResult<i32> {
-        process_call(t, || check(system::getsid(pid)))
+        process_call(t, || system::session(pid))
     }
 
     /// Makes this process the leader of a new session.
     fn setsid(t: &mut Thread) -> PyResult<()> {
-        process_call(t, process::setsid).map(drop)
+        change(t, system::start_session)
     }
 
     /// The niceness of a process, a group or a user.
     fn getpriority(#[named] which: i32, who: i32, t: &mut Thread) -> PyResult<i32> {
-        process_call(t, || check_errno(|| system::getpriority(which, who)))
+        process_call(t, || system::niceness(which, who))
     }
 
     /// Sets the niceness of a process, a group or a user.
     fn setpriority(#[named] which: i32, who: i32, priority: i32, t: &mut Thread) -> PyResult<()> {
-        change(t, || system::setpriority(which, who, priority))
+        change(t, || system::set_niceness(which, who, priority))
     }
 
     /// Adds to the niceness, and gives the result.
     fn nice(increment: i32, t: &mut Thread) -> PyResult<i32> {
-        process_call(t, || process::nice(increment))
+        process_call(t, || system::add_niceness(increment))
     }
 }

@@ -1,16 +1,12 @@
-//! Starting, signalling, waiting for and ending processes.
-
-use std::ffi::{CString, OsStr};
-use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStrExt;
+//! Signalling, waiting for and ending processes.
 
 use pyweft_objects::prelude::*;
 use pyweft_objects::struct_sequence;
 use pyweft_objects::thread::Capability;
-use pyweft_system::posix::{self as system, check};
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use pyweft_system::process as system;
+use pyweft_system::resource::{RUSAGE_CHILDREN, RUSAGE_SELF, Usage, usage_of};
 
-use super::{Environment, FsPath, c_string, process_call, system_call};
+use super::{process_call, raising, system_call};
 
 struct_sequence! {
     /// The seconds of processor time that this process and its children have used, and of a clock.
@@ -22,49 +18,15 @@ struct_sequence! {
     pub struct WaitidResult("posix", "waitid_result") { si_pid, si_uid, si_signo, si_status, si_code }
 }
 
-pub fn seconds(time: libc::timeval) -> f64 {
-    time.tv_sec as f64 + time.tv_usec as f64 * 1e-6
+pub(super) const A_CHILD: &str = "a child process";
+
+fn wait_for_child(process: i32, options: i32, t: &mut Thread) -> PyResult<(i32, i32, Usage)> {
+    t.gate(Capability::Processes)?;
+    raising(t.blocking_call(A_CHILD, || system::wait_for_child(process, options))?, t)
 }
 
-fn wait_for_child(process: i32, options: i32, t: &mut Thread) -> PyResult<(i32, i32, libc::rusage)> {
-    t.retry_until(|t| {
-        let attempt = |t: &mut Thread| process_call(t, || system::wait_for_child(process, options | libc::WNOHANG));
-        let mut outcome = attempt(t)?;
-        // A process's descriptor tells of its end at once, but of nothing else.
-        if outcome.0 == 0
-            && options == 0
-            && let Some(Ok(child)) = Pid::from_raw(process.max(0)).map(|child| pidfd_open(child, PidfdFlags::empty()))
-        {
-            t.wait_readable(child.as_raw_fd(), None)?;
-            outcome = attempt(t)?;
-        }
-        Ok((outcome.0 != 0 || options & libc::WNOHANG != 0).then_some(outcome))
-    })
-}
-
-fn execute(
-    function: &str,
-    program: &FsPath,
-    arguments: &Value,
-    environment: &[CString],
-    t: &mut Thread,
-) -> PyResult<()> {
-    let place = if function == "execv" { "execv() arg 2" } else { "execve: argv" };
-    if !arguments.is_a::<List>() && !arguments.is_a::<Tuple>() {
-        return Err(type_error(format!("{place} must be a tuple or list")));
-    }
-    let arguments = arguments.to_vec(t)?.iter().map(|argument| c_string(argument, t)).collect::<PyResult<Vec<_>>>()?;
-    match arguments.first() {
-        None => return Err(value_error(format!("{place} must not be empty"))),
-        Some(first) if first.is_empty() => return Err(value_error(format!("{place} first element cannot be empty"))),
-        Some(_) => t.gate(Capability::Processes)?,
-    }
-    let path = program.as_c_str();
-    system_call(&[&program.object], t, || system::execute(path, &arguments, environment))
-}
-
-fn send_signal(t: &mut Thread, send: impl Fn() -> i32 + Sync) -> PyResult<()> {
-    process_call(t, || check(send()))?;
+fn send_signal(t: &mut Thread, send: impl FnMut() -> pyweft_system::Result<i32> + Send) -> PyResult<()> {
+    process_call(t, send)?;
     t.check_signals()
 }
 
@@ -78,7 +40,7 @@ impl Processes {
         if t.notify(pyweft_objects::thread::Notice::Exiting(status)) {
             return Ok(());
         }
-        system::_exit(status)
+        system::exit_now(status)
     }
 
     /// Ends the process with `SIGABRT`.
@@ -90,49 +52,30 @@ impl Processes {
     /// Sends a signal to a process.
     fn kill(pid: i32, signal: i32, t: &mut Thread) -> PyResult<()> {
         audit!(t, "os.kill", pid, signal);
-        send_signal(t, || system::kill(pid, signal))
+        send_signal(t, || system::signal_process(pid, signal))
     }
 
     /// Sends a signal to a process group.
     fn killpg(pgid: i32, signal: i32, t: &mut Thread) -> PyResult<()> {
         audit!(t, "os.killpg", pgid, signal);
-        send_signal(t, || system::killpg(pgid, signal))
+        send_signal(t, || system::signal_group(pgid, signal))
     }
 
-    /// Replaces this process with a program.
-    fn execv(path: FsPath, argv: &Value, t: &mut Thread) -> PyResult<()> {
-        audit!(t, "os.exec", &path.object, argv, ());
-        execute("execv", &path, argv, &Environment::assignments(t), t)
-    }
-
-    /// As `execv`, with the variables in the mapping `env`.
-    fn execve(#[named] path: FsPath, argv: &Value, env: &Value, t: &mut Thread) -> PyResult<()> {
-        audit!(t, "os.exec", &path.object, argv, env);
-        if !env.has_special(name!("__getitem__"), t) {
-            return Err(type_error("execve: environment must be a mapping object"));
+    /// Checks the functions to call around a fork. Nothing ever forks, so they are never called.
+    fn register_at_fork(
+        #[keyword_only] before: Option<&Value>,
+        after_in_child: Option<&Value>,
+        after_in_parent: Option<&Value>,
+        t: &mut Thread,
+    ) -> PyResult<()> {
+        let hooks = [("before", before), ("after_in_child", after_in_child), ("after_in_parent", after_in_parent)];
+        if hooks.iter().all(|(_, hook)| hook.is_none()) {
+            return Err(type_error("At least one argument is required."));
         }
-        let mut assignments = Vec::new();
-        for key in env.call_method(name!("keys"), &[], t)?.to_vec(t)? {
-            let (name, value) = (c_string(&key, t)?.into_bytes(), c_string(&env.get_item(&key, t)?, t)?.into_bytes());
-            if name.is_empty() || name[1..].contains(&b'=') {
-                return Err(value_error("illegal environment variable name"));
-            }
-            assignments.extend(CString::new([name, value].join(&b'=')));
+        match hooks.into_iter().filter_map(|(name, hook)| Some((name, hook?))).find(|(_, hook)| !hook.is_callable(t)) {
+            Some((name, hook)) => Err(type_error(format!("'{name}' must be callable, not {}", hook.type_name()))),
+            None => Ok(()),
         }
-        execute("execve", &path, argv, &assignments, t)
-    }
-
-    /// Runs a command in the shell, and gives its wait status.
-    fn system(#[named] command: &Value, t: &mut Thread) -> PyResult<i32> {
-        audit!(t, "os.system", command);
-        t.gate(Capability::Processes)?;
-        let mut shell = std::process::Command::new("/bin/sh");
-        shell.arg("-c").arg(OsStr::from_bytes(c_string(command, t)?.as_bytes())).env_clear();
-        for (name, value) in Environment::all(t) {
-            shell.env(OsStr::from_bytes(&name), OsStr::from_bytes(&value));
-        }
-        let child = t.detached(|| shell.spawn()).map_err(|error| exceptions::os_error(error, &[], t))?;
-        Ok(wait_for_child(child.id() as i32, 0, t)?.1)
     }
 
     /// Waits for a child, and gives its number and wait status.
@@ -158,20 +101,18 @@ impl Processes {
 
     /// Waits for a child to change in one of the ways that `options` lists.
     fn waitid(idtype: i32, id: i32, options: i32, t: &mut Thread) -> PyResult<Option<Ref<Tuple>>> {
-        let change = t.retry_until(|t| {
-            let change = process_call(t, || system::wait_for_change(idtype, id, options | libc::WNOHANG))?;
-            Ok((change.is_some() || options & libc::WNOHANG != 0).then_some(change))
-        })?;
+        t.gate(Capability::Processes)?;
+        let change = raising(t.blocking_call(A_CHILD, || system::wait_for_change(idtype, id, options))?, t)?;
         change.map(|fields| WaitidResult::create(fields.map(Value::from))).transpose()
     }
 
     /// The exit code in a wait status, or minus the signal that ended the process.
     fn waitstatus_to_exitcode(#[named] status: i32) -> PyResult<i32> {
         match status {
-            _ if libc::WIFEXITED(status) => Ok(libc::WEXITSTATUS(status)),
-            _ if libc::WIFSIGNALED(status) => Ok(-libc::WTERMSIG(status)),
-            _ if libc::WIFSTOPPED(status) => {
-                Err(value_error(format!("process stopped by delivery of signal {}", libc::WSTOPSIG(status))))
+            _ if system::WIFEXITED(status) => Ok(system::WEXITSTATUS(status)),
+            _ if system::WIFSIGNALED(status) => Ok(-system::WTERMSIG(status)),
+            _ if system::WIFSTOPPED(status) => {
+                Err(value_error(format!("process stopped by delivery of signal {}", system::WSTOPSIG(status))))
             }
             _ => Err(value_error(format!("unknown wait status: {}", status as u32))),
         }
@@ -180,8 +121,8 @@ impl Processes {
     /// The processor time that this process and its children have used.
     fn times(t: &mut Thread) -> PyResult<Ref<Tuple>> {
         t.gate(Capability::Clocks)?;
-        let usage = || Ok([system::usage_of(libc::RUSAGE_SELF)?, system::usage_of(libc::RUSAGE_CHILDREN)?]);
-        let used = system_call(&[], t, usage)?.map(|usage| [seconds(usage.ru_utime), seconds(usage.ru_stime)]);
+        let usage = || Ok([usage_of(RUSAGE_SELF)?, usage_of(RUSAGE_CHILDREN)?]);
+        let used = system_call(&[], t, usage)?.map(|usage| usage.times);
         let elapsed = crate::time::Clocks::monotonic(t)?;
         TimesResult::create(used.into_iter().flatten().chain([elapsed]).map(Value::from))
     }
@@ -195,7 +136,7 @@ macro_rules! status_readers {
         #[functions("posix")]
         impl WaitStatus {
             $($(#[$doc])* fn $name(#[named] status: i32) -> $result {
-                libc::$name(status)
+                system::$name(status)
             })*
         }
     };

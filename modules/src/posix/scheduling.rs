@@ -2,8 +2,7 @@
 
 use pyweft_objects::builtins::Set;
 use pyweft_objects::prelude::*;
-use pyweft_system::posix::{self as system, check};
-use rustix::thread::{self, CpuSet, Pid};
+use pyweft_system::scheduling as system;
 
 use super::{process_call, system_call};
 
@@ -31,16 +30,11 @@ impl Parameters {
     }
 }
 
-fn read_parameters(parameters: &Value, t: &mut Thread) -> PyResult<libc::sched_param> {
+pub(super) fn priority_in(parameters: &Value, t: &mut Thread) -> PyResult<i32> {
     if !parameters.is_a::<Parameters>() {
         return Err(type_error("must have a sched_param object"));
     }
-    Ok(libc::sched_param { sched_priority: Parameters::sched_priority(parameters).convert(t)? })
-}
-
-/// Zero is the calling thread.
-fn process_or_self(number: i32) -> rustix::io::Result<Option<Pid>> {
-    if number < 0 { Err(rustix::io::Errno::SRCH) } else { Ok(Pid::from_raw(number)) }
+    Parameters::sched_priority(parameters).convert(t)
 }
 
 pub struct Scheduling;
@@ -49,36 +43,39 @@ pub struct Scheduling;
 impl Scheduling {
     /// The policy of a process.
     fn sched_getscheduler(pid: i32, t: &mut Thread) -> PyResult<i32> {
-        process_call(t, || check(system::sched_getscheduler(pid)))
+        process_call(t, || system::policy(pid))
     }
 
     /// Sets the policy of a process, and its priority.
     fn sched_setscheduler(pid: i32, policy: i32, param: &Value, t: &mut Thread) -> PyResult<()> {
-        let parameters = read_parameters(param, t)?;
-        process_call(t, || check(system::sched_setscheduler(pid, policy, &parameters)).map(drop))
+        let priority = priority_in(param, t)?;
+        process_call(t, || system::set_policy(pid, policy, priority))
     }
 
     /// The priority of a process, as a `sched_param`.
     fn sched_getparam(pid: i32, t: &mut Thread) -> PyResult<Ref<Tuple>> {
-        let mut parameters = libc::sched_param { sched_priority: 0 };
-        process_call(t, || check(system::sched_getparam(pid, &mut parameters)))?;
-        Parameters::__new__(Parameters::class(), parameters.sched_priority.into())
+        Parameters::__new__(Parameters::class(), process_call(t, || system::priority(pid))?.into())
     }
 
     /// Sets the priority of a process.
     fn sched_setparam(pid: i32, param: &Value, t: &mut Thread) -> PyResult<()> {
-        let parameters = read_parameters(param, t)?;
-        process_call(t, || check(system::sched_setparam(pid, &parameters)).map(drop))
+        let priority = priority_in(param, t)?;
+        process_call(t, || system::set_priority(pid, priority))
     }
 
     /// The lowest priority that a policy has.
     fn sched_get_priority_min(#[named] policy: i32, t: &mut Thread) -> PyResult<i32> {
-        system_call(&[], t, || check(system::sched_get_priority_min(policy)))
+        system_call(&[], t, || system::lowest_priority(policy))
     }
 
     /// The highest priority that a policy has.
     fn sched_get_priority_max(#[named] policy: i32, t: &mut Thread) -> PyResult<i32> {
-        system_call(&[], t, || check(system::sched_get_priority_max(policy)))
+        system_call(&[], t, || system::highest_priority(policy))
+    }
+
+    /// The seconds of a process's turn under the round-robin policy.
+    fn sched_rr_get_interval(pid: i32, t: &mut Thread) -> PyResult<f64> {
+        system_call(&[], t, || system::time_slice(pid))
     }
 
     /// Lets another thread run.
@@ -88,9 +85,9 @@ impl Scheduling {
 
     /// The processors that a process may use.
     fn sched_getaffinity(pid: i32, t: &mut Thread) -> PyResult<Value> {
-        let allowed = system_call(&[], t, || thread::sched_getaffinity(process_or_self(pid)?))?;
+        let allowed = system_call(&[], t, || system::affinity(pid))?;
         let processors = Set::new();
-        for processor in (0..CpuSet::MAX_CPU).filter(|processor| allowed.is_set(*processor)) {
+        for processor in allowed {
             processors.add(processor.into(), t)?;
         }
         Ok(processors.into())
@@ -98,14 +95,11 @@ impl Scheduling {
 
     /// Sets the processors that a process may use.
     fn sched_setaffinity(pid: i32, mask: &Value, t: &mut Thread) -> PyResult<()> {
-        let mut allowed = CpuSet::new();
-        for processor in mask.to_vec(t)? {
-            match usize::try_from(processor.convert::<i32>(t)?) {
-                Ok(processor @ ..CpuSet::MAX_CPU) => allowed.set(processor),
-                Ok(_) => {}
-                Err(_) => return Err(value_error("negative CPU number")),
-            }
-        }
-        process_call(t, || thread::sched_setaffinity(process_or_self(pid)?, &allowed))
+        let processors = mask.to_vec(t)?;
+        let number = |processor: &Value| {
+            usize::try_from(processor.convert::<i32>(t)?).map_err(|_| value_error("negative CPU number"))
+        };
+        let allowed = processors.iter().map(number).collect::<PyResult<Vec<_>>>()?;
+        process_call(t, || system::set_affinity(pid, &allowed))
     }
 }

@@ -2,9 +2,9 @@
 
 use pyweft_objects::prelude::*;
 use pyweft_objects::struct_sequence;
-use rustix::fs::{self, Stat, StatVfs};
+use pyweft_system::files::{self, Target};
 
-use super::arguments::{InPlaceOfPath, PathOrDescriptor, Place, link_flags, start};
+use super::arguments::{InPlaceOfPath, PathOrDescriptor};
 use super::{Descriptor, FsPath, file_call};
 
 struct_sequence! {
@@ -22,27 +22,22 @@ struct_sequence! {
     hidden { f_fsid }
 }
 
-pub(super) fn stat_result(stat: Stat) -> PyResult<Ref<Tuple>> {
-    let times =
-        [(stat.st_atime, stat.st_atime_nsec), (stat.st_mtime, stat.st_mtime_nsec), (stat.st_ctime, stat.st_ctime_nsec)];
-    let identity: [Value; 4] = [stat.st_mode.into(), stat.st_ino.into(), stat.st_dev.into(), stat.st_nlink.into()];
+pub(super) fn stat_result(stat: files::Status) -> PyResult<Ref<Tuple>> {
+    let times = stat.times;
+    let identity: [Value; 4] = [stat.mode.into(), stat.inode.into(), stat.device.into(), stat.links.into()];
     StatResult::create(
         identity
             .into_iter()
-            .chain([stat.st_uid.into(), stat.st_gid.into(), stat.st_size.into()])
+            .chain([stat.user.into(), stat.group.into(), stat.size.into()])
             .chain(times.map(|(seconds, _)| seconds.into()))
             .chain(times.map(|(seconds, rest)| (seconds as f64 + 1e-9 * rest as f64).into()))
             .chain(times.map(|(seconds, rest)| (i128::from(seconds) * 1_000_000_000 + i128::from(rest)).into()))
-            .chain([stat.st_blksize.into(), stat.st_blocks.into(), stat.st_rdev.into()]),
+            .chain([stat.block_size.into(), stat.blocks.into(), stat.special_device.into()]),
     )
 }
 
-fn statvfs_result(stat: StatVfs) -> PyResult<Ref<Tuple>> {
-    // The kernel's note that the flags are valid is not one of them.
-    let flags = stat.f_flag.bits() & !0x20;
-    let space = [stat.f_bsize, stat.f_frsize, stat.f_blocks, stat.f_bfree, stat.f_bavail];
-    let rest = [stat.f_files, stat.f_ffree, stat.f_favail, flags, stat.f_namemax, stat.f_fsid];
-    StatvfsResult::create(space.into_iter().chain(rest).map(Value::from))
+fn statvfs_result(fields: [u64; 11]) -> PyResult<Ref<Tuple>> {
+    StatvfsResult::create(fields.map(Value::from))
 }
 
 /// -1 stands for no device.
@@ -65,10 +60,8 @@ impl Status {
         t: &mut Thread,
     ) -> PyResult<Ref<Tuple>> {
         path.check("stat", &dir_fd, follow_symlinks)?;
-        stat_result(file_call(&[&path.object], t, || match &path.place {
-            Place::Path(path) => super::embedded::stat(start(&dir_fd), path, link_flags(follow_symlinks)),
-            Place::Open(file) => fs::fstat(file),
-        })?)
+        let target = path.target_under(&dir_fd, follow_symlinks);
+        stat_result(file_call(&[&path.object], t, || super::embedded::status(target))?)
     }
 
     /// As `stat`, but of a symbolic link itself.
@@ -82,30 +75,28 @@ impl Status {
 
     /// As `stat`, of an open file.
     fn fstat(#[named] fd: Descriptor, t: &mut Thread) -> PyResult<Ref<Tuple>> {
-        stat_result(file_call(&[], t, || fs::fstat(fd))?)
+        stat_result(file_call(&[], t, || files::status(Target::Open(fd.0)))?)
     }
 
     /// What the system knows about the file system that holds a file.
     fn statvfs(#[named] path: PathOrDescriptor, t: &mut Thread) -> PyResult<Ref<Tuple>> {
-        statvfs_result(file_call(&[&path.object], t, || match &path.place {
-            Place::Path(path) => fs::statvfs(path),
-            Place::Open(file) => fs::fstatvfs(file),
-        })?)
+        let target = path.target();
+        statvfs_result(file_call(&[&path.object], t, || files::file_system_status(target))?)
     }
 
     /// As `statvfs`, of an open file.
     fn fstatvfs(fd: Descriptor, t: &mut Thread) -> PyResult<Ref<Tuple>> {
-        statvfs_result(file_call(&[], t, || fs::fstatvfs(fd))?)
+        statvfs_result(file_call(&[], t, || files::file_system_status(Target::Open(fd.0)))?)
     }
 
     /// The major part of a device number.
     fn major(device: IBig) -> PyResult<i32> {
-        Ok(fs::major(device_part(device)?) as i32)
+        Ok(files::split_device(device_part(device)?).0 as i32)
     }
 
     /// The minor part of a device number.
     fn minor(device: IBig) -> PyResult<i32> {
-        Ok(fs::minor(device_part(device)?) as i32)
+        Ok(files::split_device(device_part(device)?).1 as i32)
     }
 
     /// The device number with these parts.
@@ -116,6 +107,6 @@ impl Status {
                 u32::try_from(part).map_err(|_| overflow_error("Python int too large to convert to C unsigned int"))
             }
         };
-        Ok(fs::makedev(part(major)?, part(minor)?) as i64)
+        Ok(files::join_device(part(major)?, part(minor)?) as i64)
     }
 }

@@ -1,81 +1,61 @@
-//! Reading and writing descriptors. A call that would block waits where an interrupt can end it.
+//! Reading and writing descriptors.
 
 use pyweft_objects::builtins::{BytesLike, WritableBuffer};
 use pyweft_objects::prelude::*;
-use pyweft_objects::thread::Capability;
-use pyweft_system::posix as system;
-use rustix::fs::{self, FileType, OFlags};
-use rustix::io::{self, Errno};
+use pyweft_objects::thread::{A_DESCRIPTOR, Capability};
+use pyweft_system::files::{self, Kind, Target};
+use pyweft_system::{Errno, Result, descriptor};
 
-use super::{Descriptor, file_call};
+use super::{Descriptor, blocking_file_call, raising};
 
-/// So much is read or written between polls.
-const STEP: usize = 4 << 20;
-
-/// Whether a call that cannot go on would wait. One with the wrong access, or on no file, fails at once.
-fn blocks(file: Descriptor, wrong_access: OFlags) -> bool {
-    fs::fcntl_getfl(file).is_ok_and(|flags| !flags.contains(OFlags::NONBLOCK) && flags & OFlags::RWMODE != wrong_access)
+fn kind_of(file: i32) -> Option<Kind> {
+    files::status(Target::Open(file)).ok().map(|status| status.kind())
 }
 
-fn kind_of(file: Descriptor) -> FileType {
-    fs::fstat(file).map_or(FileType::Unknown, |stat| FileType::from_raw_mode(stat.st_mode))
+/// How much room a read of `wanted` bytes needs, so that memory follows what the file can really give.
+pub fn read_limit(file: i32, wanted: usize) -> usize {
+    /// More than any pipe or socket holds.
+    const PLENTY: usize = 64 << 20;
+    /// The kernel reads no more at once.
+    const MOST: usize = i32::MAX as usize;
+    wanted.min(match (wanted > PLENTY).then(|| files::status(Target::Open(file))) {
+        Some(Ok(status)) if status.kind() == Kind::Regular => (status.size as usize).clamp(PLENTY, MOST),
+        Some(Ok(status)) if status.kind() == Kind::Pipe => PLENTY,
+        _ => MOST,
+    })
 }
 
-fn buffer_for(length: isize, t: &mut Thread) -> PyResult<Vec<u8>> {
-    memory::with_capacity(usize::try_from(length).map_err(|_| exceptions::os_error(Errno::INVAL, &[], t))?)
+/// Gives what one call of `read` appends to an empty buffer.
+fn read_with(
+    file: Descriptor,
+    length: isize,
+    t: &mut Thread,
+    read: impl Fn(&mut Vec<u8>, usize) -> Result<usize> + Sync,
+) -> PyResult<Vec<u8>> {
+    let size = read_limit(file.0, raising(usize::try_from(length).map_err(|_| Errno::INVAL), t)?);
+    let mut bytes = memory::with_capacity(size)?;
+    blocking_file_call(A_DESCRIPTOR, &[], t, || read(&mut bytes, size))?;
+    Ok(bytes)
 }
 
 /// One `read` of up to `length` bytes.
 pub fn read_some(file: Descriptor, length: isize, t: &mut Thread) -> PyResult<Vec<u8>> {
     t.gate(Capability::Files)?;
-    let mut bytes = buffer_for(length, t)?;
-    if length > 0 && blocks(file, OFlags::WRONLY) {
-        t.wait_readable(file.0, None)?;
-    }
-    let limit = length as usize;
-    if bytes.capacity() == limit && limit > 0 {
-        file_call(&[], t, || io::read(file, rustix::buffer::spare_capacity(&mut bytes)))?;
-    } else {
-        bytes.resize(limit, 0);
-        let count = file_call(&[], t, || io::read(file, &mut bytes[..]))?;
-        bytes.truncate(count);
-    }
-    Ok(bytes)
+    t.offer_turn(|| length > 0 && descriptor::is_blocking(file.0) == Ok(true))?;
+    read_with(file, length, t, |into, size| descriptor::read(file.0, into, size))
 }
 
-/// What one `write` does: all of `bytes` if the descriptor blocks, and else as many as fit.
+fn transfer(total: usize, t: &mut Thread, call: impl FnMut(usize) -> Result<usize> + Send) -> PyResult<usize> {
+    t.gate(Capability::Files)?;
+    let count = raising(t.blocking_transfer(total, call)?, t)?;
+    t.report_written(count, total)
+}
+
+/// One `write`.
 pub fn write_some(file: Descriptor, bytes: &[u8], t: &mut Thread) -> PyResult<usize> {
     t.gate(Capability::Files)?;
-    if bytes.is_empty() || !blocks(file, OFlags::RDONLY) {
-        return file_call(&[], t, || io::write(file, bytes));
-    }
-    let (kind, mut written) = (kind_of(file), 0);
-    while written < bytes.len() {
-        let rest = &bytes[written..];
-        match kind {
-            FileType::RegularFile if written == 0 => {}
-            FileType::RegularFile => t.poll()?,
-            _ => _ = t.wait_writable(file.0, None)?,
-        }
-        let step = file_call(&[], t, || match kind {
-            FileType::Socket => {
-                system::send_now(file.0, rest).or_else(|error| (error == Errno::AGAIN).then_some(0).ok_or(error))
-            }
-            FileType::Fifo => io::write(file, &rest[..rest.len().min(libc::PIPE_BUF)]),
-            _ => io::write(file, &rest[..rest.len().min(STEP)]),
-        });
-        match step {
-            Ok(count) => written += count,
-            // The caller learns how much went, and meets the error at its next write.
-            Err(raised) if written > 0 && raised.is::<exceptions::OSError>() => break,
-            Err(raised) => return Err(raised),
-        }
-    }
-    Ok(written)
-}
-
-fn position(offset: i64) -> io::Result<u64> {
-    u64::try_from(offset).map_err(|_| Errno::INVAL)
+    t.offer_turn(|| descriptor::is_blocking(file.0) == Ok(true) && kind_of(file.0) != Some(Kind::Regular))?;
+    transfer(bytes.len(), t, |done| descriptor::write(file.0, &bytes[done..]))
 }
 
 fn sequence_of<T: for<'a> FromArg<'a>>(buffers: &Value, function: &str, t: &mut Thread) -> PyResult<Vec<T>> {
@@ -86,16 +66,26 @@ fn sequence_of<T: for<'a> FromArg<'a>>(buffers: &Value, function: &str, t: &mut 
 }
 
 /// Reads once, into each buffer in turn.
-fn scatter(file: Descriptor, buffers: &[WritableBuffer], t: &mut Thread) -> PyResult<usize> {
-    let room = buffers.iter().fold(0_isize, |room, buffer| room.saturating_add(buffer.len() as isize));
-    let bytes = read_some(file, room, t)?;
-    let mut rest = &bytes[..];
-    for buffer in buffers {
-        let part;
-        (part, rest) = rest.split_at(buffer.len().min(rest.len()));
-        buffer.with(t, |target| target[..part.len()].copy_from_slice(part));
+fn scatter(
+    buffers: &[WritableBuffer],
+    t: &mut Thread,
+    read: impl FnOnce(isize, &mut Thread) -> PyResult<Vec<u8>>,
+) -> PyResult<usize> {
+    let bytes = read(buffers.iter().fold(0_isize, |room, buffer| room.saturating_add(buffer.len() as isize)), t)?;
+    crate::io::deliver_in_turn(&bytes, buffers, t)
+}
+
+fn gather(buffers: &Value, function: &str, t: &mut Thread) -> PyResult<Vec<u8>> {
+    let mut joined = Vec::new();
+    for buffer in sequence_of::<BytesLike>(buffers, function, t)? {
+        buffer.with(t, |bytes| pyweft_objects::text::extend(&mut joined, bytes))??;
     }
-    Ok(bytes.len())
+    Ok(joined)
+}
+
+/// A negative offset is not a place, and so does not move.
+fn moved_on(offset: i64, count: usize) -> i64 {
+    if offset < 0 { offset } else { offset.saturating_add(count as i64) }
 }
 
 pub struct Transfer;
@@ -109,21 +99,29 @@ impl Transfer {
 
     /// Reads into a buffer, and says how many bytes came.
     fn readinto(fd: Descriptor, buffer: WritableBuffer, t: &mut Thread) -> PyResult<usize> {
-        scatter(fd, &[buffer], t)
+        scatter(&[buffer], t, |room, t| read_some(fd, room, t))
     }
 
     /// Reads into each buffer in turn, and says how many bytes came.
     fn readv(fd: Descriptor, buffers: &Value, t: &mut Thread) -> PyResult<usize> {
-        scatter(fd, &sequence_of(buffers, "readv", t)?, t)
+        scatter(&sequence_of(buffers, "readv", t)?, t, |room, t| read_some(fd, room, t))
     }
 
     /// Reads at `offset`, without moving the file's position.
     fn pread(fd: Descriptor, length: isize, offset: i64, t: &mut Thread) -> PyResult<Vec<u8>> {
-        let mut bytes = buffer_for(length, t)?;
-        bytes.resize(length as usize, 0);
-        let count = file_call(&[], t, || io::pread(fd, &mut bytes[..], position(offset)?))?;
-        bytes.truncate(count);
-        Ok(bytes)
+        read_with(fd, length, t, |into, size| descriptor::read_at(fd.0, into, size, offset))
+    }
+
+    /// As `readv`, at `offset`.
+    fn preadv(
+        fd: Descriptor,
+        buffers: &Value,
+        offset: i64,
+        #[default(0)] flags: i32,
+        t: &mut Thread,
+    ) -> PyResult<usize> {
+        let read = |into: &mut Vec<u8>, size| descriptor::read_with_flags(fd.0, into, size, offset, flags);
+        scatter(&sequence_of(buffers, "preadv", t)?, t, |room, t| read_with(fd, room, t, read))
     }
 
     /// Writes, and says how many bytes went.
@@ -133,16 +131,33 @@ impl Transfer {
 
     /// Writes each buffer in turn, and says how many bytes went.
     fn writev(fd: Descriptor, buffers: &Value, t: &mut Thread) -> PyResult<usize> {
-        let mut joined = Vec::new();
-        for buffer in sequence_of::<BytesLike>(buffers, "writev", t)? {
-            buffer.with(t, |bytes| pyweft_objects::text::extend(&mut joined, bytes))?;
-        }
-        write_some(fd, &joined, t)
+        write_some(fd, &gather(buffers, "writev", t)?, t)
     }
 
     /// Writes at `offset`, without moving the file's position.
     fn pwrite(fd: Descriptor, data: BytesLike, offset: i64, t: &mut Thread) -> PyResult<usize> {
         let bytes = data.snapshot(t)?;
-        file_call(&[], t, || io::pwrite(fd, &bytes, position(offset)?))
+        transfer(bytes.len(), t, |done| descriptor::write_at(fd.0, &bytes[done..], moved_on(offset, done)))
+    }
+
+    /// As `writev`, at `offset`.
+    fn pwritev(
+        fd: Descriptor,
+        buffers: &Value,
+        offset: i64,
+        #[default(0)] flags: i32,
+        t: &mut Thread,
+    ) -> PyResult<usize> {
+        let bytes = gather(buffers, "pwritev", t)?;
+        transfer(bytes.len(), t, |done| {
+            descriptor::write_with_flags(fd.0, &bytes[done..], moved_on(offset, done), flags)
+        })
+    }
+
+    /// Copies up to `count` bytes from `offset` in a file, or from its position if that is `None`, and says how many.
+    fn sendfile(#[named] out_fd: i32, in_fd: i32, offset: &Value, count: isize, t: &mut Thread) -> PyResult<usize> {
+        let mut offset = offset.convert::<Nullable<i64>>(t)?.0;
+        let count = raising(usize::try_from(count).map_err(|_| Errno::INVAL), t)?;
+        transfer(count, t, |done| descriptor::send_file(out_fd, in_fd, offset.as_mut(), count - done))
     }
 }

@@ -1,32 +1,20 @@
-//! `select.epoll`. It never waits in the system: a wait is for its own descriptor to become readable.
+//! `select.epoll`. A wait is for its own descriptor to become readable, since that has a finer timeout.
 
-use std::os::fd::IntoRawFd;
-
-use pyweft_objects::exceptions::os_error;
 use pyweft_objects::prelude::*;
-use rustix::buffer::spare_capacity;
-use rustix::event::Timespec;
-use rustix::event::epoll::{self, CreateFlags, Event, EventData, EventFlags};
+use pyweft_system::epoll::{self, CLOSE_ON_EXEC, DEFAULT_EVENTS};
+use pyweft_system::poll::POLLIN;
 
 use crate::io::descriptor::Held;
-use crate::posix::{Descriptor, HasDescriptor, system_call};
+use crate::posix::{HasDescriptor, raising, system_call};
 use crate::threads::Seconds;
 
 /// How many events one call gives, unless it is told.
-const BATCH: usize = libc::FD_SETSIZE - 1;
-
-const ANY_NEWS: u32 = (libc::EPOLLIN | libc::EPOLLPRI | libc::EPOLLOUT) as u32;
+const BATCH: usize = 1023;
 
 /// Watches the descriptors that have been registered with it, at a cost that does not grow with their number.
 #[derive(Trace)]
 #[class(name = "epoll", module = "select", methods)]
 pub struct Epoll(#[trace(skip)] Held);
-
-impl Epoll {
-    fn descriptor(&self) -> PyResult<Descriptor> {
-        self.fileno().map(Descriptor)
-    }
-}
 
 #[methods]
 impl Epoll {
@@ -41,11 +29,10 @@ impl Epoll {
         if sizehint != -1 && sizehint <= 0 {
             return Err(value_error("negative sizehint"));
         }
-        if flags != 0 && flags != libc::EPOLL_CLOEXEC {
+        if flags != 0 && flags != CLOSE_ON_EXEC {
             return Err(Raised::new::<exceptions::OSError>("invalid flags"));
         }
-        let created = system_call(&[], t, || epoll::create(CreateFlags::CLOEXEC))?;
-        Ok(Ref::new(Epoll(Held::new(created.into_raw_fd()))))
+        Ok(Ref::new(Epoll(Held::new(system_call(&[], t, epoll::create)?))))
     }
 
     /// Take over an epoll descriptor.
@@ -63,21 +50,21 @@ impl Epoll {
     fn register(
         &self,
         #[named] fd: HasDescriptor,
-        #[default(ANY_NEWS)] eventmask: u32,
+        #[default(DEFAULT_EVENTS)] eventmask: u32,
         t: &mut Thread,
     ) -> PyResult<()> {
-        let (this, events) = (self.descriptor()?, EventFlags::from_bits_retain(eventmask));
-        system_call(&[], t, || epoll::add(this, fd.0, EventData::new_u64(fd.0.0 as u64), events))
+        let this = self.fileno()?;
+        system_call(&[], t, || epoll::add(this, fd.0.0, eventmask))
     }
 
     fn modify(&self, #[named] fd: HasDescriptor, eventmask: u32, t: &mut Thread) -> PyResult<()> {
-        let (this, events) = (self.descriptor()?, EventFlags::from_bits_retain(eventmask));
-        system_call(&[], t, || epoll::modify(this, fd.0, EventData::new_u64(fd.0.0 as u64), events))
+        let this = self.fileno()?;
+        system_call(&[], t, || epoll::modify(this, fd.0.0, eventmask))
     }
 
     fn unregister(&self, #[named] fd: HasDescriptor, t: &mut Thread) -> PyResult<()> {
-        let this = self.descriptor()?;
-        system_call(&[], t, || epoll::delete(this, fd.0))
+        let this = self.fileno()?;
+        system_call(&[], t, || epoll::delete(this, fd.0.0))
     }
 
     /// Wait at most `timeout` seconds, and give a pair of descriptor and events for each that is ready.
@@ -87,22 +74,22 @@ impl Epoll {
         #[default(-1)] maxevents: i32,
         t: &mut Thread,
     ) -> PyResult<Vec<Value>> {
-        let (this, deadline) = (self.descriptor()?, timeout.0.and_then(Seconds::deadline));
-        let mut events: Vec<Event> = memory::with_capacity(match maxevents {
+        let (this, deadline) = (self.fileno()?, timeout.0.and_then(Seconds::deadline));
+        let limit = match maxevents {
             -1 => BATCH,
             ..=0 => return Err(value_error(format!("maxevents must be greater than 0, got {maxevents}"))),
             _ => maxevents as usize,
-        })?;
+        };
         loop {
-            let taken = epoll::wait(this, spare_capacity(&mut events), Some(&Timespec::default()));
-            if taken.map_err(|error| os_error(error, &[], t))? > 0 || !t.wait_readable(this.0, deadline)? {
-                return Ok(events.iter().map(|&Event { data, flags, .. }| (data.u64(), flags.bits()).into()).collect());
+            let events = raising(epoll::take(this, limit), t)?;
+            if events.len() > 0 || !t.wait_for_descriptor(this, POLLIN, deadline)? {
+                return Ok(events.map(Value::from).collect());
             }
         }
     }
 
     fn close(&self, t: &mut Thread) -> PyResult<()> {
-        self.0.close().map_err(|error| os_error(error, &[], t))
+        raising(self.0.close(), t)
     }
 
     #[getter]

@@ -6,18 +6,16 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use libc::{POLLERR, POLLHUP, POLLIN, POLLNVAL, POLLOUT, POLLPRI, pollfd};
 use pyweft_objects::exceptions::{OSError, os_error};
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::deadline_after;
+use pyweft_system::Errno;
+use pyweft_system::constants::POLLING;
+use pyweft_system::poll::{POLLERR, POLLHUP, POLLIN, POLLNVAL, POLLOUT, POLLPRI, Watch};
 
-use crate::constants::{add_constants, libc_constants};
+use crate::constants::add_constants;
 use crate::posix::HasDescriptor;
 use crate::threads::Seconds;
-
-fn system_error(number: i32, t: &mut Thread) -> Raised {
-    os_error(std::io::Error::from_raw_os_error(number), &[], t)
-}
 
 /// Watches the descriptors that have been registered with it.
 #[derive(Trace, Default)]
@@ -38,7 +36,7 @@ impl Poll {
 
     fn modify(&self, fd: HasDescriptor, eventmask: u16, t: &mut Thread) -> PyResult<()> {
         let changed = self.watched.lock(t).0.get_mut(&fd.0.0).map(|events| *events = eventmask as i16);
-        changed.ok_or_else(|| system_error(libc::ENOENT, t))
+        changed.ok_or_else(|| os_error(Errno::NOENT, &[], t))
     }
 
     fn unregister(&self, fd: HasDescriptor, t: &mut Thread) -> PyResult<()> {
@@ -54,15 +52,18 @@ impl Poll {
             return Err(overflow_error("timeout is too large"));
         }
         let timeout = timeout.0.and_then(|milliseconds| Duration::try_from_secs_f64(milliseconds / 1e3).ok());
-        let mut watched: Vec<_> =
-            self.watched.lock(t).0.iter().map(|(&fd, &events)| pollfd { fd, events, revents: 0 }).collect();
+        let mut watched: Vec<_> = self.watched.lock(t).0.iter().map(|(&fd, &events)| Watch::new(fd, events)).collect();
         if self.is_polling.swap(true, Relaxed) {
             return Err(runtime_error("concurrent poll() invocation"));
         }
         let waited = t.wait_for_descriptors(&mut watched, timeout.and_then(deadline_after));
         self.is_polling.store(false, Relaxed);
         waited?;
-        Ok(watched.iter().filter(|one| one.revents != 0).map(|one| (one.fd, one.revents as u16).into()).collect())
+        Ok(watched
+            .iter()
+            .filter(|one| one.happened != 0)
+            .map(|one| (one.descriptor, one.happened as u16).into())
+            .collect())
     }
 }
 
@@ -70,15 +71,15 @@ impl Poll {
 const READY: [i16; 3] = [POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI];
 
 /// Waits until one of `watched` has an event that it asked for, which `poll` alone does not promise.
-fn wait_for_wanted(watched: &mut [pollfd], deadline: Option<Instant>, t: &mut Thread) -> PyResult<()> {
+fn wait_for_wanted(watched: &mut [Watch], deadline: Option<Instant>, t: &mut Thread) -> PyResult<()> {
     while t.wait_for_descriptors(watched, deadline)? {
-        if watched.iter().any(|one| one.revents & POLLNVAL != 0) {
-            return Err(system_error(libc::EBADF, t));
+        if watched.iter().any(|one| one.happened & POLLNVAL != 0) {
+            return Err(os_error(Errno::BADF, &[], t));
         }
-        if watched.iter().any(|one| one.revents & one.events != 0) {
+        if watched.iter().any(|one| one.happened & one.wanted != 0) {
             break;
         }
-        watched.iter_mut().filter(|one| one.revents != 0).for_each(|one| one.fd = -1);
+        watched.iter_mut().filter(|one| one.happened != 0).for_each(|one| one.descriptor = -1);
     }
     Ok(())
 }
@@ -103,15 +104,12 @@ impl Select {
         for ((candidates, events), list) in [rlist, wlist, xlist].into_iter().zip(READY).zip(&ready) {
             let mut candidates = candidates.iterate(t)?;
             while let Some(candidate) = candidates.next(t)? {
-                memory::push(
-                    &mut watched,
-                    pollfd { fd: candidate.convert::<HasDescriptor>(t)?.0.0, events, revents: 0 },
-                )?;
+                memory::push(&mut watched, Watch::new(candidate.convert::<HasDescriptor>(t)?.0.0, events))?;
                 memory::push(&mut owners, (candidate, list))?;
             }
         }
         wait_for_wanted(&mut watched, deadline, t)?;
-        for (_, (candidate, list)) in watched.iter().zip(owners).filter(|(one, _)| one.revents & one.events != 0) {
+        for (_, (candidate, list)) in watched.iter().zip(owners).filter(|(one, _)| one.happened & one.wanted != 0) {
             list.push(candidate, t)?;
         }
         Ok(Tuple::of(ready.map(Value::from)).into())
@@ -125,13 +123,9 @@ impl Select {
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_functions(Select::functions(), t)?;
-    module.add_class::<epoll::Epoll>(t)?;
-    module.add("EPOLLET", libc::EPOLLET as u32, t)?;
+    if pyweft_system::epoll::IS_SUPPORTED {
+        module.add_class::<epoll::Epoll>(t)?;
+    }
     module.add("error", OSError::class(), t)?;
-    const CONSTANTS: &[(&str, i64)] = libc_constants!(
-        PIPE_BUF POLLIN POLLPRI POLLOUT POLLERR POLLHUP POLLNVAL POLLRDNORM POLLRDBAND POLLWRNORM POLLWRBAND
-        POLLRDHUP EPOLLIN EPOLLPRI EPOLLOUT EPOLLERR EPOLLHUP EPOLLRDHUP EPOLLONESHOT EPOLLEXCLUSIVE EPOLLWAKEUP
-        EPOLLRDNORM EPOLLRDBAND EPOLLWRNORM EPOLLWRBAND EPOLLMSG EPOLL_CLOEXEC
-    );
-    add_constants(module, CONSTANTS, t)
+    add_constants(module, POLLING, t)
 }

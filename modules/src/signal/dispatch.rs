@@ -10,7 +10,12 @@ use std::sync::{Arc, OnceLock};
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::Python;
 use pyweft_runtime::{Requests, ThreadState};
-use pyweft_system::signal::{self as os, Disposition, SIGNAL_COUNT};
+use pyweft_system::signal::{self as os, Disposition, SIGINT, SIGNAL_COUNT, SIGPIPE, SIGXFSZ};
+use pyweft_system::{Errno, descriptor};
+
+/// The values of `SIG_DFL` and `SIG_IGN`.
+const DEFAULT: i64 = 0;
+const IGNORE: i64 = 1;
 
 /// What a signal handler may touch.
 pub(super) struct Arrivals {
@@ -36,12 +41,12 @@ impl Default for Arrivals {
 impl Arrivals {
     fn note(&self, signal: i32, main_thread: &ThreadState<Python>) {
         self.pending.fetch_or(1 << (signal - 1), AcqRel);
-        let descriptor = self.wakeup_descriptor.load(Relaxed);
-        if descriptor >= 0
-            && let Err(error) = os::write_byte(descriptor, signal as u8)
-            && (error.kind() != std::io::ErrorKind::WouldBlock || self.warns_when_full.load(Relaxed))
+        let file = self.wakeup_descriptor.load(Relaxed);
+        if file >= 0
+            && let Err(error) = descriptor::write(file, &[signal as u8])
+            && (error != Errno::AGAIN || self.warns_when_full.load(Relaxed))
         {
-            self.wakeup_error.store(error.raw_os_error().unwrap_or(0), Relaxed);
+            self.wakeup_error.store(error.0, Relaxed);
         }
         main_thread.request(Requests::SIGNAL);
     }
@@ -91,16 +96,16 @@ impl Signal {
     /// A callable, `SIG_DFL`, `SIG_IGN`, or `None` for a handler that is not Python's.
     pub(super) fn handler(self, t: &Thread) -> Value {
         t.state::<Signals>().handlers[self.0 as usize].get().unwrap_or_else(|| match os::disposition(self.0) {
-            Ok(Disposition::Default) => libc::SIG_DFL.into(),
-            Ok(Disposition::Ignore) => libc::SIG_IGN.into(),
+            Ok(Disposition::Default) => DEFAULT.into(),
+            Ok(Disposition::Ignore) => IGNORE.into(),
             _ => Value::NONE,
         })
     }
 
     pub(super) fn set_handler(self, handler: Value, t: &mut Thread) -> PyResult<()> {
         let disposition = match handler.as_i64() {
-            Some(0) => Disposition::Default,
-            Some(1) => Disposition::Ignore,
+            Some(DEFAULT) => Disposition::Default,
+            Some(IGNORE) => Disposition::Ignore,
             _ if handler.is_callable(t) => Disposition::Catch,
             _ => return Err(type_error("signal handler must be signal.SIG_IGN, signal.SIG_DFL, or a callable object")),
         };
@@ -122,17 +127,22 @@ pub(super) fn is_receiver(t: &Thread) -> bool {
     RECEIVER.get().is_some_and(|(_, main_thread)| main_thread.id() == t.attachment.state().id())
 }
 
+/// Whether the process's signals go to this interpreter, and not to a host.
+pub(crate) fn owns_signals(t: &Thread) -> bool {
+    RECEIVER.get().is_some_and(|(arrivals, _)| Arc::ptr_eq(arrivals, &t.state::<Signals>().arrivals))
+}
+
 /// Gives this thread the process's signals, and makes Ctrl-C raise `KeyboardInterrupt` in it unless that is ignored.
 pub fn install_defaults(t: &mut Thread) -> PyResult<()> {
     let receiver = (Arc::clone(&t.state::<Signals>().arrivals), Arc::clone(t.attachment.state()));
     RECEIVER.set(receiver).map_err(|_| runtime_error("another thread already handles this process's signals"))?;
     t.world().run_signal_handlers.get_or_init(|| run_handlers);
     // A failed write then raises an exception rather than ending the process.
-    for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
-        Signal(signal).set_handler(libc::SIG_IGN.into(), t)?;
+    for signal in [SIGPIPE, SIGXFSZ] {
+        Signal(signal).set_handler(IGNORE.into(), t)?;
     }
-    match os::disposition(libc::SIGINT) {
-        Ok(Disposition::Default) => Signal(libc::SIGINT).set_handler(super::default_int_handler(), t),
+    match os::disposition(SIGINT) {
+        Ok(Disposition::Default) => Signal(SIGINT).set_handler(super::default_int_handler(), t),
         _ => Ok(()),
     }
 }
@@ -154,7 +164,7 @@ fn run_handlers(t: &mut Thread) -> PyResult<()> {
     let signals = t.state::<Signals>();
     let arrivals = &signals.arrivals;
     if let error @ 1.. = arrivals.wakeup_error.swap(0, Relaxed) {
-        let raised = exceptions::os_error(std::io::Error::from_raw_os_error(error), &[], t);
+        let raised = exceptions::os_error(Errno(error), &[], t);
         t.report_unraisable(raised, "Exception ignored while trying to write to the signal wakeup fd", None);
     }
     for signal in 1..SIGNAL_COUNT {

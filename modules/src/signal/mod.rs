@@ -10,24 +10,17 @@ use pyweft_objects::prelude::*;
 use pyweft_objects::struct_sequence;
 use pyweft_objects::thread::Capability;
 use pyweft_system::signal::{self as os, SIGNAL_COUNT, SignalSet};
+use pyweft_system::{Errno, constants, descriptor};
 
 pub use self::dispatch::install_defaults;
 use self::dispatch::{Signal, Signals};
-pub(crate) use self::dispatch::{install, simulate};
+pub(crate) use self::dispatch::{install, owns_signals, simulate};
+use crate::posix::raising;
 use crate::threads::Seconds;
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
-    const CONSTANTS: &[(&str, i64)] = crate::constants::libc_constants!(
-        SIG_DFL SIG_IGN SIG_BLOCK SIG_UNBLOCK SIG_SETMASK ITIMER_REAL ITIMER_VIRTUAL ITIMER_PROF
-        SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGIOT SIGABRT SIGFPE SIGKILL SIGBUS SIGSEGV SIGSYS SIGPIPE SIGALRM SIGTERM
-        SIGUSR1 SIGUSR2 SIGCHLD SIGPWR SIGIO SIGURG SIGWINCH SIGPOLL SIGSTOP SIGTSTP SIGCONT SIGTTIN SIGTTOU SIGVTALRM
-        SIGPROF SIGXCPU SIGXFSZ SIGSTKFLT
-    );
-    crate::constants::add_constants(module, CONSTANTS, t)?;
-    let others = [("SIGCLD", libc::SIGCHLD), ("SIGRTMIN", libc::SIGRTMIN()), ("SIGRTMAX", libc::SIGRTMAX())];
-    for (name, number) in others.into_iter().chain([("NSIG", SIGNAL_COUNT)]) {
-        module.add(name, number, t)?;
-    }
+    crate::constants::add_constants(module, constants::SIGNALS, t)?;
+    os::real_time_range().into_iter().try_for_each(|(name, number)| module.add(name, number, t))?;
     module.add_functions(DefaultHandler::functions(), t)?;
     module.add_functions(Functions::functions(), t)?;
     module.add_class::<ItimerError>(t)?;
@@ -58,7 +51,7 @@ fn default_int_handler() -> Value {
 }
 
 /// A parameter that takes signals' numbers.
-struct SignalNumbers(SignalSet);
+pub(crate) struct SignalNumbers(pub SignalSet);
 
 impl FromArg<'_> for SignalNumbers {
     fn from_arg(value: &Value, _: Site, t: &mut Thread) -> PyResult<Self> {
@@ -80,10 +73,6 @@ fn to_set(signals: &SignalSet, t: &mut Thread) -> PyResult<Ref<Set>> {
     Ok(set)
 }
 
-fn checked<T>(result: std::io::Result<T>, t: &mut Thread) -> PyResult<T> {
-    result.map_err(|error| exceptions::os_error(error, &[], t))
-}
-
 fn require_receiver(function: &str, t: &Thread) -> PyResult<()> {
     if dispatch::is_receiver(t) {
         return Ok(());
@@ -95,21 +84,21 @@ fn swap_timer(which: i32, setting: Option<[Seconds; 2]>, t: &mut Thread) -> PyRe
     t.gate(Capability::Processes)?;
     let old = match setting.map(|setting| setting.map(Seconds::duration)) {
         Some([Some(delay), Some(interval)]) => os::swap_timer(which, Some([delay, interval])),
-        Some(_) => Err(std::io::Error::from_raw_os_error(libc::EINVAL)),
+        Some(_) => Err(Errno::INVAL),
         None => os::swap_timer(which, None),
     };
-    let [delay, interval] = checked(old, t).map_err(|raised| {
+    let [delay, interval] = raising(old, t).map_err(|raised| {
         Raised::by_calling(ItimerError::class().as_value(), raised.exception().arguments().items(), t)
     })?;
     Ok((delay.as_secs_f64(), interval.as_secs_f64()))
 }
 
+const A_SIGNAL: &str = "a signal";
+
 fn wait_for(signals: &SignalSet, timeout: Option<Duration>, t: &mut Thread) -> PyResult<Option<[i64; 7]>> {
-    let started = Instant::now();
-    t.retry_until(|_| {
-        let taken = signals.take();
-        Ok((taken.is_some() || timeout.is_some_and(|timeout| started.elapsed() >= timeout)).then_some(taken))
-    })
+    let (signals, started) = (signals.for_program(), Instant::now());
+    let left = || timeout.map(|timeout| timeout.saturating_sub(started.elapsed()));
+    raising(t.blocking_call(A_SIGNAL, || os::wait_for(&signals, left()))?, t)
 }
 
 fn to_info(taken: Option<[i64; 7]>) -> PyResult<Option<Ref<Tuple>>> {
@@ -135,7 +124,7 @@ impl Functions {
 
     /// The system's words for a signal, or `None` if it has none.
     fn strsignal(signalnum: Signal) -> Option<String> {
-        os::description(signalnum.0).filter(|text| !text.starts_with("Unknown signal"))
+        Some(os::description(signalnum.0)).filter(|text| !text.starts_with("Unknown signal"))
     }
 
     /// Send a signal to the calling thread.
@@ -150,8 +139,7 @@ impl Functions {
             // A thread that is still starting has no native id yet.
             Ok(Some(t.interpreter().thread(thread_id).map(|thread| thread.native_id())).filter(|&id| id != Some(0)))
         })?;
-        let missing = || Err(std::io::Error::from_raw_os_error(libc::ESRCH));
-        checked(native_id.map_or_else(missing, |native_id| os::send(native_id, signalnum)), t)?;
+        raising(native_id.map_or(Err(Errno::SRCH), |native_id| os::send(native_id, signalnum)), t)?;
         t.check_signals()
     }
 
@@ -178,8 +166,10 @@ impl Functions {
     /// Wait until a signal has been handled.
     fn pause(t: &mut Thread) -> PyResult<()> {
         let signals = t.state::<Signals>();
-        let before = signals.handled.load(Relaxed);
-        t.retry_until(|_| Ok((signals.handled.load(Relaxed) != before).then_some(())))
+        let handled = &signals.handled;
+        let seen = || (handled.load(Relaxed), os::caught_here());
+        let before = seen();
+        raising(t.blocking_call(A_SIGNAL, || if seen() == before { os::pause() } else { Ok(()) })?, t)
     }
 
     /// Have each signal's number written, as a byte, to a non-blocking descriptor, or none for -1. Gives the old one.
@@ -191,7 +181,7 @@ impl Functions {
         t: &mut Thread,
     ) -> PyResult<i32> {
         require_receiver("set_wakeup_fd", t)?;
-        if fd != -1 && checked(os::is_blocking(fd), t)? {
+        if fd != -1 && raising(descriptor::is_blocking(fd), t)? {
             return Err(value_error(format!("the fd {fd} must be in non-blocking mode")));
         }
         let signals = t.state::<Signals>();
@@ -202,25 +192,25 @@ impl Functions {
     /// Choose whether a signal makes system calls fail with `EINTR`, or lets them restart.
     fn siginterrupt(signalnum: Signal, flag: i32, t: &mut Thread) -> PyResult<()> {
         t.gate(Capability::Processes)?;
-        checked(os::set_restarting(signalnum.0, flag == 0), t)
+        raising(os::set_restarting(signalnum.0, flag == 0), t)
     }
 
     /// Change which signals the calling thread blocks, and give those that it blocked before.
     fn pthread_sigmask(how: i32, mask: SignalNumbers, t: &mut Thread) -> PyResult<Ref<Set>> {
         t.gate(Capability::Processes)?;
-        let previous = checked(mask.0.apply_to_mask(how), t)?;
+        let previous = raising(mask.0.for_program().apply_to_mask(how), t)?;
         t.check_signals()?;
         to_set(&previous, t)
     }
 
     /// The signals that have come while blocked.
     fn sigpending(t: &mut Thread) -> PyResult<Ref<Set>> {
-        to_set(&checked(SignalSet::pending(), t)?, t)
+        to_set(&raising(SignalSet::pending(), t)?, t)
     }
 
     /// The signals that a program may use.
     fn valid_signals(t: &mut Thread) -> PyResult<Ref<Set>> {
-        to_set(&SignalSet::of(1..SIGNAL_COUNT), t)
+        to_set(&SignalSet::of(1..SIGNAL_COUNT).for_program(), t)
     }
 
     /// Wait for one of these blocked signals, and give its number.

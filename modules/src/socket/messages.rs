@@ -3,49 +3,33 @@
 use pyweft_objects::builtins::{BytesLike, WritableBuffer};
 use pyweft_objects::prelude::*;
 use pyweft_objects::text::extend;
-use pyweft_system::socket as os;
+use pyweft_system::socket::{self as os, Ancillary, Envelope};
 
 use super::address;
-use super::object::{Direction, LARGEST_RECEIPT, Socket};
+use super::object::{Socket, room_for};
 
-/// Each item of ancillary data starts with its length as a word, then its level and its type.
-const HEADER: usize = size_of::<libc::cmsghdr>();
-const WORD: usize = size_of::<usize>();
-
-/// The size of an item with this much data, and with the padding after it too.
-pub fn item_sizes(length: isize) -> PyResult<(usize, usize)> {
-    let sizes = usize::try_from(length).ok().map(|length| (HEADER + length, HEADER + length.next_multiple_of(WORD)));
-    sizes.filter(|(_, padded)| i32::try_from(*padded).is_ok()).ok_or_else(|| overflow_error("argument out of range"))
+/// The size, by one of the system's measures, of an item with this much data.
+pub fn measure(size: fn(usize) -> Option<usize>, length: isize) -> PyResult<usize> {
+    usize::try_from(length).ok().and_then(size).ok_or_else(|| overflow_error("argument out of range"))
 }
 
-fn pack(items: &Value, t: &mut Thread) -> PyResult<Vec<u8>> {
-    let (mut packed, mut items) = (Vec::new(), items.iterate(t)?);
+fn pack(items: &Value, t: &mut Thread) -> PyResult<Ancillary> {
+    let (mut packed, mut items) = (Ancillary::default(), items.iterate(t)?);
     while let Some(item) = items.next(t)? {
         let fields = Tuple::class().as_value().call1(&item, t)?;
         let [level, kind, data] = fields.convert::<&Tuple>(t)?.items() else {
             return Err(type_error("sendmsg() ancillary data items must be (level, type, data)"));
         };
-        let [level, kind] = [level.convert::<i32>(t)?, kind.convert(t)?].map(i32::to_ne_bytes);
-        let data = data.convert::<BytesLike>(t)?.to_vec(t)?;
-        let (length, padded) = item_sizes(data.len() as isize)?;
-        for part in [&length.to_ne_bytes()[..], &level, &kind, &data, &[0; WORD][..padded - length]] {
-            extend(&mut packed, part)?;
-        }
+        let (level, kind, data) = (level.convert(t)?, kind.convert(t)?, data.convert::<BytesLike>(t)?);
+        memory::check(data.len())?;
+        let pushed = data.with(t, |data| packed.push(level, kind, data))?;
+        pushed.ok_or_else(|| Raised::new::<exceptions::OSError>("too much ancillary data"))?;
     }
     Ok(packed)
 }
 
-fn unpack(mut packed: &[u8]) -> PyResult<Vec<Value>> {
-    let mut items = Vec::new();
-    while let Some((length, rest)) = packed.split_first_chunk()
-        && let Some((level, rest)) = rest.split_first_chunk()
-        && let Some((kind, rest)) = rest.split_first_chunk()
-    {
-        let length = usize::from_ne_bytes(*length).saturating_sub(HEADER).min(rest.len());
-        items.push((i32::from_ne_bytes(*level), i32::from_ne_bytes(*kind), Bytes::new(&rest[..length])?).into());
-        packed = rest.get(length.next_multiple_of(WORD)..).unwrap_or_default();
-    }
-    Ok(items)
+fn unpack(packed: &Ancillary) -> PyResult<Vec<Value>> {
+    packed.items().map(|(level, kind, data)| Ok((level, kind, Bytes::new(data)?).into())).collect()
 }
 
 fn zeros(size: usize) -> PyResult<Vec<u8>> {
@@ -59,11 +43,11 @@ type Received<Data> = PyResult<(Data, Vec<Value>, i32, Value)>;
 impl Socket {
     fn receive_message(&self, size: usize, ancillary_size: isize, flags: i32, t: &mut Thread) -> Received<Vec<u8>> {
         let ancillary_size = i32::try_from(ancillary_size).ok().and_then(|size| usize::try_from(size).ok());
-        let mut ancillary = zeros(ancillary_size.ok_or_else(|| value_error("invalid ancillary data buffer length"))?)?;
-        let (mut bytes, terms) = (zeros(size.min(LARGEST_RECEIPT))?, (Direction::In, flags, self.deadline()));
-        let (flags, sender) =
-            self.persist(terms, t, |number| os::receive_message(number, &mut bytes, &mut ancillary, flags))?;
-        Ok((bytes, unpack(&ancillary)?, flags, address::to_python(&sender, t)?))
+        let ancillary = zeros(ancillary_size.ok_or_else(|| value_error("invalid ancillary data buffer length"))?)?;
+        let (input, size, mut envelope) = (self.input(), room_for(size, flags), Envelope::new(ancillary));
+        let (mut bytes, flags) = (memory::with_capacity(size)?, input.flags(flags));
+        input.call(t, |socket| os::receive_message(socket, &mut bytes, size, flags, &mut envelope))?;
+        Ok((bytes, unpack(&envelope.ancillary)?, envelope.flags, address::to_python(&envelope.sender, t)?))
     }
 }
 
@@ -80,14 +64,19 @@ impl Socket {
     ) -> PyResult<usize> {
         let to = address.0.map(|address| Socket::address(this, address, "sendmsg", t)).transpose()?;
         let (mut bytes, mut buffers) = (Vec::new(), buffers.iterate(t)?);
+        let limit = this.most_sent_at_once();
         while let Some(buffer) = buffers.next(t)? {
-            // A stream takes only what it has room for, so copying the rest would be wasted.
-            let room = LARGEST_RECEIPT - bytes.len();
-            buffer.convert::<BytesLike>(t)?.with(t, |more| extend(&mut bytes, &more[..more.len().min(room)]))?;
+            let room = limit - bytes.len();
+            buffer.convert::<BytesLike>(t)?.with(t, |more| extend(&mut bytes, &more[..more.len().min(room)]))??;
         }
-        let ancillary = ancdata.map_or(Ok(Vec::new()), |items| pack(items, t))?;
-        let terms = (Direction::Out, flags, this.deadline());
-        this.persist(terms, t, |number| os::send_message(number, &bytes, &ancillary, flags, to.as_ref()))
+        let (ancillary, none) =
+            (ancdata.map(|items| pack(items, t)).transpose()?.unwrap_or_default(), Ancillary::default());
+        let output = this.output();
+        let flags = output.flags(flags);
+        let count = output.transfer(bytes.len(), t, |socket, done| {
+            os::send_message(socket, &bytes[done..], if done == 0 { &ancillary } else { &none }, flags, to.as_ref())
+        })?;
+        t.report_written(count, bytes.len())
     }
 
     /// Give a message's bytes, its ancillary data, its flags and its sender.
@@ -117,7 +106,7 @@ impl Socket {
         }
         let size = targets.iter().map(|target| target.len()).sum();
         let (bytes, ancillary, flags, sender) = self.receive_message(size, ancbufsize, flags, t)?;
-        let count = targets.iter().fold(0, |done, target| done + crate::io::deliver(&bytes[done..], target, t));
+        let count = crate::io::deliver_in_turn(&bytes, &targets, t)?;
         Ok((count, ancillary, flags, sender))
     }
 }

@@ -1,25 +1,30 @@
-//! `socket`. No call blocks in the system: each is tried, and waits for its descriptor in between.
+//! `socket`.
 
-use std::io::{self, ErrorKind};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicI64};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use libc::{SOCK_CLOEXEC, SOCK_NONBLOCK, SOL_SOCKET};
 use pyweft_objects::builtins::{BytesLike, WritableBuffer};
-use pyweft_objects::exceptions::{TimeoutError, os_error, warnings};
+use pyweft_objects::exceptions::{TimeoutError, warnings};
 use pyweft_objects::prelude::*;
-use pyweft_objects::thread::{Capability, deadline_after};
-use pyweft_system::socket::{self as os, Address, Kind};
+use pyweft_objects::thread::Capability;
+use pyweft_system::socket::{self as os, AF_INET, Address, Kind, MSG_PEEK, MSG_WAITALL, SOCK_STREAM};
+use pyweft_system::{Errno, descriptor};
 
 use super::address;
+use super::waiting::{self, Operation};
 use crate::io::descriptor::Held;
-use crate::posix::Descriptor;
+use crate::posix::raising;
 use crate::sys;
 use crate::threads::Seconds;
 
-/// The most that one call receives.
-pub const LARGEST_RECEIPT: usize = 4 << 20;
+/// More than a socket's buffers hold, and so than a call can move unless it waits for all.
+const LARGEST_STEP: usize = 32 << 20;
+
+/// The room that a receipt of `size` bytes needs.
+pub fn room_for(size: usize, flags: i32) -> usize {
+    if flags & MSG_WAITALL == 0 { size.min(LARGEST_STEP) } else { size }
+}
 
 /// In nanoseconds, and negative for none.
 #[derive(Trace)]
@@ -51,38 +56,25 @@ impl Timeout {
 #[class(name = "socket", module = "_socket", subclassable, finalizer, methods = [methods, messages])]
 pub struct Socket {
     #[trace(skip)]
-    held: Held,
+    pub(super) held: Held,
     family: AtomicI32,
     kind: AtomicI32,
     protocol: AtomicI32,
-    timeout: Timeout,
-}
-
-pub fn raising<R>(result: io::Result<R>, t: &mut Thread) -> PyResult<R> {
-    result.map_err(|error| os_error(error, &[], t))
-}
-
-fn timed_out() -> Raised {
-    Raised::new::<TimeoutError>("timed out")
+    pub(super) timeout: Timeout,
 }
 
 fn wanted_size(size: isize, caller: &str) -> PyResult<usize> {
     usize::try_from(size).map_err(|_| value_error(format!("negative buffersize in {caller}")))
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Direction {
-    In,
-    Out,
-}
-
 impl Socket {
     pub fn adopt(&self, number: i32, [family, kind, protocol]: Kind, t: &mut Thread) -> PyResult<()> {
         self.held.replace(number);
         self.family.store(family, Relaxed);
-        self.kind.store(kind & !(SOCK_NONBLOCK | SOCK_CLOEXEC), Relaxed);
+        let (kind, never_blocks) = os::split_type(kind);
+        self.kind.store(kind, Relaxed);
         self.protocol.store(protocol, Relaxed);
-        match if kind & SOCK_NONBLOCK != 0 { Some(Duration::ZERO) } else { t.state::<Timeout>().get() } {
+        match if never_blocks { Some(Duration::ZERO) } else { t.state::<Timeout>().get() } {
             None => Ok(()),
             timeout => self.use_timeout(timeout, t),
         }
@@ -90,45 +82,12 @@ impl Socket {
 
     fn use_timeout(&self, timeout: Option<Duration>, t: &mut Thread) -> PyResult<()> {
         self.timeout.set(timeout);
-        raising(Descriptor(self.fileno()).set_blocking(timeout.is_none()), t)
+        raising(descriptor::set_blocking(self.fileno(), timeout.is_none()), t)
     }
 
-    pub fn deadline(&self) -> Option<Instant> {
-        self.timeout.get().and_then(deadline_after)
-    }
-
-    fn wait(&self, direction: Direction, deadline: Option<Instant>, t: &mut Thread) -> PyResult<()> {
-        let is_ready = match (self.fileno(), direction) {
-            (..0, _) => true,
-            (number, Direction::In) => t.wait_readable(number, deadline)?,
-            (number, Direction::Out) => t.wait_writable(number, deadline)?,
-        };
-        if is_ready { Ok(()) } else { Err(timed_out()) }
-    }
-
-    fn may_wait(&self, flags: i32) -> bool {
-        match self.timeout.get() {
-            Some(timeout) => !timeout.is_zero(),
-            None => flags & libc::MSG_DONTWAIT == 0 && Descriptor(self.fileno()).is_blocking().unwrap_or(false),
-        }
-    }
-
-    pub fn persist<R>(
-        &self,
-        (direction, flags, deadline): (Direction, i32, Option<Instant>),
-        t: &mut Thread,
-        mut call: impl FnMut(i32) -> io::Result<R> + Send,
-    ) -> PyResult<R> {
-        loop {
-            let number = self.fileno();
-            match t.detached(|| call(number)) {
-                Err(error) if error.kind() == ErrorKind::Interrupted => t.check_signals()?,
-                Err(error) if error.kind() == ErrorKind::WouldBlock && self.may_wait(flags) => {
-                    self.wait(direction, deadline, t)?;
-                }
-                result => return raising(result, t),
-            }
-        }
+    /// A socket that does not block takes only what it has room for, so copying more would be wasted.
+    pub fn most_sent_at_once(&self) -> usize {
+        if self.timeout.get().is_some() { LARGEST_STEP } else { usize::MAX }
     }
 
     pub fn address(this: &Ref<Self>, address: &Value, caller: &str, t: &mut Thread) -> PyResult<Address> {
@@ -140,46 +99,21 @@ impl Socket {
         Ok(parsed)
     }
 
-    fn start_connecting(&self, address: &Address) -> io::Result<()> {
-        let descriptor = Descriptor(self.fileno());
-        let is_blocking = descriptor.is_blocking()?;
-        descriptor.set_blocking(false)?;
-        let started = os::connect(descriptor.0, address);
-        descriptor.set_blocking(is_blocking).and(started)
-    }
-
-    fn try_connecting(&self, address: Address, t: &mut Thread) -> PyResult<io::Result<()>> {
-        // A local listener with a full queue gives nothing to wait on.
-        let is_refused_for_now = |started: &io::Result<()>| {
-            started.as_ref().is_err_and(|error| error.kind() == ErrorKind::WouldBlock) && self.timeout.get().is_none()
-        };
-        match t
-            .retry_until(|_| Ok(Some(self.start_connecting(&address)).filter(|started| !is_refused_for_now(started))))?
-        {
-            Err(error) if error.raw_os_error() == Some(libc::EINPROGRESS) && self.may_wait(0) => {}
-            started => return Ok(started),
-        }
-        self.wait(Direction::Out, self.deadline(), t)?;
-        Ok(match os::number_option(self.fileno(), SOL_SOCKET, libc::SO_ERROR) {
-            Ok(0) => Ok(()),
-            Ok(number) => Err(io::Error::from_raw_os_error(number)),
-            Err(error) => Err(error),
-        })
-    }
-
-    fn receive(&self, size: usize, flags: i32, t: &mut Thread) -> PyResult<(Vec<u8>, Address)> {
-        let wants_all = flags & (libc::MSG_WAITALL | libc::MSG_PEEK) == libc::MSG_WAITALL
-            && self.kind() == libc::SOCK_STREAM
-            && self.timeout.get().is_none();
-        let (mut bytes, terms) = (Vec::new(), (Direction::In, flags, self.deadline()));
-        loop {
-            let wanted = (size - bytes.len()).min(LARGEST_RECEIPT);
-            memory::reserve(&mut bytes, wanted)?;
-            let (count, sender) = self.persist(terms, t, |number| os::receive(number, &mut bytes, wanted, flags))?;
-            if !wants_all || count == 0 || bytes.len() == size {
-                return Ok((bytes, sender));
-            }
-        }
+    /// Gives the bytes and the system's count, which is a datagram's whole length under `MSG_TRUNC`.
+    fn receive(
+        &self,
+        size: usize,
+        flags: i32,
+        mut sender: Option<&mut Address>,
+        t: &mut Thread,
+    ) -> PyResult<(Vec<u8>, usize)> {
+        let (input, size) = (self.input(), room_for(size, flags));
+        let waits_for_all = flags & (MSG_WAITALL | MSG_PEEK) == MSG_WAITALL && self.kind() == SOCK_STREAM;
+        let (mut bytes, flags) = (memory::with_capacity(size)?, input.flags(flags));
+        let count = input.transfer(if waits_for_all { size } else { 0 }, t, |socket, done| {
+            os::receive(socket, &mut bytes, size - done, flags, sender.as_deref_mut())
+        })?;
+        Ok((bytes, count))
     }
 
     fn receive_into(
@@ -187,19 +121,22 @@ impl Socket {
         buffer: &WritableBuffer,
         size: isize,
         flags: i32,
+        sender: Option<&mut Address>,
         t: &mut Thread,
-    ) -> PyResult<(usize, Address)> {
+    ) -> PyResult<usize> {
         let size = Some(wanted_size(size, "recv_into")?).filter(|size| *size > 0).unwrap_or(buffer.len());
         if size > buffer.len() {
             return Err(value_error("buffer too small for requested bytes"));
         }
-        let (bytes, sender) = self.receive(size, flags, t)?;
-        Ok((crate::io::deliver(&bytes, buffer, t), sender))
+        let (bytes, count) = self.receive(size, flags, sender, t)?;
+        crate::io::deliver(&bytes, buffer, t).map(|_| count)
     }
+}
 
-    fn transmit(&self, bytes: &[u8], flags: i32, to: Option<&Address>, t: &mut Thread) -> PyResult<usize> {
-        self.persist((Direction::Out, flags, self.deadline()), t, |number| os::send(number, bytes, flags, to))
-    }
+fn transmit(output: Operation<'_>, bytes: &[u8], flags: i32, to: Option<&Address>, t: &mut Thread) -> PyResult<usize> {
+    let flags = output.flags(flags);
+    let count = output.transfer(bytes.len(), t, |socket, done| os::send(socket, &bytes[done..], flags, to))?;
+    t.report_written(count, bytes.len())
 }
 
 #[methods]
@@ -219,33 +156,25 @@ impl Socket {
         t: &mut Thread,
     ) -> PyResult<()> {
         sys::audit("socket.__new__", &[this.into(), family.into(), r#type.into(), proto.into()], t)?;
-        let mut kind = [family, r#type, proto];
-        let Some(number) = fileno.0 else {
-            t.gate(Capability::Network)?;
-            let defaults = [libc::AF_INET, libc::SOCK_STREAM, 0];
-            kind.iter_mut().zip(defaults).filter(|(part, _)| **part == -1).for_each(|(part, default)| *part = default);
-            return this.adopt(raising(os::socket(kind[0], kind[1], kind[2]), t)?, kind, t);
+        let or_else = |known: Kind| {
+            let given = [family, r#type, proto];
+            [0, 1, 2].map(|part| if given[part] == -1 { known[part] } else { given[part] })
         };
-        if number < 0 {
-            return Err(value_error("negative file descriptor"));
-        }
-        for (part, option) in kind.iter_mut().zip([libc::SO_DOMAIN, libc::SO_TYPE, libc::SO_PROTOCOL]) {
-            if *part == -1 || option == libc::SO_DOMAIN {
-                let actual = raising(os::number_option(number, SOL_SOCKET, option), t)?;
-                *part = if *part == -1 { actual } else { *part };
+        match fileno.0 {
+            Some(..0) => Err(value_error("negative file descriptor")),
+            Some(number) => this.adopt(number, or_else(raising(os::kind_of(number), t)?), t),
+            None => {
+                t.gate(Capability::Network)?;
+                let kind = or_else([AF_INET, SOCK_STREAM, 0]);
+                this.adopt(raising(os::open(kind), t)?, kind, t)
             }
         }
-        this.adopt(number, kind, t)
     }
 
     /// Wait for a connection, and give its descriptor and the peer's address.
     fn _accept(&self, t: &mut Thread) -> PyResult<(i32, Value)> {
-        let deadline = self.deadline();
-        if self.may_wait(0) {
-            self.wait(Direction::In, deadline, t)?;
-        }
-        let (number, peer) = self.persist((Direction::In, 0, deadline), t, os::accept)?;
-        Ok((number, address::to_python(&peer, t)?))
+        let (number, peer) = self.input().accept(t)?;
+        Ok((number, address::to_python(&peer, t).inspect_err(|_| _ = descriptor::close(number))?))
     }
 
     fn bind(this: &Ref<Self>, address: &Value, t: &mut Thread) -> PyResult<()> {
@@ -254,29 +183,34 @@ impl Socket {
     }
 
     fn listen(&self, #[default(128)] backlog: i32, t: &mut Thread) -> PyResult<()> {
-        raising(os::listen(self.fileno(), backlog.max(0)), t)
+        raising(os::start_listening(self.fileno(), backlog.max(0)), t).map(drop)
     }
 
     fn connect(this: &Ref<Self>, address: &Value, t: &mut Thread) -> PyResult<()> {
-        raising(this.try_connecting(Socket::address(this, address, "connect", t)?, t)?, t)
+        let address = Socket::address(this, address, "connect", t)?;
+        raising(this.output().connect(&address, t)?, t)
     }
 
     /// As `connect`, but gives the number of the error, or 0.
     fn connect_ex(this: &Ref<Self>, address: &Value, t: &mut Thread) -> PyResult<i32> {
-        let outcome =
-            this.try_connecting(Socket::address(this, address, "connect_ex", t)?, t).catch::<TimeoutError>()?;
-        Ok(outcome.map_or(libc::EAGAIN, |outcome| outcome.err().and_then(|error| error.raw_os_error()).unwrap_or(0)))
+        let address = Socket::address(this, address, "connect_ex", t)?;
+        let connected = match this.output().connect(&address, t) {
+            Err(raised) if raised.is::<TimeoutError>() && !raised.exception().is_interrupt() => Err(Errno::AGAIN),
+            connected => connected?,
+        };
+        Ok(connected.err().map_or(0, |error| error.0))
     }
 
     fn recv(&self, buffersize: isize, #[default(0)] flags: i32, t: &mut Thread) -> PyResult<Vec<u8>> {
         match wanted_size(buffersize, "recv")? {
             0 => Ok(Vec::new()),
-            size => Ok(self.receive(size, flags, t)?.0),
+            size => Ok(self.receive(size, flags, None, t)?.0),
         }
     }
 
     fn recvfrom(&self, buffersize: isize, #[default(0)] flags: i32, t: &mut Thread) -> PyResult<(Vec<u8>, Value)> {
-        let (bytes, sender) = self.receive(wanted_size(buffersize, "recvfrom")?, flags, t)?;
+        let mut sender = Address::room();
+        let (bytes, _) = self.receive(wanted_size(buffersize, "recvfrom")?, flags, Some(&mut sender), t)?;
         Ok((bytes, address::to_python(&sender, t)?))
     }
 
@@ -287,7 +221,7 @@ impl Socket {
         #[default(0)] flags: i32,
         t: &mut Thread,
     ) -> PyResult<usize> {
-        if buffer.is_empty() && nbytes == 0 { Ok(0) } else { Ok(self.receive_into(&buffer, nbytes, flags, t)?.0) }
+        if buffer.is_empty() && nbytes == 0 { Ok(0) } else { self.receive_into(&buffer, nbytes, flags, None, t) }
     }
 
     fn recvfrom_into(
@@ -297,50 +231,47 @@ impl Socket {
         #[default(0)] flags: i32,
         t: &mut Thread,
     ) -> PyResult<(usize, Value)> {
-        let (count, sender) = self.receive_into(&buffer, nbytes, flags, t)?;
+        let mut sender = Address::room();
+        let count = self.receive_into(&buffer, nbytes, flags, Some(&mut sender), t)?;
         Ok((count, address::to_python(&sender, t)?))
     }
 
-    /// Send as much as there is room for, and give the count.
+    /// Send, and give the count. A socket that has a timeout, or that does not block, sends what there is room for.
     fn send(&self, data: BytesLike, #[default(0)] flags: i32, t: &mut Thread) -> PyResult<usize> {
-        self.transmit(&data.snapshot(t)?, flags, None, t)
+        transmit(self.output(), &data.snapshot_part(0, self.most_sent_at_once(), t)?, flags, None, t)
     }
 
     /// Send everything. The timeout is for the whole of it.
     fn sendall(&self, data: BytesLike, #[default(0)] flags: i32, t: &mut Thread) -> PyResult<()> {
-        let (bytes, terms, mut sent) = (data.snapshot(t)?, (Direction::Out, flags, self.deadline()), 0);
+        let (bytes, output, mut sent) = (data.snapshot(t)?, self.output(), 0);
         loop {
-            sent += self.persist(terms, t, |number| os::send(number, &bytes[sent..], flags, None))?;
+            sent += transmit(output, &bytes[sent..], flags, None, t)?;
             if sent >= bytes.len() {
                 return Ok(());
             }
             t.poll()?;
+            output.check_deadline()?;
         }
     }
 
     /// `sendto(data[, flags], address)`.
-    fn sendto(
-        this: &Ref<Self>,
-        data: BytesLike,
-        second: &Value,
-        third: Option<&Value>,
-        t: &mut Thread,
-    ) -> PyResult<usize> {
-        let flags = if third.is_some() { second.convert(t)? } else { 0 };
-        let address = Socket::address(this, third.unwrap_or(second), "sendto", t)?;
-        this.transmit(&data.snapshot(t)?, flags, Some(&address), t)
+    fn sendto(this: &Ref<Self>, #[rest] args: &[Value], t: &mut Thread) -> PyResult<usize> {
+        let (data, flags, address): (BytesLike, i32, _) = match args {
+            [data, address] => (data.convert(t)?, 0, address),
+            [data, flags, address] => (data.convert(t)?, flags.convert(t)?, address),
+            _ => return Err(type_error(format!("sendto() takes 2 or 3 arguments ({} given)", args.len()))),
+        };
+        let address = Socket::address(this, address, "sendto", t)?;
+        transmit(this.output(), &data.snapshot(t)?, flags, Some(&address), t)
     }
 
     fn shutdown(&self, how: i32, t: &mut Thread) -> PyResult<()> {
-        raising(os::shut_down(self.fileno(), how), t)
+        raising(os::shut_down(self.fileno(), how), t).map(drop)
     }
 
     fn close(&self, t: &mut Thread) -> PyResult<()> {
         let held = &self.held;
-        match t.detached(|| held.close()) {
-            Err(error) if error.kind() == ErrorKind::ConnectionReset => Ok(()),
-            closed => raising(closed, t),
-        }
+        waiting::close(t, || held.close())
     }
 
     /// Give up the descriptor without closing it.
@@ -363,6 +294,10 @@ impl Socket {
     /// An option as an integer, or as at most `buffersize` bytes.
     fn getsockopt(&self, level: i32, option: i32, #[default(0)] buffersize: i32, t: &mut Thread) -> PyResult<Value> {
         match buffersize {
+            0 if os::has_wide_options(level) => {
+                let value = raising(os::option(self.fileno(), level, option, 8), t)?;
+                Ok(value.first_chunk().map_or(0, |bytes| u64::from_ne_bytes(*bytes)).into())
+            }
             0 => raising(os::number_option(self.fileno(), level, option), t).map(Value::from),
             1..=1024 => {
                 Ok(Bytes::new(&raising(os::option(self.fileno(), level, option, buffersize as u16), t)?)?.into())
@@ -371,8 +306,17 @@ impl Socket {
         }
     }
 
-    fn setsockopt(&self, level: i32, option: i32, value: &Value, t: &mut Thread) -> PyResult<()> {
+    /// Set an option to an integer or to bytes, or to `None` and a length.
+    fn setsockopt(&self, level: i32, option: i32, value: &Value, optlen: Option<u32>, t: &mut Thread) -> PyResult<()> {
+        match optlen {
+            Some(length) if value.is_none() => {
+                return raising(os::set_empty_option(self.fileno(), level, option, length), t);
+            }
+            Some(_) => return Err(type_error("setsockopt() takes a length only after None")),
+            None => {}
+        }
         let value = match value.is_int() {
+            true if os::has_wide_options(level) => value.convert::<u64>(t)?.to_ne_bytes().to_vec(),
             true => value.convert::<i32>(t)?.to_ne_bytes().to_vec(),
             false => value.convert::<BytesLike>(t)?.to_vec(t)?,
         };

@@ -99,6 +99,8 @@ pub struct Matcher<'a> {
     registers: SmallVec<[usize; 24]>,
     stack: &'a mut Vec<Frame>,
     fuel: usize,
+    /// No match starts before this, so a search that runs out of fuel can go on from here.
+    pub searched_to: usize,
     thread: Option<&'a mut Thread>,
 }
 
@@ -114,7 +116,7 @@ impl<'a> Matcher<'a> {
         memory::check(program.registers * size_of::<usize>())?;
         stack.clear();
         let registers = SmallVec::from_elem(UNSET, program.registers);
-        Ok(Matcher { program, bytes, is_wide, registers, stack, fuel: FUEL, thread })
+        Ok(Matcher { program, bytes, is_wide, registers, stack, fuel: FUEL, searched_to: 0, thread })
     }
 
     pub fn find(&mut self, request: Request) -> Result<Option<Captures>, Halt> {
@@ -147,6 +149,7 @@ impl<'a> Matcher<'a> {
                 Some(prefix) => prefix.find(&self.bytes[start..len.min(stop + prefix.needle().len())]),
                 None => self.bytes[start..stop].iter().position(|byte| openers.has(*byte)),
             };
+            self.searched_to = found.map_or(stop, |offset| start + offset);
             self.spend(1 + found.unwrap_or(stop - start) / 16)?;
             match found {
                 Some(offset) => return Ok(Some(start + offset)),

@@ -47,10 +47,10 @@ impl Subject {
 
     /// Lends the bytes in `span`, or as many as are left: a buffer may have shrunk since it was matched.
     #[inline]
-    pub fn read<R>(&self, span: Range<usize>, t: &mut Thread, read: impl FnOnce(&[u8]) -> R) -> R {
+    pub fn read<R>(&self, span: Range<usize>, t: &mut Thread, read: impl FnOnce(&[u8]) -> R) -> PyResult<R> {
         let end = span.end.min(self.byte_len());
         match self {
-            Subject::Text(text) => read(&text.as_bytes()[span.start.min(end)..end]),
+            Subject::Text(text) => Ok(read(&text.as_bytes()[span.start.min(end)..end])),
             Subject::Buffer(buffer) => buffer.with(t, |bytes| read(&bytes[span.start.min(end)..end])),
         }
     }
@@ -63,7 +63,7 @@ impl Subject {
                 Ok(text.into())
             }
             Subject::Text(text) => text.part(span).map(Value::from),
-            Subject::Buffer(_) => self.read(span, t, Bytes::new).map(Value::from),
+            Subject::Buffer(_) => self.read(span, t, Bytes::new)?.map(Value::from),
         }
     }
 
@@ -96,20 +96,30 @@ impl Search {
         Ok(Search { pattern: pattern.clone(), string: string.clone(), subject, start, end })
     }
 
-    pub fn find(&self, request: Request, stack: &mut Vec<Frame>, t: &mut Thread) -> PyResult<Option<Captures>> {
+    pub fn find(&self, mut request: Request, stack: &mut Vec<Frame>, t: &mut Thread) -> PyResult<Option<Captures>> {
         let program = self.pattern.program(self.subject.is_text(), t)?;
         let is_wide = matches!(&self.subject, Subject::Text(text) if !text.is_ascii());
-        let mut find = |bytes: &[u8], t: Option<&mut Thread>| {
-            Matcher::new(program, &bytes[..self.end], is_wide, stack, t)?.find(request)
+        let mut find = |bytes: &[u8], request: &mut Request, t: Option<&mut Thread>| {
+            let mut matcher = Matcher::new(program, &bytes[..self.end], is_wide, stack, t)?;
+            let found = matcher.find(*request);
+            if matcher.searched_to > request.start {
+                (request.start, request.must_advance) = (matcher.searched_to, false);
+            }
+            found
         };
         let found = match &self.subject {
-            Subject::Text(text) => find(text.as_bytes(), Some(t)),
-            // A buffer that can change is locked while it is read, so a match that needs to poll starts again on a copy.
+            Subject::Text(text) => find(text.as_bytes(), &mut request, Some(t)),
+            // A buffer that can change is locked while it is read, so a search stops to poll, and goes on from where it
+            // was. Only one attempt that is too long for that starts again on a copy.
             Subject::Buffer(buffer) => match buffer.as_constant() {
-                Some(bytes) => find(bytes, Some(t)),
-                None => match buffer.with(t, |bytes| find(bytes, None)) {
-                    Err(Halt::OutOfFuel) => find(&buffer.to_vec(t)?, Some(t)),
-                    found => found,
+                Some(bytes) => find(bytes, &mut request, Some(t)),
+                None => loop {
+                    let start = request.start;
+                    match buffer.with(t, |bytes| find(bytes, &mut request, None))? {
+                        Err(Halt::OutOfFuel) if request.start > start => t.poll()?,
+                        Err(Halt::OutOfFuel) => break find(&buffer.to_vec(t)?, &mut request, Some(t)),
+                        found => break found,
+                    }
                 },
             },
         };

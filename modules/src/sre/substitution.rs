@@ -28,7 +28,7 @@ fn append_piece(output: &mut Vec<u8>, piece: &Value, subject: &Subject, t: &mut 
         Some(text) if subject.is_text() => return append(output, text.as_bytes()),
         _ if subject.is_text() => "str instance",
         _ => match BytesLike::find(piece, t)? {
-            Some(buffer) => return buffer.with(t, |bytes| append(output, bytes)),
+            Some(buffer) => return buffer.with(t, |bytes| append(output, bytes))?,
             None => "a bytes-like object",
         },
     };
@@ -55,7 +55,7 @@ impl Template {
             // `re` keeps what it has parsed in a dict, so it needs a plain string or bytes.
             let subject = Subject::of(&source, t)?;
             source = subject.part(0..subject.byte_len(), t)?;
-            if !Subject::of(&source, t)?.read(0..usize::MAX, t, |bytes| bytes.contains(&b'\\')) {
+            if !Subject::of(&source, t)?.read(0..usize::MAX, t, |bytes| bytes.contains(&b'\\'))? {
                 return Ok(Ref::new(Template { opening: source, rest: Vec::new() }));
             }
         }
@@ -71,7 +71,7 @@ impl Template {
             if *group > captures.marks.len() / 2 {
                 return Err(no_such_group());
             }
-            subject.read(captures.span(*group).unwrap_or(0..0), t, |bytes| append(output, bytes))?;
+            subject.read(captures.span(*group).unwrap_or(0..0), t, |bytes| append(output, bytes))??;
             append_piece(output, text, subject, t)?;
         }
         Ok(())
@@ -90,7 +90,7 @@ pub fn substitute(
     let search = Search::new(pattern, string, 0, isize::MAX, t)?;
     let (subject, mut output, mut done) = (&search.subject, Vec::new(), 0);
     let count = search.each(limit, t, |captures, t| {
-        subject.read(done..captures.start, t, |bytes| append(&mut output, bytes))?;
+        subject.read(done..captures.start, t, |bytes| append(&mut output, bytes))??;
         done = captures.end;
         match &template {
             Some(template) => template.expand(subject, &captures, &mut output, t),
@@ -103,6 +103,6 @@ pub fn substitute(
     if count == 0 {
         return Ok((subject.part(0..search.end, t)?, 0));
     }
-    subject.read(done..search.end, t, |bytes| append(&mut output, bytes))?;
+    subject.read(done..search.end, t, |bytes| append(&mut output, bytes))??;
     Ok((subject.alike(&output)?, count))
 }

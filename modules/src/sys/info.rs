@@ -145,7 +145,10 @@ pub fn add(module: &Module, settings: &Settings, t: &mut Thread) -> PyResult<()>
         ("float_info", FloatInfo::create(floats)?.into()),
         ("int_info", IntInfo::create(values![64, 8, DigitLimit::DEFAULT, DigitLimit::THRESHOLD])?.into()),
         ("hash_info", HashInfo::create(hashes)?.into()),
-        ("thread_info", ThreadInfo::create(values!["pthread", (), pyweft_system::threads::library_version()])?.into()),
+        (
+            "thread_info",
+            ThreadInfo::create(values!["pthread", (), pyweft_system::machine::threading_version()])?.into(),
+        ),
         ("builtin_module_names", Tuple::new(native_names.into_iter().map(Value::from))?.into()),
         ("copyright", COPYRIGHT.into()),
         ("platform", if cfg!(target_os = "macos") { "darwin" } else { std::env::consts::OS }.into()),

@@ -11,6 +11,8 @@ use pyweft_objects::Cell;
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::Python;
 use pyweft_runtime::{Lock, Mask, ThreadState, WaitTarget};
+use pyweft_system::descriptor::{self, STDERR_FILENO};
+use pyweft_system::signal::{self, Disposition, SIGQUIT};
 use pyweft_vm::Frame;
 
 use super::locks::lock_of;
@@ -185,8 +187,14 @@ pub fn format_threads(reports: &[ThreadReport]) -> String {
 }
 
 /// Makes `SIGQUIT` print a dump on standard error. The program then runs on.
+///
+/// A signal that was ignored at start stays so, for children to inherit. Nor is there a dump without a standard error,
+/// since its number may go to one of the program's files.
 pub fn install_dump_on_quit(t: &mut Thread) -> PyResult<()> {
-    crate::signal::install(libc::SIGQUIT, Quit::functions()[0].to_value(), t)
+    if signal::disposition(SIGQUIT) == Ok(Disposition::Ignore) || descriptor::is_inheritable(STDERR_FILENO).is_err() {
+        return Ok(());
+    }
+    crate::signal::install(SIGQUIT, Quit::functions()[0].to_value(), t)
 }
 
 struct Quit;

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::{Notice, deadline_after};
+use pyweft_system::signal::SIGINT;
 
 pub use self::dump::install_dump_on_quit;
 pub(crate) use self::seconds::Seconds;
@@ -36,7 +37,7 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     }
     module.add("error", exceptions::RuntimeError::class(), t)?;
     module.add("TIMEOUT_MAX", seconds::LONGEST, t)?;
-    module.add("_NAME_MAXLEN", name::LONGEST_NAME, t)
+    module.add("_NAME_MAXLEN", pyweft_system::threads::LONGEST_NAME, t)
 }
 
 /// Lets `threading`, if the program has imported it, run its exit hooks and wait for the threads that are not daemons.
@@ -121,7 +122,7 @@ impl Functions {
     }
 
     /// Have the main thread run its Python handler for a signal, as if the signal had come.
-    fn interrupt_main(#[default(libc::SIGINT)] signum: i32, t: &mut Thread) -> PyResult<()> {
+    fn interrupt_main(#[default(SIGINT)] signum: i32, t: &mut Thread) -> PyResult<()> {
         t.notify(Notice::Interrupting(t.world().main_thread()));
         crate::signal::simulate(signum, t)
     }

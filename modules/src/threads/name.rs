@@ -4,9 +4,7 @@ use std::ffi::CStr;
 
 use pyweft_objects::prelude::*;
 use pyweft_objects::text;
-
-/// In bytes. The system takes no more.
-pub(super) const LONGEST_NAME: usize = 15;
+use pyweft_system::threads::{self, LONGEST_NAME};
 
 pub(super) struct Naming;
 
@@ -19,12 +17,12 @@ impl Naming {
         let encoded = text::encode(name, "utf-8", "replace", t)?;
         buffer[..LONGEST_NAME].iter_mut().zip(encoded.as_bytes()).for_each(|(place, &byte)| *place = byte);
         let name = CStr::from_bytes_until_nul(&buffer).unwrap_or_default();
-        rustix::thread::set_name(name).map_err(|error| exceptions::os_error(error, &[], t))
+        threads::set_name(name).map_err(|error| exceptions::os_error(error, &[], t))
     }
 
     /// The system's name for the calling thread.
     fn _get_name(t: &mut Thread) -> PyResult<Ref<Str>> {
-        let name = rustix::thread::name().map_err(|error| exceptions::os_error(error, &[], t))?;
+        let name = threads::name().map_err(|error| exceptions::os_error(error, &[], t))?;
         text::fs_decode(name.as_bytes(), t)
     }
 }

@@ -1,11 +1,12 @@
 //! Reading the clocks.
 
-use libc::{CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME_ID, CLOCK_REALTIME, CLOCK_THREAD_CPUTIME_ID, timespec};
 use pyweft_objects::builtins::SimpleNamespace;
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::Capability;
-use pyweft_system::posix::check;
-use pyweft_system::time as system;
+use pyweft_system::Errno;
+use pyweft_system::time::{
+    self as system, CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME_ID, CLOCK_REALTIME, CLOCK_THREAD_CPUTIME_ID,
+};
 
 use super::split_timestamp;
 
@@ -13,11 +14,9 @@ const BILLION: i64 = 1_000_000_000;
 
 /// In nanoseconds.
 #[inline]
-fn ask(question: extern "C" fn(i32, &mut timespec) -> i32, clock: i32, t: &mut Thread) -> PyResult<i64> {
+fn ask(question: impl FnOnce(i32) -> pyweft_system::Result<i64>, clock: i32, t: &mut Thread) -> PyResult<i64> {
     t.gate(Capability::Clocks)?;
-    let mut time = timespec { tv_sec: 0, tv_nsec: 0 };
-    check(question(clock, &mut time)).map_err(|error| exceptions::os_error(error, &[], t))?;
-    Ok(time.tv_sec.saturating_mul(BILLION).saturating_add(time.tv_nsec))
+    crate::posix::raising(question(clock), t)
 }
 
 /// What a clock says to a program that is being checked, in nanoseconds.
@@ -27,8 +26,8 @@ fn virtual_time(clock: i32, elapsed: std::time::Duration) -> i64 {
     (start * BILLION).saturating_add(elapsed.as_nanos().try_into().unwrap_or(i64::MAX))
 }
 
-fn set(clock: i32, (tv_sec, tv_nsec): (i64, i64), t: &mut Thread) -> PyResult<()> {
-    crate::posix::process_call(t, || check(system::clock_settime(clock, &timespec { tv_sec, tv_nsec })).map(drop))
+fn set(clock: i32, time: (i64, i64), t: &mut Thread) -> PyResult<()> {
+    crate::posix::process_call(t, || system::set_clock(clock, time))
 }
 
 pub struct Clocks;
@@ -75,13 +74,13 @@ clocks! {
 
         /// The nanoseconds on a clock.
         fn clock_gettime_ns(clk_id: i32, t: &mut Thread) -> PyResult<i64> {
-            let real = ask(system::clock_gettime, clk_id, t)?;
+            let real = ask(system::now, clk_id, t)?;
             Ok(t.observer().map_or(real, |observer| virtual_time(clk_id, observer.clock(t))))
         }
 
         /// The seconds between a clock's ticks.
         fn clock_getres(clk_id: i32, t: &mut Thread) -> PyResult<f64> {
-            Ok(ask(system::clock_getres, clk_id, t)? as f64 * 1e-9)
+            Ok(ask(system::resolution, clk_id, t)? as f64 * 1e-9)
         }
 
         /// Sets a clock, in seconds.
@@ -97,9 +96,8 @@ clocks! {
         /// The clock of the processor time that a thread has used.
         fn pthread_getcpuclockid(thread_id: u64, t: &mut Thread) -> PyResult<i32> {
             let thread = t.interpreter().thread(thread_id);
-            let thread = thread.ok_or_else(|| exceptions::os_error(rustix::io::Errno::SRCH, &[], t))?;
-            // How Linux numbers the scheduler's clock for one thread.
-            Ok(!(thread.native_id() as i32) << 3 | 6)
+            let thread = thread.ok_or_else(|| exceptions::os_error(Errno::SRCH, &[], t))?;
+            Ok(system::thread_clock(thread.native_id()))
         }
 
         /// How the clock behind the function with this name works.

@@ -2,17 +2,14 @@
 
 mod calendar;
 mod clocks;
+mod rules;
 mod zone;
 
 pub use clocks::Clocks;
 use pyweft_objects::prelude::*;
+use pyweft_system::constants::CLOCKS;
 
-use crate::constants::{add_constants, libc_constants};
-
-const CLOCKS: &[(&str, i64)] = libc_constants!(
-    CLOCK_BOOTTIME CLOCK_MONOTONIC CLOCK_MONOTONIC_RAW CLOCK_PROCESS_CPUTIME_ID CLOCK_REALTIME CLOCK_TAI
-    CLOCK_THREAD_CPUTIME_ID
-);
+use crate::constants::add_constants;
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_functions(Clocks::functions(), t)?;

@@ -3,7 +3,7 @@
 use pyweft_objects::prelude::*;
 use pyweft_objects::struct_sequence;
 use pyweft_objects::text::fs_decode;
-use pyweft_system::unix::{self as system, Account, Key};
+use pyweft_system::accounts::{self as system, Account, Key};
 
 use crate::posix::{Id, c_string, file_call};
 

@@ -1,23 +1,17 @@
 //! `fcntl`: requests to descriptors, and file locks.
 
-use libc::{LOCK_EX, LOCK_NB, LOCK_SH, LOCK_UN};
 use pyweft_objects::builtins::{BytesLike, WritableBuffer};
 use pyweft_objects::prelude::*;
-use pyweft_system::posix::{check, flock};
-use pyweft_system::unix::{Request, set_record_lock};
+use pyweft_objects::thread::A_DESCRIPTOR;
+use pyweft_system::constants::CONTROL;
+use pyweft_system::control::{self, LOCK_EX, LOCK_NB, LOCK_SH, LOCK_UN, LockKind, Request};
 
-use crate::constants::{add_constants, libc_constants};
-use crate::posix::{HasDescriptor, file_call, wait_for_lock};
+use crate::constants::add_constants;
+use crate::posix::{HasDescriptor, blocking_file_call, lock_call};
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_functions(Control::functions(), t)?;
-    module.add("FASYNC", libc::O_ASYNC, t)?;
-    let constants = libc_constants!(
-        LOCK_SH LOCK_EX LOCK_NB LOCK_UN FD_CLOEXEC F_DUPFD F_DUPFD_CLOEXEC F_GETFD F_SETFD F_GETFL F_SETFL F_GETLK F_SETLK
-        F_SETLKW F_OFD_GETLK F_OFD_SETLK F_OFD_SETLKW F_GETOWN F_SETOWN F_RDLCK F_WRLCK F_UNLCK F_GETLEASE F_SETLEASE
-        F_NOTIFY F_GETPIPE_SZ F_SETPIPE_SZ F_ADD_SEALS F_GET_SEALS F_SEAL_SEAL F_SEAL_SHRINK F_SEAL_GROW F_SEAL_WRITE
-    );
-    add_constants(module, constants, t)
+    add_constants(module, CONTROL, t)
 }
 
 /// Sends a number and gives the result, or sends a copy of some bytes and gives what became of them.
@@ -26,7 +20,7 @@ fn send(request: Request, file: i32, argument: Option<&Value>, t: &mut Thread) -
     let argument = argument.unwrap_or(&zero);
     if argument.has_special(name!("__index__"), t) {
         let number = argument.convert::<i64>(t)? as u32;
-        return file_call(&[], t, || request.with_number(file, number)).map(Value::from);
+        return blocking_file_call(A_DESCRIPTOR, &[], t, || request.with_number(file, number)).map(Value::from);
     }
     let mut bytes = match (argument.downcast::<Str>(), BytesLike::find(argument, t)?) {
         (Some(text), _) => memory::copy(text.to_str()?.as_bytes())?,
@@ -41,13 +35,7 @@ fn send(request: Request, file: i32, argument: Option<&Value>, t: &mut Thread) -
     if bytes.len() > 1024 {
         return Err(value_error(format!("{function} argument 3 is too long")));
     }
-    // A wait for a lock becomes a series of attempts, which an interrupt can end.
-    let (request, waits) = match request {
-        Request::Fcntl(libc::F_SETLKW) => (Request::Fcntl(libc::F_SETLK), true),
-        Request::Fcntl(libc::F_OFD_SETLKW) => (Request::Fcntl(libc::F_OFD_SETLK), true),
-        _ => (request, false),
-    };
-    wait_for_lock(waits, t, || request.with_bytes(file, &mut bytes).map(drop))?;
+    blocking_file_call(A_DESCRIPTOR, &[], t, || request.with_bytes(file, &mut bytes))?;
     Ok(Bytes::new(&bytes)?.into())
 }
 
@@ -72,15 +60,15 @@ impl Control {
         let Some(buffer) = arg.filter(|_| mutate_flag).and_then(|arg| arg.convert::<WritableBuffer>(t).ok()) else {
             return send(request, file, arg, t);
         };
-        let mut bytes = buffer.with(t, |bytes| memory::copy(bytes))?;
-        let result = file_call(&[], t, || request.with_bytes(file, &mut bytes))?;
-        buffer.with(t, |target| target.copy_from_slice(&bytes));
+        let mut bytes = buffer.with(t, |bytes| memory::copy(bytes))??;
+        let result = blocking_file_call(A_DESCRIPTOR, &[], t, || request.with_bytes(file, &mut bytes))?;
+        buffer.with(t, |target| target.copy_from_slice(&bytes))?;
         Ok(result.into())
     }
 
     /// Takes or gives up a lock on a whole file.
     fn flock(fd: HasDescriptor, operation: i32, t: &mut Thread) -> PyResult<()> {
-        wait_for_lock(operation & LOCK_NB == 0, t, || check(flock(fd.0.0, operation | LOCK_NB)).map(drop))
+        lock_call(t, || control::lock_file(fd.0.0, operation))
     }
 
     /// Takes or gives up a lock on part of a file. A length of zero reaches to the end.
@@ -93,11 +81,11 @@ impl Control {
         t: &mut Thread,
     ) -> PyResult<()> {
         let kind = match cmd {
-            LOCK_UN => libc::F_UNLCK,
-            _ if cmd & LOCK_SH != 0 => libc::F_RDLCK,
-            _ if cmd & LOCK_EX != 0 => libc::F_WRLCK,
+            LOCK_UN => LockKind::Unlocked,
+            _ if cmd & LOCK_SH != 0 => LockKind::Shared,
+            _ if cmd & LOCK_EX != 0 => LockKind::Exclusive,
             _ => return Err(value_error("unrecognized lockf argument")),
         };
-        wait_for_lock(cmd & LOCK_NB == 0, t, || set_record_lock(fd.0.0, kind, whence, start, len))
+        lock_call(t, || control::lock_record(fd.0.0, kind, cmd & LOCK_NB == 0, whence, start, len))
     }
 }

@@ -2,12 +2,12 @@
 
 use pyweft_objects::prelude::*;
 use pyweft_objects::struct_sequence;
-use pyweft_system::posix::{check, sysconf, usage_of};
-use pyweft_system::unix::prlimit;
-use rustix::io::Errno;
+use pyweft_system::Errno;
+use pyweft_system::constants::RESOURCES;
+use pyweft_system::resource::{self, RESOURCE_COUNT, RLIM_INFINITY, usage_of};
 
-use crate::constants::{add_constants, libc_constants};
-use crate::posix::{process_call, seconds, system_call};
+use crate::constants::add_constants;
+use crate::posix::process_call;
 
 struct_sequence! {
     /// The processor time, memory and other things that a process has used.
@@ -21,41 +21,21 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_class::<Usage>(t)?;
     module.add_functions(Usage::functions(), t)?;
     module.add("error", exceptions::OSError::class(), t)?;
-    module.add("RLIMIT_OFILE", libc::RLIMIT_NOFILE, t)?;
-    let constants = libc_constants!(
-        RLIMIT_AS RLIMIT_CORE RLIMIT_CPU RLIMIT_DATA RLIMIT_FSIZE RLIMIT_MEMLOCK RLIMIT_MSGQUEUE RLIMIT_NICE RLIMIT_NOFILE
-        RLIMIT_NPROC RLIMIT_RSS RLIMIT_RTPRIO RLIMIT_RTTIME RLIMIT_SIGPENDING RLIMIT_STACK RLIM_INFINITY RUSAGE_SELF
-        RUSAGE_CHILDREN RUSAGE_THREAD
-    );
-    add_constants(module, constants, t)
+    add_constants(module, RESOURCES, t)
 }
 
-pub fn usage_result(used: libc::rusage) -> PyResult<Ref<Tuple>> {
-    let memory =
-        [used.ru_maxrss, used.ru_ixrss, used.ru_idrss, used.ru_isrss, used.ru_minflt, used.ru_majflt, used.ru_nswap];
-    let events = [
-        used.ru_inblock,
-        used.ru_oublock,
-        used.ru_msgsnd,
-        used.ru_msgrcv,
-        used.ru_nsignals,
-        used.ru_nvcsw,
-        used.ru_nivcsw,
-    ];
-    let times = [used.ru_utime, used.ru_stime].map(|time| seconds(time).into());
-    Usage::create(times.into_iter().chain(memory.into_iter().chain(events).map(Value::from)))
+pub fn usage_result(used: resource::Usage) -> PyResult<Ref<Tuple>> {
+    Usage::create(used.times.map(Value::from).into_iter().chain(used.counts.map(Value::from)))
 }
 
-fn read_limits(limits: &Value, t: &mut Thread) -> PyResult<libc::rlimit> {
+fn read_limits(limits: &Value, t: &mut Thread) -> PyResult<[u64; 2]> {
     let [soft, hard] = &limits.to_vec(t)?[..] else { return Err(value_error("expected a tuple of 2 integers")) };
     let mut read = |limit: &Value| match limit.to_big(t)? {
-        limit if limit == IBig::NEG_ONE => Ok(libc::RLIM_INFINITY),
+        limit if limit == IBig::NEG_ONE => Ok(RLIM_INFINITY),
         limit if limit < IBig::ZERO => Err(value_error("Cannot convert negative int")),
-        limit => {
-            libc::rlim_t::try_from(limit).map_err(|_| overflow_error("Python int too large to convert to C rlim_t"))
-        }
+        limit => u64::try_from(limit).map_err(|_| overflow_error("Python int too large to convert to C rlim_t")),
     };
-    Ok(libc::rlimit { rlim_cur: read(soft)?, rlim_max: read(hard)? })
+    Ok([read(soft)?, read(hard)?])
 }
 
 /// Gives the earlier limits. `denial` is the `ValueError` to raise if raising them is not permitted.
@@ -66,17 +46,19 @@ fn exchange(
     denial: Option<&str>,
     t: &mut Thread,
 ) -> PyResult<(Value, Value)> {
-    if !(0..=libc::RLIMIT_RTTIME as i32).contains(&resource) {
+    if !(0..RESOURCE_COUNT).contains(&resource) {
         return Err(value_error("invalid resource specified"));
     }
-    let (new, mut old) = (new.map(|new| read_limits(new, t)).transpose()?, libc::rlimit { rlim_cur: 0, rlim_max: 0 });
-    let refusal = process_call(t, || match check(prlimit(process, resource, new.as_ref(), &mut old)) {
-        Err(Errno::INVAL) => Ok(Some("current limit exceeds maximum limit")),
-        Err(Errno::PERM) if denial.is_some() => Ok(denial),
-        result => result.map(|_| None),
+    let new = new.map(|new| read_limits(new, t)).transpose()?;
+    let old = process_call(t, || match (resource::swap_limits(process, resource, new), denial) {
+        (Err(Errno::INVAL), _) => Ok(Err("current limit exceeds maximum limit")),
+        (Err(Errno::PERM), Some(denial)) => Ok(Err(denial)),
+        (old, _) => old.map(Ok),
     })?;
-    let shown = |limit: libc::rlim_t| if limit == libc::RLIM_INFINITY { Value::from(-1) } else { limit.into() };
-    refusal.map_or_else(|| Ok((shown(old.rlim_cur), shown(old.rlim_max))), |refusal| Err(value_error(refusal)))
+    Ok(old
+        .map_err(value_error)?
+        .map(|limit| if limit == RLIM_INFINITY { Value::from(-1) } else { limit.into() })
+        .into())
 }
 
 #[functions("resource")]
@@ -102,7 +84,7 @@ impl Usage {
     }
 
     /// How many bytes a page of memory has.
-    fn getpagesize(t: &mut Thread) -> PyResult<i64> {
-        system_call(&[], t, || check(sysconf(libc::_SC_PAGESIZE)))
+    fn getpagesize() -> usize {
+        pyweft_system::machine::page_size()
     }
 }

@@ -1,5 +1,7 @@
 //! `OSError`, and the choice of a subclass by error number.
 
+use pyweft_system::Errno;
+
 use super::base::refuse_keywords;
 use super::classes::*;
 use super::members::member_attributes;
@@ -13,21 +15,21 @@ const SECOND_FILE_NAME: usize = 3;
 const WRITTEN: usize = 4;
 
 fn class_for(number: i64) -> Option<&'static Ref<Type>> {
-    Some(match i32::try_from(number).ok()? {
-        libc::EAGAIN | libc::EALREADY | libc::EINPROGRESS => BlockingIOError::class(),
-        libc::EPIPE | libc::ESHUTDOWN => BrokenPipeError::class(),
-        libc::ECHILD => ChildProcessError::class(),
-        libc::ECONNABORTED => ConnectionAbortedError::class(),
-        libc::ECONNREFUSED => ConnectionRefusedError::class(),
-        libc::ECONNRESET => ConnectionResetError::class(),
-        libc::EEXIST => FileExistsError::class(),
-        libc::ENOENT => FileNotFoundError::class(),
-        libc::EISDIR => IsADirectoryError::class(),
-        libc::ENOTDIR => NotADirectoryError::class(),
-        libc::EINTR => InterruptedError::class(),
-        libc::EACCES | libc::EPERM => PermissionError::class(),
-        libc::ESRCH => ProcessLookupError::class(),
-        libc::ETIMEDOUT => TimeoutError::class(),
+    Some(match Errno(i32::try_from(number).ok()?) {
+        Errno::AGAIN | Errno::ALREADY | Errno::INPROGRESS => BlockingIOError::class(),
+        Errno::PIPE | Errno::SHUTDOWN => BrokenPipeError::class(),
+        Errno::CHILD => ChildProcessError::class(),
+        Errno::CONNABORTED => ConnectionAbortedError::class(),
+        Errno::CONNREFUSED => ConnectionRefusedError::class(),
+        Errno::CONNRESET => ConnectionResetError::class(),
+        Errno::EXIST => FileExistsError::class(),
+        Errno::NOENT => FileNotFoundError::class(),
+        Errno::ISDIR => IsADirectoryError::class(),
+        Errno::NOTDIR => NotADirectoryError::class(),
+        Errno::INTR => InterruptedError::class(),
+        Errno::ACCESS | Errno::PERM => PermissionError::class(),
+        Errno::SRCH => ProcessLookupError::class(),
+        Errno::TIMEDOUT => TimeoutError::class(),
         _ => return None,
     })
 }

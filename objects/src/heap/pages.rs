@@ -477,10 +477,7 @@ fn prefer_huge_pages(start: NonNull<u8>, size: usize) {
     const HUGE_PAGE: usize = 2 << 20;
     if size >= 2 * HUGE_PAGE {
         let skipped = start.align_offset(HUGE_PAGE);
-        // SAFETY: the range lies inside the block, and the advice changes none of its contents.
-        unsafe {
-            libc::madvise(start.add(skipped).as_ptr().cast(), (size - skipped) & !(HUGE_PAGE - 1), libc::MADV_HUGEPAGE)
-        };
+        pyweft_system::mapping::prefer_huge_pages(start.addr().get() + skipped, (size - skipped) & !(HUGE_PAGE - 1));
     }
 }
 

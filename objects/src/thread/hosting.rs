@@ -64,6 +64,7 @@ struct Restore(Option<NonNull<Thread>>);
 impl Drop for Restore {
     fn drop(&mut self) {
         LENT.set(self.0);
+        pyweft_system::wake::distrust_mask();
     }
 }
 
@@ -79,6 +80,7 @@ impl Thread {
 /// Runs `body` attached, with the thread that was lent last. Without one, `body` gets `None`.
 pub fn with_lent_thread<R>(body: impl FnOnce(Option<&mut Thread>) -> R) -> R {
     let Some(mut thread) = LENT.take() else { return body(None) };
+    pyweft_system::wake::distrust_mask();
     let (_restore, _switch) = (Restore(Some(thread)), Switch::to(thread.as_ptr()));
     // SAFETY: `lend` borrows the thread mutably further up this stack, and taking the pointer keeps this loan unique.
     body(Some(unsafe { thread.as_mut() }))

@@ -15,6 +15,8 @@ mod scopes;
 #[forbid(unsafe_code)]
 pub(crate) mod steps;
 #[forbid(unsafe_code)]
+mod system_call;
+#[forbid(unsafe_code)]
 mod wait;
 #[forbid(unsafe_code)]
 mod world;
@@ -28,5 +30,6 @@ pub use observer::{Access, Awaited, Newcomer, Notice, OUTSIDE, Observer, unobser
 pub(crate) use observer::{CLASSES, observe};
 pub use poll::{Interrupt, PendingCall};
 pub(crate) use scopes::Scope;
+pub use system_call::A_DESCRIPTOR;
 pub use wait::deadline_after;
 pub use world::{CallSite, Engine, Interpreter, Python, Unraisable, World};

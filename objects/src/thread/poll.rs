@@ -81,12 +81,12 @@ impl Thread {
     }
 
     /// Handlers and pending calls run at once, but what they raise obeys the masks as any interrupt does.
-    fn raise_unless_masked(&mut self, raised: Raised) -> PyResult<()> {
+    pub(super) fn raise_unless_masked(&mut self, raised: Raised) -> PyResult<()> {
         if self.mask(None).is_some() { self.raise_later(raised) } else { Err(raised) }
     }
 
     /// Gives the exception back if the thread is ending.
-    fn raise_later(&mut self, raised: Raised) -> PyResult<()> {
+    pub(super) fn raise_later(&mut self, raised: Raised) -> PyResult<()> {
         let interrupt = BaseException::into_interrupt(raised.exception().clone(), self);
         self.attachment.state().inject(interrupt).map(drop).map_err(|_| raised)
     }

@@ -3,12 +3,11 @@
 //! Each gives `Ok(true)` if what it waited for has happened, and `Ok(false)` at the deadline. When it raises, it has
 //! done nothing. A deadline of `None` is never.
 
-use std::io;
-use std::os::fd::RawFd;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
-use libc::pollfd;
 use pyweft_runtime::{Attachment, Lock, Mask, Wait, WaitQueue, WaitTarget, Wake};
 
 use super::{Awaited, Notice, Observer, Python, try_current};
@@ -28,20 +27,23 @@ pub fn deadline_after(timeout: Duration) -> Option<Instant> {
 }
 
 impl Thread {
+    pub(super) fn prepare_to_block(&mut self) {
+        self.stepping_depth.set(super::steps::NOT_STEPPING);
+        self.suspend_sections();
+    }
+
     fn wait(
         &mut self,
         deadline: Option<Instant>,
-        mut block: impl FnMut(&Attachment<Python>, Wait<'_>) -> io::Result<Wake<Python>>,
+        mut block: impl FnMut(&Attachment<Python>, Wait<'_>) -> Wake<Python>,
     ) -> PyResult<bool> {
         loop {
-            self.stepping_depth.set(super::steps::NOT_STEPPING);
-            self.suspend_sections();
+            self.prepare_to_block();
             // A finaliser that is due may be what another thread is waiting for.
             self.attachment.serve();
             self.run_cleanup();
             self.give_back_credit();
-            let wake = block(&self.attachment, Wait { deadline, masks: &|scope| self.mask(scope) });
-            match wake.map_err(|error| exceptions::os_error(error, &[], self))? {
+            match block(&self.attachment, Wait { deadline, masks: &|scope| self.mask(scope) }) {
                 Wake::Granted => return Ok(true),
                 Wake::TimedOut => return Ok(false),
                 Wake::Interrupted(delivery) => return Err(self.deliver(delivery)),
@@ -51,7 +53,12 @@ impl Thread {
     }
 
     #[cold]
-    fn wait_observed(&mut self, by: &dyn Observer, awaited: Awaited<'_>, deadline: Option<Instant>) -> PyResult<bool> {
+    pub(super) fn wait_observed(
+        &mut self,
+        by: &dyn Observer,
+        awaited: Awaited<'_>,
+        deadline: Option<Instant>,
+    ) -> PyResult<bool> {
         self.attachment.serve();
         self.run_cleanup();
         by.wait(awaited, deadline.map(virtual_timeout), self)
@@ -79,7 +86,7 @@ impl Thread {
     }
 
     fn really_sleep_until(&mut self, deadline: Option<Instant>) -> PyResult<()> {
-        self.wait(deadline, |attachment, wait| Ok(attachment.sleep(wait))).map(drop)
+        self.wait(deadline, |attachment, wait| attachment.sleep(wait)).map(drop)
     }
 
     /// Takes `lock` if it is free.
@@ -107,7 +114,7 @@ impl Thread {
         if lock.try_acquire(self.attachment.state().id()) {
             return Ok(true);
         }
-        self.wait(deadline, |attachment, wait| Ok(lock.acquire(attachment, wait)))
+        self.wait(deadline, |attachment, wait| lock.acquire(attachment, wait))
     }
 
     /// Waits for one notification of `queue`, unless `must_wait`, which runs with the queue locked, says not to.
@@ -121,35 +128,30 @@ impl Thread {
         if let Some(observer) = self.observer() {
             return self.wait_observed(&*observer, Awaited::Queue { queue, target, must_wait: &must_wait }, deadline);
         }
-        self.wait(deadline, |attachment, wait| Ok(queue.wait_if(attachment, wait, target.clone(), &must_wait)))
+        self.wait(deadline, |attachment, wait| queue.wait_if(attachment, wait, target.clone(), &must_wait))
     }
 
-    /// The system's `poll`. Descriptors that are ready already win over a deadline that has passed.
-    pub fn wait_for_descriptors(&mut self, descriptors: &mut [pollfd], deadline: Option<Instant>) -> PyResult<bool> {
-        let mut wait = |deadline, t: &mut Thread| {
-            t.wait(deadline, |attachment, wait| attachment.wait_for_descriptors(descriptors, wait))
-        };
-        let Some(observer) = self.observer() else { return wait(deadline, self) };
-        let mut wait_for = |length, t: &mut Thread| wait(Instant::now().checked_add(length), t);
-        self.wait_observed(&*observer, Awaited::Descriptors(&mut wait_for), deadline)
+    /// Runs work that no signal can end on a thread of its own, which an interrupt leaves behind.
+    pub fn run_aside<R: Send + 'static>(
+        &mut self,
+        awaited: &'static str,
+        work: impl FnOnce() -> R + Send + 'static,
+    ) -> PyResult<R> {
+        let ending = Arc::new((AtomicBool::new(false), WaitQueue::default()));
+        let announced = Arc::clone(&ending);
+        let helper = pyweft_system::threads::spawn_helper(std::thread::Builder::new(), move || {
+            let result = work();
+            announced.0.store(true, Release);
+            announced.1.notify_all();
+            result
+        });
+        let helper = helper.map_err(|error| exceptions::os_error(error, &[], self))?;
+        let is_running = || !ending.0.load(Acquire);
+        self.wait(None, |attachment, wait| ending.1.wait_if(attachment, wait, WaitTarget::Other(awaited), is_running))?;
+        self.detached(|| helper.join()).map_err(|_| system_error("a helper thread has panicked"))
     }
 
-    /// Waits until reading would not block. A descriptor that is closed or broken counts as ready.
-    pub fn wait_readable(&mut self, descriptor: RawFd, deadline: Option<Instant>) -> PyResult<bool> {
-        self.wait_for_event(descriptor, libc::POLLIN, deadline)
-    }
-
-    /// Waits until there is room to write. On a blocking pipe, that is room for `PIPE_BUF` bytes and no more.
-    pub fn wait_writable(&mut self, descriptor: RawFd, deadline: Option<Instant>) -> PyResult<bool> {
-        self.wait_for_event(descriptor, libc::POLLOUT, deadline)
-    }
-
-    fn wait_for_event(&mut self, fd: RawFd, events: libc::c_short, deadline: Option<Instant>) -> PyResult<bool> {
-        // `poll` passes over a negative descriptor, and would wait for ever.
-        Ok(fd < 0 || self.wait_for_descriptors(&mut [pollfd { fd, events, revents: 0 }], deadline)?)
-    }
-
-    /// For what has no descriptor to watch: tries `attempt` after ever longer sleeps until it gives something.
+    /// For what gives no notice: tries `attempt` after ever longer sleeps until it gives something.
     pub fn retry_until<R>(&mut self, mut attempt: impl FnMut(&mut Thread) -> PyResult<Option<R>>) -> PyResult<R> {
         const LONGEST_PAUSE: Duration = Duration::from_millis(10);
         let mut pause = Duration::from_micros(50);

@@ -1,19 +1,19 @@
 //! Messages between the search and a worker: each is its length, then its bytes.
 
 use std::io::{self, Read, Write};
-use std::os::unix::net::UnixStream;
 
+use pyweft_system::forks::Channel;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub fn send(mut stream: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+pub fn send(mut stream: &Channel, message: &impl Serialize) -> io::Result<()> {
     let mut bytes = postcard::to_extend(message, vec![0; 4]).map_err(io::Error::other)?;
     let length = u32::try_from(bytes.len() - 4).map_err(io::Error::other)?;
     bytes[..4].copy_from_slice(&length.to_le_bytes());
     stream.write_all(&bytes)
 }
 
-pub fn receive<T: DeserializeOwned>(mut stream: &UnixStream) -> io::Result<T> {
+pub fn receive<T: DeserializeOwned>(mut stream: &Channel) -> io::Result<T> {
     let mut length = [0; 4];
     stream.read_exact(&mut length)?;
     let mut bytes = vec![0; u32::from_le_bytes(length) as usize];

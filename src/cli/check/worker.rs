@@ -3,10 +3,7 @@
 //! Its standard input is a socket to the search. A fork is made before its plan has come, and reads that itself.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::net::UnixStream;
+use std::io::Write;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -17,8 +14,8 @@ use pyweft_modules::lifecycle::{self, Settings};
 use pyweft_modules::signal;
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::{BoundThread, ThreadLink};
-use pyweft_system::forks::{self, CONCLUDED};
-use pyweft_system::posix::{_exit, check, dup2};
+use pyweft_system::forks::{self, CONCLUDED, Channel, descriptor_count};
+use pyweft_system::process::exit_now;
 
 use super::channel;
 use crate::cli::{FAILED, MISUSED, arguments, program};
@@ -45,12 +42,8 @@ impl Start {
     }
 }
 
-fn descriptor_count() -> Option<usize> {
-    std::fs::read_dir("/proc/self/fd").map(Iterator::count).ok()
-}
-
 struct Forker {
-    stream: UnixStream,
+    stream: Channel,
     descriptors_at_start: Option<usize>,
     /// Read before the program began.
     early_request: Mutex<Option<Request>>,
@@ -62,11 +55,11 @@ impl Forker {
             let request = channel::receive(&self.stream)?;
             token.write_all(&[0]).map(|()| request)
         });
-        request.unwrap_or_else(|_| _exit(FAILED.into()))
+        request.unwrap_or_else(|_| exit_now(FAILED.into()))
     }
 
     fn send(&self, record: &Record) -> ! {
-        _exit(channel::send(&self.stream, record).map_or(FAILED.into(), |()| CONCLUDED))
+        exit_now(channel::send(&self.stream, record).map_or(FAILED.into(), |()| CONCLUDED))
     }
 }
 
@@ -88,20 +81,12 @@ impl Director for Forker {
     }
 }
 
-/// Takes the socket away from the program, which gets an empty standard input.
-fn take_socket() -> io::Result<UnixStream> {
-    let socket = io::stdin().as_fd().try_clone_to_owned()?;
-    let nothing = File::open("/dev/null")?;
-    check(dup2(nothing.as_raw_fd(), io::stdin().as_raw_fd()))?;
-    Ok(socket.into())
-}
-
 pub fn main(start: Start, words: Vec<OsString>) -> ExitCode {
-    forks::die_with_parent(rustix::process::getppid());
+    forks::die_with_parent(pyweft_system::identity::parent());
     let request = arguments::parse(std::env::args_os().take(1).chain(words).collect());
     let registration = lifecycle::create_interpreter().register(ThreadLink::default());
     let (Ok(arguments::Request::Run(program, settings)), Ok(stream), Ok(registration)) =
-        (request, take_socket(), registration)
+        (request, forks::take_channel(), registration)
     else {
         return MISUSED.into();
     };

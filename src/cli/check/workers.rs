@@ -3,16 +3,14 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use pyweft_checker::{Ending, Plan, Runner, Trace};
 use pyweft_checker_python::{Record, Request, Subject};
 use pyweft_modules::lifecycle::paths::PROGRAM;
-use rustix::fs::{MemfdFlags, memfd_create};
+use pyweft_system::files::anonymous_file;
+use pyweft_system::forks::{self, Channel};
 
 use super::channel;
 use super::worker::Start;
@@ -28,17 +26,16 @@ pub struct Program<'a> {
 
 struct Worker {
     process: Child,
-    stream: UnixStream,
+    stream: Channel,
 }
 
 impl Worker {
     fn spawn(start: Start, words: &[OsString], output: Option<&File>) -> io::Result<Worker> {
-        let (stream, theirs) = UnixStream::pair()?;
         let sink = || output.map_or(Ok(Stdio::null()), |file| file.try_clone().map(Stdio::from));
         let mut command = Command::new(&*PROGRAM);
         // The name that it was started by may lead to a virtual environment.
-        command.arg0(std::env::args_os().next().unwrap_or_default()).args(["check", start.option()]).args(words);
-        let process = command.stdin(OwnedFd::from(theirs)).stdout(sink()?).stderr(sink()?).spawn()?;
+        let stream = forks::connect(&mut command, &std::env::args_os().next().unwrap_or_default())?;
+        let process = command.args(["check", start.option()]).args(words).stdout(sink()?).stderr(sink()?).spawn()?;
         Ok(Worker { process, stream })
     }
 
@@ -96,7 +93,7 @@ impl Runner for Job<'_> {
 
 impl Program<'_> {
     fn try_narrate(&self, plan: &Plan) -> io::Result<(Record, String)> {
-        let mut output = File::from(memfd_create("output", MemfdFlags::CLOEXEC)?);
+        let mut output = anonymous_file()?;
         let record = Worker::spawn(Start::Early, self.words, Some(&output))?.run(plan, true, self.time_limit)?;
         let mut bytes = Vec::new();
         output.seek(SeekFrom::Start(output.metadata()?.len().saturating_sub(MOST_OUTPUT)))?;

@@ -42,6 +42,9 @@ fn library_mask(qualified_name: &str) -> Option<(&'static str, Mask)> {
         "AsyncExitStack.aclose" | "ExitStack.close" | "_BaseExitStack.callback" | "_BaseExitStack.pop_all"
         | "_BaseExitStack.push" => ("contextlib", Exit),
 
+        // A buffer above it must learn how many bytes went.
+        "SocketIO.write" => ("socket", Entry),
+
         "Handler.acquire" => ("logging", Entry),
         "Handler.release" => ("logging", Release),
 

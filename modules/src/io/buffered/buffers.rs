@@ -7,6 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use pyweft_objects::prelude::*;
+use pyweft_system::Errno;
+use pyweft_system::descriptor::{SEEK_CUR, SEEK_DATA, SEEK_END, SEEK_HOLE, SEEK_SET};
 
 use super::raw::Raw;
 use crate::io::base::{BufferedIOBase, require};
@@ -60,7 +62,7 @@ pub struct Buffered {
 }
 
 fn would_block(written: usize, t: &mut Thread) -> Raised {
-    let args = [libc::EAGAIN.into(), "write could not complete without blocking".into(), written.into()];
+    let args = [Errno::AGAIN.0.into(), "write could not complete without blocking".into(), written.into()];
     Raised::by_calling(exceptions::BlockingIOError::class().as_value(), &args, t)
 }
 
@@ -187,6 +189,18 @@ impl Buffered {
         Self::read_until(this, "read", t, |unread, _| if unread.is_empty() && size > 0 { Err(size) } else { Ok(size) })
     }
 
+    /// As `read_some`, but it also reads the raw stream if more than a buffer's worth is missing.
+    pub fn read_once(this: &Ref<Self>, size: usize, t: &mut Thread) -> PyResult<Option<Ref<Bytes>>> {
+        let mut first_length = None;
+        Self::read_until(this, "read", t, |unread, _| {
+            let has_read = *first_length.get_or_insert(unread.len()) < unread.len();
+            match size.saturating_sub(unread.len()) {
+                missing @ 1.. if unread.is_empty() || (!has_read && missing > this.capacity()) => Err(missing),
+                _ => Ok(size),
+            }
+        })
+    }
+
     pub fn read_line(this: &Ref<Self>, limit: usize, t: &mut Thread) -> PyResult<Ref<Bytes>> {
         let line =
             Self::read_until(this, "readline", t, |unread, seen| match memchr::memchr(b'\n', &unread[seen..]) {
@@ -199,7 +213,7 @@ impl Buffered {
 
     pub fn read_all(this: &Ref<Self>, t: &mut Thread) -> PyResult<Option<Ref<Bytes>>> {
         let raw = this.open_raw("read", t)?;
-        if raw.0.find_attr(name!("readall"), t)?.is_none() {
+        if !raw.prefers_readall(t)? {
             return Self::read_until(this, "read", t, |_, _| Err(1));
         }
         let _holding = this.lock.hold(this.as_value(), t)?;
@@ -238,7 +252,7 @@ impl Buffered {
     fn unread_input(&self, raw: &Raw, t: &mut Thread) -> PyResult<()> {
         let ahead = self.buffers.lock(t).unread().len();
         if ahead > 0 {
-            raw.seek(-(ahead as i64), libc::SEEK_CUR, t)?;
+            raw.seek(-(ahead as i64), SEEK_CUR, t)?;
         }
         self.buffers.lock(t).forget_input();
         Ok(())
@@ -297,7 +311,7 @@ impl Buffered {
     }
 
     pub fn seek(this: &Ref<Self>, target: &Value, whence: i32, t: &mut Thread) -> PyResult<i64> {
-        if !(libc::SEEK_SET..=libc::SEEK_HOLE).contains(&whence) {
+        if ![SEEK_SET, SEEK_CUR, SEEK_END, SEEK_DATA, SEEK_HOLE].contains(&whence) {
             return Err(value_error(format!("whence value {whence} unsupported")));
         }
         let raw = this.open_raw("seek", t)?;
@@ -306,12 +320,12 @@ impl Buffered {
         let _holding = this.lock.hold(this.as_value(), t)?;
         this.write_out(&raw, t)?;
         let ahead = this.buffers.lock(t).unread().len() as i64;
-        if whence == libc::SEEK_CUR {
+        if whence == SEEK_CUR {
             target = target.saturating_sub(ahead);
         }
-        if ahead > 0 && whence <= libc::SEEK_CUR {
+        if ahead > 0 && whence <= SEEK_CUR {
             let end = raw.tell(t)?;
-            let back = if whence == libc::SEEK_SET { end.saturating_sub(target) } else { target.saturating_neg() };
+            let back = if whence == SEEK_SET { end.saturating_sub(target) } else { target.saturating_neg() };
             let mut buffers = this.buffers.lock(t);
             if let Some(place) = usize::try_from(back).ok().and_then(|back| buffers.input.len().checked_sub(back)) {
                 buffers.consumed = place;

@@ -143,6 +143,10 @@ macro_rules! common_methods {
                 describe(this, t, |t| described_attribute(this, name!("name"), t))
             }
 
+            fn __reduce_ex__(this: &Value, protocol: i32, t: &mut Thread) -> PyResult<Value> {
+                super::reduce_stream(this, protocol, t)
+            }
+
             fn __getstate__(this: &Value) -> PyResult<()> {
                 Err(cannot_pickle(this))
             }
@@ -174,11 +178,11 @@ macro_rules! reading_methods {
             }
 
             fn readinto(this: &Ref<Buffered>, buffer: WritableBuffer, t: &mut Thread) -> PyResult<Option<usize>> {
-                Ok(Buffered::read(this, buffer.len(), t)?.map(|read| deliver(read.as_bytes(), &buffer, t)))
+                Buffered::read(this, buffer.len(), t)?.map(|read| deliver(read.as_bytes(), &buffer, t)).transpose()
             }
 
             fn readinto1(this: &Ref<Buffered>, buffer: WritableBuffer, t: &mut Thread) -> PyResult<Option<usize>> {
-                Ok(Buffered::read_some(this, buffer.len(), t)?.map(|read| deliver(read.as_bytes(), &buffer, t)))
+                Buffered::read_once(this, buffer.len(), t)?.map(|read| deliver(read.as_bytes(), &buffer, t)).transpose()
             }
 
             fn readline(this: &Ref<Buffered>, #[default(Limit::NONE)] size: Limit, t: &mut Thread) -> PyResult<Ref<Bytes>> {

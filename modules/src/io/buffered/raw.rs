@@ -1,5 +1,6 @@
 //! Calls to the raw stream beneath a buffer. A plain file is used directly, and anything else is not trusted.
 
+use pyweft_objects::Builtin;
 use pyweft_objects::builtins::{ByteArray, BytesLike, MemoryView};
 use pyweft_objects::exceptions::OSError;
 use pyweft_objects::prelude::*;
@@ -23,6 +24,18 @@ impl Raw {
         }
     }
 
+    /// Whether to read to the end with the stream's `readall`. On a pipe or a socket, the built-in one would lose what
+    /// it had read if it were interrupted.
+    pub fn prefers_readall(&self, t: &mut Thread) -> PyResult<bool> {
+        if let Some(file) = self.as_file() {
+            return file.seekable();
+        }
+        let Some(readall) = self.0.find_attr(name!("readall"), t)? else { return Ok(false) };
+        let read = self.0.find_attr(name!("read"), t)?;
+        let is_built_in = readall.is_a::<Builtin>() && read.is_some_and(|read| read.is_a::<Builtin>());
+        Ok(!is_built_in || self.0.call_method(name!("seekable"), &[], t)?.is_true(t)?)
+    }
+
     /// Appends at most `size` bytes. `None` if it would block.
     pub fn read(&self, into: &mut Vec<u8>, size: usize, t: &mut Thread) -> PyResult<Option<usize>> {
         if let Some(file) = self.as_file() {
@@ -30,7 +43,7 @@ impl Raw {
         }
         let storage = ByteArray::class().as_value().call1(&size.into(), t)?;
         let Some(count) = self.transfer(name!("readinto"), &storage, size, t)? else { return Ok(None) };
-        storage.convert::<BytesLike>(t)?.with(t, |bytes| append(into, &bytes[..count.min(bytes.len())]))?;
+        storage.convert::<BytesLike>(t)?.with(t, |bytes| append(into, &bytes[..count.min(bytes.len())]))??;
         Ok(Some(count))
     }
 

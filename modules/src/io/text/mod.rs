@@ -17,7 +17,7 @@ pub use reading::span_of;
 use super::base::TextIOBase;
 use super::buffered::Buffered;
 use super::stream_lock::StreamLock;
-use super::{Limit, call_stream, closed_file, describe, described_attribute, finally, unsupported};
+use super::{Limit, closed_file, describe, described_attribute, finally, unsupported};
 use crate::lifecycle::settings;
 
 const CHUNK_SIZE: usize = 8192;
@@ -87,8 +87,7 @@ impl TextIOWrapper {
 
     /// The stream, if `print` can hand it a whole line at once without a program being able to tell.
     pub fn plain(stream: &Value, t: &mut Thread) -> Option<Ref<Self>> {
-        let write = stream.exact::<Self>().and_then(|_| stream.get_method(name!("write"), t).ok())?;
-        stream.exact().filter(|_| matches!(write, pyweft_objects::protocol::Method::Unbound(_))).cloned()
+        stream.exact().filter(|_| super::is_unpatched(stream, t)).cloned()
     }
 }
 
@@ -147,6 +146,9 @@ impl TextIOWrapper {
                 "It is not possible to set the encoding or newline of stream after the first read",
             ));
         }
+        if let Some(encoding) = encoding.0.filter(|encoding| encoding.contains('\0')) {
+            return Err(Raised::new::<exceptions::LookupError>(format!("unknown encoding: {encoding}")));
+        }
         let newline = newline.map(|newline| Newline::parse(newline, t)).transpose()?;
         this.as_value().call_method(name!("flush"), &[], t)?;
         if changes_codec {
@@ -169,7 +171,7 @@ impl TextIOWrapper {
         match Buffered::plain_writer(&buffer) {
             Some(buffered) => Buffered::write(buffered, bytes, t)?,
             None if bytes.is_empty() => {}
-            None => _ = call_stream(&buffer, name!("write"), &[Bytes::new(bytes)?.into()], t)?,
+            None => super::write_whole(&buffer, bytes, t)?,
         }
         if self.flushes_lines.load(Relaxed) && memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_some() {
             buffer.call_method(name!("flush"), &[], t)?;
@@ -226,7 +228,8 @@ impl TextIOWrapper {
 
     fn close(this: &Ref<Self>, t: &mut Thread) -> PyResult<()> {
         let buffer = this.attached()?;
-        if this.as_value().get_attr(name!("closed"), t)?.is_true(t)? {
+        // Asking may run code that detaches the buffer, which is then no longer this stream's to close.
+        if this.as_value().get_attr(name!("closed"), t)?.is_true(t)? || this.buffer.get().is_none() {
             return Ok(());
         }
         if this.is_finalizing.load(Relaxed) {
@@ -311,7 +314,8 @@ impl TextIOWrapper {
 
     #[setter]
     #[rename("_CHUNK_SIZE")]
-    fn set_chunk_size(&self, size: isize) -> PyResult<()> {
+    fn set_chunk_size(&self, size: Option<isize>) -> PyResult<()> {
+        let size = size.ok_or_else(|| attribute_error("cannot delete attribute"))?;
         if size <= 0 {
             return Err(value_error("a strictly positive integer is required"));
         }
@@ -335,6 +339,10 @@ impl TextIOWrapper {
             let name = described_attribute(stream, name!("name"), t)?;
             Ok(format!("{name}{} encoding={encoding}", described_attribute(stream, name!("mode"), t)?))
         })
+    }
+
+    fn __reduce_ex__(this: &Value, protocol: i32, t: &mut Thread) -> PyResult<Value> {
+        super::reduce_stream(this, protocol, t)
     }
 
     fn __getstate__(this: &Value) -> PyResult<()> {

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pyweft_objects::exceptions::OSError;
 use pyweft_objects::prelude::*;
+use pyweft_system::descriptor::{SEEK_CUR, SEEK_END, SEEK_SET};
 
 use super::TextIOWrapper;
 use super::codec::Decoder;
@@ -128,13 +129,13 @@ impl TextIOWrapper {
     pub(super) fn move_to(this: &Ref<Self>, mut target: Value, whence: i32, t: &mut Thread) -> PyResult<Value> {
         let buffer = this.seekable_buffer(t)?;
         match whence {
-            libc::SEEK_SET => {}
-            libc::SEEK_CUR | libc::SEEK_END if !target.equals(&0.into(), t)? => {
-                let origin = if whence == libc::SEEK_CUR { "cur" } else { "end" };
+            SEEK_SET => {}
+            SEEK_CUR | SEEK_END if !target.equals(&0.into(), t)? => {
+                let origin = if whence == SEEK_CUR { "cur" } else { "end" };
                 return Err(unsupported(&format!("can't do nonzero {origin}-relative seeks")));
             }
-            libc::SEEK_CUR => target = this.as_value().call_method(name!("tell"), &[], t)?,
-            libc::SEEK_END => {}
+            SEEK_CUR => target = this.as_value().call_method(name!("tell"), &[], t)?,
+            SEEK_END => {}
             _ => return Err(value_error(format!("invalid whence ({whence}, should be 0, 1 or 2)"))),
         }
         if target.satisfies(Comparison::Less, &0.into(), t)? {
@@ -143,11 +144,10 @@ impl TextIOWrapper {
         let cookie = Cookie::unpack(&Int::class().as_value().call1(&target, t)?.to_big(t)?);
         this.as_value().call_method(name!("flush"), &[], t)?;
         let (codec, _holding) = (this.codec()?, this.lock.hold(this.as_value(), t)?);
-        let position =
-            buffer.call_method(name!("seek"), &[cookie.start.into(), (whence & libc::SEEK_END).into()], t)?;
+        let position = buffer.call_method(name!("seek"), &[cookie.start.into(), (whence & SEEK_END).into()], t)?;
         *this.decoded.lock(t) = Decoded::default();
         codec.decoder.as_ref().map_or(Ok(()), |decoder| cookie.rewind(decoder, t))?;
-        if whence == libc::SEEK_END {
+        if whence == SEEK_END {
             codec.reset_encoder(position.as_i64() == Some(0), t)?;
             return Ok(position);
         }

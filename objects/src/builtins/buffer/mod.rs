@@ -1,15 +1,18 @@
 //! The buffer protocol.
 //!
-//! All exported memory is a `bytes` or a `bytearray`. Another class exports by keeping its data in a `Ref<ByteArray>`
-//! and returning `MemoryView::export(...)` from `__buffer__`. An [`Export`] pins the array, whose length then stays.
+//! All exported memory is a `bytes`, a `bytearray` or a mapping. Another class exports by keeping its data in a
+//! `Ref<ByteArray>` and returning `MemoryView::export(...)` from `__buffer__`. An [`Export`] pins the array, whose length
+//! then stays. Using the memory can fail only if it is a mapping, whose file may have shrunk.
 
 mod layout;
+mod mapped;
 
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
 pub use layout::{Dimension, Layout};
+pub use mapped::MappedMemory;
 
 use super::{ByteArray, MemoryView};
 use crate::exceptions::BufferError;
@@ -50,7 +53,7 @@ impl Pins {
 #[derive(Clone, Trace)]
 pub struct Export {
     pub owner: Value,
-    /// A `bytes` or a `bytearray`.
+    /// A `bytes`, a `bytearray` or a `MappedMemory`.
     memory: Value,
     #[trace(skip)]
     pub layout: Layout,
@@ -67,7 +70,42 @@ fn is_overridden(method: &Value) -> bool {
     method.downcast::<Builtin>().is_none()
 }
 
+#[inline]
+fn read_memory<R>(memory: &Value, t: &mut Thread, read: impl FnOnce(&[u8]) -> R) -> PyResult<R> {
+    if let Some(bytes) = memory.downcast::<Bytes>() {
+        Ok(read(bytes.as_bytes()))
+    } else if let Some(array) = memory.downcast::<ByteArray>() {
+        Ok(read(&array.lock(t)))
+    } else {
+        as_mapped(memory)?.read(t, read)
+    }
+}
+
+#[inline]
+fn write_memory<R>(memory: &Value, t: &mut Thread, write: impl FnOnce(&mut [u8]) -> R) -> PyResult<R> {
+    match memory.downcast::<ByteArray>() {
+        Some(array) => Ok(write(&mut array.lock(t))),
+        None => as_mapped(memory)?.write(t, write),
+    }
+}
+
+fn as_mapped(memory: &Value) -> PyResult<&Ref<MappedMemory>> {
+    memory.downcast().ok_or_else(|| type_error("cannot modify read-only memory"))
+}
+
 impl Export {
+    /// The bytes of a mapping that `owner` keeps.
+    pub fn of_mapping(
+        owner: &Value,
+        memory: &Ref<MappedMemory>,
+        is_read_only: bool,
+        t: &mut Thread,
+    ) -> PyResult<Export> {
+        let (memory_pin, length) = memory.pin(t)?;
+        let (owner, memory, layout) = (owner.clone(), memory.into(), Layout::flat(length, "B", 1));
+        Ok(Export { owner, memory, layout, is_read_only, memory_pin, view_pin: None, lease: None })
+    }
+
     pub(super) fn of_array(
         owner: &Value,
         array: &Ref<ByteArray>,
@@ -136,27 +174,21 @@ impl Export {
 
     /// Reads all the memory, of which the layout says what is this buffer's.
     #[inline]
-    pub fn read<R>(&self, t: &mut Thread, read: impl FnOnce(&[u8]) -> R) -> R {
-        match self.memory.downcast::<ByteArray>() {
-            Some(array) => read(&array.lock(t)),
-            None => read(self.memory.downcast::<Bytes>().map_or(&[], |bytes| bytes.as_bytes())),
-        }
+    pub fn read<R>(&self, t: &mut Thread, read: impl FnOnce(&[u8]) -> R) -> PyResult<R> {
+        read_memory(&self.memory, t, read)
     }
 
     /// As `read`, for an export that is not read-only.
     #[inline]
-    pub fn write<R>(&self, t: &mut Thread, write: impl FnOnce(&mut [u8]) -> R) -> R {
-        match self.memory.downcast::<ByteArray>() {
-            Some(array) => write(&mut array.lock(t)),
-            None => write(&mut []),
-        }
+    pub fn write<R>(&self, t: &mut Thread, write: impl FnOnce(&mut [u8]) -> R) -> PyResult<R> {
+        write_memory(&self.memory, t, write)
     }
 
     pub fn to_bytes(&self, t: &mut Thread) -> PyResult<Ref<Bytes>> {
         if !self.layout.is_c_contiguous() {
             return Bytes::new(&self.to_vec(t)?);
         }
-        self.read(t, |memory| Bytes::new(&memory[self.layout.span()]))
+        self.read(t, |memory| Bytes::new(&memory[self.layout.span()]))?
     }
 
     /// The bytes of the items, one after another.
@@ -171,7 +203,7 @@ impl Export {
                 bytes.extend_from_slice(&memory[item]);
             }
             Ok(bytes)
-        })
+        })?
     }
 }
 
@@ -260,21 +292,27 @@ impl BytesLike {
     }
 
     #[inline]
-    pub fn with<R>(&self, t: &mut Thread, read: impl FnOnce(&[u8]) -> R) -> R {
-        match self.memory.downcast::<ByteArray>() {
-            Some(array) => read(&array.lock(t)[self.span.clone()]),
-            None => read(self.as_constant().unwrap_or_default()),
-        }
+    pub fn with<R>(&self, t: &mut Thread, read: impl FnOnce(&[u8]) -> R) -> PyResult<R> {
+        read_memory(&self.memory, t, |memory| read(&memory[self.span.clone()]))
     }
 
     pub fn to_vec(&self, t: &mut Thread) -> PyResult<Vec<u8>> {
-        self.with(t, memory::copy)
+        self.with(t, memory::copy)?
     }
 
     /// The bytes as they are now, for use across polls and calls. They are copied only if they could change.
     #[inline]
     pub fn snapshot(&self, t: &mut Thread) -> PyResult<Cow<'_, [u8]>> {
         self.as_constant().map_or_else(|| self.to_vec(t).map(Cow::Owned), |bytes| Ok(bytes.into()))
+    }
+
+    /// As `snapshot`, of at most `size` bytes from `start`, which is within the buffer.
+    pub fn snapshot_part(&self, start: usize, size: usize, t: &mut Thread) -> PyResult<Cow<'_, [u8]>> {
+        let part = start..self.len().min(start.saturating_add(size));
+        match self.as_constant() {
+            Some(bytes) => Ok(bytes[part].into()),
+            None => self.with(t, |bytes| memory::copy(&bytes[part]))?.map(Cow::Owned),
+        }
     }
 }
 
@@ -297,11 +335,8 @@ impl WritableBuffer {
         self.0.is_empty()
     }
 
-    pub fn with<R>(&self, t: &mut Thread, write: impl FnOnce(&mut [u8]) -> R) -> R {
-        match self.0.memory.downcast::<ByteArray>() {
-            Some(array) => write(&mut array.lock(t)[self.0.span.clone()]),
-            None => write(&mut []),
-        }
+    pub fn with<R>(&self, t: &mut Thread, write: impl FnOnce(&mut [u8]) -> R) -> PyResult<R> {
+        write_memory(&self.0.memory, t, |memory| write(&mut memory[self.0.span.clone()]))
     }
 }
 

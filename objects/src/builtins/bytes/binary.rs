@@ -93,7 +93,7 @@ fn translate(this: &Value, table: &Value, delete: Option<&Value>, t: &mut Thread
     if let Some(delete) = delete {
         delete
             .convert::<BytesLike>(t)?
-            .with(t, |deleted| deleted.iter().for_each(|byte| mapping[usize::from(*byte)] = None));
+            .with(t, |deleted| deleted.iter().for_each(|byte| mapping[usize::from(*byte)] = None))?;
     }
     let subject = Subject::of(this, t)?;
     let mut translated = memory::with_capacity(subject.bytes.len())?;

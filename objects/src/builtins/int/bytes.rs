@@ -81,7 +81,7 @@ impl Int {
             (true, false) => IBig::from_be_bytes(bytes),
             (false, true) => UBig::from_le_bytes(bytes).into(),
             (false, false) => UBig::from_be_bytes(bytes).into(),
-        });
+        })?;
         instance_by_calling::<Int>(class, number.into(), t)
     }
 }

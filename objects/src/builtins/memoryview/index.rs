@@ -65,7 +65,7 @@ fn narrow(layout: &mut Layout, bounds: SliceBounds) {
 
 fn item_at(export: &Export, offset: usize, t: &mut Thread) -> PyResult<Value> {
     let (format, mut packed) = (ItemFormat::of(&export.layout)?, Packed::default());
-    export.read(t, |memory| packed[..format.size].copy_from_slice(&memory[offset..][..format.size]));
+    export.read(t, |memory| packed[..format.size].copy_from_slice(&memory[offset..][..format.size]))?;
     format.unpack(&packed)
 }
 
@@ -98,8 +98,7 @@ pub fn set(this: &MemoryView, key: &Value, value: Option<&Value>, t: &mut Thread
     };
     let format = ItemFormat::of(&layout)?;
     let packed = format.pack(value, t)?;
-    this.current(t)?.write(t, |memory| memory[offset..][..format.size].copy_from_slice(&packed[..format.size]));
-    Ok(())
+    this.current(t)?.write(t, |memory| memory[offset..][..format.size].copy_from_slice(&packed[..format.size]))
 }
 
 fn have_same_shape(first: &Layout, second: &Layout) -> bool {
@@ -122,8 +121,7 @@ fn set_slice(this: &MemoryView, bounds: SliceBounds, value: &Value, t: &mut Thre
         false => {
             to.items().zip(bytes.chunks(to.item_size)).for_each(|(item, bytes)| memory[item].copy_from_slice(bytes))
         }
-    });
-    Ok(())
+    })
 }
 
 /// The items from `offset` on, as lists nested once for each dimension.

@@ -9,7 +9,7 @@ fn int_from_text(source: &Value, radix: u8, t: &mut Thread) -> PyResult<Option<V
     match with_text(source, t, |text, t| parse_int(text, radix, t))? {
         Some(None) => {
             let shown = match BytesLike::find(source, t)? {
-                Some(buffer) => buffer.with(t, |bytes| Bytes::new(&bytes[..bytes.len().min(200)]))?.into(),
+                Some(buffer) => buffer.with(t, |bytes| Bytes::new(&bytes[..bytes.len().min(200)]))??.into(),
                 None => source.clone(),
             };
             let shown: TextBuf = shown.repr(t)?.as_text().chars().take(200).collect();

@@ -1,0 +1,15 @@
+//! Files that have no name, and what `statvfs` gets wrong.
+
+use std::fs::File;
+
+use rustix::fs::{MemfdFlags, memfd_create};
+
+use crate::Result;
+
+/// The kernel's note that a file system's flags are valid, which is not one of them.
+pub(crate) const PRIVATE_MOUNT_FLAGS: u64 = 0x20;
+
+/// An empty file that needs no directory, and that is not inherited.
+pub fn anonymous_file() -> Result<File> {
+    Ok(memfd_create(c"pyweft", MemfdFlags::CLOEXEC)?.into())
+}

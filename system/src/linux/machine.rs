@@ -1,0 +1,15 @@
+//! Entropy, and the threading library's version.
+
+use rustix::rand::{GetRandomFlags, getrandom};
+
+use crate::Result;
+
+/// Fills some of `bytes` with what is fit for secrets, and says how many.
+pub fn random(bytes: &mut [u8], flags: u32) -> Result<usize> {
+    Ok(getrandom(bytes, GetRandomFlags::from_bits_retain(flags))?)
+}
+
+/// Such as "NPTL 2.36", if the C library tells.
+pub fn threading_version() -> Option<String> {
+    String::from_utf8(crate::machine::text_setting(libc::_CS_GNU_LIBPTHREAD_VERSION).ok()??).ok()
+}

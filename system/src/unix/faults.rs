@@ -1,0 +1,74 @@
+//! Reporting a signal that is killing the process.
+
+use std::fs::File;
+use std::io::Write;
+use std::mem::ManuallyDrop;
+use std::os::fd::FromRawFd;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use libc::c_int;
+use parking_lot::Mutex;
+
+use crate::mapping::beneath_guard;
+pub use crate::platform::faults::*;
+use crate::signal::{action_of, raise_by_default, swap_action};
+
+const FAULTS: [(c_int, &str); 5] = [
+    (libc::SIGBUS, "Bus error"),
+    (libc::SIGILL, "Illegal instruction"),
+    (libc::SIGFPE, "Floating-point exception"),
+    (libc::SIGABRT, "Aborted"),
+    (libc::SIGSEGV, "Segmentation fault"),
+];
+
+/// Proves that the code which this thread was running has been cut short, and will never go on.
+pub struct Dying(());
+
+/// Gets the signal's name. It runs in the handler, so it may not allocate or lock.
+pub type Reporter = fn(&str, &mut dyn Write, &Dying);
+
+static REPORTER: OnceLock<Reporter> = OnceLock::new();
+static DESCRIPTOR: AtomicI32 = AtomicI32::new(-1);
+/// The handlers that ours replaced. Empty while it is not installed.
+static REPLACED: Mutex<Vec<(c_int, libc::sigaction)>> = Mutex::new(Vec::new());
+
+extern "C" fn report_fault(signal: c_int) {
+    // A second fault, inside the reporter, ends the process.
+    // SAFETY: the action has no handler.
+    _ = unsafe { swap_action(signal, Some(&action_of(libc::SIG_DFL))) };
+    let name = FAULTS.iter().find(|fault| fault.0 == signal).map_or("", |fault| fault.1);
+    // SAFETY: the descriptor was given and is not negative, and it is never closed here.
+    let mut out = ManuallyDrop::new(unsafe { File::from_raw_fd(DESCRIPTOR.load(Relaxed)) });
+    REPORTER.get().inspect(|report| report(name, &mut *out, &Dying(())));
+    raise_by_default(signal);
+}
+
+fn swap_handler(signal: c_int, action: &libc::sigaction) -> Option<(c_int, libc::sigaction)> {
+    // SAFETY: the action is `report_fault`, or one that it replaced.
+    beneath_guard(signal, || unsafe { swap_action(signal, Some(action)) }).ok().map(|old| (signal, old))
+}
+
+/// The first reporter stays for the life of the process.
+pub fn enable(descriptor: u16, reporter: Reporter) {
+    REPORTER.get_or_init(|| reporter);
+    DESCRIPTOR.store(descriptor.into(), Relaxed);
+    // The first walk of a stack loads the unwinder, which a handler could not do.
+    _ = write_native_stack(&mut std::io::sink());
+    let handler = report_fault as extern "C" fn(c_int) as usize;
+    let action = libc::sigaction { sa_flags: libc::SA_NODEFER | libc::SA_ONSTACK, ..action_of(handler) };
+    let mut replaced = REPLACED.lock();
+    if replaced.is_empty() {
+        replaced.extend(FAULTS.iter().filter_map(|(signal, _)| swap_handler(*signal, &action)));
+    }
+}
+
+/// Says whether it was enabled.
+pub fn disable() -> bool {
+    REPLACED.lock().drain(..).filter_map(|(signal, action)| swap_handler(signal, &action)).count() > 0
+}
+
+pub fn is_enabled() -> bool {
+    !REPLACED.lock().is_empty()
+}
