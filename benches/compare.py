@@ -115,6 +115,17 @@ def queues(ours: str, theirs: str) -> Rows:
         yield name, [ratio(reference, own)]
 
 
+def system(ours: str, theirs: str) -> Rows:
+    """speed"""
+
+    def measure(python: str, name: str, size: int) -> float:
+        return float(output(python, HERE / "system.py", name, str(size)))
+
+    for name, size in (("echo", 500), ("spawn", 0), ("spawn", 600)):
+        own, reference = in_turn(partial(measure, ours, name, size), partial(measure, theirs, name, size))
+        yield f"{name} {size}", [ratio(reference, own)]
+
+
 def memory(ours: str, theirs: str) -> Rows:
     """peak memory as a share of CPython's"""
     for name in ("instances", "dicts", "strings"):
@@ -130,11 +141,11 @@ def growth(ours: str, theirs: str) -> Rows:
 
 
 def main() -> None:
-    modes = {mode.__name__: mode for mode in (kernels, threads, suite, others, start, queues, memory, growth)}
+    modes = {mode.__name__: mode for mode in (kernels, threads, suite, others, start, queues, system, memory, growth)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mode", choices=modes)
     parser.add_argument("pyweft")
-    parser.add_argument("cpython", help="a free-threaded one for threads and queues; with pyperformance for suite, others")
+    parser.add_argument("cpython", help="a free-threaded one for threads, queues, system; with pyperformance for suite, others")
     arguments = parser.parse_args()
     print(f"{arguments.mode}: {modes[arguments.mode].__doc__}")
     rows = []

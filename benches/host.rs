@@ -3,7 +3,7 @@
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use pyweft::{Error, Event, Exception, Hook, Interpreter, Module};
+use pyweft::{Capability, Error, Event, Exception, Hook, Interpreter, Module};
 
 fn report(name: &str, mut samples: Vec<Duration>) {
     samples.sort();
@@ -20,9 +20,9 @@ fn time<T>(count: usize, mut work: impl FnMut() -> Result<T, Error>) -> Result<V
 }
 
 /// From the injection until the worker's handler calls a function, which a profile hook reports.
-fn injection_to_delivery(py: &Interpreter, work: &str) -> Result<Vec<Duration>, Error> {
+fn injection_to_delivery(py: &Interpreter, setup: &str, work: &str) -> Result<Vec<Duration>, Error> {
     let source = format!(
-        "import time\ndef ready(): pass\ndef work():\n {work}\nwhile True:\n try:\n  ready()\n  work()\n except TimeoutError:\n  pass"
+        "import time\n{setup}\ndef ready(): pass\ndef work():\n {work}\nwhile True:\n try:\n  ready()\n  work()\n except TimeoutError:\n  pass"
     );
     let (sender, readiness) = mpsc::channel();
     py.set_profile(Some(Hook::new(move |event, frame| {
@@ -94,16 +94,33 @@ fn interpreters() -> Result<(), Error> {
     Ok(())
 }
 
+/// The worker is one of eight threads that block on one socket.
+fn blocked_calls() -> Result<(), Error> {
+    let py = Interpreter::builder().allow(Capability::Network).build()?;
+    let cases = [
+        ("recv", "ends = socket.socketpair()", "ends[0].recv(1)"),
+        ("accept", "listener = socket.create_server(('127.0.0.1', 0))", "listener.accept()"),
+    ];
+    for (name, opening, work) in cases {
+        let setup = format!(
+            "import socket, threading\n{opening}\nfor _ in range(7): threading.Thread(target=lambda: {work}).start()"
+        );
+        report(&format!("injection to delivery, in a shared {name}"), injection_to_delivery(&py, &setup, work)?);
+    }
+    Ok(())
+}
+
 fn main() -> Result<(), Error> {
     calls()?;
     interpreters()?;
+    blocked_calls()?;
     let py = Interpreter::new()?;
     let spawn_and_join = || time(1000, || py.spawn_source("empty.py", "")?.join());
     report("detach and attach", py.attach(|thread| time_batches(|| Ok(thread.detached(|| true))))?);
     report("attach a new thread state, and leave", time(10_000, || py.attach(|_| Ok(())))?);
     report("spawn and join", spawn_and_join()?);
-    report("injection to delivery, in a loop", injection_to_delivery(&py, "while True: pass")?);
-    report("injection to delivery, in a sleep", injection_to_delivery(&py, "time.sleep(60)")?);
+    report("injection to delivery, in a loop", injection_to_delivery(&py, "", "while True: pass")?);
+    report("injection to delivery, in a sleep", injection_to_delivery(&py, "", "time.sleep(60)")?);
 
     for _ in 0..2000 {
         py.spawn_source("sleeper.py", "import time; time.sleep(3600)")?;
@@ -112,6 +129,6 @@ fn main() -> Result<(), Error> {
         std::thread::sleep(Duration::from_millis(100));
     }
     report("spawn and join, beside 2000 sleepers", spawn_and_join()?);
-    report("injection to delivery, beside 2000 sleepers", injection_to_delivery(&py, "time.sleep(60)")?);
+    report("injection to delivery, beside 2000 sleepers", injection_to_delivery(&py, "", "time.sleep(60)")?);
     Ok(())
 }
