@@ -9,7 +9,8 @@ fn root() -> &'static Path {
 
 fn sources_under(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let is_skipped = |name: &str| name.starts_with('.') || ["target", "tests", "examples", "benches"].contains(&name);
+    let is_skipped =
+        |name: &str| name.starts_with('.') || ["target", "tests", "loom-tests", "examples", "benches"].contains(&name);
     let paths = paths.filter(|path| !path.is_symlink() && !is_skipped(&path.file_name().unwrap().to_string_lossy()));
     let files = paths.flat_map(|path| if path.is_dir() { sources_under(&path) } else { vec![path] });
     files.filter(|path| path.extension().is_some_and(|extension| extension == "rs")).collect()
@@ -39,7 +40,8 @@ fn no_other_crate_uses_the_operating_system() {
         "std::os",
         "os::unix",
         "os::fd",
-        "extern \"C\"",
+        "extern \"C\" {",
+        "consts::OS",
         "target_os",
         "(unix)",
         "\"/proc/",

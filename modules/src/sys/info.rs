@@ -57,7 +57,7 @@ fn implementation(t: &mut Thread) -> PyResult<Value> {
         ("cache_tag", "pyweft-314".into()),
         ("version", version),
         ("hexversion", hexversion.into()),
-        ("_multiarch", format!("{}-linux-gnu", std::env::consts::ARCH).into()),
+        ("_multiarch", pyweft_system::machine::multiarch().into()),
         ("supports_isolated_interpreters", false.into()),
     ];
     SimpleNamespace::create(attributes, t)
@@ -151,7 +151,7 @@ pub fn add(module: &Module, settings: &Settings, t: &mut Thread) -> PyResult<()>
         ),
         ("builtin_module_names", Tuple::new(native_names.into_iter().map(Value::from))?.into()),
         ("copyright", COPYRIGHT.into()),
-        ("platform", if cfg!(target_os = "macos") { "darwin" } else { std::env::consts::OS }.into()),
+        ("platform", pyweft_system::machine::PLATFORM.into()),
         ("platlibdir", "lib".into()),
         ("abiflags", "t".into()),
         ("api_version", 1013.into()),

@@ -1,8 +1,16 @@
-//! Entropy, and the threading library's version.
+//! The platform's names, entropy, and the threading library's version.
 
 use rustix::rand::{GetRandomFlags, getrandom};
 
 use crate::Result;
+
+/// The value of `sys.platform`.
+pub const PLATFORM: &str = "linux";
+
+/// The name for the processor and the system together, as in the names of library folders.
+pub fn multiarch() -> String {
+    format!("{}-linux-gnu", std::env::consts::ARCH)
+}
 
 /// Fills some of `bytes` with what is fit for secrets, and says how many.
 pub fn random(bytes: &mut [u8], flags: u32) -> Result<usize> {
