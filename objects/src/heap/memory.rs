@@ -283,11 +283,13 @@ pub fn try_grow(bytes: usize, mut try_reserve: impl FnMut() -> Result<(), TryRes
 }
 
 /// Makes room for `additional` more items.
-#[inline]
+#[inline(always)]
 pub fn reserve<T>(items: &mut Vec<T>, additional: usize) -> PyResult<()> {
-    if items.capacity() - items.len() >= additional {
-        return Ok(());
-    }
+    if items.capacity() - items.len() >= additional { Ok(()) } else { grow(items, additional) }
+}
+
+#[inline(never)]
+fn grow<T>(items: &mut Vec<T>, additional: usize) -> PyResult<()> {
     let bytes = items.len().saturating_add(additional).saturating_mul(size_of::<T>());
     // Near a limit there may be room for an eighth more, though not for twice as much.
     let modest = additional.max(items.len() / 8);

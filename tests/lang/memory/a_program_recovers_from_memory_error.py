@@ -103,6 +103,8 @@ print(Counted.called == len(watchers))  # prints: True
 # Garbage does not crowd out what is alive.
 ballast = bytearray(100 * MB)
 with room_for(30 * MB):
+    # A collection is where the interpreter learns of a limit that was lowered.
+    gc.collect()
     for _ in range(40):
         cycle = [[number] for number in range(30_000)]
         cycle.append(cycle)

@@ -1,5 +1,5 @@
 # A daemon thread that is stopped at exit in the middle of an operation does not keep a finaliser from the container.
-import threading, time
+import sys, threading, time, types
 
 items, is_inside = [], []
 
@@ -20,4 +20,6 @@ class Last:
 threading.Thread(target=items.extend, args=(endless(),), daemon=True).start()
 while not is_inside:
     time.sleep(0.001)
-last = Last()
+# The daemon thread keeps this module's globals alive, so the object goes in another module.
+sys.modules["holder"] = types.ModuleType("holder")
+sys.modules["holder"].last = Last()

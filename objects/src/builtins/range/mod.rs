@@ -42,7 +42,11 @@ impl Range {
     }
 
     /// Fails unless there is room to compute with its numbers, which may be huge.
+    #[inline]
     fn check_room(&self) -> PyResult<()> {
+        if [&self.start, &self.stop, &self.step].iter().all(|number| number.raw().is_int()) {
+            return Ok(());
+        }
         huge::check_copies(4, &[&big(&self.start), &big(&self.stop), &big(&self.step)])
     }
 
