@@ -20,13 +20,13 @@ struct Registrations(AtomicU64);
 #[derive(Trace)]
 struct ClassSet {
     entries: Ref<Dict>,
-    /// The size at which the dead are next swept out.
-    sweep_at: AtomicUsize,
+    /// How many full collections there had been when the dead were last swept out.
+    swept_after: AtomicUsize,
 }
 
 impl ClassSet {
     fn new() -> ClassSet {
-        ClassSet { entries: Dict::new(), sweep_at: 32.into() }
+        ClassSet { entries: Dict::new(), swept_after: 0.into() }
     }
 
     fn contains(&self, class: &Value, t: &mut Thread) -> PyResult<bool> {
@@ -35,12 +35,13 @@ impl ClassSet {
     }
 
     fn add(&self, class: &Value, t: &mut Thread) -> PyResult<()> {
-        if self.entries.len() >= self.sweep_at.load(Relaxed) {
+        // Dead entries that lingered would count as live memory, and so put the next collection off further each time.
+        let collections = t.world().collector.collections.iter().map(|count| count.load(Relaxed)).skip(1).sum();
+        if self.swept_after.swap(collections, Relaxed) != collections {
             let dead: Vec<_> = self.entries.items().filter(|(_, entry)| living(entry, t).is_none()).collect();
             for (address, entry) in dead {
                 self.entries.remove_if(&address, address.hash(t)?, |present| present.is(&entry), t)?;
             }
-            self.sweep_at.store(2 * self.entries.len() + 32, Relaxed);
         }
         self.entries.insert(class.id(), WeakRef::obtain(WeakRef::class(), class, None, t)?, t).map(drop)
     }

@@ -1,5 +1,5 @@
 # Nothing grows in a program whose live data does not.
-import abc, gc, marshal, sys, types, weakref
+import abc, collections.abc, gc, marshal, sys, types, weakref
 
 sys.path.insert(0, "../threads")
 from _racing import beside, compute, on_a_thread
@@ -83,7 +83,8 @@ class Base(abc.ABC):
 
 
 def subclass(number):
-    assert isinstance(type("Throwaway", (Base,), {})(), Base)
+    instance = type("Throwaway", (Base,), {})()
+    assert isinstance(instance, Base) and not isinstance(instance, collections.abc.Sized)
 
 
 def rebind(number):
