@@ -24,7 +24,7 @@ mod unix;
 
 #[cfg(target_os = "linux")]
 use linux as platform;
-pub use platform::{attributes, epoll, scheduling, special, wake};
+pub use platform::{attributes, capacity, epoll, scheduling, special, wake};
 use unix::error;
 pub use unix::error::{Errno, Result};
 pub use unix::*;

@@ -8,14 +8,16 @@
 //!
 //! It works when memory has run out: the set is a [`Selection`], and each list that can be long has a slower way round it.
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use pyweft_system::memory::{attempt, is_mappable};
+use pyweft_system::memory::{attempt, ceiling, is_mappable};
 
 use super::count::{self, revive};
+use super::memory::{pace, reserve_entry};
 use super::object::{self, Header, marks};
 use super::selection::Selection;
 use super::{release, weak};
@@ -81,6 +83,13 @@ impl Collector {
 
     pub(crate) fn is_due(&self, growth: usize) -> bool {
         self.is_automatic() && growth / BYTES_PER_OBJECT >= self.threshold.load(Relaxed)
+    }
+
+    /// Brings the next full collection forward, so that garbage does not take the process to its ceiling.
+    #[cold]
+    pub(crate) fn heed_ceiling(&self, bytes_in_use: usize) {
+        let growth = (ceiling::spare() / 2).max(bytes_in_use / 8).max(1 << 20);
+        self.next_full.fetch_min(bytes_in_use + growth, Relaxed);
     }
 
     pub(crate) fn is_full_due(&self, bytes_in_use: usize) -> bool {
@@ -401,27 +410,51 @@ pub(crate) fn queue_parked_cleanup(t: &mut Thread) {
     });
 }
 
+/// Counts the objects of a walk that cannot be left halfway, and says when an interrupt makes the rest pointless.
+#[derive(Default)]
+struct Pacer {
+    count: Cell<usize>,
+    is_interrupted: Cell<bool>,
+}
+
+impl Pacer {
+    fn goes_on(&self) -> bool {
+        self.count.update(|count| count + 1);
+        self.is_interrupted.update(|is_interrupted| is_interrupted || pace(self.count.get()).is_err());
+        !self.is_interrupted.get()
+    }
+}
+
 /// Runs `pick` with the world stopped, and makes the objects that it shows fit for this thread to use.
-fn pick_while_stopped(t: &mut Thread, pick: impl Fn(&Thread, &mut dyn FnMut(*mut Header))) -> PyResult<Vec<Value>> {
+fn pick_while_stopped(
+    t: &mut Thread,
+    pick: impl Fn(&Thread, &Pacer, &mut dyn FnMut(*mut Header)),
+) -> PyResult<Vec<Value>> {
     let picked = t.with_others_stopped(None, |t, _| {
         t.attachment.drain();
-        let mut count = 0;
-        pick(t, &mut |_| count += 1);
-        let mut values = list_for(count)?;
+        let (pacer, mut count) = (Pacer::default(), 0);
+        pick(t, &pacer, &mut |_| count += usize::from(pacer.goes_on()));
+        let mut values = list_for(count).filter(|_| pacer.goes_on())?;
         // SAFETY: the world is stopped, so each object is whole and nobody else is counting it.
-        pick(t, &mut |header| values.extend(unsafe { revive(header) }));
+        pick(t, &pacer, &mut |header| values.extend(pacer.goes_on().then(|| unsafe { revive(header) }).flatten()));
         if t.world().is_threaded() {
             t.publish(&values);
         }
-        Some(values)
+        Some((values, pacer.goes_on()))
     });
-    picked.unwrap_or(Some(Vec::new())).ok_or_else(memory_error)
+    match picked {
+        None => Ok(Vec::new()),
+        Some(Some((values, true))) => Ok(values),
+        Some(_) => Err(memory_error()),
+    }
 }
 
 /// `gc.get_objects`.
 pub fn all_objects(t: &mut Thread) -> PyResult<Vec<Value>> {
     // SAFETY: the world is stopped.
-    pick_while_stopped(t, |t, show| unsafe { select(true, t, is_unfrozen) }.for_each(show))
+    pick_while_stopped(t, |t, pacer, show| {
+        unsafe { select(true, t, |header| pacer.goes_on() && is_unfrozen(header)) }.for_each(show)
+    })
 }
 
 /// `gc.freeze` and `gc.unfreeze`.
@@ -449,7 +482,7 @@ pub fn young_count(t: &Thread) -> usize {
 
 /// `gc.get_referents`.
 pub fn referents(object: &Value, t: &mut Thread) -> PyResult<Vec<Value>> {
-    pick_while_stopped(t, |_, show| {
+    pick_while_stopped(t, |_, _, show| {
         if object.header().is_some() {
             // SAFETY: the object is alive and the world is stopped.
             unsafe { Tracer::visiting(show).trace_object(object.raw().header()) };
@@ -459,12 +492,20 @@ pub fn referents(object: &Value, t: &mut Thread) -> PyResult<Vec<Value>> {
 
 /// `gc.get_referrers`.
 pub fn referrers(targets: &[Value], t: &mut Thread) -> PyResult<Vec<Value>> {
+    let mut wanted = foldhash::HashMap::default();
+    for target in targets {
+        t.poll()?;
+        reserve_entry(&mut wanted)?;
+        wanted.insert(target.raw().header(), ());
+    }
     // SAFETY: the world is stopped, and the members are whole.
-    pick_while_stopped(t, |t, show| unsafe {
-        select(true, t, |_| true).for_each(|header| {
+    pick_while_stopped(t, |t, pacer, show| unsafe {
+        select(true, t, |_| pacer.goes_on()).for_each(|header| {
             let mut refers = false;
-            let mut compare = |child| refers |= targets.iter().any(|target| target.raw().header() == child);
-            Tracer::visiting(&mut compare).trace_object(header);
+            let mut compare = |child| refers = refers || (pacer.goes_on() && wanted.contains_key(&child));
+            if pacer.goes_on() {
+                Tracer::visiting(&mut compare).trace_object(header);
+            }
             if refers {
                 show(header);
             }

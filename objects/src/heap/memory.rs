@@ -4,12 +4,12 @@ use std::cell::Cell;
 use std::collections::{HashMap, TryReserveError};
 use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pyweft_runtime::{Mask, Requests};
 use pyweft_system::memory as system;
 
+pub use super::account::{Account, Reservation};
 use super::collector::{self, Scope};
 #[cfg(debug_assertions)]
 pub use super::failures::fail_allocations;
@@ -29,14 +29,6 @@ const LARGEST_OVERDRAFT: usize = 1 << 20;
 /// How much a thread may have freed and not yet taken off the interpreter's account, which all threads write to.
 const MOST_CREDIT: usize = 64 << 10;
 
-/// The bytes charged to an interpreter or to a call, and their limit.
-pub struct Account {
-    used: AtomicUsize,
-    pub limit: AtomicUsize,
-    /// A large block cannot wait for a collection, so a call collects its garbage when it has used this much.
-    next_collection: AtomicUsize,
-}
-
 /// What a thread has taken that it should not have, to be settled at its next poll.
 #[derive(Default)]
 pub(crate) struct Overdraft {
@@ -44,41 +36,6 @@ pub(crate) struct Overdraft {
     bytes: Cell<usize>,
     has_collected: Cell<bool>,
     pub(super) shortage: Shortage,
-}
-
-impl Default for Account {
-    fn default() -> Self {
-        Account::with_limit(usize::MAX)
-    }
-}
-
-impl Account {
-    pub fn with_limit(limit: usize) -> Account {
-        let limit = limit.min(isize::MAX as usize);
-        Account { used: 0.into(), limit: limit.into(), next_collection: (limit / 2).into() }
-    }
-
-    pub fn used(&self) -> usize {
-        self.used.load(Relaxed)
-    }
-
-    fn is_collection_due(&self) -> bool {
-        self.used() >= self.next_collection.load(Relaxed)
-    }
-
-    fn note_collection(&self) {
-        let (used, limit) = (self.used(), self.limit.load(Relaxed));
-        self.next_collection.store(used + (limit.saturating_sub(used) / 2).max(limit / 8), Relaxed);
-    }
-
-    fn has_room(&self, bytes: usize) -> bool {
-        self.used().saturating_add(bytes) <= self.limit.load(Relaxed)
-    }
-
-    /// A call earns no room by freeing more than it has made.
-    fn refund(&self, bytes: usize) {
-        self.used.update(Relaxed, Relaxed, |used| used.saturating_sub(bytes));
-    }
 }
 
 impl Thread {
@@ -128,10 +85,15 @@ impl Thread {
         }
         match self.credit.get().checked_sub(bytes) {
             Some(left) => self.credit.set(left),
-            None => _ = self.world().memory.used.fetch_add(bytes - self.credit.take(), Relaxed),
+            None => {
+                let world = self.world();
+                if world.memory.charge(bytes - self.credit.take()) {
+                    world.collector.heed_ceiling(world.memory.used());
+                }
+            }
         }
         if let Some(call) = &self.call_account {
-            call.used.fetch_add(bytes, Relaxed);
+            call.charge(bytes);
             if call.is_collection_due() {
                 self.request(Requests::MEMORY);
             }
@@ -254,6 +216,11 @@ impl Drop for Charge {
 /// Whether the system would give `bytes` more now. It looks at no account, so a detached thread may ask.
 pub fn is_available(bytes: usize) -> bool {
     system::attempt(bytes, || probe(bytes)).is_some()
+}
+
+/// Whether the machine and the container could hold `bytes` more. For memory that no allocator provides.
+pub fn is_under_ceiling(bytes: usize) -> bool {
+    system::ceiling::admit(bytes)
 }
 
 fn probe(bytes: usize) -> Option<()> {

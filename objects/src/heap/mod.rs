@@ -8,6 +8,8 @@
 
 #![allow(unsafe_code)]
 
+#[forbid(unsafe_code)]
+mod account;
 pub mod collector;
 pub(crate) mod count;
 #[cfg(debug_assertions)]

@@ -98,7 +98,7 @@ impl World {
         crate::heap::shortage::prepare();
         InterpreterState::new(World {
             engine,
-            memory: Account::default(),
+            memory: Account::for_interpreter(),
             collector: Collector::default(),
             run_signal_handlers: OnceLock::new(),
             main_thread: OnceLock::new(),

@@ -5,6 +5,7 @@
 
 pub(crate) mod accounts;
 pub mod attributes;
+pub mod capacity;
 pub(crate) mod constants;
 pub(crate) mod descriptor;
 pub mod epoll;

@@ -67,7 +67,8 @@ impl MappedMemory {
             return Err(Raised::new::<exceptions::BufferError>("mmap can't resize with extant buffers exported."));
         }
         let size = mapping.memory_needed(length);
-        if !current().has_room(size.saturating_sub(mapping.length())) {
+        let growth = size.saturating_sub(mapping.length());
+        if !current().has_room(growth) || !memory::is_under_ceiling(growth) {
             return Err(memory_error());
         }
         Ok(mapping.resize(length).map(|()| charge.set(size)))

@@ -26,6 +26,9 @@ pub fn on_drawing(notify: fn(usize)) {
 
 /// Runs an allocation of `bytes` whose failure the caller can report. It never draws on the reserve.
 pub fn attempt<T>(bytes: usize, mut allocate: impl FnMut() -> Option<T>) -> Option<T> {
+    if !super::ceiling::admit(bytes) {
+        return None;
+    }
     let outer = MAY_FAIL.replace(true);
     let outcome = allocate().or_else(|| shed_cache(usize::MAX).then(allocate)?);
     MAY_FAIL.set(outer);

@@ -1,25 +1,13 @@
 //! The process's idle chunks. The global allocator calls in here, so nothing here may call that.
 
-use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, Once, PoisonError};
 
 use super::chunk::{Chunk, is_mappable};
+use super::level::{Cause, Level, level, level_of, set_level};
 
 const LARGEST_RESERVE: usize = (16 << 20) / Chunk::SIZE;
 /// Spares a program that builds and drops a structure over and over the cost of faulting its pages in each time.
 const LARGEST_CACHE: usize = (64 << 20) / Chunk::SIZE;
-
-/// How much of the reserve is left.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Level {
-    Full,
-    /// At least half.
-    Drawn,
-    /// At least a quarter.
-    Low,
-    Critical,
-}
 
 struct Pool {
     /// A stack of `len` chunks, whose bottom `reserve` are the reserve.
@@ -30,8 +18,6 @@ struct Pool {
 
 /// The standard lock, since `parking_lot`'s allocates.
 static POOL: Mutex<Pool> = Mutex::new(Pool { chunks: [const { None }; _], len: 0, reserve: 0 });
-/// A copy of what the pool would say, written under its lock. It is only advice, and orders nothing.
-static LEVEL: AtomicU8 = AtomicU8::new(Level::Full as u8);
 
 impl Pool {
     /// Gives the chunk back if the pool is full.
@@ -59,20 +45,8 @@ impl Pool {
 fn with_pool<R>(body: impl FnOnce(&mut Pool) -> R) -> R {
     let mut pool = POOL.lock().unwrap_or_else(PoisonError::into_inner);
     let result = body(&mut pool);
-    if pool.level() != level() {
-        LEVEL.store(pool.level() as u8, Relaxed);
-    }
+    set_level(Cause::Reserve, pool.level());
     result
-}
-
-#[inline]
-pub fn level() -> Level {
-    match LEVEL.load(Relaxed) {
-        0 => Level::Full,
-        1 => Level::Drawn,
-        2 => Level::Low,
-        _ => Level::Critical,
-    }
 }
 
 /// Makes the process's reserve, the first time. Under a tight limit it is no more than a quarter of what is left.
@@ -88,9 +62,10 @@ pub fn set_aside() {
     });
 }
 
-/// Fills the reserve as far as the system allows.
+/// Fills the reserve as far as the system allows, and gives the level as it now is.
 pub fn replenish() -> Level {
-    while level() != Level::Full
+    super::ceiling::recover();
+    while level_of(Cause::Reserve) != Level::Full
         && let Some(chunk) = Chunk::map(1).next().or_else(Chunk::from_malloc)
     {
         chunk.recycle();
@@ -102,7 +77,7 @@ impl Chunk {
     /// One from the cache, or else from the system. There is none while the reserve has been drawn on.
     pub fn obtain() -> Option<Chunk> {
         let cached = with_pool(|pool| pool.pop_above(pool.reserve));
-        cached.or_else(|| (level() == Level::Full).then(|| Chunk::map(1).next())?)
+        cached.or_else(|| (level_of(Cause::Reserve) == Level::Full).then(|| Chunk::map(1).next())?)
     }
 
     /// Puts it in the pool, if that has room.

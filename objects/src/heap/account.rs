@@ -1,0 +1,126 @@
+//! The count of what an interpreter or a call has allocated.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+
+use pyweft_runtime::InterpreterState;
+use pyweft_system::memory::ceiling;
+
+use crate::Thread;
+use crate::thread::Python;
+
+/// The process's ceiling hears of an interpreter's memory in steps of this size, since all threads share it.
+const REPORTED_STEP: usize = 256 << 10;
+
+/// The bytes charged to an interpreter or to a call, and their limit.
+pub struct Account {
+    used: AtomicUsize,
+    pub limit: AtomicUsize,
+    /// A large block cannot wait for a collection, so a call collects its garbage when it has used this much.
+    next_collection: AtomicUsize,
+    /// It is an interpreter's, so it counts towards the process's ceiling.
+    is_reported: bool,
+}
+
+/// How much more the ceiling knows of `more` bytes than of `fewer`.
+#[inline]
+fn reported_between(fewer: usize, more: usize) -> Option<usize> {
+    Some((more / REPORTED_STEP - fewer / REPORTED_STEP) * REPORTED_STEP).filter(|bytes| *bytes > 0)
+}
+
+impl Account {
+    /// For a call.
+    pub fn with_limit(limit: usize) -> Account {
+        let limit = limit.min(isize::MAX as usize);
+        Account { used: 0.into(), limit: limit.into(), next_collection: (limit / 2).into(), is_reported: false }
+    }
+
+    pub(crate) fn for_interpreter() -> Account {
+        let mut account = Account::with_limit(usize::MAX);
+        account.is_reported = true;
+        account
+    }
+
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+
+    pub fn room_left(&self) -> usize {
+        self.limit.load(Relaxed).saturating_sub(self.used())
+    }
+
+    pub(super) fn is_collection_due(&self) -> bool {
+        self.used() >= self.next_collection.load(Relaxed)
+    }
+
+    pub(super) fn note_collection(&self) {
+        let (used, limit) = (self.used(), self.limit.load(Relaxed));
+        self.next_collection.store(used + (limit.saturating_sub(used) / 2).max(limit / 8), Relaxed);
+    }
+
+    pub(super) fn has_room(&self, bytes: usize) -> bool {
+        self.used().saturating_add(bytes) <= self.limit.load(Relaxed)
+    }
+
+    /// Says whether the ceiling has heard of it.
+    #[inline]
+    pub(super) fn charge(&self, bytes: usize) -> bool {
+        let before = self.used.fetch_add(bytes, Relaxed);
+        reported_between(before, before + bytes).filter(|_| self.is_reported).map(ceiling::note_held).is_some()
+    }
+
+    /// A call earns no room by freeing more than it has made.
+    pub(super) fn refund(&self, bytes: usize) {
+        let before = self.used.update(Relaxed, Relaxed, |used| used.saturating_sub(bytes));
+        if let Some(bytes) = reported_between(before.saturating_sub(bytes), before).filter(|_| self.is_reported) {
+            ceiling::note_released(bytes);
+        }
+    }
+}
+
+impl Drop for Account {
+    fn drop(&mut self) {
+        self.refund(usize::MAX);
+    }
+}
+
+/// Keeps the scratch space of detached work on a thread's accounts, until it is dropped. Any OS thread may use it.
+pub struct Reservation {
+    interpreter: Weak<InterpreterState<Python>>,
+    call: Option<Arc<Account>>,
+    bytes: AtomicUsize,
+}
+
+impl Reservation {
+    pub fn new(t: &Thread) -> Reservation {
+        Reservation { interpreter: Arc::downgrade(t.interpreter()), call: t.call_account.clone(), bytes: 0.into() }
+    }
+
+    /// Adds `bytes`, if the limits and the system allow that.
+    pub fn grow(&self, bytes: usize) -> bool {
+        let Some(interpreter) = self.interpreter.upgrade() else { return false };
+        let accounts = || std::iter::once(&interpreter.data().memory).chain(self.call.as_deref());
+        if !accounts().all(|account| account.has_room(bytes)) || !super::memory::is_available(bytes) {
+            return false;
+        }
+        accounts().for_each(|account| _ = account.charge(bytes));
+        // Another thread may have found the same room.
+        let fits = accounts().all(|account| account.has_room(0));
+        match fits {
+            true => _ = self.bytes.fetch_add(bytes, Relaxed),
+            false => accounts().for_each(|account| account.refund(bytes)),
+        }
+        fits
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        let bytes = *self.bytes.get_mut();
+        if bytes > 0 {
+            self.call.iter().for_each(|call| call.refund(bytes));
+            self.interpreter.upgrade().inspect(|interpreter| interpreter.data().memory.refund(bytes));
+        }
+    }
+}
