@@ -20,6 +20,7 @@ mod constants;
 mod contextvars;
 mod csv;
 pub mod debugging;
+pub mod descriptors;
 mod digests;
 mod errno;
 mod functools;

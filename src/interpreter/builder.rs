@@ -1,14 +1,16 @@
 //! Choosing what an interpreter has and may do.
 
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use pyweft_modules::descriptors::Confinement;
 use pyweft_modules::lifecycle::{self, Settings};
 use pyweft_objects::Thread;
 use pyweft_objects::thread::{self, BoundThread};
-use pyweft_system::{Errno, wake};
+use pyweft_system::{Errno, descriptor, wake};
 
 use super::{Core, Home, Interpreter, Owner};
 use crate::error::Failure;
@@ -16,6 +18,9 @@ use crate::host::{self, ImportSource};
 use crate::{Error, Module, call};
 
 const DEFAULT_POOL_SIZE: usize = 32;
+const DEFAULT_THREAD_LIMIT: usize = 1024;
+/// Half of what a process usually may have.
+const DEFAULT_DESCRIPTOR_LIMIT: usize = 512;
 
 /// Something outside the interpreter that Python code can reach only if it is [allowed](Builder::allow).
 ///
@@ -23,11 +28,12 @@ const DEFAULT_POOL_SIZE: usize = 32;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Capability {
-    /// Files, folders, pipes and the process's descriptors.
+    /// Files, folders and pipes. The host's descriptors stay out of reach.
     Files,
     /// Sockets and name lookups.
     Network,
-    /// Starting and signalling processes, and changing or ending this one. `subprocess` also needs `Files`.
+    /// Starting and signalling processes, and changing or ending this one.
+    /// `subprocess`, `os.chdir` and `os.umask` need both this and `Files`.
     Processes,
     /// Environment variables. Without it `os.environ` is empty. With it, the interpreter has its own copy.
     Environment,
@@ -39,6 +45,14 @@ const GATES: [(Capability, thread::Capability); 4] = [
     (Capability::Processes, thread::Capability::Processes),
     (Capability::Environment, thread::Capability::Environment),
 ];
+
+#[derive(Clone, Debug, Default)]
+enum Input {
+    #[default]
+    Empty,
+    Inherited,
+    File(Arc<File>),
+}
 
 /// The settings of an [`Interpreter`]. One builder can build many.
 ///
@@ -60,6 +74,9 @@ pub struct Builder {
     allowed: Vec<Capability>,
     memory_limit: Option<usize>,
     thread_limit: Option<usize>,
+    descriptor_limit: Option<usize>,
+    input: Input,
+    lent: Vec<Arc<File>>,
     pool_size: Option<usize>,
     wake_signal: Option<i32>,
 }
@@ -105,7 +122,8 @@ impl Builder {
         self
     }
 
-    /// Makes Python raise `MemoryError` once its objects take this many bytes. There is no limit at first.
+    /// Makes Python raise `MemoryError` once its objects take this many bytes. With no limit it does so when the
+    /// machine or the container is nearly full.
     ///
     /// Whichever call allocates next gets the error, so also give each call a [budget](crate::Call::memory_budget).
     pub fn memory_limit(mut self, bytes: usize) -> Builder {
@@ -114,9 +132,36 @@ impl Builder {
     }
 
     /// Makes starting a thread from Python raise `RuntimeError` while this many such threads are running.
-    /// There is no limit at first.
+    /// The limit is 1024 at first.
     pub fn thread_limit(mut self, count: usize) -> Builder {
         self.thread_limit = Some(count);
+        self
+    }
+
+    /// Makes opening a file, a socket or any other descriptor raise `OSError` while Python code has this many open.
+    /// The limit is 512 at first.
+    ///
+    /// Whatever their limits, a process's interpreters together take no more than three quarters of its `RLIMIT_NOFILE`.
+    pub fn descriptor_limit(mut self, count: usize) -> Builder {
+        self.descriptor_limit = Some(count);
+        self
+    }
+
+    /// Makes `file` the standard input of Python code and of the programs that it starts. That is empty at first.
+    pub fn stdin(mut self, file: File) -> Builder {
+        self.input = Input::File(Arc::new(file));
+        self
+    }
+
+    /// As [`stdin`](Self::stdin), with the host's own standard input.
+    pub fn inherit_stdin(mut self) -> Builder {
+        self.input = Input::Inherited;
+        self
+    }
+
+    /// Lets Python code use `file` by its descriptor's number, though not close it.
+    pub fn lend(mut self, file: impl Into<Arc<File>>) -> Builder {
+        self.lent.push(file.into());
         self
     }
 
@@ -156,9 +201,20 @@ impl Builder {
         self.set_up(t).map_err(|failure| failure.into_error(t))
     }
 
+    /// The files stay open, since the interpreter keeps a copy of the builder.
+    fn confinement(&self) -> Confinement {
+        let input = match &self.input {
+            Input::Empty => None,
+            Input::Inherited => Some(descriptor::STDIN_FILENO),
+            Input::File(file) => Some(descriptor::number_of(file)),
+        };
+        let lent = self.lent.iter().map(|file| descriptor::number_of(file)).collect();
+        Confinement { limit: self.descriptor_limit.unwrap_or(DEFAULT_DESCRIPTOR_LIMIT), input, lent }
+    }
+
     fn set_up(&self, t: &mut Thread) -> Result<(), Failure> {
-        let thread_limit = self.thread_limit.unwrap_or(usize::MAX);
-        lifecycle::start(Settings { thread_limit, is_unbuffered: true, ..Settings::default() }, t)?;
+        let (thread_limit, confinement) = (self.thread_limit.unwrap_or(DEFAULT_THREAD_LIMIT), Some(self.confinement()));
+        lifecycle::start(Settings { thread_limit, confinement, is_unbuffered: true, ..Settings::default() }, t)?;
         call::route_output(t)?;
         for (_, gate) in GATES.iter().filter(|(capability, _)| !self.allowed.contains(capability)) {
             t.world().deny(*gate);

@@ -6,9 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::Capability;
+use pyweft_system::Errno;
 use pyweft_system::faults::{self, Dying};
 use pyweft_system::signal::{self, SIGABRT, SIGSEGV, SignalSet};
 use pyweft_vm::Frame;
+
+use crate::posix::{Descriptor, raising};
 
 const MOST_FRAMES: usize = 100;
 
@@ -44,7 +47,7 @@ fn write_native_stack(out: &mut dyn Write) -> std::io::Result<()> {
 
 fn raise(number: i32, t: &mut Thread) -> PyResult<()> {
     t.gate(Capability::Processes)?;
-    crate::posix::raising(signal::raise(number), t)
+    raising(signal::raise(number), t)
 }
 
 struct Faults;
@@ -56,7 +59,8 @@ impl Faults {
         t.gate(Capability::Processes)?;
         WANTS_ALL_THREADS.store(all_threads, Relaxed);
         WANTS_NATIVE_STACK.store(c_stack, Relaxed);
-        faults::enable(descriptor, report);
+        let descriptor = u16::try_from(Descriptor::resolve(descriptor.into(), t).0).map_err(|_| Errno::BADF);
+        faults::enable(raising(descriptor, t)?, report);
         Ok(())
     }
 

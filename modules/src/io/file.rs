@@ -15,8 +15,8 @@ use pyweft_system::files::{self, Kind, Target, WORKING_DIRECTORY};
 use pyweft_system::{Errno, Result, terminal};
 
 use super::base::{IOBase, RawIOBase, deliver};
-use super::descriptor::Held;
 use super::{DEFAULT_BUFFER_SIZE, Limit, cannot_pickle, describe, finally, unsupported};
+use crate::descriptors::{Descriptors, Held};
 use crate::posix::{c_string, open_file, raising, read_limit, system_call};
 
 /// The most that `readall` asks of one system call, so that a long read polls.
@@ -68,17 +68,23 @@ fn open_path(file: &Value, path: &CString, flags: i32, opener: Option<&Value>, t
     }
     match number.convert(t)? {
         number @ ..0 => Err(value_error(format!("opener returned {number}"))),
+        number if Descriptors::of(t).check_owned(number).is_err() => Ok(number),
         number => system_call(&[], t, || descriptor::set_inheritable(number, false)).map(|()| number),
     }
 }
 
 impl FileIO {
+    /// As `fileno`, for a system call.
+    fn resolved(&self) -> PyResult<i32> {
+        self.fileno().map(|_| self.held.resolved())
+    }
+
     fn for_reading(&self) -> PyResult<i32> {
-        if self.readable()? { self.fileno() } else { Err(unsupported("File not open for reading")) }
+        if self.readable()? { self.resolved() } else { Err(unsupported("File not open for reading")) }
     }
 
     fn for_writing(&self) -> PyResult<i32> {
-        if self.writable()? { self.fileno() } else { Err(unsupported("File not open for writing")) }
+        if self.writable()? { self.resolved() } else { Err(unsupported("File not open for writing")) }
     }
 
     pub fn set_wrapped(&self, is_wrapped: bool) {
@@ -96,7 +102,7 @@ impl FileIO {
         let size = read_limit(file, size);
         memory::reserve(into, size)?;
         // Another thread may close the file between two attempts, and its number may be another's by then.
-        let mut read = || descriptor::read(held.get(), into, size);
+        let mut read = || descriptor::read(held.resolved(), into, size);
         if self.is_regular.load(Relaxed)
             && let result = t.detached(&mut read)
             && result != Err(Errno::INTR)
@@ -127,7 +133,7 @@ impl FileIO {
     /// One `write`. `None` if the file does not block and has no room.
     pub fn write_some(&self, bytes: &[u8], t: &mut Thread) -> PyResult<Option<usize>> {
         let (_, held) = (self.for_writing()?, &self.held);
-        let write = |done: usize| descriptor::write(held.get(), &bytes[done..]);
+        let write = |done: usize| descriptor::write(held.resolved(), &bytes[done..]);
         if self.is_regular.load(Relaxed)
             && let result = t.detached(|| write(0))
             && result != Err(Errno::INTR)
@@ -147,7 +153,7 @@ impl FileIO {
     }
 
     fn examine(this: &Ref<Self>, name: &Value, t: &mut Thread) -> PyResult<()> {
-        let file = this.fileno()?;
+        let file = this.resolved()?;
         let status = system_call(&[], t, || files::status(Target::Open(file)))?;
         if status.kind() == Kind::Directory {
             return Err(os_error(Errno::ISDIR, &[name], t));
@@ -198,7 +204,7 @@ impl FileIO {
         };
         this.flags.store(flags, Relaxed);
         this.held.is_owned.store(given.is_err(), Relaxed);
-        this.held.replace(number);
+        this.held.set(number, t);
         let examined = Self::examine(this, file, t).inspect_err(|_| _ = this.held.close());
         this.held.is_owned.store(closefd, Relaxed);
         examined
@@ -217,7 +223,7 @@ impl FileIO {
             Ok(has_ended) => Ok((has_ended || !bytes.is_empty()).then_some(bytes)),
             Err(raised) => {
                 // A file that can seek gives the bytes again.
-                _ = descriptor::seek(self.held.get(), -(bytes.len() as i64), SEEK_CUR);
+                _ = descriptor::seek(self.held.resolved(), -(bytes.len() as i64), SEEK_CUR);
                 Err(raised)
             }
         }
@@ -234,7 +240,7 @@ impl FileIO {
     }
 
     fn seek(&self, pos: i64, #[default(0)] whence: i32, t: &mut Thread) -> PyResult<i64> {
-        raising(descriptor::seek(self.fileno()?, pos, whence), t)
+        raising(descriptor::seek(self.resolved()?, pos, whence), t)
     }
 
     fn tell(&self, t: &mut Thread) -> PyResult<i64> {
@@ -278,7 +284,7 @@ impl FileIO {
     }
 
     fn isatty(&self) -> PyResult<bool> {
-        self.fileno().map(terminal::is_terminal)
+        self.resolved().map(terminal::is_terminal)
     }
 
     pub fn readable(&self) -> PyResult<bool> {
@@ -290,7 +296,7 @@ impl FileIO {
     }
 
     pub fn seekable(&self) -> PyResult<bool> {
-        let file = self.fileno()?;
+        let file = self.resolved()?;
         Ok(self.is_regular.load(Relaxed) || descriptor::seek(file, 0, SEEK_CUR).is_ok())
     }
 

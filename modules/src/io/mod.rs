@@ -3,7 +3,6 @@
 mod base;
 mod buffered;
 mod bytes_io;
-pub mod descriptor;
 mod file;
 mod open;
 mod stream_lock;

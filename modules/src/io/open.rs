@@ -65,10 +65,22 @@ fn raw_file(args: &[Value], t: &mut Thread) -> PyResult<Ref<FileIO>> {
     FileIO::class().as_value().call(args, t)?.convert(t)
 }
 
+/// It has no descriptor, so that an idle interpreter takes none of the host's.
+fn empty_input(encoding: &str, errors: &str, t: &mut Thread) -> PyResult<Value> {
+    let bytes = super::bytes_io::BytesIO::class().as_value().call0(t)?;
+    bytes.set_attr(name!("name"), "<stdin>", t)?;
+    let stream = super::TextIOWrapper::class().as_value().call(&[bytes, encoding.into(), errors.into()], t)?;
+    stream.set_attr(name!("mode"), "r", t).map(|()| stream)
+}
+
 /// `sys.stdin`, `sys.stdout` or `sys.stderr`, or `None` if the process has no such descriptor.
 pub fn open_standard_stream(descriptor: i32, name: &str, t: &mut Thread) -> PyResult<Value> {
     let (settings, is_error_stream) = (settings(t), descriptor == STDERR_FILENO);
     let mode = if descriptor == STDIN_FILENO { "r" } else { "w" };
+    let errors = if is_error_stream { "backslashreplace" } else { &settings.stream_errors };
+    if descriptor == STDIN_FILENO && settings.confinement.as_ref().is_some_and(|it| it.input.is_none()) {
+        return empty_input(&settings.stream_encoding, errors, t);
+    }
     let Some(file) = raw_file(&[descriptor.into(), mode.into(), false.into()], t).catch::<exceptions::OSError>()?
     else {
         return Ok(Value::NONE);
@@ -79,7 +91,6 @@ pub fn open_standard_stream(descriptor: i32, name: &str, t: &mut Thread) -> PyRe
         _ if is_error_stream => 1,
         _ => -1,
     };
-    let errors = if is_error_stream { "backslashreplace" } else { &settings.stream_errors };
     let text = Some((mode, [settings.stream_encoding.as_str().into(), errors.into(), "\n".into()]));
     Layers { buffering, text, writes_through: settings.is_unbuffered }.over(&file, t)
 }

@@ -18,6 +18,7 @@ use pyweft_objects::thread::{CallSite, Engine, Interpreter, World};
 use pyweft_vm::{Builtins, Frame};
 pub use settings::{Settings, settings};
 
+use crate::descriptors::Descriptors;
 use crate::import::imp::CoreModules;
 use crate::import::{self, Imports};
 use crate::{io, sys};
@@ -55,6 +56,7 @@ const STREAMS: [(&str, &str); 3] = [("stdin", "__stdin__"), ("stdout", "__stdout
 /// Makes `sys`, `builtins`, the standard streams and an empty `__main__`, which it gives.
 pub fn start(settings: Settings, t: &mut Thread) -> PyResult<Ref<Module>> {
     let settings = t.state::<settings::Chosen>().0.get_or_init(|| Arc::new(settings)).clone();
+    settings.confinement.as_ref().inspect(|confinement| Descriptors::confine(confinement, t));
     settings.max_int_digits.inspect(|limit| DigitLimit::set(*limit, t));
     t.state::<Registry>().checks_names.store(settings.dev_mode, Relaxed);
     t.state::<BytesWarnings>().0.store(settings.bytes_warning > 0, Relaxed);

@@ -6,6 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use pyweft_objects::prelude::*;
 
+use crate::descriptors::Confinement;
+
 /// The defaults suit an embedded interpreter, which the environment does not influence.
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -27,6 +29,8 @@ pub struct Settings {
     pub cpu_count: Option<i32>,
     /// How many threads that Python code started may run at once.
     pub thread_limit: usize,
+    /// `None` if the process's descriptors are all the interpreter's own.
+    pub confinement: Option<Confinement>,
     pub optimize: u8,
     pub verbose: u8,
     pub bytes_warning: u8,
@@ -62,6 +66,7 @@ impl Default for Settings {
             max_int_digits: None,
             cpu_count: None,
             thread_limit: usize::MAX,
+            confinement: None,
             optimize: 0,
             verbose: 0,
             bytes_warning: 0,

@@ -14,7 +14,8 @@ use pyweft_system::mapping::{MAP_PRIVATE, MAP_SHARED, Mapping, PROT_READ, PROT_W
 use pyweft_system::{constants, machine};
 
 use crate::constants::add_constants;
-use crate::posix::{file_call, raising, system_call};
+use crate::descriptors::{Descriptors, Place};
+use crate::posix::{Descriptor, file_call, raising, system_call};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Access {
@@ -55,6 +56,9 @@ pub struct MemoryMap {
     access: Access,
     offset: i64,
     keeps_file: bool,
+    /// Counts the copy of the descriptor that the map keeps.
+    #[trace(skip)]
+    counted: parking_lot::Mutex<Option<Place>>,
 }
 
 /// The length to map of a file, where zero is all that follows the offset.
@@ -115,21 +119,23 @@ impl MemoryMap {
             Some(access) => (access, flags, prot),
         };
         crate::sys::audit("mmap.__new__", &[fileno.into(), length.into(), (access as i32).into(), offset.into()], t)?;
-        let file = (fileno != -1).then_some(fileno);
+        let file = (fileno != -1).then(|| Descriptor::resolve(fileno, t).0);
         let length = file.map_or(Ok(length), |file| length_in(file, length, offset, t))?;
         let request = Request { file, offset, length, protection, flags, keeps_file: trackfd };
         // Before the system is asked, since it may be told to fill the pages at once.
-        if !t.has_room(request.memory_needed()) {
+        if !t.has_room(request.memory_needed()) || !memory::is_under_ceiling(request.memory_needed()) {
             return Err(memory_error());
         }
+        let counted = if trackfd && file.is_some() { raising(Descriptors::of(t).reserve(), t)? } else { None }.into();
         let memory = MappedMemory::new(system_call(&[], t, || Mapping::new(request))?);
-        Ref::with_class(class, MemoryMap { memory, position: 0.into(), access, offset, keeps_file: trackfd })
+        Ref::with_class(class, MemoryMap { memory, position: 0.into(), access, offset, keeps_file: trackfd, counted })
     }
 
     /// Unmap the memory. Nothing can be done with it afterwards.
     fn close(&self, t: &mut Thread) -> PyResult<()> {
         let mapping = self.memory.close(t)?;
         t.detached(|| drop(mapping));
+        *self.counted.lock() = None;
         Ok(())
     }
 

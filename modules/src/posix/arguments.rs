@@ -6,6 +6,8 @@ use pyweft_objects::prelude::*;
 use pyweft_objects::text::{fs_decode, fs_encode};
 use pyweft_system::files::{Name, Target, WORKING_DIRECTORY};
 
+use crate::descriptors::Descriptors;
+
 fn is_text(value: &Value) -> bool {
     value.is_a::<Str>() || value.is_a::<Bytes>()
 }
@@ -86,13 +88,19 @@ pub(super) fn name_like(like: &Value, name: &[u8], t: &mut Thread) -> PyResult<V
     Ok(if like.is_a::<Bytes>() { Bytes::new(name)?.into() } else { fs_decode(name, t)?.into() })
 }
 
-/// A parameter that takes a descriptor's number.
+/// A parameter that takes a descriptor's number. It holds the number to give the system.
 #[derive(Clone, Copy, Trace)]
 pub struct Descriptor(pub i32);
 
+impl Descriptor {
+    pub fn resolve(number: i32, t: &Thread) -> Descriptor {
+        Descriptor(Descriptors::of(t).resolve(number))
+    }
+}
+
 impl FromArg<'_> for Descriptor {
     fn from_arg(value: &Value, _: Site, t: &mut Thread) -> PyResult<Descriptor> {
-        value.convert(t).map(Descriptor)
+        Ok(Descriptor::resolve(value.convert(t)?, t))
     }
 }
 
@@ -105,6 +113,15 @@ pub struct HasDescriptor(pub Descriptor);
 
 impl FromArg<'_> for HasDescriptor {
     fn from_arg(value: &Value, _: Site, t: &mut Thread) -> PyResult<HasDescriptor> {
+        Ok(HasDescriptor(Descriptor::resolve(value.convert::<Fileno>(t)?.0, t)))
+    }
+}
+
+/// As [`HasDescriptor`], but it holds the number that the program gave.
+pub struct Fileno(pub i32);
+
+impl FromArg<'_> for Fileno {
+    fn from_arg(value: &Value, _: Site, t: &mut Thread) -> PyResult<Fileno> {
         warn_of_bool(value, t)?;
         let number = match value.is_int() {
             true => value.clone(),
@@ -117,7 +134,7 @@ impl FromArg<'_> for HasDescriptor {
             return Err(type_error("fileno() returned a non-integer"));
         }
         match number.convert(t)? {
-            number @ 0.. => Ok(HasDescriptor(Descriptor(number))),
+            number @ 0.. => Ok(Fileno(number)),
             number => Err(value_error(format!("file descriptor cannot be a negative integer ({number})"))),
         }
     }
@@ -135,7 +152,7 @@ impl FromArg<'_> for InPlaceOfPath {
         match value.to_clamped_isize(t)? {
             number if number > i32::MAX as isize => Err(overflow_error("fd is greater than maximum")),
             number if number < i32::MIN as isize => Err(overflow_error("fd is less than minimum")),
-            number => Ok(InPlaceOfPath(Descriptor(number as i32))),
+            number => Ok(InPlaceOfPath(Descriptor::resolve(number as i32, t))),
         }
     }
 }

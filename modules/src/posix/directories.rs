@@ -4,16 +4,27 @@ use std::ffi::CString;
 
 use pyweft_objects::builtins::GenericAlias;
 use pyweft_objects::prelude::*;
+use pyweft_objects::thread::Capability;
 use pyweft_system::files::{self, Directory, Entry, Kind, Target, WORKING_DIRECTORY};
 use pyweft_system::{Errno, Result};
 
 use super::arguments::{PathOrDescriptor, Place, name_like};
 use super::status::stat_result;
 use super::{FsPath, HasDescriptor, embedded, file_call};
+use crate::descriptors::Descriptors;
 
 type Entries = Box<dyn Iterator<Item = Result<Entry>> + Send>;
 
-fn open_directory(place: Option<&Place>) -> Result<Entries> {
+fn open_directory(object: &Value, place: Option<&Place>, t: &mut Thread) -> PyResult<Entries> {
+    let descriptors = Descriptors::of(t);
+    file_call(&[object], t, || {
+        let counted = descriptors.reserve()?;
+        // The closure keeps the descriptor counted for as long as the listing lives.
+        Ok(Box::new(entries_of(place)?.inspect(move |_| _ = &counted)) as Entries)
+    })
+}
+
+fn entries_of(place: Option<&Place>) -> Result<impl Iterator<Item = Result<Entry>> + Send + use<>> {
     let (start, path, embedded) = match place {
         None => (WORKING_DIRECTORY, c".", Default::default()),
         Some(Place::Path(path)) => (WORKING_DIRECTORY, path.as_c_str(), embedded::listing(path)),
@@ -25,7 +36,7 @@ fn open_directory(place: Option<&Place>) -> Result<Entries> {
     };
     let embedded =
         embedded.into_iter().map(|(name, kind)| Ok(Entry { name: name.as_encoded_bytes().into(), kind, inode: 0 }));
-    Ok(Box::new(real.into_iter().flatten().chain(embedded)))
+    Ok(real.into_iter().flatten().chain(embedded))
 }
 
 fn next_entry(entries: &mut Entries) -> Result<Option<Entry>> {
@@ -213,7 +224,7 @@ impl Directories {
     fn listdir(#[named] path: Nullable<PathOrDescriptor>, t: &mut Thread) -> PyResult<Vec<Value>> {
         audit!(t, "os.listdir", path.0.as_ref().map(|path| &path.object));
         let (object, place) = path.0.map_or((Value::NONE, None), |path| (path.object, Some(path.place)));
-        let mut directory = file_call(&[&object], t, || open_directory(place.as_ref()))?;
+        let mut directory = open_directory(&object, place.as_ref(), t)?;
         let mut names = Vec::new();
         loop {
             t.poll()?;
@@ -232,7 +243,7 @@ impl Directories {
     fn scandir(#[named] path: Nullable<PathOrDescriptor>, t: &mut Thread) -> PyResult<Value> {
         audit!(t, "os.scandir", path.0.as_ref().map(|path| &path.object));
         let (object, place) = path.0.map_or((Value::NONE, None), |path| (path.object, Some(path.place)));
-        let directory = Some(file_call(&[&object], t, || open_directory(place.as_ref()))?).into();
+        let directory = Some(open_directory(&object, place.as_ref(), t)?).into();
         let (start, mut prefix) = match place {
             None => (WORKING_DIRECTORY, b".".to_vec()),
             Some(Place::Path(path)) => (WORKING_DIRECTORY, path.into_bytes()),
@@ -257,6 +268,7 @@ impl Directories {
     /// Sets the working directory of the whole process.
     fn chdir(#[named] path: PathOrDescriptor, t: &mut Thread) -> PyResult<()> {
         audit!(t, "os.chdir", &path.object);
+        t.gate(Capability::Processes)?;
         let target = path.target();
         file_call(&[&path.object], t, || files::set_working_directory(target))
     }
@@ -264,12 +276,13 @@ impl Directories {
     /// As `chdir`, to an open directory.
     fn fchdir(#[named] fd: HasDescriptor, t: &mut Thread) -> PyResult<()> {
         audit!(t, "os.chdir", fd.0.0);
+        t.gate(Capability::Processes)?;
         file_call(&[], t, || files::set_working_directory(Target::Open(fd.0.0)))
     }
 
     /// Sets the root directory of the whole process.
     fn chroot(#[named] path: FsPath, t: &mut Thread) -> PyResult<()> {
-        t.gate(pyweft_objects::thread::Capability::Processes)?;
+        t.gate(Capability::Processes)?;
         let encoded = path.as_c_str();
         file_call(&[&path.object], t, || files::set_root(encoded))
     }

@@ -259,6 +259,7 @@ impl Files {
     /// Sets the permissions that new files go without, and gives the earlier ones.
     fn umask(mask: i32, t: &mut Thread) -> PyResult<u32> {
         t.gate(Capability::Files)?;
+        t.gate(Capability::Processes)?;
         Ok(files::set_umask(mask))
     }
 }

@@ -26,7 +26,7 @@ mod status;
 mod terminals;
 mod transfer;
 
-pub use arguments::{Descriptor, FsPath, HasDescriptor, c_string, fspath};
+pub use arguments::{Descriptor, Fileno, FsPath, HasDescriptor, c_string, fspath};
 pub use descriptors::open_file;
 pub use environment::Environment;
 pub use identity::Id;
@@ -37,6 +37,7 @@ use pyweft_system::{self as system, Errno, constants};
 pub use transfer::read_limit;
 
 use crate::constants::add_constants;
+use crate::descriptors::Descriptors;
 
 /// The exit statuses of `sysexits.h`, which count up from 64.
 const FAILURES: &str = "EX_USAGE EX_DATAERR EX_NOINPUT EX_NOUSER EX_NOHOST EX_UNAVAILABLE EX_SOFTWARE EX_OSERR \
@@ -49,7 +50,7 @@ const ABILITIES: &str = "FACCESSAT FCHDIR FCHMOD FCHMODAT FCHOWN FCHOWNAT FDOPEN
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     let tables = [
-        descriptors::Descriptors::functions(),
+        descriptors::OpenFiles::functions(),
         directories::Directories::functions(),
         environment::Environment::functions(),
         files::Files::functions(),
@@ -105,6 +106,18 @@ pub fn system_call<R>(
 pub fn file_call<R>(paths: &[&Value], t: &mut Thread, call: impl FnMut() -> system::Result<R> + Send) -> PyResult<R> {
     t.gate(Capability::Files)?;
     system_call(paths, t, call)
+}
+
+/// A system call on files that makes a descriptor.
+pub fn opening_call(t: &mut Thread, mut call: impl FnMut() -> system::Result<i32> + Send) -> PyResult<i32> {
+    let descriptors = Descriptors::of(t);
+    file_call(&[], t, || descriptors.open(&mut call))
+}
+
+/// As `opening_call`, for one that makes two.
+fn opening_pair(t: &mut Thread, call: impl Fn() -> system::Result<(i32, i32)> + Sync) -> PyResult<(i32, i32)> {
+    let descriptors = Descriptors::of(t);
+    file_call(&[], t, || descriptors.open_several(|| call().map(<[i32; 2]>::from))).map(Into::into)
 }
 
 /// A system call on this process or another.

@@ -1,9 +1,11 @@
 //! Starting programs, and becoming one.
 
+use std::collections::HashSet;
 use std::ffi::CString;
 
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::Capability;
+use pyweft_system::descriptor::STDIN_FILENO;
 use pyweft_system::files::{self, Kind, Target, WORKING_DIRECTORY, X_OK};
 use pyweft_system::signal::{KeyboardIgnored, SIGCHLD, SIGKILL, SignalSet};
 use pyweft_system::spawn::{DEFAULT_PATH, FileAction, SHELL, Spawn};
@@ -11,7 +13,8 @@ use pyweft_system::{Errno, Result, process};
 
 use super::processes::A_CHILD;
 use super::scheduling::priority_in;
-use super::{Environment, FsPath, c_string, system_call};
+use super::{Environment, FsPath, c_string, raising, system_call};
+use crate::descriptors::Descriptors;
 use crate::signal::{SignalNumbers, owns_signals};
 
 const OPEN: i32 = 0;
@@ -91,8 +94,27 @@ fn search(program: &CString, folders: &[u8]) -> Result<CString> {
     Err(failure)
 }
 
+/// Keeps the host's standard input, and its other descriptors, from the child.
+fn confine(actions: &mut Vec<FileAction>, t: &mut Thread) -> PyResult<()> {
+    let (descriptors, mut made) = (Descriptors::of(t), HashSet::from([STDIN_FILENO]));
+    for action in actions.iter_mut() {
+        if let FileAction::Duplicate { source, .. } = action
+            && !made.contains(source)
+        {
+            *source = descriptors.resolve(*source);
+        }
+        if let FileAction::Duplicate { target, .. } | FileAction::Open { target, .. } = action {
+            made.insert(*target);
+        }
+    }
+    let input = raising(descriptors.input_for_child(), t)?;
+    actions.splice(0..0, input.map(|source| FileAction::Duplicate { source, target: STDIN_FILENO }));
+    Ok(())
+}
+
 fn start(mut spawn: Spawn, path: &Value, searches: bool, t: &mut Thread) -> PyResult<i32> {
     t.gate(Capability::Processes)?;
+    confine(&mut spawn.actions, t)?;
     if searches && !spawn.program.is_empty() && !spawn.program.as_bytes().contains(&b'/') {
         let folders = Environment::get("PATH", t).unwrap_or_else(|| DEFAULT_PATH.into());
         spawn.program = system_call(&[path], t, || search(&spawn.program, &folders))?;
@@ -187,7 +209,7 @@ fn run_in_shell(command: CString, t: &mut Thread) -> PyResult<i32> {
     let ignored = owns_signals(t).then(KeyboardIgnored::begin);
     // A handler that reaps children would take the shell's status.
     let blocked = SignalSet::of([SIGCHLD]).block();
-    let shell = Spawn {
+    let mut shell = Spawn {
         program: SHELL.into(),
         arguments: vec![c"sh".into(), c"-c".into(), c"--".into(), command],
         environment: Environment::assignments(t),
@@ -195,6 +217,7 @@ fn run_in_shell(command: CString, t: &mut Thread) -> PyResult<i32> {
         default_signals: ignored.as_ref().map(KeyboardIgnored::restored_in_child),
         ..Spawn::default()
     };
+    confine(&mut shell.actions, t)?;
     let Ok(child) = t.detached(|| shell.start()) else { return Ok(COULD_NOT_RUN) };
     let wait = || process::wait_for_child(child, 0).map(|(_, status, _)| status);
     // The program never learns the shell's number, so nobody else could end it or wait for it.

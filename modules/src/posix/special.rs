@@ -8,7 +8,8 @@ use pyweft_system::Errno;
 use pyweft_system::special::{self, EFD_CLOEXEC, End, MFD_CLOEXEC};
 
 use super::transfer::{read_some, write_some};
-use super::{FsPath, HasDescriptor, blocking_file_call, file_call, process_call, raising};
+use super::{Descriptor, FsPath, HasDescriptor, blocking_file_call, file_call, opening_call, process_call, raising};
+use crate::descriptors::Descriptors;
 
 fn timer_length(seconds: f64, parameter: &str, t: &mut Thread) -> PyResult<Duration> {
     if seconds < 0.0 {
@@ -41,12 +42,12 @@ impl Special {
     /// A file that exists only in memory.
     fn memfd_create(#[named] name: FsPath, #[default(MFD_CLOEXEC)] flags: u32, t: &mut Thread) -> PyResult<i32> {
         let name = name.as_c_str();
-        file_call(&[], t, || special::open_memory(name, flags))
+        opening_call(t, || special::open_memory(name, flags))
     }
 
     /// A counter that can be waited for.
     fn eventfd(#[named] initval: u32, #[default(EFD_CLOEXEC)] flags: i32, t: &mut Thread) -> PyResult<i32> {
-        file_call(&[], t, || special::open_counter(initval, flags))
+        opening_call(t, || special::open_counter(initval, flags))
     }
 
     /// Takes a counter's value, waiting until that is not zero.
@@ -61,7 +62,8 @@ impl Special {
 
     /// A descriptor that becomes readable when a process ends.
     fn pidfd_open(#[named] pid: i32, #[default(0)] flags: u32, t: &mut Thread) -> PyResult<i32> {
-        process_call(t, || special::open_process(pid, flags))
+        let descriptors = Descriptors::of(t);
+        process_call(t, || descriptors.open(|| special::open_process(pid, flags)))
     }
 
     /// A timer whose descriptor reads as the number of times that it has expired.
@@ -72,7 +74,7 @@ impl Special {
         flags: i32,
         t: &mut Thread,
     ) -> PyResult<i32> {
-        file_call(&[], t, || special::open_timer(clockid, flags))
+        opening_call(t, || special::open_timer(clockid, flags))
     }
 
     /// Sets a timer's first expiry and its interval in seconds, and gives those that it had.
@@ -116,29 +118,29 @@ impl Special {
 
     /// Moves up to `count` bytes into or out of a pipe, and says how many.
     fn splice(
-        #[named] src: i32,
-        dst: i32,
+        #[named] src: Descriptor,
+        dst: Descriptor,
         count: isize,
         offset_src: Nullable<i64>,
         offset_dst: Nullable<i64>,
         #[default(0)] flags: u32,
         t: &mut Thread,
     ) -> PyResult<usize> {
-        let (mut from, mut to) = (End { file: src, offset: offset_src.0 }, End { file: dst, offset: offset_dst.0 });
+        let (mut from, mut to) = (End { file: src.0, offset: offset_src.0 }, End { file: dst.0, offset: offset_dst.0 });
         let count = byte_count(count)?;
         blocking_file_call(A_DESCRIPTOR, &[], t, || special::splice(&mut from, &mut to, count, flags))
     }
 
     /// Copies up to `count` bytes from one file to another, and says how many.
     fn copy_file_range(
-        #[named] src: i32,
-        dst: i32,
+        #[named] src: Descriptor,
+        dst: Descriptor,
         count: isize,
         offset_src: Nullable<i64>,
         offset_dst: Nullable<i64>,
         t: &mut Thread,
     ) -> PyResult<usize> {
-        let (mut from, mut to) = (End { file: src, offset: offset_src.0 }, End { file: dst, offset: offset_dst.0 });
+        let (mut from, mut to) = (End { file: src.0, offset: offset_src.0 }, End { file: dst.0, offset: offset_dst.0 });
         let count = byte_count(count)?;
         blocking_file_call("a file", &[], t, || special::copy_range(&mut from, &mut to, count))
     }

@@ -3,9 +3,10 @@
 use pyweft_objects::prelude::*;
 use pyweft_objects::struct_sequence;
 use pyweft_objects::text::fs_decode;
-use pyweft_system::terminal;
+use pyweft_system::{Errno, terminal};
 
-use super::{Descriptor, HasDescriptor, file_call, process_call};
+use super::{Descriptor, HasDescriptor, file_call, opening_call, opening_pair, process_call};
+use crate::descriptors::Descriptors;
 
 struct_sequence! {
     /// The size of a terminal, in characters.
@@ -44,12 +45,12 @@ impl Terminals {
 
     /// The two ends of a new pseudo-terminal: the controlling one, and the terminal.
     fn openpty(t: &mut Thread) -> PyResult<(i32, i32)> {
-        file_call(&[], t, terminal::open_pair)
+        opening_pair(t, terminal::open_pair)
     }
 
     /// The controlling end of a new pseudo-terminal.
     fn posix_openpt(oflag: u32, t: &mut Thread) -> PyResult<i32> {
-        file_call(&[], t, || terminal::open_controller(oflag))
+        opening_call(t, || terminal::open_controller(oflag))
     }
 
     /// Gives this user the other end of a pseudo-terminal.
@@ -69,16 +70,18 @@ impl Terminals {
 
     /// Starts a session with this terminal as its own and as its standard streams, and closes the descriptor.
     fn login_tty(fd: HasDescriptor, t: &mut Thread) -> PyResult<()> {
-        process_call(t, || terminal::log_in(fd.0.0)).map(drop)
+        // An embedded interpreter's standard streams are the host's.
+        let is_confined = Descriptors::of(t).is_confined();
+        process_call(t, || if is_confined { Err(Errno::PERM) } else { terminal::log_in(fd.0.0) }).map(drop)
     }
 
     /// The process group in the foreground of a terminal.
-    fn tcgetpgrp(fd: i32, t: &mut Thread) -> PyResult<i32> {
-        process_call(t, || terminal::foreground_group(fd))
+    fn tcgetpgrp(fd: Descriptor, t: &mut Thread) -> PyResult<i32> {
+        process_call(t, || terminal::foreground_group(fd.0))
     }
 
     /// Brings a process group to the foreground of a terminal.
-    fn tcsetpgrp(fd: i32, pgid: i32, t: &mut Thread) -> PyResult<()> {
-        process_call(t, || terminal::set_foreground_group(fd, pgid)).map(drop)
+    fn tcsetpgrp(fd: Descriptor, pgid: i32, t: &mut Thread) -> PyResult<()> {
+        process_call(t, || terminal::set_foreground_group(fd.0, pgid)).map(drop)
     }
 }

@@ -155,9 +155,15 @@ impl Transfer {
     }
 
     /// Copies up to `count` bytes from `offset` in a file, or from its position if that is `None`, and says how many.
-    fn sendfile(#[named] out_fd: i32, in_fd: i32, offset: &Value, count: isize, t: &mut Thread) -> PyResult<usize> {
+    fn sendfile(
+        #[named] out_fd: Descriptor,
+        in_fd: Descriptor,
+        offset: &Value,
+        count: isize,
+        t: &mut Thread,
+    ) -> PyResult<usize> {
         let mut offset = offset.convert::<Nullable<i64>>(t)?.0;
         let count = raising(usize::try_from(count).map_err(|_| Errno::INVAL), t)?;
-        transfer(count, t, |done| descriptor::send_file(out_fd, in_fd, offset.as_mut(), count - done))
+        transfer(count, t, |done| descriptor::send_file(out_fd.0, in_fd.0, offset.as_mut(), count - done))
     }
 }

@@ -4,7 +4,7 @@ use pyweft_objects::prelude::*;
 use pyweft_system::epoll::{self, CLOSE_ON_EXEC, DEFAULT_EVENTS};
 use pyweft_system::poll::POLLIN;
 
-use crate::io::descriptor::Held;
+use crate::descriptors::{Descriptors, Held};
 use crate::posix::{HasDescriptor, raising, system_call};
 use crate::threads::Seconds;
 
@@ -15,6 +15,13 @@ const BATCH: usize = 1023;
 #[derive(Trace)]
 #[class(name = "epoll", module = "select", methods)]
 pub struct Epoll(#[trace(skip)] Held);
+
+impl Epoll {
+    /// As `fileno`, for a system call.
+    fn resolved(&self) -> PyResult<i32> {
+        self.fileno().map(|_| self.0.resolved())
+    }
+}
 
 #[methods]
 impl Epoll {
@@ -32,13 +39,15 @@ impl Epoll {
         if flags != 0 && flags != CLOSE_ON_EXEC {
             return Err(Raised::new::<exceptions::OSError>("invalid flags"));
         }
-        Ok(Ref::new(Epoll(Held::new(system_call(&[], t, epoll::create)?))))
+        let descriptors = Descriptors::of(t);
+        Ok(Ref::new(Epoll(Held::new(system_call(&[], t, || descriptors.open(epoll::create))?, t))))
     }
 
     /// Take over an epoll descriptor.
     #[class_method]
-    fn fromfd(_class: &Ref<Type>, fd: i32) -> Ref<Epoll> {
-        Ref::new(Epoll(Held::new(fd)))
+    fn fromfd(_class: &Ref<Type>, fd: i32, t: &mut Thread) -> PyResult<Ref<Epoll>> {
+        raising(Descriptors::of(t).check_owned(fd), t)?;
+        Ok(Ref::new(Epoll(Held::new(fd, t))))
     }
 
     fn fileno(&self) -> PyResult<i32> {
@@ -53,17 +62,17 @@ impl Epoll {
         #[default(DEFAULT_EVENTS)] eventmask: u32,
         t: &mut Thread,
     ) -> PyResult<()> {
-        let this = self.fileno()?;
+        let this = self.resolved()?;
         system_call(&[], t, || epoll::add(this, fd.0.0, eventmask))
     }
 
     fn modify(&self, #[named] fd: HasDescriptor, eventmask: u32, t: &mut Thread) -> PyResult<()> {
-        let this = self.fileno()?;
+        let this = self.resolved()?;
         system_call(&[], t, || epoll::modify(this, fd.0.0, eventmask))
     }
 
     fn unregister(&self, #[named] fd: HasDescriptor, t: &mut Thread) -> PyResult<()> {
-        let this = self.fileno()?;
+        let this = self.resolved()?;
         system_call(&[], t, || epoll::delete(this, fd.0.0))
     }
 
@@ -74,7 +83,7 @@ impl Epoll {
         #[default(-1)] maxevents: i32,
         t: &mut Thread,
     ) -> PyResult<Vec<Value>> {
-        let (this, deadline) = (self.fileno()?, timeout.0.and_then(Seconds::deadline));
+        let (this, deadline) = (self.resolved()?, timeout.0.and_then(Seconds::deadline));
         let limit = match maxevents {
             -1 => BATCH,
             ..=0 => return Err(value_error(format!("maxevents must be greater than 0, got {maxevents}"))),

@@ -14,7 +14,8 @@ use pyweft_system::constants::POLLING;
 use pyweft_system::poll::{POLLERR, POLLHUP, POLLIN, POLLNVAL, POLLOUT, POLLPRI, Watch};
 
 use crate::constants::add_constants;
-use crate::posix::HasDescriptor;
+use crate::descriptors::Descriptors;
+use crate::posix::{Fileno, HasDescriptor};
 use crate::threads::Seconds;
 
 /// Watches the descriptors that have been registered with it.
@@ -30,17 +31,17 @@ struct Watched(#[trace(skip)] std::collections::BTreeMap<i32, i16>);
 
 #[methods]
 impl Poll {
-    fn register(&self, fd: HasDescriptor, eventmask: Option<u16>, t: &mut Thread) {
-        self.watched.lock(t).0.insert(fd.0.0, eventmask.map_or(POLLIN | POLLPRI | POLLOUT, |mask| mask as i16));
+    fn register(&self, fd: Fileno, eventmask: Option<u16>, t: &mut Thread) {
+        self.watched.lock(t).0.insert(fd.0, eventmask.map_or(POLLIN | POLLPRI | POLLOUT, |mask| mask as i16));
     }
 
-    fn modify(&self, fd: HasDescriptor, eventmask: u16, t: &mut Thread) -> PyResult<()> {
-        let changed = self.watched.lock(t).0.get_mut(&fd.0.0).map(|events| *events = eventmask as i16);
+    fn modify(&self, fd: Fileno, eventmask: u16, t: &mut Thread) -> PyResult<()> {
+        let changed = self.watched.lock(t).0.get_mut(&fd.0).map(|events| *events = eventmask as i16);
         changed.ok_or_else(|| os_error(Errno::NOENT, &[], t))
     }
 
-    fn unregister(&self, fd: HasDescriptor, t: &mut Thread) -> PyResult<()> {
-        self.watched.lock(t).0.remove(&fd.0.0).map(drop).ok_or_else(|| key_error(&fd.0.0.into()))
+    fn unregister(&self, fd: Fileno, t: &mut Thread) -> PyResult<()> {
+        self.watched.lock(t).0.remove(&fd.0).map(drop).ok_or_else(|| key_error(&fd.0.into()))
     }
 
     /// Wait at most `timeout` milliseconds, and give a pair of descriptor and events for each that is ready.
@@ -52,18 +53,17 @@ impl Poll {
             return Err(overflow_error("timeout is too large"));
         }
         let timeout = timeout.0.and_then(|milliseconds| Duration::try_from_secs_f64(milliseconds / 1e3).ok());
-        let mut watched: Vec<_> = self.watched.lock(t).0.iter().map(|(&fd, &events)| Watch::new(fd, events)).collect();
+        let (descriptors, registered) = (Descriptors::of(t), self.watched.lock(t).0.clone());
+        let mut watched: Vec<_> =
+            registered.iter().map(|(&fd, &events)| Watch::new(descriptors.resolve(fd), events)).collect();
         if self.is_polling.swap(true, Relaxed) {
             return Err(runtime_error("concurrent poll() invocation"));
         }
         let waited = t.wait_for_descriptors(&mut watched, timeout.and_then(deadline_after));
         self.is_polling.store(false, Relaxed);
         waited?;
-        Ok(watched
-            .iter()
-            .filter(|one| one.happened != 0)
-            .map(|one| (one.descriptor, one.happened as u16).into())
-            .collect())
+        let ready = registered.into_keys().zip(watched).filter(|(_, one)| one.happened != 0);
+        Ok(ready.map(|(fd, one)| (fd, one.happened as u16).into()).collect())
     }
 }
 

@@ -3,10 +3,12 @@
 use pyweft_objects::builtins::{BytesLike, WritableBuffer};
 use pyweft_objects::prelude::*;
 use pyweft_objects::text::extend;
-use pyweft_system::socket::{self as os, Ancillary, Envelope};
+use pyweft_system::descriptor;
+use pyweft_system::socket::{self as os, Ancillary, Envelope, MSG_CTRUNC, SCM_RIGHTS, SOL_SOCKET};
 
 use super::address;
 use super::object::{Socket, room_for};
+use crate::descriptors::Descriptors;
 
 /// The size, by one of the system's measures, of an item with this much data.
 pub fn measure(size: fn(usize) -> Option<usize>, length: isize) -> PyResult<usize> {
@@ -21,15 +23,42 @@ fn pack(items: &Value, t: &mut Thread) -> PyResult<Ancillary> {
             return Err(type_error("sendmsg() ancillary data items must be (level, type, data)"));
         };
         let (level, kind, data) = (level.convert(t)?, kind.convert(t)?, data.convert::<BytesLike>(t)?);
+        let mut data = data.to_vec(t)?;
+        if (level, kind) == (SOL_SOCKET, SCM_RIGHTS) {
+            let descriptors = Descriptors::of(t);
+            for number in data.as_chunks_mut().0 {
+                *number = descriptors.resolve(i32::from_ne_bytes(*number)).to_ne_bytes();
+            }
+        }
         memory::check(data.len())?;
-        let pushed = data.with(t, |data| packed.push(level, kind, data))?;
+        let pushed = packed.push(level, kind, &data);
         pushed.ok_or_else(|| Raised::new::<exceptions::OSError>("too much ancillary data"))?;
     }
     Ok(packed)
 }
 
-fn unpack(packed: &Ancillary) -> PyResult<Vec<Value>> {
-    packed.items().map(|(level, kind, data)| Ok((level, kind, Bytes::new(data)?).into())).collect()
+/// Records the descriptors that have come. Those past the limit are closed and reported, as the system does at its own.
+fn admit(data: &[u8], flags: &mut i32, descriptors: &Descriptors) -> Vec<u8> {
+    let mut admitted = Vec::new();
+    for number in data.as_chunks().0.iter().copied().map(i32::from_ne_bytes) {
+        if descriptors.open(|| Ok(number)).is_ok() {
+            admitted.extend(number.to_ne_bytes());
+        } else {
+            _ = descriptor::close(number);
+            *flags |= MSG_CTRUNC;
+        }
+    }
+    admitted
+}
+
+fn unpack(envelope: &mut Envelope, t: &Thread) -> PyResult<Vec<Value>> {
+    let items = envelope.ancillary.items().map(|(level, kind, data)| match (level, kind) {
+        (SOL_SOCKET, SCM_RIGHTS) => (level, kind, admit(data, &mut envelope.flags, &Descriptors::of(t))),
+        _ => (level, kind, data.to_vec()),
+    });
+    // Every descriptor is recorded before anything can fail.
+    let items: Vec<_> = items.collect();
+    items.into_iter().map(|(level, kind, data)| Ok((level, kind, Bytes::new(&data)?).into())).collect()
 }
 
 fn zeros(size: usize) -> PyResult<Vec<u8>> {
@@ -47,7 +76,7 @@ impl Socket {
         let (input, size, mut envelope) = (self.input(), room_for(size, flags), Envelope::new(ancillary));
         let (mut bytes, flags) = (memory::with_capacity(size)?, input.flags(flags));
         input.call(t, |socket| os::receive_message(socket, &mut bytes, size, flags, &mut envelope))?;
-        Ok((bytes, unpack(&envelope.ancillary)?, envelope.flags, address::to_python(&envelope.sender, t)?))
+        Ok((bytes, unpack(&mut envelope, t)?, envelope.flags, address::to_python(&envelope.sender, t)?))
     }
 }
 

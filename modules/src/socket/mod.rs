@@ -20,7 +20,8 @@ use pyweft_system::socket::{self as os, AF_INET, AF_INET6, AF_UNIX, AF_UNSPEC, S
 use pyweft_system::{Errno, constants, descriptor, machine};
 
 use crate::constants::add_constants;
-use crate::posix::{c_string, process_call, raising, system_call};
+use crate::descriptors::Descriptors;
+use crate::posix::{Descriptor, c_string, process_call, raising, system_call};
 
 fn failure(message: impl AsRef<str>) -> Raised {
     Raised::new::<OSError>(message)
@@ -65,19 +66,21 @@ impl Sockets {
     /// Two sockets that are connected to each other.
     fn socketpair(family: Option<i32>, kind: Option<i32>, protocol: Option<i32>, t: &mut Thread) -> PyResult<Value> {
         let kind = [family.unwrap_or(AF_UNIX), kind.unwrap_or(SOCK_STREAM), protocol.unwrap_or(0)];
-        let [first, second] = raising(os::open_pair(kind), t)?.map(|number| {
+        let [first, second] = raising(Descriptors::of(t).open_several(|| os::open_pair(kind)), t)?.map(|number| {
             let socket = Ref::new(Socket::default());
             socket.adopt(number, kind, t).map(|()| socket)
         });
         Ok((first?, second?).into())
     }
 
-    fn dup(descriptor: i32, t: &mut Thread) -> PyResult<i32> {
-        system_call(&[], t, || descriptor::duplicate(descriptor, 0))
+    fn dup(descriptor: Descriptor, t: &mut Thread) -> PyResult<i32> {
+        let descriptors = Descriptors::of(t);
+        system_call(&[], t, || descriptors.open(|| descriptor::duplicate(descriptor.0, 0)))
     }
 
     fn close(descriptor: i32, t: &mut Thread) -> PyResult<()> {
-        waiting::close(t, || descriptor::close(descriptor))
+        let descriptors = Descriptors::of(t);
+        waiting::close(t, || descriptors.close(descriptor))
     }
 
     /// The timeout that new sockets start with.

@@ -13,7 +13,7 @@ use pyweft_system::{Errno, descriptor};
 
 use super::address;
 use super::waiting::{self, Operation};
-use crate::io::descriptor::Held;
+use crate::descriptors::{Descriptors, Held};
 use crate::posix::raising;
 use crate::sys;
 use crate::threads::Seconds;
@@ -69,7 +69,7 @@ fn wanted_size(size: isize, caller: &str) -> PyResult<usize> {
 
 impl Socket {
     pub fn adopt(&self, number: i32, [family, kind, protocol]: Kind, t: &mut Thread) -> PyResult<()> {
-        self.held.replace(number);
+        self.held.set(number, t);
         self.family.store(family, Relaxed);
         let (kind, never_blocks) = os::split_type(kind);
         self.kind.store(kind, Relaxed);
@@ -82,7 +82,7 @@ impl Socket {
 
     fn use_timeout(&self, timeout: Option<Duration>, t: &mut Thread) -> PyResult<()> {
         self.timeout.set(timeout);
-        raising(descriptor::set_blocking(self.fileno(), timeout.is_none()), t)
+        raising(descriptor::set_blocking(self.held.resolved(), timeout.is_none()), t)
     }
 
     /// A socket that does not block takes only what it has room for, so copying more would be wasted.
@@ -162,11 +162,14 @@ impl Socket {
         };
         match fileno.0 {
             Some(..0) => Err(value_error("negative file descriptor")),
-            Some(number) => this.adopt(number, or_else(raising(os::kind_of(number), t)?), t),
+            Some(number) => {
+                let known = Descriptors::of(t).check_owned(number).and_then(|()| os::kind_of(number));
+                this.adopt(number, or_else(raising(known, t)?), t)
+            }
             None => {
                 t.gate(Capability::Network)?;
                 let kind = or_else([AF_INET, SOCK_STREAM, 0]);
-                this.adopt(raising(os::open(kind), t)?, kind, t)
+                this.adopt(raising(Descriptors::of(t).open(|| os::open(kind)), t)?, kind, t)
             }
         }
     }
@@ -174,16 +177,16 @@ impl Socket {
     /// Wait for a connection, and give its descriptor and the peer's address.
     fn _accept(&self, t: &mut Thread) -> PyResult<(i32, Value)> {
         let (number, peer) = self.input().accept(t)?;
-        Ok((number, address::to_python(&peer, t).inspect_err(|_| _ = descriptor::close(number))?))
+        Ok((number, address::to_python(&peer, t).inspect_err(|_| _ = Descriptors::of(t).close(number))?))
     }
 
     fn bind(this: &Ref<Self>, address: &Value, t: &mut Thread) -> PyResult<()> {
         let address = Socket::address(this, address, "bind", t)?;
-        raising(os::bind(this.fileno(), &address), t)
+        raising(os::bind(this.held.resolved(), &address), t)
     }
 
     fn listen(&self, #[default(128)] backlog: i32, t: &mut Thread) -> PyResult<()> {
-        raising(os::start_listening(self.fileno(), backlog.max(0)), t).map(drop)
+        raising(os::start_listening(self.held.resolved(), backlog.max(0)), t).map(drop)
     }
 
     fn connect(this: &Ref<Self>, address: &Value, t: &mut Thread) -> PyResult<()> {
@@ -266,7 +269,7 @@ impl Socket {
     }
 
     fn shutdown(&self, how: i32, t: &mut Thread) -> PyResult<()> {
-        raising(os::shut_down(self.fileno(), how), t).map(drop)
+        raising(os::shut_down(self.held.resolved(), how), t).map(drop)
     }
 
     fn close(&self, t: &mut Thread) -> PyResult<()> {
@@ -276,7 +279,7 @@ impl Socket {
 
     /// Give up the descriptor without closing it.
     fn detach(&self) -> i32 {
-        self.held.replace(-1)
+        self.held.take()
     }
 
     fn fileno(&self) -> i32 {
@@ -284,23 +287,23 @@ impl Socket {
     }
 
     fn getsockname(&self, t: &mut Thread) -> PyResult<Value> {
-        address::to_python(&raising(os::name(self.fileno(), false), t)?, t)
+        address::to_python(&raising(os::name(self.held.resolved(), false), t)?, t)
     }
 
     fn getpeername(&self, t: &mut Thread) -> PyResult<Value> {
-        address::to_python(&raising(os::name(self.fileno(), true), t)?, t)
+        address::to_python(&raising(os::name(self.held.resolved(), true), t)?, t)
     }
 
     /// An option as an integer, or as at most `buffersize` bytes.
     fn getsockopt(&self, level: i32, option: i32, #[default(0)] buffersize: i32, t: &mut Thread) -> PyResult<Value> {
         match buffersize {
             0 if os::has_wide_options(level) => {
-                let value = raising(os::option(self.fileno(), level, option, 8), t)?;
+                let value = raising(os::option(self.held.resolved(), level, option, 8), t)?;
                 Ok(value.first_chunk().map_or(0, |bytes| u64::from_ne_bytes(*bytes)).into())
             }
-            0 => raising(os::number_option(self.fileno(), level, option), t).map(Value::from),
+            0 => raising(os::number_option(self.held.resolved(), level, option), t).map(Value::from),
             1..=1024 => {
-                Ok(Bytes::new(&raising(os::option(self.fileno(), level, option, buffersize as u16), t)?)?.into())
+                Ok(Bytes::new(&raising(os::option(self.held.resolved(), level, option, buffersize as u16), t)?)?.into())
             }
             _ => Err(Raised::new::<exceptions::OSError>("getsockopt buflen out of range")),
         }
@@ -310,7 +313,7 @@ impl Socket {
     fn setsockopt(&self, level: i32, option: i32, value: &Value, optlen: Option<u32>, t: &mut Thread) -> PyResult<()> {
         match optlen {
             Some(length) if value.is_none() => {
-                return raising(os::set_empty_option(self.fileno(), level, option, length), t);
+                return raising(os::set_empty_option(self.held.resolved(), level, option, length), t);
             }
             Some(_) => return Err(type_error("setsockopt() takes a length only after None")),
             None => {}
@@ -320,7 +323,7 @@ impl Socket {
             true => value.convert::<i32>(t)?.to_ne_bytes().to_vec(),
             false => value.convert::<BytesLike>(t)?.to_vec(t)?,
         };
-        raising(os::set_option(self.fileno(), level, option, &value), t)
+        raising(os::set_option(self.held.resolved(), level, option, &value), t)
     }
 
     fn setblocking(&self, flag: bool, t: &mut Thread) -> PyResult<()> {
@@ -362,7 +365,7 @@ impl Socket {
     }
 
     fn __repr__(&self) -> String {
-        let (number, family, kind, protocol) = (self.fileno(), self.family(), self.kind(), self.proto());
+        let (number, family, kind, protocol) = (self.held.get(), self.family(), self.kind(), self.proto());
         format!("<socket object, fd={number}, family={family}, type={kind}, proto={protocol}>")
     }
 

@@ -11,6 +11,7 @@ use pyweft_system::socket::{self as os, Address, MSG_DONTWAIT, SO_ERROR, SOL_SOC
 use pyweft_system::{Errno, Result};
 
 use super::object::Socket;
+use crate::descriptors::Descriptors;
 use crate::posix::raising;
 
 /// A descriptor can be ready while its call still fails: a local datagram socket does not know whose queue is full.
@@ -54,7 +55,7 @@ impl Operation<'_> {
     }
 
     fn wait(self, t: &mut Thread) -> PyResult<()> {
-        if t.wait_for_descriptor(self.socket.held.get(), self.events, self.deadline)? {
+        if t.wait_for_descriptor(self.socket.held.resolved(), self.events, self.deadline)? {
             Ok(())
         } else {
             Err(timed_out())
@@ -92,7 +93,7 @@ impl Operation<'_> {
     /// `call` gets the descriptor afresh each time, since another thread may have closed it.
     pub fn call<R: Send>(self, t: &mut Thread, mut call: impl FnMut(i32) -> Result<R> + Send) -> PyResult<R> {
         let held = &self.socket.held;
-        self.persist(t, |t| t.blocking_call(A_DESCRIPTOR, || call(held.get())))
+        self.persist(t, |t| t.blocking_call(A_DESCRIPTOR, || call(held.resolved())))
     }
 
     /// As `call`, for one that blocks until it has moved `total` bytes. It is also told how many it has moved.
@@ -103,7 +104,7 @@ impl Operation<'_> {
         mut call: impl FnMut(i32, usize) -> Result<usize> + Send,
     ) -> PyResult<usize> {
         let held = &self.socket.held;
-        self.persist(t, |t| t.blocking_transfer(total, |done| call(held.get(), done)))
+        self.persist(t, |t| t.blocking_transfer(total, |done| call(held.resolved(), done)))
     }
 
     pub fn accept(self, t: &mut Thread) -> PyResult<(i32, Address)> {
@@ -112,7 +113,14 @@ impl Operation<'_> {
             Some(_) => self.wait(t)?,
             None => t.offer_turn(|| self.socket.timeout.get().is_none())?,
         }
-        self.call(t, os::accept)
+        let (descriptors, mut peer) = (Descriptors::of(t), Address::room());
+        let mut accept = |socket| {
+            let number;
+            (number, peer) = os::accept(socket)?;
+            Ok(number)
+        };
+        let number = self.call(t, |socket| descriptors.open(|| accept(socket)))?;
+        Ok((number, peer))
     }
 
     /// The inner result is the system's.
@@ -120,7 +128,7 @@ impl Operation<'_> {
         let (held, mut attempts) = (&self.socket.held, 0);
         let started = t.blocking_call(A_DESCRIPTOR, || {
             attempts += 1;
-            os::connect(held.get(), address)
+            os::connect(held.resolved(), address)
         })?;
         match started {
             // The connection went on being made while the first call was interrupted.
@@ -128,7 +136,7 @@ impl Operation<'_> {
             Err(Errno::INPROGRESS) if self.timeout.is_some() => self.wait(t)?,
             started => return Ok(started),
         }
-        Ok(os::number_option(held.get(), SOL_SOCKET, SO_ERROR)
+        Ok(os::number_option(held.resolved(), SOL_SOCKET, SO_ERROR)
             .and_then(|error| if error == 0 { Ok(()) } else { Err(Errno(error)) }))
     }
 }

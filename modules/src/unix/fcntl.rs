@@ -3,10 +3,12 @@
 use pyweft_objects::builtins::{BytesLike, WritableBuffer};
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::A_DESCRIPTOR;
+use pyweft_system::Result;
 use pyweft_system::constants::CONTROL;
 use pyweft_system::control::{self, LOCK_EX, LOCK_NB, LOCK_SH, LOCK_UN, LockKind, Request};
 
 use crate::constants::add_constants;
+use crate::descriptors::Descriptors;
 use crate::posix::{HasDescriptor, blocking_file_call, lock_call};
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
@@ -14,13 +16,24 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     add_constants(module, CONTROL, t)
 }
 
+/// Counts a descriptor that the request makes, and spares one that the host has lent from being altered.
+fn confined(request: Request, file: i32, descriptors: &Descriptors, send: impl FnOnce() -> Result<i32>) -> Result<i32> {
+    if request.alters_descriptor() {
+        descriptors.check_owned(file)?;
+    }
+    if request.makes_descriptor() { descriptors.open(send) } else { send() }
+}
+
 /// Sends a number and gives the result, or sends a copy of some bytes and gives what became of them.
 fn send(request: Request, file: i32, argument: Option<&Value>, t: &mut Thread) -> PyResult<Value> {
     let (function, zero) = (if matches!(request, Request::Fcntl(_)) { "fcntl" } else { "ioctl" }, 0.into());
-    let argument = argument.unwrap_or(&zero);
+    let (argument, descriptors) = (argument.unwrap_or(&zero), Descriptors::of(t));
     if argument.has_special(name!("__index__"), t) {
         let number = argument.convert::<i64>(t)? as u32;
-        return blocking_file_call(A_DESCRIPTOR, &[], t, || request.with_number(file, number)).map(Value::from);
+        return blocking_file_call(A_DESCRIPTOR, &[], t, || {
+            confined(request, file, &descriptors, || request.with_number(file, number))
+        })
+        .map(Value::from);
     }
     let mut bytes = match (argument.downcast::<Str>(), BytesLike::find(argument, t)?) {
         (Some(text), _) => memory::copy(text.to_str()?.as_bytes())?,
@@ -35,7 +48,9 @@ fn send(request: Request, file: i32, argument: Option<&Value>, t: &mut Thread) -
     if bytes.len() > 1024 {
         return Err(value_error(format!("{function} argument 3 is too long")));
     }
-    blocking_file_call(A_DESCRIPTOR, &[], t, || request.with_bytes(file, &mut bytes))?;
+    blocking_file_call(A_DESCRIPTOR, &[], t, || {
+        confined(request, file, &descriptors, || request.with_bytes(file, &mut bytes))
+    })?;
     Ok(Bytes::new(&bytes)?.into())
 }
 
@@ -60,8 +75,10 @@ impl Control {
         let Some(buffer) = arg.filter(|_| mutate_flag).and_then(|arg| arg.convert::<WritableBuffer>(t).ok()) else {
             return send(request, file, arg, t);
         };
-        let mut bytes = buffer.with(t, |bytes| memory::copy(bytes))??;
-        let result = blocking_file_call(A_DESCRIPTOR, &[], t, || request.with_bytes(file, &mut bytes))?;
+        let (mut bytes, descriptors) = (buffer.with(t, |bytes| memory::copy(bytes))??, Descriptors::of(t));
+        let result = blocking_file_call(A_DESCRIPTOR, &[], t, || {
+            confined(request, file, &descriptors, || request.with_bytes(file, &mut bytes))
+        })?;
         buffer.with(t, |target| target.copy_from_slice(&bytes))?;
         Ok(result.into())
     }

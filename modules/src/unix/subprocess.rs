@@ -3,9 +3,12 @@
 use std::ffi::CString;
 
 use pyweft_objects::prelude::*;
+use pyweft_system::Errno;
+use pyweft_system::descriptor::STDIN_FILENO;
 use pyweft_system::spawn::Plan;
 
-use crate::posix::{Environment, Id, c_string, process_call};
+use crate::descriptors::Descriptors;
+use crate::posix::{Descriptor, Environment, Id, c_string, process_call, raising};
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_functions(Subprocess::functions(), t)
@@ -15,12 +18,14 @@ fn c_strings(sequence: &Value, t: &mut Thread) -> PyResult<Vec<CString>> {
     sequence.to_vec(t)?.iter().map(|item| c_string(item, t)).collect()
 }
 
-fn descriptors(numbers: &Tuple) -> PyResult<Vec<i32>> {
+fn kept_descriptors(numbers: &Tuple, t: &mut Thread) -> PyResult<Vec<i32>> {
     let number = |item: &Value| i32::try_from(item.as_i64()?).ok().filter(|number| *number >= 0);
     let numbers: Option<Vec<i32>> = numbers.items().iter().map(number).collect();
-    numbers
-        .filter(|numbers| numbers.is_sorted_by(|a, b| a < b))
-        .ok_or_else(|| value_error("bad value(s) in fds_to_keep"))
+    let numbers = numbers.filter(|numbers| numbers.is_sorted_by(|a, b| a < b));
+    let (numbers, descriptors) =
+        (numbers.ok_or_else(|| value_error("bad value(s) in fds_to_keep"))?, Descriptors::of(t));
+    let is_reachable = |number: &i32| *number == STDIN_FILENO || descriptors.resolve(*number) == *number;
+    if numbers.iter().all(is_reachable) { Ok(numbers) } else { raising(Err(Errno::BADF), t) }
 }
 
 fn group_numbers(groups: &List, t: &mut Thread) -> PyResult<Vec<u32>> {
@@ -41,14 +46,14 @@ impl Subprocess {
         pass_fds: &Tuple,
         cwd: Nullable<&Value>,
         env: Nullable<&Value>,
-        p2cread: i32,
+        p2cread: Descriptor,
         p2cwrite: i32,
         c2pread: i32,
-        c2pwrite: i32,
+        c2pwrite: Descriptor,
         errread: i32,
-        errwrite: i32,
+        errwrite: Descriptor,
         errpipe_read: i32,
-        errpipe_write: i32,
+        errpipe_write: Descriptor,
         restore_signals: bool,
         call_setsid: bool,
         pgid_to_set: i32,
@@ -62,15 +67,19 @@ impl Subprocess {
         if preexec_fn.0.is_some() {
             return Err(runtime_error("preexec_fn is not supported: Python cannot run safely between fork and exec"));
         }
-        if close_fds && errpipe_write < 3 {
+        if close_fds && errpipe_write.0 < 3 {
             return Err(value_error("errpipe_write must be >= 3"));
         }
         if crate::sys::is_audited(t) {
             let facts = [executable_list.clone(), args.0.into(), env.0.into()];
             crate::sys::audit("_posixsubprocess.fork_exec", &facts, t)?;
         }
+        let input = match p2cread.0 {
+            -1 => raising(Descriptors::of(t).input_for_child(), t)?.unwrap_or(-1),
+            given => given,
+        };
         let plan = Plan {
-            kept: descriptors(pass_fds)?,
+            kept: kept_descriptors(pass_fds, t)?,
             programs: c_strings(executable_list, t)?,
             arguments: args.0.map_or(Ok(Vec::new()), |args| c_strings(args, t))?,
             environment: match env.0 {
@@ -78,9 +87,9 @@ impl Subprocess {
                 None => Environment::assignments(t),
             },
             directory: cwd.0.map(|directory| c_string(directory, t)).transpose()?,
-            streams: [p2cread, c2pwrite, errwrite],
+            streams: [input, c2pwrite.0, errwrite.0],
             parent_ends: [p2cwrite, c2pread, errread, errpipe_read],
-            report: errpipe_write,
+            report: errpipe_write.0,
             closes_others: close_fds,
             restores_signals: restore_signals,
             starts_session: call_setsid,

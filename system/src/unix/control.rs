@@ -23,6 +23,19 @@ pub enum Request {
 const LARGEST_ARGUMENT: usize = 1 << 14;
 
 impl Request {
+    /// Whether its result is a new descriptor.
+    pub fn makes_descriptor(self) -> bool {
+        matches!(self, Request::Fcntl(libc::F_DUPFD | libc::F_DUPFD_CLOEXEC))
+    }
+
+    /// Whether it changes how the descriptor blocks or is inherited.
+    pub fn alters_descriptor(self) -> bool {
+        match self {
+            Request::Fcntl(command) => matches!(command, libc::F_SETFD | libc::F_SETFL),
+            Request::Ioctl(request) => [libc::FIONBIO, libc::FIOCLEX, libc::FIONCLEX].contains(&(request as _)),
+        }
+    }
+
     /// # Safety
     /// If the request takes `argument` as an address, that must be unmapped, or the caller's to write.
     unsafe fn send(self, file: c_int, argument: usize) -> Result<c_int> {

@@ -4,13 +4,13 @@
 //! That can make I/O fail or go astray, but no descriptor guards memory here.
 
 use std::ffi::{c_int, c_void};
-use std::os::fd::{BorrowedFd, IntoRawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, IntoRawFd};
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use libc::{
     O_ACCMODE, O_APPEND, O_CLOEXEC, O_CREAT, O_EXCL, O_RDONLY, O_RDWR, O_TRUNC, O_WRONLY, SEEK_CUR, SEEK_DATA,
-    SEEK_END, SEEK_HOLE, SEEK_SET, STDERR_FILENO, STDIN_FILENO,
+    SEEK_END, SEEK_HOLE, SEEK_SET, STDERR_FILENO, STDIN_FILENO, STDOUT_FILENO,
 };
 use rustix::fs::{self, OFlags};
 use rustix::io::{self, FdFlags};
@@ -36,6 +36,10 @@ pub(crate) fn borrow(number: c_int) -> BorrowedFd<'static> {
     let number = if number < 0 && number != libc::AT_FDCWD { i32::MAX } else { number };
     // SAFETY: it is not -1, and a call on one that is closed only fails; see the top of the file.
     unsafe { BorrowedFd::borrow_raw(number) }
+}
+
+pub fn number_of(file: &std::fs::File) -> i32 {
+    file.as_raw_fd()
 }
 
 /// Lets `fill` append at most `size` bytes, as far as `into` has room, and passes on its count.

@@ -38,6 +38,7 @@ numbers!(
     IO = EIO,
     ISCONN = EISCONN,
     ISDIR = EISDIR,
+    MFILE = EMFILE,
     NODEV = ENODEV,
     NOENT = ENOENT,
     NOTDIR = ENOTDIR,

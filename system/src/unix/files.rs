@@ -313,3 +313,23 @@ pub fn open_copy(contents: &[u8]) -> Result<i32> {
     std::os::unix::fs::FileExt::write_all_at(&copy, contents, 0)?;
     Ok(copy.into_raw_fd())
 }
+
+/// A file that is always at its end.
+pub fn open_empty() -> Result<std::fs::File> {
+    Ok(std::fs::File::open("/dev/null")?)
+}
+
+/// The descriptor that a path such as `/dev/stdin` or `/dev/fd/3` opens again.
+pub fn descriptor_named_by(path: &CStr) -> Option<i32> {
+    let path = crate::text::path_from(path.to_bytes());
+    if path == "/dev/stdin" {
+        return Some(libc::STDIN_FILENO);
+    }
+    let number = path.file_name()?.to_str()?.parse().ok()?;
+    let (folder, own) = (path.parent()?, format!("/proc/{}/fd", std::process::id()));
+    ["/dev/fd", "/proc/self/fd", "/proc/thread-self/fd", &own].iter().any(|known| folder == *known).then_some(number)
+}
+
+pub fn path_of_descriptor(file: i32) -> CString {
+    CString::new(format!("/dev/fd/{file}")).unwrap_or_default()
+}

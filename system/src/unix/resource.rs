@@ -48,3 +48,9 @@ pub fn usage_of(who: i32) -> Result<Usage> {
     // SAFETY: it fills in one `rusage`.
     check(unsafe { libc::getrusage(who, &mut usage) }).map(|_| Usage::of(&usage))
 }
+
+/// How many descriptors the process may have open.
+pub fn descriptor_limit() -> usize {
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+    limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
+}

@@ -8,8 +8,8 @@ use std::ptr;
 pub use address::{Address, Endpoint};
 pub use ancillary::{Ancillary, item_size, padded_item_size};
 pub use libc::{
-    AF_INET, AF_INET6, AF_UNIX, AF_UNSPEC, MSG_DONTWAIT, MSG_PEEK, MSG_WAITALL, SO_ERROR, SOCK_DGRAM, SOCK_STREAM,
-    SOL_SOCKET,
+    AF_INET, AF_INET6, AF_UNIX, AF_UNSPEC, MSG_CTRUNC, MSG_DONTWAIT, MSG_PEEK, MSG_WAITALL, SCM_RIGHTS, SO_ERROR,
+    SOCK_DGRAM, SOCK_STREAM, SOL_SOCKET,
 };
 use libc::{iovec, socklen_t};
 

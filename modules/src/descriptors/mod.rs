@@ -1,0 +1,116 @@
+//! Which descriptors an interpreter may name, and how many it may have open.
+//!
+//! The `pyweft` command owns its process, so it may name any. An embedded interpreter has a [`Table`] of those that it
+//! opened and those that the host lent it, and every other number acts as if it were closed. So each descriptor is made
+//! through [`Descriptors::open`], and each number that a program gives goes through [`Descriptors::resolve`].
+
+mod held;
+mod table;
+
+use std::ffi::{CStr, CString};
+use std::sync::{Arc, OnceLock};
+
+pub use held::Held;
+use pyweft_objects::prelude::*;
+use pyweft_system::descriptor::{self, STDIN_FILENO};
+use pyweft_system::{Errno, Result, files};
+use table::Table;
+pub use table::{Confinement, Place};
+
+/// No process has a descriptor with this number, so a system call on it fails with `BADF`.
+const NOT_OPEN: i32 = i32::MAX;
+
+/// Closes what the interpreter has left open when it is destroyed.
+#[derive(Trace, Default)]
+struct Confined(#[trace(skip)] OnceLock<Arc<Table>>);
+
+impl Drop for Confined {
+    fn drop(&mut self) {
+        self.0.get().inspect(|table| table.close_range(0, i32::MAX));
+    }
+}
+
+/// One interpreter's view of the process's descriptors. A detached thread may use it.
+#[derive(Clone, Default)]
+pub struct Descriptors(Option<Arc<Table>>);
+
+impl Descriptors {
+    pub fn confine(confinement: &Confinement, t: &Thread) {
+        t.state::<Confined>().0.get_or_init(|| Arc::new(Table::new(confinement.clone())));
+    }
+
+    pub fn of(t: &Thread) -> Descriptors {
+        Descriptors(t.state::<Confined>().0.get().cloned())
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Counts a descriptor that has no number for the program, such as a directory listing's.
+    pub fn reserve(&self) -> Result<Option<Place>> {
+        self.0.as_ref().map(Table::reserve).transpose()
+    }
+
+    /// Runs `make` unless the limit is reached, and records the descriptor that it gives.
+    pub fn open(&self, make: impl FnOnce() -> Result<i32>) -> Result<i32> {
+        self.open_several(|| make().map(|number| [number])).map(|[number]| number)
+    }
+
+    pub fn open_several<const N: usize>(&self, make: impl FnOnce() -> Result<[i32; N]>) -> Result<[i32; N]> {
+        let Some(table) = &self.0 else { return make() };
+        let places = (0..N).map(|_| table.reserve()).collect::<Result<Vec<_>>>()?;
+        make().inspect(|numbers| numbers.iter().zip(places).for_each(|(number, place)| table.record(*number, place)))
+    }
+
+    /// The descriptor that the program means by `number`. A negative one is left for the system to judge.
+    pub fn resolve(&self, number: i32) -> i32 {
+        match &self.0 {
+            Some(table) if number >= 0 => table.resolve(number).unwrap_or(NOT_OPEN),
+            _ => number,
+        }
+    }
+
+    /// Fails unless the program may close or alter `number`, which it may not do to one that is lent.
+    pub fn check_owned(&self, number: i32) -> Result<()> {
+        self.0.as_ref().map_or(Ok(()), |table| table.check_owned(number))
+    }
+
+    pub fn close(&self, number: i32) -> Result<()> {
+        self.0.as_ref().map_or_else(|| descriptor::close(number), |table| table.close(number))
+    }
+
+    /// Closes the interpreter's own from `first` to `last`, and ignores errors.
+    pub fn close_range(&self, first: i32, last: i32) {
+        match &self.0 {
+            Some(table) => table.close_range(first, last),
+            None => descriptor::close_range(first, last),
+        }
+    }
+
+    /// `dup2`, which replaces only a descriptor of the interpreter's own.
+    pub fn duplicate_onto(&self, file: i32, target: i32, is_inheritable: bool) -> Result<i32> {
+        match self.check_owned(target) {
+            Ok(()) if is_inheritable => descriptor::duplicate_onto(file, target),
+            Ok(()) => descriptor::duplicate_privately_onto(file, target),
+            // Asking for the lowest free number from `target` on takes it only if the host has not.
+            Err(Errno::BADF) if target >= 0 => match self.open(|| descriptor::duplicate(file, target))? {
+                copy if copy == target => descriptor::set_inheritable(copy, is_inheritable).map(|()| copy),
+                copy => self.close(copy).and(Err(Errno::PERM)),
+            },
+            Err(error) => Err(error),
+        }
+    }
+
+    /// What a child process must be given as its standard input, unless it may inherit the process's.
+    pub fn input_for_child(&self) -> Result<Option<i32>> {
+        let input = self.0.as_ref().map(|table| table.input()).transpose()?;
+        Ok(input.filter(|input| *input != STDIN_FILENO))
+    }
+
+    /// The path to open in place of one like `/dev/stdin`, which names a descriptor.
+    pub fn resolve_path(&self, path: &CStr) -> Option<CString> {
+        let number = self.0.as_ref().and_then(|_| files::descriptor_named_by(path))?;
+        Some(files::path_of_descriptor(self.resolve(number)))
+    }
+}

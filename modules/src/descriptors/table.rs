@@ -1,0 +1,100 @@
+//! The descriptors of one embedded interpreter.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::{Mutex, RwLock};
+use pyweft_system::descriptor::{self, STDERR_FILENO, STDIN_FILENO, STDOUT_FILENO};
+use pyweft_system::{Errno, Result, files, resource};
+
+/// How many descriptors all the embedded interpreters have open.
+static IN_PROCESS: AtomicUsize = AtomicUsize::new(0);
+
+/// What a host lets an interpreter have of the process's descriptors.
+#[derive(Clone, Debug)]
+pub struct Confinement {
+    /// How many it may have open at once.
+    pub limit: usize,
+    /// Its standard input, which is empty if this is `None`.
+    pub input: Option<i32>,
+    /// What else it may use but not close, beside standard output and error.
+    pub lent: Vec<i32>,
+}
+
+/// Counts one descriptor against the limits until it is dropped.
+pub struct Place(Arc<AtomicUsize>);
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+        IN_PROCESS.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Invariant: a number in `owned` is open, since it is put in after it is made and taken out before it is closed.
+pub(super) struct Table {
+    confinement: Confinement,
+    count: Arc<AtomicUsize>,
+    owned: RwLock<BTreeMap<i32, Place>>,
+    /// The null device, opened when an empty standard input first needs a descriptor.
+    empty_input: Mutex<Option<std::fs::File>>,
+}
+
+impl Table {
+    pub fn new(confinement: Confinement) -> Table {
+        Table { confinement, count: Arc::default(), owned: RwLock::default(), empty_input: Mutex::default() }
+    }
+
+    /// The interpreters together leave the host a quarter of what the process may open.
+    pub fn reserve(self: &Arc<Self>) -> Result<Place> {
+        let (own, all) = (self.count.fetch_add(1, Relaxed), IN_PROCESS.fetch_add(1, Relaxed));
+        let place = Place(Arc::clone(&self.count));
+        let fits = own < self.confinement.limit && all < resource::descriptor_limit() / 4 * 3;
+        if fits { Ok(place) } else { Err(Errno::MFILE) }
+    }
+
+    pub fn record(&self, number: i32, place: Place) {
+        self.owned.write().insert(number, place);
+    }
+
+    fn is_lent(&self, number: i32) -> bool {
+        let Confinement { input, lent, .. } = &self.confinement;
+        matches!(number, STDOUT_FILENO | STDERR_FILENO) || *input == Some(number) || lent.contains(&number)
+    }
+
+    pub fn input(&self) -> Result<i32> {
+        match (self.confinement.input, &mut *self.empty_input.lock()) {
+            (Some(given), _) => Ok(given),
+            (None, Some(empty)) => Ok(descriptor::number_of(empty)),
+            (None, empty) => Ok(descriptor::number_of(empty.insert(files::open_empty()?))),
+        }
+    }
+
+    pub fn resolve(&self, number: i32) -> Option<i32> {
+        match number {
+            _ if self.is_lent(number) || self.owned.read().contains_key(&number) => Some(number),
+            STDIN_FILENO => self.input().ok(),
+            _ => None,
+        }
+    }
+
+    fn refusal(&self, number: i32) -> Errno {
+        if number == STDIN_FILENO || self.is_lent(number) { Errno::PERM } else { Errno::BADF }
+    }
+
+    pub fn check_owned(&self, number: i32) -> Result<()> {
+        if self.owned.read().contains_key(&number) { Ok(()) } else { Err(self.refusal(number)) }
+    }
+
+    pub fn close(&self, number: i32) -> Result<()> {
+        let _place = self.owned.write().remove(&number).ok_or_else(|| self.refusal(number))?;
+        descriptor::close(number)
+    }
+
+    pub fn close_range(&self, first: i32, last: i32) {
+        let numbers: Vec<i32> = self.owned.read().keys().copied().filter(|it| (first..=last).contains(it)).collect();
+        numbers.into_iter().for_each(|number| _ = self.close(number));
+    }
+}
