@@ -28,8 +28,12 @@ pub(crate) fn new_globals(t: &mut Thread) -> PyResult<Ref<Dict>> {
 
 /// Tells `linecache` of source that it cannot read for itself, so that tracebacks and dumps can show its lines.
 pub(crate) fn remember_lines(name: &Ref<Str>, source: &str, t: &mut Thread) -> PyResult<()> {
-    let lines = without_mark(source).lines().map(|line| Str::concatenate(&[line.as_bytes(), b"\n"]).map(Value::from));
-    let lines = List::new(lines.collect::<PyResult<Vec<_>>>()?)?;
+    let line_of = |(index, line): (usize, &str)| {
+        memory::pace(index)?;
+        Str::concatenate(&[line.as_bytes(), b"\n"]).map(Value::from)
+    };
+    let lines =
+        t.in_steps(|_| List::new(memory::try_collect(without_mark(source).lines().enumerate().map(line_of))?))?;
     let entry = Tuple::of([source.len().into(), Value::NONE, lines.into(), name.to_value()]);
     // An early interrupt is to land in the user's code, not in this import.
     t.masked(Mask::Release, |t| t.import_from("linecache", "cache")?.set_item(name.as_value(), entry.into(), t))

@@ -14,7 +14,12 @@ fn verify(code: &Code) -> Result<(), String> {
 }
 
 fn show(path: &str, quiet: bool) -> Result<(), Box<dyn Error>> {
-    let code = compile(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}'), &Options::default())?.code;
+    let code = compile(
+        std::fs::read_to_string(path)?.trim_start_matches('\u{feff}'),
+        &Options::default(),
+        &Default::default(),
+    )?
+    .code;
     if !quiet {
         println!("{code}");
     }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::budget::PER_BLOCK;
 use crate::bytecode::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +21,8 @@ pub enum ErrorKind {
     TooComplex,
     /// `MemoryError`, with no message.
     OutOfMemory,
+    /// The [`Supervisor`](crate::Supervisor) wanted no more.
+    Stopped,
 }
 
 /// Lines and offsets count from 1, and offsets count characters. An unknown one is 0.
@@ -47,7 +50,7 @@ pub struct Warning {
 pub(crate) type Result<T, E = Box<SyntaxError>> = std::result::Result<T, E>;
 
 impl SyntaxError {
-    /// Until `locate_in` has run, the offsets count bytes.
+    /// Until `Source::locate` has run, the offsets count bytes.
     pub(crate) fn at(span: Span, message: impl Into<String>) -> Box<Self> {
         Box::new(Self {
             kind: ErrorKind::Syntax,
@@ -70,33 +73,22 @@ impl SyntaxError {
         Self::at(Span::default(), message).of_kind(ErrorKind::TooComplex)
     }
 
-    pub(crate) fn out_of_memory() -> Box<Self> {
-        Self::at(Span::default(), "out of memory").of_kind(ErrorKind::OutOfMemory)
+    pub(crate) fn refused(kind: ErrorKind) -> Box<Self> {
+        Self::at(Span::default(), "compiling was refused more memory or time").of_kind(kind)
     }
 
     pub(crate) fn of_kind(mut self: Box<Self>, kind: ErrorKind) -> Box<Self> {
         self.kind = kind;
         self
     }
-
-    /// Counts the offsets in characters, and notes the line.
-    pub fn locate_in(&mut self, source: &str) {
-        if self.kind == ErrorKind::OutOfMemory {
-            return;
-        }
-        let line = source.split('\n').nth(self.line.saturating_sub(1) as usize).unwrap_or("");
-        self.text = Some(if self.offset == self.end_offset { line.into() } else { format!("{line}\n") });
-        let convert = |line: u32, offset: u32| {
-            let text = line.checked_sub(1).and_then(|index| source.split('\n').nth(index as usize)).unwrap_or("");
-            let continuations = text.bytes().take(offset.saturating_sub(1) as usize).filter(|byte| byte >> 6 == 2);
-            offset - continuations.count() as u32
-        };
-        self.offset = convert(self.line, self.offset);
-        self.end_offset = convert(self.end_line, self.end_offset);
-    }
 }
 
 impl Warning {
+    /// About how much memory it takes in a list.
+    pub(crate) fn footprint(&self) -> usize {
+        2 * size_of::<Warning>() + self.message.capacity() + self.error.message.capacity() + 2 * PER_BLOCK
+    }
+
     pub(crate) fn at(span: Span, message: impl Into<String>) -> Self {
         let error = *SyntaxError::at(span, message);
         Self { message: error.message.clone(), error }

@@ -5,19 +5,20 @@
 #![forbid(unsafe_code)]
 
 pub mod ast;
+mod budget;
 pub mod bytecode;
 mod codegen;
 mod error;
 mod flow;
-mod room;
 mod scope;
 pub mod syntax;
 
 use std::sync::Arc;
 
+use ast::Reflect;
+pub use budget::{Budget, Supervisor};
 use bytecode::Code;
 pub use error::{ErrorKind, SyntaxError, Warning};
-pub use room::Room;
 pub use scope::{SymbolTable, symbol_tables};
 
 /// How deeply a tree's nodes may nest.
@@ -56,7 +57,6 @@ pub struct Options {
     pub flags: u32,
     /// The longest decimal literal, or 0 for no limit.
     pub max_int_digits: usize,
-    pub room: Room,
 }
 
 #[derive(Clone, Debug)]
@@ -65,32 +65,47 @@ pub struct Compiled {
     pub warnings: Vec<Warning>,
 }
 
+fn with_warnings<T>(
+    budget: &Budget<'_>,
+    work: impl FnOnce(&mut Vec<Warning>) -> Result<T, Box<SyntaxError>>,
+) -> Result<(T, Vec<Warning>), Box<SyntaxError>> {
+    let mut warnings = Vec::new();
+    budget.conclude(match work(&mut warnings) {
+        Ok(value) => Ok((value, warnings)),
+        Err(error) => Err(Box::new(SyntaxError { warnings, ..*error })),
+    })
+}
+
 /// Parses `source`, and gives the tree to `work` on a stack that is deep enough to walk and drop it.
 pub fn parse<T>(
     source: &str,
     options: &Options,
+    budget: &Budget<'_>,
     work: impl FnOnce(ast::Mod, &mut Vec<Warning>) -> Result<T, Box<SyntaxError>>,
 ) -> Result<(T, Vec<Warning>), Box<SyntaxError>> {
-    // Normalising copies the text twice.
-    options.room.check(2 * source.len())?;
-    let (source, mut warnings) = (&*syntax::normalize_newlines(source), Vec::new());
-    let result = syntax::with_tree(source, options, &mut warnings, work);
-    match result {
-        Ok(value) => Ok((value, warnings)),
-        Err(error) => Err(Box::new(SyntaxError { warnings, ..*error })),
-    }
+    with_warnings(budget, |warnings| {
+        syntax::with_tree(&syntax::normalize_newlines(source, budget)?, options, budget, warnings, work)
+    })
 }
 
-pub fn compile(source: &str, options: &Options) -> Result<Compiled, Box<SyntaxError>> {
-    let (code, warnings) = parse(source, options, |tree, warnings| codegen::generate(&tree, options, warnings))?;
-    Ok(Compiled { code, warnings })
+/// Parses `source` into the uniform form of trees.
+pub fn parse_to_tree(
+    source: &str,
+    options: &Options,
+    budget: &Budget<'_>,
+) -> Result<(ast::Tree, Vec<Warning>), Box<SyntaxError>> {
+    /// A uniform node has a whole `Tree` for each of its fields.
+    const GROWTH: usize = 4;
+    parse(source, options, budget, |tree, _| budget.take(GROWTH * budget.used()).map(|()| tree.into_tree()))
 }
 
-/// Compiles a tree that [`ast::validate`] accepts, inside [`Room::with_stack`].
-pub fn compile_tree(tree: &ast::Mod, options: &Options) -> Result<Compiled, Box<SyntaxError>> {
-    let mut warnings = Vec::new();
-    match codegen::generate(tree, options, &mut warnings) {
-        Ok(code) => Ok(Compiled { code, warnings }),
-        Err(error) => Err(Box::new(SyntaxError { warnings, ..*error })),
-    }
+pub fn compile(source: &str, options: &Options, budget: &Budget<'_>) -> Result<Compiled, Box<SyntaxError>> {
+    parse(source, options, budget, |tree, warnings| codegen::generate(&tree, options, budget, warnings))
+        .map(|(code, warnings)| Compiled { code, warnings })
+}
+
+/// Compiles a tree that [`ast::validate`] accepts, inside [`Budget::with_stack`].
+pub fn compile_tree(tree: &ast::Mod, options: &Options, budget: &Budget<'_>) -> Result<Compiled, Box<SyntaxError>> {
+    with_warnings(budget, |warnings| codegen::generate(tree, options, budget, warnings))
+        .map(|(code, warnings)| Compiled { code, warnings })
 }

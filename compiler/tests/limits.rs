@@ -3,7 +3,11 @@
 use pyweft_compiler::{ErrorKind, Options, compile};
 
 fn outcome(source: String) -> Result<(), ErrorKind> {
-    let run = move || compile(&source, &Options::default()).map(|it| it.code.verify().unwrap()).map_err(|it| it.kind);
+    let run = move || {
+        compile(&source, &Options::default(), &Default::default())
+            .map(|it| it.code.verify().unwrap())
+            .map_err(|it| it.kind)
+    };
     std::thread::Builder::new().stack_size(128 << 10).spawn(run).unwrap().join().unwrap()
 }
 

@@ -122,6 +122,11 @@ impl<P: Payloads> ThreadState<P> {
         !inbox.is_closed
     }
 
+    /// Whether it has an interrupt, a signal or a call to attend to. Detached work may ask, to stop early.
+    pub fn is_wanted(&self) -> bool {
+        self.is_asked(Requests::WAKING)
+    }
+
     /// Whether the thread's current job is cancelled.
     pub fn is_cancelled(&self) -> bool {
         self.inbox.lock().cancellation.is_some()

@@ -1,9 +1,7 @@
 //! How much memory code takes, for the accounts.
 
 use super::{Code, Constant};
-
-/// The allocator's header and rounding.
-const PER_BLOCK: usize = 24;
+use crate::budget::PER_BLOCK;
 
 impl Code {
     /// About how many bytes it holds, with those of the code inside it if `is_deep`.
@@ -25,13 +23,19 @@ impl Code {
     }
 }
 
+impl Constant {
+    /// About how many bytes it holds outside itself.
+    pub fn footprint(&self, is_deep: bool) -> usize {
+        match self {
+            Constant::BigInt(bytes) | Constant::Str(bytes) | Constant::Bytes(bytes) => bytes.len() + PER_BLOCK,
+            Constant::Tuple(items) | Constant::FrozenSet(items) => of_constants(items, is_deep),
+            Constant::Slice(parts) => of_constants(&**parts, is_deep),
+            Constant::Code(code) if is_deep => code.decoded().map_or(0, |code| code.footprint(true)),
+            _ => 0,
+        }
+    }
+}
+
 fn of_constants(constants: &[Constant], is_deep: bool) -> usize {
-    let held = constants.iter().map(|constant| match constant {
-        Constant::BigInt(bytes) | Constant::Str(bytes) | Constant::Bytes(bytes) => bytes.len() + PER_BLOCK,
-        Constant::Tuple(items) | Constant::FrozenSet(items) => of_constants(items, is_deep),
-        Constant::Slice(parts) => of_constants(&**parts, is_deep),
-        Constant::Code(code) if is_deep => code.decoded().map_or(0, |code| code.footprint(true)),
-        _ => 0,
-    });
-    size_of_val(constants) + PER_BLOCK + held.sum::<usize>()
+    size_of_val(constants) + PER_BLOCK + constants.iter().map(|constant| constant.footprint(is_deep)).sum::<usize>()
 }

@@ -90,6 +90,7 @@ impl<'a> Unit<'a, '_> {
     }
 
     pub fn store(&mut self, target: &'a Expr, value: Operand) -> Result<()> {
+        self.shared.budget.step()?;
         let (top, span) = (self.top, target.span);
         match &target.kind {
             ExprKind::Name { id, .. } => self.store_name(id, value, span),
@@ -166,6 +167,7 @@ impl<'a> Unit<'a, '_> {
     }
 
     pub fn delete(&mut self, target: &'a Expr) -> Result<()> {
+        self.shared.budget.step()?;
         let (top, span) = (self.top, target.span);
         match &target.kind {
             ExprKind::Name { id, .. } => self.delete_name(id, span),

@@ -36,6 +36,7 @@ pub(super) fn from_attribute(mut span: Span, attribute: Span, name: &str) -> Spa
 impl<'a> Unit<'a, '_> {
     /// Evaluates `expr`, into a new temporary only if it must.
     pub fn operand(&mut self, expr: &'a Expr) -> Result<Operand> {
+        self.shared.budget.step()?;
         if let Some(value) = self.fold(expr) {
             self.visit_line(expr.span);
             return Ok(self.constant(value));
@@ -85,7 +86,7 @@ impl<'a> Unit<'a, '_> {
     }
 
     fn compute(&mut self, expr: &'a Expr, to: Reg) -> Result<()> {
-        self.shared.check_room()?;
+        self.shared.budget.step()?;
         let top = self.top;
         // The result's temporary is free for the parts until then.
         if self.is_temporary(to) && to.index() + 1 == top {

@@ -11,6 +11,7 @@ const MAX_FOLDED_LENGTH: usize = 4096;
 
 impl Unit<'_, '_> {
     pub fn fold(&self, expr: &Expr) -> Option<Constant> {
+        self.shared.budget.step().ok()?;
         match &expr.kind {
             ExprKind::Constant { value, .. } => Some(value.clone()),
             ExprKind::Name { id, .. } if id == "__debug__" => Some(Constant::Bool(self.shared.optimize == 0)),

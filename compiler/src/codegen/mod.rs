@@ -23,13 +23,14 @@ mod unit;
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use unit::Unit;
 
 use crate::ast::{Mod, Stmt, StmtKind};
 use crate::bytecode::{Code, Instr, Span, flags};
 use crate::error::{Result, SyntaxError, Warning};
 use crate::scope::{self, MODULE, Scopes};
-use crate::{FUTURE_FLAGS, Options, Room};
+use crate::{Budget, FUTURE_FLAGS, Options};
 
 /// What all the units of one source have in common.
 struct Shared<'a> {
@@ -43,27 +44,19 @@ struct Shared<'a> {
     /// Counts of instructions.
     emitted: Cell<usize>,
     emitted_in_finally: Cell<usize>,
-    room: Room,
-    /// How many instructions there may be before it asks for memory again.
-    affordable: Cell<usize>,
+    /// Where each warning is, and what it says.
+    warned: RefCell<HashSet<([u32; 4], String)>>,
+    budget: &'a Budget<'a>,
 }
 
-impl Shared<'_> {
-    /// Fails unless there is room for some more instructions, and to assemble those so far.
-    #[inline]
-    fn check_room(&self) -> Result<()> {
-        const BYTES_PER_INSTRUCTION: usize = 160;
-        if self.emitted.get() <= self.affordable.get() {
-            return Ok(());
-        }
-        self.affordable.set(self.emitted.get() + self.emitted.get() / 8 + 1024);
-        self.room.check(self.affordable.get() * BYTES_PER_INSTRUCTION)
-    }
-}
-
-pub(crate) fn generate(tree: &Mod, options: &Options, warnings: &mut Vec<Warning>) -> Result<Arc<Code>> {
+pub(crate) fn generate(
+    tree: &Mod,
+    options: &Options,
+    budget: &Budget<'_>,
+    warnings: &mut Vec<Warning>,
+) -> Result<Arc<Code>> {
     let (body, (preamble, futures)) = (tree.statements(), read_futures(tree)?);
-    let scopes = &scope::analyze(tree, options.flags | futures)?;
+    let scopes = &scope::analyze(tree, options.flags | futures, budget)?;
     let futures = futures | options.flags & FUTURE_FLAGS;
     let interactive = matches!(tree, Mod::Interactive { .. });
     let warnings = RefCell::new(warnings);
@@ -76,8 +69,8 @@ pub(crate) fn generate(tree: &Mod, options: &Options, warnings: &mut Vec<Warning
         warnings,
         emitted: 0.into(),
         emitted_in_finally: 0.into(),
-        room: options.room,
-        affordable: 0.into(),
+        warned: RefCell::default(),
+        budget,
     };
     let mut unit = Unit::new(&shared, MODULE, "<module>", "<module>".into(), 1);
     if let Mod::Expression { body } = tree {

@@ -5,6 +5,7 @@
 use super::assignments::unpack;
 use super::fold::exact_float;
 use super::unit::Unit;
+use crate::Budget;
 use crate::ast::{Expr, ExprKind, MatchCase, Pattern, PatternKind};
 use crate::bytecode::{BinaryOp, CompareOp, Constant, Instr, Intrinsic, Label, Operand, Reg, Span};
 use crate::error::{Result, SyntaxError};
@@ -26,20 +27,22 @@ fn is_star(pattern: &Pattern) -> bool {
 }
 
 /// Adds the names that `pattern` binds.
-fn collect_names<'a>(pattern: &'a Pattern, names: &mut Vec<&'a str>) -> Result<()> {
+fn collect_names<'a>(pattern: &'a Pattern, names: &mut Vec<&'a str>, budget: &Budget<'_>) -> Result<()> {
+    budget.step()?;
     let before = names.len();
     if let PatternKind::MatchOr { patterns } = &pattern.kind {
-        collect_names(&patterns[0], names)?;
+        collect_names(&patterns[0], names, budget)?;
         for alternative in &patterns[1..] {
             let mut others = Vec::new();
-            collect_names(alternative, &mut others)?;
-            if others.len() != names.len() - before || !others.iter().all(|name| names[before..].contains(name)) {
+            collect_names(alternative, &mut others, budget)?;
+            let is_known = |name| budget.step().is_ok() && names[before..].contains(name);
+            if others.len() != names.len() - before || !others.iter().all(is_known) {
                 return Err(SyntaxError::at(pattern.span, "alternative patterns bind different names"));
             }
         }
         return Ok(());
     }
-    pattern.children().try_for_each(|child| collect_names(child, names))?;
+    pattern.children().try_for_each(|child| collect_names(child, names, budget))?;
     if let Some(name) = pattern.capture().filter(|name| names.contains(name)) {
         return Err(SyntaxError::at(pattern.span, format!("multiple assignments to name '{name}' in pattern")));
     }
@@ -77,7 +80,7 @@ impl<'a> Unit<'a, '_> {
         for (index, case) in cases.iter().enumerate() {
             let (mut names, span, next) = (Vec::new(), case.pattern.span, self.label());
             check_reachable(&case.pattern, case.guard.is_some() || index + 1 == cases.len())?;
-            collect_names(&case.pattern, &mut names)?;
+            collect_names(&case.pattern, &mut names, self.shared.budget)?;
             self.free_from(subject);
             self.allocate();
             self.visit_line(span);
@@ -124,6 +127,7 @@ impl<'a> Unit<'a, '_> {
     }
 
     fn pattern(&mut self, pattern: &'a Pattern, subject: Reg, attempt: Attempt<'_>) -> Result<()> {
+        self.shared.budget.step()?;
         let (top, span, mut captured) = (self.top, pattern.span, Operand::keep(subject));
         match &pattern.kind {
             PatternKind::MatchValue { value } => {
@@ -149,8 +153,8 @@ impl<'a> Unit<'a, '_> {
                 }
             }
             PatternKind::MatchClass { cls, patterns, kwd_attrs, kwd_patterns } => {
-                if let Some(index) = (0..kwd_attrs.len()).find(|&index| kwd_attrs[..index].contains(&kwd_attrs[index]))
-                {
+                let mut seen = foldhash::HashSet::default();
+                if let Some(index) = kwd_attrs.iter().position(|name| !seen.insert(name)) {
                     let message = format!("attribute name repeated in class pattern: {}", kwd_attrs[index]);
                     return Err(SyntaxError::at(kwd_patterns[index].span, message));
                 }

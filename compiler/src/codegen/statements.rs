@@ -20,7 +20,7 @@ impl<'a> Unit<'a, '_> {
 
     fn statement(&mut self, statement: &'a Stmt) -> Result<()> {
         use StmtKind as S;
-        self.shared.check_room()?;
+        self.shared.budget.step()?;
         let span = statement.span;
         match &statement.kind {
             S::FunctionDef { name, args, body, decorator_list, returns, type_params, .. }

@@ -16,6 +16,13 @@ use crate::error::{Result, SyntaxError, Warning};
 use crate::flow::{Graph, Guard, Step};
 use crate::scope::{Binding, MODULE, Scope, ScopeId, ScopeKind, usage};
 
+/// An instruction lies in its block, in the row that is assembled from the blocks, and in the code.
+const BYTES_PER_INSTRUCTION: usize = 4 * size_of::<Step>() + 32;
+/// A block's list has room for four steps at least, and each pass over the graph has a table of blocks.
+const BYTES_PER_BLOCK: usize = 4 * size_of::<Step>() + 384;
+/// A name, constant or variable lies in a list and in a table that finds it, both of which double as they grow.
+const BYTES_PER_ENTRY: usize = 224;
+
 pub(super) struct Unit<'a, 's> {
     pub shared: &'s Shared<'a>,
     pub id: ScopeId,
@@ -40,6 +47,8 @@ pub(super) struct Unit<'a, 's> {
     register_count: usize,
     constants: HashMap<Vec<u8>, ConstId>,
     names: HashMap<String, NameId>,
+    /// What it has counted of memory that is freed when it is finished.
+    scratch: usize,
 }
 
 /// The same value, left where it is.
@@ -92,7 +101,9 @@ impl<'a, 's> Unit<'a, 's> {
             register_count: 0,
             constants: HashMap::default(),
             names: HashMap::default(),
+            scratch: 0,
         };
+        unit.note_scratch(unit.code.name.len() + 4 * unit.prefix.len());
         unit.lay_out_variables();
         unit.emit(
             Instr::Enter,
@@ -116,6 +127,7 @@ impl<'a, 's> Unit<'a, 's> {
         variables.extend(own.free.iter().map(|(name, &owner)| (3, owner, &**name, LocalKind::Free)));
         variables.sort_by_key(|&(rank, _, name, _)| (rank, if rank == 2 { name } else { "" }));
         for (_, owner, name, kind) in variables {
+            self.note_scratch(BYTES_PER_ENTRY + name.len());
             let register = self.allocate();
             self.variables.entry(owner).or_default().insert(name, register);
             let name = if name == ".format" { "format" } else { name };
@@ -140,8 +152,18 @@ impl<'a, 's> Unit<'a, 's> {
             let message = format!("'{}' needs more than {} variables and temporary values", self.code.name, u16::MAX);
             SyntaxError::at(line_span(self.code.first_line), message)
         })?;
+        let budget = self.shared.budget;
+        budget.step()?;
         self.graph.assemble(&mut self.code);
+        budget.release(self.scratch);
+        budget.take(self.code.footprint(false))?;
         Ok(Arc::new(self.code))
+    }
+
+    #[inline]
+    fn note_scratch(&mut self, bytes: usize) {
+        self.scratch += bytes;
+        self.shared.budget.note(bytes);
     }
 
     pub fn scope(&self) -> &'a Scope<'a> {
@@ -149,10 +171,11 @@ impl<'a, 's> Unit<'a, 's> {
     }
 
     pub fn warn(&self, span: Span, message: impl Into<String>) {
-        let (warning, mut warnings) = (Warning::at(span, message), self.shared.warnings.borrow_mut());
+        let (warning, place) = (Warning::at(span, message), [span.line, span.column, span.end_line, span.end_column]);
         // A `finally` body is compiled more than once.
-        if !warnings.contains(&warning) {
-            warnings.push(warning);
+        if self.shared.warned.borrow_mut().insert((place, warning.message.clone())) {
+            self.shared.budget.note(2 * warning.footprint());
+            self.shared.warnings.borrow_mut().push(warning);
         }
     }
 
@@ -184,10 +207,15 @@ impl<'a, 's> Unit<'a, 's> {
     pub fn constant_id(&mut self, value: Constant) -> ConstId {
         let mut key = Vec::new();
         value.write_identity(&mut key);
-        *self.constants.entry(key).or_insert_with(|| {
+        let (count, key_size) = (self.code.constants.len(), key.capacity());
+        let id = *self.constants.entry(key).or_insert_with(|| {
             self.code.constants.push(value);
             ConstId(self.code.constants.len() as u32 - 1)
-        })
+        });
+        if let Some(new) = self.code.constants.get(count).filter(|new| !matches!(new, Constant::Code(_))) {
+            self.note_scratch(BYTES_PER_ENTRY + key_size + 2 * new.footprint(false));
+        }
+        id
     }
 
     pub fn constant(&mut self, value: Constant) -> Operand {
@@ -197,6 +225,7 @@ impl<'a, 's> Unit<'a, 's> {
     pub fn name_id(&mut self, name: &str) -> NameId {
         self.names.get(name).copied().unwrap_or_else(|| {
             let id = NameId(self.code.names.len() as u32);
+            self.note_scratch(BYTES_PER_ENTRY + 2 * name.len());
             self.code.names.push(name.into());
             self.names.insert(name.into(), id);
             id
@@ -209,7 +238,8 @@ impl<'a, 's> Unit<'a, 's> {
 
     pub fn emit(&mut self, instr: Instr, span: Span) {
         self.shared.emitted.update(|count| count + 1);
-        self.graph.push(Step { instr, span, guard: self.guard });
+        let starts_block = self.graph.push(Step { instr, span, guard: self.guard });
+        self.note_scratch(BYTES_PER_INSTRUCTION + if starts_block { BYTES_PER_BLOCK } else { 0 });
     }
 
     /// Makes execution visit the span's line.
@@ -218,6 +248,7 @@ impl<'a, 's> Unit<'a, 's> {
     }
 
     pub fn label(&mut self) -> Label {
+        self.note_scratch(BYTES_PER_BLOCK);
         self.graph.label()
     }
 

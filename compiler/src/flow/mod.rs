@@ -79,13 +79,16 @@ impl Graph {
         self.order.push(label.0 as usize);
     }
 
-    pub fn push(&mut self, step: Step) {
-        if self.current().steps.last().is_some_and(|last| !last.instr.falls_through() || last.instr.target().is_some())
-        {
+    /// Says whether the step has needed a new block.
+    pub fn push(&mut self, step: Step) -> bool {
+        let last = self.current().steps.last();
+        let is_ended = last.is_some_and(|last| !last.instr.falls_through() || last.instr.target().is_some());
+        if is_ended {
             let label = self.label();
             self.bind(label);
         }
         self.current().steps.push(step);
+        is_ended
     }
 
     /// Fills in the instructions and their tables.

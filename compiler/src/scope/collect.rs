@@ -10,8 +10,13 @@ use crate::ast::{
     Alias, Arguments, ExceptHandlerKind, Expr, ExprKind, Keyword, Mod, Pattern, PatternKind, Stmt, StmtKind, TypeParam,
     TypeParamKind,
 };
+use crate::budget::Budget;
 use crate::bytecode::{Span, flags};
 use crate::error::{Result, SyntaxError};
+
+/// Each with the slack of the tables that hold it.
+const BYTES_PER_SCOPE: usize = 2 * size_of::<Scope<'_>>() + 256;
+const BYTES_PER_SYMBOL: usize = 2 * size_of::<(Cow<'_, str>, Symbol)>() + 40;
 
 /// Where the walk is within the current scope.
 #[derive(Clone, Copy, Default)]
@@ -26,18 +31,19 @@ pub(super) struct Collector<'a> {
     pub scopes: Scopes<'a>,
     pub place: Place,
     pub flags: u32,
+    pub budget: &'a Budget<'a>,
 }
 
-pub(crate) fn analyze(tree: &Mod, flags: u32) -> Result<Scopes<'_>> {
+pub(crate) fn analyze<'a>(tree: &'a Mod, flags: u32, budget: &'a Budget<'a>) -> Result<Scopes<'a>> {
     let scopes = Scopes { all: Vec::new(), by_node: Default::default() };
-    let mut collector = Collector { scopes, place: Place::default(), flags };
+    let mut collector = Collector { scopes, place: Place::default(), flags, budget };
     collector.open(tree, Role::Body, ScopeKind::Module, "top", Span::NONE);
     match tree {
         Mod::Module { body, .. } | Mod::Interactive { body } => collector.body(body)?,
         Mod::Expression { body } => collector.expression(body)?,
         Mod::FunctionType { .. } => return Err(SyntaxError::at(Span::default(), "a function type cannot be compiled")),
     }
-    collector.scopes.resolve()?;
+    collector.scopes.resolve(budget)?;
     Ok(collector.scopes)
 }
 
@@ -52,6 +58,7 @@ impl<'a> Collector<'a> {
 
     /// Makes a scope inside the current one.
     pub fn open<T>(&mut self, node: &T, role: Role, kind: ScopeKind, name: &'a str, span: Span) -> ScopeId {
+        self.budget.note(BYTES_PER_SCOPE);
         let id = self.scopes.all.len();
         let outer = self.scopes.all.get(self.place.scope);
         let inlined = matches!(kind, ScopeKind::Comprehension(_)) && outer.is_some_and(|it| it.visible_class.is_none());
@@ -106,10 +113,15 @@ impl<'a> Collector<'a> {
 
     pub fn symbol(&mut self, scope: ScopeId, name: Cow<'a, str>) -> &mut Symbol {
         let unused = Symbol { usage: 0, binding: Binding::Implicit, declared: None };
-        self.scopes.all[scope].symbols.entry(name).or_insert(unused)
+        let bytes = BYTES_PER_SYMBOL + if let Cow::Owned(mangled) = &name { mangled.capacity() } else { 0 };
+        self.scopes.all[scope].symbols.entry(name).or_insert_with(|| {
+            self.budget.note(bytes);
+            unused
+        })
     }
 
     pub fn note(&mut self, name: &'a str, how: u16, span: Span) -> Result<()> {
+        self.budget.step()?;
         if how & usage::BOUND != 0 {
             check_assignable(name, span)?;
         }
@@ -151,6 +163,7 @@ impl<'a> Collector<'a> {
 
     fn statement(&mut self, statement: &'a Stmt) -> Result<()> {
         use StmtKind as S;
+        self.budget.step()?;
         let span = statement.span;
         match &statement.kind {
             S::FunctionDef { name, args, body, decorator_list, returns, type_params, .. }

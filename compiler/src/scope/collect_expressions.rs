@@ -13,6 +13,7 @@ impl<'a> Collector<'a> {
 
     pub fn expression(&mut self, expr: &'a Expr) -> Result<()> {
         use ExprKind as E;
+        self.budget.step()?;
         let span = expr.span;
         match &expr.kind {
             E::Name { id, ctx: Context::Load } => {

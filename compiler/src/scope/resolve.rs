@@ -1,21 +1,23 @@
 //! Decides what each name refers to, and which variables need cells.
 
 use super::{Binding, CLASS, CLASS_DICT, CONDITIONAL_ANNOTATIONS, MODULE, ScopeId, ScopeKind, Scopes, Symbol, usage};
+use crate::Budget;
 use crate::error::{Result, SyntaxError};
 
 impl Scopes<'_> {
-    pub(super) fn resolve(&mut self) -> Result<()> {
+    pub(super) fn resolve(&mut self, budget: &Budget<'_>) -> Result<()> {
         for scope in 0..self.all.len() {
             if self.all[scope].is_discarded {
                 continue;
             }
             for index in 0..self.all[scope].symbols.len() {
                 let Some((name, &symbol)) = self.all[scope].symbols.get_index(index) else { continue };
+                budget.step()?;
                 let name = name.clone();
                 let binding = self.binding(scope, &name, symbol)?;
                 self.all[scope].symbols[index].binding = binding;
                 if let Binding::Variable(owner) = binding {
-                    self.capture(scope, owner, &name);
+                    self.capture(scope, owner, &name, budget);
                 }
             }
         }
@@ -70,13 +72,16 @@ impl Scopes<'_> {
     }
 
     /// Passes the variable's cell through every unit from its owner's to its user's.
-    fn capture(&mut self, user: ScopeId, owner: ScopeId, name: &str) {
+    fn capture(&mut self, user: ScopeId, owner: ScopeId, name: &str, budget: &Budget<'_>) {
         let (mut unit, home) = (self.all[user].unit, self.all[owner].unit);
         if unit == home {
             return;
         }
         while unit != home {
-            self.all[unit].free.insert(name.into(), owner);
+            if self.all[unit].free.insert(name.into(), owner).is_none() {
+                // A map's first entry brings a whole node.
+                budget.note(name.len() + if self.all[unit].free.len() == 1 { 416 } else { 96 });
+            }
             unit = self.all[unit].parent.map_or(home, |parent| self.all[parent].unit);
         }
         let owner = &mut self.all[owner];

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use super::{Binding, MODULE, ScopeKind, Symbol, usage};
+use crate::Budget;
 use crate::ast::Mod;
 use crate::error::Result;
 
@@ -37,8 +38,10 @@ pub struct SymbolTable {
 }
 
 /// Parents come before their children.
-pub fn symbol_tables(tree: &Mod, flags: u32) -> Result<Vec<SymbolTable>> {
-    let scopes = super::analyze(tree, flags | crate::codegen::read_futures(tree)?.1)?.all;
+pub fn symbol_tables(tree: &Mod, flags: u32, budget: &Budget<'_>) -> Result<Vec<SymbolTable>> {
+    let scopes = super::analyze(tree, flags | crate::codegen::read_futures(tree)?.1, budget)?.all;
+    // The tables copy what the scopes hold.
+    budget.take(budget.used())?;
     let describe = |unit: usize, symbol: &Symbol| {
         let place = match symbol.binding {
             Binding::Variable(owner) if scopes[owner].unit != unit => FREE,

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::source::Source;
+use crate::budget::PER_BLOCK;
 use crate::error::{Result, Warning};
 
 #[derive(Clone, Copy)]
@@ -36,6 +37,9 @@ impl Decoder<'_> {
     pub fn text(&mut self, body: Range<usize>, flavour: Flavour, token: Range<usize>) -> Result<()> {
         let text = &self.source.text[body.clone()];
         let (mut at, mut warned) = (0, false);
+        // Joining it to the text before may double the buffer.
+        self.source.budget.take(if self.out.is_empty() { text.len() + PER_BLOCK } else { 2 * text.len() })?;
+        self.out.reserve(text.len());
         while let Some(&byte) = text.as_bytes().get(at) {
             if byte != b'\\' || flavour.raw {
                 self.out.push(byte);
@@ -69,7 +73,9 @@ impl Decoder<'_> {
         let advice = format!("Did you mean \"\\{escape}\"? A raw string is also an option.");
         let error = *self.source.error(backslash, backslash + 2, format!("{fact} {advice}"));
         let message = format!("{fact} Such sequences will not work in the future. {advice}");
-        self.warnings.push(Warning { message, error });
+        let warning = Warning { message, error };
+        self.source.budget.note(warning.footprint());
+        self.warnings.push(warning);
     }
 
     /// Decodes what follows a backslash. Gives its length, and whether it deserves a warning.

@@ -1,16 +1,16 @@
-//! What parsing will need, judged from the tokens.
+//! What the parser will need, judged from the tokens, since it cannot count as it goes.
 
 use super::{Token, TokenKind};
 
-/// The two trees, the scopes, and the slack in their vectors.
-const BYTES_PER_STATEMENT: usize = 512;
-const BYTES_PER_WORD: usize = 320;
-const BYTES_PER_SCOPE: usize = 1024;
-const BYTES_PER_SEPARATOR: usize = 48;
+/// The parser's own tokens and tree, and the slack in their vectors.
+const BYTES_PER_STATEMENT: usize = 256;
+const BYTES_PER_WORD: usize = 176;
+const BYTES_PER_SCOPE: usize = 512;
+const BYTES_PER_SEPARATOR: usize = 32;
 /// The parser may make a statement and an error of each token.
 const BYTES_PER_INVALID_TOKEN: usize = 1536;
-/// A literal is held by each tree, as a constant, and in the table that finds equal constants.
-const COPIES_OF_TEXT: usize = 4;
+/// The parser may be given a mended copy of the text, and copies each literal as it reads it and into its tree.
+const COPIES_OF_TEXT: usize = 3;
 
 pub(super) struct Estimate {
     /// The most in one statement, of tokens that can nest.
@@ -68,7 +68,7 @@ impl Estimate {
             operators: most_operators,
             depth: (2 * deepest + 8).min(text.len()),
             bytes,
-            bytes_if_invalid: bytes.max(tokens.len() * BYTES_PER_INVALID_TOKEN),
+            bytes_if_invalid: bytes.max(COPIES_OF_TEXT * text.len() + tokens.len() * BYTES_PER_INVALID_TOKEN),
         }
     }
 }

@@ -29,7 +29,9 @@ impl Scanner<'_> {
             if !matches!(word, b"and" | b"else" | b"for" | b"or" | b"not" | [b'i', b'f' | b'n' | b's', ..]) {
                 return Err(fault);
             }
-            self.found.warnings.push(Warning { message: fault.error.message.clone(), error: *fault.error });
+            let warning = Warning { message: fault.error.message.clone(), error: *fault.error };
+            self.source.budget.note(warning.footprint());
+            self.found.warnings.push(warning);
         }
         self.push(TokenKind::Number, start);
         Ok(())

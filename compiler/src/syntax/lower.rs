@@ -9,6 +9,7 @@ use crate::ast::{
     Alias, Arg, Arguments, ExceptHandler, ExceptHandlerKind, Expr, ExprKind, MatchCase, Pattern, PatternKind, Stmt,
     StmtKind, TypeParam, TypeParamKind, WithItem,
 };
+use crate::budget::PER_BLOCK;
 use crate::bytecode::{Constant, Span};
 use crate::error::{Result, SyntaxError, Warning};
 use crate::{MAX_DEPTH, Options};
@@ -23,11 +24,20 @@ pub(super) struct Lowering<'a> {
     pub claimed_comments: std::collections::BTreeSet<usize>,
 }
 
-fn name(identifier: &Option<ruff::Identifier>) -> Option<String> {
-    identifier.as_ref().map(|identifier| identifier.id.to_string())
-}
-
 impl Lowering<'_> {
+    pub fn identifier(&self, name: &str) -> String {
+        self.source.budget.note(name.len() + PER_BLOCK);
+        name.into()
+    }
+
+    fn name(&self, name: &Option<ruff::Identifier>) -> Option<String> {
+        name.as_ref().map(|name| self.identifier(name))
+    }
+
+    fn names(&mut self, names: &[ruff::Identifier]) -> Result<Vec<String>> {
+        self.each(names, |this, name| Ok(this.identifier(name)))
+    }
+
     pub fn span(&self, node: &impl Ranged) -> Span {
         self.source.span(node.start().to_usize(), node.end().to_usize())
     }
@@ -44,8 +54,10 @@ impl Lowering<'_> {
     }
 
     pub fn each<T, U>(&mut self, nodes: &[T], mut lower: impl FnMut(&mut Self, &T) -> Result<U>) -> Result<Vec<U>> {
+        self.source.budget.take(nodes.len() * size_of::<U>() + if nodes.is_empty() { 0 } else { PER_BLOCK })?;
         let mut lowered = Vec::with_capacity(nodes.len());
         for node in nodes {
+            self.source.budget.step()?;
             lowered.push(lower(self, node)?);
         }
         Ok(lowered)
@@ -84,7 +96,7 @@ impl Lowering<'_> {
         };
         Ok(match statement {
             R::FunctionDef(def) => {
-                let (name, decorator_list) = (def.name.id.to_string(), self.decorators(&def.decorator_list)?);
+                let (name, decorator_list) = (self.identifier(&def.name), self.decorators(&def.decorator_list)?);
                 let type_params = self.type_params(def.type_params.as_deref())?;
                 let args = self.parameters(&def.parameters)?;
                 let (returns, body) = (self.optional(&def.returns)?, self.body(&def.body)?);
@@ -96,7 +108,7 @@ impl Lowering<'_> {
                 }
             }
             R::ClassDef(def) => {
-                let (name, decorator_list) = (def.name.id.to_string(), self.decorators(&def.decorator_list)?);
+                let (name, decorator_list) = (self.identifier(&def.name), self.decorators(&def.decorator_list)?);
                 let type_params = self.type_params(def.type_params.as_deref())?;
                 let arguments = def.arguments.as_deref().map(|arguments| self.arguments(arguments, false));
                 let (bases, keywords) = arguments.transpose()?.unwrap_or_default();
@@ -170,12 +182,12 @@ impl Lowering<'_> {
             R::Assert(node) => S::Assert { test: self.child(&node.test)?, msg: self.optional(&node.msg)? },
             R::Import(node) => S::Import { names: self.each(&node.names, Self::alias)? },
             R::ImportFrom(node) => S::ImportFrom {
-                module: name(&node.module),
+                module: self.name(&node.module),
                 names: self.each(&node.names, Self::alias)?,
                 level: i32::try_from(node.level).ok(),
             },
-            R::Global(node) => S::Global { names: node.names.iter().map(|name| name.id.to_string()).collect() },
-            R::Nonlocal(node) => S::Nonlocal { names: node.names.iter().map(|name| name.id.to_string()).collect() },
+            R::Global(node) => S::Global { names: self.names(&node.names)? },
+            R::Nonlocal(node) => S::Nonlocal { names: self.names(&node.names)? },
             R::Expr(node) => S::Expr { value: self.child(&node.value)? },
             R::Pass(_) => S::Pass,
             R::Break(node) if &self.source.text[node.range()] == "raise" => S::Raise { exc: None, cause: None },
@@ -190,6 +202,7 @@ impl Lowering<'_> {
         let Some(test) = &clause.test else { return self.body(&clause.body) };
         let (test, body) = (self.child(test)?, self.body(&clause.body)?);
         let orelse = self.nested(|this| this.else_clauses(later, end))?;
+        self.source.budget.take(size_of::<Stmt>() + PER_BLOCK)?;
         Ok(vec![Stmt {
             kind: StmtKind::If { test, body, orelse },
             span: self.source.span(clause.start().to_usize(), end),
@@ -198,12 +211,12 @@ impl Lowering<'_> {
 
     fn handler(&mut self, ruff::ExceptHandler::ExceptHandler(node): &ruff::ExceptHandler) -> Result<ExceptHandler> {
         let (class, body) = (self.optional(&node.type_)?, self.body(&node.body)?);
-        let kind = ExceptHandlerKind::ExceptHandler { r#type: class, name: name(&node.name), body };
+        let kind = ExceptHandlerKind::ExceptHandler { r#type: class, name: self.name(&node.name), body };
         Ok(ExceptHandler { kind, span: self.span(node) })
     }
 
     fn alias(&mut self, alias: &ruff::Alias) -> Result<Alias> {
-        Ok(Alias { name: alias.name.id.to_string(), asname: name(&alias.asname), span: self.span(alias) })
+        Ok(Alias { name: self.identifier(&alias.name), asname: self.name(&alias.asname), span: self.span(alias) })
     }
 
     fn decorators(&mut self, decorators: &[ruff::Decorator]) -> Result<Vec<Expr>> {
@@ -212,7 +225,7 @@ impl Lowering<'_> {
 
     fn type_params(&mut self, params: Option<&ruff::TypeParams>) -> Result<Vec<TypeParam>> {
         self.each(params.map_or(&[], |params| &params.type_params), |this, param| {
-            let name = param.name().id.to_string();
+            let name = this.identifier(param.name());
             let default_value = param.default().map(|default| this.child(default)).transpose()?;
             let kind = match param {
                 ruff::TypeParam::TypeVar(node) => {
@@ -228,7 +241,7 @@ impl Lowering<'_> {
     fn parameter(&mut self, node: &ruff::Parameter) -> Result<Arg> {
         let span = self.source.span(node.name.start().to_usize(), node.end().to_usize());
         Ok(Arg {
-            arg: node.name.id.to_string(),
+            arg: self.identifier(&node.name),
             annotation: self.optional(&node.annotation)?,
             type_comment: self.type_comment_after(node),
             span,
@@ -240,6 +253,7 @@ impl Lowering<'_> {
             Ok(Arg { type_comment: this.type_comment_after(node), ..this.parameter(&node.parameter)? })
         };
         let defaults = all.posonlyargs.iter().chain(&all.args).filter_map(|node| node.default.as_deref());
+        self.source.budget.take(size_of::<Arguments>() + 2 * defaults.clone().count() * size_of::<Expr>())?;
         Ok(Box::new(Arguments {
             posonlyargs: self.each(&all.posonlyargs, plain)?,
             args: self.each(&all.args, plain)?,
@@ -273,19 +287,19 @@ impl Lowering<'_> {
                         return Err(SyntaxError::at(this.span(rest), "invalid syntax"));
                     }
                     let keys = this.expressions(&node.keys)?;
-                    P::MatchMapping { keys, patterns: this.patterns(&node.patterns)?, rest: name(&node.rest) }
+                    P::MatchMapping { keys, patterns: this.patterns(&node.patterns)?, rest: this.name(&node.rest) }
                 }
                 R::MatchClass(node) => P::MatchClass {
                     cls: this.child(&node.cls)?,
                     patterns: this.patterns(&node.arguments.patterns)?,
-                    kwd_attrs: node.arguments.keywords.iter().map(|keyword| keyword.attr.id.to_string()).collect(),
+                    kwd_attrs: node.arguments.keywords.iter().map(|keyword| this.identifier(&keyword.attr)).collect(),
                     kwd_patterns: this
                         .each(&node.arguments.keywords, |this, keyword| this.pattern(&keyword.pattern))?,
                 },
-                R::MatchStar(node) => P::MatchStar { name: name(&node.name) },
+                R::MatchStar(node) => P::MatchStar { name: this.name(&node.name) },
                 R::MatchAs(node) => P::MatchAs {
                     pattern: node.pattern.as_deref().map(|inner| this.pattern(inner).map(Box::new)).transpose()?,
-                    name: name(&node.name),
+                    name: this.name(&node.name),
                 },
                 R::MatchOr(node) => P::MatchOr { patterns: this.patterns(&node.patterns)? },
             })

@@ -6,6 +6,7 @@ use ruff_text_size::Ranged;
 
 use super::lower::Lowering;
 use crate::ast::{BoolOp, CmpOp, Comprehension, Context, Expr, ExprKind, Keyword, Operator, UnaryOp};
+use crate::budget::PER_BLOCK;
 use crate::bytecode::Constant;
 use crate::error::{Result, SyntaxError};
 
@@ -38,6 +39,7 @@ fn context(theirs: ruff::ExprContext) -> Context {
 
 impl Lowering<'_> {
     pub fn child(&mut self, expr: &ruff::Expr) -> Result<Box<Expr>> {
+        self.source.budget.take(size_of::<Expr>() + PER_BLOCK)?;
         self.expression(expr).map(Box::new)
     }
 
@@ -76,7 +78,9 @@ impl Lowering<'_> {
                 let items = self.each(&node.items, |this, item| {
                     Ok((item.key.as_ref().map(|key| this.expression(key)).transpose()?, this.expression(&item.value)?))
                 })?;
+                self.source.budget.take(size_of_val(&*items))?;
                 let (keys, values) = items.into_iter().unzip();
+                self.source.budget.release(2 * node.items.len() * size_of::<Expr>());
                 E::Dict { keys, values }
             }
             R::Set(node) => E::Set { elts: self.expressions(&node.elts)? },
@@ -111,16 +115,18 @@ impl Lowering<'_> {
             R::BooleanLiteral(node) => constant(Constant::Bool(node.value)),
             R::NoneLiteral(_) => constant(Constant::None),
             R::EllipsisLiteral(_) => constant(Constant::Ellipsis),
-            R::Attribute(node) => {
-                E::Attribute { value: self.child(&node.value)?, attr: node.attr.id.to_string(), ctx: context(node.ctx) }
-            }
+            R::Attribute(node) => E::Attribute {
+                value: self.child(&node.value)?,
+                attr: self.identifier(&node.attr),
+                ctx: context(node.ctx),
+            },
             R::Subscript(node) => E::Subscript {
                 value: self.child(&node.value)?,
                 slice: self.child(&node.slice)?,
                 ctx: context(node.ctx),
             },
             R::Starred(node) => E::Starred { value: self.child(&node.value)?, ctx: context(node.ctx) },
-            R::Name(node) => E::Name { id: node.id.to_string(), ctx: context(node.ctx) },
+            R::Name(node) => E::Name { id: self.identifier(&node.id), ctx: context(node.ctx) },
             R::List(node) => E::List { elts: self.expressions(&node.elts)?, ctx: context(node.ctx) },
             R::Tuple(node) => E::Tuple { elts: self.expressions(&node.elts)?, ctx: context(node.ctx) },
             R::Slice(node) => E::Slice {
@@ -150,7 +156,7 @@ impl Lowering<'_> {
             args[0].span = self.span(arguments);
         }
         let keywords = self.each(&arguments.keywords, |this, keyword| {
-            let arg = keyword.arg.as_ref().map(|name| name.id.to_string());
+            let arg = keyword.arg.as_ref().map(|name| this.identifier(name));
             Ok(Keyword { arg, value: this.expression(&keyword.value)?, span: this.span(keyword) })
         })?;
         Ok((args, keywords))
@@ -165,6 +171,7 @@ impl Lowering<'_> {
         if let Some(small) = integer.as_i64() {
             return Ok(Constant::Int(small));
         }
+        self.source.budget.take(4 * node.range.len().to_usize())?;
         let digits = self.source.text[node.range].to_ascii_lowercase().replace('_', "");
         let (count, limit) = (digits.len(), self.options.max_int_digits);
         if limit != 0 && count > limit && !digits.starts_with('0') {

@@ -74,6 +74,8 @@ impl Lowering<'_> {
         parts: &mut Vec<Expr>,
     ) -> Result<()> {
         for element in elements {
+            // The list of parts doubles as it grows.
+            self.source.budget.take(4 * size_of::<Expr>())?;
             match element {
                 ruff::InterpolatedStringElement::Literal(literal) => {
                     let mut out = Vec::new();
@@ -111,6 +113,7 @@ impl Lowering<'_> {
         let mut code = String::new();
         if template || field.debug_text.is_some() {
             let (start, end) = (field.start().to_usize() + 1, self.end_of_code(field));
+            self.source.budget.take(3 * (end - start))?;
             code = self.text_without_comments(start, end);
             if field.debug_text.is_some() {
                 push_text(parts, code.clone().into(), self.source.span(start, end), None);

@@ -21,14 +21,15 @@ use estimate::Estimate;
 use lower::Lowering;
 use ruff_python_ast as ruff;
 use ruff_python_parser::{ParseErrorType, ParseOptions, Parsed};
-pub use source::{Source, normalize_newlines};
+pub use source::Source;
+pub(crate) use source::normalize_newlines;
 pub use statement_start::statement_start;
 pub use tokens::{Fault, Rank, Token, TokenKind, Tokens, tokenize};
 
 use crate::ast::Mod;
 use crate::bytecode::flags;
 use crate::error::{Result, SyntaxError, Warning};
-use crate::{ErrorKind, Mode, Options};
+use crate::{Budget, Mode, Options};
 
 /// The parser's tree may be as deep as a statement has operators, and is dropped recursively.
 const MAX_OPERATORS: usize = 1 << 20;
@@ -50,13 +51,17 @@ fn parse_or_explain(
     // The parser knows nothing of these.
     let needs_check = scanned.fault.is_some() || options.mode == Mode::Single || may_be_barry;
     // The parser goes on after an error, and may need far more memory for that than for valid source.
-    let needs_check = needs_check || !options.room.has(estimate.bytes_if_invalid);
+    let has_room_if_invalid = !needs_check && source.budget.take_if_plentiful(estimate.bytes_if_invalid);
+    let needs_check = !has_room_if_invalid;
     if needs_check && diagnose::check(source, &scanned.tokens, scanned.fault.take(), options)? {
         for token in scanned.tokens.iter().filter(|token| token.kind == TokenKind::Operator) {
             if &text[token.start..token.end] == "<>" {
                 text.to_mut().replace_range(token.start..token.end, "!=");
             }
         }
+    }
+    if !has_room_if_invalid {
+        source.budget.take(estimate.bytes)?;
     }
     // The parser refuses `raise;`. It gets a keyword of the same length, which lowering turns back.
     for [first, second] in scanned.tokens.array_windows() {
@@ -68,6 +73,7 @@ fn parse_or_explain(
     }
     let parsed = run_parser(&text, options.mode);
     if parsed.has_no_syntax_errors() {
+        source.budget.release(if has_room_if_invalid { estimate.bytes_if_invalid - estimate.bytes } else { 0 });
         return Ok(parsed);
     }
     diagnose::check(source, &scanned.tokens, None, options)?;
@@ -87,34 +93,27 @@ fn parse_or_explain(
 pub(crate) fn with_tree<T>(
     text: &str,
     options: &Options,
+    budget: &Budget<'_>,
     warnings: &mut Vec<Warning>,
     work: impl FnOnce(Mod, &mut Vec<Warning>) -> Result<T>,
 ) -> Result<T> {
     if i32::try_from(text.len()).is_err() {
         return Err(SyntaxError::too_complex());
     }
-    let source = &Source::new(text, options.room)?;
+    let source = &Source::new(text, budget)?;
     let mut scanned = tokenize(source, false);
-    if let Some(fault) = scanned.fault.take_if(|fault| fault.error.kind == ErrorKind::OutOfMemory) {
-        return Err(fault.error);
-    }
+    budget.check()?;
     warnings.append(&mut scanned.warnings);
     let estimate = Estimate::of(text, &scanned.tokens);
     if estimate.operators > MAX_OPERATORS {
         return Err(SyntaxError::too_complex());
     }
-    options.room.with_stack(estimate.depth, estimate.operators * STACK_PER_OPERATOR, || {
-        options.room.check(estimate.bytes)?;
-        let tree = parse(source, scanned, &estimate, options, warnings).map_err(|mut error| {
-            error.locate_in(text);
+    budget.with_stack(estimate.depth, estimate.operators * STACK_PER_OPERATOR, || {
+        let tree = parse(source, scanned, &estimate, options, warnings).or_else(|mut error| {
             warnings.append(&mut error.warnings);
-            error
+            source.locate(&mut error).and(Err(error))
         })?;
-        if !warnings.is_empty() {
-            // Each holds a copy of its line.
-            options.room.check(warnings.len().saturating_mul(source.longest_line()))?;
-            warnings.iter_mut().for_each(|warning| warning.error.locate_in(text));
-        }
+        warnings.iter_mut().try_for_each(|warning| source.locate(&mut warning.error))?;
         work(tree, warnings)
     })?
 }
@@ -138,5 +137,7 @@ fn parse(
             Mod::Module { body: lowering.body(&tree.body)?, type_ignores: lowering.type_ignores() }
         }
     };
-    lowering.refuse_stray_type_comments().map(|()| tree)
+    lowering.refuse_stray_type_comments()?;
+    source.budget.release(estimate.bytes + size_of_val(&*scanned.tokens));
+    Ok(tree)
 }

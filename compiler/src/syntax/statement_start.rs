@@ -1,12 +1,12 @@
 //! Finds where a faulty statement starts, so that it can be tried again on its own with a keyword mended.
 
 use super::{Source, TokenKind, normalize_newlines, tokenize};
-use crate::Room;
+use crate::Budget;
 
 /// The first line of the statement that holds `line`, or of the one before if this could be its next clause.
-pub fn statement_start(text: &str, line: u32, room: Room) -> u32 {
-    let text = normalize_newlines(text);
-    let Ok(source) = Source::new(&text, room) else { return 0 };
+pub fn statement_start(text: &str, line: u32, budget: &Budget<'_>) -> u32 {
+    let Ok(text) = normalize_newlines(text, budget) else { return 0 };
+    let Ok(source) = Source::new(&text, budget) else { return 0 };
     // The start of the last statement in this block if it can take more clauses, and the same for the outer blocks.
     let (mut open, mut outer) = (None, Vec::new());
     let (mut start, mut is_first) = (0, true);

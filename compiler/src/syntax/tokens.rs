@@ -157,14 +157,14 @@ impl<'a> Scanner<'a> {
     /// Keeps room for all the tokens that one step can add: the most is a dedent from each level.
     #[inline]
     fn make_room(&mut self) -> Scan {
-        let Tokens { tokens, warnings, .. } = &mut self.found;
-        if tokens.capacity() - tokens.len() > 2 * MAX_INDENTS || tokens.len() < 1000 {
-            return Ok(());
+        let tokens = &mut self.found.tokens;
+        let is_short = tokens.capacity() - tokens.len() <= 2 * MAX_INDENTS && tokens.len() >= 1000;
+        let more = if is_short { tokens.capacity() / 2 } else { 0 };
+        let taken = self.source.budget.take(more * size_of::<Token>());
+        taken.map_err(|error| Fault { error, rank: Rank::Overrides, at_end: false })?;
+        if is_short {
+            tokens.reserve_exact(tokens.capacity() - tokens.len() + more);
         }
-        // Each token to come may bring a warning, if those so far did.
-        let bytes = tokens.len() * size_of::<Token>() + 4 * warnings.len() * size_of::<Warning>();
-        self.source.room.check(bytes).map_err(|error| Fault { error, rank: Rank::Overrides, at_end: false })?;
-        tokens.reserve_exact(tokens.len());
         Ok(())
     }
 

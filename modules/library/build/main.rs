@@ -76,7 +76,7 @@ fn compile(source: &str, compiler_built: SystemTime, cached: &Path) -> Result<Ve
     if let Some(code) = fs::read(cached).unwrap_or_default().strip_suffix(&stamp) {
         return Ok(code.to_vec());
     }
-    let code = encode(&pyweft_compiler::compile(source, &Default::default())?.code)?;
+    let code = encode(&pyweft_compiler::compile(source, &Default::default(), &Default::default())?.code)?;
     fs::write(cached, [&code[..], &stamp].concat())?;
     Ok(code)
 }

@@ -2,32 +2,33 @@
 
 mod decode;
 pub mod opcode;
+mod running;
 pub mod syntax;
 pub(crate) mod trees;
 
-use pyweft_compiler::{Compiled, ErrorKind, Mode, Options, Room, SyntaxError, Warning};
+use pyweft_compiler::syntax::statement_start;
+use pyweft_compiler::{Compiled, ErrorKind, Mode, Options, SyntaxError, Warning};
 use pyweft_objects::builtins::DigitLimit;
 use pyweft_objects::exceptions::warnings;
 use pyweft_objects::prelude::*;
+use pyweft_objects::text::{Direction, find};
 use pyweft_vm::Code;
 
 use decode::decode_source;
 pub(crate) use decode::source_text;
+use running::run_on;
 
 /// The interpreter's settings for compiling.
 pub fn options(mode: Mode, t: &Thread) -> Options {
     let optimize = crate::lifecycle::settings(t).optimize;
-    Options { mode, optimize, flags: 0, max_int_digits: DigitLimit::get(t), room: room(t) }
-}
-
-fn room(t: &Thread) -> Room {
-    Room { bytes: t.room_left(), can_allocate: memory::is_available, can_map: pyweft_system::memory::can_map }
+    Options { mode, optimize, flags: 0, max_int_digits: DigitLimit::get(t) }
 }
 
 pub fn compile_text(source: &str, file_name: &Ref<Str>, options: &Options, t: &mut Thread) -> PyResult<Ref<Code>> {
     refuse_nulls(source.as_bytes(), t)?;
-    let outcome = t.detached(|| pyweft_compiler::compile(source, options));
-    Origin { file_name, source: Some(source) }.code(outcome, t)
+    let options = options.clone();
+    let outcome = run_on(source, move |source, budget| pyweft_compiler::compile(source, &options, budget), t)?;
+    Origin { file_name, source: Some(source) }.code(outcome.into_value(), t)
 }
 
 /// Honours a byte order mark and a coding line.
@@ -36,7 +37,7 @@ pub fn compile_bytes(source: &[u8], file_name: &Ref<Str>, options: &Options, t: 
 }
 
 pub(crate) fn refuse_nulls(source: &[u8], t: &mut Thread) -> PyResult<()> {
-    if !source.contains(&0) {
+    if find(source, &[0], Direction::Forward, t)?.is_none() {
         return Ok(());
     }
     let message = "source code string cannot contain null bytes".into();
@@ -64,6 +65,7 @@ impl Origin<'_> {
     /// Issues the warnings, and raises the error.
     pub fn report<T>(self, outcome: Result<(T, Vec<Warning>), Box<SyntaxError>>, t: &mut Thread) -> PyResult<T> {
         for warning in outcome.as_ref().map_or_else(|error| &error.warnings, |(_, warnings)| warnings) {
+            t.poll()?;
             let (category, message) = (exceptions::SyntaxWarning::class(), warning.message.as_str().into());
             let line = warning.error.line.cast_signed();
             match warnings::Warning::at(category, message, self.file_name.clone(), line).issue(t) {
@@ -83,6 +85,7 @@ impl Origin<'_> {
             ErrorKind::TooDeep => return Raised::new::<exceptions::RecursionError>(&error.message),
             ErrorKind::TooComplex => return Raised::new::<exceptions::MemoryError>(&error.message),
             ErrorKind::OutOfMemory => return memory_error(),
+            ErrorKind::Stopped => return system_error(&error.message),
         };
         // The line and the source are each copied for the exception.
         if !memory::can_have(4 * self.source.map_or(0, str::len).max(error.text.as_ref().map_or(0, String::len))) {
@@ -98,8 +101,11 @@ impl Origin<'_> {
         let raised = Raised::by_calling(class.as_value(), &[error.message.as_str().into(), details.into()], t);
         let Some(source) = self.source.filter(|_| error.text.is_some()) else { return raised };
         // `traceback` looks for a misspelt keyword in the statement that starts on this line.
-        let room = room(t);
-        let first = t.detached(|| pyweft_compiler::syntax::statement_start(source, error.line, room));
+        let line = error.line;
+        let first = match run_on(source, move |source, budget| statement_start(source, line, budget), t) {
+            Ok(first) => first.into_value(),
+            Err(interrupt) => return interrupt,
+        };
         let metadata = Tuple::of([first.into(), 0.into(), source.into()]);
         raised.as_value().set_attr(name!("_metadata"), metadata, t).err().unwrap_or(raised)
     }

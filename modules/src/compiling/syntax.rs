@@ -1,11 +1,12 @@
 //! `_syntax`: what `_ast`, `_symtable` and `_tokenize` need from the compiler.
 
 use pyweft_compiler::ast::{Class as NodeClass, FAMILIES, Family, Field};
-use pyweft_compiler::syntax::{Source, TokenKind, tokenize};
-use pyweft_compiler::{ErrorKind, Mode, SymbolTable, symbol_tables};
+use pyweft_compiler::syntax::{Source, TokenKind, Tokens, tokenize};
+use pyweft_compiler::{Budget, ErrorKind, Mode, SymbolTable, SyntaxError, symbol_tables};
 use pyweft_objects::prelude::*;
 
 use super::Origin;
+use super::running::run_on;
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_functions(Syntax::functions(), t)
@@ -31,8 +32,12 @@ fn describe_family(family: &Family) -> PyResult<Value> {
 }
 
 fn describe_scope(table: SymbolTable, t: &mut Thread) -> PyResult<Value> {
+    t.poll()?;
     let symbols = Dict::new();
-    table.symbols.into_iter().try_for_each(|(name, flags)| symbols.insert(name, flags, t).map(drop))?;
+    table
+        .symbols
+        .into_iter()
+        .try_for_each(|(name, flags)| t.poll().and_then(|()| symbols.insert(name, flags, t)).map(drop))?;
     let SymbolTable { id, parent, name, kind, line, is_nested, .. } = table;
     Ok(Tuple::of([id.into(), parent.into(), name.into(), kind.into(), line.into(), is_nested.into(), symbols.into()])
         .into())
@@ -60,6 +65,22 @@ fn token_name(kind: TokenKind) -> Name {
     }
 }
 
+fn scan(text: &str, lenient: bool, budget: &Budget<'_>) -> Result<Tokens, Box<SyntaxError>> {
+    let source = Source::new(text, budget)?;
+    let mut scanned = tokenize(&source, lenient);
+    if let Some(fault) = scanned.fault.take_if(|fault| fault.error.kind == ErrorKind::OutOfMemory) {
+        return Err(fault.error);
+    }
+    if let Some(fault) = &mut scanned.fault {
+        if fault.at_end && !fault.error.message.starts_with("unterminated") {
+            fault.error.message = "unexpected EOF in multi-line statement".into();
+            (fault.error.line, fault.error.offset) = (text.lines().count() as u32, 0);
+        }
+        source.locate(&mut fault.error)?;
+    }
+    Ok(scanned)
+}
+
 struct Syntax;
 
 #[functions("_syntax")]
@@ -75,19 +96,18 @@ impl Syntax {
         let source = super::source_text(source, file_name, t)?.ok_or_else(wrong)?;
         let (source, options) =
             (source.to_str()?, super::options(if is_expression { Mode::Eval } else { Mode::Exec }, t));
-        let outcome = t.detached(|| pyweft_compiler::parse(source, &options, |tree, _| symbol_tables(&tree, 0)));
+        let analyze = move |source: &str, budget: &Budget<'_>| {
+            pyweft_compiler::parse(source, &options, budget, |tree, _| symbol_tables(&tree, 0, budget))
+        };
+        let outcome = run_on(source, analyze, t)?.into_value();
         let tables = Origin { file_name, source: Some(source) }.report(outcome, t)?;
         memory::try_collect(tables.into_iter().map(|table| describe_scope(table, t)))
     }
 
     /// The tokens as (kind, start, end) with offsets in characters, and the error that ends them or `None`.
     fn tokens(text: &str, lenient: bool, t: &mut Thread) -> PyResult<(Vec<Value>, Value)> {
-        let room = super::room(t);
-        let scanned = t.detached(|| Source::new(text, room).map(|source| tokenize(&source, lenient)));
-        let scanned = scanned.map_err(|_| memory_error())?;
-        if scanned.fault.as_ref().is_some_and(|fault| fault.error.kind == ErrorKind::OutOfMemory) {
-            return Err(memory_error());
-        }
+        let counted = run_on(text, move |text, budget| scan(text, lenient, budget), t)?;
+        let scanned = counted.value.as_ref().map_err(|_| memory_error())?;
         let (mut tokens, mut bytes, mut characters) = (memory::with_capacity(scanned.tokens.len())?, 0, 0);
         for token in &scanned.tokens {
             t.poll()?;
@@ -98,12 +118,7 @@ impl Syntax {
             });
             tokens.push(Tuple::of([token_name(token.kind).into(), start, end]).into());
         }
-        let Some(mut fault) = scanned.fault else { return Ok((tokens, Value::NONE)) };
-        if fault.at_end && !fault.error.message.starts_with("unterminated") {
-            fault.error.message = "unexpected EOF in multi-line statement".into();
-            (fault.error.line, fault.error.offset) = (text.lines().count() as u32, 0);
-        }
-        fault.error.locate_in(text);
+        let Some(fault) = &scanned.fault else { return Ok((tokens, Value::NONE)) };
         let error = Origin { file_name: &Str::new("<string>")?, source: None }.raise(&fault.error, t);
         Ok((tokens, error.into_exception().into()))
     }

@@ -2,15 +2,34 @@
 
 use pyweft_compiler::ast::{self, FAMILIES, Family, Field, Invalid, Mod, Reflect, Tree};
 use pyweft_compiler::bytecode::Span;
-use pyweft_compiler::{MAX_DEPTH, Mode, Options};
+use pyweft_compiler::{Budget, MAX_DEPTH, Mode, Options};
+use pyweft_objects::memory::Reservation;
 use pyweft_objects::prelude::*;
 use pyweft_vm::Code;
 use pyweft_vm::code::{constant_value, literal_constant};
 
 use super::Origin;
+use super::running::{LARGEST_SMALL_SOURCE, run_aside, run_here, run_on};
 
 /// What a node of a tree that is being imported or compiled takes.
 const BYTES_PER_NODE: usize = 384;
+/// Its memory is reserved for this many at a time. A smaller tree is not worth a thread of its own.
+const NODES_PER_BATCH: usize = 1024;
+
+/// A tree that any thread can drop, whatever its stack.
+struct Owned(Tree);
+
+impl Owned {
+    fn take(&mut self) -> Tree {
+        std::mem::replace(&mut self.0, Tree::Absent)
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        self.take().discard();
+    }
+}
 
 fn position_names() -> [Name; 4] {
     [name!("lineno"), name!("col_offset"), name!("end_lineno"), name!("end_col_offset")]
@@ -24,11 +43,28 @@ struct Bridge {
     deepest: usize,
     /// How many nodes it has imported.
     count: usize,
+    /// The memory of what it has imported.
+    reservation: Reservation,
 }
 
 impl Bridge {
     fn new(t: &mut Thread) -> PyResult<Bridge> {
-        Ok(Bridge { module: (t.world().engine.import)("_ast", t)?, depth: 0, deepest: 0, count: 0 })
+        Ok(Bridge {
+            module: (t.world().engine.import)("_ast", t)?,
+            depth: 0,
+            deepest: 0,
+            count: 0,
+            reservation: Reservation::new(t),
+        })
+    }
+
+    fn reserve(&self, bytes: usize) -> PyResult<()> {
+        if self.reservation.grow(bytes) { Ok(()) } else { Err(memory_error()) }
+    }
+
+    /// A short text is part of what its node takes.
+    fn reserve_text(&self, bytes: usize) -> PyResult<()> {
+        if bytes > BYTES_PER_NODE / 8 { self.reserve(2 * bytes) } else { Ok(()) }
     }
 
     fn class(&self, name: &str, t: &mut Thread) -> PyResult<Value> {
@@ -77,12 +113,13 @@ impl Bridge {
 
     fn import(&mut self, value: &Value, kind: &str, t: &mut Thread) -> PyResult<Tree> {
         match kind {
-            "constant" => literal_constant(value, false, t)?
-                .map(Tree::Constant)
-                .map_err(|foreign| type_error(format!("got an invalid type in Constant: {}", foreign.type_name()))),
+            "constant" => match literal_constant(value, false, t)? {
+                Ok(constant) => self.reserve_text(constant.footprint(false)).map(|()| Tree::Constant(constant)),
+                Err(foreign) => Err(type_error(format!("got an invalid type in Constant: {}", foreign.type_name()))),
+            },
             "identifier" | "string" => match value.exact::<Str>() {
                 Some(text) => {
-                    memory::check(4 * text.as_bytes().len()).and_then(|()| Ok(Tree::Text(text.to_str()?.into())))
+                    self.reserve_text(text.as_bytes().len()).and_then(|()| Ok(Tree::Text(text.to_str()?.into())))
                 }
                 None => Err(type_error(format!("AST {kind} must be of type str"))),
             },
@@ -98,8 +135,8 @@ impl Bridge {
         t.check_stack(&doing)?;
         t.poll()?;
         self.count += 1;
-        if self.count.is_multiple_of(1024) {
-            memory::check(self.count * BYTES_PER_NODE)?;
+        if self.count.is_multiple_of(NODES_PER_BATCH) {
+            self.reserve(NODES_PER_BATCH * BYTES_PER_NODE)?;
         }
         (self.depth, self.deepest) = (self.depth + 1, self.deepest.max(self.depth + 1));
         // The module and a context are nodes here, but not levels to the parser.
@@ -183,14 +220,22 @@ pub(crate) fn is_tree(value: &Value, t: &mut Thread) -> PyResult<bool> {
 /// `ast.parse`
 pub(crate) fn parse(source: &str, file_name: &Ref<Str>, options: &Options, t: &mut Thread) -> PyResult<Value> {
     super::refuse_nulls(source.as_bytes(), t)?;
-    let outcome = t.detached(|| pyweft_compiler::parse(source, options, |tree, _| Ok(tree.into_tree())));
-    let (tree, outcome) = match outcome {
-        Ok((tree, warnings)) => (tree, Ok(((), warnings))),
-        Err(error) => (Tree::Absent, Err(error)),
+    let options = options.clone();
+    let parse = move |source: &str, budget: &Budget<'_>| {
+        pyweft_compiler::parse_to_tree(source, &options, budget).map(|(tree, warnings)| (Owned(tree), warnings))
     };
-    let node =
-        Origin { file_name, source: Some(source) }.report(outcome, t).and_then(|()| Bridge::new(t)?.export(&tree, t));
-    tree.discard();
+    let mut parsed = run_on(source, parse, t)?;
+    let outcome = match &mut parsed.value {
+        Ok((_, warnings)) => Ok(((), std::mem::take(warnings))),
+        Err(error) => Err(error.clone()),
+    };
+    Origin { file_name, source: Some(source) }.report(outcome, t)?;
+    let tree = parsed.value.as_ref().map_or(&Tree::Absent, |(tree, _)| &tree.0);
+    let node = Bridge::new(t)?.export(tree, t);
+    if node.as_ref().is_err_and(|raised| raised.exception().is_interrupt()) && source.len() > LARGEST_SMALL_SOURCE {
+        // Freeing the tree would hold the interrupt up. If no thread starts, it is freed here.
+        _ = pyweft_system::threads::spawn_helper(std::thread::Builder::new(), move || drop(parsed));
+    }
     node
 }
 
@@ -234,13 +279,17 @@ pub(crate) fn copy(root: &Value, mode: Mode, t: &mut Thread) -> PyResult<Value> 
 
 pub(crate) fn compile(node: &Value, file_name: &Ref<Str>, options: &Options, t: &mut Thread) -> PyResult<Ref<Code>> {
     let mut bridge = Bridge::new(t)?;
-    let mut tree = Some(bridge.import_root(node, options.mode, t)?);
-    let outcome = options.room.with_stack(bridge.deepest, 0, || {
-        let tree = tree.take().and_then(Mod::from_tree).ok_or(Invalid::Type("the tree is malformed"))?;
-        ast::validate(&tree).map(|()| pyweft_compiler::compile_tree(&tree, options))
-    });
-    tree.into_iter().for_each(Tree::discard);
-    match outcome.map_err(|_| memory_error())? {
+    let mut tree = Owned(bridge.import_root(node, options.mode, t)?);
+    let (Bridge { deepest, count, reservation, .. }, options) = (bridge, options.clone());
+    let work = move |budget: &Budget<'_>| {
+        let _reservation = reservation;
+        budget.with_stack(deepest, 0, || {
+            let tree = Mod::from_tree(tree.take()).ok_or(Invalid::Type("the tree is malformed"))?;
+            ast::validate(&tree).map(|()| pyweft_compiler::compile_tree(&tree, &options, budget))
+        })
+    };
+    let outcome = if count < NODES_PER_BATCH { run_here(work, t) } else { run_aside(work, t)? };
+    match outcome.into_value().map_err(|_| memory_error())? {
         Ok(outcome) => Origin { file_name, source: None }.code(outcome, t),
         Err(Invalid::Value(message)) => Err(value_error(message)),
         Err(Invalid::Type(message)) => Err(type_error(message)),

@@ -60,6 +60,16 @@ struct Walker<'a> {
 
 /// Fails with the first mistake. Otherwise says whether `<>` means `!=`.
 pub(super) fn check(source: &Source<'_>, tokens: &[Token], fault: Option<Fault>, options: &Options) -> Result<bool> {
+    // A copy of each token, and the nodes of the longest statement, in lists that double as they grow.
+    let longest = tokens.split(|token| token.kind == TokenKind::Newline).map(<[Token]>::len).max().unwrap_or(0);
+    let bytes = 3 * size_of_val(tokens) + 3 * longest * size_of::<Node>() / 2;
+    source.budget.take(bytes)?;
+    let outcome = walk(source, tokens, fault, options);
+    source.budget.release(bytes);
+    source.budget.conclude(outcome)
+}
+
+fn walk(source: &Source<'_>, tokens: &[Token], fault: Option<Fault>, options: &Options) -> Result<bool> {
     let mut tokens: Vec<_> =
         tokens.iter().filter(|it| !matches!(it.kind, TokenKind::Comment | TokenKind::Break)).copied().collect();
     let length = source.text.len();
@@ -273,6 +283,7 @@ impl<'a> Walker<'a> {
     }
 
     fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Walk<T>) -> Walk<T> {
+        self.source.budget.step().map_err(Stop::Explained)?;
         if self.depth >= MAX_DEPTH {
             return Err(Stop::Explained(SyntaxError::too_complex()));
         }
