@@ -95,7 +95,11 @@ impl Random {
             Some((seed, None)) => UBig::from(seed.hash(t)? as u64).to_le_bytes().into(),
         };
         let word = |bytes: &[u8]| bytes.iter().rfold(0, |word, byte| word << 8 | u32::from(*byte));
-        let key: Vec<u32> = if bytes.is_empty() { vec![0] } else { bytes.chunks(4).map(word).collect() };
+        let key = if bytes.is_empty() {
+            vec![0]
+        } else {
+            memory::collect(bytes.len().div_ceil(4), bytes.chunks(4).map(word))?
+        };
         let twister = Twister::seeded(&key, t)?;
         *self.twister.lock(t) = twister;
         Ok(())

@@ -3,6 +3,7 @@
 use pyweft_objects::builtins::{BytesLike, MemoryView};
 use pyweft_objects::prelude::*;
 use pyweft_objects::text::extend;
+use pyweft_objects::text::toggle_in_steps;
 
 use super::Array;
 
@@ -59,8 +60,14 @@ impl Array {
     }
 
     /// Reverses the bytes of each item.
-    fn byteswap(&self, t: &mut Thread) {
-        self.storage.lock(t).chunks_exact_mut(self.kind.size).for_each(<[u8]>::reverse);
+    fn byteswap(&self, t: &mut Thread) -> PyResult<()> {
+        let mut storage = self.storage.lock(t);
+        toggle_in_steps(storage.len(), |step| match (self.kind.size, &mut storage[step]) {
+            (2, bytes) => swap_each::<2>(bytes),
+            (4, bytes) => swap_each::<4>(bytes),
+            (8, bytes) => swap_each::<8>(bytes),
+            _ => {}
+        })
     }
 
     /// Adds the items that these bytes hold.
@@ -136,4 +143,8 @@ impl Array {
         }
         text.finish()
     }
+}
+
+fn swap_each<const SIZE: usize>(bytes: &mut [u8]) {
+    bytes.as_chunks_mut::<SIZE>().0.iter_mut().for_each(|item| item.reverse());
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use pyweft_objects::Guard;
 use pyweft_objects::builtins::{ByteStore, GenericAlias, Repetitions, SliceBounds, SliceIndex, Subscript};
 use pyweft_objects::prelude::*;
+use pyweft_objects::text::reverse_in_steps;
 use pyweft_objects::text::{extend, repeat};
 
 use super::Array;
@@ -107,12 +108,17 @@ impl Array {
         } else if let Some(span) = slice.as_range() {
             storage.splice(span.start * size..span.end * size, new)?;
         } else if new.is_empty() {
-            let (mut doomed, mut offsets) = (slice.ascending().positions().peekable(), 0..);
-            storage.resizable()?.retain(|_| {
-                let at = offsets.next().unwrap_or(0) / size;
-                doomed.next_if(|next| *next < at);
-                doomed.peek() != Some(&at)
-            });
+            // The items that stay are copied, so that an interrupt leaves the array as it was.
+            let bytes = storage.resizable()?;
+            let (mut kept, mut start) = (memory::with_capacity(bytes.len() - slice.count * size)?, 0);
+            for (index, doomed) in slice.ascending().positions().enumerate() {
+                memory::pace(index)?;
+                memory::append(&mut kept, &bytes[start..doomed * size])?;
+                start = (doomed + 1) * size;
+            }
+            memory::append(&mut kept, &bytes[start..])?;
+            bytes.truncate(kept.len());
+            bytes.copy_from_slice(&kept);
         } else {
             let (given, wanted) = (new.len() / size, slice.count);
             return Err(value_error(format!(
@@ -288,10 +294,14 @@ impl Array {
     }
 
     /// Puts the items in the opposite order.
-    fn reverse(&self, t: &mut Thread) {
+    fn reverse(&self, t: &mut Thread) -> PyResult<()> {
         let mut storage = self.storage.lock(t);
-        storage.reverse();
-        storage.chunks_exact_mut(self.kind.size).for_each(<[u8]>::reverse);
+        match self.kind.size {
+            2 => reverse_in_steps(storage.as_chunks_mut::<2>().0),
+            4 => reverse_in_steps(storage.as_chunks_mut::<4>().0),
+            8 => reverse_in_steps(storage.as_chunks_mut::<8>().0),
+            _ => reverse_in_steps(&mut storage),
+        }
     }
 
     #[class_method]

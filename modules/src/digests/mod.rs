@@ -6,7 +6,7 @@ mod stretching;
 
 use pyweft_objects::builtins::{BytesLike, to_hex};
 use pyweft_objects::prelude::*;
-use sha2::digest::{ExtendableOutput, FixedOutput, Update};
+use sha2::digest::{ExtendableOutput, FixedOutput, Update, XofReader};
 
 pub use blake::init as init_blake2;
 pub use stretching::init as init_stretching;
@@ -17,10 +17,20 @@ trait Algorithm: Send + Sync {
     fn duplicate(&self) -> Box<dyn Algorithm>;
     /// Fills `output`, which has the digest's size if that is fixed.
     fn finish(&self, output: &mut [u8]);
+    /// The output, if it is endless.
+    fn stream(&self) -> Option<Box<dyn XofReader>> {
+        None
+    }
 }
 
+/// How many bytes go in, or come out, between polls.
+const PIECE: usize = 1 << 16;
+
 macro_rules! algorithms {
-    ($($state:ty),* => |$this:ident, $output:ident| $finish:expr) => {$(
+    ($($state:ty),* => |$this:ident, $output:ident| $finish:expr) => {
+        $(algorithms!($state => |$this, $output| $finish;);)*
+    };
+    ($state:ty => |$this:ident, $output:ident| $finish:expr; $($others:tt)*) => {
         impl Algorithm for $state {
             fn absorb(&mut self, data: &[u8]) {
                 self.update(data);
@@ -34,7 +44,16 @@ macro_rules! algorithms {
                 let $this = self.clone();
                 $finish
             }
+
+            $($others)*
         }
+    };
+    (@endless $($state:ty),*) => {$(
+        algorithms!($state => |state, output| state.finalize_xof_into(output);
+            fn stream(&self) -> Option<Box<dyn XofReader>> {
+                Some(Box::new(self.clone().finalize_xof()))
+            }
+        );
     )*};
 }
 
@@ -43,7 +62,7 @@ algorithms!(
     sha3::Sha3_224, sha3::Sha3_256, sha3::Sha3_384, sha3::Sha3_512
     => |state, output| output.copy_from_slice(&state.finalize_fixed())
 );
-algorithms!(sha3::Shake128, sha3::Shake256 => |state, output| state.finalize_xof_into(output));
+algorithms!(@endless sha3::Shake128, sha3::Shake256);
 algorithms!(blake2b_simd::State, blake2s_simd::State => |state, output| output.copy_from_slice(state.finalize().as_bytes()));
 
 #[derive(Trace)]
@@ -101,7 +120,6 @@ impl Digest {
             return Err(type_error("Strings must be encoded before hashing"));
         }
         let data = BytesLike::find(data, t)?.ok_or_else(|| type_error("object supporting the buffer API required"))?;
-        const PIECE: usize = 1 << 16;
         for start in (0..data.len()).step_by(PIECE) {
             t.poll()?;
             let piece = data.snapshot_part(start, PIECE, t)?;
@@ -121,11 +139,15 @@ impl Digest {
             (_, Some(_)) => return Err(type_error("digest() takes no arguments (1 given)")),
         };
         let (mut output, state) = (memory::with_capacity(size)?, self.progress.lock(t).0.duplicate());
-        output.resize(size, 0);
-        if self.size == 0 {
-            t.detached(|| state.finish(&mut output))
-        } else {
-            state.finish(&mut output)
+        let Some(mut stream) = state.stream() else {
+            output.resize(size, 0);
+            state.finish(&mut output);
+            return Ok(output);
+        };
+        for start in (0..size).step_by(PIECE) {
+            t.poll()?;
+            output.resize(size.min(start + PIECE), 0);
+            stream.read(&mut output[start..]);
         }
         Ok(output)
     }

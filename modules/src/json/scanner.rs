@@ -1,7 +1,9 @@
 //! Reading JSON.
 
 use foldhash::HashMap;
+use pyweft_objects::builtins::parse_float;
 use pyweft_objects::prelude::*;
+use pyweft_objects::text::{Direction, run_length};
 
 use super::{decode_error, expect_text, strings};
 
@@ -89,7 +91,7 @@ impl Reader<'_> {
             Some(b't') if self.take(b"true") => Ok(Value::TRUE),
             Some(b'f') if self.take(b"false") => Ok(Value::FALSE),
             Some(b'0'..=b'9') => self.number(t),
-            Some(b'-') if self.digits_at(self.offset + 1) > 0 => self.number(t),
+            Some(b'-') if self.digits_at(self.offset + 1, t)? > 0 => self.number(t),
             _ => match ["NaN", "Infinity", "-Infinity"].into_iter().find(|name| self.take(name.as_bytes())) {
                 Some(name) => self.settings.parse_constant.call1(&name.into(), t),
                 None => Err(stop_iteration(self.document.char_index(self.offset).into())),
@@ -97,29 +99,29 @@ impl Reader<'_> {
         }
     }
 
-    fn digits_at(&self, offset: usize) -> usize {
-        self.bytes[offset..].iter().take_while(|byte| byte.is_ascii_digit()).count()
+    fn digits_at(&self, offset: usize, t: &mut Thread) -> PyResult<usize> {
+        run_length(&self.bytes[offset..], Direction::Forward, |byte| byte.is_ascii_digit(), t)
     }
 
     fn number(&mut self, t: &mut Thread) -> PyResult<Value> {
         let start = self.offset;
         self.take(b"-");
         if !self.take(b"0") {
-            self.offset += self.digits_at(self.offset);
+            self.offset += self.digits_at(self.offset, t)?;
         }
         let whole_end = self.offset;
         if let [b'.', b'0'..=b'9', ..] = self.bytes[self.offset..] {
-            self.offset += 1 + self.digits_at(self.offset + 1);
+            self.offset += 1 + self.digits_at(self.offset + 1, t)?;
         }
         if let [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] = self.bytes[self.offset..]
         {
-            self.offset += 2 + self.digits_at(self.offset + 2);
+            self.offset += 2 + self.digits_at(self.offset + 2, t)?;
         }
         let (text, is_float) =
             (str::from_utf8(&self.bytes[start..self.offset]).unwrap_or_default(), self.offset > whole_end);
         let parse = if is_float { &self.settings.parse_float } else { &self.settings.parse_int };
         let direct = match is_float {
-            true if parse.is(Float::class()) => text.parse::<f64>().ok().map(Value::from),
+            true if parse.is(Float::class()) => parse_float(text, t)?.map(Value::from),
             false if parse.is(Int::class()) => text.parse::<i64>().ok().map(Value::from),
             _ => None,
         };
@@ -164,7 +166,7 @@ impl Reader<'_> {
         }
         // With its closing quote, so that the start of a key with an escape matches no other.
         let rest = &self.bytes[self.offset..];
-        if let Some(key) = rest.get(..=strings::plain_len(rest)).and_then(|written| self.keys.get(written)) {
+        if let Some(key) = rest.get(..=strings::plain_len(rest, t)?).and_then(|written| self.keys.get(written)) {
             self.offset += key.as_bytes().len() + 1;
             return Ok(key.clone());
         }

@@ -1,6 +1,7 @@
 //! Strings in JSON.
 
 use pyweft_objects::prelude::*;
+use pyweft_objects::text::{Direction, run_length};
 
 use super::decode_error;
 use crate::codecs::{join_surrogates, utf16_units};
@@ -11,16 +12,16 @@ const MEANINGS: &[u8; 8] = b"\"\\\x08\x0c\n\r\t/";
 
 /// How many bytes at the start need no escape.
 #[inline]
-pub fn plain_len(bytes: &[u8]) -> usize {
-    bytes.iter().position(|byte| matches!(byte, 0..0x20 | b'"' | b'\\')).unwrap_or(bytes.len())
+pub fn plain_len(bytes: &[u8], t: &mut Thread) -> PyResult<usize> {
+    run_length(bytes, Direction::Forward, |byte| !matches!(byte, 0..0x20 | b'"' | b'\\'), t)
 }
 
 pub fn write_quoted(text: Text<'_>, only_ascii: bool, out: &mut TextBuf, t: &mut Thread) -> PyResult<()> {
     let mut rest = text.as_bytes();
-    let is_special = |byte: &u8| matches!(byte, 0..0x20 | b'"' | b'\\') || only_ascii && *byte >= 0x7f;
+    let is_special = |byte: u8| matches!(byte, 0..0x20 | b'"' | b'\\') || only_ascii && byte >= 0x7f;
     out.push("\"");
     loop {
-        let (plain, special) = rest.split_at(rest.iter().position(is_special).unwrap_or(rest.len()));
+        let (plain, special) = rest.split_at(run_length(rest, Direction::Forward, |byte| !is_special(byte), t)?);
         out.push(Text::from_encoded(plain));
         let mut chars = Text::from_encoded(special).chars();
         let Some(code) = chars.next() else { break };
@@ -47,7 +48,7 @@ fn unit_after(document: &Ref<Str>, offset: usize, t: &mut Thread) -> PyResult<u3
 pub fn read(document: &Ref<Str>, offset: &mut usize, is_strict: bool, t: &mut Thread) -> PyResult<Ref<Str>> {
     let (bytes, start, mut out) = (document.as_bytes(), *offset, TextBuf::new());
     loop {
-        let plain = *offset..*offset + plain_len(&bytes[*offset..]);
+        let plain = *offset..*offset + plain_len(&bytes[*offset..], t)?;
         let at = plain.end;
         if plain.start == start && bytes.get(at) == Some(&b'"') {
             *offset = at + 1;

@@ -20,8 +20,6 @@ const REMEMBERED: u8 = 0x80;
 /// CPython's code has another tag, and is refused.
 const CODE_TAG: u8 = b'w';
 const DIGIT_BITS: usize = 15;
-/// What the library needs for each digit of an integer that it takes apart or puts together.
-const BYTES_PER_DIGIT: usize = 64;
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add("version", VERSION, t)?;

@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 
-use dashu_int::UBig;
+use dashu_int::{Sign, UBig};
 use pyweft_objects::builtins::{Complex, FrozenSet, Set, Slice};
 use pyweft_objects::prelude::*;
 use pyweft_objects::text;
 use pyweft_vm::Code;
 use pyweft_vm::code::PARTS;
 
-use super::{BYTES_PER_DIGIT, CODE_TAG, DIGIT_BITS, MAX_DEPTH, REMEMBERED};
+use super::{CODE_TAG, DIGIT_BITS, MAX_DEPTH, REMEMBERED};
 
 pub(super) enum Input<'a> {
     Bytes(&'a [u8]),
@@ -169,14 +169,23 @@ impl<'a> Reader<'a> {
         let count = i32::from_le_bytes(self.array(t)?);
         let bytes = self.take(2 * count.unsigned_abs() as usize, t)?;
         let (digits, _) = bytes.as_chunks::<2>();
-        if digits.iter().any(|digit| u16::from_le_bytes(*digit) >> DIGIT_BITS != 0) {
-            return Err(bad_data("digit out of range in long"));
+        let (mut packed, mut bits, mut bit_count) = (memory::with_capacity(bytes.len() + 1)?, 0_u32, 0);
+        for digit in digits.iter().map(|digit| u32::from(u16::from_le_bytes(*digit))) {
+            t.poll()?;
+            if digit >> DIGIT_BITS != 0 {
+                return Err(bad_data("digit out of range in long"));
+            }
+            (bits, bit_count) = (bits | digit << bit_count, bit_count + DIGIT_BITS);
+            while bit_count >= 8 {
+                packed.push(bits as u8);
+                (bits, bit_count) = (bits >> 8, bit_count - 8);
+            }
         }
         if digits.last() == Some(&[0, 0]) {
             return Err(bad_data("unnormalized long data"));
         }
-        memory::check(digits.len() * BYTES_PER_DIGIT)?;
-        let digits: Vec<UBig> = digits.iter().map(|digit| UBig::from_le_bytes(digit)).collect();
-        Ok(IBig::from(UBig::from_chunks(digits.iter(), DIGIT_BITS)) * count.signum())
+        packed.push(bits as u8);
+        memory::check(packed.len())?;
+        Ok(IBig::from_parts(if count < 0 { Sign::Negative } else { Sign::Positive }, UBig::from_le_bytes(&packed)))
     }
 }

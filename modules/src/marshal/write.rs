@@ -1,12 +1,13 @@
 //! Writing marshal data.
 
-use dashu_int::ops::UnsignedAbs;
+use dashu_int::Word;
 use foldhash::HashMap;
-use pyweft_objects::builtins::{AnySet, BytesLike, Complex, FrozenSet, Set, Slice, float_repr, huge};
+use pyweft_objects::builtins::{AnySet, BytesLike, Complex, FrozenSet, Set, Slice, float_repr, huge, merge_sort};
 use pyweft_objects::prelude::*;
+use pyweft_objects::text::order_polling;
 use pyweft_vm::Code;
 
-use super::{BYTES_PER_DIGIT, CODE_TAG, DIGIT_BITS, MAX_DEPTH, REMEMBERED};
+use super::{CODE_TAG, DIGIT_BITS, MAX_DEPTH, REMEMBERED};
 
 fn unmarshallable() -> Raised {
     value_error("unmarshallable object")
@@ -32,7 +33,7 @@ impl Writer {
     }
 
     fn raw(&mut self, bytes: &[u8]) -> PyResult<()> {
-        memory::reserve(&mut self.out, bytes.len()).map(|()| self.out.extend(bytes))
+        memory::append(&mut self.out, bytes)
     }
 
     fn counted(&mut self, tag: u8, count: usize) -> PyResult<()> {
@@ -86,7 +87,7 @@ impl Writer {
 
     fn contents(&mut self, value: &Value, t: &mut Thread) -> PyResult<()> {
         if let Some(number) = value.as_big().filter(|_| value.is_exactly::<Int>()) {
-            self.integer(&number)
+            self.integer(&number, t)
         } else if let Some(number) = value.as_float().filter(|_| value.is_exactly::<Float>()) {
             self.floats(*b"gf", &[number])
         } else if let Some(number) = value.exact::<Complex>() {
@@ -123,21 +124,30 @@ impl Writer {
     /// In an order that does not depend on hashes, so that the output can be reproduced.
     fn set(&mut self, tag: u8, items: Vec<Value>, t: &mut Thread) -> PyResult<()> {
         let alone = |item: Value| Ok((Writer::new(self.version, self.allow_code).finish(&item, t)?, item));
-        let mut keyed = memory::try_collect(items.into_iter().map(alone))?;
-        keyed.sort_unstable_by(|one, other| one.0.cmp(&other.0));
-        self.sequence(tag, &memory::collect(keyed.len(), keyed.into_iter().map(|(_, item)| item))?, t)
+        let keyed = memory::try_collect(items.into_iter().map(alone))?;
+        let mut order = memory::collect(keyed.len(), &keyed)?;
+        merge_sort(&mut order, &mut |one, other| {
+            t.poll().and_then(|()| Ok(order_polling(&one.0, &other.0, t)?.is_lt()))
+        })?;
+        self.counted(tag, order.len())?;
+        order.into_iter().try_for_each(|(_, item)| self.object(item, t))
     }
 
-    fn integer(&mut self, number: &IBig) -> PyResult<()> {
+    fn integer(&mut self, number: &IBig, t: &mut Thread) -> PyResult<()> {
         if let Ok(small) = i32::try_from(number) {
             return self.raw(b"i").and_then(|()| self.raw(&small.to_le_bytes()));
         }
-        memory::check(huge::bit_length(number) / DIGIT_BITS * BYTES_PER_DIGIT)?;
-        let digits = number.unsigned_abs().to_chunks(DIGIT_BITS);
-        let count = i32::try_from(digits.len()).map_err(|_| unmarshallable())?;
+        let count = i32::try_from(huge::bit_length(number).div_ceil(DIGIT_BITS)).map_err(|_| unmarshallable())?;
         self.raw(b"l")?;
         self.raw(&(if *number < IBig::ZERO { -count } else { count }).to_le_bytes())?;
-        digits.iter().try_for_each(|digit| self.raw(&u16::try_from(digit).unwrap_or(0).to_le_bytes()))
+        let (_, words) = number.as_sign_words();
+        let word = |index: usize| words.get(index).copied().map_or(0, u128::from);
+        (0..count as usize).map(|digit| digit * DIGIT_BITS).try_for_each(|bit| {
+            t.poll()?;
+            let (index, shift) = (bit / Word::BITS as usize, bit % Word::BITS as usize);
+            let bits = (word(index + 1) << Word::BITS | word(index)) >> shift;
+            self.raw(&(bits as u16 & ((1 << DIGIT_BITS) - 1)).to_le_bytes())
+        })
     }
 
     fn floats(&mut self, [binary_tag, text_tag]: [u8; 2], numbers: &[f64]) -> PyResult<()> {

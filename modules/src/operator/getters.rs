@@ -10,11 +10,12 @@ fn sole_argument<'a, T: Class>(args: Args<'a>, t: &mut Thread) -> PyResult<&'a V
 
 /// One result as it is, and several as a tuple.
 #[inline]
-fn fetch<K>(keys: &[K], mut fetch: impl FnMut(&K) -> PyResult<Value>) -> PyResult<Value> {
+fn fetch<K>(keys: &[K], t: &mut Thread, fetch: impl Fn(&K, &mut Thread) -> PyResult<Value>) -> PyResult<Value> {
     match keys {
-        [key] => fetch(key),
-        [first, second] => Ok((fetch(first)?, fetch(second)?).into()),
-        _ => Tuple::new(memory::try_collect(keys.iter().map(fetch))?).map(Value::from),
+        [key] => fetch(key, t),
+        [first, second] => Ok((fetch(first, t)?, fetch(second, t)?).into()),
+        _ => Tuple::new(memory::try_collect(keys.iter().map(|key| t.poll().and_then(|()| fetch(key, t))))?)
+            .map(Value::from),
     }
 }
 
@@ -74,7 +75,7 @@ impl AttributeGetter {
 
     fn __call__(&self, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
         let object = sole_argument::<Self>(args, t)?;
-        fetch(&self.paths, |path| path.iter().try_fold(object.clone(), |object, name| object.get_attr(name, t)))
+        fetch(&self.paths, t, |path, t| path.iter().try_fold(object.clone(), |object, name| object.get_attr(name, t)))
     }
 
     #[getter]
@@ -113,7 +114,7 @@ impl ItemGetter {
 
     fn __call__(&self, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
         let object = sole_argument::<Self>(args, t)?;
-        fetch(self.keys.items(), |key| object.get_item(key, t))
+        fetch(self.keys.items(), t, |key, t| object.get_item(key, t))
     }
 
     #[getter]

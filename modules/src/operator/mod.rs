@@ -5,6 +5,7 @@ mod getters;
 use pyweft_objects::builtins::BytesLike;
 use pyweft_objects::native::{Builtin, Kind};
 use pyweft_objects::prelude::*;
+use pyweft_objects::text::STRETCH;
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_class::<getters::AttributeGetter>(t)?;
@@ -71,12 +72,17 @@ fn concatenate(left: &Value, right: &Value, is_in_place: bool, t: &mut Thread) -
 }
 
 /// Looks at every byte of `given`, wherever the first difference is.
-fn is_equal_in_constant_time(secret: &[u8], given: &[u8]) -> bool {
+fn is_equal_in_constant_time(secret: &[u8], given: &[u8], t: &mut Thread) -> PyResult<bool> {
     let is_same_len = secret.len() == given.len();
-    let compared = std::hint::black_box(if is_same_len { secret } else { given });
-    let difference =
-        compared.iter().zip(given).fold(0, |seen, (left, right)| std::hint::black_box(seen | left ^ right));
-    is_same_len & (difference == 0)
+    let (compared, mut difference) = (std::hint::black_box(if is_same_len { secret } else { given }), 0);
+    for (compared, given) in compared.chunks(STRETCH).zip(given.chunks(STRETCH)) {
+        t.poll()?;
+        difference = compared
+            .iter()
+            .zip(given)
+            .fold(difference, |seen, (left, right)| std::hint::black_box(seen | left ^ right));
+    }
+    Ok(is_same_len & (difference == 0))
 }
 
 struct Functions;
@@ -182,13 +188,13 @@ impl Functions {
             if !a.is_ascii() || !b.is_ascii() {
                 return Err(type_error("comparing strings with non-ASCII characters is not supported"));
             }
-            return Ok(is_equal_in_constant_time(a.as_bytes(), b.as_bytes()));
+            return is_equal_in_constant_time(a.as_bytes(), b.as_bytes(), t);
         }
         if BytesLike::find(a, t)?.is_none() && BytesLike::find(b, t)?.is_none() {
             let (a, b) = (a.type_name(), b.type_name());
             return Err(type_error(format!("unsupported operand types(s) or combination of types: '{a}' and '{b}'")));
         }
         let (a, b) = (a.convert::<BytesLike>(t)?, b.convert::<BytesLike>(t)?);
-        Ok(is_equal_in_constant_time(&a.snapshot(t)?, &b.snapshot(t)?))
+        is_equal_in_constant_time(&a.snapshot(t)?, &b.snapshot(t)?, t)
     }
 }

@@ -185,7 +185,16 @@ impl Calendar {
         let (zone, mut text) = (CString::new(zone).unwrap_or_default(), TextBuf::new());
         // C sees only the runs of ASCII, so all other text comes through as it is.
         let is_plain = |byte: &u8| (1..0x80).contains(byte);
-        for run in format.as_bytes().chunk_by(|first, second| is_plain(first) == is_plain(second)) {
+        // A long run is cut after a byte that no directive can go on from, since C cannot be interrupted.
+        let may_end_run = |byte: &u8| !byte.is_ascii_digit() && !b"%EO_-^#+".contains(byte);
+        let mut length = 0;
+        let goes_on = |first: &u8, second: &u8| {
+            let is_cut =
+                is_plain(first) != is_plain(second) || (length >= 4096 && is_plain(first) && may_end_run(first));
+            length = if is_cut { 0 } else { length + 1 };
+            !is_cut
+        };
+        for run in format.as_bytes().chunk_by(goes_on) {
             if is_plain(&run[0]) {
                 text.push(&expand(run, &time, &zone, t)?);
             } else {

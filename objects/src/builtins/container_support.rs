@@ -196,6 +196,17 @@ pub fn compare_sequences<V: AsRef<Value>>(
     }
 }
 
+/// Compares the contents of two strings or two `bytes`.
+#[inline]
+pub(super) fn compare_bytes(left: &[u8], right: &[u8], comparison: Comparison, t: &mut Thread) -> PyResult<Value> {
+    let order = match left.len().cmp(&right.len()) {
+        order if order.is_ne() && comparison.is_equality() => order,
+        order if std::ptr::eq(left, right) => order,
+        _ => crate::text::order_polling(left, right, t)?,
+    };
+    Ok(comparison.holds(order).into())
+}
+
 /// How many of `items` come before the first that equals `wanted`.
 #[inline]
 pub fn position_of<V: AsRef<Value>>(

@@ -45,13 +45,15 @@ mod struct_sequence;
 mod tuple;
 mod tuple_field;
 
+use container_support::compare_bytes;
 pub use container_support::{Repetitions, compare_sequences, count_of, position_of};
 pub use dict::{
     DictCursor, DictItemIterator, DictItems, DictKeyIterator, DictKeys, DictValueIterator, DictValues, MappingProxy,
     Part,
 };
 pub use iterators::{CallableIterator, Enumerate, Filter, Map, Reversed, Zip};
-pub use list::{ListIterator, ListReverseIterator};
+pub use list::{ListIterator, ListReverseIterator, merge_sort};
+pub use number::parse_float;
 pub use set::{AnySet, FrozenSet, Set, SetIterator};
 pub use slice::{Slice, SliceBounds, SliceIndex, SliceIndices, Subscript};
 pub use struct_sequence::StructShape;

@@ -51,6 +51,7 @@ impl Value {
             if name.downcast::<Str>().is_none() {
                 return Err(type_error("keywords must be strings"));
             }
+            memory::pace(names.len())?;
             memory::push(&mut names, name)?;
             memory::push(&mut values, value)?;
         }

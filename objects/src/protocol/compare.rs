@@ -89,16 +89,20 @@ const MOST_ITEMS_IN_KEY: usize = 256;
 /// How many items a tuple counts for beside its own, which keeps the recursion shallow.
 const ITEMS_PER_TUPLE: usize = 8;
 
-/// `left == right`, with no call for the lengths of most keys.
+/// Longer texts are compared by code that polls.
+const LONGEST_PLAIN_TEXT: usize = 16 << 10;
+
+/// `left == right`, with no call for the lengths of most keys. `None` if it could take long.
 #[inline(always)]
-fn are_same_bytes(left: &[u8], right: &[u8]) -> bool {
-    match left.len() {
+fn are_same_bytes(left: &[u8], right: &[u8]) -> Option<bool> {
+    Some(match left.len() {
         len if len != right.len() => false,
         1..=3 => [0, left.len() / 2, left.len() - 1].iter().all(|at| left[*at] == right[*at]),
         4..=8 => left.first_chunk::<4>() == right.first_chunk() && left.last_chunk::<4>() == right.last_chunk(),
         9..=16 => left.first_chunk::<8>() == right.first_chunk() && left.last_chunk::<8>() == right.last_chunk(),
+        len if len > LONGEST_PLAIN_TEXT => return None,
         _ => left == right,
-    }
+    })
 }
 
 impl Value {
@@ -113,7 +117,8 @@ impl Value {
         } else if let Some((left, right)) = self.as_bool().zip(other.as_bool()) {
             Some(left.cmp(&right))
         } else {
-            Some(self.exact::<Str>()?.as_bytes().cmp(other.exact::<Str>()?.as_bytes()))
+            let (left, right) = (self.exact::<Str>()?.as_bytes(), other.exact::<Str>()?.as_bytes());
+            (left.len().min(right.len()) <= LONGEST_PLAIN_TEXT).then(|| left.cmp(right))
         }
     }
 
@@ -124,7 +129,7 @@ impl Value {
             return Some(self.is(other));
         }
         match (self.exact::<Str>(), other.exact::<Str>()) {
-            (Some(left), Some(right)) => Some(are_same_bytes(left.as_bytes(), right.as_bytes())),
+            (Some(left), Some(right)) => are_same_bytes(left.as_bytes(), right.as_bytes()),
             _ => self.plainly_equals_other(other, &mut { MOST_ITEMS_IN_KEY }),
         }
     }
@@ -149,7 +154,7 @@ impl Value {
             }
             Some(left.len() == right.len())
         } else if let Some((left, right)) = self.exact::<Bytes>().zip(other.exact::<Bytes>()) {
-            Some(are_same_bytes(left.as_bytes(), right.as_bytes()))
+            are_same_bytes(left.as_bytes(), right.as_bytes())
         } else if let Some(order) = self.plain_order(other) {
             Some(order.is_eq())
         } else {

@@ -1,10 +1,12 @@
 //! Copying and searching bytes of any length, with a poll between stretches.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use memchr::{memchr, memmem, memrchr};
 
 use crate::prelude::*;
+use crate::thread::steps::between_steps;
 
 /// How many bytes to work through between polls.
 pub const STRETCH: usize = 1 << 18;
@@ -88,4 +90,57 @@ pub fn find_in_windows(
 pub fn find(haystack: &[u8], needle: &[u8], direction: Direction, t: &mut Thread) -> PyResult<Option<usize>> {
     let search = |window: Range<usize>| find_now(&haystack[window], needle, direction);
     find_in_windows(0..haystack.len(), needle.len(), direction, || t.poll(), search)
+}
+
+/// How many bytes at the front or the back satisfy `holds`.
+#[inline]
+pub fn run_length(bytes: &[u8], direction: Direction, holds: impl Fn(u8) -> bool, t: &mut Thread) -> PyResult<usize> {
+    let mut rest = bytes;
+    loop {
+        let size = rest.len().min(STRETCH);
+        let (length, after) = match direction {
+            Direction::Forward => (rest[..size].iter().position(|byte| !holds(*byte)), &rest[size..]),
+            Direction::Backward => {
+                let (before, stretch) = rest.split_at(rest.len() - size);
+                (stretch.iter().rev().position(|byte| !holds(*byte)), before)
+            }
+        };
+        if length.is_some() || after.is_empty() {
+            return Ok(bytes.len() - rest.len() + length.unwrap_or(size));
+        }
+        t.poll()?;
+        rest = after;
+    }
+}
+
+/// `left.cmp(right)`, for bytes that may be very many.
+#[inline]
+pub fn order_polling(mut left: &[u8], mut right: &[u8], t: &mut Thread) -> PyResult<Ordering> {
+    while left.len().min(right.len()) > STRETCH && left[..STRETCH] == right[..STRETCH] {
+        t.poll()?;
+        (left, right) = (&left[STRETCH..], &right[STRETCH..]);
+    }
+    Ok(left.cmp(right))
+}
+
+/// Runs `toggle`, which undoes itself, on each step of `0..len`. An interrupt undoes the steps so far.
+///
+/// It needs no poll, so it works under a lock. A step is a multiple of every item's size.
+pub fn toggle_in_steps(len: usize, mut toggle: impl FnMut(Range<usize>)) -> PyResult<()> {
+    for start in (0..len).step_by(STRETCH) {
+        if start > 0 {
+            between_steps().inspect_err(|_| toggle(0..start))?;
+        }
+        toggle(start..len.min(start + STRETCH));
+    }
+    Ok(())
+}
+
+/// Reverses the order of the items, or leaves it as it was.
+pub fn reverse_in_steps<T>(items: &mut [T]) -> PyResult<()> {
+    let len = items.len();
+    toggle_in_steps(len / 2, |step| {
+        let (front, back) = items[step.start..len - step.start].split_at_mut(step.len());
+        front.iter_mut().zip(back.iter_mut().rev()).for_each(|(one, other)| std::mem::swap(one, other));
+    })
 }

@@ -1,6 +1,7 @@
 //! The format specification mini-language, and laying out text and numbers by it.
 
 use super::unicode::decimal_value;
+use super::{Direction, run_length};
 use crate::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,8 +56,10 @@ impl Reader<'_> {
     }
 
     fn number(&mut self) -> PyResult<Option<usize>> {
-        let mut number = None;
+        let (mut number, mut count) = (None, 0);
         while let Some(digit) = self.take(decimal_value) {
+            memory::pace(count)?;
+            count += 1;
             let grown = number.unwrap_or(0_isize).checked_mul(10).and_then(|tens| tens.checked_add(digit.into()));
             number = Some(grown.ok_or_else(|| value_error("Too many decimal digits in format string"))?);
         }
@@ -156,13 +159,14 @@ impl FormatSpec {
         }
         let style = DigitStyle::of(self, t)?;
         let is_hex = matches!(self.kind, Some('x' | 'X'));
-        let digits_end = |text: &str| text.find(|c: char| !c.is_ascii_digit() && !is_hex).unwrap_or(text.len());
-        let (digits, rest) = body.split_at(digits_end(body));
+        let is_digit = |byte: u8| byte.is_ascii_digit() || is_hex;
+        let (digits, rest) = body.split_at(run_length(body.as_bytes(), Direction::Forward, is_digit, t)?);
         let mut tail = TextBuf::new();
         if let Some(rest) = rest.strip_prefix('.') {
-            let (fraction, rest) = rest.split_at(digits_end(rest));
+            let (fraction, rest) = rest.split_at(run_length(rest.as_bytes(), Direction::Forward, is_digit, t)?);
             tail.push(&style.point);
             for (index, group) in fraction.as_bytes().chunks(3).enumerate() {
+                t.poll()?;
                 self.fraction_grouping.filter(|_| index > 0).inspect(|separator| tail.push_char(*separator));
                 tail.push(Text::from_encoded(group));
             }

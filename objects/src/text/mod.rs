@@ -9,7 +9,10 @@ mod repr;
 mod string;
 pub mod unicode;
 
-pub use bulk::{Direction, STRETCH, extend, extend_polling, find, find_in_windows, find_now, repeat};
+pub use bulk::{
+    Direction, STRETCH, extend, extend_polling, find, find_in_windows, find_now, order_polling, repeat,
+    reverse_in_steps, run_length, toggle_in_steps,
+};
 pub use codecs::{decode, encode, fs_decode, fs_encode};
 pub use encoded::{Chars, Text, TextBuf};
 pub use format_spec::{Align, FormatSpec};

@@ -124,10 +124,18 @@ pub fn is_printable(code: u32) -> bool {
     )
 }
 
-pub fn is_identifier(text: super::Text<'_>) -> bool {
-    let mut characters = text.chars().map(assigned);
-    characters.next().flatten().is_some_and(|first| first == '_' || unicode_ident::is_xid_start(first))
-        && characters.all(|character| character.is_some_and(unicode_ident::is_xid_continue))
+pub fn is_identifier(text: super::Text<'_>) -> crate::PyResult<bool> {
+    for (index, character) in text.chars().map(assigned).enumerate() {
+        crate::memory::pace(index)?;
+        let fits = match index {
+            0 => character.is_some_and(|first| first == '_' || unicode_ident::is_xid_start(first)),
+            _ => character.is_some_and(unicode_ident::is_xid_continue),
+        };
+        if !fits {
+            return Ok(false);
+        }
+    }
+    Ok(!text.is_empty())
 }
 
 /// The tables give zeros for what maps to itself, and after a short mapping.

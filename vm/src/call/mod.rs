@@ -109,6 +109,8 @@ pub fn run_code(
     closure: Option<Ref<Tuple>>,
     t: &mut Thread,
 ) -> PyResult<Value> {
+    // Linking a huge module takes long enough to need delivery points.
+    t.in_steps(|t| code.prepare(t))?;
     let function = Function::new(code, globals.clone(), &Builtins::current(t), closure);
     Function::run_in(&Ref::new(function), namespace, t)
 }

@@ -131,7 +131,10 @@ impl Code {
 
 fn constant_values(constants: &[Constant], filename: &Ref<Str>, t: &mut Thread) -> PyResult<Vec<Value>> {
     t.check_stack(" while loading a constant")?;
-    memory::try_collect(constants.iter().map(|constant| constant_value(constant, filename, t)))
+    let values = constants.iter().enumerate();
+    memory::try_collect(
+        values.map(|(index, constant)| memory::pace(index).and_then(|()| constant_value(constant, filename, t))),
+    )
 }
 
 /// The object for a constant. Code among them must be verified, and is said to come from `filename`.

@@ -68,12 +68,13 @@ impl Code {
         memory::check(linked_size)?;
         self.charge.lock().set(code.footprint(false) + linked_size);
         let intern = |name| Interned::new(Str::intern_from_code(name), t);
-        let names: Box<[Interned]> = code.names.iter().map(intern).collect();
+        let names: Box<[Interned]> = memory::collect(code.names.len(), code.names.iter().map(intern))?.into();
         let constants = &constants.items()[..code.constants.len()];
         let pool: Box<[Raw]> =
             constants.iter().chain(names.iter().map(|name| name.as_value())).map(Value::raw).collect();
         let selector = Selector { code, pool: &pool, method_count: 0.into() };
-        let ops = (0..code.instructions.len()).map(|position| selector.op(position)).collect();
+        let count = code.instructions.len();
+        let ops = memory::collect(count, (0..count).map(|position| selector.op(position)))?.into();
         let is_new_cell = |local: &bytecode::Local| local.kind == LocalKind::Cell && !local.inlined;
         let cells: Box<[u16]> =
             (0..).zip(&code.locals).filter(|(_, local)| is_new_cell(local)).map(|(index, _)| index).collect();

@@ -30,8 +30,8 @@ pub(super) fn dict(items: &[Value], t: &mut Thread) -> PyResult<Value> {
 }
 
 #[inline(never)]
-pub(crate) fn string(parts: &[Value]) -> PyResult<Value> {
-    Ok(Str::of_parts(parts)?.ok_or_else(malformed)?.into())
+pub(crate) fn string(parts: &[Value], t: &mut Thread) -> PyResult<Value> {
+    Ok(t.in_steps(|_| Str::of_parts(parts))?.ok_or_else(malformed)?.into())
 }
 
 #[inline(never)]
@@ -76,6 +76,7 @@ fn describe_callee(callee: &Value, t: &mut Thread) -> PyResult<String> {
 #[inline(never)]
 pub(super) fn merge_keywords(keywords: &Dict, mapping: &Value, callee: &Value, t: &mut Thread) -> PyResult<()> {
     let add = |name: Value, value: Value, t: &mut Thread| match keywords.insert(&name, value, t)? {
+        None if keywords.len() > 1000 => t.poll(),
         None => Ok(()),
         Some(_) => Err(type_error(format!(
             "{} got multiple values for keyword argument '{}'",

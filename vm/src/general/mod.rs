@@ -161,7 +161,9 @@ pub(crate) fn execute_inline(frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
         Instr::BuildDict { to, first, pairs } => {
             (to, frame.lend(first, 2 * usize::from(pairs), |items| displays::dict(items, t))?)
         }
-        Instr::BuildString { to, first, count } => (to, frame.lend(first, count.into(), displays::string)?),
+        Instr::BuildString { to, first, count } => {
+            (to, frame.lend(first, count.into(), |parts| displays::string(parts, t))?)
+        }
         Instr::BuildSlice { to, start, stop, step } => {
             (to, Value::new(Slice { start: frame.read(start)?, stop: frame.read(stop)?, step: frame.read(step)? }))
         }

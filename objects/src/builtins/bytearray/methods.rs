@@ -238,7 +238,7 @@ impl ByteArray {
     }
 
     /// Reverses the order of the bytes, in place.
-    fn reverse(&self, t: &mut Thread) {
-        self.lock(t).reverse();
+    fn reverse(&self, t: &mut Thread) -> PyResult<()> {
+        crate::text::reverse_in_steps(&mut self.lock(t))
     }
 }

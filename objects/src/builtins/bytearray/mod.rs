@@ -154,7 +154,12 @@ impl ByteStore {
         let Some(added @ 1..) = len.checked_sub(self.len()) else { return self.splice(len..self.len(), &[]) };
         self.check_resizable()?;
         memory::reserve(&mut self.bytes, added)?;
-        self.bytes.resize(self.start + len, 0);
+        let (old_end, end) = (self.bytes.len(), self.start + len);
+        while end - self.bytes.len() > BYTES_PER_STEP {
+            between_steps().inspect_err(|_| self.bytes.truncate(old_end))?;
+            self.bytes.resize(self.bytes.len() + BYTES_PER_STEP, 0);
+        }
+        self.bytes.resize(end, 0);
         self.account();
         Ok(())
     }

@@ -53,6 +53,9 @@ fn concatenate(this: &Value, value: &Value, t: &mut Thread) -> PyResult<Value> {
 }
 
 fn compare(this: &Value, other: &Value, comparison: Comparison, t: &mut Thread) -> PyResult<Value> {
+    if let Some((this, other)) = this.downcast::<Bytes>().zip(other.downcast::<Bytes>()) {
+        return crate::builtins::compare_bytes(this.as_bytes(), other.as_bytes(), comparison, t);
+    }
     if let Some(other) = other.downcast::<Bytes>() {
         return Ok(comparison.holds(read(this, t, |bytes| bytes.cmp(other.as_bytes()))).into());
     }

@@ -63,7 +63,7 @@ fn additions(name: &Str, base: &Type, bases: &Tuple, namespace: &Dict, t: &mut T
     for slot in &slots {
         let refusal = || type_error(format!("__slots__ items must be strings, not '{}'", slot.type_name()));
         let slot = slot.downcast::<Str>().ok_or_else(refusal)?;
-        if !is_identifier(slot.as_text()) {
+        if !is_identifier(slot.as_text())? {
             return Err(type_error("__slots__ must be identifiers"));
         }
         let flag = match slot.as_bytes() {

@@ -1,6 +1,7 @@
 //! Floats as decimal text.
 
 use crate::prelude::*;
+use crate::text::STRETCH;
 
 /// No float has a digit other than zero this far after its point.
 const MOST_DIGITS: usize = 1100;
@@ -58,8 +59,20 @@ fn few_places(number: f64, places: usize) -> Option<String> {
     })
 }
 
+/// Puts what [`float_digits`] gave in upper case. Only its last few bytes can be letters.
+pub fn raise_case(digits: &mut str) {
+    let start = digits.len().saturating_sub(8);
+    digits[start..].make_ascii_uppercase();
+}
+
 /// The absolute value, in lower case. `alternate` is the `#` flag, which keeps the point and trailing zeros.
-pub fn float_digits(number: f64, notation: Notation, precision: usize, alternate: bool) -> PyResult<String> {
+pub fn float_digits(
+    number: f64,
+    notation: Notation,
+    precision: usize,
+    alternate: bool,
+    t: &mut Thread,
+) -> PyResult<String> {
     let number = number.abs();
     if !number.is_finite() {
         return Ok(float_repr(number));
@@ -84,7 +97,10 @@ pub fn float_digits(number: f64, notation: Notation, precision: usize, alternate
         let zeros = places.saturating_sub(MOST_DIGITS);
         memory::check(zeros)?;
         text.reserve_exact(zeros + 8);
-        text.extend(std::iter::repeat_n('0', zeros));
+        for done in (0..zeros).step_by(STRETCH) {
+            t.poll()?;
+            text.push_str(&"0".repeat(STRETCH.min(zeros - done)));
+        }
         text.extend((alternate && places == 0).then_some('.'));
     } else if places > 0 {
         text.truncate(text.trim_end_matches('0').trim_end_matches('.').len());

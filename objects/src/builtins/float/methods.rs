@@ -53,7 +53,7 @@ impl Float {
     /// ```
     #[class_method]
     fn fromhex(class: &Ref<Type>, string: &str, t: &mut Thread) -> PyResult<Value> {
-        instance_by_calling::<Float>(class, hexadecimal::read(string)?.into(), t)
+        instance_by_calling::<Float>(class, hexadecimal::read(string, t)?.into(), t)
     }
 
     /// Names the machine's format for "double" or "float".

@@ -8,7 +8,7 @@ mod parts;
 
 pub use arithmetic::float_arithmetic;
 pub(crate) use arithmetic::real_operand;
-pub use digits::{Notation, float_digits, float_repr};
+pub use digits::{Notation, float_digits, float_repr, raise_case};
 pub(crate) use methods::instance_by_calling;
 pub(crate) use parts::{compare_with_int, float_hash};
 pub use parts::{compose_float, decompose_float, float_from_bits, float_to_bits, float_to_int};

@@ -41,14 +41,15 @@ impl Int {
         if !number.is_zero() && (huge::bit_length(bits) + usize::from(signed)).div_ceil(8) > length {
             return Err(overflow_error("int too big to convert"));
         }
-        let mut bytes =
-            memory::collect(length, bits.as_sign_words().1.iter().flat_map(|word| word.to_le_bytes()).take(length))?;
-        bytes.resize(length, 0);
-        if is_negative {
-            bytes.iter_mut().for_each(|byte| *byte = !*byte);
+        let mut bytes = memory::with_capacity(length)?;
+        let words = bits.as_sign_words().1.iter().copied().chain(std::iter::repeat(0));
+        for (index, word) in words.take(length.div_ceil(size_of::<dashu_int::Word>())).enumerate() {
+            memory::pace(index)?;
+            let word = if is_negative { !word } else { word }.to_le_bytes();
+            bytes.extend_from_slice(&word[..word.len().min(length - bytes.len())]);
         }
         if !is_little_endian {
-            bytes.reverse();
+            crate::text::reverse_in_steps(&mut bytes)?;
         }
         Ok(bytes)
     }

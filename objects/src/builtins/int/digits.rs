@@ -6,7 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use dashu_int::Sign;
 
 use super::huge;
+use crate::builtins::number::without_underscores;
 use crate::prelude::*;
+use crate::text::{Direction, run_length};
 
 /// The most digits that a conversion which is not linear may take or give. Zero is no limit.
 #[derive(Trace)]
@@ -86,16 +88,19 @@ pub fn parse_int(text: &str, radix: u8, t: &mut Thread) -> PyResult<Option<Value
     let (text, radix) = match [2, 8, 16].into_iter().find(has_prefix).filter(|named| radix == 0 || radix == *named) {
         Some(named) => (text[2..].strip_prefix('_').unwrap_or(&text[2..]), named),
         None if radix != 0 => (text, radix),
-        None if text.starts_with('0') && !text.trim_start_matches(['0', '_']).is_empty() => return Ok(None),
+        None if text.starts_with('0')
+            && run_length(text.as_bytes(), Direction::Forward, |byte| matches!(byte, b'0' | b'_'), t)? < text.len() =>
+        {
+            return Ok(None);
+        }
         None => (text, 10),
     };
-    let is_group =
-        |group: &str| !group.is_empty() && group.bytes().all(|digit| char::from(digit).is_digit(radix.into()));
-    if !text.split('_').all(is_group) {
+    let Some(digits) = without_underscores(text, radix, t)? else { return Ok(None) };
+    let is_digit = |byte| char::from(byte).is_digit(radix.into());
+    if digits.is_empty() || run_length(digits.as_bytes(), Direction::Forward, is_digit, t)? < digits.len() {
         return Ok(None);
     }
-    memory::check(text.len())?;
-    let digits = text.replace('_', "");
+    memory::check(digits.len())?;
     DigitLimit::check(digits.len(), radix, || format!(": value has {} digits", digits.len()), t)?;
     Ok(Some(IBig::from_parts(sign, huge::from_digits(&digits, radix, t)?).into()))
 }

@@ -10,7 +10,7 @@ const SHORTEST_RUN: usize = 32;
 /// After one run has won this many times in a row, a search finds how long it goes on winning.
 const STREAK: usize = 7;
 
-pub(super) fn merge_sort<T: Copy>(items: &mut [T], less: &mut impl FnMut(T, T) -> PyResult<bool>) -> PyResult<()> {
+pub fn merge_sort<T: Copy>(items: &mut [T], less: &mut impl FnMut(T, T) -> PyResult<bool>) -> PyResult<()> {
     let len = items.len();
     let mut scratch = Vec::new();
     // The start of each run that waits to be merged, and the depth of the boundary after it.

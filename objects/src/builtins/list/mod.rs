@@ -5,6 +5,7 @@ mod merge_sort;
 mod sort;
 
 pub use iterators::{ListIterator, ListReverseIterator};
+pub use merge_sort::merge_sort;
 
 use super::{Repetitions, SliceBounds, SliceIndex, Subscript, compare_sequences, count_of, position_of};
 use crate::prelude::*;

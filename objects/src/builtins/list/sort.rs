@@ -2,9 +2,14 @@
 
 use super::merge_sort::merge_sort;
 use crate::prelude::*;
+use crate::text::order_polling;
 
 /// Numbers and strings are sorted this many at a time without a poll.
 const BLOCK: usize = 1 << 13;
+
+/// A block of strings up to this long is quick to sort, as are a few longer ones that come to this much in all.
+const LONGEST_QUICK_TEXT: usize = 512;
+const MOST_IN_LONGER_TEXTS: usize = 4 << 20;
 
 /// A thread to poll, unless the list is short and still locked.
 type Poller<'a> = Option<&'a mut Thread>;
@@ -156,10 +161,27 @@ fn plain_order(keys: &[Value], mut poller: Poller<'_>) -> PyResult<Option<Vec<us
     } else if let Some(ranked) = all_as(keys, &mut poller, |key, position| Some((float_rank(key)?, position)))? {
         order(ranked, poller)
     } else if let Some(ranked) = all_as(keys, &mut poller, |key, position| Some((text_rank(key)?, position)))? {
-        order(ranked, poller)
+        let longer = ranked.iter().map(|((_, text), _)| text.len()).filter(|len| *len > LONGEST_QUICK_TEXT);
+        match poller {
+            _ if longer.sum::<usize>() <= MOST_IN_LONGER_TEXTS => order(ranked, poller),
+            Some(t) => order_of_long_texts(ranked, t).map(Some),
+            None => Ok(None),
+        }
     } else {
         Ok(None)
     }
+}
+
+fn order_of_long_texts(mut ranked: Vec<((u64, &[u8]), usize)>, t: &mut Thread) -> PyResult<Vec<usize>> {
+    merge_sort(&mut ranked, &mut |((left_prefix, left), _), ((right_prefix, right), _)| {
+        t.poll()?;
+        Ok(if left_prefix == right_prefix {
+            order_polling(left, right, t)?.is_lt()
+        } else {
+            left_prefix < right_prefix
+        })
+    })?;
+    Ok(ranked.into_iter().map(|(_, position)| position).collect())
 }
 
 fn poll(poller: &mut Poller<'_>) -> PyResult<()> {

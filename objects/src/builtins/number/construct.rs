@@ -1,6 +1,6 @@
 //! `int(...)`, `float(...)` and `complex(...)`.
 
-use super::parse::{parse_complex, with_text, without_underscores};
+use super::parse::{parse_complex, parse_float, with_text, without_underscores};
 use crate::builtins::{ByteArray, BytesLike, Complex, float_to_int, parse_int};
 use crate::prelude::*;
 
@@ -57,7 +57,9 @@ impl Value {
         {
             return Ok(number.into());
         }
-        match with_text(self, t, |text, _| Ok(without_underscores(text).and_then(|text| text.parse::<f64>().ok())))? {
+        match with_text(self, t, |text, t| {
+            without_underscores(text, 10, t)?.map_or(Ok(None), |text| parse_float(&text, t))
+        })? {
             Some(Some(number)) => Ok(number.into()),
             Some(None) => Err(value_error(format!("could not convert string to float: {}", self.repr(t)?))),
             None => Err(type_error(format!(
@@ -103,7 +105,9 @@ impl Float {
 
 fn complex_from_one(source: &Value, t: &mut Thread) -> PyResult<Complex> {
     if source.is_a::<Str>() {
-        return match with_text(source, t, |text, _| Ok(without_underscores(text).map(|text| parse_complex(&text))))? {
+        return match with_text(source, t, |text, t| {
+            without_underscores(text, 10, t)?.map(|text| parse_complex(&text, t)).transpose()
+        })? {
             Some(Some(parsed)) => parsed.ok_or_else(|| value_error("complex() arg is a malformed string")),
             _ => Err(value_error(format!("could not convert string to complex: {}", source.repr(t)?))),
         };

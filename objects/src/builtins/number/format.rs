@@ -1,8 +1,10 @@
 //! `__format__` for `int`, `float` and `complex`.
 
-use crate::builtins::{Complex, Notation, float_digits, float_repr, int_digits, int_to_float, radix_prefix};
+use crate::builtins::{
+    Complex, Notation, float_digits, float_repr, int_digits, int_to_float, radix_prefix, raise_case,
+};
 use crate::prelude::*;
-use crate::text::{Align, FormatSpec};
+use crate::text::{Align, Direction, FormatSpec, run_length};
 
 fn is_float_kind(kind: Option<char>) -> bool {
     matches!(kind, Some('e' | 'E' | 'f' | 'F' | 'g' | 'G' | '%'))
@@ -48,21 +50,24 @@ fn format_float(number: f64, spec: &FormatSpec, keeps_point: bool, t: &mut Threa
         return Err(value_error("precision too big"));
     }
     let mut body = match spec.kind {
-        Some('e' | 'E') => float_digits(number, Notation::Exponent, precision, spec.alternate)?,
-        Some('f' | 'F') => float_digits(number, Notation::Fixed, precision, spec.alternate)?,
-        Some('%') => float_digits(number * 100.0, Notation::Fixed, precision, spec.alternate)? + "%",
+        Some('e' | 'E') => float_digits(number, Notation::Exponent, precision, spec.alternate, t)?,
+        Some('f' | 'F') => float_digits(number, Notation::Fixed, precision, spec.alternate, t)?,
+        Some('%') => float_digits(number * 100.0, Notation::Fixed, precision, spec.alternate, t)? + "%",
         None if spec.precision.is_none() => match float_repr(number.abs()) {
             text if spec.alternate && !text.contains('.') => text.replace('e', ".e"),
             text if !keeps_point && text.ends_with(".0") => text[..text.len() - 2 + usize::from(spec.alternate)].into(),
             text => text,
         },
-        None if keeps_point => float_digits(number, Notation::GeneralWithPoint, precision, spec.alternate)?,
-        _ => float_digits(number, Notation::General, precision, spec.alternate)?,
+        None if keeps_point => float_digits(number, Notation::GeneralWithPoint, precision, spec.alternate, t)?,
+        _ => float_digits(number, Notation::General, precision, spec.alternate, t)?,
     };
     let drops_sign = spec.no_negative_zero
-        && body.trim_start_matches(['0', '.']).chars().next().is_none_or(|next| "e%".contains(next));
+        && body[run_length(body.as_bytes(), Direction::Forward, |byte| matches!(byte, b'0' | b'.'), t)?..]
+            .chars()
+            .next()
+            .is_none_or(|next| "e%".contains(next));
     if spec.kind.is_some_and(|kind| kind.is_ascii_uppercase()) {
-        body.make_ascii_uppercase();
+        raise_case(&mut body);
     }
     spec.number(number.is_sign_negative() && !number.is_nan() && !drops_sign, "", &body, t)
 }

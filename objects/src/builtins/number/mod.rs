@@ -3,3 +3,6 @@
 mod construct;
 mod format;
 mod parse;
+
+pub use parse::parse_float;
+pub(crate) use parse::{trimmed, without_underscores};

@@ -162,7 +162,7 @@ impl Str {
     }
 
     /// Whether it has the form of a name. Keywords do.
-    fn isidentifier(&self) -> bool {
+    fn isidentifier(&self) -> PyResult<bool> {
         unicode::is_identifier(self.as_text())
     }
 
@@ -191,10 +191,11 @@ impl Str {
     }
 }
 
-fn compare(this: &Value, other: &Value, comparison: Comparison, _: &mut Thread) -> PyResult<Value> {
-    let order =
-        this.downcast::<Str>().zip(other.downcast::<Str>()).map(|(this, other)| this.as_bytes().cmp(other.as_bytes()));
-    Ok(order.map_or(Value::NOT_IMPLEMENTED, |order| comparison.holds(order).into()))
+fn compare(this: &Value, other: &Value, comparison: Comparison, t: &mut Thread) -> PyResult<Value> {
+    let Some((this, other)) = this.downcast::<Str>().zip(other.downcast::<Str>()) else {
+        return Ok(Value::NOT_IMPLEMENTED);
+    };
+    super::compare_bytes(this.as_bytes(), other.as_bytes(), comparison, t)
 }
 
 crate::comparisons!(Str, compare);

@@ -261,9 +261,9 @@ impl Formatter<'_> {
             b'f' => Notation::Fixed,
             _ => Notation::General,
         };
-        let mut digits = float_digits(number, notation, conversion.precision.unwrap_or(6), conversion.alternate)?;
+        let mut digits = float_digits(number, notation, conversion.precision.unwrap_or(6), conversion.alternate, t)?;
         if letter.is_ascii_uppercase() {
-            digits.make_ascii_uppercase();
+            crate::builtins::raise_case(&mut digits);
         }
         let sign = if number.is_sign_negative() && !number.is_nan() { "-" } else { conversion.sign };
         self.emit(sign, digits.as_bytes(), digits.len(), conversion, t)

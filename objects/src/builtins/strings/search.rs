@@ -153,6 +153,9 @@ pub fn has_affix(this: &Value, affix: &Value, bounds: Bounds, direction: Directi
         if is_found {
             return Ok(true);
         }
+        if choices.len() > 8 || (choices.len() > 1 && wanted.len() > crate::text::STRETCH) {
+            t.poll()?;
+        }
     }
     Ok(false)
 }

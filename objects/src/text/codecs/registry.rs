@@ -64,11 +64,16 @@ impl Registry {
 
     /// The `CodecInfo` for an encoding.
     pub fn lookup(encoding: &str, t: &mut Thread) -> PyResult<Ref<Tuple>> {
-        let words = encoding.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').filter(|word| !word.is_empty());
-        let mut name = TextBuf::new();
-        for word in words {
-            name.push(if name.is_empty() { "" } else { "_" });
-            word.bytes().for_each(|byte| name.push_char(byte.to_ascii_lowercase()));
+        let (mut name, mut is_in_gap) = (TextBuf::new(), false);
+        for (index, byte) in encoding.bytes().enumerate() {
+            memory::pace(index)?;
+            let follows_gap = std::mem::replace(&mut is_in_gap, !byte.is_ascii_alphanumeric() && byte != b'.');
+            if !is_in_gap {
+                if follows_gap && !name.is_empty() {
+                    name.push("_");
+                }
+                name.push_char(byte.to_ascii_lowercase());
+            }
         }
         let name = name.finish()?;
         let registry = t.state::<Registry>();

@@ -236,6 +236,9 @@ fn order_of_texts(left: Input, right: Input, orders: u8) -> Option<u8> {
         && (first.len() != second.len() || first.first() != second.first())
     {
         LESS
+    } else if first.len().min(second.len()) > pyweft_objects::text::STRETCH {
+        // The general form polls.
+        return None;
     } else {
         LESS << (first.cmp(second) as i8 + 1)
     })

@@ -15,12 +15,12 @@ pub fn format(at: Site, run: Run<'_>) -> Halt {
 
 /// Joins the `c` temporaries from `b` on.
 pub fn build(at: Site, run: Run<'_>) -> Halt {
-    let result = join(at);
+    let result = join(at, run.t);
     run.finish(at, result)
 }
 
 #[inline(never)]
-fn join(at: Site) -> PyResult<Value> {
+fn join(at: Site, t: &mut Thread) -> PyResult<Value> {
     at.save();
-    at.frame().lend(Reg(at.op().b), at.op().c.into(), crate::general::displays::string)
+    at.frame().lend(Reg(at.op().b), at.op().c.into(), |parts| crate::general::displays::string(parts, t))
 }
