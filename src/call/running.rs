@@ -73,7 +73,8 @@ fn in_scope<R>(
 fn describe(raised: Raised, scope: Option<&Arc<Scope>>, t: &mut Thread) -> Result<PythonError, Error> {
     let limits =
         scope.map(|scope| Limits { timeout: Some(PATIENCE), captures: scope.captures.clone(), ..Limits::default() });
+    let room = scope.map_or(usize::MAX, |scope| scope.room_left());
     let scope = limits.map(|limits| Scope::new(limits, None));
-    let (described, _) = in_scope(scope.as_ref(), t, |t| PythonError::new(&raised.into_exception(), t));
+    let (described, _) = in_scope(scope.as_ref(), t, |t| PythonError::new(&raised.into_exception(), room, t));
     described.map_err(Error::Spawn)
 }

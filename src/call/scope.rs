@@ -76,6 +76,11 @@ impl Scope {
         (t.existing_local::<Supervision>()?.0.clone()? as Arc<dyn Any + Send + Sync>).downcast().ok()
     }
 
+    /// What is left of its memory budget.
+    pub(super) fn room_left(&self) -> usize {
+        self.account.as_ref().map_or(usize::MAX, |account| account.room_left())
+    }
+
     /// This scope, and those around it.
     pub(super) fn chain(&self) -> impl Iterator<Item = &Scope> {
         std::iter::successors(Some(self), |scope| scope.parent.as_deref())

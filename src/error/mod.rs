@@ -1,5 +1,6 @@
 //! What can go wrong, on either side.
 
+mod describing;
 mod exception;
 mod python;
 mod raising;

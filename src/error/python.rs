@@ -1,24 +1,17 @@
 //! A Python exception as Rust data.
 
-use std::collections::HashMap;
 use std::fmt;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use pyweft_modules::threads::dump::source_line;
 use pyweft_objects::Handle;
-use pyweft_objects::exceptions::{BaseExceptionGroup, SyntaxError, Traceback, groups};
 use pyweft_objects::prelude::*;
-use pyweft_runtime::Mask;
 
+use super::describing::describe;
 use crate::StackEntry;
 
-/// Of causes, contexts and groups. Describing and dropping them recurses.
-const DEEPEST_NESTING: usize = 64;
-/// A longer traceback keeps its innermost frames.
-const MOST_FRAMES: usize = 1024;
-
 /// A Python exception, as data that outlives its interpreter. Clones are cheap.
+///
+/// One that would not fit in the memory that its call has left is cut short, and says where.
 ///
 /// ```
 /// let py = pyweft::Interpreter::new()?;
@@ -34,32 +27,32 @@ pub struct PythonError(pub(super) Arc<Details>);
 
 #[derive(Default)]
 pub(super) struct Details {
-    type_name: String,
+    pub type_name: String,
     /// Its class and then that class's ancestors, by their dotted names.
     pub classes: Vec<String>,
-    message: String,
+    pub message: String,
     /// The text that it was made with, which `str` may have quoted or added to.
     pub argument: Option<String>,
-    frames: Vec<StackEntry>,
-    cause: Option<PythonError>,
-    context: Option<PythonError>,
+    pub frames: Vec<StackEntry>,
+    pub cause: Option<PythonError>,
+    pub context: Option<PythonError>,
     pub suppresses_context: bool,
-    notes: Vec<String>,
-    members: Vec<PythonError>,
+    pub notes: Vec<String>,
+    pub members: Vec<PythonError>,
     /// The exception itself, where the host is likely to raise it again.
     pub original: Option<Arc<Handle>>,
-    traceback: OnceLock<String>,
+    pub traceback: OnceLock<String>,
 }
 
 impl PythonError {
-    /// Keeps nothing of Python's alive.
-    pub(crate) fn new(exception: &Ref<BaseException>, t: &mut Thread) -> PythonError {
-        PythonError(Arc::new(describe(exception, t)))
+    /// Keeps nothing of Python's alive. `room` is what the call that raised it had left of its budget.
+    pub(crate) fn new(exception: &Ref<BaseException>, room: usize, t: &mut Thread) -> PythonError {
+        PythonError(Arc::new(describe(exception, room, t)))
     }
 
     /// For an exception that is passing through host code. Raising it again raises this very object.
     pub(crate) fn in_flight(exception: &Ref<BaseException>, t: &mut Thread) -> PythonError {
-        let details = describe(exception, t);
+        let details = describe(exception, usize::MAX, t);
         PythonError(Arc::new(Details { original: Some(Arc::new(Handle::new(exception.into(), t))), ..details }))
     }
 
@@ -117,112 +110,6 @@ impl PythonError {
     /// The exception that a traceback shows before this one.
     pub(super) fn predecessor(&self) -> Option<&PythonError> {
         self.cause().or(self.context().filter(|_| !self.0.suppresses_context))
-    }
-}
-
-fn describe(exception: &Ref<BaseException>, t: &mut Thread) -> Details {
-    // Failures here are passed over, so an interrupt must not land here.
-    t.masked(Mask::Shield, |t| {
-        let seen = HashMap::from([(exception.as_value().id(), (exception.clone(), None))]);
-        Describer { seen, depth: 0, t }.details(exception)
-    })
-}
-
-struct Describer<'t> {
-    /// By id, which holding the exception keeps its own. One that has no description yet is part of a cycle.
-    seen: HashMap<usize, (Ref<BaseException>, Option<PythonError>)>,
-    depth: usize,
-    t: &'t mut Thread,
-}
-
-impl Describer<'_> {
-    fn related(&mut self, exception: Option<Ref<BaseException>>) -> Option<PythonError> {
-        let exception = exception.filter(|_| self.depth < DEEPEST_NESTING && self.t.check_stack("").is_ok())?;
-        let id = exception.as_value().id();
-        if let Some((_, known)) = self.seen.get(&id) {
-            return known.clone();
-        }
-        self.seen.insert(id, (exception.clone(), None));
-        self.depth += 1;
-        let error = Some(PythonError(Arc::new(self.details(&exception))));
-        self.depth -= 1;
-        self.seen.insert(id, (exception, error.clone()));
-        error
-    }
-
-    fn details(&mut self, exception: &Ref<BaseException>) -> Details {
-        let object = exception.as_value();
-        let mut classes = Vec::new();
-        object.class().find_in_mro(|class| {
-            classes.extend(class.is_subclass_of(BaseException::class()).then(|| class.dotted_name()));
-            None::<()>
-        });
-        let members = object.is_a::<BaseExceptionGroup>().then(|| groups::members_of(object));
-        let argument = match exception.arguments().items() {
-            [text] => text.downcast::<Str>().map(ToString::to_string),
-            [text, _] if members.is_some() => text.downcast::<Str>().map(ToString::to_string),
-            _ => None,
-        };
-        let members = members.iter().flat_map(|members| members.items());
-        let notes = self.attribute(object, name!("__notes__")).and_then(|notes| notes.into_ref::<List>().ok());
-        let notes = notes.and_then(|notes| notes.to_vec(self.t).ok()).unwrap_or_default();
-        Details {
-            type_name: object.class().name().to_string(),
-            classes,
-            message: self.text(object).unwrap_or_else(|| "<exception str() failed>".to_owned()),
-            argument,
-            frames: self.frames(exception),
-            cause: self.related(exception.cause.get_as()),
-            context: self.related(exception.context.get_as()),
-            suppresses_context: exception.suppresses_context.load(Relaxed),
-            notes: notes.iter().filter_map(|note| self.text(note)).collect(),
-            members: members.filter_map(|member| self.related(member.downcast().cloned())).collect(),
-            ..Details::default()
-        }
-    }
-
-    fn text(&mut self, object: &Value) -> Option<String> {
-        object.str(self.t).ok().map(|text| text.to_string())
-    }
-
-    fn attribute(&mut self, object: &Value, name: Name) -> Option<Value> {
-        object.get_attr(name, self.t).ok()?.unless_none()
-    }
-
-    fn attribute_text(&mut self, object: &Value, name: Name) -> Option<String> {
-        self.attribute(object, name).and_then(|value| self.text(&value))
-    }
-
-    fn frames(&mut self, exception: &Ref<BaseException>) -> Vec<StackEntry> {
-        // Racing assignments can close a loop of entries.
-        let mut seen = std::collections::HashSet::new();
-        let entries = Traceback::entries(exception.traceback.get_as());
-        let entries: Vec<_> = entries.take_while(|entry| seen.insert(entry.as_value().id())).collect();
-        let mut frames: Vec<StackEntry> = Vec::new();
-        for entry in &entries[entries.len().saturating_sub(MOST_FRAMES)..] {
-            let Some(code) = self.attribute(&entry.frame, name!("f_code")) else { continue };
-            let file = self.attribute_text(&code, name!("co_filename")).unwrap_or_default();
-            let function = self.attribute_text(&code, name!("co_qualname")).unwrap_or_default();
-            let line = entry.line.try_into().unwrap_or(0);
-            let source = match frames.last() {
-                Some(last) if last.line == line && last.file == file => last.source.clone(),
-                _ => source_line(&file, line, self.t).unwrap_or_default(),
-            };
-            frames.push(StackEntry { file, line, function, source });
-        }
-        if exception.as_value().is_a::<SyntaxError>() {
-            frames.extend(self.place_of_mistake(exception.as_value()));
-        }
-        frames
-    }
-
-    fn place_of_mistake(&mut self, error: &Value) -> Option<StackEntry> {
-        Some(StackEntry {
-            line: self.attribute(error, name!("lineno"))?.as_i64()?.try_into().ok()?,
-            file: self.attribute_text(error, name!("filename"))?,
-            function: "<module>".to_owned(),
-            source: self.attribute_text(error, name!("text")).unwrap_or_default().trim().to_owned(),
-        })
     }
 }
 
