@@ -3,11 +3,14 @@
 mod access;
 mod awaiting;
 mod calls;
+mod descriptors;
 mod errors;
 mod examples;
+mod footprint;
 mod functions;
 mod lifetime;
 mod limits;
+mod process;
 mod signals;
 mod threads;
 mod values;
