@@ -157,7 +157,7 @@ fn every_kind_of_descriptor_counts_and_is_closed_with_its_interpreter() {
         let py = trusting().descriptor_limit(20).build().unwrap();
         let source =
             "for _ in range(50): os.close(os.dup(1)), open(os.devnull).close(), os.listdir('/'), select.epoll()";
-        py.load("tidy.py", &format!("{PRELUDE}{source}")).unwrap();
+        py.load("tidy.py", format!("{PRELUDE}{source}")).unwrap();
     });
 }
 

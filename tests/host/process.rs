@@ -42,7 +42,7 @@ fn files_alone_change_neither_the_working_folder_nor_the_umask() {
         let (builder, before) = (Interpreter::builder().allow(Capability::Files), settings());
         let py = builder.build().unwrap();
         for text in ["chdir('..')", "chdir(os.open('..', 0))", "fchdir(os.open('..', 0))", "umask(0o177)"] {
-            assert_eq!(exception(py.load("rules.py", &format!("import os; os.{text}"))).type_name(), "PermissionError");
+            assert_eq!(exception(py.load("rules.py", format!("import os; os.{text}"))).type_name(), "PermissionError");
         }
         assert_eq!(settings(), before);
         let trusted = builder.allow(Capability::Processes).build().unwrap();

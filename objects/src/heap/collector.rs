@@ -451,8 +451,8 @@ fn pick_while_stopped(
 
 /// `gc.get_objects`.
 pub fn all_objects(t: &mut Thread) -> PyResult<Vec<Value>> {
-    // SAFETY: the world is stopped.
     pick_while_stopped(t, |t, pacer, show| {
+        // SAFETY: the world is stopped.
         unsafe { select(true, t, |header| pacer.goes_on() && is_unfrozen(header)) }.for_each(show)
     })
 }

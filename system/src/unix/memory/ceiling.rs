@@ -18,8 +18,9 @@ use crate::platform::{capacity, memory::trim_malloc};
 
 /// Enough that a short program never takes a reading.
 const FIRST_ALLOWANCE: isize = 8 << 20;
-/// Other processes take memory too, so a reading goes stale.
+/// Other processes take memory too, so a reading goes stale. Its age is looked at after this much has been taken.
 const LARGEST_ALLOWANCE: isize = 64 << 20;
+const TIME_TO_GO_STALE: Duration = Duration::from_millis(50);
 /// A block up to this size is left to the level, so that a handler of `MemoryError` has room to work in.
 const LARGEST_IN_MARGIN: usize = 1 << 20;
 /// How long a thread is expected to take to fill a block.
@@ -51,10 +52,12 @@ struct Gauge {
     /// It is kept if the next cannot be taken, as when the process is out of descriptors.
     reading: Reading,
     claims: Vec<Claim>,
+    /// What more the reading allows, and until when.
+    surplus: Option<(isize, Instant)>,
 }
 
 static GAUGE: Mutex<Gauge> =
-    Mutex::new(Gauge { reading: Reading { resident: 0, capacities: Vec::new() }, claims: Vec::new() });
+    Mutex::new(Gauge { reading: Reading { resident: 0, capacities: Vec::new() }, claims: Vec::new(), surplus: None });
 /// These three are only advice, and order nothing.
 static ALLOWANCE: AtomicIsize = AtomicIsize::new(FIRST_ALLOWANCE);
 static SPARE: AtomicIsize = AtomicIsize::new(isize::MAX);
@@ -128,12 +131,29 @@ fn review(wanted: usize) -> isize {
     }
     set_level(Cause::Ceiling, level);
     SPARE.store(spare - signed(claimed), Relaxed);
-    ALLOWANCE.store(((spare - signed(claimed)) / 4).clamp(0, LARGEST_ALLOWANCE), Relaxed);
+    let allowed = (spare - signed(claimed)) / 4;
+    ALLOWANCE.store(allowed.clamp(0, LARGEST_ALLOWANCE), Relaxed);
+    gauge.surplus = Some((allowed - LARGEST_ALLOWANCE, Instant::now() + TIME_TO_GO_STALE));
     spare
+}
+
+/// Spares a program that allocates and frees large blocks in a loop from taking reading after reading.
+#[cold]
+fn spend_surplus(bytes: usize) -> bool {
+    let (mut gauge, needed) = (GAUGE.lock(), signed(bytes) + LARGEST_ALLOWANCE);
+    match &mut gauge.surplus {
+        Some((surplus, expiry)) if needed <= *surplus && Instant::now() < *expiry => {
+            *surplus -= needed;
+            ALLOWANCE.store(LARGEST_ALLOWANCE, Relaxed);
+            true
+        }
+        _ => false,
+    }
 }
 
 fn spend_allowance(bytes: usize) -> bool {
     ALLOWANCE.try_update(Relaxed, Relaxed, |left| Some(left - signed(bytes)).filter(|left| *left >= 0)).is_ok()
+        || spend_surplus(bytes)
 }
 
 /// Whether the process can fill a block of `bytes` and stay under its ceiling.
