@@ -7,7 +7,8 @@ impl Code {
     /// About how many bytes it holds, with those of the code inside it if `is_deep`.
     pub fn footprint(&self, is_deep: bool) -> usize {
         let names = self.names.iter().chain(self.locals.iter().map(|local| &local.name));
-        let texts: usize = names.chain([&self.name, &self.qualified_name]).map(|name| name.len() + PER_BLOCK).sum();
+        let texts: usize =
+            names.chain([&self.name, &self.qualified_name]).map(|name| name.capacity() + PER_BLOCK).sum();
         let tables = [
             size_of_val(&*self.locals),
             size_of_val(&*self.names),

@@ -1,6 +1,7 @@
-//! Files that have no name, and what `statvfs` gets wrong.
+//! Files that have no name, the names of descriptors, and what `statvfs` gets wrong.
 
 use std::fs::File;
+use std::path::Path;
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
@@ -12,4 +13,10 @@ pub(crate) const PRIVATE_MOUNT_FLAGS: u64 = 0x20;
 /// An empty file that needs no directory, and that is not inherited.
 pub fn anonymous_file() -> Result<File> {
     Ok(memfd_create(c"pyweft", MemfdFlags::CLOEXEC)?.into())
+}
+
+/// Whether `folder` has an entry for each of this process's descriptors.
+pub(crate) fn lists_descriptors(folder: &Path) -> bool {
+    let own = format!("/proc/{}/fd", std::process::id());
+    ["/dev/fd", "/proc/self/fd", "/proc/thread-self/fd", &own].iter().any(|known| folder == *known)
 }

@@ -326,8 +326,7 @@ pub fn descriptor_named_by(path: &CStr) -> Option<i32> {
         return Some(libc::STDIN_FILENO);
     }
     let number = path.file_name()?.to_str()?.parse().ok()?;
-    let (folder, own) = (path.parent()?, format!("/proc/{}/fd", std::process::id()));
-    ["/dev/fd", "/proc/self/fd", "/proc/thread-self/fd", &own].iter().any(|known| folder == *known).then_some(number)
+    path.parent().is_some_and(crate::platform::files::lists_descriptors).then_some(number)
 }
 
 pub fn path_of_descriptor(file: i32) -> CString {
