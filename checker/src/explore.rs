@@ -1,21 +1,14 @@
 //! Drives a search to its conclusion, on any number of threads.
 //!
-//! The bounded tree runs fewest preemptions first. Its precautions can make it larger than the tree with no bound, so
-//! once it proves large the two take turns, and the first to finish gives the verdict.
+//! Runs take shortcuts, such as folding a long loop into one step. When one turns out to hide schedules, its site
+//! becomes exact and the search starts again.
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use crate::minimize::minimize;
-use crate::priorities::Draw;
-use crate::run::Guide;
-use crate::tree::{Errand, Tree};
-use crate::{Ending, Plan, Schedule, Trace};
-
-/// How many runs the bounded tree has to itself.
-const HEAD_START: u64 = 50;
-/// Shards all make the same runs until there are this many branches for each.
-const BRANCHES_PER_SHARD: usize = 4;
+use crate::search::{Outcome, Search, conclusion_of};
+use crate::{Ending, Plan, Schedule, Terms, Trace};
 
 /// Runs the program.
 pub trait Runner {
@@ -29,16 +22,39 @@ pub struct Shard {
     pub count: u32,
 }
 
+impl Shard {
+    pub const WHOLE: Shard = Shard { index: 0, count: 1 };
+}
+
 #[derive(Clone, Debug)]
 pub struct Options {
     /// `None` runs the tree with no bound alone.
     pub preemptions: Option<u32>,
-    pub interrupts: u32,
+    /// Whether a failure that needs more preemptions is only mentioned.
+    pub is_bound_strict: bool,
+    pub terms: Terms,
     pub deadline: Option<Instant>,
-    /// Makes it a randomised priority search.
+    /// Whether to stop as soon as it is plain that the search cannot end by the deadline.
+    pub gives_up_early: bool,
+    /// Makes it a randomised priority search alone.
     pub seed: Option<u64>,
     pub jobs: usize,
     pub shard: Shard,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            preemptions: Some(3),
+            is_bound_strict: false,
+            terms: Terms::default(),
+            deadline: None,
+            gives_up_early: false,
+            seed: None,
+            jobs: 1,
+            shard: Shard::WHOLE,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,6 +63,8 @@ pub enum Conclusion {
     Exhausted,
     Bounded,
     OutOfTime,
+    /// It has given up early.
+    TooLarge,
     /// The same choices led to different runs.
     Unrepeatable,
     Abandoned(String),
@@ -59,6 +77,8 @@ pub struct Progress {
     pub level: u32,
     /// Whether a loop has been held back for fairness' sake.
     pub was_held_back: bool,
+    /// Whether some timeout has been taken for a guard.
+    pub has_guards: bool,
     /// How many preemptions a failure needed, if one was met beyond the bound.
     pub failure_beyond_bound: Option<u32>,
 }
@@ -67,97 +87,17 @@ pub struct Progress {
 pub struct Exploration {
     pub conclusion: Conclusion,
     pub progress: Progress,
-}
-
-enum Task {
-    Bounded(Errand),
-    Unbounded(Errand),
-    Random,
-}
-
-struct Search<'a> {
-    options: &'a Options,
-    bounded: Option<Tree>,
-    unbounded: Option<Tree>,
-    is_dealt: bool,
-    started: u64,
-    running: usize,
-    longest_run: u32,
-    progress: Progress,
-    conclusion: Option<Conclusion>,
-}
-
-impl Search<'_> {
-    /// `None` if there is nothing to run until another run has ended.
-    fn next(&mut self) -> Option<(Task, Plan)> {
-        let Options { preemptions, interrupts, shard, .. } = *self.options;
-        if let Some(seed) = self.options.seed {
-            let number = self.started * u64::from(shard.count) + u64::from(shard.index);
-            let seed = fastrand::Rng::with_seed(seed).u64(..).wrapping_add(number);
-            let draw = Draw { seed, steps: self.longest_run, preemptions: preemptions.unwrap_or(u32::MAX) };
-            return Some((Task::Random, Plan::guided(Guide::Random(draw), interrupts)));
-        }
-        if let Some(tree) = self.bounded.as_mut().filter(|_| !self.is_dealt) {
-            // One at a time, so that every shard comes to the same branches.
-            if self.running > 0 {
-                return None;
-            }
-            if tree.pending() >= BRANCHES_PER_SHARD * shard.count as usize {
-                tree.keep_share(shard);
-                self.is_dealt = true;
-            }
-        }
-        let is_unbounded = self.bounded.is_none() || (self.started >= HEAD_START && self.started % 2 == 1);
-        let unbounded = self.unbounded.as_mut().filter(|_| is_unbounded).and_then(Tree::next);
-        let unbounded = unbounded.map(|(errand, plan)| (Task::Unbounded(errand), plan));
-        unbounded.or_else(|| self.bounded.as_mut()?.next().map(|(errand, plan)| (Task::Bounded(errand), plan)))
-    }
-
-    fn report(&mut self, task: Task, trace: &Trace) -> Option<Conclusion> {
-        self.progress.schedules += u64::from(trace.ending != Ending::OutOfTime);
-        self.progress.was_held_back |= trace.was_held_back;
-        self.longest_run = self.longest_run.max(trace.steps.len() as u32);
-        let preemptions = trace.preemptions() as u32;
-        let (tree, errand) = match (task, conclusion_of(trace, self.options)) {
-            (Task::Unbounded(_), Some(Conclusion::Failed(_)))
-                if self.options.preemptions.is_some_and(|bound| preemptions > bound) =>
-            {
-                (self.unbounded, self.progress.failure_beyond_bound) = (None, Some(preemptions));
-                return None;
-            }
-            (_, Some(conclusion)) => return Some(conclusion),
-            (Task::Random, None) => return None,
-            (Task::Bounded(errand), None) => (&mut self.bounded, errand),
-            (Task::Unbounded(errand), None) => (&mut self.unbounded, errand),
-        };
-        tree.as_mut()?.report(errand, trace).err().map(|_| Conclusion::Unrepeatable)
-    }
-
-    fn conclude_if_due(&mut self) {
-        if let Some(level) = self.bounded.as_ref().filter(|_| self.running == 0).and_then(Tree::level) {
-            self.progress.level = level as u32;
-        }
-        let finished = [&self.unbounded, &self.bounded].into_iter().flatten().find(|tree| tree.is_finished());
-        let conclusion = finished.map(|tree| if tree.is_cut { Conclusion::Bounded } else { Conclusion::Exhausted });
-        let is_late = self.options.deadline.is_some_and(|deadline| Instant::now() >= deadline);
-        self.conclusion = self.conclusion.take().or(conclusion).or(is_late.then_some(Conclusion::OutOfTime));
-    }
-}
-
-/// `None` if the run passed.
-fn conclusion_of(trace: &Trace, options: &Options) -> Option<Conclusion> {
-    Some(match &trace.ending {
-        Ending::Passed => return None,
-        Ending::Failed(_) => Conclusion::Failed(Schedule::of(&trace.steps, options.interrupts)),
-        Ending::Strayed(_) => Conclusion::Unrepeatable,
-        Ending::Abandoned(reason) => Conclusion::Abandoned(reason.clone()),
-        Ending::OutOfTime => Conclusion::OutOfTime,
-    })
+    /// That of the last run to begin.
+    pub last_plan: Plan,
 }
 
 fn run_and_minimize(plan: &Plan, runner: &mut impl Runner) -> Trace {
-    let trace = runner.run(plan);
-    if matches!(trace.ending, Ending::Failed(_)) { minimize(trace, plan.interrupts(), runner) } else { trace }
+    match runner.run(plan) {
+        trace @ Trace { ending: Ending::Failed(_), .. } if plan.probe.is_none() => {
+            minimize(trace, plan.terms(), runner)
+        }
+        trace => trace,
+    }
 }
 
 struct Shared<'a> {
@@ -172,20 +112,14 @@ impl<'a> Shared<'a> {
 
     fn work(&self, runner: &mut impl Runner, show: &impl Fn(Progress)) {
         let mut search = self.lock();
-        while search.conclusion.is_none() {
-            if let Some((task, plan)) = search.next() {
-                (search.started, search.running) = (search.started + 1, search.running + 1);
+        while search.outcome.is_none() {
+            if let Some((task, plan)) = search.start_next() {
                 drop(search);
                 let trace = run_and_minimize(&plan, runner);
                 search = self.lock();
-                search.running -= 1;
-                let conclusion = search.report(task, &trace);
-                // A failure stands, even if another job ran out of time meanwhile.
-                if search.conclusion.is_none() || matches!(conclusion, Some(Conclusion::Failed(_))) {
-                    search.conclusion = conclusion;
-                }
+                search.finish(task, &trace);
                 show(search.progress);
-            } else if search.running > 0 {
+            } else if search.is_busy() {
                 search = self.changed.wait(search).unwrap_or_else(PoisonError::into_inner);
                 continue;
             }
@@ -195,47 +129,59 @@ impl<'a> Shared<'a> {
     }
 }
 
+/// What the run that takes every default settles by itself, if anything.
+fn conclusion_of_first<R: Runner>(first: &Trace, plan: &Plan, second: Option<impl Fn() -> R>) -> Option<Conclusion> {
+    conclusion_of(first, plan.terms()).or_else(|| {
+        if first.steps.len() == 1 && first.doubts.is_empty() {
+            return Some(Conclusion::Exhausted);
+        }
+        // A second runner shares nothing with the first, so it shows what differs from one start to the next.
+        match second?().run(plan) {
+            again if again.ending == Ending::OutOfTime => Some(Conclusion::OutOfTime),
+            again => {
+                (again.ending != first.ending || again.history != first.history).then_some(Conclusion::Unrepeatable)
+            }
+        }
+    })
+}
+
 /// Searches for a schedule that fails. Each job makes a runner of its own, and `show` is called after each run.
 pub fn explore<R: Runner>(
     options: &Options,
     new_runner: impl Fn() -> R + Sync,
     show: impl Fn(Progress) + Sync,
 ) -> Exploration {
-    let plan = Plan::replay(Schedule::of(&[], options.interrupts));
-    let mut runner = new_runner();
-    let first = run_and_minimize(&plan, &mut runner);
-    let schedules = u64::from(first.ending != Ending::OutOfTime);
-    let progress = Progress { schedules, was_held_back: first.was_held_back, ..Progress::default() };
-    // A second runner shares nothing with the first, so it shows what differs from one start to the next.
-    let conclusion = conclusion_of(&first, options).or_else(|| match new_runner().run(&plan) {
-        again if again.ending == Ending::OutOfTime => Some(Conclusion::OutOfTime),
-        again => (again.ending != first.ending || again.history != first.history).then_some(Conclusion::Unrepeatable),
-    });
-    if let Some(conclusion) = conclusion {
-        return Exploration { conclusion, progress };
-    }
-    let (is_whole, is_systematic) = (options.shard.count == 1, options.seed.is_none());
-    let tree = |bound: Option<u32>| Tree::new(bound.map(|bound| bound as usize), &first, options.interrupts);
-    let search = Search {
-        options,
-        bounded: options.preemptions.filter(|_| is_systematic).map(|bound| tree(Some(bound))),
-        // Shards of different trees would not add up to either.
-        unbounded: (is_systematic && (is_whole || options.preemptions.is_none())).then(|| tree(None)),
-        is_dealt: is_whole,
-        started: 1,
-        running: 0,
-        longest_run: first.steps.len() as u32,
-        progress,
-        conclusion: None,
-    };
-    let shared = Shared { search: Mutex::new(search), changed: Condvar::new() };
-    std::thread::scope(|scope| {
-        for _ in 1..options.jobs {
-            // If the system has no more threads, the others do its share.
-            _ = std::thread::Builder::new().spawn_scoped(scope, || shared.work(&mut new_runner(), &show));
+    let (mut options, mut runner, mut schedules) = (options.clone(), new_runner(), 0);
+    loop {
+        let plan = Plan::replay(Schedule::of(&[], &options.terms));
+        let first = run_and_minimize(&plan, &mut runner);
+        let conclusion = conclusion_of_first(&first, &plan, (schedules == 0).then_some(&new_runner));
+        schedules += u64::from(first.ending != Ending::OutOfTime);
+        if let Some(conclusion) = conclusion {
+            return Exploration {
+                conclusion,
+                progress: Progress { schedules, ..Progress::default() },
+                last_plan: plan,
+            };
         }
-        shared.work(&mut runner, &show);
-    });
-    let mut search = shared.lock();
-    Exploration { conclusion: search.conclusion.take().unwrap_or(Conclusion::OutOfTime), progress: search.progress }
+        let shared = Shared { search: Mutex::new(Search::new(&options, &first, schedules)), changed: Condvar::new() };
+        std::thread::scope(|scope| {
+            for _ in 1..options.jobs {
+                // If the system has no more threads, the others do its share.
+                _ = std::thread::Builder::new().spawn_scoped(scope, || shared.work(&mut new_runner(), &show));
+            }
+            shared.work(&mut runner, &show);
+        });
+        let Search { outcome, progress, last_plan, is_dealt, .. } =
+            shared.search.into_inner().unwrap_or_else(PoisonError::into_inner);
+        match outcome.unwrap_or(Outcome::Concluded(Conclusion::OutOfTime)) {
+            Outcome::Concluded(conclusion) => return Exploration { conclusion, progress, last_plan },
+            Outcome::StartAgain(sites) => options.terms.exact.extend(sites),
+        }
+        schedules = progress.schedules;
+        if is_dealt {
+            // The other shards may never learn of these sites, and then search the parts of another tree.
+            options.shard = Shard::WHOLE;
+        }
+    }
 }

@@ -12,11 +12,12 @@ mod priorities;
 mod races;
 mod run;
 mod schedule;
+mod search;
 mod sleep;
 mod trace;
 mod tree;
 
 pub use explore::{Conclusion, Exploration, Options, Progress, Runner, Shard, explore};
 pub use run::{Plan, Run};
-pub use schedule::Schedule;
-pub use trace::{Access, Ending, Location, Point, Step, ThreadNumber, Trace, Turn, TurnKind, Use};
+pub use schedule::{Format, Schedule, Terms};
+pub use trace::{Access, Doubt, Ending, Location, Point, Site, Step, ThreadNumber, Trace, Turn, TurnKind, Use};

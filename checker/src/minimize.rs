@@ -3,10 +3,12 @@
 use std::time::{Duration, Instant};
 
 use crate::run::Guide;
-use crate::{Plan, Runner, Trace, Turn, TurnKind};
+use crate::{Plan, Runner, Terms, Trace, Turn, TurnKind};
 
 const MOST_TRIES: usize = 400;
-const PATIENCE: Duration = Duration::from_secs(1);
+/// It stops after the first of these times if it has made so many tries, and otherwise after the second.
+const ENOUGH_TRIES: usize = 40;
+const PATIENCE: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3)];
 
 fn stretches(trace: &Trace) -> Vec<Vec<Turn>> {
     let turns: Vec<_> = trace.steps.iter().skip(1).map(|step| step.turn).collect();
@@ -36,16 +38,16 @@ fn variants(stretches: &[Vec<Turn>], place: usize) -> Vec<Vec<Turn>> {
     variants
 }
 
-pub(crate) fn minimize(mut best: Trace, interrupts: u32, runner: &mut impl Runner) -> Trace {
+pub(crate) fn minimize(mut best: Trace, terms: &Terms, runner: &mut impl Runner) -> Trace {
     let (began, mut tries, mut place) = (Instant::now(), 0, 0);
-    while tries < MOST_TRIES && began.elapsed() < PATIENCE {
+    while tries < MOST_TRIES && began.elapsed() < PATIENCE[usize::from(tries < ENOUGH_TRIES)] {
         let stretches = stretches(&best);
         if place >= stretches.len() {
             break;
         }
         let mut traces = variants(&stretches, place).into_iter().map(|turns| {
             tries += 1;
-            runner.run(&Plan::guided(Guide::Follow(turns.into()), interrupts))
+            runner.run(&Plan::guided(Guide::Follow(turns.into()), terms))
         });
         match traces.find(|trace| trace.ending == best.ending && complexity(trace) < complexity(&best)) {
             Some(simpler) => (best, place) = (simpler, 0),

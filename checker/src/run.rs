@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::priorities::{Draw, Priorities};
 use crate::sleep::Sleeper;
-use crate::{Access, Ending, Location, Point, Schedule, Step, Trace, Turn, TurnKind, Use};
+use crate::{Access, Doubt, Ending, Location, Point, Schedule, Site, Step, Terms, Trace, Turn, TurnKind, Use};
 
 /// A longer run would take too much memory to search from.
 const MOST_STEPS: usize = 200_000;
@@ -16,6 +16,8 @@ const MOST_STEPS: usize = 200_000;
 pub struct Plan {
     pub(crate) schedule: Schedule,
     pub(crate) guide: Guide,
+    /// The run is only to find out whether the shortcut at this site is wrong, and may end once it knows.
+    pub probe: Option<Site>,
 }
 
 /// How to choose once the schedule has ended.
@@ -30,15 +32,15 @@ pub(crate) enum Guide {
 
 impl Plan {
     pub fn replay(schedule: Schedule) -> Plan {
-        Plan { schedule, guide: Guide::Avoid(Vec::new()) }
+        Plan { schedule, guide: Guide::Avoid(Vec::new()), probe: None }
     }
 
-    pub(crate) fn guided(guide: Guide, interrupts: u32) -> Plan {
-        Plan { schedule: Schedule { interrupts, departures: Vec::new() }, guide }
+    pub(crate) fn guided(guide: Guide, terms: &Terms) -> Plan {
+        Plan { schedule: Schedule::of(&[], terms), guide, probe: None }
     }
 
-    pub fn interrupts(&self) -> u32 {
-        self.schedule.interrupts
+    pub fn terms(&self) -> &Terms {
+        &self.schedule.terms
     }
 }
 
@@ -58,16 +60,16 @@ pub struct Run {
 impl Run {
     pub fn new(plan: Plan) -> Run {
         let turn = Turn::run(0);
-        let point = Point { turns: vec![turn], running: None, is_last_resort: false };
+        let point = Point { turns: vec![turn], ..Point::default() };
         Run {
             priorities: match plan.guide {
-                Guide::Random(draw) => Some(Priorities::new(draw, plan.interrupts())),
+                Guide::Random(draw) => Some(Priorities::new(draw, plan.terms().interrupts)),
                 _ => None,
             },
-            interrupts_left: plan.interrupts(),
+            interrupts_left: plan.terms().interrupts,
             planned: plan.schedule.departures.last().map_or(0, |(step, _)| *step),
             plan,
-            step: Step { point, turn, accesses: Vec::new(), known_locations: 0, history: 0 },
+            step: Step { point, turn, accesses: Vec::new(), folded: None, known_locations: 0, history: 0 },
             trace: Trace::empty(Ending::Passed),
             last_uses: Vec::new(),
         }
@@ -102,6 +104,21 @@ impl Run {
         self.trace.was_held_back = true;
     }
 
+    /// The step in progress goes on past a point at which it would have ended, in the loop at this site.
+    pub fn fold(&mut self, site: Site) {
+        self.step.folded.get_or_insert(site);
+    }
+
+    pub fn doubt(&mut self, doubt: Doubt) {
+        if !self.trace.doubts.contains(&doubt) {
+            self.trace.doubts.push(doubt);
+        }
+    }
+
+    pub fn note_gap(&mut self, reason: impl FnOnce() -> String) {
+        self.trace.gap.get_or_insert_with(reason);
+    }
+
     /// Ends the step and says whose turn it is, or else how the run must end. The default turn is no interrupt.
     pub fn choose(&mut self, mut point: Point) -> Result<Turn, Ending> {
         point.turns.retain(|turn| turn.kind != TurnKind::Interrupt || self.interrupts_left > 0);
@@ -114,14 +131,14 @@ impl Run {
         if index as usize > MOST_STEPS {
             return Err(Ending::Abandoned(format!("a run took more than {MOST_STEPS} steps")));
         }
-        point.turns.iter().for_each(|turn| self.witness(u64::from(turn.thread) << 2 | turn.kind as u64));
+        point.turns.iter().for_each(|turn| self.witness(u64::from(turn.thread) << 2 | turn.kind.code()));
         let turn = self.pick(index, &point);
         if !point.turns.contains(&turn) {
             return Err(Ending::Strayed(index));
         }
         self.interrupts_left -= u32::from(turn.kind == TurnKind::Interrupt);
         let (known_locations, history) = (self.last_uses.len() as u32, self.trace.history);
-        let next = Step { point, turn, accesses: Vec::new(), known_locations, history };
+        let next = Step { point, turn, accesses: Vec::new(), folded: None, known_locations, history };
         self.trace.steps.push(std::mem::replace(&mut self.step, next));
         Ok(turn)
     }

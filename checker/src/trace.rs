@@ -5,6 +5,20 @@ use serde::{Deserialize, Serialize};
 /// Threads are numbered from 0 in the order in which they start.
 pub type ThreadNumber = u16;
 
+/// A place in the program, such as a loop or a wait. It is the same in every run, but need not be unique.
+pub type Site = u32;
+
+/// A run takes shortcuts at each site that its terms do not list as exact. These may have hidden schedules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Doubt {
+    /// The shortcut was wrong, so the search must start again without it.
+    Wrong(Site),
+    /// A failure that is found with the shortcut stands, but a pass does not.
+    Lossy(Site),
+    /// A run that probes the site will tell whether the shortcut is wrong.
+    Untried(Site),
+}
+
 /// Something that threads share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Location {
@@ -53,6 +67,19 @@ pub enum TurnKind {
     Interrupt,
     /// A time limit around the thread's work runs out.
     Expire,
+    /// The thread takes another of its own choices than the first, which costs as much as a preemption.
+    Pick(u16),
+}
+
+impl TurnKind {
+    pub(crate) fn code(self) -> u64 {
+        match self {
+            TurnKind::Run => 0,
+            TurnKind::Interrupt => 1,
+            TurnKind::Expire => 2,
+            TurnKind::Pick(choice) => 3 | u64::from(choice) << 32,
+        }
+    }
 }
 
 /// One thing that may happen next.
@@ -69,7 +96,7 @@ impl Turn {
 }
 
 /// A choice between steps.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Point {
     /// The first is the default.
     pub turns: Vec<Turn>,
@@ -77,11 +104,20 @@ pub struct Point {
     pub running: Option<ThreadNumber>,
     /// The default turn is on offer only because nothing else can happen, so it comes after all that has.
     pub is_last_resort: bool,
+    /// The running thread has stopped in the program's own code, where bugs are likelier than in its libraries.
+    pub is_in_program: bool,
+    /// Pairs of a thread that could run but is not on offer, and the one just like it that is.
+    pub stand_ins: Vec<(ThreadNumber, ThreadNumber)>,
 }
 
 impl Point {
     pub fn is_preemption(&self, turn: Turn) -> bool {
-        self.running.is_some_and(|running| running != turn.thread)
+        matches!(turn.kind, TurnKind::Pick(_)) || self.running.is_some_and(|running| running != turn.thread)
+    }
+
+    /// The thread to run here in place of this one, which is usually itself.
+    pub(crate) fn stand_in(&self, thread: ThreadNumber) -> ThreadNumber {
+        self.stand_ins.iter().find(|(hidden, _)| *hidden == thread).map_or(thread, |(_, shown)| *shown)
     }
 }
 
@@ -92,6 +128,8 @@ pub struct Step {
     pub turn: Turn,
     /// In order, and without repeats.
     pub accesses: Vec<Access>,
+    /// It stands for many steps of the long loop at this site, which is exact so long as it races with nothing.
+    pub(crate) folded: Option<Site>,
     /// How many locations had been met before it.
     pub(crate) known_locations: u32,
     /// A digest of the run up to its point.
@@ -131,6 +169,9 @@ pub struct Trace {
     pub ending: Ending,
     /// A looping thread was made to wait, for fairness' sake, while others could run.
     pub was_held_back: bool,
+    pub doubts: Vec<Doubt>,
+    /// Why some schedules have been left out, so that the search cannot end in a pass.
+    pub gap: Option<String>,
     /// A digest of the whole run.
     pub(crate) history: u32,
 }
@@ -138,7 +179,7 @@ pub struct Trace {
 impl Trace {
     /// For a run that left no record.
     pub fn empty(ending: Ending) -> Trace {
-        Trace { steps: Vec::new(), ending, was_held_back: false, history: 0 }
+        Trace { steps: Vec::new(), ending, was_held_back: false, doubts: Vec::new(), gap: None, history: 0 }
     }
 
     pub fn preemptions(&self) -> usize {

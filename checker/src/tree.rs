@@ -13,10 +13,12 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use fastrand::Rng;
+
 use crate::races::{Order, Race};
 use crate::run::Guide;
 use crate::sleep::Sleeper;
-use crate::{Plan, Point, Schedule, Shard, Step, ThreadNumber, Trace, Turn, TurnKind};
+use crate::{Plan, Point, Schedule, Shard, Site, Step, Terms, ThreadNumber, Trace, Turn, TurnKind};
 
 /// With more branches waiting than this, the deepest go first, so that memory stays bounded.
 const MOST_PENDING: usize = 100_000;
@@ -93,13 +95,15 @@ pub(crate) struct Tree {
     errands: usize,
     /// Whether some schedule has been left out.
     pub is_cut: bool,
+    /// The sites of folded steps that have raced.
+    pub raced_folds: Vec<Site>,
 }
 
 impl Tree {
     /// `first` is the run that takes every default.
-    pub fn new(bound: Option<usize>, first: &Trace, interrupts: u32) -> Tree {
-        let mut tree = Tree { bound, pending: Vec::new(), errands: 0, is_cut: false };
-        tree.grow(None, Schedule::of(&first.steps, interrupts), Vec::new(), first);
+    pub fn new(bound: Option<usize>, first: &Trace, terms: &Terms) -> Tree {
+        let mut tree = Tree { bound, pending: Vec::new(), errands: 0, is_cut: false, raced_folds: Vec::new() };
+        tree.grow(None, Schedule::of(&first.steps, terms), Vec::new(), first);
         tree
     }
 
@@ -127,11 +131,31 @@ impl Tree {
             ..MOST_PENDING => self.pending.iter_mut().find_map(Vec::pop),
             _ => self.pending.iter_mut().rev().find_map(Vec::pop),
         }?;
+        Some(self.send(branch))
+    }
+
+    /// A random branch of the second level, so that a large first level does not keep that waiting for ever.
+    pub fn next_at_random(&mut self, rng: &mut Rng) -> Option<(Errand, Plan)> {
+        if self.pending() >= MOST_PENDING {
+            return self.next();
+        }
+        let mut levels = self.pending.iter_mut().filter(|level| !level.is_empty()).take(2).collect::<Vec<_>>();
+        let level = levels.pop()?;
+        let is_in_program = |place: &usize| {
+            let Branch { limb, index, .. } = &level[*place];
+            limb.nodes()[index - limb.start].point.is_in_program
+        };
+        let places = [(); 8].map(|()| rng.usize(..level.len()));
+        let branch = level.swap_remove(places.into_iter().find(is_in_program).unwrap_or(places[0]));
+        Some(self.send(branch))
+    }
+
+    fn send(&mut self, branch: Branch) -> (Errand, Plan) {
         self.errands += 1;
         let sleepers = branch.limb.nodes()[branch.index - branch.limb.start].sleepers.clone();
         let schedule = branch.limb.schedule.branch(branch.index as u32, branch.turn);
         let guide = Guide::Avoid(sleepers.iter().map(|sleeper| Sleeper::clone(sleeper)).collect());
-        Some((Errand { branch, sleepers }, Plan { schedule, guide }))
+        (Errand { branch, sleepers }, Plan { schedule, guide, probe: None })
     }
 
     pub fn report(&mut self, Errand { branch, mut sleepers }: Errand, trace: &Trace) -> Result<(), Diverged> {
@@ -143,7 +167,7 @@ impl Tree {
         node.sleepers.extend(self.sleeper(&trace.steps[index..]));
         drop(nodes);
         sleepers.retain(|sleeper| !sleeper.is_woken_by(step));
-        let schedule = Schedule::of(&trace.steps, limb.schedule.interrupts);
+        let schedule = Schedule::of(&trace.steps, &limb.schedule.terms);
         self.grow(Some((limb, index)), schedule, sleepers, trace);
         Ok(())
     }
@@ -193,6 +217,12 @@ impl Tree {
         let (first_new, end) = (start.saturating_sub(1), repeats_from.unwrap_or(steps.len()));
         (first_new..end).for_each(|index| self.try_lapsing_turns(&limb, steps, index));
         let order = Order::of(steps);
+        for site in order.races.iter().flat_map(|race| [steps[race.earlier].folded, steps[race.later].folded]).flatten()
+        {
+            if !self.raced_folds.contains(&site) {
+                self.raced_folds.push(site);
+            }
+        }
         for race in order.races.iter().filter(|race| race.earlier < end) {
             self.forks_for(steps, race.earlier).for_each(|fork| self.reverse(&limb, fork, &order, *race));
         }
@@ -252,9 +282,10 @@ impl Tree {
     fn branch(&mut self, limb: &Arc<Limb>, index: usize, thread: ThreadNumber) {
         let limb = limb.owner(index);
         let node = &mut limb.nodes()[index - limb.start];
-        for kind in [TurnKind::Run, TurnKind::Interrupt, TurnKind::Expire] {
-            let turn = Turn { thread, kind };
-            if !node.point.turns.contains(&turn) || node.covers(turn) {
+        let stand_in = Turn::run(node.point.stand_in(thread));
+        for place in 0..node.point.turns.len() {
+            let turn = node.point.turns[place];
+            if (turn.thread != thread && turn != stand_in) || node.covers(turn) {
                 continue;
             }
             let level = self.bound.map_or(0, |_| node.preemptions + usize::from(node.point.is_preemption(turn)));

@@ -28,7 +28,7 @@ mod gc;
 mod heapq;
 pub mod import;
 mod io;
-mod itertools;
+pub mod itertools;
 mod json;
 pub mod lifecycle;
 mod locale;

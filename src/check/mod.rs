@@ -28,7 +28,7 @@ mod runs;
 
 use std::time::{Duration, Instant};
 
-use pyweft_checker::{Options, Shard};
+use pyweft_checker::Options;
 
 pub use self::report::{Report, Verdict};
 use self::runs::Script;
@@ -53,20 +53,27 @@ impl Checker {
     /// replayed in another process.
     pub fn new(builder: Builder) -> Checker {
         pyweft_objects::text::set_hash_seed(0);
-        let shard = Shard { index: 0, count: 1 };
-        let options = Options { preemptions: Some(3), interrupts: 0, deadline: None, seed: None, jobs: 1, shard };
-        Checker { builder, options, time_limit: Duration::from_secs(60) }
+        Checker { builder, options: Options::default(), time_limit: Duration::from_secs(60) }
     }
 
-    /// Sets how often a schedule may switch away from a thread that could go on. It is 3 at first.
+    /// Sets how often a schedule may switch away from a thread that could go on.
+    ///
+    /// Until this is called the bound is 3, and a failure that the search happens to meet beyond it is reported too.
     pub fn preemptions(mut self, most: u32) -> Checker {
-        self.options.preemptions = Some(most);
+        (self.options.preemptions, self.options.is_bound_strict) = (Some(most), true);
         self
     }
 
     /// Also tries up to this many `KeyboardInterrupt`s in threads other than the main one. It is 0 at first.
     pub fn interrupts(mut self, most: u32) -> Checker {
-        self.options.interrupts = most;
+        self.options.terms.interrupts = most;
+        self
+    }
+
+    /// Lets every timeout expire at any moment. At first, a long one that the program does not carry on from is a
+    /// guard, which expires only when no thread can run.
+    pub fn all_timeouts(mut self) -> Checker {
+        self.options.terms.all_timeouts = true;
         self
     }
 

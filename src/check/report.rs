@@ -8,13 +8,13 @@ use pyweft_checker_python::{self as inner, Findings};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Verdict {
-    /// Some schedule ends in an uncaught exception, a non-zero exit, a deadlock or an endless spin.
+    /// Some schedule ends in an uncaught exception or one in a finaliser, a non-zero exit, a deadlock or an endless spin.
     Failed,
     /// No schedule fails.
     Exhausted,
     /// No schedule within the bound fails.
     Bounded,
-    /// The search did not finish: it ran out of time, or the program does not repeat itself.
+    /// The search did not finish: it ran out of time or left schedules out, or the program does not repeat itself.
     Incomplete,
 }
 

@@ -46,12 +46,13 @@ fn output(t: &mut Thread) -> PyResult<String> {
 struct Errand {
     plan: Plan,
     wants_story: bool,
+    stop_after: Option<Duration>,
     results: Sender<(Record, String)>,
 }
 
 impl Director for Errand {
-    fn request(&self) -> Request {
-        Request { plan: self.plan.clone(), wants_story: self.wants_story }
+    fn request(&self, _: bool) -> Request {
+        Request { plan: self.plan.clone(), wants_story: self.wants_story, wants_report: false }
     }
 
     fn conclude(&self, record: Record, t: &mut Thread) {
@@ -66,9 +67,11 @@ impl Script {
     }
 
     fn perform(&self, interpreter: &Interpreter, errand: Arc<Errand>, t: &mut Thread) -> Result<(), Error> {
-        let session = Session::open(errand, t);
+        let session = Session::open(errand.clone(), errand.plan.terms().format, t);
         self.builder.start(interpreter, t)?;
+        errand.stop_after.inspect(|patience| pyweft_checker_python::stop_after(*patience, t));
         let (result, _) = t.run_job(|t| {
+            session.prepare(t)?;
             capture_output(t)?;
             run_source(&self.name, &self.source, &import::register_empty("__main__", t)?.dict, t)
         });
@@ -76,9 +79,15 @@ impl Script {
         Ok(())
     }
 
-    fn try_run(&self, plan: &Plan, wants_story: bool, patience: Duration) -> Result<(Record, String), Error> {
+    fn try_run(
+        &self,
+        plan: &Plan,
+        wants_story: bool,
+        stop_after: Option<Duration>,
+        patience: Duration,
+    ) -> Result<(Record, String), Error> {
         let (interpreter, (results, result)) = (self.builder.create(), mpsc::channel());
-        let errand = Arc::new(Errand { plan: plan.clone(), wants_story, results });
+        let errand = Arc::new(Errand { plan: plan.clone(), wants_story, stop_after, results });
         let (script, own, registration) = (self.clone(), interpreter.clone(), interpreter.register()?);
         let main = os_thread(DEFAULT_STACK_SIZE)
             .spawn(move || BoundThread::new(registration).enter(|t| script.perform(&own, errand, t)));
@@ -94,16 +103,22 @@ impl Script {
         outcome.map_err(|_| Error::ShutDown)
     }
 
-    fn run_within(&self, plan: &Plan, wants_story: bool, patience: Duration) -> (Record, String) {
+    fn run_within(
+        &self,
+        plan: &Plan,
+        wants_story: bool,
+        stop_after: Option<Duration>,
+        patience: Duration,
+    ) -> (Record, String) {
         let abandoned =
             |error| (Record::empty(Ending::Abandoned(format!("a run could not be made: {error}"))), String::new());
-        self.try_run(plan, wants_story, patience).unwrap_or_else(abandoned)
+        self.try_run(plan, wants_story, stop_after, patience).unwrap_or_else(abandoned)
     }
 }
 
 impl Runner for &Script {
     fn run(&mut self, plan: &Plan) -> Trace {
-        self.run_within(plan, false, self.time_limit.saturating_sub(self.began.elapsed())).0.trace
+        self.run_within(plan, false, None, self.time_limit.saturating_sub(self.began.elapsed())).0.trace
     }
 }
 
@@ -112,7 +127,7 @@ impl Subject for Script {
         self
     }
 
-    fn narrate(&self, plan: &Plan) -> (Record, String) {
-        self.run_within(plan, true, self.time_limit)
+    fn narrate(&self, plan: &Plan, stop_after: Option<Duration>) -> (Record, String) {
+        self.run_within(plan, true, stop_after, stop_after.map_or(self.time_limit, |time| time + PATIENCE_AT_END))
     }
 }

@@ -120,14 +120,19 @@ fn greet_and_prompt(t: &mut Thread) -> PyResult<()> {
     prompt(t)
 }
 
+/// Puts the working directory first in `sys.path`, for a program that is not a file.
+pub fn set_search_path(program: &Program, t: &mut Thread) -> PyResult<()> {
+    match program {
+        Program::File { .. } => Ok(()),
+        _ if settings(t).has_safe_path => Ok(()),
+        Program::Module(_) => std::env::current_dir().map_or(Ok(()), |folder| search_first(folder, t)),
+        _ => search_first("", t),
+    }
+}
+
 /// Gives the exit code.
 pub fn run(program: &Program, is_prompt: bool, main: &Module, t: &mut Thread) -> PyResult<u8> {
-    match program {
-        Program::File { .. } => {}
-        _ if settings(t).has_safe_path => {}
-        Program::Module(_) => std::env::current_dir().map_or(Ok(()), |folder| search_first(folder, t))?,
-        _ => search_first("", t)?,
-    }
+    set_search_path(program, t)?;
     match program {
         Program::File { path, skips_first_line } => return run_file(path, *skips_first_line, main, t),
         Program::Command(source) => run_command(os_text(source, t)?, main, t)?,

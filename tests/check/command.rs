@@ -10,13 +10,13 @@ use serde_json::Value;
 
 use crate::folder;
 
-struct Outcome {
-    code: Option<i32>,
-    output: String,
-    errors: String,
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub output: String,
+    pub errors: String,
 }
 
-fn check_in(place: &str, words: &[&str]) -> Outcome {
+pub fn check_in(place: &str, words: &[&str]) -> Outcome {
     let mut command = Command::new(env!("CARGO_BIN_EXE_pyweft"));
     let output = command.args(["check", "--time", "600"]).args(words).current_dir(folder(place)).output().unwrap();
     let [text, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
@@ -28,7 +28,7 @@ fn check(words: &[&str]) -> Outcome {
 }
 
 /// The exit code must agree with the verdict.
-fn json_in(place: &str, words: &[&str]) -> Value {
+pub fn json_in(place: &str, words: &[&str]) -> Value {
     let outcome = check_in(place, &[&["--json"], words].concat());
     let object: Value =
         serde_json::from_str(&outcome.output).unwrap_or_else(|_| panic!("{words:?}: {}", outcome.errors));
@@ -125,12 +125,57 @@ fn jobs_and_shards_cover_the_same_search() {
 }
 
 #[test]
-fn a_unittest_test_is_checked_as_a_module() {
-    let found = json_in("commands", &["-m", "unittest", "test_counter.CounterTest.test_unlocked"]);
-    assert_eq!(found["reason"], "exit code 1, with 1 preemption");
+fn a_failure_beyond_a_given_bound_is_only_mentioned() {
+    let found = json(&["--preemptions", "0", "deposit_bug.py"]);
+    assert!(found["verdict"] == "bounded" && found["reason"].as_str().unwrap().contains("raise the bound"), "{found}");
+}
+
+#[test]
+fn schedules_of_the_first_format_still_replay() {
+    let saved = [
+        ("deposit_bug.py", "v1-1r1-3r0-16r2"),
+        ("late_reply_bug.py", "v1-23r2"),
+        ("interrupt_slot_bug.py", "v1i1-10i1"),
+    ];
+    for (name, schedule) in saved {
+        let replayed = json(&["--replay", schedule, name]);
+        assert_eq!((&replayed["verdict"], &replayed["schedule"]), (&"failed".into(), &schedule.into()), "{name}");
+    }
+}
+
+#[test]
+fn guards_expire_early_only_on_request() {
+    let found = json(&["--all-timeouts", "guards_ok.py"]);
+    assert_eq!(found["verdict"], "failed");
+    assert_eq!(json(&["--replay", found["schedule"].as_str().unwrap(), "guards_ok.py"])["verdict"], "failed");
+}
+
+#[test]
+fn a_search_that_has_left_schedules_out_is_no_pass() {
+    let found = json_in("commands", &["endless_counter.py"]);
+    assert!(found["verdict"] == "incomplete" && found["reason"].as_str().unwrap().contains("left out"), "{found}");
+}
+
+#[test]
+fn when_time_runs_out_the_report_says_where_each_thread_was() {
+    let found = json_in("commands", &["--time", "0.5", "endless_work.py"]);
     let report = found["report"].as_str().unwrap();
-    assert!(report.contains("reads self.total = 0") && report.contains("AssertionError: 1 != 2"), "{report}");
-    assert!(has_passed(&json_in("commands", &["-m", "unittest", "test_counter.CounterTest.test_locked"])));
+    assert!(
+        report.contains("Thread-1 (compute) was running") && report.contains("endless_work.py:13: thread.join()"),
+        "{found}"
+    );
+}
+
+#[test]
+fn every_outcome_of_real_runs_can_be_reached() {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_pyweft"));
+    let done = command.arg("-B").arg(folder("oracle.py")).output().unwrap();
+    assert!(
+        done.status.success(),
+        "{}{}",
+        String::from_utf8_lossy(&done.stdout),
+        String::from_utf8_lossy(&done.stderr)
+    );
 }
 
 #[test]

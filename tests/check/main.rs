@@ -2,6 +2,7 @@
 
 mod api;
 mod command;
+mod suites;
 
 use std::path::{Path, PathBuf};
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use pyweft_checker::Site;
 use pyweft_compiler::bytecode::Code;
 use pyweft_modules::lifecycle::paths::LIBRARY;
 use pyweft_objects::prelude::*;
@@ -11,11 +12,14 @@ use pyweft_vm::{Frame, Function};
 const SYNCHRONIZING: [&[u8]; 4] =
     [b"threading.py", b"queue.py", b"concurrent/futures/_base.py", b"concurrent/futures/thread.py"];
 
+/// The test runner's folders, which are no part of the program although they are not in the library.
+const RUNNER: [&str; 3] = ["/_pytest/", "/pluggy/", "/pytest/__init__.py"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
     /// The program, and the packages that it uses.
     Program,
-    /// The standard library, which races as the program does.
+    /// The standard library and the test runner, which race as the program does.
     Library,
     /// The library's weak containers, which are atomic when the code that uses them is.
     Helper,
@@ -41,6 +45,9 @@ impl Origin {
                 Origin::Importing
             }
             (None, _) if file.starts_with(b"<frozen ") => Origin::Library,
+            (None, _) if RUNNER.iter().any(|folder| String::from_utf8_lossy(file).contains(folder)) => Origin::Library,
+            // `dataclasses` has written it.
+            (None, name) if name.starts_with("__create_fn__.") => Origin::Library,
             (None, _) => Origin::Program,
             (Some(b"threading.py"), "Thread.start" | "Thread._bootstrap_inner" | "Thread._delete") => {
                 Origin::Bookkeeping
@@ -73,6 +80,35 @@ pub(crate) fn prepare_synchronizing_code(t: &mut Thread) {
 
 pub(crate) fn function_name(frame: &Frame) -> &str {
     &frame.code().bytecode().qualified_name
+}
+
+/// A hash that is the same in every process and release, since schedules hold it (FNV-1a).
+pub(crate) fn digest(bytes: &[u8]) -> u32 {
+    bytes.iter().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193))
+}
+
+/// What a run does at a site that is not exact.
+#[derive(Clone, Copy)]
+pub(crate) enum Shortcut {
+    /// Makes one step of the later rounds of a long loop.
+    Fold,
+    /// Holds a loop back, as one that waits for another thread.
+    Hold,
+    /// Takes a timeout for a guard.
+    Guard,
+}
+
+/// The site of all that threads send each other. Until it is exact, no thread looks out for interrupts.
+pub(crate) const INTERRUPTERS: Site = 0;
+
+/// Until it is exact, the program has compared no floats since it read the clock, so a stall could change nothing.
+pub(crate) const STALLS: Site = 1;
+
+/// It has few digits, for the schedule's sake. Two places that share a site are only made exact together.
+pub(crate) fn site_of(frame: &Frame, position: u32, shortcut: Shortcut) -> Site {
+    let code = frame.code().bytecode();
+    let words = [digest(code.qualified_name.as_bytes()), code.first_line, position, shortcut as u32];
+    2 + digest(words.map(u32::to_le_bytes).as_flattened()) % 999_998
 }
 
 /// Remembers the origin of each piece of code, and keeps it alive so that its address means nothing else.

@@ -4,6 +4,7 @@
 //!
 //! - An `Actor` observes one thread. It ends a step after each instruction that touched something shared.
 //! - The `Stage` is what they share: who waits for what, the locations, the clock, and the run that picks turns.
+//! - `natives` has the table of native operations: which state each uses, and which CPython makes in several steps.
 //! - A [`Session`] is one run as its main thread sees it, and a [`Director`] gives it a plan and takes its record.
 //! - [`search`] and [`replay`] make a verdict out of many runs.
 //!
@@ -13,12 +14,16 @@
 
 mod actor;
 mod code;
+mod guards;
 mod locations;
 mod loops;
+mod module;
+mod natives;
 mod session;
 mod stage;
 mod story;
 mod verdict;
 
-pub use session::{Director, Record, Request, Session};
+pub use module::run_suite;
+pub use session::{Director, Record, Request, Session, end_collection, stop_after};
 pub use verdict::{Findings, Subject, Verdict, replay, search};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use pyweft_checker::{Location, Run, Use};
-use pyweft_objects::thread::Access;
+use pyweft_objects::thread::{Access, CLASSES};
 use pyweft_runtime::Lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,11 +16,23 @@ pub(crate) enum Part {
     /// Changes only when the whole is written, which every key must notice.
     Whole,
     Key(i64),
+    /// Which class it is an instance of.
+    Class,
+    /// A class's list of its subclasses.
+    Subclasses,
 }
 
 pub(crate) type Spot = (usize, Part);
 
 pub(crate) const CLOCK: Spot = (0, Part::Shape);
+
+/// Operators look these up in many ways, so they are tracked all together.
+pub(crate) const SPECIAL_METHODS: Spot = (CLASSES, Part::Class);
+
+/// The hidden state of the native module with this key.
+pub(crate) fn settings(module: i64) -> Spot {
+    (3, Part::Key(module))
+}
 
 /// What a thread's first step waits for.
 pub(crate) fn birth(thread: u16) -> Spot {
@@ -44,7 +56,8 @@ pub(crate) fn uses_for(access: Access) -> impl Iterator<Item = (Part, Use)> {
     let (first, second, key) = match access {
         Access::Read => ((Part::Shape, Use::Read), Some((Part::Values, Use::Read)), None),
         Access::Write => ((Part::Shape, Use::Write), Some((Part::Whole, Use::Write)), None),
-        Access::ReadSize => ((Part::Shape, Use::Read), None, None),
+        Access::WriteState => ((Part::Shape, Use::Write), None, None),
+        Access::ReadSize | Access::ReadState => ((Part::Shape, Use::Read), None, None),
         Access::ReadKey(key) => ((Part::Whole, Use::Read), None, Some((key, Use::Read))),
         Access::WriteKey(key) => ((Part::Whole, Use::Read), Some((Part::Values, Use::Tally)), Some((key, Use::Write))),
         Access::PlaceKey(key) => ((Part::Whole, Use::Read), Some((Part::Shape, Use::Write)), Some((key, Use::Write))),
@@ -57,6 +70,8 @@ fn tint_of(part: Part) -> u16 {
         Part::Shape => 0,
         Part::Values => 1,
         Part::Whole => 2,
+        Part::Class => 8,
+        Part::Subclasses => 9,
         // A key that is not a well-mixed hash may be an address or a thread's id, which differ from run to run.
         Part::Key(key) if (0..1 << 48).contains(&key) => 3,
         Part::Key(key) => (key >> 8) as u16 | 4,

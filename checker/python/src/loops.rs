@@ -2,17 +2,20 @@
 //!
 //! A round is *steady* if each condition in it saw the same values as in a recent round. A loop that has used up its
 //! patience is *held back*: until another thread writes what it only read, or else until nothing else can run.
+//! A loop that is not waiting is left to run, and its later rounds are *folded* into one step.
+//!
 //! Every count here is the thread's own, so equivalent schedules hold a thread back at the same place.
 
 use std::collections::VecDeque;
 
 use foldhash::HashSet;
-use pyweft_checker::Use;
+use pyweft_checker::{Format, Site, Terms, Use};
 use pyweft_compiler::bytecode::Instr;
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::unobserved;
 use pyweft_vm::Frame;
 
+use crate::code::{Shortcut, site_of};
 use crate::locations::Sighting;
 
 /// Steady rounds in a row, if they write nothing and if they do.
@@ -20,7 +23,11 @@ const IDLE_PATIENCE: u32 = 1;
 const BUSY_PATIENCE: u32 = 3;
 /// Rounds that sleep or time out.
 const RESTING_PATIENCE: u32 = 16;
+/// Any rounds that touch something shared, unless an iterator counts them.
 const PATIENCE: u32 = 1000;
+/// A loop that no iterator counts is held back after so many, whatever it does.
+const MOST_ROUNDS: u32 = 1_000_000;
+pub(crate) const UNFOLDED_ROUNDS: u32 = 100;
 /// So often, other threads' writes give a loop its patience back.
 const MOST_REVIVALS: u32 = 8;
 /// A loop spins for ever once it has been steady for so many rounds and instructions, with no progress anywhere.
@@ -43,6 +50,12 @@ pub(crate) struct Totals {
 struct Loop {
     depth: usize,
     head: u32,
+    /// The last jump back that it has made.
+    tail: u32,
+    /// The address of its code.
+    code: usize,
+    /// Its site, while the thread is in rounds of it that are folded.
+    folded: Option<Site>,
     at_start_of_round: Totals,
     recent_conditions: [Option<u64>; 4],
     rounds: u32,
@@ -56,13 +69,28 @@ struct Loop {
     futility: (u64, u64),
 }
 
+/// Why a loop is held back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Hold {
+    /// It seems to wait for another thread.
+    Waiting,
+    /// It gets somewhere, but may never end.
+    Long,
+    /// It has gone on for longer than any loop is allowed to.
+    TooLong,
+}
+
 /// What a loop must do at the end of a round.
 pub(crate) enum Round {
     GoOn,
     /// It gets somewhere, though it has no patience left.
     Progress,
     HoldBack {
-        watched: Vec<Sighting>,
+        why: Hold,
+        /// What it only reads.
+        read: Vec<Sighting>,
+        /// Whether a change to that lets it go on.
+        can_revive: bool,
         is_progress: bool,
     },
     Endless,
@@ -126,6 +154,20 @@ impl Loops {
         !self.running.is_empty()
     }
 
+    /// The frame is about to run its instruction. Notes whether that has left any of its loops.
+    pub fn locate(&mut self, frame: &Frame, depth: usize) {
+        let (code, position) = (frame.code().as_value().id(), frame.position());
+        let is_over = |last: &mut Loop| last.depth == depth && (last.code != code || position < last.head);
+        while self.running.pop_if(is_over).is_some() {}
+        let own = self.running.iter_mut().rev().take_while(|it| it.depth == depth);
+        own.filter(|it| position > it.tail).for_each(|it| it.folded = None);
+    }
+
+    /// The site of the outermost loop whose rounds are being folded.
+    pub fn folded(&self) -> Option<Site> {
+        self.running.iter().find_map(|it| it.folded)
+    }
+
     /// A digest of what the instruction is about to test. It can be added to the totals in any order.
     pub fn condition(frame: &Frame, t: &mut Thread) -> u64 {
         let operands = match *frame.instruction() {
@@ -142,16 +184,18 @@ impl Loops {
     }
 
     /// The frame is about to jump back to `head`. `progress` counts the signs of it in all threads.
-    pub fn end_round(&mut self, frame: &Frame, head: u32, depth: usize, progress: u64) -> Round {
+    pub fn end_round(&mut self, frame: &Frame, head: u32, depth: usize, progress: u64, terms: &Terms) -> Round {
         while self.running.pop_if(|last| last.depth == depth && last.head > head).is_some() {}
         let now = self.totals;
         let Some(this) = self.running.last_mut().filter(|last| (last.depth, last.head) == (depth, head)) else {
-            self.running.push(Loop { depth, head, at_start_of_round: now, ..Loop::default() });
+            let (tail, code) = (frame.position(), frame.code().as_value().id());
+            self.running.push(Loop { depth, head, tail, code, at_start_of_round: now, ..Loop::default() });
             return Round::GoOn;
         };
         let before = std::mem::replace(&mut this.at_start_of_round, now);
         let conditions = Some(now.conditions.wrapping_sub(before.conditions));
-        let is_steady = this.recent_conditions.contains(&conditions) && !is_counted(frame, head);
+        let is_counted = is_counted(frame, head);
+        let is_steady = this.recent_conditions.contains(&conditions) && !is_counted;
         this.recent_conditions[this.rounds as usize % 4] = conditions;
         this.rounds = this.rounds.saturating_add(1);
         this.resting_rounds += u32::from(now.rests > before.rests);
@@ -163,17 +207,33 @@ impl Loops {
         }
         this.futility = (futile + now.instructions - before.instructions, progress);
 
-        let patience = if now.writes > before.writes { BUSY_PATIENCE } else { IDLE_PATIENCE };
-        if this.steady_rounds < patience && this.resting_rounds < RESTING_PATIENCE && this.rounds < PATIENCE {
-            Round::GoOn
-        } else if this.steady_rounds >= ENDLESS_ROUNDS && this.futility.0 >= ENDLESS_INSTRUCTIONS {
+        this.tail = this.tail.max(frame.position());
+
+        let (is_v1, has_written) = (terms.format == Format::V1, now.writes > before.writes);
+        let is_exact = |shortcut| !terms.exact.is_empty() && terms.exact.contains(&site_of(frame, head, shortcut));
+        let is_waiting = this.steady_rounds >= if has_written { BUSY_PATIENCE } else { IDLE_PATIENCE }
+            || (this.resting_rounds >= RESTING_PATIENCE && (is_v1 || !(is_counted && has_written)));
+        let is_long = this.rounds >= PATIENCE && (is_v1 || (!is_counted && now.accesses > before.accesses));
+        let why = match (is_waiting, is_long) {
+            (true, _) if !is_exact(Shortcut::Hold) => Hold::Waiting,
+            (_, true) if !is_exact(Shortcut::Hold) => Hold::Long,
+            _ if this.rounds >= MOST_ROUNDS && !is_counted => Hold::TooLong,
+            _ => {
+                if this.rounds >= UNFOLDED_ROUNDS && this.folded.is_none() && !is_v1 && !is_exact(Shortcut::Fold) {
+                    this.folded = Some(site_of(frame, head, Shortcut::Fold));
+                }
+                return if this.rounds < PATIENCE || is_steady { Round::GoOn } else { Round::Progress };
+            }
+        };
+        if this.steady_rounds >= ENDLESS_ROUNDS && this.futility.0 >= ENDLESS_INSTRUCTIONS {
             Round::Endless
         } else if let Some(left) = this.allowance.checked_sub(1) {
             this.allowance = left;
             if is_steady { Round::GoOn } else { Round::Progress }
         } else {
-            let length = if this.revivals < MOST_REVIVALS { now.accesses - before.accesses } else { 0 };
-            Round::HoldBack { watched: self.only_read_in_last(length), is_progress: !is_steady }
+            let can_revive = this.revivals < MOST_REVIVALS;
+            let read = self.only_read_in_last(now.accesses - before.accesses);
+            Round::HoldBack { why, read, can_revive, is_progress: !is_steady }
         }
     }
 
@@ -191,7 +251,7 @@ impl Loops {
         let Some(this) = self.running.last_mut() else { return };
         if has_news {
             this.revivals += 1;
-            (this.rounds, this.resting_rounds, this.steady_rounds) = (0, 0, 0);
+            (this.rounds, this.resting_rounds, this.steady_rounds, this.folded) = (0, 0, 0, None);
         } else {
             // Ever more rounds at a time, or a long loop would be all switches.
             this.allowance = this.last_resorts;

@@ -4,21 +4,29 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-use pyweft_checker::{Ending, Point, Run, ThreadNumber, Turn, TurnKind, Use};
+use pyweft_checker::{Doubt, Ending, Point, Run, Site, ThreadNumber, Turn, TurnKind, Use};
 use pyweft_runtime::Lock;
 
+use crate::guards::{Guard, LONGEST_STALL};
 use crate::locations::{self, Locations, Sighting, Spot};
+use crate::loops::Hold;
 use crate::story::Story;
 
 pub(crate) const MAIN: ThreadNumber = 0;
+
+const TOO_LONG: &str = "no failure so far, but a loop that is not just waiting went round a million times without ending, \
+    so the schedules in which it goes on were left out";
 
 /// When a paused thread can go on.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Readiness {
     #[default]
     Ready,
-    /// At any moment, by timing out. The clock would say this then.
-    Resting(Duration),
+    /// At any moment, by timing out after so long. The clock would say `until` then.
+    Resting {
+        until: Duration,
+        length: Duration,
+    },
     /// When its lock is free, or something that it watches is written.
     Blocked,
     /// As `Blocked`, or when nothing else can run.
@@ -37,6 +45,15 @@ pub(crate) struct Pause {
     pub watched: Vec<Sighting>,
     pub may_be_interrupted: bool,
     pub may_expire: bool,
+    pub may_stall: bool,
+    pub is_in_program: bool,
+    /// How many ways to go on it has besides the default.
+    pub other_choices: u16,
+    pub guard: Option<Guard>,
+    /// For a loop that is held back.
+    pub hold: Option<(Hold, Site)>,
+    /// Idle workers that have the same number here are alike, so only the first of them need be tried.
+    pub pool: Option<usize>,
 }
 
 impl Pause {
@@ -50,6 +67,14 @@ pub(crate) struct Player {
     pub id: u64,
     pub pause: Pause,
     pub cue: Sender<TurnKind>,
+    /// The time that it has spent in sleeps and timeouts.
+    pub rested: Duration,
+    /// Its guard has been given leave to expire.
+    pub is_due: bool,
+    /// Another thread has gone ahead of its loop.
+    pub was_overtaken: bool,
+    /// The main thread has waited for its end.
+    pub is_joined: bool,
     has_begun: bool,
     last_resorts: u32,
 }
@@ -65,6 +90,18 @@ pub(crate) enum Phase {
     Over,
 }
 
+/// What a run has to do with a test suite.
+#[derive(Default)]
+pub(crate) struct Suite {
+    /// The tests are still being collected, which is no part of any run.
+    pub is_collecting: bool,
+    /// The run is of one test.
+    pub is_test: bool,
+    pub wants_report: bool,
+    /// What the test runner has made of the test.
+    pub report: Option<String>,
+}
+
 pub(crate) struct Stage {
     pub phase: Phase,
     pub players: Vec<Player>,
@@ -78,6 +115,16 @@ pub(crate) struct Stage {
     pub has_interrupters: bool,
     pub interrupts: u32,
     pub has_used_outside: bool,
+    pub was_clock_read: bool,
+    pub has_stalled: bool,
+    /// A stall could have come before some reading of the clock, and was not offered.
+    pub has_skipped_stall: bool,
+    /// The overtaken loops that have gone on for want of anything else to run, each with what it reads. One that is
+    /// not held back again, although none of that changes, was not waiting for another thread.
+    pub resumed_loops: Vec<(ThreadNumber, Site, Vec<Sighting>)>,
+    /// The site that the run probes, while it seems that its timeout is no guard.
+    pub disproved_guard: Option<Site>,
+    pub suite: Suite,
     pub story: Story,
 }
 
@@ -93,6 +140,12 @@ impl Stage {
             has_interrupters: false,
             interrupts: 0,
             has_used_outside: false,
+            was_clock_read: false,
+            has_stalled: false,
+            has_skipped_stall: false,
+            resumed_loops: Vec::new(),
+            disproved_guard: None,
+            suite: Suite::default(),
             story: Story::default(),
         }
     }
@@ -100,7 +153,17 @@ impl Stage {
     pub fn add_player(&mut self, id: u64) -> (ThreadNumber, Receiver<TurnKind>) {
         let (cue, cues) = mpsc::channel();
         let number = self.players.len() as ThreadNumber;
-        self.players.push(Player { id, pause: Pause::default(), cue, has_begun: number == MAIN, last_resorts: 0 });
+        self.players.push(Player {
+            id,
+            pause: Pause::default(),
+            cue,
+            rested: Duration::ZERO,
+            is_due: false,
+            was_overtaken: false,
+            is_joined: false,
+            has_begun: number == MAIN,
+            last_resorts: 0,
+        });
         (number, cues)
     }
 
@@ -131,8 +194,23 @@ impl Stage {
         if let Phase::Running(run) = &self.phase { run.index() } else { 0 }
     }
 
+    pub fn doubt(&mut self, doubt: Doubt) {
+        if let Phase::Running(run) = &mut self.phase {
+            run.doubt(doubt);
+        }
+    }
+
+    /// Whether all that the main thread does from now on comes after all that the others have done.
+    pub fn is_main_alone(&self) -> bool {
+        self.players[1..].iter().all(|player| player.is_joined && player.pause.readiness == Readiness::Ended)
+    }
+
     /// Does nothing if the run has ended already.
     pub fn end(&mut self, ending: Ending) {
+        let is_unchanged = |read: &[Sighting]| !read.iter().any(|sighting| self.locations.has_changed(sighting));
+        let loops = self.resumed_loops.iter().filter(|(.., read)| is_unchanged(read)).map(|(_, site, _)| *site);
+        let wrong: Vec<_> = loops.chain(self.disproved_guard).collect();
+        wrong.into_iter().for_each(|site| self.doubt(Doubt::Wrong(site)));
         self.phase = match std::mem::replace(&mut self.phase, Phase::Over) {
             Phase::Running(run) => Phase::Ending(run, ending),
             other => other,
@@ -149,19 +227,70 @@ impl Stage {
         (0..).zip(&self.players).filter(|(_, player)| player.pause.readiness != Readiness::Ended)
     }
 
+    pub fn time_left(&self, guard: &Guard) -> Duration {
+        let left = self.players.iter().enumerate().map(|(thread, player)| guard.left_after(thread, player.rested));
+        left.min().unwrap_or_default()
+    }
+
+    /// The threads that wait under a guard which cannot expire yet, each with the time that is left.
+    pub fn guards(&self) -> impl Iterator<Item = (Duration, ThreadNumber, &Guard)> {
+        let guarded = self.numbered().filter(|(_, player)| !player.is_due);
+        guarded.filter_map(|(number, player)| player.pause.guard.as_ref().map(|it| (self.time_left(it), number, it)))
+    }
+
+    /// The thread whose guard must expire, because nothing else can happen in the time that it has left.
+    fn expiring_guard(&self) -> Option<ThreadNumber> {
+        let (left, thread, guard) = self.guards().min_by_key(|(left, number, _)| (*left, *number))?;
+        let can_go_first = |(number, player): (ThreadNumber, &Player)| match player.pause.readiness {
+            _ if self.is_ready(&player.pause) || player.pause.may_expire => true,
+            Readiness::Resting { length, .. } => length <= guard.left_after(number.into(), player.rested),
+            Readiness::HeldBack | Readiness::Listening => !left.is_zero(),
+            Readiness::Exiting => true,
+            _ => false,
+        };
+        (!self.numbered().any(can_go_first)).then_some(thread)
+    }
+
+    /// Lets the guards that end at about the same time as this thread's expire too, in any order.
+    fn expire_guard(&mut self, thread: ThreadNumber) {
+        let guards: Vec<_> = self.guards().map(|(left, number, _)| (left, number)).collect();
+        let Some(&(first, _)) = guards.iter().find(|(_, number)| *number == thread) else { return };
+        for (length, number) in guards.into_iter().filter(|(left, _)| *left <= first.saturating_add(LONGEST_STALL)) {
+            let player = &mut self.players[usize::from(number)];
+            player.is_due = true;
+            player.pause.readiness = Readiness::Resting { until: self.clock.saturating_add(length), length };
+        }
+    }
+
+    /// Takes all but the first of each kind of idle worker out of `turns`.
+    fn leave_out_alike(&self, turns: &mut Vec<Turn>) -> Vec<(ThreadNumber, ThreadNumber)> {
+        let (mut firsts, mut stand_ins) = (Vec::new(), Vec::new());
+        turns.retain(|turn| {
+            let Some(pool) = self.players[usize::from(turn.thread)].pause.pool else { return true };
+            let first = firsts.iter().find(|(known, _)| *known == pool).map(|(_, first)| *first);
+            match first {
+                Some(first) => stand_ins.push((turn.thread, first)),
+                None => firsts.push((pool, turn.thread)),
+            }
+            first.is_none()
+        });
+        stand_ins
+    }
+
     /// `None` is a deadlock. By default the running thread goes on, and time passes only when it must.
     fn point(&self, running: Option<ThreadNumber>) -> Option<Point> {
         let urgency = |(number, player): (ThreadNumber, &Player)| match player.pause.readiness {
             _ if self.is_ready(&player.pause) => Some((Some(number) != running, None, number)),
-            Readiness::Resting(until) => Some((true, Some(until), number)),
+            Readiness::Resting { until, .. } => Some((true, Some(until), number)),
             _ => None,
         };
         let mut able: Vec<_> = self.numbered().filter_map(urgency).collect();
         able.sort_unstable();
         let mut turns: Vec<_> = able.iter().map(|(.., number)| Turn::run(*number)).collect();
-        let is_last_resort = turns.is_empty();
+        let (stand_ins, expiring) = (self.leave_out_alike(&mut turns), self.expiring_guard());
+        let is_last_resort = turns.is_empty() || expiring.is_some();
         if is_last_resort {
-            turns.push(self.last_resort()?);
+            turns = vec![expiring.map(Turn::run).or_else(|| self.last_resort())?];
         }
         for (thread, Player { pause, .. }) in self.numbered() {
             // A wait that can be granted is.
@@ -170,8 +299,11 @@ impl Stage {
             let offers = offers.into_iter().filter(|offer| offer.0 && is_open).map(|(_, kind)| Turn { thread, kind });
             let default = turns[0];
             turns.extend(offers.filter(|turn| *turn != default));
+            let choices = pause.other_choices.max((pause.may_stall && !self.has_stalled).into());
+            turns.extend((1..=choices).map(|choice| Turn { thread, kind: TurnKind::Pick(choice) }));
         }
-        Some(Point { turns, running, is_last_resort })
+        let is_in_program = running.is_some_and(|thread| self.players[usize::from(thread)].pause.is_in_program);
+        Some(Point { turns, running, is_last_resort, is_in_program, stand_ins })
     }
 
     fn last_resort(&self) -> Option<Turn> {
@@ -209,15 +341,26 @@ impl Stage {
             return Err(Ending::Failed("deadlock".to_owned()));
         };
         let is_held = |player: &Player| player.pause.readiness == Readiness::HeldBack && !self.is_ready(&player.pause);
-        let holds_back = self.numbered().any(|(number, it)| is_held(it) && point.turns != [Turn::run(number)]);
+        let overtaken = self.numbered().filter(|(number, it)| is_held(it) && point.turns != [Turn::run(*number)]);
+        let (overtaken, expiring): (Vec<_>, _) = (overtaken.map(|(number, _)| number).collect(), self.expiring_guard());
         let (Phase::Running(run), is_last_resort) = (&mut self.phase, point.is_last_resort) else {
             return Ok(Turn::run(MAIN));
         };
-        if holds_back {
+        for number in overtaken {
+            let player = &mut self.players[usize::from(number)];
+            player.was_overtaken = true;
             run.note_held_back();
+            match player.pause.hold {
+                Some((Hold::Long, site)) => run.doubt(Doubt::Lossy(site)),
+                Some((Hold::TooLong, _)) => run.note_gap(|| TOO_LONG.to_owned()),
+                _ => {}
+            }
         }
         run.witness(witness);
         let turn = run.choose(point)?;
+        if let Some(thread) = expiring.filter(|thread| turn == Turn::run(*thread)) {
+            self.expire_guard(thread);
+        }
         let player = &mut self.players[usize::from(turn.thread)];
         player.last_resorts += u32::from(is_last_resort);
         if !std::mem::replace(&mut player.has_begun, true) {

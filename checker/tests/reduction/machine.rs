@@ -72,7 +72,7 @@ impl Program {
     }
 
     pub fn run(&self, plan: &Plan) -> (Trace, Outcome) {
-        let (mut machine, mut run) = (Machine::new(self, plan.interrupts()), Run::new(plan.clone()));
+        let (mut machine, mut run) = (Machine::new(self, plan.terms().interrupts), Run::new(plan.clone()));
         let mut locations = vec![None; VARIABLES + LOCKS + 2 * self.threads.len()];
         while let Some(point) = machine.point() {
             let turn = run.choose(point).expect("the machine repeats itself");
@@ -160,7 +160,7 @@ impl Machine<'_> {
         let is_at_poll = |thread: usize| matches!(self.op(thread), Some(Op::Poll));
         let interruptible = live.filter(|it| self.interrupts_left > 0 && (is_stuck(*it) || is_at_poll(*it)));
         turns.extend(interruptible.map(|it| Turn { thread: it as u16, kind: TurnKind::Interrupt }));
-        (!self.is_over).then_some(Point { turns, running: self.running, is_last_resort })
+        (!self.is_over).then_some(Point { turns, running: self.running, is_last_resort, ..Point::default() })
     }
 
     pub fn step(&mut self, turn: Turn, access: &mut dyn FnMut(usize, Use)) {

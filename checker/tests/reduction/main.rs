@@ -8,9 +8,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
 use machine::{Machine, Outcome, Program};
-use pyweft_checker::{Conclusion, Ending, Options, Plan, Runner, Shard, Trace, explore};
-
-const WHOLE: Shard = Shard { index: 0, count: 1 };
+use pyweft_checker::{Conclusion, Ending, Options, Plan, Runner, Shard, Terms, Trace, explore};
 
 fn programs() -> impl Iterator<Item = (u64, Program)> {
     let count = std::env::var("PROGRAMS").map_or(300, |count| count.parse().unwrap());
@@ -18,8 +16,8 @@ fn programs() -> impl Iterator<Item = (u64, Program)> {
 }
 
 fn options(preemptions: Option<u32>, seed: u64) -> Options {
-    let interrupts = u32::from(seed.is_multiple_of(3));
-    Options { preemptions, interrupts, deadline: None, seed: None, jobs: 1, shard: WHOLE }
+    let terms = Terms { interrupts: u32::from(seed.is_multiple_of(3)), ..Terms::default() };
+    Options { preemptions, is_bound_strict: true, terms, ..Options::default() }
 }
 
 /// The number of runs from each state, with so many preemptions left.
@@ -45,7 +43,7 @@ fn count_runs<'a>(state: (Machine<'a>, Option<u32>), counts: &mut Counts<'a>) ->
 
 fn unreduced(program: &Program, options: &Options) -> (HashSet<Outcome>, u64) {
     let mut counts = Counts::new();
-    let runs = count_runs((Machine::new(program, options.interrupts), options.preemptions), &mut counts);
+    let runs = count_runs((Machine::new(program, options.terms.interrupts), options.preemptions), &mut counts);
     let ends = counts.into_keys().filter(|(machine, _)| machine.point().is_none());
     (ends.map(|(machine, _)| machine.outcome).collect(), runs)
 }
@@ -121,7 +119,7 @@ fn a_verdict_claims_no_more_than_was_searched() {
 #[test]
 fn a_failure_replays_and_has_the_fewest_preemptions() {
     let mut needing_one = 0;
-    for (seed, program) in programs().filter(|(seed, _)| options(None, *seed).interrupts == 0) {
+    for (seed, program) in programs().filter(|(seed, _)| options(None, *seed).terms.interrupts == 0) {
         let [easy, harder] = [0, 1].map(|bound| unreduced(&program, &options(Some(bound), seed)).0);
         if harder.is_subset(&easy) {
             continue;

@@ -61,7 +61,7 @@ impl Console {
             return Ok(());
         };
         let (separator, end) = (punctuation(sep, "sep", b' ')?, punctuation(end, "end", b'\n')?);
-        if let Some(stream) = TextIOWrapper::plain(&file, t) {
+        if let Some(stream) = TextIOWrapper::plain(&file, t).filter(|_| !t.splits_operations()) {
             print_line(args, [&separator, &end], &stream, t)?;
         } else {
             for (index, object) in args.iter().enumerate() {

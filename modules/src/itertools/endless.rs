@@ -72,7 +72,7 @@ impl Count {
 pub struct Cycle {
     source: Slot,
     seen: Ref<List>,
-    position: AtomicUsize,
+    pub(super) position: AtomicUsize,
 }
 
 #[methods]
@@ -101,7 +101,7 @@ impl Cycle {
 #[class(name = "repeat", module = "itertools", subclassable, methods = [methods, iterator])]
 pub struct Repeat {
     object: Value,
-    remaining: Option<AtomicUsize>,
+    pub(super) remaining: Option<AtomicUsize>,
 }
 
 #[methods]

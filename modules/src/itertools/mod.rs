@@ -7,6 +7,7 @@ mod joining;
 mod selecting;
 mod tee;
 
+use pyweft_objects::builtins::{self, Counter};
 use pyweft_objects::prelude::*;
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
@@ -35,6 +36,17 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     ];
     classes.into_iter().try_for_each(|class| module.as_value().set_attr(&class.name(), class, t))?;
     module.add_functions(tee::Functions::functions(), t)
+}
+
+/// As [`builtins::counters_of`], with this module's iterators too.
+pub fn counters_of(iterator: &Value) -> Vec<&dyn Counter> {
+    if let Some(cycle) = iterator.downcast::<endless::Cycle>() {
+        vec![&cycle.position]
+    } else if let Some(remaining) = iterator.downcast::<endless::Repeat>().and_then(|it| it.remaining.as_ref()) {
+        vec![remaining]
+    } else {
+        builtins::counters_of(iterator)
+    }
 }
 
 /// The next item of the iterator in `source`, which is let go of once it ends or fails.

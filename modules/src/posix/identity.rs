@@ -32,8 +32,8 @@ pub struct Identity;
 #[functions("posix")]
 impl Identity {
     /// The number of this process.
-    fn getpid() -> u32 {
-        std::process::id()
+    fn getpid(t: &mut Thread) -> u32 {
+        t.state::<KeptProcessId>().get()
     }
 
     /// The number of this process's parent.
@@ -182,5 +182,15 @@ impl Identity {
     /// Adds to the niceness, and gives the result.
     fn nice(increment: i32, t: &mut Thread) -> PyResult<i32> {
         process_call(t, || system::add_niceness(increment))
+    }
+}
+
+/// Set where the checker forks in the middle of a program, which must not notice.
+#[derive(Default, Trace)]
+pub struct KeptProcessId(#[trace(skip)] pub std::sync::OnceLock<u32>);
+
+impl KeptProcessId {
+    pub fn get(&self) -> u32 {
+        self.0.get().copied().unwrap_or_else(std::process::id)
     }
 }

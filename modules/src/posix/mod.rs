@@ -29,7 +29,7 @@ mod transfer;
 pub use arguments::{Descriptor, Fileno, FsPath, HasDescriptor, c_string, fspath};
 pub use descriptors::open_file;
 pub use environment::Environment;
-pub use identity::Id;
+pub use identity::{Id, KeptProcessId};
 pub use machine::random_bytes;
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::Capability;

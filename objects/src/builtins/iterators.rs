@@ -18,7 +18,7 @@ crate::generic_class!(Enumerate);
 pub struct Enumerate {
     source: Value,
     start: Value,
-    taken: AtomicU64,
+    pub(in crate::builtins) taken: AtomicU64,
 }
 
 impl Enumerate {
@@ -73,7 +73,7 @@ impl Enumerate {
 pub struct Reversed {
     sequence: Value,
     /// Stepping back from zero wraps round to `EXHAUSTED`.
-    position: AtomicUsize,
+    pub(in crate::builtins) position: AtomicUsize,
 }
 
 #[methods]

@@ -39,6 +39,7 @@ mod container_support;
 mod dict;
 mod iterators;
 mod list;
+mod positions;
 mod set;
 mod slice;
 mod struct_sequence;
@@ -49,11 +50,12 @@ use container_support::compare_bytes;
 pub use container_support::{Repetitions, compare_sequences, count_of, position_of};
 pub use dict::{
     DictCursor, DictItemIterator, DictItems, DictKeyIterator, DictKeys, DictValueIterator, DictValues, MappingProxy,
-    Part,
+    Part, cursor_of,
 };
 pub use iterators::{CallableIterator, Enumerate, Filter, Map, Reversed, Zip};
 pub use list::{ListIterator, ListReverseIterator, merge_sort};
 pub use number::parse_float;
+pub use positions::{Counter, counters_of};
 pub use set::{AnySet, FrozenSet, Set, SetIterator};
 pub use slice::{Slice, SliceBounds, SliceIndex, SliceIndices, Subscript};
 pub use struct_sequence::StructShape;

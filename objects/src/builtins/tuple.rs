@@ -206,7 +206,7 @@ pub(super) fn reduce_iterator(
 #[class(name = "tuple_iterator", methods = [methods, iterator])]
 pub struct TupleIterator {
     tuple: Ref<Tuple>,
-    position: AtomicUsize,
+    pub(in crate::builtins) position: AtomicUsize,
 }
 
 impl TupleIterator {

@@ -32,6 +32,7 @@ const SLEEPERS: u8 = 2;
 /// A thread has waited longer than `PATIENCE`, so new sections let it go first.
 const STARVING: u8 = 4;
 const PATIENCE: Duration = if cfg!(loom) { Duration::MAX } else { Duration::from_millis(1) };
+const CONTAINER: WaitTarget = WaitTarget::Other("a container");
 const SPINS: usize = if cfg!(loom) { 0 } else { 100 };
 
 /// A lock that does nothing until it is published.
@@ -151,6 +152,11 @@ impl Waiter {
     /// Waits until the `obstacles` may have gone.
     #[cold]
     fn wait(&mut self, latch: &Latch, obstacles: u8, t: &mut Thread) -> PyResult<()> {
+        if t.observer.is_some() {
+            let (interpreter, is_reserved) =
+                (Arc::clone(t.interpreter()), || latch.section.load(Acquire) & RESERVED != 0);
+            return t.wait_if(&interpreter.data().section_waiters, &CONTAINER, None, is_reserved).map(drop);
+        }
         let since = *self.since.get_or_insert_with(Instant::now);
         self.is_starving = since.elapsed() > PATIENCE;
         let is_free = || latch.section.load(Relaxed) & obstacles == 0;
@@ -163,7 +169,7 @@ impl Waiter {
         let (flags, obstacles) = if self.is_starving { (SLEEPERS | STARVING, RESERVED) } else { (SLEEPERS, obstacles) };
         let must_wait = || latch.section.fetch_or(flags, AcqRel) & obstacles != 0;
         let interpreter = Arc::clone(t.interpreter());
-        t.wait_if(&interpreter.data().section_waiters, &WaitTarget::Other("a container"), deadline, must_wait).map(drop)
+        t.wait_if(&interpreter.data().section_waiters, &CONTAINER, deadline, must_wait).map(drop)
     }
 
     fn finish(&self, latch: &Latch) {
@@ -183,6 +189,8 @@ pub(crate) struct Sections {
     reserved: RefCell<Vec<Option<Reservation>>>,
     postponed_cleanup: RefCell<VecDeque<Cleanup>>,
     has_postponed_collection: Cell<bool>,
+    /// An observed thread reserves nothing. For each section that it is in: its place in `reserved`, and the depth of frames.
+    observed: RefCell<Vec<(usize, usize)>>,
 }
 
 /// Gives up, on every way out, the reservations that were made after the thread had this many.
@@ -210,7 +218,7 @@ impl Thread {
         latches: [Option<&Latch>; N],
         body: impl FnOnce(&mut Thread) -> PyResult<R>,
     ) -> PyResult<R> {
-        let is_needed = latches.iter().flatten().any(|latch| latch.is_shared()) && self.observer.is_none();
+        let is_needed = latches.iter().flatten().any(|latch| latch.is_shared());
         let _reservations = if is_needed { Some(self.reserve(&latches)?) } else { None };
         body(self)
     }
@@ -218,6 +226,15 @@ impl Thread {
     /// Reserves all the latches or, while it waits, none.
     #[inline(never)]
     fn reserve(&mut self, latches: &[Option<&Latch>]) -> PyResult<Reservations> {
+        if self.observer.is_some() {
+            let (mut reserved, mut observed) =
+                (self.sections.reserved.borrow_mut(), self.sections.observed.borrow_mut());
+            let place = reserved.len();
+            observed.retain(|(earlier, _)| *earlier < place);
+            observed.push((place, self.attachment.depth()));
+            reserved.push(None);
+            return Ok(Reservations(place));
+        }
         let mut waiter = Waiter::default();
         let shared = || latches.iter().flatten().filter(|latch| latch.is_shared());
         loop {
@@ -236,6 +253,20 @@ impl Thread {
             drop(reservations);
             waiter.wait(busy, waiter.obstacles(), self)?;
         }
+    }
+
+    /// For an observer: whether the native code that is running would be in a critical section.
+    pub fn is_in_observed_section(&self) -> bool {
+        let (open, observed) = (self.sections.reserved.borrow().len(), self.sections.observed.borrow());
+        observed.iter().rfind(|(place, _)| *place < open).is_some_and(|(_, depth)| *depth == self.attachment.depth())
+    }
+
+    /// For an observer: runs `body`, which may let other threads run, while all who want the latch's lock wait.
+    pub fn keeping_others_from<R>(&mut self, latch: &Latch, body: impl FnOnce(&mut Thread) -> R) -> Option<R> {
+        let result = latch.try_reserve(RESERVED).then(|| body(self))?;
+        latch.clear(RESERVED);
+        self.observe(&self.world().section_waiters, Access::Write);
+        Some(result)
     }
 
     #[inline(never)]

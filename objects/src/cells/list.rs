@@ -229,7 +229,7 @@ impl List {
     }
 
     /// As `lock`, even during another thread's critical section. For putting items back, which must not fail.
-    pub(crate) fn lock_out_of_turn<'a>(&'a self, _: &'a mut Thread) -> ListGuard<'a> {
+    pub fn lock_out_of_turn<'a>(&'a self, _: &'a mut Thread) -> ListGuard<'a> {
         ListGuard { list: self, held: self.latch.hold(Access::Write) }
     }
 }

@@ -3,6 +3,7 @@
 use super::Signature;
 use crate::heap::object::{ClassPointer, Static};
 use crate::prelude::*;
+use crate::thread::Role;
 
 type NativeFn = fn(Args<'_>, &mut Thread) -> PyResult<Value>;
 pub(crate) type NextFn = fn(&Value, &mut Thread) -> PyResult<Option<Value>>;
@@ -139,6 +140,7 @@ impl Builtin {
         t.in_steps(
             #[inline(always)]
             |t| match &self.receiver {
+                _ if t.is_stepping() => self.call_observed(args.values(), args.names(), t),
                 None => (self.definition.call)(args.relayed(), t),
                 Some(receiver) => self.call_bound(receiver, args.values(), args.names(), t),
             },
@@ -148,6 +150,17 @@ impl Builtin {
     #[inline(never)]
     fn call_bound(&self, receiver: &Value, values: &[Value], names: &[Value], t: &mut Thread) -> PyResult<Value> {
         Args::new(values, names).after(receiver, |args| (self.definition.call)(args, t))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn call_observed(&self, values: &[Value], names: &[Value], t: &mut Thread) -> PyResult<Value> {
+        let Definition { signature, call, .. } = *self.definition;
+        let args = Args::new(values, names);
+        match &self.receiver {
+            None => t.call_native(signature, Role::Call, args, call),
+            Some(receiver) => args.after(receiver, |args| t.call_native(signature, Role::Call, args, call)),
+        }
     }
 
     fn call_object(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
@@ -202,7 +215,7 @@ impl Builtin {
             (Kind::Function | Kind::Constructor, _) | (_, None) => Ok(this.into()),
             (Kind::Getter, Some(instance)) => {
                 t.check_stack(" while getting an attribute")?;
-                call(Args::positional_only(std::slice::from_ref(instance)), t)
+                t.call_native(signature, Role::Getter, Args::positional_only(std::slice::from_ref(instance)), call)
             }
             (_, Some(instance)) => signature.check_instance(instance).and_then(|()| this.bound_to(instance.clone())),
         }
@@ -229,6 +242,8 @@ impl Builtin {
             return Err(type_error(format!("{} may not be deleted", self.name())));
         }
         t.check_stack(" while setting an attribute")?;
-        Args::positional_only(value.map_or(&[], std::slice::from_ref)).after(instance, |args| setter(args, t)).map(drop)
+        Args::positional_only(value.map_or(&[], std::slice::from_ref))
+            .after(instance, |args| t.call_native(self.definition.signature, Role::Setter, args, setter))
+            .map(drop)
     }
 }

@@ -8,7 +8,7 @@ use crate::builtins::{ListIterator, Part, Range, TupleIterator};
 use crate::exceptions::{IndexError, StopIteration};
 use crate::native::Builtin;
 use crate::prelude::*;
-use crate::thread::Access;
+use crate::thread::{Access, Role};
 
 impl Raised {
     /// The end of an iteration, if this is a `StopIteration`.
@@ -81,9 +81,15 @@ impl Value {
         match method
             .downcast::<Builtin>()
             .filter(|method| method.receiver.is_none())
-            .and_then(|method| method.definition.next)
+            .and_then(|method| Some((method.definition.signature, method.definition.next?)))
         {
-            Some(next) => t.check_stack("").and_then(|()| next(self, t)),
+            Some((signature, next)) => {
+                t.check_stack("")?;
+                let mut item = None;
+                let advance = |_: Args<'_>, t: &mut Thread| next(self, t).map(|found| item = found).map(Value::from);
+                t.call_native(signature, Role::Call, Args::positional_only(from_ref(self)), advance)?;
+                Ok(item)
+            }
             None => method.call_as_method(self, Args::NONE, t).map(Some),
         }
     }
@@ -101,7 +107,9 @@ impl Value {
 
     /// All the items.
     pub fn to_vec(&self, t: &mut Thread) -> PyResult<Vec<Value>> {
-        if let Some(items) = self.plain_items(t)? {
+        // CPython copies only a list in one step here, and iterates over any other container.
+        let is_walked = t.splits_operations() && !self.is_exactly::<List>();
+        if !is_walked && let Some(items) = self.plain_items(t)? {
             return Ok(items);
         }
         let (mut items, mut all) = (self.iterate(t)?, Vec::with_capacity(16));

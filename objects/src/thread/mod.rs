@@ -26,8 +26,8 @@ pub use context::{BoundThread, FrameStack, State, Thread, ThreadLink, while_deta
 pub(crate) use context::{current, try_current};
 pub use gate::Capability;
 pub use hosting::{IdleThread, with_lent_thread};
-pub use observer::{Access, Awaited, Newcomer, Notice, OUTSIDE, Observer, unobserved};
-pub(crate) use observer::{CLASSES, observe};
+pub use observer::{Access, Awaited, CLASSES, NativeCall, Newcomer, Notice, OUTSIDE, Observer, Role, unobserved};
+pub(crate) use observer::{observe, observe_if_attached};
 pub use poll::{Interrupt, PendingCall};
 pub(crate) use scopes::Scope;
 pub use system_call::A_DESCRIPTOR;

@@ -3,6 +3,7 @@
 //! A method that is lent the thread mutably is called with no object locked and nothing uncounted in use, so it may
 //! detach and let another thread run. The others may only take note.
 
+use std::any::Any;
 use std::ptr;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -10,11 +11,12 @@ use std::time::Duration;
 
 use pyweft_runtime::{Lock, WaitQueue, WaitTarget};
 
-use super::{Capability, current};
+use super::{Capability, current, try_current};
+use crate::native::Signature;
 use crate::prelude::*;
 
 /// The address that stands for the attributes of all classes, since a change to one shows in its subclasses.
-pub(crate) const CLASSES: usize = 1;
+pub const CLASSES: usize = 1;
 /// The address that stands for all that is outside the interpreter.
 pub const OUTSIDE: usize = 2;
 
@@ -30,6 +32,26 @@ pub enum Access {
     WriteKey(i64),
     /// Adds, removes or moves a key.
     PlaceKey(i64),
+    /// Reads native state that is kept in no cell.
+    ReadState,
+    WriteState,
+}
+
+/// How a native function comes to be called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    Call,
+    Getter,
+    Setter,
+}
+
+/// A native function that is about to run.
+pub struct NativeCall<'a> {
+    pub signature: &'static Signature,
+    pub role: Role,
+    /// The receiver, if there is one, is the first.
+    pub args: Args<'a>,
+    pub run: &'a mut dyn FnMut(Args<'_>, &mut Thread) -> PyResult<Value>,
 }
 
 /// What a thread waits for.
@@ -62,6 +84,8 @@ pub enum Notice<'a> {
     JobBegins,
     /// Its job has ended with this exception. The observer reports it, so nothing else does.
     Uncaught(&'a Raised),
+    /// It reports an exception that has nowhere to go, such as a finaliser's.
+    Unraisable(&'a Raised),
     /// It is about to interrupt or cancel the thread with this id.
     Interrupting(u64),
     OpenedTimeout,
@@ -70,7 +94,7 @@ pub enum Notice<'a> {
 }
 
 /// Watches one thread.
-pub trait Observer {
+pub trait Observer: Any {
     /// The thread touches the contents of the shared object at `address`.
     fn access(&self, address: usize, access: Access);
 
@@ -85,6 +109,12 @@ pub trait Observer {
 
     /// The innermost frame is about to run its instruction. Called only after [`Thread::start_stepping`].
     fn step(&self, t: &mut Thread) -> PyResult<()>;
+
+    /// Makes the call for the thread. Called only after [`Thread::start_stepping`].
+    fn call(&self, call: NativeCall<'_>, t: &mut Thread) -> PyResult<Value>;
+
+    /// Whether an operation that free-threaded CPython makes in several steps must take as many here.
+    fn splits_operations(&self) -> bool;
 
     /// The thread has a request to serve, at a point where an interrupt could be delivered.
     fn poll(&self, t: &mut Thread);
@@ -108,6 +138,12 @@ pub trait Newcomer: Send {
 #[inline(always)]
 pub(crate) fn observe<T>(object: &T, access: Access) {
     current().observe(object, access);
+}
+
+/// As `observe`, for state that may be dropped on a thread which is not attached.
+#[inline(always)]
+pub(crate) fn observe_if_attached<T>(state: &T, access: Access) {
+    try_current().inspect(|thread| thread.observe(state, access));
 }
 
 /// Runs `body`, whose accesses depend on what a cache holds and so are no part of the program's behaviour.
@@ -139,6 +175,27 @@ impl Thread {
     #[inline(always)]
     pub fn is_stepping(&self) -> bool {
         self.is_stepping.get()
+    }
+
+    /// Whether to leave out a shortcut that makes an operation atomic, because CPython has none.
+    #[inline(always)]
+    pub fn splits_operations(&self) -> bool {
+        self.is_stepping() && self.observer.as_ref().is_some_and(|observer| observer.splits_operations())
+    }
+
+    /// Calls a native function, through the observer if the thread is stepping.
+    #[inline(always)]
+    pub(crate) fn call_native(
+        &mut self,
+        signature: &'static Signature,
+        role: Role,
+        args: Args<'_>,
+        mut run: impl FnMut(Args<'_>, &mut Thread) -> PyResult<Value>,
+    ) -> PyResult<Value> {
+        match self.observer().filter(|_| self.is_stepping()) {
+            Some(observer) => observer.call(NativeCall { signature, role, args, run: &mut run }, self),
+            None => run(args, self),
+        }
     }
 
     #[inline(always)]

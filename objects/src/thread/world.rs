@@ -167,6 +167,7 @@ impl Thread {
     /// Passes an exception to `sys.unraisablehook`. An interrupt is not given up so: it is delivered again.
     pub fn report_unraisable(&mut self, raised: Raised, message: impl Into<String>, object: Option<&Value>) {
         let Err(raised) = self.rescue_interrupt(raised) else { return };
+        self.notify(super::Notice::Unraisable(&raised));
         let report = Unraisable { raised, message: message.into(), object: object.cloned() };
         (self.world().engine.report_unraisable)(report, self);
     }

@@ -11,7 +11,7 @@ use pyweft_checker::{Options, Schedule, Shard};
 
 pub struct Arguments {
     pub options: Options,
-    pub time_limit: Duration,
+    pub time_limit: Option<Duration>,
     pub replay: Option<Schedule>,
     pub is_json: bool,
     /// What would follow `pyweft` to run the program unchecked.
@@ -52,14 +52,16 @@ impl FromStr for Part {
 pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Option<Arguments>, Error> {
     const WHOLE_NUMBER: &str = "a whole number";
     let parser = &mut Parser::from_args(words);
-    let shard = Shard { index: 0, count: 1 };
-    let mut options = Options { preemptions: Some(3), interrupts: 0, deadline: None, seed: None, jobs: 1, shard };
-    let (mut time_limit, mut replay, mut is_json) = (Duration::from_secs(60), None, false);
+    let (mut options, mut time_limit, mut replay, mut is_json) = (Options::default(), None, None, false);
     let mut program = loop {
         match parser.next()?.ok_or("name a script to check, or a module with -m")? {
-            Long("preemptions") => options.preemptions = Some(value("--preemptions", WHOLE_NUMBER, parser)?),
-            Long("interrupts") => options.interrupts = value("--interrupts", WHOLE_NUMBER, parser)?,
-            Long("time") => time_limit = value::<Seconds>("--time", "a positive number of seconds", parser)?.0,
+            Long("preemptions") => {
+                (options.preemptions, options.is_bound_strict) =
+                    (Some(value("--preemptions", WHOLE_NUMBER, parser)?), true);
+            }
+            Long("interrupts") => options.terms.interrupts = value("--interrupts", WHOLE_NUMBER, parser)?,
+            Long("time") => time_limit = Some(value::<Seconds>("--time", "a positive number of seconds", parser)?.0),
+            Long("all-timeouts") => options.terms.all_timeouts = true,
             Long("seed") => options.seed = Some(value("--seed", WHOLE_NUMBER, parser)?),
             Long("jobs") => options.jobs = value::<NonZeroU16>("--jobs", "from 1 to 65535", parser)?.get().into(),
             Long("shard") => options.shard = value::<Part>("--shard", "I/N, with I from 1 to N", parser)?.0,

@@ -1,10 +1,15 @@
 //! Messages between the search and a worker: each is its length, then its bytes.
 
 use std::io::{self, Read, Write};
+use std::time::Duration;
 
+use pyweft_checker_python::Request;
 use pyweft_system::forks::Channel;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+/// What the search sends: a request, and when to stop the run. A worker answers with a record.
+pub type Order = (Request, Option<Duration>);
 
 pub fn send(mut stream: &Channel, message: &impl Serialize) -> io::Result<()> {
     let mut bytes = postcard::to_extend(message, vec![0; 4]).map_err(io::Error::other)?;

@@ -4,53 +4,90 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use pyweft_checker::{Ending, Plan, Runner, Trace};
+use pyweft_checker::{Ending, Format, Plan, Runner, Trace};
 use pyweft_checker_python::{Record, Request, Subject};
 use pyweft_modules::lifecycle::paths::PROGRAM;
 use pyweft_system::files::anonymous_file;
-use pyweft_system::forks::{self, Channel};
+use pyweft_system::forks::{self, Channel, Snapshot, SnapshotCopy};
 
-use super::channel;
-use super::worker::Start;
+use super::channel::{self, Order};
+use super::worker::{Start, option_for};
 
 /// How much of the end of the program's output is read.
 const MOST_OUTPUT: u64 = 64 << 10;
+/// The time that a run which has been stopped gets to say where it was.
+const TIME_TO_REPORT: Duration = Duration::from_secs(2);
 
-pub struct Program<'a> {
-    pub words: &'a [OsString],
-    pub began: Instant,
-    pub time_limit: Duration,
+/// Where workers come from.
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    /// What would follow `pyweft` to run the program unchecked.
+    Command(&'a [OsString]),
+    /// A suite that has been collected, and the place of a test in it.
+    Test(&'a Snapshot, usize),
 }
 
-struct Worker {
-    process: Child,
+/// What a copy of the snapshot is told.
+pub fn pack(test: usize, start: Start) -> u64 {
+    2 * test as u64 + u64::from(start == Start::Early)
+}
+
+pub fn unpack(number: u64) -> (usize, Start) {
+    (number as usize / 2, if number % 2 == 1 { Start::Early } else { Start::Late })
+}
+
+pub struct Program<'a> {
+    source: Source<'a>,
+    began: Instant,
+    time_limit: Duration,
+    /// That of the first run, which has the test runner's report.
+    first: OnceLock<Record>,
+}
+
+/// Dropping it ends the process, and its forks die with it.
+enum Process<'a> {
+    Spawned(Child),
+    Copied { _copy: SnapshotCopy<'a> },
+}
+
+impl Drop for Process<'_> {
+    fn drop(&mut self) {
+        if let Process::Spawned(child) = self {
+            _ = child.kill().and_then(|()| child.wait());
+        }
+    }
+}
+
+struct Worker<'a> {
+    _process: Process<'a>,
     stream: Channel,
 }
 
-impl Worker {
-    fn spawn(start: Start, words: &[OsString], output: Option<&File>) -> io::Result<Worker> {
+impl<'a> Worker<'a> {
+    fn spawn(source: Source<'a>, start: Start, format: Format, output: Option<&File>) -> io::Result<Worker<'a>> {
+        let words = match source {
+            Source::Command(words) => words,
+            Source::Test(snapshot, test) => {
+                let (_copy, stream) = snapshot.copy(pack(test, start), output)?;
+                return Ok(Worker { _process: Process::Copied { _copy }, stream });
+            }
+        };
         let sink = || output.map_or(Ok(Stdio::null()), |file| file.try_clone().map(Stdio::from));
         let mut command = Command::new(&*PROGRAM);
         // The name that it was started by may lead to a virtual environment.
         let stream = forks::connect(&mut command, &std::env::args_os().next().unwrap_or_default())?;
-        let process = command.args(["check", start.option()]).args(words).stdout(sink()?).stderr(sink()?).spawn()?;
-        Ok(Worker { process, stream })
+        command.args(["check", option_for(start, format)]).args(words).stdout(sink()?).stderr(sink()?);
+        Ok(Worker { _process: Process::Spawned(command.spawn()?), stream })
     }
 
-    fn run(&self, plan: &Plan, wants_story: bool, patience: Duration) -> io::Result<Record> {
+    fn run(&self, order: &Order, patience: Duration) -> io::Result<Record> {
         let patience = Some(patience.max(Duration::from_millis(1)));
         self.stream.set_write_timeout(patience).and(self.stream.set_read_timeout(patience))?;
-        channel::send(&self.stream, &Request { plan: plan.clone(), wants_story })?;
+        channel::send(&self.stream, order)?;
         channel::receive(&self.stream)
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        // Its forks die with it.
-        _ = self.process.kill().and_then(|()| self.process.wait());
     }
 }
 
@@ -67,13 +104,15 @@ fn record_of(error: io::Error) -> Record {
 struct Job<'a> {
     program: &'a Program<'a>,
     start: Start,
-    worker: Option<Worker>,
+    worker: Option<Worker<'a>>,
 }
 
 impl Job<'_> {
     fn try_run(&mut self, plan: &Plan) -> io::Result<Record> {
-        let worker = self.worker.take().map_or_else(|| Worker::spawn(self.start, self.program.words, None), Ok)?;
-        let record = worker.run(plan, false, self.program.time_limit.saturating_sub(self.program.began.elapsed()))?;
+        let Program { source, began, time_limit, first } = self.program;
+        let worker = self.worker.take().map_or_else(|| Worker::spawn(*source, self.start, Format::V2, None), Ok)?;
+        let request = Request { plan: plan.clone(), wants_story: false, wants_report: first.get().is_none() };
+        let record = worker.run(&(request, None), time_limit.saturating_sub(began.elapsed()))?;
         if record.has_used_outside && self.start == Start::Late {
             // What the program set up before its first thread, such as a file, may be used up by a run.
             drop(worker);
@@ -81,6 +120,7 @@ impl Job<'_> {
             return self.try_run(plan);
         }
         self.worker = Some(worker);
+        first.get_or_init(|| record.clone());
         Ok(record)
     }
 }
@@ -91,10 +131,29 @@ impl Runner for Job<'_> {
     }
 }
 
-impl Program<'_> {
-    fn try_narrate(&self, plan: &Plan) -> io::Result<(Record, String)> {
+impl<'a> Program<'a> {
+    pub fn new(source: Source<'a>, time_limit: Duration) -> Program<'a> {
+        Program { source, began: Instant::now(), time_limit, first: OnceLock::new() }
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.began.checked_add(self.time_limit)
+    }
+
+    /// What the test runner has made of the first run.
+    pub fn first_report(&self) -> Option<&str> {
+        self.first.get()?.report.as_deref()
+    }
+
+    fn try_narrate(&self, plan: &Plan, stop_after: Option<Duration>) -> io::Result<(Record, String)> {
+        // A test that starts no thread has no story but the runner's report.
+        if let Some(first) = self.first.get().filter(|first| first.trace.steps.len() == 1 && first.report.is_some()) {
+            return Ok((first.clone(), String::new()));
+        }
         let mut output = anonymous_file()?;
-        let record = Worker::spawn(Start::Early, self.words, Some(&output))?.run(plan, true, self.time_limit)?;
+        let order = (Request { plan: plan.clone(), wants_story: true, wants_report: true }, stop_after);
+        let worker = Worker::spawn(self.source, Start::Early, plan.terms().format, Some(&output))?;
+        let record = worker.run(&order, stop_after.map_or(self.time_limit, |time| time + TIME_TO_REPORT))?;
         let mut bytes = Vec::new();
         output.seek(SeekFrom::Start(output.metadata()?.len().saturating_sub(MOST_OUTPUT)))?;
         output.read_to_end(&mut bytes)?;
@@ -107,7 +166,7 @@ impl Subject for Program<'_> {
         Job { program: self, start: Start::Late, worker: None }
     }
 
-    fn narrate(&self, plan: &Plan) -> (Record, String) {
-        self.try_narrate(plan).unwrap_or_else(|error| (record_of(error), String::new()))
+    fn narrate(&self, plan: &Plan, stop_after: Option<Duration>) -> (Record, String) {
+        self.try_narrate(plan, stop_after).unwrap_or_else(|error| (record_of(error), String::new()))
     }
 }

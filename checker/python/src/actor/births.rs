@@ -11,12 +11,18 @@ use pyweft_runtime::WaitQueue;
 use pyweft_vm::Frame;
 
 use super::{Actor, Company};
-use crate::code::Origin;
+use crate::code::{Origin, function_name};
 use crate::locations::{Spot, birth, spot_of};
 use crate::stage::{Pause, Phase, Readiness};
 use crate::story::{Event, Reason};
 
 const MOST_THREADS: usize = 500;
+
+/// The address of the `ThreadPoolExecutor` that is starting a worker, if one is.
+fn executor_of(top: &Frame) -> Option<usize> {
+    let frame = top.stack().take(6).find(|frame| function_name(frame).starts_with("ThreadPoolExecutor."))?;
+    frame.registers().first()?.get().filter(|it| it.class().is_heap_class()).map(|executor| executor.id())
+}
 
 struct Understudy {
     company: Arc<Company>,
@@ -55,8 +61,10 @@ impl Actor {
         self.begin(t);
         // No instruction has been seen yet, if this is the first thread.
         Frame::top(t).inspect(|top| self.origin.set(self.origins.borrow_mut().of(top)));
+        let pool = Frame::top(t).filter(|_| !self.is_v1()).and_then(executor_of);
         let (stage, end) = (&mut *self.stage(), spot_of(joiners));
         let (number, cues) = stage.add_player(id);
+        stage.players[usize::from(number)].pause.pool = pool;
         if let Phase::Running(run) = &mut stage.phase {
             stage.locations.renew(end, 0, run);
         }
@@ -84,11 +92,11 @@ impl Actor {
     pub(super) fn begin_job(&self, t: &mut Thread) {
         let mut stage = self.stage();
         stage.story.name_thread(self.number, &t.attachment.state().data().name.lock());
-        let is_on_loan = stage.lender.is_some();
+        let (is_on_loan, pool) = (stage.lender.is_some(), stage.players[usize::from(self.number)].pause.pool);
         drop(stage);
         if is_on_loan {
             // If the run has ended, the next instruction says so.
-            _ = self.pause(Pause::default(), Reason::Preempted, t);
+            _ = self.pause(Pause { pool, ..Pause::default() }, Reason::Preempted, t);
         }
     }
 }

@@ -1,26 +1,33 @@
 //! One thread of a run: where its steps end, and how it passes the turn on.
 
 mod births;
+mod calls;
 mod observing;
+mod rounds;
+mod timeouts;
 mod waits;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
-use pyweft_checker::{Ending, Run, ThreadNumber, TurnKind, Use};
+use pyweft_checker::{Ending, Format, Run, Site, Terms, ThreadNumber, TurnKind, Use};
 use pyweft_modules::import::Imports;
+use pyweft_modules::posix::KeptProcessId;
 use pyweft_objects::prelude::*;
-use pyweft_objects::thread::while_detached;
+use pyweft_objects::thread::{unobserved, while_detached};
 use pyweft_runtime::{Mask, Ticket};
 
-use crate::code::{Origin, Origins, prepare_synchronizing_code};
+use crate::code::{INTERRUPTERS, Origin, Origins, prepare_synchronizing_code};
+use crate::guards::Probe;
 use crate::locations::Spot;
 use crate::loops::Loops;
-use crate::stage::{Pause, Phase, Stage};
+use crate::natives::Natives;
+use crate::stage::{Pause, Phase, Readiness, Stage};
 use crate::story::{self, Narrator, Reason};
 use crate::{Director, Record};
 
@@ -28,14 +35,23 @@ use crate::{Director, Record};
 pub(crate) struct Company {
     pub stage: Mutex<Stage>,
     pub director: Arc<dyn Director>,
+    pub format: Format,
+    /// The terms of the run and the site that it probes, once it has begun.
+    pub plan: Mutex<(Terms, Option<Site>)>,
+    /// The run must end, and say where each thread is.
+    pub is_late: AtomicBool,
 }
 
 pub(crate) struct Actor {
-    company: Arc<Company>,
+    pub company: Arc<Company>,
     number: ThreadNumber,
     cues: RefCell<Receiver<TurnKind>>,
     origins: RefCell<Origins>,
+    natives: RefCell<Natives>,
     loops: RefCell<Loops>,
+    terms: RefCell<Terms>,
+    /// Present once the timeout that the run probes has expired on this thread.
+    probe: RefCell<Option<(Site, Probe)>>,
     /// Present in a run that is to be drawn.
     narrator: RefCell<Option<Narrator>>,
     /// That of the running instruction.
@@ -44,6 +60,14 @@ pub(crate) struct Actor {
     has_touched: Cell<bool>,
     has_let_go: Cell<bool>,
     has_started_thread: Cell<bool>,
+    /// Whether the running instruction has touched something since the step began, and how many steps have ended in it.
+    is_seam_due: Cell<bool>,
+    seams: Cell<u32>,
+    /// The depth of frames at which a native function that is one step is running.
+    sealed_at: Cell<Option<usize>>,
+    pauses: Cell<u64>,
+    /// Whether the program can tell it from the other workers of its pool.
+    is_distinct: Cell<bool>,
     /// Whether it is a pool's worker that has begun to look for its next job.
     is_between_jobs: Cell<bool>,
     /// Whether the thread has to look at every point where an interrupt could be delivered.
@@ -55,13 +79,12 @@ pub(crate) struct Actor {
     locks_made: Cell<u16>,
     seeds_drawn: Cell<u64>,
     clock_readings: Cell<u32>,
-    /// The time that it has spent in sleeps and timeouts, and how much that was when each open time limit began.
-    rested: Cell<Duration>,
+    /// How long it had rested when each open time limit began.
     timeout_starts: RefCell<Vec<(Ticket, Duration)>>,
 }
 
 /// Raised at every instruction once the run is over.
-fn unwind() -> Raised {
+pub(crate) fn unwind() -> Raised {
     Raised::bare::<exceptions::Cancelled>()
 }
 
@@ -84,12 +107,20 @@ impl Actor {
             number,
             cues: RefCell::new(cues),
             origins: RefCell::default(),
+            natives: RefCell::default(),
             loops: RefCell::default(),
+            terms: RefCell::default(),
+            probe: RefCell::default(),
             narrator: RefCell::default(),
             origin: Cell::new(Origin::Program),
             has_touched: Cell::new(false),
             has_let_go: Cell::new(false),
             has_started_thread: Cell::new(false),
+            is_seam_due: Cell::new(false),
+            seams: Cell::new(0),
+            sealed_at: Cell::new(None),
+            pauses: Cell::new(0),
+            is_distinct: Cell::new(false),
             is_between_jobs: Cell::new(false),
             polls: Cell::new(false),
             was_interrupted: Cell::new(false),
@@ -98,49 +129,75 @@ impl Actor {
             locks_made: Cell::new(0),
             seeds_drawn: Cell::new(0),
             clock_readings: Cell::new(0),
-            rested: Cell::default(),
             timeout_starts: RefCell::default(),
         };
         actor.take_terms();
         Rc::new(actor)
     }
 
-    fn stage(&self) -> MutexGuard<'_, Stage> {
+    /// That of a thread which is being checked.
+    pub fn of(t: &Thread) -> Option<Rc<Actor>> {
+        (t.observer()? as Rc<dyn std::any::Any>).downcast().ok()
+    }
+
+    fn is_v1(&self) -> bool {
+        self.company.format == Format::V1
+    }
+
+    fn is_exact(&self, site: Site) -> bool {
+        self.terms.borrow().exact.contains(&site)
+    }
+
+    pub fn stage(&self) -> MutexGuard<'_, Stage> {
         self.company.stage.lock()
     }
 
-    fn take_terms(&self) {
+    pub fn take_terms(&self) {
+        self.terms.replace(self.company.plan.lock().0.clone());
         let stage = self.stage();
         self.polls.set(stage.has_interrupters || (stage.interrupts > 0 && self.number != crate::stage::MAIN));
         self.is_over.set(matches!(stage.phase, Phase::Over));
         self.narrator.replace(stage.story.is_wanted.then(|| Narrator::new(self.number)));
     }
 
-    fn is_in_prologue(&self) -> bool {
+    pub fn is_in_prologue(&self) -> bool {
         matches!(self.stage().phase, Phase::Prologue)
     }
 
-    /// Ends the prologue, if it has not ended.
+    /// Ends the prologue, if it has not ended, and watches each instruction from now on.
     pub fn begin(&self, t: &mut Thread) {
-        if !self.is_in_prologue() {
-            return;
+        if self.is_in_prologue() {
+            // For a test, that was done before the snapshot.
+            if !self.stage().suite.is_test {
+                aside(t, prepare_synchronizing_code);
+                t.publish_interpreter();
+            }
+            self.take_request(false, t);
         }
-        aside(t, prepare_synchronizing_code);
-        t.publish_interpreter();
-        let has_interrupters = t.state::<Imports>().modules.get_name(name!("pyweft")).is_some();
-        let request = self.company.director.request();
-        let mut stage = self.stage();
-        (stage.interrupts, stage.has_interrupters) = (request.plan.interrupts(), has_interrupters);
-        stage.story.is_wanted = request.wants_story;
+        t.start_stepping();
+    }
+
+    /// `is_last` says that the run ends here, so that there can be no other.
+    fn take_request(&self, is_last: bool, t: &mut Thread) {
+        if !self.stage().suite.is_collecting {
+            t.state::<KeptProcessId>().0.get_or_init(std::process::id);
+        }
+        let request = self.company.director.request(is_last);
+        let (terms, mut stage) = (request.plan.terms(), self.stage());
+        *self.company.plan.lock() = (terms.clone(), request.plan.probe);
+        let can_interrupt = unobserved(|| t.state::<Imports>().modules.get_name(name!("pyweft")).is_some());
+        (stage.interrupts, stage.has_interrupters) =
+            (terms.interrupts, can_interrupt || terms.exact.contains(&INTERRUPTERS));
+        (stage.story.is_wanted, stage.suite.wants_report) = (request.wants_story, request.wants_report);
         stage.phase = Phase::Running(Box::new(Run::new(request.plan)));
         drop(stage);
         self.take_terms();
-        t.start_stepping();
     }
 
     fn record(&self, stage: &mut Stage, spot: Spot, kind: Use) {
         let Some(sighting) = stage.record(spot, kind) else { return };
         self.has_touched.set(true);
+        self.is_seam_due.set(!self.is_v1());
         self.loops.borrow_mut().note_access(sighting, kind);
         if let Some(narrator) = self.narrator.borrow_mut().as_mut() {
             narrator.note_access(stage.step(), sighting.location, kind, &mut stage.story);
@@ -161,6 +218,24 @@ impl Actor {
         })
     }
 
+    fn fold(&self, site: Site) {
+        if let Phase::Running(run) = &mut self.stage().phase {
+            run.fold(site);
+        }
+        self.is_seam_due.set(false);
+    }
+
+    /// Whether a step that need not end here goes on.
+    fn skips_switch(&self) -> bool {
+        let folded = self.loops.borrow().folded();
+        folded.inspect(|site| self.fold(*site)).is_some() || self.probe.borrow().is_some()
+    }
+
+    /// Ends the step at a point where the thread could go on.
+    fn offer_switch(&self, t: &mut Thread) -> PyResult<()> {
+        if self.skips_switch() { Ok(()) } else { self.pause(Pause::default(), Reason::Preempted, t).map(drop) }
+    }
+
     /// Ends the step, and comes back at this thread's next one.
     pub fn pause(&self, pause: Pause, reason: Reason, t: &mut Thread) -> PyResult<TurnKind> {
         self.check_is_running(t)?;
@@ -170,10 +245,13 @@ impl Actor {
             let reason = if has_started_thread && reason == Reason::Preempted { Reason::StartedThread } else { reason };
             narrator.note_pause(stage.step(), reason, &mut stage.story);
         }
-        stage.players[usize::from(self.number)].pause = pause;
+        stage.players[usize::from(self.number)].pause =
+            Pause { is_in_program: self.origin.get() == Origin::Program, ..pause };
         let turn = stage.next_turn(self.number, has_started_thread, self.loops.borrow().totals.instructions);
         let kind = self.hand_over(stage, turn.thread, turn.kind);
         self.has_touched.set(false);
+        self.is_seam_due.set(false);
+        self.pauses.set(self.pauses.get() + 1);
         self.has_let_go.set(false);
         self.check_is_running(t).map(|()| kind)
     }
@@ -188,11 +266,11 @@ impl Actor {
         if let Phase::Ending(run, ending) = std::mem::replace(&mut stage.phase, Phase::Over) {
             let (trace, story) = (run.finish(ending), std::mem::take(&mut stage.story));
             let holders = story::holders(&stage);
-            let has_used_outside = stage.has_used_outside;
+            let (has_used_outside, report) = (stage.has_used_outside, stage.suite.report.take());
             drop(stage);
             aside(t, |t| {
                 let story = story.is_wanted.then(|| story.draw(&trace, &holders, t));
-                self.company.director.conclude(Record { trace, story, has_used_outside }, t);
+                self.company.director.conclude(Record { trace, story, report, has_used_outside }, t);
             });
         }
         Err(unwind())
@@ -200,7 +278,9 @@ impl Actor {
 
     /// Ends the run. `details` are for whoever reads of a failure.
     pub fn end(&self, ending: Ending, details: impl FnOnce(&mut Thread) -> String, t: &mut Thread) {
-        self.begin(t);
+        if self.is_in_prologue() {
+            self.take_request(true, t);
+        }
         if self.check_is_running(t).is_err() {
             return;
         }
@@ -223,6 +303,14 @@ impl Actor {
     pub fn exit_with(&self, code: i64, message: String, t: &mut Thread) {
         let ending = if code == 0 { Ending::Passed } else { Ending::Failed(format!("exit code {code}")) };
         self.end(ending, |_| message, t);
+    }
+
+    /// On the main thread: lets the daemons go as far as they will, and ends the run as a pass.
+    pub fn exit(&self, t: &mut Thread) {
+        if !self.is_in_prologue() {
+            _ = self.pause(Pause::until(Readiness::Exiting), Reason::Exits, t);
+        }
+        self.exit_with(0, String::new(), t);
     }
 
     /// Once the run is over: returns when every other thread has unwound.

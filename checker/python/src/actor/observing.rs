@@ -1,25 +1,26 @@
 //! What an actor makes of all that its thread reports.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use pyweft_checker::{Ending, Use};
+use pyweft_checker::{Doubt, Ending, Use};
 use pyweft_compiler::bytecode::Instr;
 use pyweft_objects::BoundMethod;
 use pyweft_objects::native::Builtin;
 use pyweft_objects::prelude::*;
-use pyweft_objects::thread::{Access, Awaited, Capability, Newcomer, Notice, OUTSIDE, Observer};
+use pyweft_objects::thread::{Access, Awaited, Capability, NativeCall, Newcomer, Notice, OUTSIDE, Observer};
 use pyweft_runtime::{Lock, Requests, WaitQueue};
 use pyweft_vm::Frame;
 
 use super::{Actor, unwind};
-use crate::code::Origin;
+use crate::code::{INTERRUPTERS, Origin};
 use crate::locations::{CLOCK, Part, inbox, spot_of, spot_of_lock, uses_for};
-use crate::loops::{Loops, Round};
-use crate::stage::{Pause, Phase, Readiness, Stage};
+use crate::loops::Loops;
+use crate::stage::{MAIN, Pause, Phase, Stage};
 use crate::story::{Event, Place, Reason};
 
-/// The iterator whose method the instruction calls. `next` and loops tell of theirs, but such a call does not.
+/// For `v1`: the iterator whose method the instruction calls. `next` and loops tell of theirs, but such a call does not.
 fn iterator_called(frame: &Frame, t: &mut Thread) -> Option<Value> {
     let (Instr::Call { base, .. } | Instr::CallMethod { base, .. }) = *frame.instruction() else { return None };
     let callee = frame.register(base).get()?;
@@ -45,20 +46,37 @@ impl Actor {
         self.origin.set(origin);
         self.loops.borrow_mut().totals.instructions += 1;
         let is_in_loop = self.loops.borrow_mut().trim(depth);
+        self.follow_probe(frame, origin, t)?;
         if !origin.is_atomic() {
-            if self.has_touched.get() {
-                self.pause(Pause::default(), Reason::Preempted, t)?;
+            if is_in_loop && !self.is_v1() {
+                self.loops.borrow_mut().locate(frame, depth);
             }
-            if origin == Origin::Program && !self.loops.borrow().is_in_last_resort() {
-                self.narrate(|narrator, _, t| narrator.begin_instruction(frame, t), t);
+            if self.has_touched.get() {
+                self.offer_switch(t)?;
+            }
+            self.seams.set(0);
+            self.narrate(
+                |narrator, _, t| {
+                    // A thread whose target is a method of the library has no instruction of the program's to tell of.
+                    let is_told = origin == Origin::Program
+                        || (self.number != MAIN && self.origins.borrow_mut().program_frame(frame).is_none());
+                    if is_told && !self.loops.borrow().is_in_last_resort() {
+                        narrator.begin_instruction(frame, origin, t);
+                    }
+                },
+                t,
+            );
+            if !self.is_v1() {
+                self.note_operands(frame);
             }
             match *frame.instruction() {
                 Instr::Loop { head } => self.end_round(frame, head.0, t)?,
                 // From here on, another thread can resume it.
                 Instr::Yield { .. } | Instr::Return { .. } => {
                     frame.generator().inspect(|generator| t.observe_object(generator.as_value(), || Access::Write));
+                    self.relax_after_test(frame, origin, t);
                 }
-                Instr::Call { .. } | Instr::CallMethod { .. } => {
+                Instr::Call { .. } | Instr::CallMethod { .. } if self.is_v1() => {
                     iterator_called(frame, t).inspect(|iterator| t.observe_object(iterator, || Access::Write));
                 }
                 _ if is_in_loop => {
@@ -72,6 +90,25 @@ impl Actor {
         Ok(())
     }
 
+    /// Once a test has joined its threads and returned, the test runner's own work need not be watched.
+    fn relax_after_test(&self, frame: &Frame, origin: Origin, t: &mut Thread) {
+        let is_alone = |stage: &Stage| stage.suite.is_test && stage.is_main_alone();
+        if self.number == MAIN
+            && origin == Origin::Program
+            && is_alone(&self.stage())
+            && frame.caller().is_none_or(|caller| self.origins.borrow_mut().program_frame(caller).is_none())
+        {
+            t.set_observer(t.observer());
+        }
+    }
+
+    /// Ends the run, and says where each thread is.
+    fn run_out_of_time(&self, t: &mut Thread) {
+        let place = Frame::top(t).map(|top| Place::of(self.origins.borrow_mut().program_frame(top).unwrap_or(top)));
+        self.stage().story.note_lateness(self.number, place);
+        self.end(Ending::OutOfTime, |_| String::new(), t);
+    }
+
     fn narrate(&self, tell: impl FnOnce(&mut crate::story::Narrator, &super::Company, &mut Thread), t: &mut Thread) {
         if let Some(narrator) = self.narrator.borrow_mut().as_mut() {
             tell(narrator, &self.company, t);
@@ -80,41 +117,9 @@ impl Actor {
 
     /// A poll is served only if something has been asked for, and this request costs the least.
     fn ask_for_poll(&self, t: &Thread) {
-        if self.polls.get() && !t.attachment.has_requests() {
+        if (self.polls.get() || !self.is_v1()) && !t.attachment.has_requests() {
             t.request(Requests::FINALIZE);
         }
-    }
-
-    fn end_round(&self, frame: &Frame, head: u32, t: &mut Thread) -> PyResult<()> {
-        let progress = self.stage().progress;
-        let round = self.loops.borrow_mut().end_round(frame, head, t.attachment.depth(), progress);
-        match round {
-            Round::GoOn => {}
-            Round::Progress => self.stage().progress += 1,
-            Round::HoldBack { mut watched, is_progress } => {
-                let mut stage = self.stage();
-                stage.progress += u64::from(is_progress);
-                watched.extend(stage.has_interrupters.then(|| stage.sight(inbox(self.number))).flatten());
-                let mut has_news = stage.look_again(&watched);
-                drop(stage);
-                if !has_news {
-                    let pause = Pause { watched: watched.clone(), ..Pause::until(Readiness::HeldBack) };
-                    self.offer_delivery(pause, Reason::Loops, t)?;
-                    has_news = self.stage().look_again(&watched);
-                }
-                self.loops.borrow_mut().resume(has_news);
-            }
-            Round::Endless => {
-                let is_listening = |pause: &Pause| pause.readiness == Readiness::Listening;
-                if !self.stage().players.iter().any(|player| is_listening(&player.pause)) {
-                    let place = Place::of(self.origins.borrow_mut().program_frame(frame).unwrap_or(frame));
-                    self.stage().story.note_spin(self.number, place);
-                    self.end(Ending::Failed("endless spin".to_owned()), |_| String::new(), t);
-                    return Err(unwind());
-                }
-            }
-        }
-        Ok(())
     }
 
     fn made_lock(&self, lock: &Arc<Lock>, t: &Thread) {
@@ -146,6 +151,11 @@ impl Actor {
         }
     }
 
+    fn ignored(&self, raised: &Raised, t: &mut Thread) {
+        let summary = format!("ignored {} in a finaliser or callback", raised.as_value().type_name());
+        self.end(Ending::Failed(summary), |t| exceptions::display::format_exception(raised.exception(), t), t);
+    }
+
     fn uncaught(&self, raised: &Raised, t: &mut Thread) {
         let is_injected = self.was_interrupted.get()
             && raised.is::<exceptions::KeyboardInterrupt>()
@@ -158,6 +168,9 @@ impl Actor {
 
 impl Observer for Actor {
     fn access(&self, address: usize, access: Access) {
+        if self.is_v1() && matches!(access, Access::ReadState | Access::WriteState) {
+            return;
+        }
         let (origin, mut stage) = (self.origin.get(), self.stage());
         for (part, kind) in uses_for(access) {
             let is_listing =
@@ -181,6 +194,7 @@ impl Observer for Actor {
         let mut stage = self.stage();
         self.record(&mut stage, CLOCK, Use::Read);
         if !is_library {
+            stage.was_clock_read = true;
             // Time passes between readings, and ever faster, so that a loop which waits for the clock ends soon.
             let readings = self.clock_readings.replace(self.clock_readings.get().saturating_add(1));
             stage.clock = stage.clock.saturating_add(Duration::from_micros(1 << (readings / 8).min(16)));
@@ -202,10 +216,24 @@ impl Observer for Actor {
         Frame::with_caller(0, t, |frame, t| frame.map_or(Ok(()), |frame| self.step_in(frame, t)))
     }
 
+    fn call(&self, call: NativeCall<'_>, t: &mut Thread) -> PyResult<Value> {
+        if self.is_v1() || self.is_over.get() { (call.run)(call.args, t) } else { self.call_native(call, t) }
+    }
+
+    fn splits_operations(&self) -> bool {
+        !self.is_v1()
+    }
+
     fn poll(&self, t: &mut Thread) {
-        if self.polls.get() && t.is_stepping() && !self.is_over.get() {
+        if self.company.is_late.load(Relaxed) && !self.is_over.get() {
+            self.run_out_of_time(t);
+            t.start_stepping();
+        } else if t.is_stepping() && !self.is_over.get() {
             // If the run has ended, the next instruction says so.
-            _ = self.offer_delivery(Pause::default(), Reason::Preempted, t);
+            _ = self.seam(t);
+            if self.polls.get() {
+                _ = self.offer_delivery(Pause::default(), Reason::Preempted, t);
+            }
             self.ask_for_poll(t);
         }
     }
@@ -226,9 +254,13 @@ impl Observer for Actor {
             Notice::Launched(is_launched) => self.launched(is_launched),
             Notice::JobBegins => self.begin_job(t),
             Notice::Uncaught(raised) => self.uncaught(raised, t),
+            Notice::Unraisable(raised) if !self.is_v1() && !self.stage().suite.is_collecting => self.ignored(raised, t),
+            Notice::Unraisable(_) => {}
             Notice::Interrupting(id) => {
                 let mut stage = self.stage();
-                stage.has_interrupters = true;
+                if !std::mem::replace(&mut stage.has_interrupters, true) {
+                    stage.doubt(Doubt::Wrong(INTERRUPTERS));
+                }
                 if let Some(target) = stage.number_of(id) {
                     self.record(&mut stage, inbox(target), Use::Write);
                 }

@@ -9,7 +9,9 @@ use pyweft_runtime::{Mask, Ticket, WaitTarget};
 use pyweft_vm::Frame;
 
 use super::Actor;
+use super::timeouts::Expiry;
 use crate::code::{Origin, function_name};
+use crate::guards::Guard;
 use crate::locations::{CLOCK, Part, Spot, inbox, spot_of, spot_of_lock};
 use crate::stage::{MAIN, Pause, Readiness};
 use crate::story::{Event, Goal, Reason};
@@ -42,11 +44,15 @@ impl Actor {
         self.number != MAIN && self.stage().interrupts > 0
     }
 
+    fn rested(&self) -> Duration {
+        self.stage().players[usize::from(self.number)].rested
+    }
+
     pub(super) fn opened_timeout(&self, t: &mut Thread) {
         self.begin(t);
         self.polls.set(true);
         let mut starts = self.timeout_starts.borrow_mut();
-        let start_of = |ticket| starts.iter().find(|(known, _)| *known == ticket).map_or(self.rested.get(), |it| it.1);
+        let start_of = |ticket| starts.iter().find(|(known, _)| *known == ticket).map_or(self.rested(), |it| it.1);
         *starts = t.open_timeouts().map(|(ticket, _)| (ticket, start_of(ticket))).collect();
     }
 
@@ -54,8 +60,8 @@ impl Actor {
     fn expiring(&self, mask: impl Fn(Option<Ticket>) -> Option<Mask>, t: &Thread) -> Option<(Ticket, Duration)> {
         let starts = self.timeout_starts.borrow();
         let left = t.open_timeouts().filter(|(ticket, _)| mask(Some(*ticket)).is_none()).map(|(ticket, length)| {
-            let start = starts.iter().find(|(known, _)| *known == ticket).map_or(self.rested.get(), |it| it.1);
-            (ticket, length.saturating_sub(self.rested.get() - start))
+            let start = starts.iter().find(|(known, _)| *known == ticket).map_or(self.rested(), |it| it.1);
+            (ticket, length.saturating_sub(self.rested() - start))
         });
         left.min_by_key(|(_, left)| *left)
     }
@@ -66,7 +72,7 @@ impl Actor {
         let is_between_jobs = Frame::top(t).is_some_and(|top| self.origins.borrow_mut().is_between_jobs(top));
         let is_still_looking = self.is_between_jobs.replace(is_between_jobs) && is_between_jobs;
         if self.has_let_go.get() && !is_inside && !is_still_looking && t.is_stepping() {
-            self.pause(Pause::default(), Reason::Preempted, t)?;
+            self.offer_switch(t)?;
         }
         Ok(())
     }
@@ -75,7 +81,8 @@ impl Actor {
     pub(super) fn pass_time(&self, length: Duration) {
         let mut stage = self.stage();
         stage.clock = stage.clock.saturating_add(length).saturating_add(OVERSLEEP);
-        self.rested.set(self.rested.get().saturating_add(length));
+        let rested = &mut stage.players[usize::from(self.number)].rested;
+        *rested = rested.saturating_add(length);
         self.record(&mut stage, CLOCK, Use::Tally);
         self.loops.borrow_mut().totals.rests += 1;
         self.has_let_go.set(true);
@@ -83,6 +90,10 @@ impl Actor {
 
     /// Queues the exception that a turn calls for.
     fn disturb(&self, kind: TurnKind, expiry: Option<(Ticket, Duration)>, t: &Thread) {
+        if kind != TurnKind::Run {
+            // A loop that this ends has not ended by itself.
+            self.stage().resumed_loops.retain(|(thread, ..)| *thread != self.number);
+        }
         match (kind, expiry) {
             (TurnKind::Interrupt, _) => {
                 _ = t.attachment.state().inject(Box::new(|_| Raised::bare::<exceptions::KeyboardInterrupt>()));
@@ -106,15 +117,17 @@ impl Actor {
     }
 
     /// Ends the step in the given way, and offers whatever could be delivered outside a wait.
-    pub(super) fn offer_delivery(&self, pause: Pause, reason: Reason, t: &mut Thread) -> PyResult<()> {
+    /// Says whether nothing was.
+    pub(super) fn offer_delivery(&self, pause: Pause, reason: Reason, t: &mut Thread) -> PyResult<bool> {
         let expiry = self.expiring(|scope| t.mask(scope), t);
         let may_be_interrupted = self.is_interruptible() && t.mask(None).is_none();
+        let mut kind = TurnKind::Run;
         if may_be_interrupted || expiry.is_some() || pause.readiness != Readiness::Ready {
-            let kind = self.pause(Pause { may_be_interrupted, may_expire: expiry.is_some(), ..pause }, reason, t)?;
+            kind = self.pause(Pause { may_be_interrupted, may_expire: expiry.is_some(), ..pause }, reason, t)?;
             self.disturb(kind, expiry, t);
         }
         self.read_inbox();
-        Ok(())
+        Ok(kind == TurnKind::Run)
     }
 
     fn record_attempt(&self, awaited: &Awaited<'_>, is_granted: bool, is_patient: bool) {
@@ -139,7 +152,7 @@ impl Actor {
         t: &mut Thread,
     ) -> PyResult<bool> {
         if self.is_in_prologue() {
-            if attempt(&mut awaited, timeout.map_or(Duration::MAX, |_| Duration::ZERO), t)? {
+            if attempt(&mut awaited, self.patience_alone(timeout, t), t)? {
                 return Ok(true);
             } else if let Some(length) = timeout {
                 return t.poll_in_wait().map(|()| self.pass_time(length)).map(|()| false);
@@ -147,6 +160,19 @@ impl Actor {
             self.begin(t);
         }
         self.check_is_running(t)?;
+        self.end_probe_at_wait(t)?;
+        let guard = match timeout.map(|length| (self.expiry_of(&awaited, length, t), length)) {
+            Some((Expiry::Now, length)) => {
+                self.pass_time(length);
+                return Ok(false);
+            }
+            Some((Expiry::Guarded(guard), _)) if self.expiring(|scope| t.mask_in_wait(scope), t).is_none() => {
+                Some(guard)
+            }
+            _ => None,
+        };
+        // A guard is no timeout until the stage lets it expire.
+        let mut timeout = timeout.filter(|_| guard.is_none());
         // A queue has had its break, just before it was found empty.
         if !matches!(awaited, Awaited::Queue { target: WaitTarget::Other(_), .. }) {
             self.break_before_taking(t)?;
@@ -161,25 +187,53 @@ impl Actor {
             self.record_attempt(&awaited, is_granted, is_patient && (timeout.is_none() || !(is_granted || has_paused)));
             if is_granted || is_trial {
                 self.tell_of_lock(&awaited, is_granted, t);
+                self.note_join(&awaited, is_granted);
                 return Ok(is_granted);
+            } else if !patience.is_zero() && !self.is_v1() && matches!(awaited, Awaited::Descriptors(_)) {
+                self.note_listening(patience);
             }
             self.read_inbox();
             t.check_signals()?;
             t.poll_in_wait()?;
             let expiry = self.expiring(|scope| t.mask_in_wait(scope), t);
-            let timeout = timeout.filter(|length| expiry.is_none_or(|(_, limit)| *length < limit));
-            if let Some(length) = timeout.filter(|_| has_paused) {
+            let length = timeout.filter(|length| expiry.is_none_or(|(_, limit)| *length < limit));
+            if let Some(length) = length.filter(|_| has_paused) {
                 self.pass_time(length);
                 if !matches!(awaited, Awaited::Time) {
-                    self.tell(Event::TimedOut(length), &mut self.stage());
+                    self.tell(Event::TimedOut(guard.map_or(length, |guard| guard.length)), &mut self.stage());
                 }
                 return Ok(false);
             }
-            let pause = Pause { may_expire: expiry.is_some(), ..self.pause_for(&awaited, timeout, t) };
-            let kind = self.pause(pause, self.reason_for(&awaited, timeout, t), t)?;
+            let pause =
+                Pause { may_expire: expiry.is_some(), guard: guard.clone(), ..self.pause_for(&awaited, length, t) };
+            let reason = self.reason_for(&awaited, length.or(guard.as_ref().map(|guard| guard.length)), t);
+            let kind = self.pause(pause, reason, t)?;
             self.disturb(kind, expiry, t);
             has_paused = true;
-            patience = if timeout.is_none() && kind == TurnKind::Run { LISTENING_TIME } else { Duration::ZERO };
+            timeout = timeout.or_else(|| self.take_leave_to_expire(guard.as_ref()?));
+            let listens = length.or(timeout.filter(|_| guard.is_some())).is_none() && kind == TurnKind::Run;
+            patience = if listens { LISTENING_TIME } else { Duration::ZERO };
+        }
+    }
+
+    /// The time that the guard has left, if the stage has let it expire.
+    fn take_leave_to_expire(&self, guard: &Guard) -> Option<Duration> {
+        let mut stage = self.stage();
+        std::mem::take(&mut stage.players[usize::from(self.number)].is_due).then(|| stage.time_left(guard))
+    }
+
+    /// Real time that has passed counts towards the guards, which would otherwise never expire.
+    fn note_listening(&self, length: Duration) {
+        let rested = &mut self.stage().players[usize::from(self.number)].rested;
+        *rested = rested.saturating_add(length);
+    }
+
+    fn note_join(&self, awaited: &Awaited<'_>, is_granted: bool) {
+        let mut stage = self.stage();
+        if let Awaited::Queue { target: WaitTarget::Thread(id), .. } = awaited
+            && let Some(joined) = stage.number_of(*id).filter(|_| is_granted && self.number == MAIN)
+        {
+            stage.players[usize::from(joined)].is_joined = true;
         }
     }
 
@@ -188,14 +242,17 @@ impl Actor {
             timeout != Some(Duration::ZERO) && self.is_interruptible() && t.mask_in_wait(None).is_none();
         let mut stage = self.stage();
         let readiness = match (timeout, awaited) {
-            (Some(length), _) => Readiness::Resting(stage.clock.saturating_add(length)),
+            (Some(length), _) => Readiness::Resting { until: stage.clock.saturating_add(length), length },
             (None, Awaited::Descriptors(_)) => Readiness::Listening,
             (None, _) => Readiness::Blocked,
         };
         let lock = if let Awaited::Lock(lock) = awaited { Some((*lock).clone()) } else { None };
         let spots = spot_awaited(awaited).filter(|_| lock.is_none()).into_iter().chain([inbox(self.number)]);
         let watched = spots.filter_map(|spot| stage.sight(spot)).collect();
-        Pause { readiness, lock, watched, may_be_interrupted, may_expire: false }
+        let is_idle = self.is_between_jobs.get() && matches!(awaited, Awaited::Queue { .. });
+        let pool =
+            spot_awaited(awaited).filter(|_| is_idle && !self.is_distinct.get() && !self.is_v1()).map(|spot| spot.0);
+        Pause { readiness, lock, watched, may_be_interrupted, pool, ..Pause::default() }
     }
 
     /// Whether the program itself named the lock, rather than some library method that has one inside.

@@ -3,11 +3,12 @@
 use std::fmt::Write;
 
 use foldhash::HashMap;
-use pyweft_checker::{ThreadNumber, Trace, Use};
+use pyweft_checker::{Ending, ThreadNumber, Trace, Use};
 use pyweft_modules::lifecycle::flush_streams;
 use pyweft_objects::prelude::*;
 
-use super::columns::lay_out;
+use super::columns::{Row, lay_out};
+use super::focus::Focus;
 use super::{Deed, Entry, Finale, Goal, Place, Reason, Story};
 
 /// The line as it is in the file, since columns count its indentation.
@@ -24,12 +25,12 @@ fn expression(place: &Place, t: &mut Thread) -> Option<String> {
 }
 
 /// The ways in which each location was used, and by whom.
-struct Users(HashMap<u32, Vec<(ThreadNumber, Use)>>);
+struct Users(HashMap<u32, Vec<((ThreadNumber, usize), Use)>>);
 
 impl Users {
-    fn of(entries: &[Entry]) -> Users {
+    fn of<'a>(entries: impl Iterator<Item = &'a Entry>) -> Users {
         let mut users = HashMap::<_, Vec<_>>::default();
-        for (thread, access) in entries.iter().flat_map(|entry| entry.accesses.iter().map(|it| (entry.thread, it))) {
+        for (thread, access) in entries.flat_map(|entry| entry.accesses.iter().map(|it| (entry.agent(), it))) {
             let known = users.entry(access.location.number).or_default();
             if !known.contains(&(thread, access.kind)) {
                 known.push((thread, access.kind));
@@ -41,7 +42,7 @@ impl Users {
     fn is_contended(&self, entry: &Entry) -> bool {
         entry.accesses.iter().any(|access| {
             let mut users = self.0[&access.location.number].iter();
-            users.any(|(thread, kind)| *thread != entry.thread && kind.conflicts_with(access.kind))
+            users.any(|(thread, kind)| *thread != entry.agent() && kind.conflicts_with(access.kind))
         })
     }
 }
@@ -49,20 +50,27 @@ impl Users {
 struct Rows<'a> {
     /// The file that needs no naming.
     main_file: Option<&'a str>,
-    rows: Vec<(usize, String)>,
+    /// Those that have a column.
+    threads: &'a [ThreadNumber],
+    rows: Vec<Row>,
     /// The source line that the last rows are under.
     shown: Option<&'a Place>,
 }
 
 impl<'a> Rows<'a> {
     fn add(&mut self, thread: ThreadNumber, place: Option<&'a Place>, text: Option<String>, t: &mut Thread) {
+        let Some(column) = self.threads.iter().position(|shown| *shown == thread) else { return };
         if let Some(place) = place.filter(|place| self.shown.is_none_or(|shown| !shown.is_on_line_of(place))) {
             let label =
                 if self.main_file == Some(&place.file) { format!("{:<3}", place.span.line) } else { place.brief() };
-            self.rows.push((thread.into(), format!("{label} {}", source_line(place, t).trim())));
+            self.rows.push(Row { column, text: format!("{label} {}", source_line(place, t).trim()), is_key: false });
         }
         self.shown = place;
-        self.rows.extend(text.map(|text| (thread.into(), text)));
+        self.rows.extend(text.map(|text| Row { column, text, is_key: false }));
+    }
+
+    fn keep_last(&mut self) {
+        self.rows.last_mut().into_iter().for_each(|row| row.is_key = true);
     }
 }
 
@@ -104,25 +112,54 @@ impl Story {
         }
     }
 
-    fn rows(&self, trace: &Trace, t: &mut Thread) -> Vec<(usize, String)> {
-        let main_file = self.entries.iter().find_map(|entry| Some(entry.place.as_ref()?.file.as_str()));
-        let (mut rows, users) = (Rows { main_file, rows: Vec::new(), shown: None }, Users::of(&self.entries));
-        let mut entries = self.entries.iter().peekable();
+    fn rows(&self, trace: &Trace, focus: &Focus, t: &mut Thread) -> Vec<Row> {
+        let own_places =
+            self.entries.iter().filter(|entry| !entry.is_in_library).filter_map(|entry| entry.place.as_ref());
+        let mut files: Vec<_> = own_places.collect();
+        files.dedup_by_key(|place| &place.file);
+        let main_file =
+            files.iter().take(8).find(|place| !place.brief().contains('/')).map(|place| place.file.as_str());
+        let mut rows = Rows { main_file, threads: &focus.threads, rows: Vec::new(), shown: None };
+        let is_shown = |entry: &Entry| match entry.deed {
+            Deed::Starts(thread) => focus.threads.contains(&entry.thread) && focus.threads.contains(&thread),
+            _ => focus.threads.contains(&entry.thread),
+        };
+        let users = Users::of(self.entries.iter().filter(|entry| is_shown(entry)));
+        let mut entries = self.entries.iter().enumerate().filter(|(_, entry)| is_shown(entry)).peekable();
         for (index, step) in (0..).zip(&trace.steps) {
-            while let Some(entry) = entries.next_if(|entry| entry.step == index) {
-                if entry.thread == step.turn.thread && (entry.accesses.is_empty() || users.is_contended(entry)) {
+            while let Some((place, entry)) = entries.next_if(|(_, entry)| entry.step == index) {
+                let is_wanted = !entry.is_in_library || focus.entries.contains(&place);
+                if is_wanted
+                    && entry.thread == step.turn.thread
+                    && (entry.accesses.is_empty() || users.is_contended(entry))
+                {
                     let text = self.describe_deed(entry, t).map(|text| format!("      {text}"));
                     rows.add(entry.thread, entry.place.as_ref(), text, t);
+                    if focus.entries.contains(&place) {
+                        rows.keep_last();
+                    }
                 }
             }
             let is_switch = match trace.steps.get(index as usize + 1) {
                 Some(next) => next.turn.thread != step.turn.thread,
                 None => matches!(self.finale, Finale::Deadlock),
             };
-            if let Some((reason, place)) = self.reasons.get(&index).filter(|_| is_switch) {
+            let is_told = |reason: &Reason| match reason {
+                Reason::Preempted => true,
+                // Its last row must be this thread's, or it has done nothing since that is drawn.
+                _ => {
+                    matches!(self.finale, Finale::Deadlock)
+                        || rows.rows.last().is_some_and(|row| focus.threads[row.column] == step.turn.thread)
+                }
+            };
+            let is_shown = is_switch && focus.threads.contains(&step.turn.thread);
+            if let Some((reason, place)) = self.reasons.get(&index).filter(|(reason, _)| is_shown && is_told(reason)) {
                 let place = place.as_ref().filter(|_| matches!(reason, Reason::Waits(..) | Reason::Sleeps));
                 rows.add(step.turn.thread, place, Some(format!("--  {}", self.describe_reason(reason))), t);
                 rows.shown = None;
+                if *reason == Reason::Preempted {
+                    rows.keep_last();
+                }
             }
         }
         rows.rows
@@ -163,6 +200,13 @@ impl Story {
             Finale::Details(thread, details) => {
                 return format!("\nIn {}:\n{}\n", self.name(*thread), details.trim_end());
             }
+            Finale::Late(thread, place) => {
+                let line = place.as_ref().map(|it| format!("\n      {}: {}", it.brief(), source_line(it, t).trim()));
+                (
+                    format!("When time ran out, {} was running{}\n", self.name(*thread), line.unwrap_or_default()),
+                    vec![*thread],
+                )
+            }
             Finale::Spin(thread, place) => {
                 let (name, line) = (self.name(*thread), source_line(place, t));
                 (
@@ -194,10 +238,47 @@ impl Story {
         text + &others
     }
 
+    /// For a run that has passed: the line on which each thread most often meets the others.
+    fn describe_meetings(&self, threads: usize, t: &mut Thread) -> String {
+        let users = Users::of(self.entries.iter());
+        let mut counts = HashMap::<_, (u32, &Place)>::default();
+        for entry in self.entries.iter().filter(|entry| users.is_contended(entry)) {
+            if let Some(place) = &entry.place {
+                counts.entry((entry.thread, &place.file, place.span.line)).or_insert((0, place)).0 += 1;
+            }
+        }
+        let mut lines: Vec<(&Place, Vec<String>)> = Vec::new();
+        for thread in 0..threads as ThreadNumber {
+            let own = counts.iter().filter(|(key, _)| key.0 == thread);
+            let Some((_, (_, place))) = own.max_by_key(|(key, (count, _))| (*count, **key)) else { continue };
+            match lines.iter_mut().find(|(known, _)| known.is_on_line_of(place)) {
+                Some((_, names)) => names.push(self.name(thread)),
+                None => lines.push((place, vec![self.name(thread)])),
+            }
+        }
+        let mut text = String::new();
+        for (place, names) in lines {
+            let who =
+                if names.len() > 3 { format!("{} and {} others", names[0], names.len() - 1) } else { names.join(", ") };
+            _ = writeln!(text, "  {who}\n      {}: {}", place.brief(), source_line(place, t).trim());
+        }
+        if text.is_empty() {
+            text
+        } else {
+            format!("Where each thread most often met the others, in the last schedule:\n{text}")
+        }
+    }
+
     pub fn draw(&self, trace: &Trace, holders: &[Option<ThreadNumber>], t: &mut Thread) -> String {
         flush_streams(t);
-        let headings: Vec<_> = (0..holders.len()).map(|thread| self.name(thread as ThreadNumber)).collect();
-        let rows = self.rows(trace, t);
+        match trace.ending {
+            Ending::Passed => return self.describe_meetings(holders.len(), t),
+            Ending::OutOfTime => return self.describe_finale(holders, t),
+            _ => {}
+        }
+        let focus = self.focus(trace, holders);
+        let headings: Vec<_> = focus.threads.iter().map(|thread| self.name(*thread)).collect();
+        let rows = self.rows(trace, &focus, t);
         let table = if rows.is_empty() { String::new() } else { lay_out(&headings, &rows) };
         (table + &self.describe_finale(holders, t)).trim_start().to_owned()
     }

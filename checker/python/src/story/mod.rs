@@ -2,14 +2,17 @@
 
 mod columns;
 mod drawing;
+mod focus;
 mod narrator;
 mod values;
 
+use std::path::Path;
 use std::time::Duration;
 
 use foldhash::HashMap;
 use pyweft_checker::{Access, ThreadNumber};
 use pyweft_compiler::bytecode::Span;
+use pyweft_modules::lifecycle::paths::LIBRARY;
 use pyweft_vm::Frame;
 
 pub(crate) use self::narrator::Narrator;
@@ -35,9 +38,15 @@ impl Place {
         (&self.file, self.span.line) == (&other.file, other.span.line)
     }
 
-    /// Such as `bank.py:12`.
+    /// Such as `bank.py:12`, or `bank/__init__.py:12` in a package.
     fn brief(&self) -> String {
-        format!("{}:{}", self.file.rsplit('/').next().unwrap_or_default(), self.span.line)
+        let path = Path::new(&self.file);
+        let is_root = |folder: &&Path| match path.starts_with(&*LIBRARY) {
+            true => *folder == *LIBRARY,
+            false => !folder.join("__init__.py").is_file(),
+        };
+        let inside = path.ancestors().skip(1).find(is_root).and_then(|root| path.strip_prefix(root).ok());
+        format!("{}:{}", inside.unwrap_or(path).display(), self.span.line)
     }
 }
 
@@ -50,6 +59,8 @@ pub(crate) enum Event {
     TimedOut(Duration),
     Interrupted,
     Expired,
+    Stalls(Duration),
+    WakesEarly,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -85,11 +96,20 @@ enum Deed {
 
 struct Entry {
     thread: ThreadNumber,
+    /// The address of the outermost coroutine that is running, or 0. Tasks can race as threads do.
+    task: usize,
+    /// It is an instruction of the library's, on a thread that is running none of the program's code.
+    is_in_library: bool,
     step: u32,
-    /// `None` if the thread is running none of the program's code.
     place: Option<Place>,
     accesses: Vec<Access>,
     deed: Deed,
+}
+
+impl Entry {
+    fn agent(&self) -> (ThreadNumber, usize) {
+        (self.thread, self.task)
+    }
 }
 
 #[derive(Default)]
@@ -100,6 +120,8 @@ enum Finale {
     Details(ThreadNumber, String),
     Deadlock,
     Spin(ThreadNumber, Place),
+    /// Time ran out while this thread was running.
+    Late(ThreadNumber, Option<Place>),
 }
 
 #[derive(Default)]
@@ -168,6 +190,10 @@ impl Story {
 
     pub fn note_spin(&mut self, thread: ThreadNumber, place: Place) {
         self.finale = Finale::Spin(thread, place);
+    }
+
+    pub fn note_lateness(&mut self, thread: ThreadNumber, place: Option<Place>) {
+        self.finale = Finale::Late(thread, place);
     }
 
     fn add(&mut self, entry: Entry) {

@@ -1,7 +1,7 @@
 //! Follows one thread, and puts all that it does down to the program's instruction that is running.
 
 use pyweft_checker::{Access, Location, ThreadNumber, Use};
-use pyweft_compiler::bytecode::{Instr, NameId, Operand, Reg};
+use pyweft_compiler::bytecode::{Instr, NameId, Operand, Reg, flags};
 use pyweft_objects::prelude::*;
 use pyweft_vm::Frame;
 
@@ -13,6 +13,8 @@ use crate::code::Origin;
 /// An instruction of the program's that has begun.
 struct Instruction {
     place: Place,
+    task: usize,
+    is_in_library: bool,
     depth: usize,
     position: u32,
     instr: Instr,
@@ -62,10 +64,24 @@ impl Narrator {
         Narrator { thread, running: None, entered_in: None }
     }
 
-    pub fn begin_instruction(&mut self, frame: &Frame, t: &mut Thread) {
+    pub fn begin_instruction(&mut self, frame: &Frame, origin: Origin, t: &mut Thread) {
         let ((deed, result), depth) = (deed_of(frame, t), t.attachment.depth());
+        let coroutines = frame.stack().filter_map(Frame::generator).filter(|it| it.code.has_flag(flags::COROUTINE));
+        let task = coroutines.last().map_or(0, |coroutine| coroutine.as_value().id());
         let (place, position, instr) = (Place::of(frame), frame.position(), *frame.instruction());
-        (self.running, self.entered_in) = (Some(Instruction { place, depth, position, instr, deed, result }), None);
+        (self.running, self.entered_in) = (
+            Some(Instruction {
+                place,
+                task,
+                is_in_library: origin != Origin::Program,
+                depth,
+                position,
+                instr,
+                deed,
+                result,
+            }),
+            None,
+        );
     }
 
     /// `frame` is about to run an instruction. If the last one has finished, its result can be seen now.
@@ -108,7 +124,8 @@ impl Narrator {
     }
 
     fn add(&self, step: u32, accesses: Vec<Access>, deed: Deed, story: &mut Story) {
-        story.add(Entry { thread: self.thread, step, place: self.place(), accesses, deed });
+        let (task, is_in_library) = self.running.as_ref().map_or((0, false), |it| (it.task, it.is_in_library));
+        story.add(Entry { thread: self.thread, task, is_in_library, step, place: self.place(), accesses, deed });
     }
 
     pub fn note_access(&mut self, step: u32, location: Location, kind: Use, story: &mut Story) {
@@ -139,6 +156,8 @@ impl Narrator {
             Event::Releases(lock) => Deed::Other(format!("releases {}", story.describe_lock(lock))),
             Event::TimedOut(length) => Deed::Other(format!("times out after {length:?}")),
             Event::Interrupted => Deed::Other("KeyboardInterrupt arrives here".to_owned()),
+            Event::Stalls(length) => Deed::Other(format!("is held up for {length:?}")),
+            Event::WakesEarly => Deed::Other("the event loop wakes its sleeping tasks in another order".to_owned()),
             Event::Expired => Deed::Other("its time limit runs out here".to_owned()),
         };
         self.add(step, Vec::new(), deed, story);

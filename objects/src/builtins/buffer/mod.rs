@@ -18,6 +18,7 @@ use super::{ByteArray, MemoryView};
 use crate::exceptions::BufferError;
 use crate::native::Builtin;
 use crate::prelude::*;
+use crate::thread::{Access, observe_if_attached};
 
 /// What a consumer asks of a buffer, as in `inspect.BufferFlags`.
 pub mod flags {
@@ -36,16 +37,28 @@ pub mod flags {
 #[derive(Default)]
 pub(super) struct Pins(Option<Arc<()>>);
 
-pub(super) type Pin = Option<Arc<()>>;
+pub(super) type Pin = Option<Pinned>;
+
+#[derive(Clone)]
+pub(super) struct Pinned(Arc<()>);
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        observe_if_attached(&*self.0, Access::WriteState);
+    }
+}
 
 impl Pins {
     pub fn add(&mut self) -> Pin {
-        Some(self.0.get_or_insert_default().clone())
+        Some(Pinned(self.0.get_or_insert_default().clone()))
     }
 
     #[inline]
     pub fn count(&self) -> usize {
-        self.0.as_ref().map_or(0, |pins| Arc::strong_count(pins) - 1)
+        self.0.as_ref().map_or(0, |pins| {
+            observe_if_attached(&**pins, Access::ReadState);
+            Arc::strong_count(pins) - 1
+        })
     }
 }
 

@@ -60,7 +60,7 @@ impl Part {
 #[derive(Trace)]
 pub struct DictCursor {
     pub dict: Ref<Dict>,
-    position: AtomicUsize,
+    pub(in crate::builtins) position: AtomicUsize,
     remaining: AtomicUsize,
     /// The dict's length at the start. Once that has been wrong, it becomes one that no dict has.
     len: AtomicUsize,
@@ -140,6 +140,18 @@ impl DictCursor {
         }
     }
 
+    pub fn is_size_right(&self) -> bool {
+        self.dict.len() == self.len.load(Relaxed)
+    }
+
+    /// For the checker: runs `body` as if the size had been checked just before it changed.
+    pub fn ignoring_size<R>(&self, body: impl FnOnce() -> R) -> R {
+        let expected = self.len.swap(self.dict.len(), Relaxed);
+        let result = body();
+        self.len.store(expected, Relaxed);
+        result
+    }
+
     pub fn remaining(&self) -> usize {
         self.remaining.load(Relaxed)
     }
@@ -150,7 +162,7 @@ impl DictCursor {
     }
 
     pub fn length_hint(&self) -> usize {
-        if self.dict.len() == self.len.load(Relaxed) { self.remaining.load(Relaxed) } else { 0 }
+        if self.is_size_right() { self.remaining.load(Relaxed) } else { 0 }
     }
 
     /// What pickles the iterator as one over a list of what is left.
@@ -162,7 +174,12 @@ impl DictCursor {
 }
 
 macro_rules! iterators {
-    ($($class:ident $name:literal $part:ident,)*) => {$(
+    ($($class:ident $name:literal $part:ident,)*) => {
+        /// That of a dict's iterator.
+        pub fn cursor_of(iterator: &Value) -> Option<&DictCursor> {
+            None$(.or_else(|| Some(&iterator.downcast::<$class>()?.0)))*
+        }
+    $(
         #[derive(Trace)]
         #[class(name = $name, methods = [methods, iterator])]
         pub struct $class(pub DictCursor);

@@ -4,7 +4,7 @@ mod iterators;
 mod proxy;
 mod views;
 
-pub use iterators::{DictCursor, DictItemIterator, DictKeyIterator, DictValueIterator, Part};
+pub use iterators::{DictCursor, DictItemIterator, DictKeyIterator, DictValueIterator, Part, cursor_of};
 pub use proxy::MappingProxy;
 pub use views::{DictItems, DictKeys, DictValues};
 

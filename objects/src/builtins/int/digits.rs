@@ -9,6 +9,7 @@ use super::huge;
 use crate::builtins::number::without_underscores;
 use crate::prelude::*;
 use crate::text::{Direction, run_length};
+use crate::thread::Access;
 
 /// The most digits that a conversion which is not linear may take or give. Zero is no limit.
 #[derive(Trace)]
@@ -26,10 +27,12 @@ impl DigitLimit {
     pub const THRESHOLD: usize = 640;
 
     pub fn get(t: &Thread) -> usize {
+        t.observe(&t.state::<DigitLimit>().0, Access::ReadState);
         t.state::<DigitLimit>().0.load(Relaxed)
     }
 
     pub fn set(limit: usize, t: &Thread) {
+        t.observe(&t.state::<DigitLimit>().0, Access::WriteState);
         t.state::<DigitLimit>().0.store(limit, Relaxed);
     }
 

@@ -13,7 +13,7 @@ crate::iterator_class!(ListIterator, ListReverseIterator);
 #[class(name = "list_iterator", methods = [methods, iterator])]
 pub struct ListIterator {
     list: Ref<List>,
-    position: AtomicUsize,
+    pub(in crate::builtins) position: AtomicUsize,
 }
 
 impl ListIterator {
@@ -74,7 +74,7 @@ impl ListIterator {
 pub struct ListReverseIterator {
     list: Ref<List>,
     /// Stepping back from zero wraps round to `EXHAUSTED`.
-    position: AtomicUsize,
+    pub(in crate::builtins) position: AtomicUsize,
 }
 
 impl ListReverseIterator {

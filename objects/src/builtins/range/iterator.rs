@@ -30,7 +30,7 @@ fn reduce(start: Value, stop: Value, step: Value, t: &mut Thread) -> PyResult<Va
 #[derive(Trace)]
 #[class(name = "range_iterator", methods)]
 pub struct RangeIterator {
-    index: AtomicI64,
+    pub(in crate::builtins) index: AtomicI64,
     length: i64,
     start: i64,
     step: i64,

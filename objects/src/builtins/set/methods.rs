@@ -288,8 +288,8 @@ impl FrozenSet {
 #[class(name = "set_iterator", methods = [methods, iterator])]
 pub struct SetIterator {
     set: Value,
-    position: AtomicUsize,
-    remaining: AtomicUsize,
+    pub(in crate::builtins) position: AtomicUsize,
+    pub(in crate::builtins) remaining: AtomicUsize,
     /// The set's length at the start. Once that has been wrong, it becomes one that no set has.
     len: AtomicUsize,
 }

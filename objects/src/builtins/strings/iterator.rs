@@ -72,7 +72,11 @@ impl Cursor {
 }
 
 macro_rules! iterators {
-    ($($class:ident $name:literal $empty:expr;)*) => {$(
+    ($($class:ident $name:literal $empty:expr;)*) => {
+        pub(in crate::builtins) fn offset_of(iterator: &Value) -> Option<&AtomicUsize> {
+            None$(.or_else(|| Some(&iterator.downcast::<$class>()?.0.offset)))*
+        }
+    $(
         #[derive(Trace)]
         #[class(name = $name, methods)]
         struct $class(Cursor);
