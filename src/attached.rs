@@ -83,7 +83,7 @@ impl Attached<'_> {
 
     /// How many more Python calls can nest before `RecursionError`.
     pub fn frames_left(&self) -> usize {
-        self.thread.interpreter().recursion_limit().saturating_sub(self.thread.attachment.depth())
+        self.thread.attachment.recursion_limit().saturating_sub(self.thread.attachment.depth())
     }
 
     /// How many more bytes of machine stack native code can use before `RecursionError`.

@@ -1,6 +1,5 @@
 //! The `pyweft` module: interrupts, cancellation, shields and timeouts. `pyweft.pyi` has its types.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use pyweft_objects::prelude::*;
@@ -21,17 +20,15 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_class::<Timeout>(t)
 }
 
-/// A `threading.Thread` or an identifier, and the thread that it names unless that has ended.
-struct Target(Option<Arc<ThreadState<Python>>>);
+/// A `threading.Thread` or an identifier. `None` is a number that no thread can have.
+struct Target(Option<u64>);
 
 impl FromArg<'_> for Target {
     fn from_arg(value: &Value, site: Site, t: &mut Thread) -> PyResult<Self> {
         let ident = if value.is_int() { Some(value.clone()) } else { value.find_attr(name!("ident"), t)? };
         match ident {
             Some(ident) if ident.is_none() => Err(runtime_error("the thread has not been started")),
-            Some(ident) if ident.is_int() => {
-                Ok(Target(ident.as_i64().and_then(|id| t.interpreter().thread(id.try_into().ok()?))))
-            }
+            Some(ident) if ident.is_int() => Ok(Target(ident.as_i64().and_then(|id| id.try_into().ok()))),
             _ => Err(site.must_be("a thread or its identifier", value)),
         }
     }
@@ -40,10 +37,10 @@ impl FromArg<'_> for Target {
 impl Target {
     /// A thread that signals itself hears of it at once.
     fn send(self, t: &mut Thread, send: impl FnOnce(&ThreadState<Python>) -> bool) -> PyResult<bool> {
-        let Some(thread) = self.0 else { return Ok(false) };
-        t.notify(Notice::Interrupting(thread.id()));
-        let is_sent = send(&thread);
-        if thread.id() == t.attachment.state().id() {
+        let Some(id) = self.0.filter(|&id| t.interpreter().thread(id).is_some()) else { return Ok(false) };
+        t.notify(Notice::Interrupting(id));
+        let is_sent = t.interpreter().send_to(id, |thread| send(thread)).unwrap_or(false);
+        if id == t.attachment.state().id() {
             t.poll()?;
         }
         Ok(is_sent)

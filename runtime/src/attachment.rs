@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
@@ -28,6 +29,8 @@ pub struct Attachment<P: Payloads> {
     interpreter: Arc<InterpreterState<P>>,
     is_attached: Cell<bool>,
     depth: Cell<usize>,
+    /// The interpreter's, unless the thread has its own.
+    recursion_limit: Arc<AtomicUsize>,
     stack_floor: usize,
     stays_on_its_thread: PhantomData<*const ()>,
 }
@@ -41,6 +44,7 @@ impl<P: Payloads> Attachment<P> {
             has_backlog: Cell::new(false),
             time_held: Cell::new(Duration::ZERO),
             interpreter: Arc::clone(registration.state().interpreter()),
+            recursion_limit: Arc::clone(&registration.state().interpreter().recursion_limit),
             registration,
             is_attached: Cell::new(false),
             depth: Cell::new(0),
@@ -54,6 +58,14 @@ impl<P: Payloads> Attachment<P> {
     pub fn rebind(&mut self) {
         self.state().bind();
         self.stack_floor = stack_floor();
+    }
+
+    /// Give the thread a new id. What was sent to the old one is in the inbox by now, for `end_job` to take out.
+    pub fn renew_id(&self) {
+        let (state, id) = (self.state(), crate::thread::new_id());
+        let _no_sender = state.renaming.lock();
+        state.id.store(id, Relaxed);
+        self.interpreter.world.lock().members.rename(self.registration.place, id);
     }
 
     /// The part of this thread that others may touch.
@@ -120,12 +132,12 @@ impl<P: Payloads> Attachment<P> {
     }
 
     pub(crate) fn wait_until_free<'a>(&self, mut world: MutexGuard<'a, World<P>>) -> MutexGuard<'a, World<P>> {
-        if !world.holds(self.state().id()) {
+        if !world.holds(self.state().first_id()) {
             return world;
         }
         let since = Instant::now();
         world.held_back += 1;
-        while world.holds(self.state().id()) {
+        while world.holds(self.state().first_id()) {
             world = self.interpreter.world_changed.wait(world, None);
         }
         world.held_back -= 1;
@@ -162,11 +174,30 @@ impl<P: Payloads> Attachment<P> {
         }
     }
 
+    /// How many Python frames this thread may have.
+    #[inline]
+    pub fn recursion_limit(&self) -> usize {
+        self.recursion_limit.load(Relaxed)
+    }
+
+    /// That limit, unless it is the interpreter's.
+    pub fn own_recursion_limit(&self) -> Option<usize> {
+        (!Arc::ptr_eq(&self.recursion_limit, &self.interpreter.recursion_limit)).then(|| self.recursion_limit())
+    }
+
+    /// Give this thread a limit of its own, or the interpreter's again.
+    pub fn set_own_recursion_limit(&mut self, limit: Option<usize>) {
+        if limit != self.own_recursion_limit() {
+            self.recursion_limit =
+                limit.map_or_else(|| Arc::clone(&self.interpreter.recursion_limit), |limit| Arc::new(limit.into()));
+        }
+    }
+
     /// Count one more Python frame. False, and nothing is counted, if that would pass the limit.
     #[inline]
     pub fn enter_frame(&self) -> bool {
         let depth = self.depth.get();
-        let fits = depth < self.interpreter.recursion_limit();
+        let fits = depth < self.recursion_limit();
         if fits {
             self.depth.set(depth + 1);
         }

@@ -16,6 +16,8 @@ pub enum Mask {
     Entry,
     /// Cleanup. Gives way after the grace period.
     Exit,
+    /// The standard library's own bookkeeping. Gives way once it has run for a grace period without a break.
+    Library,
     /// A shielded block. Gives way only to a cancellation, after the grace period.
     Shield,
     /// Letting go of a lock. Never gives way.
@@ -57,13 +59,28 @@ pub(crate) struct Interrupt<P: Payloads> {
     pub(crate) ticket: Ticket,
     pub(crate) exception: P::Exception,
     pub(crate) is_timeout: bool,
-    /// When a mask first held it back, on the thread's own clock.
-    pub(crate) noticed: Option<Instant>,
+    pub(crate) held: HeldSince,
+}
+
+impl<P: Payloads> Interrupt<P> {
+    pub(crate) fn new(exception: P::Exception, is_timeout: bool) -> Self {
+        Self { ticket: Ticket::new(), exception, is_timeout, held: HeldSince::default() }
+    }
+}
+
+/// When masks began to hold an interrupt back, on the thread's own clock.
+#[derive(Default)]
+pub(crate) struct HeldSince {
+    pub(crate) any_mask: Option<Instant>,
+    /// Cleared by each poll outside the library, so that slow cleanup elsewhere leaves the library its own time.
+    pub(crate) library: Option<Instant>,
 }
 
 #[derive(Default)]
 pub(crate) struct Cancellation {
-    pub(crate) noticed: Option<Instant>,
+    pub(crate) held: HeldSince,
+    /// False if only the work that the thread does for a call is cancelled.
+    is_of_thread: bool,
 }
 
 pub(crate) struct Inbox<P: Payloads> {
@@ -96,8 +113,9 @@ impl<P: Payloads> ThreadState<P> {
         if inbox.is_closed {
             return Err(exception);
         }
-        let ticket = Ticket::new();
-        inbox.interrupts.push_back(Interrupt { ticket, exception, is_timeout: false, noticed: None });
+        let interrupt = Interrupt::new(exception, false);
+        let ticket = interrupt.ticket;
+        inbox.interrupts.push_back(interrupt);
         self.request(Requests::INTERRUPT);
         Ok(ticket)
     }
@@ -114,9 +132,18 @@ impl<P: Payloads> ThreadState<P> {
 
     /// Make the thread raise at every unmasked delivery point until its job ends. False if it has ended.
     pub fn cancel(&self) -> bool {
+        self.add_cancellation(true)
+    }
+
+    /// As [`cancel`](Self::cancel), but only until [`end_work`](Self::end_work). A worker that many calls share survives it.
+    pub fn cancel_work(&self) {
+        self.add_cancellation(false);
+    }
+
+    fn add_cancellation(&self, is_of_thread: bool) -> bool {
         let mut inbox = self.inbox.lock();
         if !inbox.is_closed {
-            inbox.cancellation.get_or_insert_default();
+            inbox.cancellation.get_or_insert_default().is_of_thread |= is_of_thread;
             self.request(Requests::INTERRUPT);
         }
         !inbox.is_closed
@@ -125,6 +152,18 @@ impl<P: Payloads> ThreadState<P> {
     /// Whether it has an interrupt, a signal or a call to attend to. Detached work may ask, to stop early.
     pub fn is_wanted(&self) -> bool {
         self.is_asked(Requests::WAKING)
+    }
+
+    /// Lift a cancellation that only [`cancel_work`](Self::cancel_work) made, and tell whether cleanup was cut short.
+    pub fn end_work(&self) -> bool {
+        let mut inbox = self.inbox.lock();
+        if inbox.cancellation.take_if(|cancellation| !cancellation.is_of_thread).is_none() {
+            return inbox.cleanup_was_cut_short;
+        }
+        if inbox.interrupts.is_empty() {
+            self.clear(Requests::INTERRUPT);
+        }
+        std::mem::take(&mut inbox.cleanup_was_cut_short)
     }
 
     /// Whether the thread's current job is cancelled.

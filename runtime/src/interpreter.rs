@@ -14,7 +14,7 @@ use crate::world::{Member, World};
 use crate::{Attachment, Payloads, ThreadState, Ticket};
 
 const DEFAULT_RECURSION_LIMIT: usize = 1000;
-const DEFAULT_GRACE_PERIOD: Duration = Duration::from_millis(250);
+pub(crate) const DEFAULT_GRACE_PERIOD: Duration = Duration::from_millis(250);
 
 /// The bit of [`InterpreterState::census`] that says that there is orphaned work.
 pub(crate) const HAS_ORPHANS: usize = 1 << (usize::BITS - 1);
@@ -28,7 +28,7 @@ pub struct InterpreterState<P: Payloads> {
     pub(crate) census: CachePadded<AtomicUsize>,
     pub(crate) timer: Arc<Timer>,
     // Settings order nothing, so loom need not see them.
-    recursion_limit: std::sync::atomic::AtomicUsize,
+    pub(crate) recursion_limit: Arc<std::sync::atomic::AtomicUsize>,
     grace_nanoseconds: std::sync::atomic::AtomicU64,
     data: P::Interpreter,
 }
@@ -53,7 +53,7 @@ impl<P: Payloads> InterpreterState<P> {
             world_changed: Condvar::default(),
             census: CachePadded::new(AtomicUsize::new(0)),
             timer: Timer::new(),
-            recursion_limit: DEFAULT_RECURSION_LIMIT.into(),
+            recursion_limit: Arc::new(DEFAULT_RECURSION_LIMIT.into()),
             grace_nanoseconds: nanoseconds(DEFAULT_GRACE_PERIOD).into(),
             data,
         })
@@ -75,18 +75,24 @@ impl<P: Payloads> InterpreterState<P> {
         self.world.lock().members.find(id).map(|member| Arc::clone(&member.state))
     }
 
+    /// Run `send` on the listed thread with this id. What it sends cannot reach that thread under a later id.
+    pub fn send_to<R>(&self, id: u64, send: impl FnOnce(&Arc<ThreadState<P>>) -> R) -> Option<R> {
+        let thread = self.thread(id)?;
+        let _same_id = thread.renaming.lock();
+        (thread.id() == id).then(|| send(&thread))
+    }
+
     /// How many threads are listed.
     pub fn thread_count(&self) -> usize {
         self.world.lock().members.len()
     }
 
-    /// How many Python frames a thread may have.
-    #[inline]
+    /// How many Python frames a thread may have, unless it has a limit of its own.
     pub fn recursion_limit(&self) -> usize {
         self.recursion_limit.load(Relaxed)
     }
 
-    /// Change the limit for every thread.
+    /// Change that limit.
     pub fn set_recursion_limit(&self, limit: usize) {
         self.recursion_limit.store(limit, Relaxed);
     }

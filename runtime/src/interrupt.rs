@@ -7,7 +7,8 @@ use std::io;
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::inbox::{Inbox, Interrupt};
+use crate::inbox::{HeldSince, Inbox, Interrupt};
+use crate::interpreter::DEFAULT_GRACE_PERIOD;
 use crate::{Attachment, Delivery, Mask, Masks, Payloads, Requests, Ticket, Undelivered};
 
 /// An interrupt that may be raised now.
@@ -15,6 +16,13 @@ pub(crate) struct Choice {
     /// Its place in the queue, or none for the cancellation.
     index: Option<usize>,
     breaks_mask: bool,
+}
+
+/// Where the thread asks. A wait's masks leave out the library's, so they do not tell whether the library is running.
+#[derive(Clone, Copy, PartialEq)]
+enum Point {
+    Poll,
+    Wait,
 }
 
 /// Nothing may be raised now. Unless something more is sent, that holds until the time given.
@@ -25,6 +33,12 @@ impl<P: Payloads> Attachment<P> {
     #[inline]
     pub fn has_interrupt(&self) -> bool {
         self.state().is_asked(Requests::INTERRUPT)
+    }
+
+    /// Whether a signal handler or a pending call is due.
+    #[inline]
+    pub fn has_signal_or_call(&self) -> bool {
+        self.state().is_asked(Requests::SIGNAL | Requests::CALL)
     }
 
     /// The next thing to raise, if `mask` lets it through.
@@ -38,22 +52,42 @@ impl<P: Payloads> Attachment<P> {
             return None;
         }
         let mut inbox = self.state().inbox.lock();
-        let choice = self.choose(&mut inbox, masks).ok()?;
+        let choice = self.choose_at(Point::Poll, &mut inbox, masks).ok()?;
         inbox.cleanup_was_cut_short |= choice.breaks_mask;
+        if let Some(cancellation) = &mut inbox.cancellation {
+            cancellation.held.library = None;
+        }
         match choice.index {
             Some(index) => self.state().remove_interrupt(&mut inbox, index).map(Delivery::Exception),
             None => Some(Delivery::Cancel),
         }
     }
 
+    /// What would end a wait now.
     pub(crate) fn choose(&self, inbox: &mut Inbox<P>, masks: Masks<'_>) -> Result<Choice, HeldBack> {
+        self.choose_at(Point::Wait, inbox, masks)
+    }
+
+    fn choose_at(&self, point: Point, inbox: &mut Inbox<P>, masks: Masks<'_>) -> Result<Choice, HeldBack> {
         let grace = self.interpreter().grace_period();
         let time_held = self.time_held.get();
         let now = Instant::now();
         let mut soonest: Option<Instant> = None;
-        let mut grace_is_over = |noticed: &mut Option<Instant>| {
-            let noticed = *noticed.get_or_insert(now - time_held);
-            let Some(end) = (noticed + time_held).checked_add(grace) else { return false };
+        let mut gives_way = |mask: Option<Mask>, strongest_to_give_way: Mask, held: &mut HeldSince| {
+            if point == Point::Poll && mask < Some(Mask::Library) {
+                held.library = None;
+            }
+            let Some(mask) = mask else { return true };
+            if mask > strongest_to_give_way {
+                return false;
+            }
+            let since = *held.any_mask.get_or_insert(now - time_held);
+            let (since, grace) = match mask {
+                // A host that shortens the grace period to stop users' cleanup sooner still needs a whole library.
+                Mask::Library => (*held.library.get_or_insert(now - time_held), grace.max(DEFAULT_GRACE_PERIOD)),
+                _ => (since, grace),
+            };
+            let Some(end) = (since + time_held).checked_add(grace) else { return false };
             soonest = Some(soonest.map_or(end, |soonest| soonest.min(end)));
             now >= end
         };
@@ -65,13 +99,13 @@ impl<P: Payloads> Attachment<P> {
                 continue;
             }
             let mask = masks(interrupt.is_timeout.then_some(interrupt.ticket));
-            if mask.is_none_or(|mask| mask <= Mask::Exit && grace_is_over(&mut interrupt.noticed)) {
+            if gives_way(mask, Mask::Library, &mut interrupt.held) {
                 return Ok(Choice { index: Some(index), breaks_mask: mask.is_some() });
             }
         }
         if let Some(cancellation) = &mut inbox.cancellation {
             let mask = masks(None);
-            if mask.is_none_or(|mask| mask <= Mask::Shield && grace_is_over(&mut cancellation.noticed)) {
+            if gives_way(mask, Mask::Shield, &mut cancellation.held) {
                 return Ok(Choice { index: None, breaks_mask: mask.is_some() });
             }
         }
@@ -93,8 +127,9 @@ impl<P: Payloads> Attachment<P> {
 
     /// Begin the scope of a timeout that has no timer: it queues `exception` when somebody makes it expire.
     pub fn arm_timeout(&self, exception: P::Exception) -> Ticket {
-        let ticket = Ticket::new();
-        self.state().inbox.lock().armed.push(Interrupt { ticket, exception, is_timeout: true, noticed: None });
+        let timeout = Interrupt::new(exception, true);
+        let ticket = timeout.ticket;
+        self.state().inbox.lock().armed.push(timeout);
         ticket
     }
 

@@ -80,6 +80,17 @@ impl Lock {
         Wake::Granted
     }
 
+    /// Take the lock from a holder that has ended. Of several threads that try, one succeeds.
+    pub fn take_from_ended_holder<P: Payloads>(&self, thread: &Attachment<P>) -> bool {
+        let Some(ended) = self.holder().filter(|&id| thread.interpreter().thread(id).is_none()) else { return false };
+        let _line = self.queue.line.lock();
+        let is_first = self.holder() == Some(ended);
+        if is_first {
+            self.holder.store(thread.state().id(), Relaxed);
+        }
+        is_first
+    }
+
     /// Release the lock. False if it was not taken.
     #[inline]
     pub fn release(&self) -> bool {

@@ -193,7 +193,7 @@ impl<P: Payloads> Attachment<P> {
     pub fn drain(&self) {
         self.increments.flush();
         let mut world = self.interpreter().world.lock();
-        while world.holds(self.state().id()) {
+        while world.holds(self.state().first_id()) {
             drop(world);
             self.enter(self.wait_until_free(self.leave()));
             world = self.interpreter().world.lock();

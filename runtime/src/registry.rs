@@ -1,7 +1,8 @@
 //! The doubly-linked list of an interpreter's threads. Links are places in a vector, so it is safe code.
 
-use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
+
+use foldhash::HashMap;
 
 /// Where a node is. It stays valid until the node is removed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,7 +25,7 @@ pub(crate) struct Registry<T> {
 
 impl<T> Registry<T> {
     pub(crate) fn new() -> Self {
-        Self { nodes: Vec::new(), vacant: Vec::new(), newest: None, places: HashMap::new() }
+        Self { nodes: Vec::new(), vacant: Vec::new(), newest: None, places: HashMap::default() }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -51,6 +52,12 @@ impl<T> Registry<T> {
         }
         self.places.insert(id, place);
         place
+    }
+
+    pub(crate) fn rename(&mut self, place: Place, id: u64) {
+        let old = std::mem::replace(&mut self.node_mut(place).id, id);
+        self.places.remove(&old);
+        self.places.insert(id, place);
     }
 
     pub(crate) fn unlink(&mut self, place: Place) -> T {

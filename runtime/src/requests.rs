@@ -17,6 +17,8 @@ impl Requests {
     pub const SIGNAL: Self = Self(1 << 3);
     /// Look at the trace and profile hooks again.
     pub const HOOKS: Self = Self(1 << 4);
+    /// Count this poll, for a test that interrupts each one in turn.
+    pub const COUNT: Self = Self(1 << 5);
 
     /// The inbox holds an interrupt. Changed only under the inbox's lock.
     pub(crate) const INTERRUPT: Self = Self(1 << 16);

@@ -19,13 +19,13 @@ pub(crate) struct Stop {
 }
 
 impl<P: Payloads> World<P> {
-    /// Whether the thread with this id must stay detached.
+    /// Whether the thread with this first id must stay detached.
     pub(crate) fn holds(&self, id: u64) -> bool {
         self.stop.is_some_and(|stop| stop.stopper != id && stop.only.is_none_or(|only| only == id))
     }
 
     fn still_running(&self) -> impl Iterator<Item = &Arc<ThreadState<P>>> {
-        self.attached.iter().map(|&place| &self.members[place].state).filter(|state| self.holds(state.id()))
+        self.attached.iter().map(|&place| &self.members[place].state).filter(|state| self.holds(state.first_id()))
     }
 }
 
@@ -59,11 +59,11 @@ impl<P: Payloads> Attachment<P> {
 
     /// Hold one thread while the rest run on. Gives up if that takes longer than `patience`. The caller is attached.
     pub fn stop_one(&self, thread: &ThreadState<P>, patience: Option<Duration>) -> Option<Stopped<'_, P>> {
-        self.stop(Some(thread.id()), patience)
+        self.stop(Some(thread.first_id()), patience)
     }
 
     fn stop(&self, only: Option<u64>, patience: Option<Duration>) -> Option<Stopped<'_, P>> {
-        let stopper = self.state().id();
+        let stopper = self.state().first_id();
         let changed = &self.interpreter().world_changed;
         let started = Instant::now();
         let deadline = patience.and_then(|patience| started.checked_add(patience));

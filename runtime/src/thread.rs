@@ -18,22 +18,32 @@ pub struct ThreadState<P: Payloads> {
     pub(crate) parker: Arc<Parker>,
     pub(crate) call_gate: CallGate,
     pub(crate) waiting_on: Mutex<Option<WaitTarget>>,
-    id: u64,
+    /// Held while the id changes, and while something is sent to the thread by its id.
+    pub(crate) renaming: Mutex<()>,
+    pub(crate) id: std::sync::atomic::AtomicU64,
+    first_id: u64,
     native_id: std::sync::atomic::AtomicU64,
     data: P::Thread,
     interpreter: Arc<InterpreterState<P>>,
 }
 
+pub(crate) fn new_id() -> u64 {
+    static NEXT: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
+    NEXT.fetch_add(1, Relaxed)
+}
+
 impl<P: Payloads> ThreadState<P> {
     pub(crate) fn new(interpreter: Arc<InterpreterState<P>>, data: P::Thread) -> Self {
-        static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
+        let first_id = new_id();
         Self {
             requests: CachePadded::new(AtomicU32::new(0)),
             inbox: Mutex::new(Inbox::new()),
             parker: Arc::default(),
             call_gate: CallGate::default(),
             waiting_on: Mutex::new(None),
-            id: NEXT_ID.fetch_add(1, Relaxed),
+            renaming: Mutex::new(()),
+            id: first_id.into(),
+            first_id,
             native_id: 0.into(),
             data,
             interpreter,
@@ -48,7 +58,13 @@ impl<P: Payloads> ThreadState<P> {
     /// A number that no other thread of the process has or will have. Never 0.
     #[inline]
     pub fn id(&self) -> u64 {
-        self.id
+        self.id.load(Relaxed)
+    }
+
+    /// The id that the thread had before any [renewal](crate::Attachment::renew_id). It never changes.
+    #[inline]
+    pub fn first_id(&self) -> u64 {
+        self.first_id
     }
 
     /// The kernel's number for the thread, or 0 until it is bound.

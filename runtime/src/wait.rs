@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::interrupt::HeldBack;
-use crate::{Attachment, Delivery, Lock, Mask, Payloads, Requests, Ticket};
+use crate::{Attachment, Delivery, Lock, Mask, Payloads, Ticket};
 
 /// Says how the running code is masked. It is asked only while an interrupt is pending, with the inbox locked.
 ///
@@ -123,7 +123,7 @@ impl<P: Payloads> Attachment<P> {
             if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 return Wake::TimedOut;
             }
-            if self.state().is_asked(Requests::SIGNAL | Requests::CALL) {
+            if self.has_signal_or_call() {
                 return Wake::Poll;
             }
             let mut grace_end = None;

@@ -8,26 +8,32 @@ use std::task::{Context, Poll};
 use std::{fmt, mem, thread};
 
 use parking_lot::Mutex;
+use pyweft_objects::Thread;
 use serde::de::DeserializeOwned;
 
-use super::errand::Errand;
-use super::run_as_job;
-use super::scope::{Scope, Stop};
+use super::errand::{Errand, Waiter};
+use super::pool::Place;
+use super::running::{run_as_job, run_callback, stopped};
+use super::scope::{Limits, Scope, Stop};
 use super::work::Work;
 use crate::interpreter::Core;
 use crate::{Error, Interpreter, PythonError};
 
-/// A [`Call`](crate::Call) that is being awaited. It works under any executor. Dropping it cancels the call.
+/// A [`Call`](crate::Call) that is being awaited. It works under any executor. Dropping it cancels the call, and never
+/// waits for Python code.
 ///
 /// It also polls the futures of the call's [async host functions](crate::Module::async_function), so they run in the
 /// task that awaits it.
 #[must_use = "dropping this cancels the call"]
 pub struct CallFuture<R> {
     stage: Arc<Mutex<Stage<R>>>,
-    scope: Arc<Scope>,
+    /// `None` if the call could not begin.
+    scope: Option<Arc<Scope>>,
+    /// Its place in the pool's queue.
+    ticket: Option<u64>,
     /// The lock only makes this `Sync`.
     errands: Mutex<Vec<Errand>>,
-    _interpreter: Interpreter,
+    interpreter: Interpreter,
 }
 
 enum Stage<R> {
@@ -38,28 +44,77 @@ enum Stage<R> {
     Reported,
 }
 
+/// The side of an awaited call that runs it.
+struct Runner<R> {
+    core: Arc<Core>,
+    stage: Arc<Mutex<Stage<R>>>,
+    scope: Arc<Scope>,
+}
+
 impl<R: DeserializeOwned + Send + 'static> CallFuture<R> {
-    pub(super) fn start(interpreter: Interpreter, work: Result<Work, Error>, scope: Arc<Scope>) -> CallFuture<R> {
-        let (stage, core) = (Arc::new(Mutex::new(Stage::Running)), &interpreter.core);
-        scope.mailbox.open();
-        let submitted = work.and_then(|work| {
-            *stage.lock() = Stage::Queued(work);
-            let (own_core, stage, scope) = (Arc::clone(core), Arc::clone(&stage), Arc::clone(&scope));
-            core.pool.submit(Box::new(move || run(&own_core, &stage, &scope)), core.stack_size.load(Relaxed))
-        });
-        if let Err(error) = submitted {
-            *stage.lock() = Stage::Ended(Ok(Err(error)));
+    pub(super) fn start(interpreter: Interpreter, work: Result<Work, Error>, limits: Limits) -> CallFuture<R> {
+        let (stage, errands) = (Arc::new(Mutex::new(Stage::Running)), Mutex::default());
+        let mut future = CallFuture { stage, scope: None, ticket: None, errands, interpreter };
+        if let Err(error) = work.and_then(|work| future.queue(work, limits)) {
+            *future.stage.lock() = Stage::Ended(Ok(Err(error)));
         }
-        CallFuture { stage, scope, errands: Mutex::default(), _interpreter: interpreter }
+        future
+    }
+
+    fn queue(&mut self, work: Work, limits: Limits) -> Result<(), Error> {
+        let core = Arc::clone(&self.interpreter.core);
+        let waiter = Waiter::of_running_errand(&core);
+        let scope = Scope::new(limits, waiter.as_ref().and_then(|waiter| waiter.scope.clone()), &core.state)?;
+        scope.mailbox.open(waiter.as_ref().is_none_or(|waiter| waiter.has_other_poller()));
+        self.scope = Some(Arc::clone(&scope));
+        *self.stage.lock() = Stage::Queued(work);
+        let runner = Runner { core, stage: Arc::clone(&self.stage), scope };
+        match waiter {
+            Some(waiter) => waiter.call_back(Box::new(|t| runner.run_for_errand(t))),
+            None => self.ticket = Some(runner.submit()?),
+        }
+        Ok(())
     }
 }
 
-fn run<R: DeserializeOwned>(core: &Core, stage: &Mutex<Stage<R>>, scope: &Arc<Scope>) {
-    let Stage::Queued(work) = mem::replace(&mut *stage.lock(), Stage::Running) else { return };
-    let call = || core.with_idle_thread(|t| run_as_job(Some(scope), t, |t| work.run(t)));
-    let result = catch_unwind(AssertUnwindSafe(call));
-    *stage.lock() = Stage::Ended(result);
-    scope.mailbox.wake();
+impl<R: DeserializeOwned + Send + 'static> Runner<R> {
+    fn submit(self) -> Result<u64, Error> {
+        let core = Arc::clone(&self.core);
+        core.pool.submit(Box::new(|place| self.run_on_pool(place)), core.stack_size.load(Relaxed))
+    }
+
+    fn run_on_pool(self, place: Place<'_>) {
+        self.run(|work| {
+            let _place = place;
+            self.core.with_idle_thread(|t| run_as_job(Some(&self.scope), t, |t| work.run(t)))
+        });
+    }
+
+    /// Without a thread, the async host function that made this call has ended and left it to run on.
+    fn run_for_errand(self, t: Option<&mut Thread>) {
+        let (stage, scope) = (Arc::clone(&self.stage), Arc::clone(&self.scope));
+        if let Some(t) = t {
+            self.run(|work| run_callback(&scope, t, |t| work.run(t)));
+        } else if let Err(error) = self.submit() {
+            *stage.lock() = Stage::Ended(Ok(Err(error)));
+            scope.mailbox.wake();
+        }
+    }
+
+    fn run(&self, call: impl FnOnce(Work) -> Result<R, Error>) {
+        let Stage::Queued(work) = mem::replace(&mut *self.stage.lock(), Stage::Running) else { return };
+        let result = catch_unwind(AssertUnwindSafe(|| call(work)));
+        *self.stage.lock() = Stage::Ended(result);
+        self.scope.mailbox.wake();
+    }
+}
+
+impl<R> CallFuture<R> {
+    fn leave_queue(&self, stage: &Stage<R>) {
+        if let (Stage::Queued(_), Some(ticket)) = (stage, self.ticket) {
+            self.interpreter.core.pool.withdraw(ticket);
+        }
+    }
 }
 
 impl<R> Future for CallFuture<R> {
@@ -67,32 +122,36 @@ impl<R> Future for CallFuture<R> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = &mut *self;
-        this.scope.mailbox.collect(context.waker(), this.errands.get_mut());
-        this.errands.get_mut().retain_mut(|errand| errand.poll(context).is_pending());
-        let (is_stopped, mut stage) = (this.scope.reason().is_some(), this.stage.lock());
-        let result = match mem::replace(&mut *stage, Stage::Reported) {
-            Stage::Ended(result) => result,
-            Stage::Queued(_) if is_stopped => {
-                Ok(Err(Error::Cancelled { error: PythonError::cancelled(), cleanup_was_cut_short: false }))
-            }
-            unfinished => {
-                *stage = unfinished;
-                return Poll::Pending;
-            }
-        };
+        this.scope.iter().for_each(|scope| scope.mailbox.collect(context.waker(), this.errands.get_mut()));
+        this.errands.get_mut().retain_mut(|errand| Pin::new(errand).poll(context).is_pending());
+        let (reason, mut stage) = (this.scope.as_ref().and_then(|scope| scope.own_reason()), this.stage.lock());
+        if matches!(*stage, Stage::Running | Stage::Reported)
+            || (reason.is_none() && matches!(*stage, Stage::Queued(_)))
+        {
+            return Poll::Pending;
+        }
+        let last = mem::replace(&mut *stage, Stage::Reported);
         drop(stage);
-        this.scope.mailbox.close();
-        Poll::Ready(result.unwrap_or_else(|panic| resume_unwind(panic)))
+        this.leave_queue(&last);
+        this.scope.iter().for_each(|scope| scope.mailbox.close());
+        Poll::Ready(match last {
+            Stage::Ended(result) => result.unwrap_or_else(|panic| resume_unwind(panic)),
+            _ => Err(stopped(reason, PythonError::cancelled(), false)),
+        })
     }
 }
 
 impl<R> Drop for CallFuture<R> {
     fn drop(&mut self) {
         let stage = mem::replace(&mut *self.stage.lock(), Stage::Reported);
-        if !matches!(stage, Stage::Reported) {
-            self.scope.stop(Stop::Cancel);
-            self.scope.mailbox.close();
+        self.leave_queue(&stage);
+        if let Some(scope) = self.scope.as_ref().filter(|_| !matches!(stage, Stage::Reported)) {
+            scope.stop(Stop::Cancel);
+            scope.mailbox.close();
         }
+        // These may hold handles to the interpreter too, and the last handle must be the one that is released below.
+        drop((stage, mem::take(self.errands.get_mut())));
+        self.interpreter.release_in_background();
     }
 }
 

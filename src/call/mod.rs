@@ -1,7 +1,8 @@
 //! Calls from the host into Python.
 //!
 //! A [`Call`] is a piece of [`Work`] and its [`Limits`]. It runs on the caller's thread, as a [`Job`], or on the
-//! [`Pool`] behind a [`CallFuture`]. All three go through [`run_as_job`], where a [`Scope`] enforces the limits.
+//! [`Pool`] behind a [`CallFuture`]. All three go through [`run_as_job`], where a [`Scope`] enforces the limits. A call
+//! that a host function makes is a *callback*, and goes through [`run_callback`] on the thread of the call around it.
 
 mod cancel;
 mod errand;
@@ -11,6 +12,7 @@ mod output;
 mod pool;
 mod running;
 mod scope;
+mod strays;
 mod work;
 
 use std::fmt;
@@ -22,14 +24,16 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::cancel::CancelHandle;
-pub(crate) use self::errand::await_host;
+pub(crate) use self::errand::{Executor, await_host};
 pub use self::future::CallFuture;
 pub use self::job::Job;
 pub use self::output::Capture;
 pub(crate) use self::output::route_output;
 pub(crate) use self::pool::Pool;
-pub(crate) use self::running::run_as_job;
+pub(crate) use self::running::run_without_limits;
+use self::running::{run_as_job, run_callback};
 use self::scope::{Limits, Scope};
+pub(crate) use self::strays::Strays;
 pub(crate) use self::work::Target;
 use self::work::Work;
 use crate::convert::{self, Data};
@@ -80,9 +84,9 @@ impl<R> Call<R> {
         self
     }
 
-    /// Cancels the call once it has run for this long, and makes its result [`Error::TimedOut`].
+    /// Cancels the call this long after it is run, spawned or awaited, and makes its result [`Error::TimedOut`].
     ///
-    /// Time spent waiting for a thread of the pool does not count.
+    /// Time spent waiting for a thread of the pool counts too.
     pub fn timeout(mut self, length: Duration) -> Call<R> {
         self.limits.get_or_insert_default().timeout = Some(length);
         self
@@ -120,10 +124,12 @@ impl<R: DeserializeOwned> Call<R> {
     pub fn run(self) -> Result<R, Error> {
         let (work, core) = (self.work?, &self.interpreter.core);
         let Some(limits) = self.limits else { return core.run(|t| work.run(t)) };
-        // A cancellation lasts until a thread state's job ends, so a call within a call needs its own.
-        with_lent_thread(|lent| {
-            let scope = Scope::new(limits, lent.filter(|t| core.owns(t)).and_then(|t| Scope::of(t)));
-            core.with_idle_thread(|t| run_as_job(Some(&scope), t, |t| work.run(t)))
+        with_lent_thread(|lent| match lent.filter(|t| core.owns(t)) {
+            Some(t) => run_callback(&Scope::new(limits, Scope::of(t), &core.state)?, t, |t| work.run(t)),
+            None => errand::with_outer_scope(core, |outer| {
+                let scope = Scope::new(limits, outer, &core.state)?;
+                core.with_idle_thread(|t| run_as_job(Some(&scope), t, |t| work.run(t)))
+            }),
         })
     }
 
@@ -132,7 +138,8 @@ impl<R: DeserializeOwned> Call<R> {
     where
         R: Send + 'static,
     {
-        Job::start(self.interpreter, self.work?, Scope::new(self.limits.unwrap_or_default(), None))
+        let scope = Scope::new(self.limits.unwrap_or_default(), None, &self.interpreter.core.state)?;
+        Job::start(self.interpreter, self.work?, scope)
     }
 }
 
@@ -140,9 +147,10 @@ impl<R: DeserializeOwned + Send + 'static> IntoFuture for Call<R> {
     type Output = Result<R, Error>;
     type IntoFuture = CallFuture<R>;
 
-    /// Queues the call for the interpreter's pool at once.
+    /// Queues the call for the interpreter's pool at once. Inside an async host function, the Python thread that waits
+    /// for that function runs it instead, as a part of its own call.
     fn into_future(self) -> CallFuture<R> {
-        CallFuture::start(self.interpreter, self.work, Scope::new(self.limits.unwrap_or_default(), None))
+        CallFuture::start(self.interpreter, self.work, self.limits.unwrap_or_default())
     }
 }
 

@@ -1,7 +1,7 @@
 //! Where `sys.stdout` and `sys.stderr` lead: to the capture of the call that writes, or else to the process's own.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use pyweft_modules::sys;
@@ -36,11 +36,28 @@ impl Capture {
         std::mem::take(&mut *self.bytes.lock())
     }
 
+    pub(super) fn downgrade(&self) -> WeakCapture {
+        WeakCapture { bytes: Arc::downgrade(&self.bytes), limit: self.limit }
+    }
+
     /// Says whether all of `more` fitted.
     fn write(&self, more: &[u8]) -> bool {
         let mut bytes = self.bytes.lock();
         let fitting = more.len().min(self.limit - bytes.len());
         bytes.try_reserve(fitting).map(|()| bytes.extend_from_slice(&more[..fitting])).is_ok() && fitting == more.len()
+    }
+}
+
+/// A capture that the host may have dropped.
+pub(super) struct WeakCapture {
+    bytes: Weak<Mutex<Vec<u8>>>,
+    limit: usize,
+}
+
+impl WeakCapture {
+    /// Output that was to be captured never goes to the process's own, so a dropped capture gives one that nobody reads.
+    pub fn upgrade(&self) -> Capture {
+        Capture { bytes: self.bytes.upgrade().unwrap_or_default(), limit: self.limit }
     }
 }
 

@@ -1,8 +1,7 @@
 //! The threads on which awaited calls run. One starts when a call would otherwise wait, and lasts until shutdown.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, JoinHandle};
 
 use crossbeam::channel::{self, Receiver, Sender};
@@ -13,62 +12,94 @@ use pyweft_system::threads::spawn_helper;
 
 use crate::Error;
 
-pub(super) type Task = Box<dyn FnOnce() + Send>;
+/// A task drops its place before it tells anyone that it is done, so that their next task finds the place free.
+pub(super) type Task = Box<dyn FnOnce(Place<'_>) + Send>;
 
 pub(crate) struct Pool {
+    name: &'static str,
     size: usize,
-    receiver: Receiver<Task>,
-    /// Queued or running.
-    unfinished: Arc<AtomicUsize>,
+    queue_limit: usize,
+    queue: Arc<Mutex<Queue>>,
+    /// Each message wakes one worker, which then runs tasks until the queue is empty.
+    bell: Receiver<()>,
     workers: Mutex<Workers>,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// By their tickets, so that one can be withdrawn. Each has the signals that its caller blocks.
+    tasks: BTreeMap<u64, (Task, SignalSet)>,
+    next_ticket: u64,
+    running: usize,
 }
 
 struct Workers {
     /// `None` once the pool is closed.
-    sender: Option<Sender<Task>>,
+    bell: Option<Sender<()>>,
     threads: Vec<JoinHandle<()>>,
 }
 
+/// A running task's share of the pool.
+pub(super) struct Place<'a>(&'a Mutex<Queue>);
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        self.0.lock().running -= 1;
+    }
+}
+
 impl Pool {
-    pub fn new(size: usize) -> Pool {
-        let (sender, receiver) = channel::unbounded();
-        let workers = Mutex::new(Workers { sender: Some(sender), threads: Vec::new() });
-        Pool { size, receiver, unfinished: Arc::default(), workers }
+    pub fn new(name: &'static str, size: usize, queue_limit: usize) -> Pool {
+        let (sender, bell) = channel::unbounded();
+        let workers = Mutex::new(Workers { bell: Some(sender), threads: Vec::new() });
+        Pool { name, size, queue_limit, queue: Arc::default(), bell, workers }
     }
 
-    pub(super) fn submit(&self, task: Task, stack_size: usize) -> Result<(), Error> {
-        let Workers { sender: Some(sender), threads } = &mut *self.workers.lock() else { return Err(Error::ShutDown) };
-        if threads.len() < self.size && self.unfinished.load(Relaxed) >= threads.len() {
+    /// Gives the task's ticket.
+    pub(super) fn submit(&self, task: Task, stack_size: usize) -> Result<u64, Error> {
+        let Workers { bell: Some(bell), threads } = &mut *self.workers.lock() else { return Err(Error::ShutDown) };
+        let unfinished = self.queue.lock().unfinished();
+        if unfinished >= self.size.saturating_add(self.queue_limit) {
+            return Err(Error::QueueFull);
+        }
+        if threads.len() < self.size && unfinished >= threads.len() {
             match self.start_worker(stack_size) {
                 Ok(thread) => threads.push(thread),
                 Err(error) if threads.is_empty() => return Err(Error::Spawn(error)),
-                // Those that there are will get to it.
+                // A new worker could not start, but the existing workers will run the task.
                 Err(_) => {}
             }
         }
-        self.unfinished.fetch_add(1, Relaxed);
-        // An idle worker blocks all signals. A task blocks those that its caller does, for its children to inherit.
-        let mask = SignalSet::blocked();
-        let task = move || {
-            let _mask = mask.block_only();
-            task();
-        };
-        sender.send(Box::new(task)).map_err(|_| Error::ShutDown)
+        let ticket = self.queue.lock().push(task);
+        // With a message waiting for each worker, they will all look at the queue again.
+        if bell.len() < threads.len() {
+            _ = bell.send(());
+        }
+        Ok(ticket)
+    }
+
+    /// Takes a task out of the queue, unless it has begun.
+    pub(super) fn withdraw(&self, ticket: u64) {
+        let task = self.queue.lock().tasks.remove(&ticket);
+        drop(task);
     }
 
     fn start_worker(&self, stack_size: usize) -> std::io::Result<JoinHandle<()>> {
-        let (tasks, unfinished) = (self.receiver.clone(), Arc::clone(&self.unfinished));
-        spawn_helper(os_thread(stack_size).name("pyweft-pool".into()), move || {
-            for task in tasks {
-                task();
-                unfinished.fetch_sub(1, Relaxed);
+        let (bell, queue) = (self.bell.clone(), Arc::clone(&self.queue));
+        spawn_helper(os_thread(stack_size).name(self.name.into()), move || {
+            for () in bell {
+                while let Some((task, signals)) = { queue.lock().begin_next() } {
+                    // An idle worker blocks all signals. A task blocks those that its caller does, for its children to inherit.
+                    let _mask = signals.block_only();
+                    task(Place(&queue));
+                }
             }
         })
     }
 
     /// Refuses new tasks. The workers end when the queue is empty.
     pub fn close(&self) {
-        self.workers.lock().sender = None;
+        self.workers.lock().bell = None;
     }
 
     /// Waits for the workers of a closed pool. A worker that has dropped the interpreter may be the caller.
@@ -77,5 +108,23 @@ impl Pool {
         for worker in threads.into_iter().filter(|worker| worker.thread().id() != thread::current().id()) {
             _ = worker.join();
         }
+    }
+}
+
+impl Queue {
+    fn unfinished(&self) -> usize {
+        self.tasks.len() + self.running
+    }
+
+    fn push(&mut self, task: Task) -> u64 {
+        self.next_ticket += 1;
+        self.tasks.insert(self.next_ticket, (task, SignalSet::blocked()));
+        self.next_ticket
+    }
+
+    fn begin_next(&mut self) -> Option<(Task, SignalSet)> {
+        let (_, next) = self.tasks.pop_first()?;
+        self.running += 1;
+        Some(next)
     }
 }

@@ -1,80 +1,144 @@
-//! Running a call as a thread's job, and saying how it ended.
+//! Running a call on a thread, leaving no trace of it there, and saying how it ended.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use pyweft_modules::lifecycle::supervision::HostCall;
 use pyweft_objects::prelude::*;
+use pyweft_runtime::Mask;
 
+use super::errand::with_outer_scope;
 use super::scope::{Limits, Scope, Stop};
 use crate::error::Failure;
+use crate::interpreter::Core;
 use crate::{Error, PythonError};
 
-/// How long past the grace period a stopped call waits for its threads, and how long describing an error may take.
+/// How long past the grace period a stopped call waits for its threads, and how long the cleanup after an error may take.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-/// Runs `work` under the limits of `scope`. Nothing that was sent to the thread meanwhile outlasts it.
-pub(crate) fn run_as_job<R>(
+type Undelivered = pyweft_runtime::Undelivered<pyweft_objects::thread::Python>;
+
+/// Runs `work` on the calling thread. Inside an async host function, the limits of the call around it hold.
+pub(crate) fn run_without_limits<R>(
+    core: &Core,
+    work: impl FnOnce(&mut Thread) -> Result<R, Failure>,
+) -> Result<R, Error> {
+    with_outer_scope(core, |outer| {
+        let scope = outer.map(|outer| Scope::new(Limits::default(), Some(outer), &core.state)).transpose()?;
+        core.with_idle_thread(|t| run_as_job(scope.as_ref(), t, work))
+    })
+}
+
+/// Runs `work` under the limits of `scope`. Nothing that it leaves on the thread, or that was sent there, outlasts it.
+pub(super) fn run_as_job<R>(
     scope: Option<&Arc<Scope>>,
     t: &mut Thread,
     work: impl FnOnce(&mut Thread) -> Result<R, Failure>,
 ) -> Result<R, Error> {
     let (result, left) = in_scope(scope, t, |t| {
-        if scope.is_some_and(|scope| scope.reason().is_some()) {
-            t.poll()?;
+        let result = begin(scope, t).map_err(Failure::from).and_then(|()| work(t));
+        if !matches!(result, Err(Failure::Raised(_))) {
+            clear_up(t);
         }
-        work(t)
+        result
     });
-    let result = result.map_err(Error::Spawn)?;
     if !left.was_cancelled {
         return result.map_err(|failure| match failure {
             Failure::Raised(raised) => describe(raised, scope, t).map_or_else(|error| error, Error::Python),
             Failure::Other(error) => error,
         });
     }
-    let reason = scope.and_then(|scope| {
-        // It may have been cancelled by its thread's id, which does not reach the threads that it started.
-        let reason = scope.reason();
-        scope.stop(reason.unwrap_or(Stop::Cancel));
-        scope.wait_for_members(t.interpreter().grace_period().saturating_add(PATIENCE), t);
-        reason
-    });
+    let reason = scope.and_then(|scope| stop_all_members(scope, t));
     let error = match result {
         Err(Failure::Raised(raised)) => describe(raised, scope, t)?,
         _ => PythonError::cancelled(),
     };
-    let cleanup_was_cut_short = left.cleanup_was_cut_short;
-    Err(match reason {
+    Err(stopped(reason, error, left.cleanup_was_cut_short))
+}
+
+/// Serves what was asked of an idle thread. An interrupt waits for the call's own frames, unless the call is stopped.
+fn begin(scope: Option<&Arc<Scope>>, t: &mut Thread) -> PyResult<()> {
+    match t.attachment.has_requests() {
+        false => Ok(()),
+        true if scope.is_some_and(|scope| scope.reason().is_some()) => t.poll(),
+        true => t.masked(Mask::Release, Thread::poll),
+    }
+}
+
+/// Runs `work` as a part of the call that `t` is running, under the limits of `scope` as well.
+pub(super) fn run_callback<R>(
+    scope: &Arc<Scope>,
+    t: &mut Thread,
+    work: impl FnOnce(&mut Thread) -> Result<R, Failure>,
+) -> Result<R, Error> {
+    let id = HostCall::of(t).map_or(t.attachment.state().id(), |outer| outer.id);
+    let member = scope.join(t);
+    let outer = HostCall::switch(Some(HostCall { id, supervisor: Some(Arc::clone(scope) as _) }), t);
+    let result = t.poll().map_err(Failure::from).and_then(|()| work(t));
+    t.run_cleanup();
+    HostCall::switch(outer, t);
+    drop(member);
+    // A callback in the cleanup of a stopped call keeps its result.
+    let is_interrupted = matches!(&result, Err(Failure::Raised(raised)) if raised.exception().is_interrupt());
+    let is_stopped = if is_interrupted { scope.reason() } else { scope.own_reason() }.is_some();
+    let cleanup_was_cut_short = scope.dismiss(t);
+    if !is_stopped {
+        return result.map_err(|failure| failure.into_error(t));
+    }
+    let error = match result {
+        Err(Failure::Raised(raised)) => PythonError::new(&raised.into_exception(), scope.room_left(), t),
+        _ => PythonError::cancelled(),
+    };
+    Err(stopped(stop_all_members(scope, t), error, cleanup_was_cut_short))
+}
+
+/// A call that was cancelled by its thread's id still has the threads that it started. Gives the scope's own reason.
+fn stop_all_members(scope: &Scope, t: &mut Thread) -> Option<Stop> {
+    let reason = scope.reason();
+    scope.stop(reason.unwrap_or(Stop::Cancel));
+    scope.wait_for_members(t.interpreter().grace_period().saturating_add(PATIENCE), t);
+    reason
+}
+
+pub(super) fn stopped(reason: Option<Stop>, error: PythonError, cleanup_was_cut_short: bool) -> Error {
+    match reason {
         Some(Stop::Timeout) => Error::TimedOut { error, cleanup_was_cut_short },
         Some(Stop::Output) => Error::TooMuchOutput { error, cleanup_was_cut_short },
         Some(Stop::Cancel) | None => Error::Cancelled { error, cleanup_was_cut_short },
+    }
+}
+
+/// The finalisers that `work` sets off are part of it.
+fn in_scope<R>(scope: Option<&Arc<Scope>>, t: &mut Thread, work: impl FnOnce(&mut Thread) -> R) -> (R, Undelivered) {
+    t.run_job(|t| {
+        let _member = scope.map(|scope| scope.join(t));
+        let supervisor = scope.map(|scope| Arc::clone(scope) as _);
+        HostCall::switch(Some(HostCall { id: t.attachment.state().id(), supervisor }), t);
+        let result = work(t);
+        t.run_cleanup();
+        HostCall::switch(None, t);
+        result
     })
 }
 
-type Undelivered = pyweft_runtime::Undelivered<pyweft_objects::thread::Python>;
-
-/// Fails if the timer cannot start. The finalisers that `work` sets off are part of it.
-fn in_scope<R>(
-    scope: Option<&Arc<Scope>>,
-    t: &mut Thread,
-    work: impl FnOnce(&mut Thread) -> R,
-) -> (std::io::Result<R>, Undelivered) {
-    let work = |t: &mut Thread| {
-        let result = work(t);
-        t.run_cleanup();
-        result
-    };
-    t.run_job(|t| match scope {
-        Some(scope) => scope.enter(t, work),
-        None => Ok(work(t)),
-    })
+/// Ends what the call has left on its thread and in its cycles, while its limits still cover the finalisers.
+fn clear_up(t: &mut Thread) {
+    t.clear_locals();
+    if t.collect_own_garbage() {
+        t.clear_locals();
+    }
+    t.attachment.set_own_recursion_limit(None);
 }
 
 /// Describing an exception and letting it go run Python code, such as `__str__`. If the call had limits, so has this.
 fn describe(raised: Raised, scope: Option<&Arc<Scope>>, t: &mut Thread) -> Result<PythonError, Error> {
-    let limits =
-        scope.map(|scope| Limits { timeout: Some(PATIENCE), captures: scope.captures.clone(), ..Limits::default() });
+    t.attachment.set_own_recursion_limit(None);
     let room = scope.map_or(usize::MAX, |scope| scope.room_left());
-    let scope = limits.map(|limits| Scope::new(limits, None));
-    let (described, _) = in_scope(scope.as_ref(), t, |t| PythonError::new(&raised.into_exception(), room, t));
-    described.map_err(Error::Spawn)
+    let cleanup = scope.map(|scope| Scope::for_cleanup(scope.owner.clone(), PATIENCE, t)).transpose();
+    let (described, _) = in_scope(cleanup.as_ref().ok().and_then(Option::as_ref), t, |t| {
+        let described = PythonError::new(&raised.into_exception(), room, t);
+        clear_up(t);
+        described
+    });
+    cleanup.map(|_| described)
 }

@@ -1,23 +1,25 @@
 //! The limits of a call, and the threads that they cover.
 //!
-//! A thread is a *member* of a scope while it works for the call. Stopping a scope cancels its members, and any that
-//! join later. Joining, leaving and stopping take one lock, so a stop that comes late finds that the thread has left,
-//! and never reaches the next call that the thread runs.
+//! A thread is a *member* of a scope while it works for the call. Stopping a scope cancels the work of its members, and
+//! of any that join later. Joining, leaving and stopping take one lock, so a stop that comes late finds that the thread
+//! has left, and never reaches the next call that the thread runs.
 
 use std::any::Any;
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use pyweft_modules::lifecycle::supervision::{Preparation, Supervision, Supervisor};
+use pyweft_modules::lifecycle::supervision::{HostCall, Preparation, Supervisor};
 use pyweft_objects::Thread;
 use pyweft_objects::memory::Account;
-use pyweft_objects::thread::{Python, deadline_after};
-use pyweft_runtime::{Mask, ThreadState, Ticket, WaitQueue, WaitTarget};
+use pyweft_objects::thread::{Interpreter, Python, deadline_after};
+use pyweft_runtime::{InterpreterState, Mask, ThreadState, Ticket, WaitQueue, WaitTarget};
+use smallvec::SmallVec;
 
 use super::errand::Mailbox;
+use super::strays::CallRecord;
 use super::{CancelHandle, Capture};
+use crate::Error;
 
 #[derive(Debug, Default)]
 pub(super) struct Limits {
@@ -37,9 +39,12 @@ pub(super) enum Stop {
 }
 
 pub(crate) struct Scope {
-    /// That of the call in whose host function this one was made. Members belong to it too.
+    /// The scope of the outer call, if a host function made this one. Members belong to it too.
     parent: Option<Arc<Scope>>,
-    timeout: Option<Duration>,
+    /// Owns the objects that are made in this scope, and so has their finalisers. `None` if there are no limits.
+    pub(super) owner: Option<Arc<CallRecord>>,
+    /// The timeout, which is taken off the timer when nothing refers to the scope any more.
+    alarm: OnceLock<(Weak<InterpreterState<Python>>, Instant, Ticket)>,
     account: Option<Arc<Account>>,
     pub(super) captures: [Option<Capture>; 2],
     pub(super) mailbox: Mailbox,
@@ -49,31 +54,63 @@ pub(crate) struct Scope {
 
 #[derive(Default)]
 struct Members {
-    threads: BTreeMap<u64, Arc<ThreadState<Python>>>,
+    /// A thread is listed once for each time that it has joined.
+    threads: SmallVec<[Arc<ThreadState<Python>>; 1]>,
     stop: Option<Stop>,
-    /// Cleared when the last member leaves.
-    alarm: Option<(Instant, Ticket)>,
 }
 
 impl Scope {
-    pub(super) fn new(limits: Limits, parent: Option<Arc<Scope>>) -> Arc<Scope> {
+    /// Starts the clock. Fails if the timer's thread cannot start.
+    pub(super) fn new(
+        limits: Limits,
+        parent: Option<Arc<Scope>>,
+        interpreter: &Interpreter,
+    ) -> Result<Arc<Scope>, Error> {
+        let owner = parent.as_ref().and_then(|parent| parent.owner.clone());
+        Scope::owned_by(owner, limits, parent, interpreter)
+    }
+
+    /// For the cleanup that follows `call`: it has that call's output and objects, and a time limit of its own.
+    pub(super) fn for_cleanup(
+        call: Option<Arc<CallRecord>>,
+        timeout: Duration,
+        t: &Thread,
+    ) -> Result<Arc<Scope>, Error> {
+        let captures = call.as_ref().map(|call| call.captures()).unwrap_or_default();
+        Scope::owned_by(call, Limits { timeout: Some(timeout), captures, ..Limits::default() }, None, t.interpreter())
+    }
+
+    fn owned_by(
+        owner: Option<Arc<CallRecord>>,
+        limits: Limits,
+        parent: Option<Arc<Scope>>,
+        interpreter: &Interpreter,
+    ) -> Result<Arc<Scope>, Error> {
         let Limits { timeout, cancel_handle, memory_budget, mut captures } = limits;
-        let mut account = memory_budget.map(|budget| Arc::new(Account::with_limit(budget)));
-        if let Some(parent) = &parent {
-            account = account.or_else(|| parent.account.clone());
-            for (own, outer) in captures.iter_mut().zip(&parent.captures) {
-                *own = own.take().or_else(|| outer.clone());
-            }
+        let has_limits = timeout.is_some() || memory_budget.is_some() || captures.iter().any(Option::is_some);
+        let own_account = memory_budget.map(|budget| Arc::new(Account::with_limit(budget)));
+        let account = own_account.or_else(|| parent.as_ref()?.account.clone());
+        for (own, outer) in captures.iter_mut().zip(parent.iter().flat_map(|parent| &parent.captures)) {
+            *own = own.take().or_else(|| outer.clone());
         }
-        let (mailbox, members, emptied) = Default::default();
-        let scope = Arc::new(Scope { parent, timeout, account, captures, mailbox, members, emptied });
+        let scope = Arc::new_cyclic(|own: &Weak<Scope>| {
+            let owner = owner.or_else(|| has_limits.then(|| CallRecord::new(own.clone(), &captures)));
+            let (alarm, mailbox, members, emptied) = Default::default();
+            Scope { parent, owner, alarm, account, captures, mailbox, members, emptied }
+        });
         cancel_handle.inspect(|handle| handle.watch(&scope));
-        scope
+        if let Some(deadline) = timeout.and_then(deadline_after) {
+            let weak = Arc::downgrade(&scope);
+            let ring = move || _ = weak.upgrade().map(|scope| scope.stop(Stop::Timeout));
+            let ticket = interpreter.set_alarm(deadline, Box::new(ring)).map_err(Error::Spawn)?;
+            _ = scope.alarm.set((Arc::downgrade(interpreter), deadline, ticket));
+        }
+        Ok(scope)
     }
 
     /// The scope that `t` works in.
     pub(super) fn of(t: &Thread) -> Option<Arc<Scope>> {
-        (t.existing_local::<Supervision>()?.0.clone()? as Arc<dyn Any + Send + Sync>).downcast().ok()
+        (HostCall::of(t)?.supervisor.clone()? as Arc<dyn Any + Send + Sync>).downcast().ok()
     }
 
     /// What is left of its memory budget.
@@ -86,41 +123,41 @@ impl Scope {
         std::iter::successors(Some(self), |scope| scope.parent.as_deref())
     }
 
-    /// Cancels every member. The first reason stands.
+    /// Cancels the work of every member. The first reason stands.
     pub(super) fn stop(&self, reason: Stop) {
         let mut members = self.members.lock();
         members.stop.get_or_insert(reason);
-        members.threads.values().for_each(|thread| _ = thread.cancel());
+        members.threads.iter().for_each(|thread| thread.cancel_work());
         drop(members);
         self.mailbox.wake();
     }
 
+    /// Why this scope itself was stopped.
+    pub(super) fn own_reason(&self) -> Option<Stop> {
+        self.members.lock().stop
+    }
+
+    /// Why this scope or one around it was stopped.
     pub(super) fn reason(&self) -> Option<Stop> {
-        self.chain().find_map(|scope| scope.members.lock().stop)
+        self.chain().find_map(Scope::own_reason)
     }
 
-    /// Starts the clock, and runs `body` as a member.
-    pub(super) fn enter<R>(
-        self: &Arc<Self>,
-        t: &mut Thread,
-        body: impl FnOnce(&mut Thread) -> R,
-    ) -> std::io::Result<R> {
-        let _member = Member::join(Arc::clone(self), t.attachment.state());
-        if let Some(deadline) = self.timeout.and_then(deadline_after) {
-            let scope = Arc::downgrade(self);
-            let ring = move || _ = scope.upgrade().map(|scope| scope.stop(Stop::Timeout));
-            self.members.lock().alarm = Some((deadline, t.interpreter().set_alarm(deadline, Box::new(ring))?));
+    /// Makes `t` a member until the result is dropped.
+    pub(super) fn join(self: &Arc<Self>, t: &Thread) -> Member {
+        Member::join(Arc::clone(self), t.attachment.state())
+    }
+
+    /// Lets a thread that has left this scope go on with other work, and says whether cleanup was cut short.
+    pub(super) fn dismiss(&self, t: &Thread) -> bool {
+        if self.reason().is_none() {
+            return false;
         }
-        self.govern(t);
-        let result = body(t);
-        t.charge_call(None);
-        t.local::<Supervision>().0 = None;
-        Ok(result)
-    }
-
-    fn govern(self: &Arc<Self>, t: &mut Thread) {
-        t.charge_call(self.account.clone());
-        t.local::<Supervision>().0 = Some(Arc::clone(self) as _);
+        let was_cut_short = t.attachment.state().end_work();
+        // A stop of the thread's other work either shows here, or cancels it after the line above.
+        if Scope::of(t).is_some_and(|outer| outer.is_stopped()) {
+            t.attachment.state().cancel_work();
+        }
+        was_cut_short
     }
 
     pub(super) fn wait_for_members(&self, patience: Duration, t: &mut Thread) {
@@ -130,18 +167,39 @@ impl Scope {
     }
 }
 
+impl Drop for Scope {
+    fn drop(&mut self) {
+        if let Some((interpreter, deadline, ticket)) = self.alarm.get() {
+            interpreter.upgrade().inspect(|interpreter| interpreter.clear_alarm(*deadline, *ticket));
+        }
+    }
+}
+
 impl Supervisor for Scope {
     fn adopt(self: Arc<Self>, thread: &Arc<ThreadState<Python>>) -> Preparation {
         let member = Member::join(self, thread);
-        Box::new(|t| {
-            member.scope.govern(t);
-            *t.local() = Some(member);
-        })
+        Box::new(|t| *t.lasting_local() = Some(member))
+    }
+
+    fn oversee(self: Arc<Self>, t: &mut Thread, work: &mut dyn FnMut(&mut Thread)) {
+        let member = self.join(t);
+        work(t);
+        drop(member);
+        self.dismiss(t);
+    }
+
+    fn charge(&self, t: &mut Thread) {
+        t.charge_call(self.account.clone());
+        t.set_owner(self.owner.clone().map(|owner| owner as _));
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.reason().is_some()
     }
 }
 
 /// A thread's place in a scope, until this is dropped.
-struct Member {
+pub(super) struct Member {
     scope: Arc<Scope>,
     thread: Arc<ThreadState<Python>>,
 }
@@ -150,9 +208,9 @@ impl Member {
     fn join(scope: Arc<Scope>, thread: &Arc<ThreadState<Python>>) -> Member {
         for scope in scope.chain() {
             let mut members = scope.members.lock();
-            members.threads.insert(thread.id(), Arc::clone(thread));
+            members.threads.push(Arc::clone(thread));
             if members.stop.is_some() {
-                thread.cancel();
+                thread.cancel_work();
             }
         }
         Member { scope, thread: Arc::clone(thread) }
@@ -163,14 +221,12 @@ impl Drop for Member {
     fn drop(&mut self) {
         for scope in self.scope.chain() {
             let mut members = scope.members.lock();
-            members.threads.remove(&self.thread.id());
-            if members.threads.is_empty() {
-                let (alarm, is_stopped) = (members.alarm.take(), members.stop.is_some());
-                drop(members);
-                alarm.inspect(|&(deadline, ticket)| self.thread.interpreter().clear_alarm(deadline, ticket));
-                if is_stopped {
-                    scope.emptied.notify_all();
-                }
+            let place = members.threads.iter().rposition(|thread| Arc::ptr_eq(thread, &self.thread));
+            place.map(|place| members.threads.swap_remove(place));
+            let is_awaited = members.threads.is_empty() && members.stop.is_some();
+            drop(members);
+            if is_awaited {
+                scope.emptied.notify_all();
             }
         }
     }

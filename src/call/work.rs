@@ -49,7 +49,13 @@ impl Work {
             Target::Module { .. } | Target::Script { .. } if !self.keywords.is_empty() => {
                 return Err(type_error("loading a module takes no keyword arguments").into());
             }
-            Target::Module { name, source } => return Ok(source::load_module(name, source, t)?.into()),
+            Target::Module { name, source } => {
+                let globals = source::load_module(name, source, t)?;
+                // A module that raises the recursion limit does so for its functions, which run in later calls.
+                let limit = t.attachment.recursion_limit().max(t.interpreter().recursion_limit());
+                t.attachment.own_recursion_limit().inspect(|_| t.interpreter().set_recursion_limit(limit));
+                return Ok(globals.into());
+            }
             Target::Script { name, source } => {
                 let globals = source::new_globals(t)?;
                 source::run_source(name, source, &globals, t)?;
@@ -64,8 +70,21 @@ impl Work {
             function.call_unpacked(&arguments, keywords.downcast::<Dict>().map(|keywords| &**keywords), t)?
         };
         if result.is_exactly::<Coroutine>() {
-            return Ok(t.import_from("asyncio", "run")?.call1(&result, t)?);
+            let outcome = run_coroutine(&result, t);
+            if outcome.is_err() {
+                // It may not have started, and would then warn that it was never awaited.
+                _ = result.call_method(name!("close"), &[], t);
+            }
+            return Ok(outcome?);
         }
         Ok(result)
     }
+}
+
+fn run_coroutine(coroutine: &Value, t: &mut Thread) -> PyResult<Value> {
+    // Every later call shares `asyncio`, so it is not on the budget of the first.
+    let account = t.charge_call(None);
+    let run = t.import("asyncio").and_then(|_| t.import_from("_pyweft_calls", "run_coroutine"));
+    t.charge_call(account);
+    run?.call1(coroutine, t)
 }

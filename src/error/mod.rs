@@ -57,6 +57,8 @@ pub enum Error {
     },
     /// An [`Object`](crate::Object) was given to an interpreter that it does not belong to.
     WrongInterpreter,
+    /// As many awaited calls were waiting for the pool as its [queue](crate::Builder::queue_limit) can hold.
+    QueueFull,
     /// The system would not start a thread.
     Spawn(std::io::Error),
     /// The [signal](crate::Builder::wake_signal) that was chosen cannot be used, for this reason.
@@ -101,6 +103,7 @@ impl fmt::Display for Error {
             Error::Conversion { path, reason } if path.is_empty() => write!(formatter, "cannot convert: {reason}"),
             Error::Conversion { path, reason } => write!(formatter, "cannot convert {path}: {reason}"),
             Error::WrongInterpreter => write!(formatter, "the object belongs to another interpreter"),
+            Error::QueueFull => write!(formatter, "too many calls are waiting for the interpreter's pool"),
             Error::Spawn(error) => write!(formatter, "cannot start a thread: {error}"),
             Error::WakeSignal(reason) | Error::UnfitSchedule(reason) => formatter.write_str(reason),
             Error::ShutDown => write!(formatter, "the interpreter has been shut down"),

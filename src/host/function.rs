@@ -142,9 +142,9 @@ impl HostFunction {
             Some((class, rest)) => (Some(class.convert::<&Ref<Type>>(t)?), rest),
             None => (None, args),
         };
-        t.local::<Running>().0 += 1;
+        t.lasting_local::<Running>().0 += 1;
         let outcome = call_host(|| Ok((this.body.0)(&this.name, args, t)));
-        t.local::<Running>().0 -= 1;
+        t.lasting_local::<Running>().0 -= 1;
         match (outcome.unwrap_or_else(|panic| Ok(Err(panic)))?, class) {
             (Ok(Data::Instance(value, _)), Some(class)) => super::instance::instantiate(class, value, t),
             (Ok(data), _) => data.to_value(t).map_err(|failure| failure.into_raised(t)),

@@ -21,6 +21,7 @@ const DEFAULT_POOL_SIZE: usize = 32;
 const DEFAULT_THREAD_LIMIT: usize = 1024;
 /// Half of what a process usually may have.
 const DEFAULT_DESCRIPTOR_LIMIT: usize = 512;
+const DEFAULT_QUEUE_LIMIT: usize = 1 << 16;
 
 /// Something outside the interpreter that Python code can reach only if it is [allowed](Builder::allow).
 ///
@@ -78,6 +79,8 @@ pub struct Builder {
     input: Input,
     lent: Vec<Arc<File>>,
     pool_size: Option<usize>,
+    queue_limit: Option<usize>,
+    executor: Option<call::Executor>,
     wake_signal: Option<i32>,
 }
 
@@ -171,6 +174,32 @@ impl Builder {
         self
     }
 
+    /// Sets how many awaited calls can wait for the pool: 65,536 at first. One more is [`Error::QueueFull`].
+    pub fn queue_limit(mut self, count: usize) -> Builder {
+        self.queue_limit = Some(count);
+        self
+    }
+
+    /// Names the executor for [async host functions](Module::async_function) whose call no task awaits, as under
+    /// [`run`](crate::Call::run) and [`spawn`](crate::Call::spawn), or in the cleanup after its future was dropped.
+    ///
+    /// ```
+    /// let runtime = tokio::runtime::Runtime::new().unwrap();
+    /// let handle = runtime.handle().clone();
+    /// let nap = || tokio::time::sleep(std::time::Duration::from_millis(1));
+    /// let builder = pyweft::Interpreter::builder().module(pyweft::Module::new("host").async_function("nap", nap));
+    /// let py = builder.executor(move |task| drop(handle.spawn(task))).build()?;
+    /// py.load("rules.py", "import host; host.nap()")?;
+    /// # Ok::<(), pyweft::Error>(())
+    /// ```
+    pub fn executor(
+        mut self,
+        spawn: impl Fn(std::pin::Pin<Box<dyn Future<Output = ()> + Send>>) + Send + Sync + 'static,
+    ) -> Builder {
+        self.executor = Some(call::Executor(Arc::new(spawn)));
+        self
+    }
+
     /// Chooses the signal that wakes a thread out of a blocking system call, such as `recv`. It never reaches host code.
     ///
     /// A process has one such signal. Unless it is chosen, it is a real-time signal that has no handler when Python
@@ -190,7 +219,9 @@ impl Builder {
 
     /// An interpreter with no threads. Its first thread calls `start`.
     pub(crate) fn create(&self) -> Interpreter {
-        let core = Arc::new(Core::new(self.pool_size.unwrap_or(DEFAULT_POOL_SIZE)));
+        let queue_limit = self.queue_limit.unwrap_or(DEFAULT_QUEUE_LIMIT);
+        let pool = call::Pool::new("pyweft-pool", self.pool_size.unwrap_or(DEFAULT_POOL_SIZE), queue_limit);
+        let core = Arc::new(Core::new(pool, self.executor.clone()));
         core.keepsakes.lock().push(Box::new(self.clone()));
         Interpreter { _owner: Some(Arc::new(Owner(Arc::clone(&core)))), core }
     }
@@ -198,6 +229,7 @@ impl Builder {
     pub(crate) fn start(&self, interpreter: &Interpreter, t: &mut Thread) -> Result<(), Error> {
         let owner = interpreter._owner.as_ref().map(Arc::downgrade).unwrap_or_default();
         t.state::<Home>().0.get_or_init(|| (Arc::downgrade(&interpreter.core), owner));
+        call::Strays::collect_for(&interpreter.core, t);
         self.set_up(t).map_err(|failure| failure.into_error(t))
     }
 

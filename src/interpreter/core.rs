@@ -11,12 +11,11 @@ use parking_lot::Mutex;
 use pyweft_modules::lifecycle;
 use pyweft_modules::threads::DEFAULT_STACK_SIZE;
 use pyweft_objects::Thread;
-use pyweft_objects::builtins::Context;
 use pyweft_objects::thread::{self, BoundThread, IdleThread, Python, ThreadLink, with_lent_thread};
 use pyweft_runtime::Registration;
 
 use crate::Error;
-use crate::call::{Pool, run_as_job};
+use crate::call::{Executor, Pool, Strays, run_without_limits};
 use crate::error::Failure;
 use crate::hooks::Watch;
 
@@ -29,6 +28,8 @@ pub(crate) struct Core {
     pub state: thread::Interpreter,
     pub stack_size: AtomicUsize,
     pub pool: Pool,
+    pub executor: Option<Executor>,
+    pub strays: Strays,
     pub keepsakes: Keepsakes,
     /// `None` once a shutdown has begun.
     pub(super) idle: Mutex<Option<Vec<IdleThread>>>,
@@ -37,11 +38,13 @@ pub(crate) struct Core {
 }
 
 impl Core {
-    pub(super) fn new(pool_size: usize) -> Core {
+    pub(super) fn new(pool: Pool, executor: Option<Executor>) -> Core {
         Core {
             state: lifecycle::create_interpreter(),
             stack_size: DEFAULT_STACK_SIZE.into(),
-            pool: Pool::new(pool_size),
+            pool,
+            executor,
+            strays: Strays::new(),
             keepsakes: Keepsakes::default(),
             idle: Mutex::new(Some(Vec::new())),
             is_destroyed: Mutex::new(false),
@@ -60,19 +63,18 @@ impl Core {
     pub fn run<R>(&self, work: impl FnOnce(&mut Thread) -> Result<R, Failure>) -> Result<R, Error> {
         with_lent_thread(|lent| match lent.filter(|t| self.owns(t)) {
             Some(t) => work(t).map_err(|failure| failure.into_error(t)),
-            None => self.with_idle_thread(|t| run_as_job(None, t, work)),
+            None => run_without_limits(self, work),
         })
     }
 
-    /// Gives `work` a thread state that bears no trace of the calls that it has run before.
+    /// Gives `work` a thread state with an id that no call has had. `work` must leave no other trace on it.
     pub fn with_idle_thread<R>(&self, work: impl FnOnce(&mut Thread) -> Result<R, Error>) -> Result<R, Error> {
         let idle = self.take_idle_thread()?;
         let is_new = idle.is_none();
         let mut thread = idle.map_or_else(|| self.register().map(BoundThread::new), |idle| Ok(idle.resume()))?;
         let (result, has_hook) = thread.enter(|t| {
             let result = self.prepare(is_new, t).and_then(|()| work(t));
-            Context::start_afresh(t);
-            t.run_cleanup();
+            t.attachment.renew_id();
             (result, t.frames.is_observed)
         });
         // One that is not kept is dropped after the lock, since that runs finalisers.
@@ -92,12 +94,9 @@ impl Core {
         if is_new {
             return Watch::inherit(t).map_err(|raised| Error::python(raised, t));
         }
-        if t.attachment.has_requests() {
-            // What was sent to the last call is dropped. A shutdown refuses threads before it cancels them.
-            if t.attachment.end_job().was_cancelled && self.state.is_shut_down() {
-                return Err(Error::ShutDown);
-            }
-            t.poll().map_err(|raised| Error::python(raised, t))?;
+        // What was sent to the last call is dropped. A shutdown refuses threads before it cancels them.
+        if t.attachment.has_requests() && t.attachment.end_job().was_cancelled && self.state.is_shut_down() {
+            return Err(Error::ShutDown);
         }
         Ok(())
     }

@@ -57,6 +57,13 @@ impl Interpreter {
         interpreter.ok_or_else(|| runtime_error("the interpreter has no host"))
     }
 
+    /// Lets go of the interpreter without waiting for the shutdown that this may begin.
+    pub(crate) fn release_in_background(&mut self) {
+        if let Some(last) = self._owner.take().and_then(Arc::into_inner) {
+            shutdown::in_background(move || drop(last));
+        }
+    }
+
     pub(crate) fn register(&self) -> Result<Registration<Python>, Error> {
         self.core.register()
     }
@@ -132,12 +139,12 @@ impl Interpreter {
 
     /// As [`Job::interrupt`], for any thread. Gives `None` if there is no such thread.
     pub fn interrupt(&self, thread: ThreadId, exception: Exception) -> Option<Injection> {
-        exception.inject(&self.core.state.thread(thread.0)?)
+        self.core.state.send_to(thread.0, |thread| exception.inject(thread))?
     }
 
     /// As [`Job::cancel`], for any one thread. False if there is no such thread.
     pub fn cancel(&self, thread: ThreadId) -> bool {
-        self.core.state.thread(thread.0).is_some_and(|thread| thread.cancel())
+        self.core.state.send_to(thread.0, |thread| thread.cancel()).unwrap_or(false)
     }
 
     /// Has a thread run `call` at its next poll, or from the wait that it is in, after those queued before.
@@ -150,7 +157,7 @@ impl Interpreter {
         call: impl FnOnce(&mut Attached<'_>) -> Result<(), Exception> + Send + 'static,
     ) -> bool {
         let call: PendingCall = Box::new(|t| Attached::lend(t, |mut thread| call(&mut thread)));
-        self.core.state.thread(thread.0).is_some_and(|thread| thread.queue_call(call).is_ok())
+        self.core.state.send_to(thread.0, |thread| thread.queue_call(call)).is_some_and(|queued| queued.is_ok())
     }
 
     /// Sets or removes the trace hook of every thread, and of the jobs and `threading` threads that start later.
@@ -172,7 +179,7 @@ impl Interpreter {
         self.core.state.set_grace_period(period);
     }
 
-    /// Sets how deeply Python calls may nest, as `sys.setrecursionlimit` does. It is 1000 at first.
+    /// Sets how deeply Python calls may nest. It is 1000 at first. `sys.setrecursionlimit` lasts only for its call.
     pub fn set_recursion_limit(&self, limit: usize) {
         self.core.state.set_recursion_limit(limit.clamp(1, i32::MAX as usize));
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pyweft_modules::lifecycle;
+use pyweft_modules::threads::{DEFAULT_STACK_SIZE, os_thread};
 use pyweft_objects::thread::{BoundThread, ThreadLink, deadline_after, while_detached};
 
 use super::Core;
@@ -21,10 +22,13 @@ impl Drop for Owner {
         if self.0.shut_down(self.0.state.grace_period().saturating_add(PATIENCE)).is_err() {
             // The threads that remain, of which this may be one, still need the interpreter.
             let core = Arc::clone(&self.0);
-            let builder = std::thread::Builder::new().name("pyweft-shutdown".into());
-            _ = pyweft_system::threads::spawn_helper(builder, move || core.shut_down(Duration::MAX));
+            in_background(move || _ = core.shut_down(Duration::MAX));
         }
     }
+}
+
+pub(super) fn in_background(shut_down: impl FnOnce() + Send + 'static) {
+    _ = pyweft_system::threads::spawn_helper(os_thread(DEFAULT_STACK_SIZE).name("pyweft-shutdown".into()), shut_down);
 }
 
 impl Core {
@@ -32,6 +36,7 @@ impl Core {
         let started = Instant::now();
         self.state.shutdown();
         self.pool.close();
+        self.strays.close();
         while_detached(|| {
             let mut is_destroyed = match deadline_after(timeout) {
                 Some(deadline) => self.is_destroyed.try_lock_until(deadline),
@@ -85,6 +90,7 @@ impl Core {
             if let Some(deadline) = deadline_after(timeout) {
                 _ = self.state.set_alarm(deadline, Box::new(move || _ = thread.cancel()));
             }
+            self.strays.finish(t);
             lifecycle::finish(t);
         });
         self.state.stop_timer();

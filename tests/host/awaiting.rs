@@ -6,11 +6,7 @@ use std::task::{Context, Waker};
 
 use pyweft::{CancelHandle, Capture, Error, Exception, Interpreter, Module};
 
-use crate::{MOMENT, PATIENCE, eventually, exception, function_in};
-
-fn block_on<F: IntoFuture>(future: F) -> F::Output {
-    tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(future.into_future())
-}
+use crate::{MOMENT, PATIENCE, assert_timed_out, block_on, eventually, exception, function_in};
 
 const SLEEPER: &str = "import time\ndef f(seconds):\n try:\n  print('in'); time.sleep(seconds)\n finally: print('out')";
 
@@ -67,6 +63,10 @@ fn a_future_needs_no_executor() {
 }
 
 fn with_async_host(token: &Arc<()>) -> Interpreter {
+    async_host(token).build().unwrap()
+}
+
+fn async_host(token: &Arc<()>) -> pyweft::Builder {
     let token = Arc::downgrade(token);
     let host = Module::new("host")
         .async_function("nap", |n: u32| async move {
@@ -81,7 +81,7 @@ fn with_async_host(token: &Arc<()>) -> Interpreter {
                 drop(token);
             }
         });
-    Interpreter::builder().module(host).build().unwrap()
+    Interpreter::builder().module(host)
 }
 
 const USES_HOST: &str = "from host import *\nfrom concurrent.futures import ThreadPoolExecutor
@@ -104,4 +104,52 @@ fn a_timeout_drops_the_future_of_a_host_function() {
     assert!(matches!(block_on(call()), Err(Error::TimedOut { .. })));
     assert!(matches!(call().run(), Err(Error::TimedOut { .. })));
     assert_eq!(Arc::strong_count(&token), 1);
+}
+
+#[test]
+fn time_in_the_queue_counts_and_the_queue_has_a_bound() {
+    let py = Interpreter::builder().pool_size(1).queue_limit(1).build().unwrap();
+    let (f, output) = (function_in(&py, SLEEPER), Capture::new(100));
+    let running = f.call::<()>((3600,)).stdout(&output).into_future();
+    eventually(|| output.text() == "in\n");
+    // Each call that times out or is dropped gives its place in the queue back.
+    for _ in 0..3 {
+        assert_timed_out(block_on(f.call::<()>((0,)).timeout(MOMENT)));
+        let _queued = f.call::<()>((0,)).into_future();
+        assert!(matches!(block_on(f.call::<()>((0,))), Err(Error::QueueFull)));
+    }
+    drop(running);
+    block_on(f.call::<()>((0,)).stdout(&output)).unwrap();
+}
+
+#[test]
+fn dropping_the_last_future_does_not_wait_for_the_shutdown() {
+    let (release, released) = crossbeam::channel::bounded::<()>(0);
+    let host = Module::new("host").function("wait", move || released.recv_timeout(PATIENCE).is_ok());
+    let py = Interpreter::builder().module(host).build().unwrap();
+    let f = function_in(&py, "import atexit, host, time\natexit.register(host.wait)\ndef f(): time.sleep(3600)");
+    let future = f.call::<()>(()).into_future();
+    drop((py, f));
+    drop(future);
+    release.send_timeout((), PATIENCE).expect("the exit function should still be waiting");
+}
+
+#[test]
+fn the_builders_executor_serves_calls_that_no_task_awaits() {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_time().build().unwrap();
+    let (handle, token) = (runtime.handle().clone(), Arc::new(()));
+    let py = async_host(&token).executor(move |task| drop(handle.spawn(task))).build().unwrap();
+    py.set_grace_period(PATIENCE);
+    let f = function_in(&py, USES_HOST);
+    assert_eq!(f.call::<u32>(("nap(1)",)).run().unwrap(), 2);
+    assert_eq!(f.call::<u32>(("in_threads()",)).spawn().unwrap().join().unwrap(), 9);
+    assert_timed_out(f.call::<()>(("forever()",)).timeout(MOMENT).run());
+    eventually(|| Arc::strong_count(&token) == 1);
+
+    let source = "import host, time\ndef f():\n try:\n  print('in'); time.sleep(3600)\n finally: print(host.nap(4))";
+    let output = Capture::new(100);
+    let future = function_in(&py, source).call::<()>(()).stdout(&output).into_future();
+    eventually(|| output.text() == "in\n");
+    drop(future);
+    eventually(|| output.text() == "in\n5\n");
 }

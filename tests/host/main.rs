@@ -2,15 +2,18 @@
 
 mod access;
 mod awaiting;
+mod callbacks;
 mod calls;
 mod descriptors;
 mod errors;
 mod examples;
 mod footprint;
 mod functions;
+mod isolation;
 mod lifetime;
 mod limits;
 mod process;
+mod shared_work;
 mod signals;
 mod threads;
 mod values;
@@ -24,6 +27,15 @@ use pyweft::{Error, Interpreter, Object, PythonError};
 const PATIENCE: Duration = Duration::from_secs(60);
 /// For what must.
 const MOMENT: Duration = Duration::from_millis(20);
+
+fn block_on<F: IntoFuture>(future: F) -> F::Output {
+    tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(future.into_future())
+}
+
+#[track_caller]
+fn assert_timed_out<T: Debug>(result: Result<T, Error>) {
+    assert!(matches!(result, Err(Error::TimedOut { .. })), "expected a timeout, not {result:?}");
+}
 
 #[track_caller]
 fn eventually(mut holds: impl FnMut() -> bool) {

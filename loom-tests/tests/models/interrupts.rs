@@ -158,3 +158,32 @@ fn a_timeout_is_never_delivered_after_its_scope() {
         assert!(!target.has_requests());
     });
 }
+
+#[test]
+fn what_is_sent_to_an_old_id_never_reaches_the_next_job() {
+    model(|interpreter| {
+        let target = attach(&interpreter);
+        let old_id = target.state().id();
+        let sender = thread::spawn(move || interpreter.send_to(old_id, |thread| thread.cancel()));
+        target.renew_id();
+        let was_cancelled = target.end_job().was_cancelled;
+        assert_eq!(sender.join().unwrap().is_some(), was_cancelled);
+        assert_eq!(poll(&target, None), None);
+    });
+}
+
+#[test]
+fn the_end_of_work_lifts_only_the_cancellation_of_work() {
+    model(|interpreter| {
+        let target = attach(&interpreter);
+        target.state().cancel_work();
+        target.state().end_work();
+        assert!(!target.has_requests());
+        target.state().cancel_work();
+        let state = Arc::clone(target.state());
+        let canceller = thread::spawn(move || state.cancel());
+        target.state().end_work();
+        canceller.join().unwrap();
+        assert!(poll(&target, None).is_some());
+    });
+}

@@ -100,3 +100,22 @@ fn a_wait_is_interruptible_in_set_up_but_not_in_cleanup() {
         });
     }
 }
+
+#[test]
+fn one_thread_takes_the_lock_of_an_ended_holder() {
+    model(|interpreter| {
+        let (lock, holder) = (Arc::new(Lock::default()), attach(&interpreter));
+        assert!(lock.try_acquire(holder.state().id()));
+        let own = attach(&interpreter);
+        assert!(!lock.take_from_ended_holder(&own));
+        drop(holder);
+        // The rival stays listed to the end, or it would be an ended holder itself.
+        let (shared, listed) = (Arc::clone(&lock), interpreter.register(Memory::default()).unwrap());
+        let rival = thread::spawn(move || {
+            let rival = listed.bind();
+            (shared.take_from_ended_holder(&rival), rival)
+        });
+        let has_taken = lock.take_from_ended_holder(&own);
+        assert_ne!(has_taken, rival.join().unwrap().0);
+    });
+}

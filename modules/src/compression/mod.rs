@@ -3,6 +3,7 @@
 //! One step can sort a whole block, so steps run detached.
 
 mod bzip;
+mod continuity;
 mod lzma;
 
 use std::io;
@@ -10,6 +11,8 @@ use std::io;
 use parking_lot::Mutex;
 use pyweft_objects::builtins::BytesLike;
 use pyweft_objects::prelude::*;
+
+pub(crate) use self::continuity::Continuity;
 
 /// The most input or output of one step.
 const STEP: usize = 1 << 14;
@@ -56,12 +59,14 @@ struct Encoder {
     stream: Mutex<Option<Box<dyn Encode>>>,
     #[trace(skip)]
     _charge: memory::Charge,
+    continuity: Continuity,
 }
 
 impl Encoder {
     fn new(footprint: usize, make: impl FnOnce() -> io::Result<Box<dyn Encode>>) -> PyResult<Ref<Encoder>> {
         let charge = memory::Charge::checked(footprint)?;
-        Ok(Ref::new(Encoder { stream: Mutex::new(Some(make().map_err(failure)?)), _charge: charge }))
+        let stream = Mutex::new(Some(make().map_err(failure)?));
+        Ok(Ref::new(Encoder { stream, _charge: charge, continuity: Continuity::default() }))
     }
 }
 
@@ -69,21 +74,25 @@ impl Encoder {
 impl Encoder {
     /// Takes more data, and gives what is ready of the compressed stream.
     fn write(&self, data: BytesLike, t: &mut Thread) -> PyResult<Vec<u8>> {
-        let (stream, mut output) = (&self.stream, Vec::new());
-        for piece in data.snapshot(t)?.chunks(STEP) {
-            t.poll()?;
-            let ready = t.detached(|| stream.lock().as_mut().map(|stream| stream.write(piece)));
-            let ready = ready.ok_or_else(|| value_error("Compressor has been flushed"))?.map_err(failure)?;
-            memory::reserve(&mut output, ready.len())?;
-            output.extend(ready);
-        }
-        Ok(output)
+        let (data, stream, mut output) = (data.snapshot(t)?, &self.stream, Vec::new());
+        self.continuity.keep(|| {
+            for (index, piece) in data.chunks(STEP).enumerate() {
+                if index > 0 {
+                    t.poll()?;
+                }
+                let ready = t.detached(|| stream.lock().as_mut().map(|stream| stream.write(piece)));
+                let ready = ready.ok_or_else(|| value_error("Compressor has been flushed"))?.map_err(failure)?;
+                memory::reserve(&mut output, ready.len())?;
+                output.extend(ready);
+            }
+            Ok(output)
+        })
     }
 
     /// Gives the rest of the compressed stream.
     fn finish(&self, t: &mut Thread) -> PyResult<Vec<u8>> {
         let stream = &self.stream;
-        let rest = t.detached(|| stream.lock().take().map(Encode::finish));
+        let rest = self.continuity.keep(|| Ok(t.detached(|| stream.lock().take().map(Encode::finish))))?;
         rest.ok_or_else(|| value_error("Repeated call to flush()"))?.map_err(failure)
     }
 }
@@ -96,12 +105,13 @@ struct Decoder {
     stream: Mutex<Box<dyn Decode>>,
     #[trace(skip)]
     charge: Mutex<memory::Charge>,
+    continuity: Continuity,
 }
 
 impl Decoder {
     fn new(stream: impl Decode + 'static) -> Ref<Decoder> {
         let charge = Mutex::new(memory::Charge::of(DECODER_STATE));
-        Ref::new(Decoder { stream: Mutex::new(Box::new(stream)), charge })
+        Ref::new(Decoder { stream: Mutex::new(Box::new(stream)), charge, continuity: Continuity::default() })
     }
 }
 
@@ -111,24 +121,26 @@ impl Decoder {
     fn read(&self, data: BytesLike, limit: usize, t: &mut Thread) -> PyResult<(Ref<Bytes>, Ref<Bytes>, bool)> {
         let (data, stream, mut output) = (data.snapshot(t)?, &self.stream, Vec::new());
         let mut input: &[u8] = &data;
-        loop {
-            t.poll()?;
-            let (start, room) = (output.len(), STEP.min(limit - output.len()));
-            memory::reserve(&mut output, room)?;
-            output.resize(start + room, 0);
-            let (progress, footprint) = t.detached(|| {
-                let mut stream = stream.lock();
-                (stream.step(&input[..input.len().min(STEP)], &mut output[start..]), stream.footprint())
-            });
-            self.charge.lock().set(DECODER_STATE + footprint);
-            let Progress { read, written, overrun } = progress.map_err(failure)?;
-            output.truncate(start + written);
-            input = &input[read..];
-            if overrun.is_some() || read + written == 0 {
-                let rest = Bytes::concatenate(&[overrun.as_deref().unwrap_or_default(), input])?;
-                return Ok((Bytes::new(&output)?, rest, overrun.is_some()));
+        self.continuity.keep(|| {
+            loop {
+                let (start, room) = (output.len(), STEP.min(limit - output.len()));
+                memory::reserve(&mut output, room)?;
+                output.resize(start + room, 0);
+                let (progress, footprint) = t.detached(|| {
+                    let mut stream = stream.lock();
+                    (stream.step(&input[..input.len().min(STEP)], &mut output[start..]), stream.footprint())
+                });
+                self.charge.lock().set(DECODER_STATE + footprint);
+                let Progress { read, written, overrun } = progress.map_err(failure)?;
+                output.truncate(start + written);
+                input = &input[read..];
+                if overrun.is_some() || read + written == 0 {
+                    let rest = Bytes::concatenate(&[overrun.as_deref().unwrap_or_default(), input])?;
+                    return Ok((Bytes::new(&output)?, rest, overrun.is_some()));
+                }
+                t.poll()?;
             }
-        }
+        })
     }
 
     /// The number of the stream's kind of checksum, or `None`.

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use pyweft_compiler::bytecode::Code;
 use pyweft_objects::prelude::*;
 
-use crate::lifecycle::paths::{LIBRARY, os_text};
+use crate::lifecycle::paths::{LIBRARY, LIBRARY_FOLDER, os_text};
 
 /// Modules that nothing on `sys.path` can hide, because other Pythons have them loaded before a program starts.
 const FROZEN: &[&str] = &[
@@ -51,6 +51,16 @@ pub fn code_of(module: &'static pyweft_library::Module, t: &mut Thread) -> PyRes
         None => (module.code(), os_text(LIBRARY.join(module.path), t)?),
     };
     Ok(pyweft_vm::Code::new(code, file_name.str(t)?).into())
+}
+
+/// The module whose code has this file name.
+pub fn module_at(file_name: &Str) -> Option<&'static str> {
+    let file_name = String::from_utf8_lossy(file_name.as_bytes());
+    let name = match file_name.strip_prefix("<frozen ") {
+        Some(rest) => rest.strip_suffix('>')?,
+        None => file_name.rsplit_once(LIBRARY_FOLDER)?.1.strip_prefix('/')?.strip_suffix(".py")?,
+    };
+    Some(pyweft_library::find(&name.trim_end_matches("/__init__").replace('/', "."))?.name)
 }
 
 pub fn frozen_code(name: &str, t: &mut Thread) -> PyResult<Value> {

@@ -3,13 +3,9 @@
 //! What can be served from a buffer needs only the buffer's own latch, provided that this lock is seen free under it.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use pyweft_objects::prelude::*;
 use pyweft_runtime::Lock;
-
-/// At exit the holder may be a daemon thread that will never let go.
-const PATIENCE_AT_EXIT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct StreamLock(Arc<Lock>);
@@ -28,10 +24,10 @@ impl StreamLock {
             if self.0.holder() == Some(id) {
                 return Err(runtime_error(format!("reentrant call inside {}", stream.repr(t)?)));
             }
-            let deadline = t.world().is_finalizing().then(|| Instant::now() + PATIENCE_AT_EXIT);
-            if !t.acquire(&self.0, deadline)? {
-                let message = format!("a daemon thread was using {} when the interpreter stopped", stream.repr(t)?);
-                return Err(Raised::new::<exceptions::PythonFinalizationError>(message));
+            // At exit the holder is a daemon thread that will never run again, and so is any waiter that inherits the lock.
+            while t.world().is_finalizing() && self.0.release() && !self.0.try_acquire(id) {}
+            if self.0.holder() != Some(id) {
+                t.acquire(&self.0, None)?;
             }
         }
         Ok(Holding(&self.0))

@@ -29,7 +29,7 @@ static ENGINE: Engine = Engine {
     report_unraisable: display::report_unraisable,
     globals: Frame::globals,
     call_site,
-    frame_mask: Frame::mask,
+    frame_masking: |t, frames| Frame::masking(t, frames, import::module_at),
     super_arguments: Frame::super_arguments,
     refresh_hooks: pyweft_vm::observe::refresh,
 };

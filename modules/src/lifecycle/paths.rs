@@ -14,8 +14,10 @@ pub static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| std::env::current_exe()
 pub static BASE_PREFIX: LazyLock<&Path> =
     LazyLock::new(|| PROGRAM.ancestors().nth(2).unwrap_or(Path::new("/usr/local")));
 
+pub const LIBRARY_FOLDER: &str = "lib/pyweft3.14t";
+
 /// The embedded modules have file names under this folder, which need not exist.
-pub static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| BASE_PREFIX.join("lib/pyweft3.14t"));
+pub static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| BASE_PREFIX.join(LIBRARY_FOLDER));
 
 pub fn os_text(text: impl AsRef<OsStr>, t: &mut Thread) -> PyResult<Value> {
     fs_decode(bytes_of(text.as_ref()), t).map(Value::from)

@@ -1,27 +1,82 @@
-//! How the limits of a host's call reach the threads that the call starts.
+//! How the limits of a host's call follow its work: to the threads that it starts, and to the workers that run its jobs.
 
 use std::sync::Arc;
 
-use pyweft_objects::Thread;
+use pyweft_objects::prelude::*;
 use pyweft_objects::thread::Python;
 use pyweft_runtime::ThreadState;
 
 /// What a new thread does before anything else.
 pub type Preparation = Box<dyn FnOnce(&mut Thread) + Send>;
 
-/// Whoever answers for a thread, and so for those that it starts.
+/// Enforces the limits of a call.
 pub trait Supervisor: std::any::Any + Send + Sync {
     /// Takes charge of a thread that is listed and has not begun to run.
     fn adopt(self: Arc<Self>, thread: &Arc<ThreadState<Python>>) -> Preparation;
+
+    /// Takes charge of `t` while it runs `work`. Stopping the call ends that work, and the thread goes on.
+    fn oversee(self: Arc<Self>, t: &mut Thread, work: &mut dyn FnMut(&mut Thread));
+
+    /// Sends what `t` allocates and makes from now on to this call's accounts.
+    fn charge(&self, t: &mut Thread);
+
+    fn is_stopped(&self) -> bool;
 }
 
-/// A thread's supervisor, as one of its locals.
-#[derive(Default)]
-pub struct Supervision(pub Option<Arc<dyn Supervisor>>);
+/// A call from the host, as the threads that work for it know it.
+#[derive(Clone)]
+pub struct HostCall {
+    /// The id of the thread that the call began on, which no other call has.
+    pub id: u64,
+    /// `None` if nothing can stop the call or limit it.
+    pub supervisor: Option<Arc<dyn Supervisor>>,
+}
 
-impl Supervision {
-    /// Puts a thread that `t` is starting under the supervisor of `t`.
+#[derive(Default)]
+struct Current(Option<HostCall>);
+
+impl HostCall {
+    /// The call that `t` works for.
+    pub fn of(t: &Thread) -> Option<&HostCall> {
+        t.existing_local::<Current>()?.0.as_ref()
+    }
+
+    /// Makes `t` work for `call`, and gives the call that it worked for before.
+    pub fn switch(call: Option<HostCall>, t: &mut Thread) -> Option<HostCall> {
+        match call.as_ref().and_then(|call| call.supervisor.as_ref()) {
+            Some(supervisor) => supervisor.charge(t),
+            None => {
+                t.charge_call(None);
+                t.set_owner(None);
+            }
+        }
+        std::mem::replace(&mut t.lasting_local::<Current>().0, call)
+    }
+
+    /// Has a thread that `t` is starting work for the same call.
     pub(crate) fn extend_to(thread: &Arc<ThreadState<Python>>, t: &Thread) -> Option<Preparation> {
-        Some(t.existing_local::<Supervision>()?.0.clone()?.adopt(thread))
+        let (call, recursion_limit) = (HostCall::of(t)?.clone(), t.attachment.own_recursion_limit());
+        let join = call.supervisor.clone().map(|supervisor| supervisor.adopt(thread));
+        Some(Box::new(move |t| {
+            join.into_iter().for_each(|join| join(t));
+            t.attachment.set_own_recursion_limit(recursion_limit);
+            HostCall::switch(Some(call), t);
+        }))
+    }
+
+    /// Runs `work` for this call on a thread that has other work too.
+    pub fn run<R>(&self, t: &mut Thread, work: impl FnOnce(&mut Thread) -> R) -> R {
+        let (mut work, mut result) = (Some(work), None);
+        let mut work = |t: &mut Thread| {
+            let outer = HostCall::switch(Some(self.clone()), t);
+            result = work.take().map(|work| work(t));
+            t.run_cleanup();
+            HostCall::switch(outer, t);
+        };
+        match self.supervisor.clone() {
+            Some(supervisor) => supervisor.oversee(t, &mut work),
+            None => work(t),
+        }
+        result.expect("a supervisor runs the work")
     }
 }

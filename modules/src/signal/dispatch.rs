@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::Python;
 use pyweft_runtime::{Requests, ThreadState};
-use pyweft_system::signal::{self as os, Disposition, SIGINT, SIGNAL_COUNT, SIGPIPE, SIGXFSZ};
+use pyweft_system::signal::{self as os, Disposition, SIGALRM, SIGINT, SIGNAL_COUNT, SIGPIPE, SIGXFSZ};
 use pyweft_system::{Errno, descriptor};
 
 /// The values of `SIG_DFL` and `SIG_IGN`.
@@ -177,7 +177,10 @@ fn run_handlers(t: &mut Thread) -> PyResult<()> {
         if handler.is_callable(t) {
             let frame = current_frame(t);
             // If it raises, the other signals wait for the next poll.
-            handler.call2(&signal.into(), &frame, t).inspect_err(|_| t.request(Requests::SIGNAL))?;
+            match handler.call2(&signal.into(), &frame, t).inspect_err(|_| t.request(Requests::SIGNAL)) {
+                Err(raised) if signal == SIGALRM => t.raise_alarm(raised)?,
+                result => drop(result?),
+            }
         }
     }
     Ok(())

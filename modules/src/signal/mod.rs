@@ -83,7 +83,10 @@ fn require_receiver(function: &str, t: &Thread) -> PyResult<()> {
 fn swap_timer(which: i32, setting: Option<[Seconds; 2]>, t: &mut Thread) -> PyResult<(f64, f64)> {
     t.gate(Capability::Processes)?;
     let old = match setting.map(|setting| setting.map(Seconds::duration)) {
-        Some([Some(delay), Some(interval)]) => os::swap_timer(which, Some([delay, interval])),
+        Some([Some(delay), Some(interval)]) => {
+            t.note_alarm_set();
+            os::swap_timer(which, Some([delay, interval]))
+        }
         Some(_) => Err(Errno::INVAL),
         None => os::swap_timer(which, None),
     };
@@ -145,7 +148,9 @@ impl Functions {
 
     /// Have `SIGALRM` sent in this many seconds, or never for 0. Gives the seconds that the last alarm had left.
     fn alarm(seconds: i32, t: &mut Thread) -> PyResult<u32> {
-        t.gate(Capability::Processes).map(|()| os::alarm(seconds.cast_unsigned()))
+        t.gate(Capability::Processes)?;
+        t.note_alarm_set();
+        Ok(os::alarm(seconds.cast_unsigned()))
     }
 
     /// Start a timer that fires after `seconds` and then every `interval`. Gives its previous delay and interval.

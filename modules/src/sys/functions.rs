@@ -100,7 +100,7 @@ impl Functions {
     }
 
     fn getrecursionlimit(t: &mut Thread) -> usize {
-        t.interpreter().recursion_limit()
+        t.attachment.recursion_limit()
     }
 
     /// Set how many Python frames a thread may have.
@@ -113,7 +113,11 @@ impl Functions {
                 "cannot set the recursion limit to {limit} at the recursion depth {depth}: the limit is too low"
             )));
         }
-        t.interpreter().set_recursion_limit(limit);
+        // A call from the host must not change the limit of other calls.
+        match crate::lifecycle::supervision::HostCall::of(t) {
+            Some(_) => t.attachment.set_own_recursion_limit(Some(limit)),
+            None => t.interpreter().set_recursion_limit(limit),
+        }
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::{Access, Notice};
@@ -20,6 +21,23 @@ fn acquire(lock: &Arc<Lock>, blocking: bool, timeout: Seconds, t: &mut Thread) -
         _ if !blocking || timeout.0 == 0.0 => t.try_acquire(lock),
         _ => t.acquire(lock, timeout.deadline()),
     }
+}
+
+/// Takes a `Condition`'s lock back after its wait. No interrupt stops this, since the `with` block is about to release it.
+///
+/// Whatever is stopping this thread may have ended the holder too, and then nobody would ever release the lock.
+fn retake(lock: &Arc<Lock>, t: &mut Thread) -> PyResult<()> {
+    const LOOK_AT_HOLDER: Duration = Duration::from_millis(20);
+    t.masked(Mask::Release, |t| {
+        while !t.acquire(lock, t.observer().is_none().then(|| Instant::now() + LOOK_AT_HOLDER))? {
+            let is_stopping =
+                t.attachment.has_interrupt() || t.handled_exception().is_some_and(|handled| handled.is_interrupt());
+            if is_stopping && lock.take_from_ended_holder(&t.attachment) {
+                break;
+            }
+        }
+        Ok(())
+    })
 }
 
 fn new_lock(t: &mut Thread) -> Arc<Lock> {
@@ -110,6 +128,11 @@ impl PlainLock {
 
     fn __exit__(&self, #[rest] _exception: &[Value], t: &mut Thread) -> PyResult<()> {
         self.release(t)
+    }
+
+    /// Take the lock back for a `Condition`. No interrupt stops this.
+    fn _acquire_restore(&self, _state: &Value, t: &mut Thread) -> PyResult<()> {
+        retake(&self.lock, t)
     }
 
     fn _at_fork_reinit(&self) {
@@ -208,7 +231,7 @@ impl ReentrantLock {
     fn _acquire_restore(&self, state: &Tuple, t: &mut Thread) -> PyResult<()> {
         let [count, _owner] = state.items() else { return Err(type_error("the state must be a count and an owner")) };
         let count: u32 = count.convert(t)?;
-        t.masked(Mask::Release, |t| t.acquire(&self.lock, None))?;
+        retake(&self.lock, t)?;
         self.repeats.store(count.saturating_sub(1).into(), Relaxed);
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The `_thread` module, and what the rest of pyweft needs of threads.
 
+mod calls;
 pub mod dump;
 mod excepthook;
 mod local;
@@ -25,6 +26,7 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     for functions in [Functions::functions(), start::Starting::functions(), name::Naming::functions()] {
         module.add_functions(functions, t)?;
     }
+    module.add_functions(calls::Calls::functions(), t)?;
     module.add_functions(excepthook::Reporting::functions(), t)?;
     module.add_class::<excepthook::ExceptHookArgs>(t)?;
     module.add_class::<local::Local>(t)?;
@@ -159,10 +161,5 @@ impl Functions {
     /// Whether the checker is running this program.
     fn _is_checked(t: &mut Thread) -> bool {
         t.observer().is_some()
-    }
-
-    /// Whether this is an exception that an interrupt raised.
-    fn _is_interrupt(exception: &Value) -> bool {
-        exception.downcast::<BaseException>().is_some_and(|exception| exception.is_interrupt())
     }
 }

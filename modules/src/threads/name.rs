@@ -6,6 +6,8 @@ use pyweft_objects::prelude::*;
 use pyweft_objects::text;
 use pyweft_system::threads::{self, LONGEST_NAME};
 
+use crate::lifecycle::supervision::HostCall;
+
 pub(super) struct Naming;
 
 #[functions("_thread")]
@@ -13,6 +15,11 @@ impl Naming {
     /// Name the calling thread.
     fn set_name(#[named] name: &Ref<Str>, t: &mut Thread) -> PyResult<()> {
         *t.attachment.state().data().name.lock() = name.to_string();
+        // The host only lends its thread to a call, so the system's name stays, and this one ends with the call.
+        if HostCall::of(t).is_some_and(|call| call.id == t.attachment.state().id()) {
+            t.at_exit(|t| t.attachment.state().data().name.lock().clear());
+            return Ok(());
+        }
         let mut buffer = [0; LONGEST_NAME + 1];
         let encoded = text::encode(name, "utf-8", "replace", t)?;
         buffer[..LONGEST_NAME].iter_mut().zip(encoded.as_bytes()).for_each(|(place, &byte)| *place = byte);

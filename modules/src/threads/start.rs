@@ -15,12 +15,15 @@ use pyweft_system::memory::check_room_for_thread;
 
 use super::{Seconds, report_at_end};
 use crate::lifecycle::settings;
-use crate::lifecycle::supervision::{Preparation, Supervision};
+use crate::lifecycle::supervision::{HostCall, Preparation};
 
 /// As much as a main thread usually has. Only the pages that are touched take memory.
 pub const DEFAULT_STACK_SIZE: usize = 8 << 20;
 /// With less, the safety margin would leave no room to run anything.
 const SMALLEST_STACK_SIZE: usize = 128 << 10;
+
+/// About what a new thread allocates before it can report an error: its first frames, and a page or two.
+const ROOM_TO_START: usize = 64 << 10;
 
 /// The threads that `_thread` has started in an interpreter.
 #[derive(Default, Trace)]
@@ -100,6 +103,9 @@ pub fn os_thread(stack_size: usize) -> std::thread::Builder {
 
 /// `call` is the function, a tuple of arguments, and a dictionary of more or `None`.
 fn start(call: [Value; 3], completion: &Arc<Completion>, is_daemon: bool, t: &mut Thread) -> PyResult<u64> {
+    if !t.has_room(ROOM_TO_START) {
+        return Err(memory_error());
+    }
     let registration = t.interpreter().register(ThreadLink::default());
     let registration =
         registration.map_err(|_| finalization_error("can't create new thread at interpreter shutdown"))?;
@@ -118,7 +124,7 @@ fn start(call: [Value; 3], completion: &Arc<Completion>, is_daemon: bool, t: &mu
         forget(id, t);
         return Err(runtime_error(format!("can't start new thread: the host allows {limit} at once")));
     }
-    let preparation = Supervision::extend_to(registration.state(), t);
+    let preparation = HostCall::extend_to(registration.state(), t);
     let stack_size = Some(threads.stack_size.load(Relaxed)).filter(|&size| size > 0).unwrap_or(DEFAULT_STACK_SIZE);
     let newcomer = t.observer().map(|observer| observer.spawn(id, &completion.joiners, t));
     let body = move || live(newcomer, finish, registration, call, preparation);

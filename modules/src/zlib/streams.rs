@@ -8,6 +8,7 @@ use pyweft_objects::prelude::*;
 use zlib_rs::{Deflate, DeflateConfig, DeflateFlush, Inflate, InflateError, InflateFlush, Status};
 
 use super::{dictionary, failure, invalid_option};
+use crate::compression::Continuity;
 
 /// The most input or output of one step.
 const STEP: usize = 1 << 15;
@@ -43,6 +44,7 @@ fn append<R>(output: &mut Vec<u8>, room: usize, fill: impl FnOnce(&mut [u8]) -> 
 pub struct Compressor {
     /// Gone once the stream has ended.
     stream: Locked<Deflating>,
+    continuity: Continuity,
 }
 
 impl Compressor {
@@ -50,7 +52,7 @@ impl Compressor {
         let charge = memory::Charge::checked(footprint(&settings))?;
         let mut stream = Deflate::new_with_config(settings);
         dictionary.map(|it| stream.set_dictionary(&it)).transpose().map_err(|_| value_error("Invalid dictionary"))?;
-        Ok(Compressor { stream: Locked::new(Deflating(Some((stream, charge)))) })
+        Ok(Compressor { stream: Locked::new(Deflating(Some((stream, charge)))), continuity: Continuity::default() })
     }
 
     pub fn feed(&self, mut input: &[u8], flush: DeflateFlush, t: &mut Thread) -> PyResult<Vec<u8>> {
@@ -86,14 +88,15 @@ impl Compressor {
 impl Compressor {
     /// Takes more data, and gives what is ready of the compressed stream.
     fn compress(&self, data: BytesLike, t: &mut Thread) -> PyResult<Vec<u8>> {
-        self.feed(&data.snapshot(t)?, DeflateFlush::NoFlush, t)
+        let data = data.snapshot(t)?;
+        self.continuity.keep(|| self.feed(&data, DeflateFlush::NoFlush, t))
     }
 
     /// Gives the output that was held back. The default mode ends the stream.
     fn flush(&self, #[default(4)] mode: i32, t: &mut Thread) -> PyResult<Vec<u8>> {
         use DeflateFlush::{Block, Finish, FullFlush, PartialFlush, SyncFlush};
         match (1..).zip([PartialFlush, SyncFlush, FullFlush, Finish, Block]).find(|(number, _)| *number == mode) {
-            Some((_, flush)) => self.feed(&[], flush, t),
+            Some((_, flush)) => self.continuity.keep(|| self.feed(&[], flush, t)),
             None if mode == 0 => Ok(Vec::new()),
             None => Err(failure(-2, "flushing", "inconsistent stream state")),
         }
@@ -127,9 +130,11 @@ impl Inflater {
 
     /// At most `limit` bytes of output, and the input that is left.
     pub fn feed<'a>(&self, mut input: &'a [u8], limit: usize, t: &mut Thread) -> PyResult<(Vec<u8>, &'a [u8])> {
-        let mut output = Vec::new();
+        let (mut output, given) = (Vec::new(), input.len());
         while !self.has_ended() && output.len() < limit {
-            t.poll()?;
+            if input.len() < given || !output.is_empty() {
+                t.poll()?;
+            }
             let stream = &mut self.stream.lock(t).0;
             let (read_before, written_before, room) =
                 (stream.total_in(), stream.total_out(), STEP.min(limit - output.len()));
@@ -170,15 +175,16 @@ pub struct Decompressor {
     unused: Slot,
     /// What a limit on the output left unread.
     unread: Slot,
+    continuity: Continuity,
 }
 
 impl Decompressor {
     pub fn new(inflater: Inflater) -> Decompressor {
-        Decompressor { inflater, unused: Slot::empty(), unread: Slot::empty() }
+        Decompressor { inflater, unused: Slot::empty(), unread: Slot::empty(), continuity: Continuity::default() }
     }
 
     fn feed(&self, input: &[u8], limit: usize, t: &mut Thread) -> PyResult<Vec<u8>> {
-        let (output, mut rest) = self.inflater.feed(input, limit, t)?;
+        let (output, mut rest) = self.continuity.keep(|| self.inflater.feed(input, limit, t))?;
         if self.inflater.has_ended() {
             self.unused.set(Bytes::concatenate(&[held(&self.unused)?.as_bytes(), std::mem::take(&mut rest)])?, t);
         }

@@ -29,11 +29,6 @@ impl Context {
         t.local::<Current>().0.get_or_insert_with(|| Context::holding(Dict::new())).clone()
     }
 
-    /// Leaves the thread with an empty context, as a new thread has.
-    pub fn start_afresh(t: &mut Thread) {
-        t.local::<Current>().0 = None;
-    }
-
     /// Runs `body` inside this context.
     pub fn enter<R>(this: &Ref<Self>, t: &mut Thread, body: impl FnOnce(&mut Thread) -> PyResult<R>) -> PyResult<R> {
         if this.is_entered.swap(true, AcqRel) {

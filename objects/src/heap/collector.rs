@@ -73,7 +73,7 @@ impl Default for Collector {
 }
 
 impl Collector {
-    fn is_automatic(&self) -> bool {
+    pub(crate) fn is_automatic(&self) -> bool {
         self.is_enabled.load(Relaxed) && self.threshold.load(Relaxed) > 0
     }
 

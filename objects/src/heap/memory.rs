@@ -39,10 +39,10 @@ pub(crate) struct Overdraft {
 }
 
 impl Thread {
-    /// Charges what this thread allocates from now on to `account` as well as to the interpreter.
-    pub fn charge_call(&mut self, account: Option<Arc<Account>>) {
-        self.call_account = account;
+    /// Charges what this thread allocates from now on to `account` as well as to the interpreter. Gives the one before.
+    pub fn charge_call(&mut self, account: Option<Arc<Account>>) -> Option<Arc<Account>> {
         self.overdraft = Overdraft::default();
+        std::mem::replace(&mut self.call_account, account)
     }
 
     /// Whether `bytes` more would stay within the limits.
@@ -61,9 +61,16 @@ impl Thread {
             .min(self.call_account.as_ref().map_or(usize::MAX, |call| left(call, 0)))
     }
 
+    /// Masked code gets a little more, so that cleanup and a thread's start do not fail halfway at the limit.
+    /// If it takes too much in all, it gets `MemoryError` at its next poll.
+    #[cold]
+    fn may_overdraw(&self, bytes: usize) -> bool {
+        bytes <= LARGEST_OVERDRAFT && self.mask(None).is_some()
+    }
+
     /// Runs `allocate`, which takes `bytes` from the system, if the limits allow that. It charges nothing.
     pub(super) fn attempt<T>(&self, bytes: usize, mut allocate: impl FnMut() -> Option<T>) -> Option<T> {
-        if !self.has_room(bytes) || is_doomed() || !self.may_take(bytes) {
+        if !(self.has_room(bytes) || self.may_overdraw(bytes)) || is_doomed() || !self.may_take(bytes) {
             return None;
         }
         if bytes <= SMALL {

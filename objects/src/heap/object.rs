@@ -11,7 +11,7 @@ use super::retired::Retired;
 use super::{count, release};
 use crate::class::flags;
 use crate::sync::atomic::{AtomicI32, AtomicPtr, AtomicU8};
-use crate::thread::current;
+use crate::thread::{Mortal, current};
 use crate::{Args, Object, Payload, PyResult, Thread, Tracer, Type, Value, memory_error};
 
 /// Bits of `Header::marks`.
@@ -271,10 +271,14 @@ fn allocate(
     } else {
         pages::allocate(size, is_tracked, may_fail)
     }?;
+    let is_heap_class = layout.flags & flags::HEAP != 0;
+    if layout.flags & flags::FINALIZER != 0 || (is_heap_class && class.has_finalizer()) {
+        current().record_owner(block.addr().get(), if is_heap_class { Mortal::Instance } else { Mortal::Native });
+    }
     let class_header = class.as_object().as_value().raw().header();
     // SAFETY: the block has room for the header and, at `slots_at`, the slots. The class is alive.
     unsafe {
-        if layout.flags & flags::HEAP != 0 {
+        if is_heap_class {
             count::increment(&*class_header);
         }
         let header = block.cast::<Header>().as_ptr();

@@ -80,6 +80,7 @@ impl WeakRef {
         let Some(header) = target.header().filter(|header| header.class().has_flag(flags::WEAKREFS)) else {
             return Err(type_error(format!("cannot create weak reference to '{}' object", target.type_name())));
         };
+        let has_callback = callback.is_some();
         let weak = WeakRef {
             target: AtomicPtr::new(target.raw().header()),
             lock: Mutex::new(()),
@@ -88,6 +89,9 @@ impl WeakRef {
             hash: (-1).into(),
         };
         let reference = Ref::with_class(class, weak)?;
+        if has_callback {
+            t.record_owner(address(reference.as_value().raw().header()), crate::thread::Mortal::WeakReference);
+        }
         if header.is_shared() && (t.world().is_threaded() || !target.is_immortal()) {
             reference.as_value().publish(t);
         }

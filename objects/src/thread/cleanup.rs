@@ -76,7 +76,9 @@ impl Thread {
         let (mut waiting, mut later) = (self.cleanup.take(), Vec::new());
         loop {
             while let Some(task) = waiting.pop_front() {
-                self.masked(Mask::Exit, |t| run(task, t));
+                if let Some(task) = self.keep_unless_stray(task) {
+                    run(task, self);
+                }
                 // What that object alone kept alive goes before the objects that died after it.
                 self.is_cleanup_due.set(false);
                 if !self.cleanup.get_mut().is_empty() {
@@ -100,7 +102,11 @@ impl Thread {
     }
 }
 
-fn run(task: Cleanup, t: &mut Thread) {
+pub(super) fn run(task: Cleanup, t: &mut Thread) {
+    t.masked(Mask::Exit, |t| run_masked(task, t));
+}
+
+fn run_masked(task: Cleanup, t: &mut Thread) {
     let (called, result, doing) = match &task {
         Cleanup::Finalize(object) => {
             let Some(finalizer) = object.class().lookup(name!("__del__"), t) else { return };

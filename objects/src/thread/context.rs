@@ -15,6 +15,9 @@ use std::time::Duration;
 
 use pyweft_runtime::{Attachment, Mask, Registration, Requests, Stopped, ThreadState};
 
+use super::alarm::Alarm;
+use super::locals::Locals;
+use super::ownership::Ownership;
 use super::steps::{NOT_STEPPING, PutAside};
 use super::{Access, Cleanup, Interpreter, OUTSIDE, Observer, Python, Scope, World};
 use crate::cells::Sections;
@@ -49,7 +52,8 @@ pub struct Thread {
     pub(crate) scopes: Vec<Scope>,
     /// How many frames lie below the job, and so do not mask it.
     pub(crate) job_depth: usize,
-    exit_hooks: Vec<fn(&mut Thread)>,
+    pub(super) alarm: Alarm,
+    pub(crate) ownership: Ownership,
     pub(crate) cleanup: RefCell<VecDeque<Cleanup>>,
     pub(crate) is_cleanup_due: Cell<bool>,
     /// There is more cleanup than the queue had room for.
@@ -71,7 +75,7 @@ pub struct Thread {
     holds_others: Cell<bool>,
     heap: NonNull<Heap>,
     world: NonNull<World>,
-    locals: Vec<(TypeId, Box<dyn Any>)>,
+    pub(super) locals: Locals,
     states: RefCell<Vec<(TypeId, NonNull<dyn AnyState>)>>,
     /// The thread-local pointer aliases every `&mut Thread`, which the compiler allows for a pinned type.
     _aliased: PhantomPinned,
@@ -184,7 +188,8 @@ impl BoundThread {
             mask: None,
             scopes: Vec::new(),
             job_depth: 0,
-            exit_hooks: Vec::new(),
+            alarm: Alarm::default(),
+            ownership: Ownership::default(),
             cleanup: RefCell::default(),
             is_cleanup_due: Cell::new(false),
             has_parked_cleanup: Cell::new(false),
@@ -202,7 +207,7 @@ impl BoundThread {
             is_stepping: Cell::new(false),
             holds_others: Cell::new(false),
             heap,
-            locals: Vec::new(),
+            locals: Locals::default(),
             states: RefCell::default(),
             _aliased: PhantomPinned,
         };
@@ -319,34 +324,8 @@ impl Thread {
     }
 
     /// Drops what the thread holds, and runs the finalisers that this sets off.
-    ///
-    /// A finaliser may give the thread new state, such as a context, with more to finalise. If that goes on for too many
-    /// passes, the rest is dropped without its finalisers.
     fn leave(&mut self) {
-        const MOST_PASSES: usize = 100;
-        for pass in 0.. {
-            let finalize =
-                |t: &mut Thread| if pass < MOST_PASSES { t.run_all_cleanup() } else { drop(t.cleanup.take()) };
-            finalize(self);
-            for hook in std::mem::take(&mut self.exit_hooks).into_iter().rev().filter(|_| pass < MOST_PASSES) {
-                hook(self);
-                finalize(self);
-            }
-            if !self.exit_hooks.is_empty() {
-                continue;
-            }
-            drop(self.take_scopes_from(0));
-            self.handled = vec![None];
-            self.frames.is_observed = false;
-            while let Some(local) = self.locals.pop() {
-                drop(local);
-            }
-            self.attributes.forget_mortal_names();
-            (self.frames.top, self.frames.limit) = (ptr::null_mut(), ptr::null_mut());
-            if self.cleanup.borrow().is_empty() {
-                break;
-            }
-        }
+        self.drop_locals(true);
     }
 
     #[inline(always)]
@@ -409,24 +388,6 @@ impl Thread {
         });
         self.states.borrow_mut().push((kind, state));
         state
-    }
-
-    /// This thread's one `T`, made on first use and dropped when the thread ends.
-    pub fn local<T: Default + 'static>(&mut self) -> &mut T {
-        let place = self.locals.iter().position(|(kind, _)| *kind == TypeId::of::<T>()).unwrap_or_else(|| {
-            self.locals.push((TypeId::of::<T>(), Box::new(T::default())));
-            self.locals.len() - 1
-        });
-        self.locals[place].1.downcast_mut().expect("locals are listed by their types")
-    }
-
-    /// Has the thread call `hook` as it ends, while it can still run Python code.
-    pub fn at_exit(&mut self, hook: fn(&mut Thread)) {
-        self.exit_hooks.push(hook);
-    }
-
-    pub fn existing_local<T: 'static>(&self) -> Option<&T> {
-        self.locals.iter().find(|(kind, _)| *kind == TypeId::of::<T>())?.1.downcast_ref()
     }
 
     /// Publishes the interpreter's roots. The only thread calls this before it starts a second one.

@@ -1,19 +1,28 @@
 //! The attached thread, which is the token for everything that can run Python code, poll or block.
 
 #[forbid(unsafe_code)]
+mod alarm;
+#[forbid(unsafe_code)]
 mod cleanup;
 mod context;
 #[forbid(unsafe_code)]
 mod gate;
 mod hosting;
 #[forbid(unsafe_code)]
+mod locals;
+#[forbid(unsafe_code)]
 mod observer;
+#[forbid(unsafe_code)]
+mod ownership;
 #[forbid(unsafe_code)]
 mod poll;
 #[forbid(unsafe_code)]
 mod scopes;
 #[forbid(unsafe_code)]
 pub(crate) mod steps;
+#[cfg(debug_assertions)]
+#[forbid(unsafe_code)]
+mod sweep;
 #[forbid(unsafe_code)]
 mod system_call;
 #[forbid(unsafe_code)]
@@ -28,7 +37,10 @@ pub use gate::Capability;
 pub use hosting::{IdleThread, with_lent_thread};
 pub use observer::{Access, Awaited, CLASSES, NativeCall, Newcomer, Notice, OUTSIDE, Observer, Role, unobserved};
 pub(crate) use observer::{observe, observe_if_attached};
+pub(crate) use ownership::Mortal;
+pub use ownership::{Owner, Stray};
 pub use poll::{Interrupt, PendingCall};
+pub use scopes::Masking;
 pub(crate) use scopes::Scope;
 pub use system_call::A_DESCRIPTOR;
 pub use wait::deadline_after;

@@ -20,6 +20,11 @@ impl BaseException {
         self.was_injected.load(Relaxed)
     }
 
+    /// Makes it an ordinary exception, once it has ended the work that it was sent to. Others may get it as a result.
+    pub fn end_interrupt(&self) {
+        self.was_injected.store(false, Relaxed);
+    }
+
     /// An interrupt that raises this very exception, for a thread of the same interpreter.
     pub fn into_interrupt(this: Ref<BaseException>, t: &Thread) -> Interrupt {
         let handle = Handle::new(this.into(), t);
@@ -39,6 +44,18 @@ impl Thread {
 
     #[cold]
     pub fn serve_requests(&mut self) -> PyResult<()> {
+        #[cfg(debug_assertions)]
+        self.count_delivery_point(Thread::mask);
+        // A handler that took the lock which the library holds here would deadlock, so it waits for the next poll.
+        self.serve(!(self.attachment.has_signal_or_call() && self.masking(None).may_hold_lock))
+    }
+
+    /// A poll inside a wait, where the library holds no lock of its own.
+    pub(super) fn serve_in_wait(&mut self) -> PyResult<()> {
+        self.serve(true)
+    }
+
+    fn serve(&mut self, runs_handlers: bool) -> PyResult<()> {
         let may_collect = self.serve_runtime();
         if self.attachment.take_request(Requests::FINALIZE) {
             self.run_cleanup();
@@ -52,9 +69,11 @@ impl Thread {
         if self.attachment.take_request(Requests::MEMORY) {
             self.settle_memory()?;
         }
-        self.check_signals().or_else(|raised| self.raise_unless_masked(raised))?;
-        while let Some(call) = self.attachment.take_call() {
-            call(self).or_else(|raised| self.raise_unless_masked(raised))?;
+        if runs_handlers {
+            self.check_signals().or_else(|raised| self.raise_unless_masked(raised))?;
+            while let Some(call) = self.attachment.take_call() {
+                call(self).or_else(|raised| self.raise_unless_masked(raised))?;
+            }
         }
         self.observer().inspect(|observer| observer.poll(self));
         match self.attachment.take_interrupt_under(&|scope| self.mask(scope)) {

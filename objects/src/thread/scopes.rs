@@ -45,14 +45,52 @@ struct Scopes {
     depth: usize,
 }
 
+/// How running code holds interrupts back.
+#[derive(Clone, Copy, Default)]
+pub struct Masking {
+    /// The strongest mask that also covers what the masked code calls.
+    pub mask: Option<Mask>,
+    /// Whether the standard library is at its own bookkeeping, and has not called the program's code.
+    pub is_in_library: bool,
+    /// Whether it may hold one of its own locks there, which a signal handler could want too.
+    pub may_hold_lock: bool,
+}
+
+/// Where the masks begin that count for one interrupt. Those around its own scope do not.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Floor {
+    pub(super) frames: usize,
+    pub(super) scopes: usize,
+    /// Whether the mask of native code, such as a finaliser's, lies below.
+    pub(super) is_above_native_mask: bool,
+}
+
 impl Thread {
     /// The strongest mask over the running code. Given a timeout, only masks inside its scope count.
     pub fn mask(&self, timeout: Option<Ticket>) -> Option<Mask> {
-        let place = self.scopes.iter().position(|scope| timeout.is_some() && scope.ticket() == timeout);
-        let is_shielded = self.scopes[place.unwrap_or(0)..].iter().any(|scope| scope.timeout.is_none());
-        let floor = place.map_or(0, |place| self.scopes[place].depth.saturating_sub(1)).max(self.job_depth);
-        let frames = self.attachment.depth().saturating_sub(floor);
-        self.mask.max(is_shielded.then_some(Mask::Shield)).max((self.world().engine.frame_mask)(self, frames))
+        let masking = self.masking(timeout);
+        masking.mask.max(masking.is_in_library.then_some(Mask::Library))
+    }
+
+    /// The mask over a wait that blocks. Set-up and the library's bookkeeping have done nothing yet while they wait.
+    pub fn mask_in_wait(&self, timeout: Option<Ticket>) -> Option<Mask> {
+        self.masking(timeout).mask.filter(|&mask| mask != Mask::Entry)
+    }
+
+    pub(super) fn masking(&self, timeout: Option<Ticket>) -> Masking {
+        let own_floor = || {
+            let place = self.scopes.iter().position(|scope| scope.ticket() == timeout)?;
+            Some(Floor { frames: self.scopes[place].depth.saturating_sub(1), scopes: place, ..Floor::default() })
+        };
+        self.masking_above(timeout.and_then(|ticket| self.alarm.floor(ticket).or_else(own_floor)).unwrap_or_default())
+    }
+
+    pub(super) fn masking_above(&self, floor: Floor) -> Masking {
+        let is_shielded = self.scopes.iter().skip(floor.scopes).any(|scope| scope.timeout.is_none());
+        let frames = self.attachment.depth().saturating_sub(floor.frames.max(self.job_depth));
+        let masking = (self.world().engine.frame_masking)(self, frames);
+        let native = self.mask.filter(|_| !floor.is_above_native_mask);
+        Masking { mask: native.max(is_shielded.then_some(Mask::Shield)).max(masking.mask), ..masking }
     }
 
     /// Runs `body`, and all that it calls, under `mask`.
@@ -102,7 +140,7 @@ impl Thread {
         self.stop_timer(&mut scope);
         let raised = scope.timeout.and_then(|timeout| timeout.raised);
         if let Some(exception) = raised.as_ref().and_then(Value::downcast::<BaseException>) {
-            exception.was_injected.store(false, Relaxed);
+            exception.end_interrupt();
         }
         Ok(raised)
     }

@@ -117,7 +117,7 @@ impl Thread {
             if !self.has_cleanup() {
                 self.attachment.take_request(Requests::FINALIZE);
             }
-            let (mut step, wait) = (Step::Interrupted, Wait { deadline, masks: &|scope| self.mask(scope) });
+            let (mut step, wait) = (Step::Interrupted, Wait { deadline, masks: &|scope| self.mask_in_wait(scope) });
             let was_signalled = (self.attachment)
                 .make_system_call(wait, WaitTarget::Other(call.awaited), &mut || step = (call.step)())
                 .map_err(|error| runtime_error(format!("cannot set up the signal that wakes this thread: {error}")))?;
@@ -128,7 +128,7 @@ impl Thread {
                 Step::Interrupted => {}
             }
             if !call.has_moved {
-                self.serve_requests()?;
+                self.serve_in_wait()?;
                 self.poll_in_wait()?;
             } else if self.serve_without_raising() {
                 return Ok(true);
@@ -144,7 +144,7 @@ impl Thread {
             // Only a thread that is ending refuses the exception.
             _ = call(self).or_else(|raised| self.raise_later(raised));
         }
-        self.attachment.must_stop_waiting(&|scope| self.mask(scope))
+        self.attachment.must_stop_waiting(&|scope| self.mask_in_wait(scope))
     }
 
     /// Lets an observer switch threads before a call that takes something from others, as it may before a lock.

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
-use pyweft_runtime::{Attachment, Lock, Mask, Wait, WaitQueue, WaitTarget, Wake};
+use pyweft_runtime::{Attachment, Lock, Wait, WaitQueue, WaitTarget, Wake};
 
 use super::{Awaited, Notice, Observer, Python, try_current};
 use crate::prelude::*;
@@ -30,6 +30,8 @@ impl Thread {
     pub(super) fn prepare_to_block(&mut self) {
         self.stepping_depth.set(super::steps::NOT_STEPPING);
         self.suspend_sections();
+        #[cfg(debug_assertions)]
+        self.count_delivery_point(Thread::mask_in_wait);
     }
 
     fn wait(
@@ -43,11 +45,11 @@ impl Thread {
             self.attachment.serve();
             self.run_cleanup();
             self.give_back_credit();
-            match block(&self.attachment, Wait { deadline, masks: &|scope| self.mask(scope) }) {
+            match block(&self.attachment, Wait { deadline, masks: &|scope| self.mask_in_wait(scope) }) {
                 Wake::Granted => return Ok(true),
                 Wake::TimedOut => return Ok(false),
                 Wake::Interrupted(delivery) => return Err(self.deliver(delivery)),
-                Wake::Poll => self.serve_requests()?,
+                Wake::Poll => self.serve_in_wait()?,
             }
         }
     }
@@ -62,11 +64,6 @@ impl Thread {
         self.attachment.serve();
         self.run_cleanup();
         by.wait(awaited, deadline.map(virtual_timeout), self)
-    }
-
-    /// The mask over a wait that blocks. Given a timeout, only masks inside its scope count.
-    pub fn mask_in_wait(&self, timeout: Option<pyweft_runtime::Ticket>) -> Option<Mask> {
-        self.mask(timeout).filter(|&mask| mask != Mask::Entry)
     }
 
     /// For an observer: raises what would end a wait that blocks.

@@ -6,10 +6,11 @@ use std::sync::{Arc, OnceLock};
 
 use crossbeam::queue::SegQueue;
 use parking_lot::Mutex;
-use pyweft_runtime::{InterpreterState, Mask, Payloads, WaitQueue};
+use pyweft_runtime::{InterpreterState, Payloads, WaitQueue};
 
 use super::context::{Heaps, States};
-use super::{Interrupt, PendingCall, ThreadLink};
+use super::ownership::Owners;
+use super::{Interrupt, Masking, PendingCall, ThreadLink};
 use crate::class::Classes;
 use crate::heap::collector::Collector;
 use crate::heap::count::SharedObject;
@@ -60,8 +61,8 @@ pub struct Engine {
     pub globals: fn(usize, &mut Thread) -> Option<Ref<Dict>>,
     /// The place of the frame this many levels up.
     pub call_site: fn(usize, &mut Thread) -> Option<CallSite>,
-    /// The strongest mask among this many of the thread's innermost frames.
-    pub frame_mask: fn(&Thread, usize) -> Option<Mask>,
+    /// How this many of the thread's innermost frames hold interrupts back.
+    pub frame_masking: fn(&Thread, usize) -> Masking,
     /// The class and the receiver that `super()` stands for in the running code.
     pub super_arguments: fn(&Thread) -> PyResult<(Value, Value)>,
     /// Looks at the trace and profile hooks again.
@@ -86,6 +87,7 @@ pub struct World {
     pub(crate) section_waiters: WaitQueue,
     pub(crate) identities: Identities,
     pub(crate) dropped_handles: SegQueue<u64>,
+    pub(super) owners: Owners,
     pub(super) denied: AtomicU32,
     pub(super) is_threaded: AtomicBool,
     pub(super) states: Mutex<States>,
@@ -109,6 +111,7 @@ impl World {
             section_waiters: WaitQueue::default(),
             identities: Identities::new(),
             dropped_handles: SegQueue::new(),
+            owners: Owners::default(),
             denied: 0.into(),
             is_threaded: false.into(),
             states: Mutex::default(),

@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-pub use libc::{SIGABRT, SIGCHLD, SIGINT, SIGKILL, SIGPIPE, SIGQUIT, SIGSEGV, SIGXFSZ};
+pub use libc::{SIGABRT, SIGALRM, SIGCHLD, SIGINT, SIGKILL, SIGPIPE, SIGQUIT, SIGSEGV, SIGXFSZ};
 use libc::{sighandler_t, siginfo_t, sigset_t};
 use parking_lot::Mutex;
 

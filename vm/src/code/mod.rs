@@ -31,6 +31,9 @@ pub struct Code {
     bytecode: SharedCode,
     #[trace(skip)]
     pub(crate) watchers: OnceLock<Box<crate::observe::CodeWatchers>>,
+    /// How its frames mask interrupts as a part of the standard library, once that has been asked.
+    #[trace(skip)]
+    pub(crate) role: OnceLock<crate::frame::masks::Role>,
     pub filename: Ref<Str>,
     /// A tuple, once it is needed.
     constants: Slot,
@@ -50,6 +53,7 @@ impl Code {
         Ref::new(Code {
             linked: OnceLock::new(),
             watchers: OnceLock::new(),
+            role: OnceLock::new(),
             charge: charge_for(&bytecode, true),
             bytecode,
             filename,
@@ -82,7 +86,8 @@ impl Code {
         }
         let (bytecode, constants) = (bytecode.into(), Slot::from(constants.map(Value::from)));
         let charge = charge_for(&bytecode, false);
-        Ok(Ref::new(Code { linked: OnceLock::new(), watchers: OnceLock::new(), bytecode, filename, constants, charge }))
+        let (linked, watchers, role) = Default::default();
+        Ok(Ref::new(Code { linked, watchers, role, bytecode, filename, constants, charge }))
     }
 
     #[inline(always)]

@@ -12,7 +12,7 @@
 #[forbid(unsafe_code)]
 mod attributes;
 #[forbid(unsafe_code)]
-mod masks;
+pub mod masks;
 mod object;
 #[forbid(unsafe_code)]
 mod proxy;

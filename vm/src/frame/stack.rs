@@ -32,7 +32,7 @@ struct Chunks {
 #[cold]
 fn start_chunk(size: usize, t: &mut Thread) -> PyResult<bool> {
     let outer = (t.frames.top, t.frames.limit);
-    let chunks = t.local::<Chunks>();
+    let chunks = t.lasting_local::<Chunks>();
     let words = (FIRST_CHUNK_WORDS << chunks.in_use.min(16)).min(LARGEST_CHUNK_WORDS).max(size / 8 + STRIDE);
     if chunks.all.get(chunks.in_use).is_none_or(|spare| spare.memory.capacity() < words) {
         chunks.all.truncate(chunks.in_use);
@@ -48,7 +48,7 @@ fn start_chunk(size: usize, t: &mut Thread) -> PyResult<bool> {
 
 #[cold]
 fn end_chunk(t: &mut Thread) {
-    let chunks = t.local::<Chunks>();
+    let chunks = t.lasting_local::<Chunks>();
     // One spare is kept, for calls that go to and fro across the boundary.
     chunks.all.truncate(chunks.in_use);
     chunks.in_use -= 1;

@@ -73,7 +73,7 @@ impl<'a> Occurrence<'a> {
         let position = self.frame.position();
         let mut has_jumped = false;
         for kind in [HookKind::Trace, HookKind::Profile] {
-            if let Some(hook) = t.local::<Hooks>().get(kind) {
+            if let Some(hook) = t.lasting_local::<Hooks>().get(kind) {
                 has_jumped |= if kind == HookKind::Trace { self.trace(hook, t)? } else { self.profile(&hook, t)? };
             }
         }
@@ -181,6 +181,6 @@ impl<'a> Occurrence<'a> {
 
 /// Whether anything would be told of a call made by the running instruction.
 pub(super) fn is_call_watched(frame: &Frame, t: &mut Thread) -> bool {
-    t.local::<Hooks>().get(HookKind::Profile).is_some()
+    t.lasting_local::<Hooks>().get(HookKind::Profile).is_some()
         || t.state::<Tools>().listeners(Event::Call, frame.code(), frame.position()) != 0
 }

@@ -41,10 +41,10 @@ impl Hooks {
 struct Posted(Locked<Vec<(u64, HookKind, Option<Value>)>>);
 
 fn update_flag(t: &mut Thread) {
-    let hooks = t.local::<Hooks>();
+    let hooks = t.lasting_local::<Hooks>();
     let (is_paused, has_hook) = (hooks.pause.is_some(), hooks.installed.iter().any(Option::is_some));
     let is_listened_to = has_hook || t.state::<Tools>().is_active();
-    t.local::<Hooks>().is_listened_to = is_listened_to;
+    t.lasting_local::<Hooks>().is_listened_to = is_listened_to;
     t.frames.is_observed = !is_paused && (is_listened_to || t.is_stepping());
 }
 
@@ -52,7 +52,7 @@ fn update_flag(t: &mut Thread) {
 pub fn refresh(t: &mut Thread) {
     let (id, posted) = (t.attachment.state().id(), t.state::<Posted>());
     let own: Vec<_> = posted.0.lock(t).extract_if(.., |(target, ..)| *target == id).collect();
-    own.into_iter().for_each(|(_, kind, hook)| t.local::<Hooks>().installed[kind as usize] = hook);
+    own.into_iter().for_each(|(_, kind, hook)| t.lasting_local::<Hooks>().installed[kind as usize] = hook);
     let was_observed = t.frames.is_observed;
     update_flag(t);
     if t.frames.is_observed && !was_observed {
@@ -62,12 +62,12 @@ pub fn refresh(t: &mut Thread) {
 
 pub fn hook(kind: HookKind, t: &mut Thread) -> Option<Value> {
     refresh(t);
-    t.local::<Hooks>().get(kind)
+    t.lasting_local::<Hooks>().get(kind)
 }
 
 pub fn set_hook(kind: HookKind, hook: Option<Value>, t: &mut Thread) {
     refresh(t);
-    t.local::<Hooks>().installed[kind as usize] = hook;
+    t.lasting_local::<Hooks>().installed[kind as usize] = hook;
     refresh(t);
 }
 
@@ -87,20 +87,20 @@ pub fn post_hook(kind: HookKind, hook: Option<Value>, target: Option<u64>, t: &m
 
 /// Runs a hook unobserved, and says whether it made the frame jump.
 pub(super) fn paused<R>(pause: Pause, t: &mut Thread, body: impl FnOnce(&mut Thread) -> R) -> (R, bool) {
-    t.local::<Hooks>().pause = Some(pause);
+    t.lasting_local::<Hooks>().pause = Some(pause);
     t.frames.is_observed = false;
     let result = body(t);
-    let has_jumped = t.local::<Hooks>().pause.take().is_some_and(|pause| pause.has_jumped);
+    let has_jumped = t.lasting_local::<Hooks>().pause.take().is_some_and(|pause| pause.has_jumped);
     update_flag(t);
     (result, has_jumped)
 }
 
 /// Runs `body` observed, even inside a hook.
 pub fn call_tracing<R>(t: &mut Thread, body: impl FnOnce(&mut Thread) -> R) -> R {
-    let pause = t.local::<Hooks>().pause.take();
+    let pause = t.lasting_local::<Hooks>().pause.take();
     refresh(t);
     let result = body(t);
-    t.local::<Hooks>().pause = pause;
+    t.lasting_local::<Hooks>().pause = pause;
     update_flag(t);
     result
 }

@@ -14,7 +14,8 @@ pub(crate) fn jump(object: &Ref<FrameObject>, line: &Value, t: &mut Thread) -> P
     if !line.is_exactly::<Int>() {
         return Err(value_error("lineno must be an integer"));
     }
-    let pause = t.local::<Hooks>().pause.ok_or_else(|| value_error("f_lineno can only be set in a trace function"))?;
+    let pause =
+        t.lasting_local::<Hooks>().pause.ok_or_else(|| value_error("f_lineno can only be set in a trace function"))?;
     match pause.event {
         Event::Line | Event::Resume | Event::Yield | Event::Jump | Event::BranchLeft | Event::BranchRight => {}
         Event::Start => return Err(value_error("can't jump from the 'call' trace event of a new frame")),
@@ -46,7 +47,7 @@ fn unbound(frame: &Frame) -> impl Iterator<Item = usize> {
 }
 
 fn plan(frame: &Frame, line: u32, t: &mut Thread) -> PyResult<(Pause, JumpPlan)> {
-    let pause = t.local::<Hooks>().pause.ok_or_else(|| value_error(NOT_AT_A_LINE))?;
+    let pause = t.lasting_local::<Hooks>().pause.ok_or_else(|| value_error(NOT_AT_A_LINE))?;
     let from = pause.next.ok_or_else(|| value_error("can't jump while an exception is being thrown in"))?;
     let plan = frame.code().bytecode().plan_jump(from, line).map_err(|refusal| value_error(refusal.to_string()))?;
     Ok((pause, plan))
@@ -69,6 +70,6 @@ fn move_to(frame: &Frame, line: u32, t: &mut Thread) -> PyResult<()> {
     plan.clear.into_iter().for_each(|register| frame.register(register).clear());
     frame.set_position(plan.target);
     frame.previous.set(plan.target);
-    t.local::<Hooks>().pause = Some(Pause { next: Some(plan.target), has_jumped: true, ..pause });
+    t.lasting_local::<Hooks>().pause = Some(Pause { next: Some(plan.target), has_jumped: true, ..pause });
     Ok(())
 }

@@ -33,7 +33,7 @@ fn offset(position: u32) -> Value {
 pub(crate) fn step(frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
     if let Some(observer) = t.observer() {
         observer.step(t)?;
-        if !t.local::<Hooks>().is_listened_to {
+        if !t.lasting_local::<Hooks>().is_listened_to {
             return general::execute(frame, t);
         }
     }

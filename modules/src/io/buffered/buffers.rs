@@ -242,7 +242,7 @@ impl Buffered {
     fn write_out(&self, raw: &Raw, t: &mut Thread) -> PyResult<()> {
         let mut output = take(&mut self.buffers.lock(t).output);
         let mut written = 0;
-        let result = write_down_to(0, raw, &output, &mut written, t);
+        let result = raw.write_down_to(0, &output, &mut written, t);
         output.drain(..written);
         self.buffers.lock(t).output = output;
         if result? { Ok(()) } else { Err(would_block(0, t)) }
@@ -279,7 +279,7 @@ impl Buffered {
         let (capacity, mut written) = (this.capacity(), 0);
         let fits = this.buffers.lock(t).output.len() + bytes.len() < capacity;
         if !fits && this.write_out(raw, t).catch::<exceptions::BlockingIOError>()?.is_some() {
-            write_down_to(capacity - 1, raw, bytes, &mut written, t)?;
+            raw.write_down_to(capacity - 1, bytes, &mut written, t)?;
         }
         let mut buffers = this.buffers.lock(t);
         let taken = bytes.len().min(written + capacity.saturating_sub(buffers.output.len()));
@@ -353,16 +353,4 @@ impl Buffered {
         *this.buffers.lock(t) = Buffers::default();
         finally(flushed, closed, t)
     }
-}
-
-/// Writes until at most `kept` bytes are left, counting in `written`. False if it would block.
-fn write_down_to(kept: usize, raw: &Raw, bytes: &[u8], written: &mut usize, t: &mut Thread) -> PyResult<bool> {
-    while bytes.len() - *written > kept {
-        let Some(count) = raw.write(&bytes[*written..], t)? else { return Ok(false) };
-        *written += count;
-        if *written < bytes.len() {
-            t.poll()?;
-        }
-    }
-    Ok(true)
 }

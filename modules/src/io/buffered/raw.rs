@@ -1,7 +1,7 @@
 //! Calls to the raw stream beneath a buffer. A plain file is used directly, and anything else is not trusted.
 
 use pyweft_objects::Builtin;
-use pyweft_objects::builtins::{ByteArray, BytesLike, MemoryView};
+use pyweft_objects::builtins::{ByteArray, BytesLike, MemoryView, Slice};
 use pyweft_objects::exceptions::OSError;
 use pyweft_objects::prelude::*;
 
@@ -47,12 +47,27 @@ impl Raw {
         Ok(Some(count))
     }
 
-    /// Writes some of the bytes. `None` if it would block.
-    pub fn write(&self, bytes: &[u8], t: &mut Thread) -> PyResult<Option<usize>> {
-        match self.as_file() {
-            Some(file) => file.write_some(bytes, t),
-            None => self.transfer(name!("write"), Bytes::new(bytes)?.as_value(), bytes.len(), t),
+    /// Writes until at most `kept` bytes are left, counting in `written`. False if it would block.
+    pub fn write_down_to(&self, kept: usize, bytes: &[u8], written: &mut usize, t: &mut Thread) -> PyResult<bool> {
+        // One copy serves every write, since a stream may take only a little each time.
+        let mut copy = None;
+        while bytes.len() - *written > kept {
+            let count = match self.as_file() {
+                Some(file) => file.write_some(&bytes[*written..], t)?,
+                None => {
+                    let whole = copy.take().map_or_else(|| MemoryView::of(Bytes::new(bytes)?.as_value(), t), Ok)?;
+                    let range = Slice { start: (*written).into(), stop: Value::NONE, step: Value::NONE };
+                    let rest = copy.insert(whole).as_value().get_item(&Value::new(range), t)?;
+                    self.transfer(name!("write"), &rest, bytes.len() - *written, t)?
+                }
+            };
+            let Some(count) = count else { return Ok(false) };
+            *written += count;
+            if *written < bytes.len() {
+                t.poll()?;
+            }
         }
+        Ok(true)
     }
 
     fn transfer(&self, method: Name, storage: &Value, size: usize, t: &mut Thread) -> PyResult<Option<usize>> {

@@ -1,0 +1,95 @@
+//! State that belongs to one thread. Most of it ends with the host's call, so that the next call finds none.
+
+use std::any::{Any, TypeId};
+
+use super::Thread;
+
+/// A finaliser may give the thread new state with more to finalise. After this many passes, the rest is dropped unfinalised.
+const MOST_PASSES: usize = 100;
+
+/// At most one value of each type.
+#[derive(Default)]
+struct ByType(Vec<(TypeId, Box<dyn Any>)>);
+
+impl ByType {
+    fn get<T: 'static>(&self) -> Option<&T> {
+        self.0.iter().find(|(kind, _)| *kind == TypeId::of::<T>())?.1.downcast_ref()
+    }
+
+    fn get_or_default<T: Default + 'static>(&mut self) -> &mut T {
+        let place = self.0.iter().position(|(kind, _)| *kind == TypeId::of::<T>()).unwrap_or_else(|| {
+            self.0.push((TypeId::of::<T>(), Box::new(T::default())));
+            self.0.len() - 1
+        });
+        self.0[place].1.downcast_mut().expect("locals are listed by their types")
+    }
+
+    fn clear(&mut self) {
+        while self.0.pop().is_some() {}
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Locals {
+    of_call: ByType,
+    lasting: ByType,
+    exit_hooks: Vec<fn(&mut Thread)>,
+}
+
+impl Thread {
+    /// This thread's one `T`, made on first use and dropped when the thread or the host's call ends.
+    pub fn local<T: Default + 'static>(&mut self) -> &mut T {
+        self.locals.of_call.get_or_default()
+    }
+
+    /// As [`local`](Self::local), but kept from call to call. It must hold nothing that the next call could notice.
+    pub fn lasting_local<T: Default + 'static>(&mut self) -> &mut T {
+        self.locals.lasting.get_or_default()
+    }
+
+    pub fn existing_local<T: 'static>(&self) -> Option<&T> {
+        self.locals.lasting.get().or_else(|| self.locals.of_call.get())
+    }
+
+    /// Has the thread call `hook` as it or the host's call ends, while it can still run Python code.
+    pub fn at_exit(&mut self, hook: fn(&mut Thread)) {
+        self.locals.exit_hooks.push(hook);
+    }
+
+    /// Leaves the thread as a new one is, and runs the finalisers that this sets off.
+    #[inline]
+    pub fn clear_locals(&mut self) {
+        if self.has_cleanup() || !self.locals.exit_hooks.is_empty() || !self.locals.of_call.0.is_empty() {
+            self.drop_locals(false);
+        }
+    }
+
+    pub(super) fn drop_locals(&mut self, is_thread_ending: bool) {
+        for pass in 0.. {
+            let finalize =
+                |t: &mut Thread| if pass < MOST_PASSES { t.run_all_cleanup() } else { drop(t.cleanup.take()) };
+            finalize(self);
+            for hook in std::mem::take(&mut self.locals.exit_hooks).into_iter().rev().filter(|_| pass < MOST_PASSES) {
+                hook(self);
+                finalize(self);
+            }
+            if !self.locals.exit_hooks.is_empty() {
+                continue;
+            }
+            drop(self.take_scopes_from(0));
+            self.handled.clear();
+            self.handled.push(None);
+            self.locals.of_call.clear();
+            // The limits of a call are a lasting local, and they must cover these finalisers too.
+            if is_thread_ending && self.cleanup.borrow().is_empty() {
+                self.frames.is_observed = false;
+                self.locals.lasting.clear();
+                self.attributes.forget_mortal_names();
+                (self.frames.top, self.frames.limit) = (std::ptr::null_mut(), std::ptr::null_mut());
+            }
+            if self.cleanup.borrow().is_empty() {
+                break;
+            }
+        }
+    }
+}

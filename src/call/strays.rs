@@ -1,0 +1,91 @@
+//! Runs the finalisers that fell due in a call other than their own, on a thread that holds up no call.
+
+use std::any::Any;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use crossbeam::queue::SegQueue;
+use pyweft_objects::Thread;
+use pyweft_objects::thread::{Owner, Stray};
+
+use super::output::WeakCapture;
+use super::scope::Scope;
+use super::{Capture, Pool, run_as_job};
+use crate::Error;
+use crate::interpreter::Core;
+
+/// One finaliser that never ends must not keep the others waiting for ever.
+const TIME_LIMIT: Duration = Duration::from_secs(10);
+
+/// What the objects that a call has made remember of it.
+pub(super) struct CallRecord {
+    scope: Weak<Scope>,
+    captures: [Option<WeakCapture>; 2],
+}
+
+impl CallRecord {
+    pub fn new(scope: Weak<Scope>, captures: &[Option<Capture>; 2]) -> Arc<CallRecord> {
+        let captures = captures.each_ref().map(|capture| capture.as_ref().map(Capture::downgrade));
+        Arc::new(CallRecord { scope, captures })
+    }
+
+    pub fn captures(&self) -> [Option<Capture>; 2] {
+        self.captures.each_ref().map(|capture| capture.as_ref().map(WeakCapture::upgrade))
+    }
+}
+
+impl Owner for CallRecord {
+    fn is_over(&self) -> bool {
+        self.scope.strong_count() == 0
+    }
+}
+
+pub(crate) struct Strays {
+    waiting: SegQueue<Stray>,
+    /// One thread, so that finalisers keep their order.
+    pool: Pool,
+}
+
+impl Strays {
+    pub fn new() -> Strays {
+        Strays { waiting: SegQueue::new(), pool: Pool::new("pyweft-finalise", 1, 1) }
+    }
+
+    /// Has the interpreter of `t` send its strays to `core`.
+    pub fn collect_for(core: &Arc<Core>, t: &Thread) {
+        let core = Arc::downgrade(core);
+        t.send_strays_to(Box::new(move |stray| {
+            let Some(core) = core.upgrade().filter(|core| !core.state.is_shut_down()) else { return false };
+            core.strays.waiting.push(stray);
+            let own = Arc::clone(&core);
+            // If this is refused, a task is queued already, or else the next stray or the shutdown finds this one.
+            _ = core.strays.pool.submit(Box::new(move |_place| run_waiting(&own)), core.stack_size.load(Relaxed));
+            true
+        }));
+    }
+
+    pub fn close(&self) {
+        self.pool.close();
+    }
+
+    /// Runs what a shutdown has kept the thread from running.
+    pub fn finish(&self, t: &mut Thread) {
+        t.detached(|| self.pool.join());
+        std::iter::from_fn(|| self.waiting.pop()).for_each(|stray| stray.run(t));
+    }
+}
+
+fn run_waiting(core: &Core) {
+    let run_next = |t: &mut Thread| {
+        let Some(mut stray) = core.strays.waiting.pop() else { return Ok(false) };
+        let owner = stray.owner.take().and_then(|owner| (owner as Arc<dyn Any + Send + Sync>).downcast().ok());
+        let scope = Scope::for_cleanup(owner, TIME_LIMIT, t).ok();
+        _ = run_as_job(scope.as_ref(), t, |t| {
+            stray.run(t);
+            Ok(())
+        });
+        Ok::<_, Error>(true)
+    };
+    while let Ok(true) = core.with_idle_thread(run_next) {}
+}

@@ -1,0 +1,3 @@
+import swept_package
+
+NAME = swept_package.__name__

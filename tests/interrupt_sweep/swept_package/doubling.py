@@ -1,0 +1,5 @@
+NAMES = ["double"]
+
+
+def double(number):
+    return 2 * number
