@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use pyweft_modules::{signal, threads};
+use pyweft_modules::{interpreter::threads, os::signal};
 use pyweft_objects::prelude::*;
 use serde::de::DeserializeOwned;
 

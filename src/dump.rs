@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use pyweft_modules::threads::dump::{FrameReport, ThreadReport, format_threads, report_threads};
+use pyweft_modules::interpreter::threads::dump::{FrameReport, ThreadReport, format_threads, report_threads};
 use pyweft_objects::Thread;
 
 /// Names a thread. It is the number that `threading.get_ident()` gives, and is never used again.

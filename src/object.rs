@@ -9,7 +9,7 @@ use pyweft_objects::prelude::*;
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::call::Target;
+use crate::call::{Target, run_here};
 use crate::convert::passing::{self, Received};
 use crate::convert::{self, Data};
 use crate::error::Failure;
@@ -42,7 +42,7 @@ impl Object {
     }
 
     pub(crate) fn with<R>(&self, work: impl FnOnce(&Value, &mut Thread) -> Result<R, Failure>) -> Result<R, Error> {
-        self.interpreter.core.run(|t| work(&self.handle.get(t).ok_or(Error::WrongInterpreter)?, t))
+        run_here(&self.interpreter.core, None, |t| work(&self.handle.get(t).ok_or(Error::WrongInterpreter)?, t))
     }
 
     /// Prepares a call. The arguments are a tuple, such as `()`, `(&order,)` or `("gold", 3)`.

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use pyweft_compiler::Mode;
-use pyweft_modules::import::Imports;
-use pyweft_modules::{compiling, lifecycle};
+use pyweft_modules::interpreter::import::Imports;
+use pyweft_modules::{interpreter::compiling, interpreter::lifecycle};
 use pyweft_objects::prelude::*;
 use pyweft_runtime::Mask;
 use pyweft_vm::Builtins;
@@ -60,7 +60,7 @@ pub(crate) fn load_module(file_name: &str, source: &str, t: &mut Thread) -> PyRe
     let previous = imports.modules.get(&name, t)?;
     let is_taken = match previous {
         Some(_) => !loaded.0.contains(&name, t)?,
-        None => pyweft_modules::import::is_standard(stem),
+        None => pyweft_modules::interpreter::import::is_standard(stem),
     };
     if is_taken {
         return run_source(file_name, source, &module.dict, t).map(|()| module.dict.clone());

@@ -1,4 +1,11 @@
 //! The native modules. Internal to pyweft: nothing here is stable.
+//!
+//! They are in four groups, and `tests/layers.rs` keeps these free of cycles:
+//!
+//! ```text
+//! interpreter --> os ----------> support
+//!             \-> computation -/
+//! ```
 
 #![forbid(unsafe_code)]
 
@@ -6,58 +13,12 @@
 #[macro_use(format)]
 extern crate pyweft_objects;
 
-mod abc;
-mod array;
-pub mod atexit;
-mod binascii;
-mod bisect;
-mod builtins;
-mod codecs;
-mod collections;
-pub mod compiling;
-mod compression;
-mod constants;
-mod contextvars;
-mod csv;
-pub mod debugging;
-pub mod descriptors;
-mod digests;
-mod errno;
-mod functools;
-mod gc;
-mod heapq;
-pub mod import;
-mod io;
-pub mod itertools;
-mod json;
-pub mod lifecycle;
-mod locale;
-mod marshal;
-mod math;
-mod mmap;
-mod operator;
-mod packing;
-pub mod posix;
-mod pyweft;
-mod queue;
-mod random;
-mod select;
-pub mod signal;
-mod socket;
-mod sre;
-mod string;
-pub mod sys;
-mod termios;
-pub mod threads;
-mod time;
-mod type_modules;
-mod unicodedata;
-mod unix;
-mod warnings;
-mod weakref;
-mod zlib;
+pub mod computation;
+pub mod interpreter;
+pub mod os;
+pub mod support;
 
-pub use io::{TextIOWrapper, write_whole};
+pub use os::io::{TextIOWrapper, write_whole};
 use pyweft_objects::prelude::*;
 
 /// Fills a new module.
@@ -66,70 +27,70 @@ pub type Init = fn(&Ref<Module>, &mut Thread) -> PyResult<()>;
 /// Each native module's name, in alphabetical order.
 #[rustfmt::skip]
 pub const NATIVE_MODULES: &[(&str, Init)] = &[
-    ("_abc", abc::init),
-    ("_blake2", digests::init_blake2),
-    ("_md5", digests::init_md5),
-    ("_sha1", digests::init_sha1),
-    ("_sha2", digests::init_sha2),
-    ("_sha3", digests::init_sha3),
-    ("_types", type_modules::init_types),
-    ("array", array::init),
-    ("atexit", atexit::init),
-    ("_bisect", bisect::init),
-    ("binascii", binascii::init),
-    ("builtins", builtins::init),
-    ("cmath", math::complex::init),
-    ("_codecs", codecs::init),
-    ("_codecs_cn", codecs::multibyte::init),
-    ("_codecs_hk", codecs::multibyte::init),
-    ("_codecs_iso2022", codecs::multibyte::init),
-    ("_codecs_jp", codecs::multibyte::init),
-    ("_codecs_kr", codecs::multibyte::init),
-    ("_codecs_tw", codecs::multibyte::init),
-    ("_coders", compression::init),
-    ("_collections", collections::init),
-    ("_contextvars", contextvars::init),
-    ("_csv", csv::init),
-    ("errno", errno::init),
-    ("_faulthandler", debugging::faults::init),
-    ("fcntl", unix::fcntl::init),
-    ("_functools", functools::init),
-    ("gc", gc::init),
-    ("grp", unix::accounts::init_groups),
-    ("_heapq", heapq::init),
-    ("_imp", import::imp::init),
-    ("_io", io::init),
-    ("itertools", itertools::init),
-    ("_json", json::init),
-    ("_locale", locale::init),
-    ("marshal", marshal::init),
-    ("math", math::init),
-    ("mmap", mmap::init),
-    ("_opcode", compiling::opcode::init),
-    ("_operator", operator::init),
-    ("posix", posix::init),
-    ("_posixsubprocess", unix::subprocess::init),
-    ("pwd", unix::accounts::init_users),
-    ("pyweft", pyweft::init),
-    ("_queue", queue::init),
-    ("_random", random::init),
-    ("resource", unix::resource::init),
-    ("select", select::init),
-    ("_signal", signal::init),
-    ("_socket", socket::init),
-    ("_sre", sre::init),
-    ("_stretching", digests::init_stretching),
-    ("_string", string::init),
-    ("_struct", packing::init),
-    ("_suggestions", debugging::suggestions::init),
-    ("_syntax", compiling::syntax::init),
-    ("sys", sys::init),
-    ("termios", termios::init),
-    ("_thread", threads::init),
-    ("time", time::init),
-    ("_typing", type_modules::init_typing),
-    ("unicodedata", unicodedata::init),
-    ("_warnings", warnings::init),
-    ("_weakref", weakref::init),
-    ("zlib", zlib::init),
+    ("_abc", interpreter::abc::init),
+    ("_blake2", computation::digests::init_blake2),
+    ("_md5", computation::digests::init_md5),
+    ("_sha1", computation::digests::init_sha1),
+    ("_sha2", computation::digests::init_sha2),
+    ("_sha3", computation::digests::init_sha3),
+    ("_types", interpreter::type_modules::init_types),
+    ("array", computation::array::init),
+    ("atexit", interpreter::atexit::init),
+    ("_bisect", computation::bisect::init),
+    ("binascii", computation::binascii::init),
+    ("builtins", interpreter::builtins::init),
+    ("cmath", computation::math::complex::init),
+    ("_codecs", computation::codecs::init),
+    ("_codecs_cn", computation::codecs::multibyte::init),
+    ("_codecs_hk", computation::codecs::multibyte::init),
+    ("_codecs_iso2022", computation::codecs::multibyte::init),
+    ("_codecs_jp", computation::codecs::multibyte::init),
+    ("_codecs_kr", computation::codecs::multibyte::init),
+    ("_codecs_tw", computation::codecs::multibyte::init),
+    ("_coders", computation::compression::init),
+    ("_collections", computation::collections::init),
+    ("_contextvars", interpreter::contextvars::init),
+    ("_csv", computation::csv::init),
+    ("errno", os::errno::init),
+    ("_faulthandler", interpreter::debugging::faults::init),
+    ("fcntl", os::unix::fcntl::init),
+    ("_functools", computation::functools::init),
+    ("gc", interpreter::gc::init),
+    ("grp", os::unix::accounts::init_groups),
+    ("_heapq", computation::heapq::init),
+    ("_imp", interpreter::import::imp::init),
+    ("_io", os::io::init),
+    ("itertools", computation::itertools::init),
+    ("_json", computation::json::init),
+    ("_locale", os::locale::init),
+    ("marshal", interpreter::marshal::init),
+    ("math", computation::math::init),
+    ("mmap", os::mmap::init),
+    ("_opcode", interpreter::compiling::opcode::init),
+    ("_operator", computation::operator::init),
+    ("posix", os::posix::init),
+    ("_posixsubprocess", os::unix::subprocess::init),
+    ("pwd", os::unix::accounts::init_users),
+    ("pyweft", interpreter::pyweft::init),
+    ("_queue", interpreter::queue::init),
+    ("_random", os::random::init),
+    ("resource", os::unix::resource::init),
+    ("select", os::select::init),
+    ("_signal", os::signal::init),
+    ("_socket", os::socket::init),
+    ("_sre", computation::sre::init),
+    ("_stretching", computation::digests::init_stretching),
+    ("_string", computation::string::init),
+    ("_struct", computation::r#struct::init),
+    ("_suggestions", interpreter::debugging::suggestions::init),
+    ("_syntax", interpreter::compiling::syntax::init),
+    ("sys", interpreter::sys::init),
+    ("termios", os::termios::init),
+    ("_thread", interpreter::threads::init),
+    ("time", os::time::init),
+    ("_typing", interpreter::type_modules::init_typing),
+    ("unicodedata", computation::unicodedata::init),
+    ("_warnings", interpreter::warnings::init),
+    ("_weakref", interpreter::weakref::init),
+    ("zlib", computation::zlib::init),
 ];

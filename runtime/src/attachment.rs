@@ -8,11 +8,11 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
+use crate::coordinator::Coordinator;
 use crate::counting::Increments;
 use crate::reclaim::Backlog;
 use crate::sync::MutexGuard;
 use crate::sync::atomic::{AtomicU32, fence};
-use crate::world::World;
 use crate::{InterpreterState, Payloads, Registration, Requests, ThreadState, os};
 
 /// A thread's own handle on the runtime. Dropping it detaches and unregisters the thread.
@@ -65,7 +65,7 @@ impl<P: Payloads> Attachment<P> {
         let (state, id) = (self.state(), crate::thread::new_id());
         let _no_sender = state.renaming.lock();
         state.id.store(id, Relaxed);
-        self.interpreter.world.lock().members.rename(self.registration.place, id);
+        self.interpreter.coordinator.lock().members.rename(self.registration.place, id);
     }
 
     /// The part of this thread that others may touch.
@@ -89,7 +89,7 @@ impl<P: Payloads> Attachment<P> {
     /// Gain the right to touch objects, waiting while another thread holds this one stopped. Does nothing if attached.
     pub fn attach(&self) {
         if !self.is_attached() {
-            self.enter(self.wait_until_free(self.interpreter.world.lock()));
+            self.enter(self.wait_until_free(self.interpreter.coordinator.lock()));
         }
     }
 
@@ -100,11 +100,11 @@ impl<P: Payloads> Attachment<P> {
         }
     }
 
-    pub(crate) fn enter(&self, mut world: MutexGuard<'_, World<P>>) {
-        world.enter(self.registration.place);
-        self.interpreter.publish_census(&world);
-        let has_company = world.attached.len() > 1;
-        drop(world);
+    pub(crate) fn enter(&self, mut coordinator: MutexGuard<'_, Coordinator<P>>) {
+        coordinator.enter(self.registration.place);
+        self.interpreter.publish_census(&coordinator);
+        let has_company = coordinator.attached.len() > 1;
+        drop(coordinator);
         if has_company {
             // Pairs with the fence in `confirm_alone`: either the thread that was alone sees this one in the
             // census, or this one sees every slot that it had emptied.
@@ -113,39 +113,42 @@ impl<P: Payloads> Attachment<P> {
         self.is_attached.set(true);
     }
 
-    pub(crate) fn leave(&self) -> MutexGuard<'_, World<P>> {
+    pub(crate) fn leave(&self) -> MutexGuard<'_, Coordinator<P>> {
         self.increments.flush();
         self.is_attached.set(false);
-        let mut world = self.interpreter.world.lock();
-        world.leave(self.registration.place);
+        let mut coordinator = self.interpreter.coordinator.lock();
+        coordinator.leave(self.registration.place);
         if self.has_backlog.replace(false) {
-            self.backlog.borrow_mut().hand_over(&mut world);
-            world.announce_ripe_work();
-        } else if world.attached.len() == 1 {
-            world.announce_ripe_work();
+            self.backlog.borrow_mut().hand_over(&mut coordinator);
+            coordinator.announce_ripe_work();
+        } else if coordinator.attached.len() == 1 {
+            coordinator.announce_ripe_work();
         }
-        self.interpreter.publish_census(&world);
-        if world.stop.is_some() {
-            self.interpreter.world_changed.notify_all();
+        self.interpreter.publish_census(&coordinator);
+        if coordinator.stop.is_some() {
+            self.interpreter.coordinator_changed.notify_all();
         }
-        world
+        coordinator
     }
 
-    pub(crate) fn wait_until_free<'a>(&self, mut world: MutexGuard<'a, World<P>>) -> MutexGuard<'a, World<P>> {
-        if !world.holds(self.state().first_id()) {
-            return world;
+    pub(crate) fn wait_until_free<'a>(
+        &self,
+        mut coordinator: MutexGuard<'a, Coordinator<P>>,
+    ) -> MutexGuard<'a, Coordinator<P>> {
+        if !coordinator.holds(self.state().first_id()) {
+            return coordinator;
         }
         let since = Instant::now();
-        world.held_back += 1;
-        while world.holds(self.state().first_id()) {
-            world = self.interpreter.world_changed.wait(world, None);
+        coordinator.held_back += 1;
+        while coordinator.holds(self.state().first_id()) {
+            coordinator = self.interpreter.coordinator_changed.wait(coordinator, None);
         }
-        world.held_back -= 1;
-        if world.held_back == 0 {
-            self.interpreter.world_changed.notify_all();
+        coordinator.held_back -= 1;
+        if coordinator.held_back == 0 {
+            self.interpreter.coordinator_changed.notify_all();
         }
         self.time_held.set(self.time_held.get() + since.elapsed());
-        world
+        coordinator
     }
 
     /// The poll: whether anybody wants anything of this thread.
@@ -231,8 +234,8 @@ impl<P: Payloads> Attachment<P> {
 impl<P: Payloads> Drop for Attachment<P> {
     fn drop(&mut self) {
         // Whoever holds this thread may be reading its frames, so it does not end until it is let go.
-        let world = if self.is_attached() { self.leave() } else { self.interpreter.world.lock() };
-        drop(self.wait_until_free(world));
+        let coordinator = if self.is_attached() { self.leave() } else { self.interpreter.coordinator.lock() };
+        drop(self.wait_until_free(coordinator));
     }
 }
 

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use crossbeam::utils::CachePadded;
 
+use crate::coordinator::{Coordinator, Member};
 use crate::registry::Place;
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::{Condvar, Mutex};
 use crate::timer::{Alarm, Timer};
-use crate::world::{Member, World};
 use crate::{Attachment, Payloads, ThreadState, Ticket};
 
 const DEFAULT_RECURSION_LIMIT: usize = 1000;
@@ -21,9 +21,9 @@ pub(crate) const HAS_ORPHANS: usize = 1 << (usize::BITS - 1);
 
 /// What the threads of one interpreter share.
 pub struct InterpreterState<P: Payloads> {
-    pub(crate) world: CachePadded<Mutex<World<P>>>,
+    pub(crate) coordinator: CachePadded<Mutex<Coordinator<P>>>,
     /// Signalled when a stop ends, and when what a stopper waits for may have come about.
-    pub(crate) world_changed: Condvar,
+    pub(crate) coordinator_changed: Condvar,
     /// The number of attached threads, plus [`HAS_ORPHANS`]. A copy for those who do not hold the lock.
     pub(crate) census: CachePadded<AtomicUsize>,
     pub(crate) timer: Arc<Timer>,
@@ -49,8 +49,8 @@ impl<P: Payloads> InterpreterState<P> {
     /// An interpreter with no threads.
     pub fn new(data: P::Interpreter) -> Arc<Self> {
         Arc::new(Self {
-            world: CachePadded::new(Mutex::new(World::new())),
-            world_changed: Condvar::default(),
+            coordinator: CachePadded::new(Mutex::new(Coordinator::new())),
+            coordinator_changed: Condvar::default(),
             census: CachePadded::new(AtomicUsize::new(0)),
             timer: Timer::new(),
             recursion_limit: Arc::new(DEFAULT_RECURSION_LIMIT.into()),
@@ -67,12 +67,12 @@ impl<P: Payloads> InterpreterState<P> {
 
     /// Every listed thread, newest first.
     pub fn threads(&self) -> Vec<Arc<ThreadState<P>>> {
-        self.world.lock().threads()
+        self.coordinator.lock().threads()
     }
 
     /// The listed thread with this id.
     pub fn thread(&self, id: u64) -> Option<Arc<ThreadState<P>>> {
-        self.world.lock().members.find(id).map(|member| Arc::clone(&member.state))
+        self.coordinator.lock().members.find(id).map(|member| Arc::clone(&member.state))
     }
 
     /// Run `send` on the listed thread with this id. What it sends cannot reach that thread under a later id.
@@ -84,7 +84,7 @@ impl<P: Payloads> InterpreterState<P> {
 
     /// How many threads are listed.
     pub fn thread_count(&self) -> usize {
-        self.world.lock().members.len()
+        self.coordinator.lock().members.len()
     }
 
     /// How many Python frames a thread may have, unless it has a limit of its own.
@@ -125,40 +125,40 @@ impl<P: Payloads> InterpreterState<P> {
 
     /// Refuse new threads from now on, and give those that are listed.
     pub fn shutdown(&self) -> Vec<Arc<ThreadState<P>>> {
-        let mut world = self.world.lock();
-        world.is_shut_down = true;
-        world.threads()
+        let mut coordinator = self.coordinator.lock();
+        coordinator.is_shut_down = true;
+        coordinator.threads()
     }
 
     /// Whether [`shutdown`](Self::shutdown) has been called.
     pub fn is_shut_down(&self) -> bool {
-        self.world.lock().is_shut_down
+        self.coordinator.lock().is_shut_down
     }
 
     /// List a new thread. It can be interrupted from now on, even before its OS thread runs.
     pub fn register(self: &Arc<Self>, data: P::Thread) -> Result<Registration<P>, ShutDown> {
         let state = Arc::new(ThreadState::new(Arc::clone(self), data));
-        let mut world = self.world.lock();
-        if world.is_shut_down {
-            drop(world);
+        let mut coordinator = self.coordinator.lock();
+        if coordinator.is_shut_down {
+            drop(coordinator);
             return Err(ShutDown);
         }
-        let place = world.members.link(state.id(), Member::new(Arc::clone(&state)));
+        let place = coordinator.members.link(state.id(), Member::new(Arc::clone(&state)));
         Ok(Registration { state, place })
     }
 
     /// List a thread even after [`shutdown`](Self::shutdown), for whoever tears the interpreter down.
     pub fn register_for_teardown(self: &Arc<Self>, data: P::Thread) -> Registration<P> {
         let state = Arc::new(ThreadState::new(Arc::clone(self), data));
-        let place = self.world.lock().members.link(state.id(), Member::new(Arc::clone(&state)));
+        let place = self.coordinator.lock().members.link(state.id(), Member::new(Arc::clone(&state)));
         Registration { state, place }
     }
 
     /// The release pairs with the acquire in `Attachment::confirm_alone`: whoever finds itself alone sees the
     /// increments that the others flushed before they left.
-    pub(crate) fn publish_census(&self, world: &World<P>) {
-        let orphans = if world.orphans.is_empty() { 0 } else { HAS_ORPHANS };
-        self.census.store(world.attached.len() | orphans, Release);
+    pub(crate) fn publish_census(&self, coordinator: &Coordinator<P>) {
+        let orphans = if coordinator.orphans.is_empty() { 0 } else { HAS_ORPHANS };
+        self.census.store(coordinator.attached.len() | orphans, Release);
     }
 }
 
@@ -194,6 +194,6 @@ impl<P: Payloads> Registration<P> {
 impl<P: Payloads> Drop for Registration<P> {
     fn drop(&mut self) {
         let _undelivered = self.state.close_inbox();
-        let _member = self.state.interpreter().world.lock().members.unlink(self.place);
+        let _member = self.state.interpreter().coordinator.lock().members.unlink(self.place);
     }
 }

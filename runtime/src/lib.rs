@@ -13,6 +13,7 @@
 
 mod attachment;
 mod call_gate;
+mod coordinator;
 mod counting;
 mod inbox;
 mod interpreter;
@@ -29,7 +30,6 @@ mod system_call;
 mod thread;
 mod timer;
 mod wait;
-mod world;
 
 pub use attachment::Attachment;
 pub use inbox::{Delivery, Mask, Ticket, Undelivered};

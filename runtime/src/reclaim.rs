@@ -1,6 +1,6 @@
 //! Deferred reclamation: decrements and unlinked memory wait until no reader can be relying on them.
 //!
-//! A thread gathers them in an open batch, and seals it with the number of a round (see `world`) when it is full, holds
+//! A thread gathers them in an open batch, and seals it with the number of a round (see `coordinator`) when it is full, holds
 //! something urgent, or has been open for a few milliseconds. It applies the batch itself once that round is complete,
 //! unless it detaches first and leaves it to the others. The only attached thread has no reader to wait for.
 //!
@@ -12,9 +12,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
+use crate::coordinator::Coordinator;
 use crate::interpreter::HAS_ORPHANS;
 use crate::sync::atomic::fence;
-use crate::world::World;
 use crate::{Attachment, Counted, Payloads, Requests};
 
 const BATCH_ENTRIES: usize = 512;
@@ -63,23 +63,23 @@ impl<P: Payloads> Backlog<P> {
         Self { open: Batch::new(0), is_due: false, has_alarm: false, sealed: VecDeque::new() }
     }
 
-    fn seal(&mut self, world: &mut World<P>) {
+    fn seal(&mut self, coordinator: &mut Coordinator<P>) {
         self.is_due = false;
         let batch = std::mem::replace(&mut self.open, Batch::new(0));
-        self.add_sealed(batch, world);
+        self.add_sealed(batch, coordinator);
     }
 
-    fn add_sealed(&mut self, mut batch: Batch<P>, world: &mut World<P>) {
+    fn add_sealed(&mut self, mut batch: Batch<P>, coordinator: &mut Coordinator<P>) {
         if batch.entries > 0 {
-            batch.round = world.next_round();
-            world.waiting_bytes += batch.bytes;
+            batch.round = coordinator.next_round();
+            coordinator.waiting_bytes += batch.bytes;
             self.sealed.push_back(batch);
         }
     }
 
-    pub(crate) fn hand_over(&mut self, world: &mut World<P>) {
-        self.seal(world);
-        world.orphans.append(&mut self.sealed);
+    pub(crate) fn hand_over(&mut self, coordinator: &mut Coordinator<P>) {
+        self.seal(coordinator);
+        coordinator.orphans.append(&mut self.sealed);
     }
 }
 
@@ -168,9 +168,9 @@ impl<P: Payloads> Attachment<P> {
 
     #[cold]
     fn declare_backlog(&self) {
-        let mut world = self.interpreter().world.lock();
-        world.members[self.registration.place].has_backlog = true;
-        if world.attached.len() == 1 {
+        let mut coordinator = self.interpreter().coordinator.lock();
+        coordinator.members[self.registration.place].has_backlog = true;
+        if coordinator.attached.len() == 1 {
             self.state().request(Requests::SERVE);
         }
     }
@@ -179,10 +179,10 @@ impl<P: Payloads> Attachment<P> {
     #[cold]
     fn drain_if_alone(&self) {
         self.increments.flush();
-        let mut world = self.interpreter().world.lock();
-        if world.attached.len() == 1 {
-            let ripe = self.take_ripe(&mut world);
-            drop(world);
+        let mut coordinator = self.interpreter().coordinator.lock();
+        if coordinator.attached.len() == 1 {
+            let ripe = self.take_ripe(&mut coordinator);
+            drop(coordinator);
             ripe.into_iter().for_each(Batch::apply);
         }
     }
@@ -192,16 +192,16 @@ impl<P: Payloads> Attachment<P> {
     /// That is all of it when this is the only attached thread, as it is while it holds the others stopped.
     pub fn drain(&self) {
         self.increments.flush();
-        let mut world = self.interpreter().world.lock();
-        while world.holds(self.state().first_id()) {
-            drop(world);
+        let mut coordinator = self.interpreter().coordinator.lock();
+        while coordinator.holds(self.state().first_id()) {
+            drop(coordinator);
             self.enter(self.wait_until_free(self.leave()));
-            world = self.interpreter().world.lock();
+            coordinator = self.interpreter().coordinator.lock();
         }
         let is_adding_much = self.backlog.borrow().open.bytes >= BATCH_BYTES;
-        let ripe = self.take_ripe(&mut world);
-        let is_piling_up = is_adding_much && world.waiting_bytes > MOST_WAITING_BYTES;
-        drop(world);
+        let ripe = self.take_ripe(&mut coordinator);
+        let is_piling_up = is_adding_much && coordinator.waiting_bytes > MOST_WAITING_BYTES;
+        drop(coordinator);
         let has_applied = !ripe.is_empty();
         let generation = ripe.into_iter().map(|batch| self.apply_apart(batch)).max().unwrap_or(0);
         let must_stop = (is_piling_up || generation > MOST_GENERATIONS) && !self.looks_alone();
@@ -226,38 +226,38 @@ impl<P: Payloads> Attachment<P> {
             return 0;
         }
         let generation = if offspring.decrements.is_empty() { 0 } else { offspring.generation };
-        let mut world = self.interpreter().world.lock();
+        let mut coordinator = self.interpreter().coordinator.lock();
         // A drain inside `apply` did not see the fresh batch, and may have found the backlog empty.
         if !self.has_backlog.replace(true) {
-            world.members[self.registration.place].has_backlog = true;
-            backlog.seal(&mut world);
+            coordinator.members[self.registration.place].has_backlog = true;
+            backlog.seal(&mut coordinator);
         }
-        backlog.add_sealed(offspring, &mut world);
+        backlog.add_sealed(offspring, &mut coordinator);
         generation
     }
 
     /// The caller has flushed its table.
-    fn take_ripe(&self, world: &mut World<P>) -> Vec<Batch<P>> {
+    fn take_ripe(&self, coordinator: &mut Coordinator<P>) -> Vec<Batch<P>> {
         let mut backlog = self.backlog.borrow_mut();
-        let is_alone = world.attached.len() == 1;
+        let is_alone = coordinator.attached.len() == 1;
         let has_rung = backlog.has_alarm && self.take_request(Requests::SEAL);
         backlog.has_alarm &= !has_rung;
         if backlog.is_due || has_rung || is_alone {
-            backlog.seal(world);
+            backlog.seal(coordinator);
         }
-        world.pass_quiescent_point(self.registration.place);
-        let last_ripe = if is_alone { u64::MAX } else { world.completed_round };
-        let had_orphans = !world.orphans.is_empty();
+        coordinator.pass_quiescent_point(self.registration.place);
+        let last_ripe = if is_alone { u64::MAX } else { coordinator.completed_round };
+        let had_orphans = !coordinator.orphans.is_empty();
         let mut ripe = Vec::new();
-        for batches in [&mut world.orphans, &mut backlog.sealed] {
+        for batches in [&mut coordinator.orphans, &mut backlog.sealed] {
             ripe.extend(std::iter::from_fn(|| batches.pop_front_if(|batch| batch.round <= last_ripe)));
         }
-        world.waiting_bytes -= ripe.iter().map(|batch| batch.bytes).sum::<usize>();
+        coordinator.waiting_bytes -= ripe.iter().map(|batch| batch.bytes).sum::<usize>();
         if had_orphans {
-            self.interpreter().publish_census(world);
+            self.interpreter().publish_census(coordinator);
         }
         self.has_backlog.set(backlog.open.entries > 0 || !backlog.sealed.is_empty());
-        world.members[self.registration.place].has_backlog = self.has_backlog.get();
+        coordinator.members[self.registration.place].has_backlog = self.has_backlog.get();
         ripe
     }
 }

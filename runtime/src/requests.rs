@@ -24,7 +24,7 @@ impl Requests {
     pub(crate) const INTERRUPT: Self = Self(1 << 16);
     /// The inbox holds a pending call. Changed only under the inbox's lock.
     pub(crate) const CALL: Self = Self(1 << 17);
-    /// The world has news: a safepoint, a quiescent point to pass, or ripe work.
+    /// The coordinator has news: a safepoint, a quiescent point to pass, or ripe work.
     pub(crate) const SERVE: Self = Self(1 << 18);
     /// The open batch of deferred work has waited long enough. It comes with `SERVE`.
     pub(crate) const SEAL: Self = Self(1 << 19);

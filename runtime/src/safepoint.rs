@@ -8,7 +8,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::world::World;
+use crate::coordinator::Coordinator;
 use crate::{Attachment, Payloads, Requests, ThreadState};
 
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ pub(crate) struct Stop {
     only: Option<u64>,
 }
 
-impl<P: Payloads> World<P> {
+impl<P: Payloads> Coordinator<P> {
     /// Whether the thread with this first id must stay detached.
     pub(crate) fn holds(&self, id: u64) -> bool {
         self.stop.is_some_and(|stop| stop.stopper != id && stop.only.is_none_or(|only| only == id))
@@ -46,8 +46,8 @@ impl<P: Payloads> Stopped<'_, P> {
 impl<P: Payloads> Drop for Stopped<'_, P> {
     fn drop(&mut self) {
         let interpreter = self.owner.interpreter();
-        interpreter.world.lock().stop = self.outer;
-        interpreter.world_changed.notify_all();
+        interpreter.coordinator.lock().stop = self.outer;
+        interpreter.coordinator_changed.notify_all();
     }
 }
 
@@ -64,30 +64,30 @@ impl<P: Payloads> Attachment<P> {
 
     fn stop(&self, only: Option<u64>, patience: Option<Duration>) -> Option<Stopped<'_, P>> {
         let stopper = self.state().first_id();
-        let changed = &self.interpreter().world_changed;
+        let changed = &self.interpreter().coordinator_changed;
         let started = Instant::now();
         let deadline = patience.and_then(|patience| started.checked_add(patience));
         let is_late = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
 
-        let mut world = self.leave();
-        let outer = world.stop.filter(|stop| stop.stopper == stopper);
-        while outer.is_none() && (world.stop.is_some() || world.held_back > 0) {
+        let mut coordinator = self.leave();
+        let outer = coordinator.stop.filter(|stop| stop.stopper == stopper);
+        while outer.is_none() && (coordinator.stop.is_some() || coordinator.held_back > 0) {
             if is_late() {
-                self.enter(self.wait_until_free(world));
+                self.enter(self.wait_until_free(coordinator));
                 return None;
             }
-            world = changed.wait(world, deadline);
+            coordinator = changed.wait(coordinator, deadline);
         }
 
         // A stop inside another holds at least what the outer one does.
         let only = only.filter(|_| outer.is_none_or(|outer| outer.only == only));
-        world.stop = Some(Stop { stopper, only });
-        world.still_running().for_each(|state| state.request(Requests::SERVE));
-        while world.still_running().next().is_some() && !is_late() {
-            world = changed.wait(world, deadline);
+        coordinator.stop = Some(Stop { stopper, only });
+        coordinator.still_running().for_each(|state| state.request(Requests::SERVE));
+        while coordinator.still_running().next().is_some() && !is_late() {
+            coordinator = changed.wait(coordinator, deadline);
         }
-        let has_stopped = world.still_running().next().is_none();
-        self.enter(world);
+        let has_stopped = coordinator.still_running().next().is_none();
+        self.enter(coordinator);
         self.time_held.set(self.time_held.get() + started.elapsed());
         let guard = Stopped { owner: self, outer };
         has_stopped.then_some(guard)

@@ -110,10 +110,11 @@ impl<P: Payloads> Attachment<P> {
     /// Detach, unless this is the last thread to fall asleep and there is deferred work. That thread must clear up,
     /// since a finaliser may be what the others wait for.
     pub(crate) fn leave_to_sleep(&self) -> bool {
-        let world = self.leave();
-        let must_clear_up = world.attached.is_empty() && !world.orphans.is_empty() && world.stop.is_none();
+        let coordinator = self.leave();
+        let must_clear_up =
+            coordinator.attached.is_empty() && !coordinator.orphans.is_empty() && coordinator.stop.is_none();
         if must_clear_up {
-            self.enter(world);
+            self.enter(coordinator);
         }
         !must_clear_up
     }

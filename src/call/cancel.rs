@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use super::scope::{Scope, Stop};
+use super::scope::{CallScope, Stop};
 
 /// Cancels the calls that it was [given to](crate::Call::cancel_handle), from any thread. Clones are the same handle.
 ///
@@ -20,7 +20,7 @@ use super::scope::{Scope, Stop};
 #[derive(Clone)]
 pub struct CancelHandle(
     /// `None` once it has been used.
-    Arc<Mutex<Option<Vec<Weak<Scope>>>>>,
+    Arc<Mutex<Option<Vec<Weak<CallScope>>>>>,
 );
 
 impl CancelHandle {
@@ -40,7 +40,7 @@ impl CancelHandle {
         self.0.lock().is_none()
     }
 
-    pub(super) fn watch(&self, scope: &Arc<Scope>) {
+    pub(super) fn watch(&self, scope: &Arc<CallScope>) {
         let mut scopes = self.0.lock();
         let Some(scopes) = scopes.as_mut() else { return scope.stop(Stop::Cancel) };
         // One handle may serve every call of a service.

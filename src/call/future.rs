@@ -11,10 +11,10 @@ use parking_lot::Mutex;
 use pyweft_objects::Thread;
 use serde::de::DeserializeOwned;
 
-use super::errand::{Errand, Waiter};
+use super::host_future::{HostFuture, Waiter};
 use super::pool::Place;
 use super::running::{run_as_job, run_callback, stopped};
-use super::scope::{Limits, Scope, Stop};
+use super::scope::{CallScope, Limits, Stop};
 use super::work::Work;
 use crate::interpreter::Core;
 use crate::{Error, Interpreter, PythonError};
@@ -28,11 +28,11 @@ use crate::{Error, Interpreter, PythonError};
 pub struct CallFuture<R> {
     stage: Arc<Mutex<Stage<R>>>,
     /// `None` if the call could not begin.
-    scope: Option<Arc<Scope>>,
+    scope: Option<Arc<CallScope>>,
     /// Its place in the pool's queue.
     ticket: Option<u64>,
     /// The lock only makes this `Sync`.
-    errands: Mutex<Vec<Errand>>,
+    host_futures: Mutex<Vec<HostFuture>>,
     interpreter: Interpreter,
 }
 
@@ -48,13 +48,13 @@ enum Stage<R> {
 struct Runner<R> {
     core: Arc<Core>,
     stage: Arc<Mutex<Stage<R>>>,
-    scope: Arc<Scope>,
+    scope: Arc<CallScope>,
 }
 
 impl<R: DeserializeOwned + Send + 'static> CallFuture<R> {
     pub(super) fn start(interpreter: Interpreter, work: Result<Work, Error>, limits: Limits) -> CallFuture<R> {
-        let (stage, errands) = (Arc::new(Mutex::new(Stage::Running)), Mutex::default());
-        let mut future = CallFuture { stage, scope: None, ticket: None, errands, interpreter };
+        let (stage, host_futures) = (Arc::new(Mutex::new(Stage::Running)), Mutex::default());
+        let mut future = CallFuture { stage, scope: None, ticket: None, host_futures, interpreter };
         if let Err(error) = work.and_then(|work| future.queue(work, limits)) {
             *future.stage.lock() = Stage::Ended(Ok(Err(error)));
         }
@@ -63,14 +63,14 @@ impl<R: DeserializeOwned + Send + 'static> CallFuture<R> {
 
     fn queue(&mut self, work: Work, limits: Limits) -> Result<(), Error> {
         let core = Arc::clone(&self.interpreter.core);
-        let waiter = Waiter::of_running_errand(&core);
-        let scope = Scope::new(limits, waiter.as_ref().and_then(|waiter| waiter.scope.clone()), &core.state)?;
+        let waiter = Waiter::of_running_host_future(&core);
+        let scope = CallScope::new(limits, waiter.as_ref().and_then(|waiter| waiter.scope.clone()), &core.state)?;
         scope.mailbox.open(waiter.as_ref().is_none_or(|waiter| waiter.has_other_poller()));
         self.scope = Some(Arc::clone(&scope));
         *self.stage.lock() = Stage::Queued(work);
         let runner = Runner { core, stage: Arc::clone(&self.stage), scope };
         match waiter {
-            Some(waiter) => waiter.call_back(Box::new(|t| runner.run_for_errand(t))),
+            Some(waiter) => waiter.call_back(Box::new(|t| runner.run_for_host_future(t))),
             None => self.ticket = Some(runner.submit()?),
         }
         Ok(())
@@ -91,7 +91,7 @@ impl<R: DeserializeOwned + Send + 'static> Runner<R> {
     }
 
     /// Without a thread, the async host function that made this call has ended and left it to run on.
-    fn run_for_errand(self, t: Option<&mut Thread>) {
+    fn run_for_host_future(self, t: Option<&mut Thread>) {
         let (stage, scope) = (Arc::clone(&self.stage), Arc::clone(&self.scope));
         if let Some(t) = t {
             self.run(|work| run_callback(&scope, t, |t| work.run(t)));
@@ -122,8 +122,8 @@ impl<R> Future for CallFuture<R> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = &mut *self;
-        this.scope.iter().for_each(|scope| scope.mailbox.collect(context.waker(), this.errands.get_mut()));
-        this.errands.get_mut().retain_mut(|errand| Pin::new(errand).poll(context).is_pending());
+        this.scope.iter().for_each(|scope| scope.mailbox.collect(context.waker(), this.host_futures.get_mut()));
+        this.host_futures.get_mut().retain_mut(|host_future| Pin::new(host_future).poll(context).is_pending());
         let (reason, mut stage) = (this.scope.as_ref().and_then(|scope| scope.own_reason()), this.stage.lock());
         if matches!(*stage, Stage::Running | Stage::Reported)
             || (reason.is_none() && matches!(*stage, Stage::Queued(_)))
@@ -150,7 +150,7 @@ impl<R> Drop for CallFuture<R> {
             scope.mailbox.close();
         }
         // These may hold handles to the interpreter too, and the last handle must be the one that is released below.
-        drop((stage, mem::take(self.errands.get_mut())));
+        drop((stage, mem::take(self.host_futures.get_mut())));
         self.interpreter.release_in_background();
     }
 }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
 
-use pyweft_modules::threads;
+use pyweft_modules::interpreter::threads;
 use pyweft_objects::thread::{Python, while_detached};
 use pyweft_runtime::ThreadState;
 use serde::de::DeserializeOwned;
 
-use super::scope::{Scope, Stop};
+use super::running::run_as_job;
+use super::scope::{CallScope, Stop};
 use super::work::Work;
 use crate::hooks::Watch;
 use crate::{Error, Exception, Injection, Interpreter, Namespace, ThreadId};
@@ -18,18 +19,18 @@ use crate::{Error, Exception, Injection, Interpreter, Namespace, ThreadId};
 /// A script or a call that is running on a thread of its own. Dropping this lets it run on.
 pub struct Job<R = Namespace> {
     state: Arc<ThreadState<Python>>,
-    scope: Arc<Scope>,
+    scope: Arc<CallScope>,
     thread: JoinHandle<Result<R, Error>>,
     _interpreter: Interpreter,
 }
 
 impl<R: DeserializeOwned + Send + 'static> Job<R> {
-    pub(super) fn start(interpreter: Interpreter, work: Work, scope: Arc<Scope>) -> Result<Job<R>, Error> {
+    pub(super) fn start(interpreter: Interpreter, work: Work, scope: Arc<CallScope>) -> Result<Job<R>, Error> {
         let registration = interpreter.register()?;
         let (state, own_scope) = (Arc::clone(registration.state()), Arc::clone(&scope));
         work.target.name().clone_into(&mut state.data().name.lock());
         let thread = threads::launch(registration, interpreter.core.stack_size.load(Relaxed), move |t| {
-            super::run_as_job(Some(&own_scope), t, |t| {
+            run_as_job(Some(&own_scope), t, |t| {
                 Watch::inherit(t)?;
                 work.run(t)
             })

@@ -1,12 +1,12 @@
 //! Calls from the host into Python.
 //!
 //! A [`Call`] is a piece of [`Work`] and its [`Limits`]. It runs on the caller's thread, as a [`Job`], or on the
-//! [`Pool`] behind a [`CallFuture`]. All three go through [`run_as_job`], where a [`Scope`] enforces the limits. A call
-//! that a host function makes is a *callback*, and goes through [`run_callback`] on the thread of the call around it.
+//! [`Pool`] behind a [`CallFuture`]. All three go through `running::run_as_job`, where a [`CallScope`] enforces the limits. A call
+//! that a host function makes is a *callback*, and goes through `running::run_callback` on the thread of the call around it.
 
 mod cancel;
-mod errand;
 mod future;
+mod host_future;
 mod job;
 mod output;
 mod pool;
@@ -19,20 +19,18 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::time::Duration;
 
-use pyweft_objects::thread::with_lent_thread;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::cancel::CancelHandle;
-pub(crate) use self::errand::{Executor, await_host};
 pub use self::future::CallFuture;
+pub(crate) use self::host_future::{Executor, await_host};
 pub use self::job::Job;
 pub use self::output::Capture;
 pub(crate) use self::output::route_output;
 pub(crate) use self::pool::Pool;
-pub(crate) use self::running::run_without_limits;
-use self::running::{run_as_job, run_callback};
-use self::scope::{Limits, Scope};
+pub(crate) use self::running::run_here;
+use self::scope::{CallScope, Limits};
 pub(crate) use self::strays::Strays;
 pub(crate) use self::work::Target;
 use self::work::Work;
@@ -122,15 +120,8 @@ impl<R> Call<R> {
 impl<R: DeserializeOwned> Call<R> {
     /// Makes the call on this thread. Inside a host function, the limits of the call that is running there hold too.
     pub fn run(self) -> Result<R, Error> {
-        let (work, core) = (self.work?, &self.interpreter.core);
-        let Some(limits) = self.limits else { return core.run(|t| work.run(t)) };
-        with_lent_thread(|lent| match lent.filter(|t| core.owns(t)) {
-            Some(t) => run_callback(&Scope::new(limits, Scope::of(t), &core.state)?, t, |t| work.run(t)),
-            None => errand::with_outer_scope(core, |outer| {
-                let scope = Scope::new(limits, outer, &core.state)?;
-                core.with_idle_thread(|t| run_as_job(Some(&scope), t, |t| work.run(t)))
-            }),
-        })
+        let work = self.work?;
+        run_here(&self.interpreter.core, self.limits, |t| work.run(t))
     }
 
     /// Starts the call on a new thread.
@@ -138,7 +129,7 @@ impl<R: DeserializeOwned> Call<R> {
     where
         R: Send + 'static,
     {
-        let scope = Scope::new(self.limits.unwrap_or_default(), None, &self.interpreter.core.state)?;
+        let scope = CallScope::new(self.limits.unwrap_or_default(), None, &self.interpreter.core.state)?;
         Job::start(self.interpreter, self.work?, scope)
     }
 }

@@ -4,11 +4,11 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use pyweft_modules::sys;
+use pyweft_modules::interpreter::sys;
 use pyweft_objects::builtins::BytesLike;
 use pyweft_objects::prelude::*;
 
-use super::scope::{Scope, Stop};
+use super::scope::{CallScope, Stop};
 
 /// Collects what calls print. Clones refer to the same buffer.
 ///
@@ -97,7 +97,7 @@ struct Output {
 impl Output {
     fn write(&self, data: &Value, t: &mut Thread) -> PyResult<Value> {
         let bytes = data.convert::<BytesLike>(t)?;
-        match Scope::of(t).as_ref().and_then(|scope| Some((scope, scope.captures[self.index].as_ref()?))) {
+        match CallScope::of(t).as_ref().and_then(|scope| Some((scope, scope.captures[self.index].as_ref()?))) {
             Some((scope, capture)) if !bytes.with(t, |bytes| capture.write(bytes))? => {
                 scope.stop(Stop::Output);
                 t.poll()?;
@@ -129,7 +129,7 @@ impl Output {
     }
 
     fn isatty(&self, t: &mut Thread) -> PyResult<Value> {
-        let is_captured = Scope::of(t).is_some_and(|scope| scope.captures[self.index].is_some());
+        let is_captured = CallScope::of(t).is_some_and(|scope| scope.captures[self.index].is_some());
         let file = self.file.as_ref().filter(|_| !is_captured);
         file.map_or(Ok(Value::FALSE), |file| file.call_method(name!("isatty"), &[], t))
     }

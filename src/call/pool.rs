@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 
 use crossbeam::channel::{self, Receiver, Sender};
 use parking_lot::Mutex;
-use pyweft_modules::threads::os_thread;
+use pyweft_modules::interpreter::threads::os_thread;
 use pyweft_system::signal::SignalSet;
 use pyweft_system::threads::spawn_helper;
 

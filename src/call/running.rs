@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use pyweft_modules::lifecycle::supervision::HostCall;
+use pyweft_modules::interpreter::supervision::HostCall;
 use pyweft_objects::prelude::*;
+use pyweft_objects::thread::with_lent_thread;
 use pyweft_runtime::Mask;
 
-use super::errand::with_outer_scope;
-use super::scope::{Limits, Scope, Stop};
+use super::host_future::with_outer_scope;
+use super::scope::{CallScope, Limits, Stop};
 use crate::error::Failure;
 use crate::interpreter::Core;
 use crate::{Error, PythonError};
@@ -18,20 +19,26 @@ const PATIENCE: Duration = Duration::from_secs(1);
 
 type Undelivered = pyweft_runtime::Undelivered<pyweft_objects::thread::Python>;
 
-/// Runs `work` on the calling thread. Inside an async host function, the limits of the call around it hold.
-pub(crate) fn run_without_limits<R>(
+/// Runs `work` on the calling thread. Inside a host function, it is a part of the call that is running there.
+pub(crate) fn run_here<R>(
     core: &Core,
+    limits: Option<Limits>,
     work: impl FnOnce(&mut Thread) -> Result<R, Failure>,
 ) -> Result<R, Error> {
-    with_outer_scope(core, |outer| {
-        let scope = outer.map(|outer| Scope::new(Limits::default(), Some(outer), &core.state)).transpose()?;
-        core.with_idle_thread(|t| run_as_job(scope.as_ref(), t, work))
+    with_lent_thread(|lent| match (lent.filter(|t| core.owns(t)), limits) {
+        (Some(t), None) => work(t).map_err(|failure| failure.into_error(t)),
+        (Some(t), Some(limits)) => run_callback(&CallScope::new(limits, CallScope::of(t), &core.state)?, t, work),
+        (None, limits) => with_outer_scope(core, |outer| {
+            let limits = limits.or_else(|| outer.is_some().then(Limits::default));
+            let scope = limits.map(|limits| CallScope::new(limits, outer, &core.state)).transpose()?;
+            core.with_idle_thread(|t| run_as_job(scope.as_ref(), t, work))
+        }),
     })
 }
 
 /// Runs `work` under the limits of `scope`. Nothing that it leaves on the thread, or that was sent there, outlasts it.
 pub(super) fn run_as_job<R>(
-    scope: Option<&Arc<Scope>>,
+    scope: Option<&Arc<CallScope>>,
     t: &mut Thread,
     work: impl FnOnce(&mut Thread) -> Result<R, Failure>,
 ) -> Result<R, Error> {
@@ -57,7 +64,7 @@ pub(super) fn run_as_job<R>(
 }
 
 /// Serves what was asked of an idle thread. An interrupt waits for the call's own frames, unless the call is stopped.
-fn begin(scope: Option<&Arc<Scope>>, t: &mut Thread) -> PyResult<()> {
+fn begin(scope: Option<&Arc<CallScope>>, t: &mut Thread) -> PyResult<()> {
     match t.attachment.has_requests() {
         false => Ok(()),
         true if scope.is_some_and(|scope| scope.reason().is_some()) => t.poll(),
@@ -67,7 +74,7 @@ fn begin(scope: Option<&Arc<Scope>>, t: &mut Thread) -> PyResult<()> {
 
 /// Runs `work` as a part of the call that `t` is running, under the limits of `scope` as well.
 pub(super) fn run_callback<R>(
-    scope: &Arc<Scope>,
+    scope: &Arc<CallScope>,
     t: &mut Thread,
     work: impl FnOnce(&mut Thread) -> Result<R, Failure>,
 ) -> Result<R, Error> {
@@ -93,7 +100,7 @@ pub(super) fn run_callback<R>(
 }
 
 /// A call that was cancelled by its thread's id still has the threads that it started. Gives the scope's own reason.
-fn stop_all_members(scope: &Scope, t: &mut Thread) -> Option<Stop> {
+fn stop_all_members(scope: &CallScope, t: &mut Thread) -> Option<Stop> {
     let reason = scope.reason();
     scope.stop(reason.unwrap_or(Stop::Cancel));
     scope.wait_for_members(t.interpreter().grace_period().saturating_add(PATIENCE), t);
@@ -109,7 +116,11 @@ pub(super) fn stopped(reason: Option<Stop>, error: PythonError, cleanup_was_cut_
 }
 
 /// The finalisers that `work` sets off are part of it.
-fn in_scope<R>(scope: Option<&Arc<Scope>>, t: &mut Thread, work: impl FnOnce(&mut Thread) -> R) -> (R, Undelivered) {
+fn in_scope<R>(
+    scope: Option<&Arc<CallScope>>,
+    t: &mut Thread,
+    work: impl FnOnce(&mut Thread) -> R,
+) -> (R, Undelivered) {
     t.run_job(|t| {
         let _member = scope.map(|scope| scope.join(t));
         let supervisor = scope.map(|scope| Arc::clone(scope) as _);
@@ -131,10 +142,10 @@ fn clear_up(t: &mut Thread) {
 }
 
 /// Describing an exception and letting it go run Python code, such as `__str__`. If the call had limits, so has this.
-fn describe(raised: Raised, scope: Option<&Arc<Scope>>, t: &mut Thread) -> Result<PythonError, Error> {
+fn describe(raised: Raised, scope: Option<&Arc<CallScope>>, t: &mut Thread) -> Result<PythonError, Error> {
     t.attachment.set_own_recursion_limit(None);
     let room = scope.map_or(usize::MAX, |scope| scope.room_left());
-    let cleanup = scope.map(|scope| Scope::for_cleanup(scope.owner.clone(), PATIENCE, t)).transpose();
+    let cleanup = scope.map(|scope| CallScope::for_cleanup(scope.owner.clone(), PATIENCE, t)).transpose();
     let (described, _) = in_scope(cleanup.as_ref().ok().and_then(Option::as_ref), t, |t| {
         let described = PythonError::new(&raised.into_exception(), room, t);
         clear_up(t);

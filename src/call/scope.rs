@@ -9,20 +9,20 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use pyweft_modules::lifecycle::supervision::{HostCall, Preparation, Supervisor};
+use pyweft_modules::interpreter::supervision::{HostCall, Preparation, Supervisor};
 use pyweft_objects::Thread;
 use pyweft_objects::memory::Account;
 use pyweft_objects::thread::{Interpreter, Python, deadline_after};
 use pyweft_runtime::{InterpreterState, Mask, ThreadState, Ticket, WaitQueue, WaitTarget};
 use smallvec::SmallVec;
 
-use super::errand::Mailbox;
+use super::host_future::Mailbox;
 use super::strays::CallRecord;
 use super::{CancelHandle, Capture};
 use crate::Error;
 
 #[derive(Debug, Default)]
-pub(super) struct Limits {
+pub(crate) struct Limits {
     pub timeout: Option<Duration>,
     pub cancel_handle: Option<CancelHandle>,
     pub memory_budget: Option<usize>,
@@ -38,9 +38,9 @@ pub(super) enum Stop {
     Output,
 }
 
-pub(crate) struct Scope {
+pub(crate) struct CallScope {
     /// The scope of the outer call, if a host function made this one. Members belong to it too.
-    parent: Option<Arc<Scope>>,
+    parent: Option<Arc<CallScope>>,
     /// Owns the objects that are made in this scope, and so has their finalisers. `None` if there are no limits.
     pub(super) owner: Option<Arc<CallRecord>>,
     /// The timeout, which is taken off the timer when nothing refers to the scope any more.
@@ -59,15 +59,15 @@ struct Members {
     stop: Option<Stop>,
 }
 
-impl Scope {
+impl CallScope {
     /// Starts the clock. Fails if the timer's thread cannot start.
     pub(super) fn new(
         limits: Limits,
-        parent: Option<Arc<Scope>>,
+        parent: Option<Arc<CallScope>>,
         interpreter: &Interpreter,
-    ) -> Result<Arc<Scope>, Error> {
+    ) -> Result<Arc<CallScope>, Error> {
         let owner = parent.as_ref().and_then(|parent| parent.owner.clone());
-        Scope::owned_by(owner, limits, parent, interpreter)
+        CallScope::owned_by(owner, limits, parent, interpreter)
     }
 
     /// For the cleanup that follows `call`: it has that call's output and objects, and a time limit of its own.
@@ -75,17 +75,22 @@ impl Scope {
         call: Option<Arc<CallRecord>>,
         timeout: Duration,
         t: &Thread,
-    ) -> Result<Arc<Scope>, Error> {
+    ) -> Result<Arc<CallScope>, Error> {
         let captures = call.as_ref().map(|call| call.captures()).unwrap_or_default();
-        Scope::owned_by(call, Limits { timeout: Some(timeout), captures, ..Limits::default() }, None, t.interpreter())
+        CallScope::owned_by(
+            call,
+            Limits { timeout: Some(timeout), captures, ..Limits::default() },
+            None,
+            t.interpreter(),
+        )
     }
 
     fn owned_by(
         owner: Option<Arc<CallRecord>>,
         limits: Limits,
-        parent: Option<Arc<Scope>>,
+        parent: Option<Arc<CallScope>>,
         interpreter: &Interpreter,
-    ) -> Result<Arc<Scope>, Error> {
+    ) -> Result<Arc<CallScope>, Error> {
         let Limits { timeout, cancel_handle, memory_budget, mut captures } = limits;
         let has_limits = timeout.is_some() || memory_budget.is_some() || captures.iter().any(Option::is_some);
         let own_account = memory_budget.map(|budget| Arc::new(Account::with_limit(budget)));
@@ -93,10 +98,10 @@ impl Scope {
         for (own, outer) in captures.iter_mut().zip(parent.iter().flat_map(|parent| &parent.captures)) {
             *own = own.take().or_else(|| outer.clone());
         }
-        let scope = Arc::new_cyclic(|own: &Weak<Scope>| {
+        let scope = Arc::new_cyclic(|own: &Weak<CallScope>| {
             let owner = owner.or_else(|| has_limits.then(|| CallRecord::new(own.clone(), &captures)));
             let (alarm, mailbox, members, emptied) = Default::default();
-            Scope { parent, owner, alarm, account, captures, mailbox, members, emptied }
+            CallScope { parent, owner, alarm, account, captures, mailbox, members, emptied }
         });
         cancel_handle.inspect(|handle| handle.watch(&scope));
         if let Some(deadline) = timeout.and_then(deadline_after) {
@@ -109,7 +114,7 @@ impl Scope {
     }
 
     /// The scope that `t` works in.
-    pub(super) fn of(t: &Thread) -> Option<Arc<Scope>> {
+    pub(super) fn of(t: &Thread) -> Option<Arc<CallScope>> {
         (HostCall::of(t)?.supervisor.clone()? as Arc<dyn Any + Send + Sync>).downcast().ok()
     }
 
@@ -119,7 +124,7 @@ impl Scope {
     }
 
     /// This scope, and those around it.
-    pub(super) fn chain(&self) -> impl Iterator<Item = &Scope> {
+    pub(super) fn chain(&self) -> impl Iterator<Item = &CallScope> {
         std::iter::successors(Some(self), |scope| scope.parent.as_deref())
     }
 
@@ -139,7 +144,7 @@ impl Scope {
 
     /// Why this scope or one around it was stopped.
     pub(super) fn reason(&self) -> Option<Stop> {
-        self.chain().find_map(Scope::own_reason)
+        self.chain().find_map(CallScope::own_reason)
     }
 
     /// Makes `t` a member until the result is dropped.
@@ -154,7 +159,7 @@ impl Scope {
         }
         let was_cut_short = t.attachment.state().end_work();
         // A stop of the thread's other work either shows here, or cancels it after the line above.
-        if Scope::of(t).is_some_and(|outer| outer.is_stopped()) {
+        if CallScope::of(t).is_some_and(|outer| outer.is_stopped()) {
             t.attachment.state().cancel_work();
         }
         was_cut_short
@@ -167,7 +172,7 @@ impl Scope {
     }
 }
 
-impl Drop for Scope {
+impl Drop for CallScope {
     fn drop(&mut self) {
         if let Some((interpreter, deadline, ticket)) = self.alarm.get() {
             interpreter.upgrade().inspect(|interpreter| interpreter.clear_alarm(*deadline, *ticket));
@@ -175,7 +180,7 @@ impl Drop for Scope {
     }
 }
 
-impl Supervisor for Scope {
+impl Supervisor for CallScope {
     fn adopt(self: Arc<Self>, thread: &Arc<ThreadState<Python>>) -> Preparation {
         let member = Member::join(self, thread);
         Box::new(|t| *t.lasting_local() = Some(member))
@@ -200,12 +205,12 @@ impl Supervisor for Scope {
 
 /// A thread's place in a scope, until this is dropped.
 pub(super) struct Member {
-    scope: Arc<Scope>,
+    scope: Arc<CallScope>,
     thread: Arc<ThreadState<Python>>,
 }
 
 impl Member {
-    fn join(scope: Arc<Scope>, thread: &Arc<ThreadState<Python>>) -> Member {
+    fn join(scope: Arc<CallScope>, thread: &Arc<ThreadState<Python>>) -> Member {
         for scope in scope.chain() {
             let mut members = scope.members.lock();
             members.threads.push(Arc::clone(thread));

@@ -10,8 +10,9 @@ use pyweft_objects::Thread;
 use pyweft_objects::thread::{Owner, Stray};
 
 use super::output::WeakCapture;
-use super::scope::Scope;
-use super::{Capture, Pool, run_as_job};
+use super::running::run_as_job;
+use super::scope::CallScope;
+use super::{Capture, Pool};
 use crate::Error;
 use crate::interpreter::Core;
 
@@ -20,12 +21,12 @@ const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 /// What the objects that a call has made remember of it.
 pub(super) struct CallRecord {
-    scope: Weak<Scope>,
+    scope: Weak<CallScope>,
     captures: [Option<WeakCapture>; 2],
 }
 
 impl CallRecord {
-    pub fn new(scope: Weak<Scope>, captures: &[Option<Capture>; 2]) -> Arc<CallRecord> {
+    pub fn new(scope: Weak<CallScope>, captures: &[Option<Capture>; 2]) -> Arc<CallRecord> {
         let captures = captures.each_ref().map(|capture| capture.as_ref().map(Capture::downgrade));
         Arc::new(CallRecord { scope, captures })
     }
@@ -80,7 +81,7 @@ fn run_waiting(core: &Core) {
     let run_next = |t: &mut Thread| {
         let Some(mut stray) = core.strays.waiting.pop() else { return Ok(false) };
         let owner = stray.owner.take().and_then(|owner| (owner as Arc<dyn Any + Send + Sync>).downcast().ok());
-        let scope = Scope::for_cleanup(owner, TIME_LIMIT, t).ok();
+        let scope = CallScope::for_cleanup(owner, TIME_LIMIT, t).ok();
         _ = run_as_job(scope.as_ref(), t, |t| {
             stray.run(t);
             Ok(())

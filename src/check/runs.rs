@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use pyweft_checker::{Ending, Plan, Runner, Trace};
 use pyweft_checker_python::{Director, Record, Request, Session, Subject};
-use pyweft_modules::threads::{DEFAULT_STACK_SIZE, os_thread};
-use pyweft_modules::{import, sys};
+use pyweft_modules::interpreter::threads::{DEFAULT_STACK_SIZE, os_thread};
+use pyweft_modules::{interpreter::import, interpreter::sys};
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::BoundThread;
 

@@ -6,7 +6,7 @@ use std::path::{self, PathBuf};
 
 use lexopt::Arg::{Long, Short, Value};
 use lexopt::{Error, ValueExt};
-use pyweft_modules::lifecycle::{Settings, paths};
+use pyweft_modules::support::{Settings, paths};
 use pyweft_objects::builtins::DigitLimit;
 
 pub enum Program {

@@ -8,8 +8,9 @@ use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
 use arguments::{Program, Request};
-use pyweft_modules::lifecycle::{self, Settings};
-use pyweft_modules::{signal, sys, threads};
+use pyweft_modules::interpreter::lifecycle;
+use pyweft_modules::support::{Settings, settings};
+use pyweft_modules::{interpreter::sys, interpreter::threads, os::signal};
 use pyweft_objects::exceptions::{KeyboardInterrupt, SystemExit, display};
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::{BoundThread, ThreadLink};
@@ -89,7 +90,7 @@ fn start(settings: Settings, t: &mut Thread) -> PyResult<Ref<Module>> {
 }
 
 fn run(program: &Program, main: Ref<Module>, t: &mut Thread) -> Ending {
-    let settings = lifecycle::settings(t);
+    let settings = settings(t);
     let can_prompt = || settings.is_interactive || std::io::stdin().is_terminal();
     let is_prompt = matches!(program, Program::StandardInput) && can_prompt();
     let (result, _) = t.run_job(|t| program::run(program, is_prompt, &main, t));

@@ -2,10 +2,11 @@
 
 use std::path::{self, Path};
 
-use pyweft_modules::import::{call_helper, call_helper_later};
-use pyweft_modules::lifecycle::paths::os_text;
-use pyweft_modules::lifecycle::{self, settings};
-use pyweft_modules::sys;
+use pyweft_modules::interpreter::import::{call_helper, call_helper_later};
+use pyweft_modules::interpreter::lifecycle;
+use pyweft_modules::interpreter::sys;
+use pyweft_modules::support::paths::os_text;
+use pyweft_modules::support::settings;
 use pyweft_objects::builtins::ScriptFolder;
 use pyweft_objects::exceptions::OSError;
 use pyweft_objects::prelude::*;

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use pyweft_modules::threads::dump::source_line;
+use pyweft_modules::interpreter::threads::dump::source_line;
 use pyweft_objects::exceptions::{BaseExceptionGroup, SyntaxError, Traceback, groups};
 use pyweft_objects::prelude::*;
 use pyweft_runtime::Mask;

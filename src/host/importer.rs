@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use pyweft_compiler::Mode;
-use pyweft_modules::lifecycle::paths::os_text;
-use pyweft_modules::{compiling, lifecycle};
+use pyweft_modules::support::paths::os_text;
+use pyweft_modules::{interpreter::compiling, interpreter::lifecycle};
 use pyweft_objects::prelude::*;
 
 use super::run_detached;

@@ -14,7 +14,7 @@ use super::drop_detached;
 use crate::convert::Data;
 use crate::convert::passing::{self, Received};
 use crate::error::Failure;
-use crate::interpreter::Keepsakes;
+use crate::interpreter::HostValues;
 use crate::{Error, Interpreter};
 
 type Contents = Arc<dyn Any + Send + Sync>;
@@ -99,7 +99,7 @@ pub(crate) fn wrap_instance(value: &Contents, type_name: &str, t: &mut Thread) -
 }
 
 pub(super) fn instantiate(class: &Type, value: Contents, t: &mut Thread) -> PyResult<Value> {
-    let held = Held { value: Mutex::new(Some(value)), keepsakes: Arc::clone(&Interpreter::of(t)?.core.keepsakes) };
+    let held = Held { value: Mutex::new(Some(value)), host_values: Arc::clone(&Interpreter::of(t)?.core.host_values) };
     Ok(Ref::with_class(class, HostObject { held })?.into())
 }
 
@@ -118,14 +118,14 @@ pub(super) struct HostObject {
 /// The host's `Drop` may do anything, so it cannot run where objects are freed. The finaliser runs it instead.
 struct Held {
     value: Mutex<Option<Contents>>,
-    keepsakes: Keepsakes,
+    host_values: HostValues,
 }
 
 impl Drop for Held {
     fn drop(&mut self) {
         // A subclass has replaced the finaliser, or the interpreter is being freed.
         if let Some(value) = self.value.get_mut().take() {
-            self.keepsakes.lock().push(Box::new(value));
+            self.host_values.lock().push(Box::new(value));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use pyweft_modules::import::Imports;
+use pyweft_modules::interpreter::import::Imports;
 use pyweft_objects::Class as _;
 use pyweft_objects::prelude::*;
 use serde::Serialize;

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use pyweft_modules::descriptors::Confinement;
-use pyweft_modules::lifecycle::{self, Settings};
+use pyweft_modules::interpreter::lifecycle;
+use pyweft_modules::os::descriptors::Confinement;
+use pyweft_modules::support::Settings;
 use pyweft_objects::Thread;
 use pyweft_objects::thread::{self, BoundThread};
 use pyweft_system::{Errno, descriptor, wake};
@@ -222,7 +223,7 @@ impl Builder {
         let queue_limit = self.queue_limit.unwrap_or(DEFAULT_QUEUE_LIMIT);
         let pool = call::Pool::new("pyweft-pool", self.pool_size.unwrap_or(DEFAULT_POOL_SIZE), queue_limit);
         let core = Arc::new(Core::new(pool, self.executor.clone()));
-        core.keepsakes.lock().push(Box::new(self.clone()));
+        core.host_values.lock().push(Box::new(self.clone()));
         Interpreter { _owner: Some(Arc::new(Owner(Arc::clone(&core)))), core }
     }
 

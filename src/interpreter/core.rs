@@ -8,21 +8,20 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use parking_lot::Mutex;
-use pyweft_modules::lifecycle;
-use pyweft_modules::threads::DEFAULT_STACK_SIZE;
+use pyweft_modules::interpreter::lifecycle;
+use pyweft_modules::interpreter::threads::DEFAULT_STACK_SIZE;
 use pyweft_objects::Thread;
-use pyweft_objects::thread::{self, BoundThread, IdleThread, Python, ThreadLink, with_lent_thread};
+use pyweft_objects::thread::{self, BoundThread, IdleThread, Python, ThreadLink};
 use pyweft_runtime::Registration;
 
 use crate::Error;
-use crate::call::{Executor, Pool, Strays, run_without_limits};
-use crate::error::Failure;
+use crate::call::{Executor, Pool, Strays};
 use crate::hooks::Watch;
 
 const MOST_IDLE_THREADS: usize = 64;
 
 /// Things of the host's that Python's objects refer to. They are dropped after those, where any code may run.
-pub(crate) type Keepsakes = Arc<Mutex<Vec<Box<dyn Any + Send>>>>;
+pub(crate) type HostValues = Arc<Mutex<Vec<Box<dyn Any + Send>>>>;
 
 pub(crate) struct Core {
     pub state: thread::Interpreter,
@@ -30,7 +29,7 @@ pub(crate) struct Core {
     pub pool: Pool,
     pub executor: Option<Executor>,
     pub strays: Strays,
-    pub keepsakes: Keepsakes,
+    pub host_values: HostValues,
     /// `None` once a shutdown has begun.
     pub(super) idle: Mutex<Option<Vec<IdleThread>>>,
     /// Held during a shutdown, and true once one has freed everything.
@@ -45,7 +44,7 @@ impl Core {
             pool,
             executor,
             strays: Strays::new(),
-            keepsakes: Keepsakes::default(),
+            host_values: HostValues::default(),
             idle: Mutex::new(Some(Vec::new())),
             is_destroyed: Mutex::new(false),
         }
@@ -57,14 +56,6 @@ impl Core {
 
     pub fn owns(&self, t: &Thread) -> bool {
         Arc::ptr_eq(&self.state, t.interpreter())
-    }
-
-    /// Runs `work` on the calling thread. Inside a host function, it is part of the call that is running there.
-    pub fn run<R>(&self, work: impl FnOnce(&mut Thread) -> Result<R, Failure>) -> Result<R, Error> {
-        with_lent_thread(|lent| match lent.filter(|t| self.owns(t)) {
-            Some(t) => work(t).map_err(|failure| failure.into_error(t)),
-            None => run_without_limits(self, work),
-        })
     }
 
     /// Gives `work` a thread state with an id that no call has had. `work` must leave no other trace on it.

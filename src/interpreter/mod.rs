@@ -15,9 +15,9 @@ use pyweft_runtime::Registration;
 use serde::Serialize;
 
 pub use self::builder::{Builder, Capability};
-pub(crate) use self::core::{Core, Keepsakes};
+pub(crate) use self::core::{Core, HostValues};
 use self::shutdown::Owner;
-use crate::call::Target;
+use crate::call::{Target, run_here};
 use crate::hooks::Watch;
 use crate::{Attached, Call, Error, Exception, Hook, Injection, Job, Namespace, Object, ThreadDump, ThreadId, convert};
 
@@ -98,13 +98,13 @@ impl Interpreter {
 
     /// Imports a module by its dotted name.
     pub fn import(&self, name: &str) -> Result<Object, Error> {
-        self.core.run(|t| convert::read(&t.import(name)?, t))
+        run_here(&self.core, None, |t| convert::read(&t.import(name)?, t))
     }
 
     /// Converts `value` once, to pass it to many calls. They all see the same Python object.
     pub fn object(&self, value: impl Serialize) -> Result<Object, Error> {
         let data = convert::write(&value)?;
-        self.core.run(|t| convert::read(&data.to_value(t)?, t))
+        run_here(&self.core, None, |t| convert::read(&data.to_value(t)?, t))
     }
 
     /// The bytes that count towards the [memory limit](Builder::memory_limit).

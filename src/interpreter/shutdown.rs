@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use pyweft_modules::lifecycle;
-use pyweft_modules::threads::{DEFAULT_STACK_SIZE, os_thread};
+use pyweft_modules::interpreter::lifecycle;
+use pyweft_modules::interpreter::threads::{DEFAULT_STACK_SIZE, os_thread};
 use pyweft_objects::thread::{BoundThread, ThreadLink, deadline_after, while_detached};
 
 use super::Core;
@@ -95,7 +95,7 @@ impl Core {
         });
         self.state.stop_timer();
         last.destroy_interpreter();
-        let keepsakes = std::mem::take(&mut *self.keepsakes.lock());
-        drop(keepsakes);
+        let host_values = std::mem::take(&mut *self.host_values.lock());
+        drop(host_values);
     }
 }

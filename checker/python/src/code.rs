@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use pyweft_checker::Site;
 use pyweft_compiler::bytecode::Code;
-use pyweft_modules::lifecycle::paths::LIBRARY;
+use pyweft_modules::support::paths::LIBRARY;
 use pyweft_objects::prelude::*;
 use pyweft_vm::{Frame, Function};
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::SystemTime;
 
 use pyweft_checker::Ending;
-use pyweft_modules::{import, lifecycle, threads};
+use pyweft_modules::{interpreter::import, interpreter::lifecycle, interpreter::threads};
 use pyweft_objects::prelude::*;
 
 use crate::actor::{Actor, aside, unwind};

@@ -61,7 +61,7 @@ const MAPPINGS: &[&str] = &["dict", "collections.defaultdict", "collections.Orde
 ///
 /// Two rules need no row. Whatever makes a sequence of an iterable, such as `tuple`, `str.join` or `f(*items)`, copies
 /// only a list in one step. And `next` reads an iterator's place and writes it in two steps, for the iterators that
-/// [`pyweft_modules::itertools::counters_of`] knows.
+/// [`pyweft_modules::computation::itertools::counters_of`] knows.
 #[rustfmt::skip]
 const TABLE: &[(&str, &str, Rule)] = &[
     ("list", "sort", Empties),

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use pyweft_checker::{Ending, Format, Plan, Terms, Trace};
-use pyweft_modules::import::Imports;
-use pyweft_modules::{atexit, threads};
+use pyweft_modules::interpreter::import::Imports;
+use pyweft_modules::{interpreter::atexit, interpreter::threads};
 use pyweft_objects::exceptions::SystemExit;
 use pyweft_objects::prelude::*;
 use pyweft_runtime::Requests;

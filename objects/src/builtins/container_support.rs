@@ -198,7 +198,7 @@ pub fn compare_sequences<V: AsRef<Value>>(
 
 /// Compares the contents of two strings or two `bytes`.
 #[inline]
-pub(super) fn compare_bytes(left: &[u8], right: &[u8], comparison: Comparison, t: &mut Thread) -> PyResult<Value> {
+pub(crate) fn compare_bytes(left: &[u8], right: &[u8], comparison: Comparison, t: &mut Thread) -> PyResult<Value> {
     let order = match left.len().cmp(&right.len()) {
         order if order.is_ne() && comparison.is_equality() => order,
         order if std::ptr::eq(left, right) => order,

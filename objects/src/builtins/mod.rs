@@ -46,7 +46,7 @@ mod struct_sequence;
 mod tuple;
 mod tuple_field;
 
-use container_support::compare_bytes;
+pub(crate) use container_support::compare_bytes;
 pub use container_support::{Repetitions, compare_sequences, count_of, position_of};
 pub use dict::{
     DictCursor, DictItemIterator, DictItems, DictKeyIterator, DictKeys, DictValueIterator, DictValues, MappingProxy,
@@ -83,10 +83,7 @@ pub use property::{Property, is_abstract};
 pub use superclass::Super;
 pub use typing::{GenericAlias, Union};
 
-mod bytes;
-mod str;
-mod strings;
+pub(crate) mod bytes;
 
 pub use bytes::binary::BytesWarnings;
 pub use bytes::hex::to_hex;
-pub use str::{CodecName, format_syntax};

@@ -50,6 +50,6 @@ pub fn counters_of(iterator: &Value) -> Vec<&dyn Counter> {
     } else if let Some(dict) = super::dict::cursor_of(iterator) {
         vec![&dict.position]
     } else {
-        super::strings::iterator::offset_of(iterator).map_or(Vec::new(), |offset| vec![offset])
+        crate::text::shared_methods::iterator::offset_of(iterator).map_or(Vec::new(), |offset| vec![offset])
     }
 }

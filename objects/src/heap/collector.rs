@@ -121,7 +121,7 @@ impl Default for Garbage {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
+pub enum Collection {
     Young,
     /// Everything, if the other threads stop promptly.
     FullIfPrompt,
@@ -133,28 +133,30 @@ pub(crate) fn collect_as_due(t: &mut Thread) {
     let world = t.world();
     let is_full = world.collector.is_full_due(world.memory.used());
     if is_full || world.collector.is_due(t.heap().growth()) {
-        collect(if is_full { Scope::FullIfPrompt } else { Scope::Young }, t);
+        collect(if is_full { Collection::FullIfPrompt } else { Collection::Young }, t);
     }
 }
 
 /// Collects, and gives the number of objects freed.
-pub fn collect(scope: Scope, t: &mut Thread) -> usize {
-    collect_as(if scope == Scope::Young { 0 } else { 2 }, scope, t)
+pub fn collect(kind: Collection, t: &mut Thread) -> usize {
+    collect_as(if kind == Collection::Young { 0 } else { 2 }, kind, t)
 }
 
 /// As `collect`, reported under `generation`, which is at most 2.
-pub fn collect_as(generation: usize, scope: Scope, t: &mut Thread) -> usize {
-    let is_full = scope != Scope::Young;
-    if t.is_collecting || (scope == Scope::FullIfPrompt && t.world().collector.is_collecting_all.swap(true, Acquire)) {
+pub fn collect_as(generation: usize, kind: Collection, t: &mut Thread) -> usize {
+    let is_full = kind != Collection::Young;
+    if t.is_collecting
+        || (kind == Collection::FullIfPrompt && t.world().collector.is_collecting_all.swap(true, Acquire))
+    {
         return 0;
     }
     t.run_cleanup();
     t.is_collecting = true;
     announce("start", generation, 0, t);
-    let (mut freed, survivors) = step(scope, None, t);
+    let (mut freed, survivors) = step(kind, None, t);
     if let Some(survivors) = survivors {
         t.run_all_cleanup();
-        let (count, saved) = step(scope, Some(survivors).filter(|held| !held.is_empty()), t);
+        let (count, saved) = step(kind, Some(survivors).filter(|held| !held.is_empty()), t);
         let saved = saved.filter(|_| t.world().collector.is_saving()).unwrap_or_default();
         freed += count + saved.len();
         let garbage = t.state::<Garbage>();
@@ -173,7 +175,7 @@ pub fn collect_as(generation: usize, scope: Scope, t: &mut Thread) -> usize {
         let growth = affordable.min(limit.saturating_sub(used) / 2).max(used / 8);
         collector.next_full.store((used + growth).max(SMALLEST_FULL_COLLECTION), Relaxed);
     }
-    if scope == Scope::FullIfPrompt {
+    if kind == Collection::FullIfPrompt {
         collector.is_collecting_all.store(false, Release);
     }
     collector.collections[generation].fetch_add(1, Relaxed);
@@ -203,13 +205,13 @@ fn announce(phase: &str, generation: usize, freed: usize, t: &mut Thread) {
 /// Finds garbage and frees it. If Python code has to see it first, queues that code and gives the garbage back,
 /// to be passed in as `suspects` afterwards. With no memory to list the garbage in, the list is empty, and the next step
 /// has to find it again.
-fn step(scope: Scope, suspects: Option<Vec<Value>>, t: &mut Thread) -> (usize, Option<Vec<Value>>) {
-    if scope == Scope::Young {
+fn step(kind: Collection, suspects: Option<Vec<Value>>, t: &mut Thread) -> (usize, Option<Vec<Value>>) {
+    if kind == Collection::Young {
         let result = sweep(false, suspects, t);
         t.heap().grow_old();
         return result;
     }
-    let patience = (scope == Scope::FullIfPrompt).then_some(PATIENCE);
+    let patience = (kind == Collection::FullIfPrompt).then_some(PATIENCE);
     let stopped = t.with_others_stopped(patience, |t, _| {
         t.release_dropped_handles();
         t.world().classes.release_retired();

@@ -10,7 +10,7 @@ use pyweft_runtime::{Mask, Requests};
 use pyweft_system::memory as system;
 
 pub use super::account::{Account, Reservation};
-use super::collector::{self, Scope};
+use super::collector::{self, Collection};
 #[cfg(debug_assertions)]
 pub use super::failures::fail_allocations;
 use super::shortage::Shortage;
@@ -135,13 +135,13 @@ impl Thread {
         }
         self.settle_shortage()?;
         if let Some(account) = self.call_account.clone().filter(|account| account.is_collection_due()) {
-            collector::collect(Scope::Young, self);
+            collector::collect(Collection::Young, self);
             account.note_collection();
         }
         if !self.has_room(0) && !self.overdraft.has_collected.replace(true) {
             self.attachment.drain();
             // Only a full collection stops the other threads.
-            for scope in [Scope::Young, Scope::FullIfPrompt] {
+            for scope in [Collection::Young, Collection::FullIfPrompt] {
                 if !self.has_room(0) {
                     collector::collect(scope, self);
                 }

@@ -14,7 +14,7 @@ use std::cell::Cell;
 use pyweft_runtime::{Mask, Requests};
 use pyweft_system::memory::{self as system, Level, level, replenish};
 
-use super::collector::{self, Scope};
+use super::collector::{self, Collection};
 use crate::thread::{current, try_current};
 use crate::{PyResult, Thread, memory_error};
 
@@ -130,7 +130,7 @@ impl Thread {
         if replenish() != Level::Full && shortage.errors.get() >= shortage.next_collection.get() {
             shortage.next_collection.set(2 * shortage.errors.get() + 1);
             self.attachment.drain();
-            collector::collect(Scope::FullIfPrompt, self);
+            collector::collect(Collection::FullIfPrompt, self);
         }
         let (shortage, level) = (&self.overdraft.shortage, replenish());
         if level == Level::Full {

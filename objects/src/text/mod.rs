@@ -1,4 +1,6 @@
-//! Python's text, which unlike Rust's may hold surrogates.
+//! Python's text, which unlike Rust's may hold surrogates, and the methods of `str`.
+//!
+//! `str_methods` has those of `str` alone, and `shared_methods` those that `bytes` and `bytearray` have too.
 
 mod bulk;
 pub mod codecs;
@@ -6,6 +8,8 @@ mod encoded;
 mod format_spec;
 mod intern;
 mod repr;
+pub(crate) mod shared_methods;
+pub(crate) mod str_methods;
 mod string;
 pub mod unicode;
 
@@ -18,4 +22,5 @@ pub use encoded::{Chars, Text, TextBuf};
 pub use format_spec::{Align, FormatSpec};
 pub use intern::{Interned, LazyName, Name};
 pub use repr::{write_bytes_repr, write_escape, write_escaped, write_repr};
+pub use str_methods::{CodecName, format_syntax};
 pub use string::{hash_bytes, set_hash_seed};

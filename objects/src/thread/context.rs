@@ -19,7 +19,7 @@ use super::alarm::Alarm;
 use super::locals::Locals;
 use super::ownership::Ownership;
 use super::steps::{NOT_STEPPING, PutAside};
-use super::{Access, Cleanup, Interpreter, OUTSIDE, Observer, Python, Scope, World};
+use super::{Access, Cleanup, Interpreter, InterruptScope, OUTSIDE, Observer, Python, World};
 use crate::cells::Sections;
 use crate::class::AttributeCache;
 use crate::heap::memory::{Account, Overdraft};
@@ -49,7 +49,7 @@ pub struct Thread {
     pub(crate) attributes: AttributeCache,
     /// The strongest mask that native code has entered.
     pub(crate) mask: Option<Mask>,
-    pub(crate) scopes: Vec<Scope>,
+    pub(crate) scopes: Vec<InterruptScope>,
     /// How many frames lie below the job, and so do not mask it.
     pub(crate) job_depth: usize,
     pub(super) alarm: Alarm,

@@ -16,7 +16,7 @@ use dashmap::DashMap;
 
 use super::cleanup::{self, Cleanup};
 use crate::Handle;
-use crate::heap::collector::{self, Scope};
+use crate::heap::collector::{self, Collection};
 use crate::prelude::*;
 
 const RECENT_ADDRESSES: usize = 16;
@@ -127,7 +127,7 @@ impl Thread {
     pub fn collect_own_garbage(&mut self) -> bool {
         let is_due = self.ownership.may_leave_finalizers.take() && self.world().collector.is_automatic();
         if is_due {
-            collector::collect(Scope::Young, self);
+            collector::collect(Collection::Young, self);
         }
         is_due
     }

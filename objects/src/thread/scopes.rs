@@ -14,7 +14,7 @@ use super::{Interrupt, Notice, Python};
 use crate::prelude::*;
 
 #[derive(Clone, Trace)]
-pub(crate) struct Scope {
+pub(crate) struct InterruptScope {
     /// The context manager that opened it.
     owner: Value,
     /// How many frames and how many generators were running then.
@@ -39,8 +39,8 @@ struct Timeout {
 /// The shields and timeouts of a suspended generator.
 #[derive(Trace)]
 #[class(name = "scopes", module = "pyweft")]
-struct Scopes {
-    scopes: Vec<Scope>,
+struct SuspendedScopes {
+    scopes: Vec<InterruptScope>,
     /// The thread's depth at the yield.
     depth: usize,
 }
@@ -125,7 +125,7 @@ impl Thread {
 
     fn open_scope(&mut self, owner: &Value, timeout: Option<Timeout>) -> PyResult<()> {
         let (depth, generator_level) = (self.attachment.depth(), self.handled.len());
-        memory::push(&mut self.scopes, Scope { owner: owner.clone(), depth, generator_level, timeout })?;
+        memory::push(&mut self.scopes, InterruptScope { owner: owner.clone(), depth, generator_level, timeout })?;
         self.start_timer(self.scopes.len() - 1).map_err(|error| {
             self.scopes.pop();
             runtime_error(format!("can't start the timer thread: {error}"))
@@ -155,13 +155,13 @@ impl Thread {
     fn suspend_open_scopes(&mut self) -> Option<Value> {
         let outer = self.scopes.iter().take_while(|scope| scope.generator_level < self.handled.len()).count();
         let scopes = self.take_scopes_from(outer);
-        (!scopes.is_empty()).then(|| Value::new(Scopes { scopes, depth: self.attachment.depth() }))
+        (!scopes.is_empty()).then(|| Value::new(SuspendedScopes { scopes, depth: self.attachment.depth() }))
     }
 
     /// Gives a generator that resumes its scopes back. Call after `push_handled`.
     #[cold]
     pub fn resume_scopes(&mut self, suspended: Option<Value>) {
-        let Some(suspended) = suspended.as_ref().and_then(Value::downcast::<Scopes>) else { return };
+        let Some(suspended) = suspended.as_ref().and_then(Value::downcast::<SuspendedScopes>) else { return };
         for mut scope in suspended.scopes.iter().cloned() {
             scope.depth = (scope.depth + self.attachment.depth()).saturating_sub(suspended.depth);
             scope.generator_level = self.handled.len();
@@ -192,7 +192,7 @@ impl Thread {
         place.is_some_and(|place| self.start_timer(place).is_ok())
     }
 
-    pub(super) fn take_scopes_from(&mut self, first: usize) -> Vec<Scope> {
+    pub(super) fn take_scopes_from(&mut self, first: usize) -> Vec<InterruptScope> {
         let mut scopes = self.scopes.split_off(first);
         scopes.iter_mut().for_each(|scope| self.stop_timer(scope));
         scopes
@@ -211,7 +211,7 @@ impl Thread {
         Ok(())
     }
 
-    fn stop_timer(&self, scope: &mut Scope) {
+    fn stop_timer(&self, scope: &mut InterruptScope) {
         if let Some(timeout) = &mut scope.timeout
             && let Some(ticket) = timeout.ticket.take()
         {
@@ -230,7 +230,7 @@ impl Thread {
     }
 }
 
-impl Scope {
+impl InterruptScope {
     fn ticket(&self) -> Option<Ticket> {
         self.timeout.as_ref()?.ticket
     }

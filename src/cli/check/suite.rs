@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use pyweft_checker::{Format, Options, Shard, Terms};
 use pyweft_checker_python::{Findings, Verdict, end_collection, run_suite};
-use pyweft_modules::{import, lifecycle};
+use pyweft_modules::{interpreter::import, interpreter::lifecycle};
 use pyweft_objects::prelude::*;
 use pyweft_system::forks::{self, Side, Snapshot};
 use pyweft_system::process::exit_now;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use pyweft_checker::{Ending, Format, Plan, Runner, Trace};
 use pyweft_checker_python::{Record, Request, Subject};
-use pyweft_modules::lifecycle::paths::PROGRAM;
+use pyweft_modules::support::paths::PROGRAM;
 use pyweft_system::files::anonymous_file;
 use pyweft_system::forks::{self, Channel, Snapshot, SnapshotCopy};
 

@@ -2,8 +2,8 @@
 
 use pyweft_checker::{Doubt, TurnKind, Use};
 use pyweft_compiler::bytecode::{CompareOp, Instr, Reg, Use as Field};
-use pyweft_modules::itertools::counters_of;
-use pyweft_modules::posix::KeptProcessId;
+use pyweft_modules::computation::itertools::counters_of;
+use pyweft_modules::os::posix::KeptProcessId;
 use pyweft_objects::BoundMethod;
 use pyweft_objects::builtins::{Enumerate, cursor_of};
 use pyweft_objects::prelude::*;

@@ -16,8 +16,8 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use pyweft_checker::{Ending, Format, Run, Site, Terms, ThreadNumber, TurnKind, Use};
-use pyweft_modules::import::Imports;
-use pyweft_modules::posix::KeptProcessId;
+use pyweft_modules::interpreter::import::Imports;
+use pyweft_modules::os::posix::KeptProcessId;
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::{unobserved, while_detached};
 use pyweft_runtime::{Mask, Ticket};

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use foldhash::HashMap;
 use pyweft_checker::{Ending, ThreadNumber, Trace, Use};
-use pyweft_modules::lifecycle::flush_streams;
+use pyweft_modules::interpreter::lifecycle::flush_streams;
 use pyweft_objects::prelude::*;
 
 use super::columns::{Row, lay_out};

@@ -12,7 +12,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use pyweft_checker::{Access, ThreadNumber};
 use pyweft_compiler::bytecode::Span;
-use pyweft_modules::lifecycle::paths::LIBRARY;
+use pyweft_modules::support::paths::LIBRARY;
 use pyweft_vm::Frame;
 
 pub(crate) use self::narrator::Narrator;

@@ -18,7 +18,7 @@ static ENGINE: Engine = Engine {
     report_unraisable: |report, _| panic!("{}", report.message),
     globals: |_, _| None,
     call_site: |_, _| None,
-    frame_mask: |_, _| None,
+    frame_masking: |_, _| Default::default(),
     super_arguments: |_| panic!("a model called super()"),
     refresh_hooks: |_| (),
 };

@@ -6,12 +6,13 @@ use super::ByteArray;
 use crate::builtins::buffer::{Export, flags};
 use crate::builtins::bytes::binary::addend;
 use crate::builtins::bytes::{Byte, Origin, zeros};
-use crate::builtins::strings::Kind;
-use crate::builtins::strings::sequence::{repeat_count, subscript};
-use crate::builtins::{CodecName, MemoryView, SliceBounds, Subscript};
+use crate::builtins::{MemoryView, SliceBounds, Subscript};
 use crate::exceptions::TypeError;
 use crate::prelude::*;
 use crate::text;
+use crate::text::CodecName;
+use crate::text::shared_methods::Kind;
+use crate::text::shared_methods::sequence::{repeat_count, subscript};
 
 fn out_of_range() -> Raised {
     index_error("bytearray index out of range")

@@ -4,10 +4,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::hex::{HexSeparator, from_hex, to_hex};
-use crate::builtins::strings::{Kind, Operand, Subject, edit, pin, read};
-use crate::builtins::{ByteArray, BytesLike, CodecName};
+use crate::builtins::{ByteArray, BytesLike};
 use crate::exceptions::{BufferError, BytesWarning, TypeError};
 use crate::prelude::*;
+use crate::text::CodecName;
+use crate::text::shared_methods::{Kind, Operand, Subject, edit, pin, read};
 use crate::text::{self, STRETCH};
 
 /// Whether the interpreter warns of mixing bytes with text, as `-b` asks.

@@ -12,7 +12,7 @@ impl HexSeparator {
         let Some(separator) = separator else { return Ok(None) };
         let len = separator.len(t)?;
         let is_string = separator.is_a::<Str>() || separator.is_a::<Bytes>();
-        match crate::builtins::strings::read(separator, t, |bytes| bytes.first().copied()) {
+        match crate::text::shared_methods::read(separator, t, |bytes| bytes.first().copied()) {
             _ if len != 1 => Err(value_error("sep must be length 1.")),
             _ if !is_string => Err(type_error("sep must be str or bytes.")),
             Some(byte @ 0..0x80) => Ok(Some(HexSeparator(byte))),

@@ -3,16 +3,17 @@
 pub(super) mod binary;
 pub(super) mod hex;
 
+use super::MemoryView;
 use super::buffer::{Export, flags};
-use super::strings::Subject;
-use super::{CodecName, MemoryView};
 use crate::exceptions::{OverflowError, TypeError};
 use crate::prelude::*;
 use crate::text;
+use crate::text::CodecName;
+use crate::text::shared_methods::Subject;
 
 /// An integer from 0 to 255.
 #[derive(Clone, Copy)]
-pub(super) struct Byte(pub u8);
+pub(crate) struct Byte(pub u8);
 
 impl<'a> FromArg<'a> for Byte {
     #[inline]

@@ -1,0 +1,263 @@
+//! Waiting for the future of an async host function.
+//!
+//! Such a future may need its executor around it, as tokio's timers and sockets do. So the Python thread posts it, as
+//! a *host future*, to the task that awaits the call, and sleeps until the reply. If no task does, it goes to the
+//! builder's executor, and without one the thread polls it itself. Calls that the future awaits come back to that thread.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::fmt;
+use std::pin::Pin;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll, Wake, Waker};
+
+use parking_lot::Mutex;
+use pyweft_objects::prelude::*;
+use pyweft_runtime::{WaitQueue, WaitTarget};
+
+use super::scope::CallScope;
+use crate::convert::Data;
+use crate::error::call_host;
+use crate::interpreter::Core;
+use crate::{Exception, Interpreter};
+
+type Outcome = Result<Data, Exception>;
+type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
+
+/// A call that a host future awaits. It is given the thread that waits for the host future, or `None` if that has gone on.
+type Callback = Box<dyn FnOnce(Option<&mut Thread>) + Send>;
+
+/// Spawns a task on the host's executor.
+#[derive(Clone)]
+pub(crate) struct Executor(pub Arc<dyn Fn(Task) + Send + Sync>);
+
+impl fmt::Debug for Executor {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Executor")
+    }
+}
+
+/// How the threads of a call reach the task that awaits it. `None` if there is no such task.
+#[derive(Default)]
+pub(super) struct Mailbox(Mutex<Option<Mail>>);
+
+#[derive(Default)]
+struct Mail {
+    takes_host_futures: bool,
+    host_futures: Vec<HostFuture>,
+    waker: Option<Waker>,
+}
+
+impl Mailbox {
+    pub fn open(&self, takes_host_futures: bool) {
+        *self.0.lock() = Some(Mail { takes_host_futures, ..Mail::default() });
+    }
+
+    pub fn close(&self) {
+        let mail = self.0.lock().take();
+        drop(mail);
+    }
+
+    pub fn wake(&self) {
+        let waker = self.0.lock().as_mut().and_then(|mail| mail.waker.take());
+        if let Some(waker) = waker {
+            waker.wake();
+        }
+    }
+
+    /// Takes the new host futures, and asks to be woken for whatever comes next.
+    pub fn collect(&self, waker: &Waker, host_futures: &mut Vec<HostFuture>) {
+        if let Some(mail) = &mut *self.0.lock() {
+            host_futures.append(&mut mail.host_futures);
+            mail.waker = Some(waker.clone());
+        }
+    }
+
+    /// Takes the host future, if the mailbox is open.
+    fn post(&self, host_future: &mut Option<HostFuture>) -> bool {
+        let mut mail = self.0.lock();
+        let is_open = mail
+            .as_mut()
+            .filter(|mail| mail.takes_host_futures)
+            .map(|mail| mail.host_futures.extend(host_future.take()))
+            .is_some();
+        drop(mail);
+        self.wake();
+        is_open
+    }
+}
+
+/// The Python thread that waits for a host future. It is dropped when that thread stops waiting.
+pub(super) struct Waiter {
+    core: Arc<Core>,
+    pub(super) scope: Option<Arc<CallScope>>,
+    outcome: Mutex<Option<Outcome>>,
+    callbacks: Mutex<VecDeque<Callback>>,
+    /// The task that polls the host future.
+    poller: Mutex<Option<Waker>>,
+    polls_itself: AtomicBool,
+    bell: Arc<Bell>,
+}
+
+/// Wakes that thread.
+#[derive(Default)]
+struct Bell {
+    has_rung: AtomicBool,
+    sleeper: WaitQueue,
+}
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.has_rung.store(true, Release);
+        self.sleeper.notify_all();
+    }
+}
+
+thread_local! {
+    /// Whose host future this thread is polling.
+    static POLLING: Cell<Option<Arc<Waiter>>> = const { Cell::new(None) };
+}
+
+/// Sets [`POLLING`] until it is dropped.
+struct Polling(Option<Arc<Waiter>>);
+
+impl Drop for Polling {
+    fn drop(&mut self) {
+        // A host may call Python from the destructor of a thread-local of its own.
+        _ = POLLING.try_with(|polling| polling.set(self.0.take()));
+    }
+}
+
+impl Polling {
+    fn set(waiter: Option<Arc<Waiter>>) -> Polling {
+        Polling(POLLING.try_with(|polling| polling.replace(waiter)).ok().flatten())
+    }
+
+    /// The waiter that was set before, if it belongs to `core`.
+    fn outer(&self, core: &Core) -> Option<&Arc<Waiter>> {
+        self.0.as_ref().filter(|waiter| std::ptr::eq(&*waiter.core, core))
+    }
+}
+
+/// Runs a call that blocks. Inside an async host function, it is given the scope of the call around that.
+pub(super) fn with_outer_scope<R>(core: &Core, call: impl FnOnce(Option<Arc<CallScope>>) -> R) -> R {
+    let polling = Polling::set(None);
+    call(polling.outer(core).and_then(|waiter| waiter.scope.clone()))
+}
+
+impl Waiter {
+    /// The thread that waits for the async host function that is running here, if there is one.
+    pub fn of_running_host_future(core: &Core) -> Option<Arc<Waiter>> {
+        Polling::set(None).outer(core).cloned()
+    }
+
+    /// The thread hears of it once the host future waits. If the host future ends instead, it has left the call to run on by itself.
+    pub fn call_back(&self, callback: Callback) {
+        self.callbacks.lock().push_back(callback);
+    }
+
+    /// Whether the host future is polled while this thread runs a callback, so that the callback's own host futures can be too.
+    pub fn has_other_poller(&self) -> bool {
+        !self.polls_itself.load(Acquire)
+    }
+
+    fn wait(&self, own: &mut Option<HostFuture>, t: &mut Thread) -> PyResult<Outcome> {
+        let bell = &self.bell;
+        self.polls_itself.store(own.is_some(), Release);
+        loop {
+            bell.has_rung.swap(false, AcqRel);
+            if let Some(host_future) = own {
+                let waker = Waker::from(Arc::clone(bell));
+                _ = crate::host::run_detached(t, || Ok(Pin::new(host_future).poll(&mut Context::from_waker(&waker))));
+            }
+            if let Some(outcome) = self.outcome.lock().take() {
+                return Ok(outcome);
+            }
+            while let Some(callback) = { self.callbacks.lock().pop_front() } {
+                callback(Some(t));
+            }
+            // A future that wakes itself at once never lets the wait block.
+            t.poll()?;
+            t.wait_if(&bell.sleeper, &WaitTarget::Other("the host"), None, || !bell.has_rung.load(Acquire))?;
+        }
+    }
+}
+
+impl Drop for Waiter {
+    fn drop(&mut self) {
+        self.callbacks.get_mut().drain(..).for_each(|callback| callback(None));
+        // The task drops the host future's future when it next polls it.
+        self.poller.get_mut().take().into_iter().for_each(Waker::wake);
+    }
+}
+
+pub(super) struct HostFuture {
+    future: Pin<Box<dyn Future<Output = Outcome> + Send>>,
+    waiter: Weak<Waiter>,
+}
+
+impl Future for HostFuture {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        if let Some(waiter) = self.waiter.upgrade() {
+            *waiter.poller.lock() = Some(context.waker().clone());
+            let _polling = Polling::set(Some(Arc::clone(&waiter)));
+            let polled =
+                call_host(|| Ok(self.future.as_mut().poll(context))).unwrap_or_else(|panic| Poll::Ready(Err(panic)));
+            if polled.is_pending() && !waiter.callbacks.lock().is_empty() {
+                waiter.bell.wake_by_ref();
+            }
+            self.send(std::task::ready!(polled));
+        }
+        Poll::Ready(())
+    }
+}
+
+impl HostFuture {
+    fn send(&mut self, outcome: Outcome) {
+        if let Some(waiter) = std::mem::take(&mut self.waiter).upgrade() {
+            waiter.poller.lock().take();
+            *waiter.outcome.lock() = Some(outcome);
+            waiter.bell.wake_by_ref();
+        }
+    }
+}
+
+impl Drop for HostFuture {
+    fn drop(&mut self) {
+        if self.waiter.strong_count() > 0 {
+            self.send(Err(Exception::new("RuntimeError", "the task that ran this host function has gone")));
+        }
+    }
+}
+
+/// Blocks until `future` is ready. An interrupt ends the wait, and the future is dropped.
+pub(crate) fn await_host(future: impl Future<Output = Outcome> + Send + 'static, t: &mut Thread) -> PyResult<Outcome> {
+    let (outcome, callbacks, poller, polls_itself, bell) = Default::default();
+    let (core, scope) = (Interpreter::of(t)?.core, CallScope::of(t));
+    let waiter = Arc::new(Waiter { core, scope, outcome, callbacks, poller, polls_itself, bell });
+    let mut host_future = Some(HostFuture { future: Box::pin(future), waiter: Arc::downgrade(&waiter) });
+    let is_awaited =
+        waiter.scope.iter().flat_map(|scope| scope.chain()).any(|scope| scope.mailbox.post(&mut host_future));
+    if let Some(Executor(spawn)) = waiter.core.executor.as_ref().filter(|_| !is_awaited)
+        && let Some(host_future) = host_future.take()
+    {
+        let spawned = crate::host::run_detached(t, || {
+            spawn(Box::pin(host_future));
+            Ok(())
+        });
+        if let Err(panic) = spawned {
+            return Ok(Err(panic));
+        }
+    }
+    let result = waiter.wait(&mut host_future, t);
+    _ = crate::host::drop_detached((waiter, host_future), t);
+    result
+}
