@@ -7,14 +7,15 @@ use pyweft_objects::prelude::*;
 use serde::de::DeserializeOwned;
 
 use crate::error::call_host;
-use crate::hooks::{Hook, Watch};
+use crate::hooks::{Hook, HookKind};
 use crate::source::{new_globals, run_source};
 use crate::{Error, Exception, PythonError, ThreadId, convert};
 
 /// The calling thread, while it is one of an interpreter's threads.
 ///
-/// [`Interpreter::attach`](crate::Interpreter::attach), pending calls and hooks are lent one. Collections and thread
-/// dumps wait for whoever has it, so do slow work of your own inside [`detached`](Self::detached).
+/// [`Interpreter::attach`](crate::Interpreter::attach), pending calls and hooks each receive an `Attached`. Garbage
+/// collections and thread dumps wait for an attached thread, so do your own slow work inside
+/// [`detached`](Self::detached).
 pub struct Attached<'t> {
     pub(crate) thread: &'t mut Thread,
 }
@@ -28,7 +29,7 @@ impl Attached<'_> {
         work(self.thread).map_err(|raised| Error::python(raised, self.thread))
     }
 
-    /// Lends the thread to a closure of the host's, and raises its error or its panic.
+    /// Runs a host closure with this thread. An error or a panic in the closure is raised in Python.
     pub(crate) fn lend(
         thread: &mut Thread,
         closure: impl FnOnce(Attached<'_>) -> Result<(), Exception>,
@@ -52,7 +53,8 @@ impl Attached<'_> {
         ThreadId(self.thread.attachment.state().id())
     }
 
-    /// Runs statements in a namespace that lasts as long as this thread is attached. Tracebacks call them `name`.
+    /// Runs statements in a namespace that lasts as long as this thread is attached. `name` is the file name in
+    /// tracebacks.
     pub fn run(&mut self, name: &str, source: &str) -> Result<(), Error> {
         let globals = self.globals()?;
         self.python(|t| run_source(name, source, &globals, t))
@@ -93,12 +95,12 @@ impl Attached<'_> {
 
     /// Sets or removes this thread's trace hook, as `sys.settrace` does.
     pub fn set_trace(&mut self, hook: Option<Hook>) -> Result<(), Error> {
-        self.python(|t| Watch::Trace.set_here(hook, t))
+        self.python(|t| HookKind::Trace.set_here(hook, t))
     }
 
     /// Sets or removes this thread's profile hook, as `sys.setprofile` does.
     pub fn set_profile(&mut self, hook: Option<Hook>) -> Result<(), Error> {
-        self.python(|t| Watch::Profile.set_here(hook, t))
+        self.python(|t| HookKind::Profile.set_here(hook, t))
     }
 
     /// Gives the process's signals to this thread, as the `pyweft` command does: Ctrl-C raises `KeyboardInterrupt`

@@ -5,7 +5,7 @@ use std::fmt;
 use pyweft_modules::interpreter::threads::dump::{FrameReport, ThreadReport, format_threads, report_threads};
 use pyweft_objects::Thread;
 
-/// Names a thread. It is the number that `threading.get_ident()` gives, and is never used again.
+/// A thread's id. It is the number that `threading.get_ident()` returns, and is never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ThreadId(pub u64);
 
@@ -26,17 +26,17 @@ pub struct ThreadDump {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ThreadInfo {
-    /// Its id, for [`Interpreter::interrupt`](crate::Interpreter::interrupt).
+    /// The thread's id, for [`Interpreter::interrupt`](crate::Interpreter::interrupt).
     pub id: ThreadId,
-    /// The kernel's number for it.
+    /// The kernel's id for the thread.
     pub native_id: u64,
-    /// The name of its job or of its `threading.Thread`, or nothing.
+    /// The name of the thread's job or `threading.Thread`. Empty if it has none.
     pub name: String,
-    /// Its Python calls, outermost first. Empty if it could not be paused, because it runs host code that never polls.
+    /// The thread's Python calls, outermost first. Empty if the thread is in host code that never polls.
     pub stack: Vec<StackEntry>,
-    /// What it is blocked on, in words, such as `lock 'accounts'`.
+    /// What the thread is blocked on, in words, such as `lock 'accounts'`.
     pub waiting_for: Option<String>,
-    /// The thread that holds that lock, or whose end it waits for.
+    /// The thread that holds the awaited lock, or the thread that is being joined.
     pub blocked_by: Option<ThreadId>,
     /// Whether following `blocked_by` through other threads leads back to this one.
     pub is_deadlocked: bool,
@@ -52,12 +52,12 @@ pub struct StackEntry {
     pub line: u32,
     /// The function's qualified name, or `<module>`.
     pub function: String,
-    /// The text of the line, or nothing if it cannot be found.
+    /// The text of the line. Empty if it cannot be found.
     pub source: String,
 }
 
 impl ThreadDump {
-    /// Of every thread but `t`.
+    /// Dumps every thread except `t`.
     pub(crate) fn take(t: &mut Thread) -> ThreadDump {
         let mut reports = report_threads(t);
         reports.retain(|report| report.id != t.attachment.state().id());

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{Attached, Error, Exception};
 
-/// What a [`Hook`] is told of.
+/// An event that is reported to a [`Hook`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Event {
@@ -24,9 +24,9 @@ pub enum Event {
     Return,
     /// The frame calls a built-in function. This and the next two are only for profile hooks.
     BuiltinCall,
-    /// That function has returned.
+    /// A built-in function has returned.
     BuiltinReturn,
-    /// That function has raised.
+    /// A built-in function has raised.
     BuiltinException,
 }
 
@@ -34,7 +34,7 @@ type Closure = dyn Fn(Event, &mut Frame<'_>) -> Result<(), Exception> + Send + S
 
 /// A closure that watches Python code run, on the thread that runs it.
 ///
-/// If it fails or panics, it is removed and the exception is raised in the watched frame.
+/// If the closure fails or panics, the hook is removed and the exception is raised in the watched frame.
 #[derive(Clone)]
 pub struct Hook(Arc<Closure>);
 
@@ -80,7 +80,7 @@ impl HostHook {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Watch {
+pub(crate) enum HookKind {
     Trace,
     Profile,
 }
@@ -93,7 +93,7 @@ fn callable(hook: Option<Hook>) -> Value {
     hook.map(|hook| Value::new(HostHook { hook })).into()
 }
 
-impl Watch {
+impl HookKind {
     fn install(self, hook: &Value, t: &mut Thread) -> PyResult<()> {
         t.import_from("sys", ["settrace", "setprofile"][self as usize])?.call1(hook, t).map(drop)
     }
@@ -112,8 +112,8 @@ impl Watch {
 
     /// Gives a new thread the hooks that were set for all.
     pub(crate) fn inherit(t: &mut Thread) -> PyResult<()> {
-        [Watch::Trace, Watch::Profile].into_iter().try_for_each(|watch| {
-            t.state::<StandingHooks>().0[watch as usize].get().map_or(Ok(()), |hook| watch.install(&hook, t))
+        [HookKind::Trace, HookKind::Profile].into_iter().try_for_each(|kind| {
+            t.state::<StandingHooks>().0[kind as usize].get().map_or(Ok(()), |hook| kind.install(&hook, t))
         })
     }
 }
@@ -135,7 +135,7 @@ impl<'t> Frame<'t> {
         value.and_then(|value| self.thread.read(&value).ok()).unwrap_or_default()
     }
 
-    /// `eval` or `exec`, among the frame's variables.
+    /// Runs `source` with `eval` or `exec`, in the frame's globals and locals.
     fn interpret(&mut self, builtin: &'static str, source: &str) -> Result<Value, Error> {
         let (globals, locals) = (self.attribute(&[name!("f_globals")])?, self.attribute(&[name!("f_locals")])?);
         self.thread
@@ -175,12 +175,12 @@ impl<'t> Frame<'t> {
         })
     }
 
-    /// The value of an expression among the frame's variables.
+    /// Evaluates an expression in the frame's globals and locals.
     pub fn eval<T: DeserializeOwned>(&mut self, expression: &str) -> Result<T, Error> {
         self.interpret("eval", expression).and_then(|value| self.thread.read(&value))
     }
 
-    /// Runs statements among the frame's variables. An assignment changes the variable.
+    /// Runs statements in the frame's globals and locals. An assignment changes the frame's variable.
     pub fn run(&mut self, statements: &str) -> Result<(), Error> {
         self.interpret("exec", statements).map(drop)
     }

@@ -71,7 +71,7 @@ struct Guide;
 #[doc = include_str!("../README.md")]
 struct Readme;
 
-/// Runs the checker's guide likewise.
+/// Runs the programs of the checker's guide as tests.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/checking.md")]
 struct CheckingGuide;

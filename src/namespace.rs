@@ -49,7 +49,7 @@ impl Namespace {
     }
 }
 
-/// From a Python dict, as an [`Object`] is.
+/// A `Namespace` can be deserialised only from a Python dict.
 impl<'de> Deserialize<'de> for Namespace {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Object::deserialize(deserializer).map(Namespace)

@@ -18,8 +18,8 @@ use crate::{Call, Error, Interpreter};
 
 /// A Python object, which any thread may hold and use. Clones refer to the same object.
 ///
-/// It can stand wherever a serde value does: as an argument, as a result, or inside either. It keeps its interpreter
-/// running, unless it was made inside a host function. Only [`call`](Self::call) and
+/// An `Object` can be used wherever a serde value can: as an argument, as a result, or inside either. It keeps its
+/// interpreter running, unless it was made inside a host function. Only [`call`](Self::call) and
 /// [`call_method`](Self::call_method) take limits, so use them for code that may not return.
 ///
 /// ```
@@ -50,7 +50,7 @@ impl Object {
         Call::new(self.interpreter.clone(), Target::Function(Arc::clone(&self.handle)), arguments.write())
     }
 
-    /// Prepares a call of one of its methods, or of a function in it if it is a module.
+    /// Prepares a call of one of the object's methods, or of one of its functions if it is a module.
     pub fn call_method<R>(&self, name: impl Into<String>, arguments: impl Arguments) -> Call<R> {
         Call::new(self.interpreter.clone(), Target::Method(Arc::clone(&self.handle), name.into()), arguments.write())
     }
@@ -94,20 +94,20 @@ impl Object {
         self.with(|object, t| Ok(object.repr(t)?.to_string()))
     }
 
-    /// The name of its class.
+    /// The name of the object's class.
     pub fn type_name(&self) -> Result<String, Error> {
         self.with(|object, _| Ok(object.class().name().to_string()))
     }
 }
 
-/// Only into Python, and only into its own interpreter.
+/// An `Object` can be serialised only into its own interpreter.
 impl Serialize for Object {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         passing::send(Data::Object(Arc::clone(&self.handle)), serializer)
     }
 }
 
-/// Only from Python.
+/// An `Object` can be deserialised only from Python.
 impl<'de> Deserialize<'de> for Object {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match passing::receive(passing::OBJECT, deserializer)? {
@@ -117,14 +117,14 @@ impl<'de> Deserialize<'de> for Object {
     }
 }
 
-/// Runs no Python code. [`Object::repr`] does.
+/// Runs no Python code, so it shows nothing of the object. Use [`Object::repr`] for that.
 impl fmt::Debug for Object {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Object").finish_non_exhaustive()
     }
 }
 
-/// The items of a Python iterable. It ends after its first error.
+/// An iterator over a Python iterable. It ends after its first error.
 pub struct Iter<T> {
     iterator: Option<Object>,
     item: PhantomData<fn() -> T>,

@@ -133,7 +133,7 @@ impl<E: Deref<Target = dyn StdError>> sealed::Failure<Box<dyn StdError>> for E {
 impl<T: Serialize> Outcome<()> for T {}
 impl<T: Serialize> sealed::Outcome<()> for T {
     fn write(self) -> Result<Data, Exception> {
-        // A `Result` whose error is a string can be serialised, so it comes here and not below.
+        // A `Result` whose error is `Serialize`, such as a string, uses this impl rather than the one below.
         match convert::write(&self)? {
             Data::Variant("Result", "Ok", value) => Ok(*value),
             Data::Variant("Result", _, error) => Err(match *error {

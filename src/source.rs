@@ -19,39 +19,39 @@ impl Default for Loaded {
     }
 }
 
-/// A namespace of a script's own.
+/// Creates the globals of a script.
 pub(crate) fn new_globals(t: &mut Thread) -> PyResult<Ref<Dict>> {
     let globals = Dict::new();
     globals.set_str("__name__", "__main__", t)?;
     globals.set_str("__builtins__", t.state::<Builtins>().0.get_or_none(), t).map(|()| globals)
 }
 
-/// Tells `linecache` of source that it cannot read for itself, so that tracebacks and dumps can show its lines.
+/// Adds source that has no file to `linecache`, so that tracebacks and dumps can show its lines.
 pub(crate) fn remember_lines(name: &Ref<Str>, source: &str, t: &mut Thread) -> PyResult<()> {
     let line_of = |(index, line): (usize, &str)| {
         memory::pace(index)?;
         Str::concatenate(&[line.as_bytes(), b"\n"]).map(Value::from)
     };
     let lines =
-        t.in_steps(|_| List::new(memory::try_collect(without_mark(source).lines().enumerate().map(line_of))?))?;
+        t.in_steps(|_| List::new(memory::try_collect(without_bom(source).lines().enumerate().map(line_of))?))?;
     let entry = Tuple::of([source.len().into(), Value::NONE, lines.into(), name.to_value()]);
-    // An early interrupt is to land in the user's code, not in this import.
+    // Mask the import, so that an early interrupt is raised in the user's code instead.
     t.masked(Mask::Release, |t| t.import_from("linecache", "cache")?.set_item(name.as_value(), entry.into(), t))
 }
 
-/// An editor may have saved the text with a byte order mark.
-fn without_mark(source: &str) -> &str {
+/// Strips the byte order mark that an editor may have saved.
+fn without_bom(source: &str) -> &str {
     source.strip_prefix('\u{feff}').unwrap_or(source)
 }
 
 pub(crate) fn run_source(name: &str, source: &str, globals: &Ref<Dict>, t: &mut Thread) -> PyResult<()> {
     let name = Str::new(name)?;
     remember_lines(&name, source, t)?;
-    let code = compiling::compile_text(without_mark(source), &name, &compiling::options(Mode::Exec, t), t)?;
+    let code = compiling::compile_text(without_bom(source), &name, &compiling::options(Mode::Exec, t), t)?;
     lifecycle::execute(code.as_value(), globals, t)
 }
 
-/// Runs source as a module, and gives its globals. `dataclasses` and `pickle` need to find it in `sys.modules`.
+/// Runs source as a module, and returns its globals. The module goes in `sys.modules`, for `dataclasses` and `pickle`.
 pub(crate) fn load_module(file_name: &str, source: &str, t: &mut Thread) -> PyResult<Ref<Dict>> {
     let stem = Path::new(file_name).file_stem().and_then(|stem| stem.to_str()).unwrap_or(file_name);
     let (module, name) = (Module::new(stem, t)?, Value::from(Str::new(stem)?));

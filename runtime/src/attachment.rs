@@ -1,4 +1,4 @@
-//! The part of a thread that only the thread itself touches: attaching, polling and the two recursion budgets.
+//! The part of a thread that only the thread itself touches: attaching, polling, and the limits on recursion.
 
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
@@ -21,7 +21,7 @@ use crate::{InterpreterState, Payloads, Registration, Requests, ThreadState, os}
 pub struct Attachment<P: Payloads> {
     pub(crate) increments: Increments<P::Object>,
     pub(crate) backlog: RefCell<Backlog<P>>,
-    /// A copy of `Member::has_backlog`.
+    /// A copy of `Member::has_backlog`, which can be read without the coordinator's lock.
     pub(crate) has_backlog: Cell<bool>,
     /// Time spent held at safepoints, which does not count towards a grace period.
     pub(crate) time_held: Cell<Duration>,
@@ -29,7 +29,7 @@ pub struct Attachment<P: Payloads> {
     interpreter: Arc<InterpreterState<P>>,
     is_attached: Cell<bool>,
     depth: Cell<usize>,
-    /// The interpreter's, unless the thread has its own.
+    /// Shared with the interpreter, unless this thread has a limit of its own.
     recursion_limit: Arc<AtomicUsize>,
     stack_floor: usize,
     stays_on_its_thread: PhantomData<*const ()>,
@@ -53,14 +53,14 @@ impl<P: Payloads> Attachment<P> {
         }
     }
 
-    /// Tie the thread, which is detached and runs nothing, to the calling OS thread and its present stack.
+    /// Moves this thread to the calling OS thread and its current stack. The thread must be detached and idle.
     #[inline]
     pub fn rebind(&mut self) {
         self.state().bind();
         self.stack_floor = stack_floor();
     }
 
-    /// Give the thread a new id. What was sent to the old one is in the inbox by now, for `end_job` to take out.
+    /// Gives the thread a new id. On return, whatever was sent to the old id is in the inbox, for `end_job` to remove.
     pub fn renew_id(&self) {
         let (state, id) = (self.state(), crate::thread::new_id());
         let _no_sender = state.renaming.lock();
@@ -86,14 +86,14 @@ impl<P: Payloads> Attachment<P> {
         self.is_attached.get()
     }
 
-    /// Gain the right to touch objects, waiting while another thread holds this one stopped. Does nothing if attached.
+    /// Gains the right to touch objects. Waits while a safepoint holds this thread. Does nothing if already attached.
     pub fn attach(&self) {
         if !self.is_attached() {
             self.enter(self.wait_until_free(self.interpreter.coordinator.lock()));
         }
     }
 
-    /// Give up that right. This is a quiescent point, and it frees nothing. Does nothing if detached.
+    /// Gives up the right to touch objects. This is a quiescent point, but frees nothing. Does nothing if detached.
     pub fn detach(&self) {
         if self.is_attached() {
             drop(self.leave());
@@ -102,12 +102,12 @@ impl<P: Payloads> Attachment<P> {
 
     pub(crate) fn enter(&self, mut coordinator: MutexGuard<'_, Coordinator<P>>) {
         coordinator.enter(self.registration.place);
-        self.interpreter.publish_census(&coordinator);
-        let has_company = coordinator.attached.len() > 1;
+        self.interpreter.publish_attached_count(&coordinator);
+        let has_other_threads = coordinator.attached.len() > 1;
         drop(coordinator);
-        if has_company {
-            // Pairs with the fence in `confirm_alone`: either the thread that was alone sees this one in the
-            // census, or this one sees every slot that it had emptied.
+        if has_other_threads {
+            // Pairs with the fence in `confirm_alone`: either the thread that was alone sees this thread in
+            // `attached_count`, or this thread sees every slot that the other had emptied.
             fence(SeqCst);
         }
         self.is_attached.set(true);
@@ -119,12 +119,12 @@ impl<P: Payloads> Attachment<P> {
         let mut coordinator = self.interpreter.coordinator.lock();
         coordinator.leave(self.registration.place);
         if self.has_backlog.replace(false) {
-            self.backlog.borrow_mut().hand_over(&mut coordinator);
-            coordinator.announce_ripe_work();
+            self.backlog.borrow_mut().abandon(&mut coordinator);
+            coordinator.announce_ready_work();
         } else if coordinator.attached.len() == 1 {
-            coordinator.announce_ripe_work();
+            coordinator.announce_ready_work();
         }
-        self.interpreter.publish_census(&coordinator);
+        self.interpreter.publish_attached_count(&coordinator);
         if coordinator.stop.is_some() {
             self.interpreter.coordinator_changed.notify_all();
         }
@@ -151,7 +151,7 @@ impl<P: Payloads> Attachment<P> {
         coordinator
     }
 
-    /// The poll: whether anybody wants anything of this thread.
+    /// Polls: returns whether any request is pending for this thread.
     #[inline]
     pub fn has_requests(&self) -> bool {
         self.request_word().load(Relaxed) != 0
@@ -163,13 +163,14 @@ impl<P: Payloads> Attachment<P> {
         &self.state().requests
     }
 
-    /// Clear some of the embedder's requests, and tell whether any of them was set.
+    /// Clears the embedder's `requests`, and returns whether any of them was set.
     #[inline]
     pub fn take_request(&self, requests: Requests) -> bool {
         self.state().is_asked(requests) && self.state().clear(requests)
     }
 
-    /// Do the runtime's share of a poll: stop at a safepoint, pass a quiescent point and apply ripe work, if asked to.
+    /// Does the runtime's part of a poll, if requested: stops at a safepoint, passes a quiescent point, and applies the
+    /// deferred work that is ready.
     #[inline]
     pub fn serve(&self) {
         if self.take_request(Requests::SERVE) {
@@ -183,12 +184,12 @@ impl<P: Payloads> Attachment<P> {
         self.recursion_limit.load(Relaxed)
     }
 
-    /// That limit, unless it is the interpreter's.
+    /// This thread's own recursion limit, or `None` if it uses the interpreter's.
     pub fn own_recursion_limit(&self) -> Option<usize> {
         (!Arc::ptr_eq(&self.recursion_limit, &self.interpreter.recursion_limit)).then(|| self.recursion_limit())
     }
 
-    /// Give this thread a limit of its own, or the interpreter's again.
+    /// Gives this thread its own recursion limit. `None` restores the interpreter's.
     pub fn set_own_recursion_limit(&mut self, limit: Option<usize>) {
         if limit != self.own_recursion_limit() {
             self.recursion_limit =
@@ -196,7 +197,7 @@ impl<P: Payloads> Attachment<P> {
         }
     }
 
-    /// Count one more Python frame. False, and nothing is counted, if that would pass the limit.
+    /// Counts one more Python frame. Returns false, and counts nothing, if that would exceed the recursion limit.
     #[inline]
     pub fn enter_frame(&self) -> bool {
         let depth = self.depth.get();
@@ -207,7 +208,7 @@ impl<P: Payloads> Attachment<P> {
         fits
     }
 
-    /// Give back a frame that [`enter_frame`](Self::enter_frame) counted.
+    /// Undoes one successful [`enter_frame`](Self::enter_frame).
     #[inline]
     pub fn leave_frame(&self) {
         self.depth.set(self.depth.get() - 1);
@@ -233,7 +234,7 @@ impl<P: Payloads> Attachment<P> {
 
 impl<P: Payloads> Drop for Attachment<P> {
     fn drop(&mut self) {
-        // Whoever holds this thread may be reading its frames, so it does not end until it is let go.
+        // A thread that has stopped this one may be reading its frames, so wait until the stop ends.
         let coordinator = if self.is_attached() { self.leave() } else { self.interpreter.coordinator.lock() };
         drop(self.wait_until_free(coordinator));
     }
@@ -248,12 +249,12 @@ fn stack_pointer() -> usize {
 /// The lowest address at which the calling thread may still start a step of native recursion.
 fn stack_floor() -> usize {
     const KIB: usize = 1024;
-    /// Assumed of a stack that the system does not know, such as a coroutine's.
+    /// The size assumed for a stack whose bounds the system does not know, such as a coroutine's.
     const UNKNOWN_SIZE: usize = 128 * KIB;
-    /// An unlimited main stack is reported as all the free address space below it.
+    /// A cap is needed because an unlimited main stack is reported as all the free address space below it.
     const LARGEST_SIZE: usize = 1024 * 1024 * KIB;
     thread_local! {
-        // Asking is slow on the main thread, where the C library reads the process's memory map.
+        // Cached, because on the main thread the C library finds the bounds by reading the process's memory map.
         static BOUNDS: Option<Range<usize>> = os::stack_bounds();
     }
     let here = stack_pointer();

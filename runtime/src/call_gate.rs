@@ -1,9 +1,9 @@
 //! Waking a thread that is inside a blocking system call.
 //!
-//! The thread marks itself as inside, and makes the call. The first waker to find that mark starts a signal, which
-//! repeats, since one that lands just before the call begins is wasted. On its way out the thread waits until that
-//! waker has finished, and stops the signal. A waker that comes while the thread is outside only leaves a note, which
-//! turns the thread back at its next entry.
+//! The thread marks itself as inside, and makes the call. The first waker to find that mark starts a signal. The signal
+//! repeats, because one that arrives just before the call begins is lost. After the call, the thread waits until that
+//! waker has finished, and stops the signal. A waker that finds the thread outside only sets `WOKEN`, which makes the
+//! thread's next entry return without making the call.
 //!
 //! Invariant: the signal is on only while the thread is in [`CallGate::pass`]. So it never reaches host code.
 
@@ -15,9 +15,9 @@ use crate::sync::{Parker, WakeSignal};
 
 const OUTSIDE: u32 = 0;
 const INSIDE: u32 = 1;
-/// A waker has come since the thread last looked.
+/// A waker has come since the thread last reset the state.
 const WOKEN: u32 = 2;
-/// The waker that found the thread inside has started the signal, and will not touch it again.
+/// The waker that found the thread inside has started the signal, and will not touch the signal again.
 const SIGNALLED: u32 = 4;
 
 #[derive(Default)]
@@ -26,53 +26,53 @@ pub(crate) struct CallGate {
     pub(crate) signal: WakeSignal,
 }
 
-/// How a thread's way through the gate went.
+/// The result of [`CallGate::pass`].
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Passage {
-    /// A waker had come, so the call was not made. Look at the requests, and try again.
-    TurnedBack,
+pub(crate) enum Outcome {
+    /// A waker came first, so the call was not made. The thread should check its requests and try again.
+    NotMade,
     Undisturbed,
     /// A waker came during the call.
     Woken,
 }
 
 impl CallGate {
-    /// The caller then unparks the thread. Takes no lock, so a signal handler may call it.
+    /// Ends the thread's system call. The caller must then unpark the thread. Takes no lock, so it is signal-safe.
     pub(crate) fn wake(&self) {
-        // The release shows the waker's request to the thread. The acquire shows whose signal to start.
+        // Release makes the waker's request visible to the thread. Acquire makes the thread's timer id visible here.
         if self.state.fetch_or(WOKEN, AcqRel) == INSIDE {
             self.signal.start(Duration::ZERO);
             self.state.fetch_or(SIGNALLED, Release);
         }
     }
 
-    /// Makes `call`, which is signalled after a wake, and in any case after `patience`.
-    pub(crate) fn pass(&self, parker: &Parker, patience: Option<Duration>, call: impl FnOnce()) -> Passage {
-        // Before the thread is inside, since this must not postpone a waker's signal.
-        patience.inspect(|patience| self.signal.start(*patience));
-        let passage = match self.state.compare_exchange(OUTSIDE, INSIDE, Release, Relaxed) {
+    /// Makes `call`. The signal interrupts it after a `wake`, or after `timeout` at the latest.
+    pub(crate) fn pass(&self, parker: &Parker, timeout: Option<Duration>, call: impl FnOnce()) -> Outcome {
+        // Set the timer before entering. Setting it later could postpone a signal that a waker has started.
+        timeout.inspect(|timeout| self.signal.start(*timeout));
+        let outcome = match self.state.compare_exchange(OUTSIDE, INSIDE, Release, Relaxed) {
             Ok(_) => {
                 call();
                 self.leave(parker)
             }
-            Err(_) => Passage::TurnedBack,
+            Err(_) => Outcome::NotMade,
         };
-        if passage == Passage::Woken || patience.is_some() {
+        if outcome == Outcome::Woken || timeout.is_some() {
             self.signal.stop();
         }
-        if passage != Passage::Undisturbed {
+        if outcome != Outcome::Undisturbed {
             self.state.swap(OUTSIDE, Acquire);
         }
-        passage
+        outcome
     }
 
-    fn leave(&self, parker: &Parker) -> Passage {
+    fn leave(&self, parker: &Parker) -> Outcome {
         if self.state.compare_exchange(INSIDE, OUTSIDE, Relaxed, Relaxed).is_ok() {
-            return Passage::Undisturbed;
+            return Outcome::Undisturbed;
         }
         while self.state.load(Acquire) & SIGNALLED == 0 {
             parker.park(None);
         }
-        Passage::Woken
+        Outcome::Woken
     }
 }

@@ -1,9 +1,10 @@
-//! What the threads of an interpreter agree on under one lock: who is listed, who is attached, who is being
-//! stopped, and how far reclamation has come.
+//! The state that an interpreter's threads share under one lock: the thread list, the attached threads, the current
+//! safepoint, and the reclamation epoch.
 //!
-//! Reclamation goes in numbered *rounds*. A round begins by asking each attached thread for a quiescent point, and is
-//! complete when each has passed one or detached. Work sealed before a round began is ripe once it is complete.
-//! Only attached threads are ever visited, so sleeping threads cost nothing.
+//! Reclamation proceeds in numbered *epochs*. An epoch begins by asking each attached thread for a quiescent point: a
+//! point where the thread has flushed its pending increments and holds no uncounted pointer. The epoch is complete when
+//! each of those threads has passed one or has detached. Work that was sealed before an epoch began is *ready* once
+//! that epoch is complete. Only attached threads are visited, so sleeping threads cost nothing.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -15,17 +16,17 @@ use crate::{Payloads, Requests, ThreadState};
 
 pub(crate) struct Member<P: Payloads> {
     pub(crate) state: Arc<ThreadState<P>>,
-    /// Its index in [`Coordinator::attached`], while it is there.
+    /// The thread's index in [`Coordinator::attached`], while it is attached.
     position: Option<usize>,
-    /// The current round waits for this thread.
-    owes_quiescence: bool,
-    /// It has deferred work of its own, so it wants to hear when a round ends or it is left alone.
+    /// The current epoch is waiting for this thread's quiescent point.
+    must_quiesce: bool,
+    /// The thread has deferred work, so it must be told when an epoch ends or it becomes the only attached thread.
     pub(crate) has_backlog: bool,
 }
 
 impl<P: Payloads> Member<P> {
     pub(crate) fn new(state: Arc<ThreadState<P>>) -> Self {
-        Self { state, position: None, owes_quiescence: false, has_backlog: false }
+        Self { state, position: None, must_quiesce: false, has_backlog: false }
     }
 }
 
@@ -34,16 +35,16 @@ pub(crate) struct Coordinator<P: Payloads> {
     pub(crate) attached: Vec<Place>,
     pub(crate) is_shut_down: bool,
     pub(crate) stop: Option<Stop>,
-    /// How many threads a stop has kept from attaching. They go before the next stop, so that none starves.
+    /// How many threads are waiting for a stop to end. They attach before the next stop begins, so that none starves.
     pub(crate) held_back: usize,
-    /// The work of threads that have detached.
-    pub(crate) orphans: VecDeque<Batch<P>>,
-    /// The memory that sealed batches are known to hold back.
+    /// Sealed batches left by threads that have detached. Any attached thread may apply them.
+    pub(crate) abandoned: VecDeque<Batch<P>>,
+    /// The memory that sealed batches are known to keep alive.
     pub(crate) waiting_bytes: usize,
-    pub(crate) completed_round: u64,
-    wanted_round: u64,
-    /// How many threads the current round waits for. Zero between rounds.
-    debtors: usize,
+    pub(crate) completed_epoch: u64,
+    wanted_epoch: u64,
+    /// How many threads the current epoch still waits for. Zero between epochs.
+    awaited_threads: usize,
 }
 
 impl<P: Payloads> Coordinator<P> {
@@ -54,11 +55,11 @@ impl<P: Payloads> Coordinator<P> {
             is_shut_down: false,
             stop: None,
             held_back: 0,
-            orphans: VecDeque::new(),
+            abandoned: VecDeque::new(),
             waiting_bytes: 0,
-            completed_round: 0,
-            wanted_round: 0,
-            debtors: 0,
+            completed_epoch: 0,
+            wanted_epoch: 0,
+            awaited_threads: 0,
         }
     }
 
@@ -69,7 +70,7 @@ impl<P: Payloads> Coordinator<P> {
     pub(crate) fn enter(&mut self, place: Place) {
         self.members[place].position = Some(self.attached.len());
         self.attached.push(place);
-        if !self.orphans.is_empty() {
+        if !self.abandoned.is_empty() {
             self.members[place].state.request(Requests::SERVE);
         }
     }
@@ -85,49 +86,50 @@ impl<P: Payloads> Coordinator<P> {
         self.pass_quiescent_point(place);
     }
 
-    /// The round after which no thread can hold what was unlinked before this call. Begins it if it can.
-    pub(crate) fn next_round(&mut self) -> u64 {
-        let is_running = self.debtors > 0;
-        self.wanted_round = self.completed_round + 1 + u64::from(is_running);
+    /// Returns the epoch after which no thread can hold what was unlinked before this call. That epoch begins now, or
+    /// when the current one is complete.
+    pub(crate) fn next_epoch(&mut self) -> u64 {
+        let is_running = self.awaited_threads > 0;
+        self.wanted_epoch = self.completed_epoch + 1 + u64::from(is_running);
         if !is_running {
-            self.begin_round();
+            self.begin_epoch();
         }
-        self.wanted_round
+        self.wanted_epoch
     }
 
-    /// The thread at `place` has flushed its table and holds nothing uncounted.
+    /// Records that the thread at `place` has flushed its pending increments and holds no uncounted pointer.
     pub(crate) fn pass_quiescent_point(&mut self, place: Place) {
-        if !std::mem::take(&mut self.members[place].owes_quiescence) {
+        if !std::mem::take(&mut self.members[place].must_quiesce) {
             return;
         }
-        self.debtors -= 1;
-        if self.debtors == 0 {
-            self.completed_round += 1;
-            self.announce_ripe_work();
-            if self.wanted_round > self.completed_round {
-                self.begin_round();
+        self.awaited_threads -= 1;
+        if self.awaited_threads == 0 {
+            self.completed_epoch += 1;
+            self.announce_ready_work();
+            if self.wanted_epoch > self.completed_epoch {
+                self.begin_epoch();
             }
         }
     }
 
-    /// Ask the attached threads that have work, and one of them for the orphans, to look at it.
-    pub(crate) fn announce_ripe_work(&self) {
+    /// Requests a poll from each attached thread that has a backlog, and from one thread for the abandoned batches.
+    pub(crate) fn announce_ready_work(&self) {
         for (position, &place) in self.attached.iter().enumerate() {
             let member = &self.members[place];
-            if member.has_backlog || (position == 0 && !self.orphans.is_empty()) {
+            if member.has_backlog || (position == 0 && !self.abandoned.is_empty()) {
                 member.state.request(Requests::SERVE);
             }
         }
     }
 
-    fn begin_round(&mut self) {
-        self.debtors = self.attached.len();
-        if self.debtors == 0 {
-            self.completed_round += 1;
+    fn begin_epoch(&mut self) {
+        self.awaited_threads = self.attached.len();
+        if self.awaited_threads == 0 {
+            self.completed_epoch += 1;
         }
         for &place in &self.attached {
             let member = &mut self.members[place];
-            member.owes_quiescence = true;
+            member.must_quiesce = true;
             member.state.request(Requests::SERVE);
         }
     }
@@ -135,7 +137,8 @@ impl<P: Payloads> Coordinator<P> {
 
 impl<P: Payloads> Drop for Coordinator<P> {
     fn drop(&mut self) {
-        // Only an attached thread may drop garbage, and none is left. An embedder drains before its last thread goes.
-        self.orphans.drain(..).for_each(std::mem::forget);
+        // Only an attached thread may drop garbage, and none is left, so it leaks. The embedder avoids this by calling
+        // `drain` before its last thread ends.
+        self.abandoned.drain(..).for_each(std::mem::forget);
     }
 }

@@ -1,25 +1,26 @@
-//! Counting references to shared objects without writing to them.
+//! Buffered reference counting: taking a reference to a shared object without writing to the object.
 //!
-//! A thread that takes a reference notes it in a table of its own, and dropping one cancels such a note. The notes
-//! reach the real counts at the thread's next quiescent point.
+//! A thread that takes a reference records a *pending increment* in its own table, and dropping a reference cancels
+//! one. The increments that remain are added to the objects' *real* counts at the thread's next quiescent point.
 //!
-//! Invariant: a thread's pending count for an object never exceeds the references to it that the thread owns. So the
-//! real count covers every slot and every deferred decrement, and the one from which a reference was copied is not
-//! applied until the copy has been flushed. [`Attachment::make_real`] keeps this true when a reference leaves a thread.
+//! Invariant: a thread's pending increments of an object never exceed the references to it that the thread owns. So the
+//! real count covers every slot and every deferred decrement. If a reference is copied and then dropped, its decrement
+//! is not applied until the copy's increment has been flushed. [`Attachment::make_real`] keeps the invariant when a
+//! reference leaves a thread.
 
 use std::cell::Cell;
 use std::hint::select_unpredictable;
 
 use crate::{Attachment, Counted, Payloads};
 
-/// Loom's coroutines have small stacks, and its models want collisions.
+/// The table is tiny under loom, whose coroutines have small stacks and whose models should meet collisions.
 const ENTRIES: usize = if cfg!(loom) { 2 } else { 256 };
 /// A flush tests this many counts at once, so that flushing an empty table is nearly free.
 const GROUP: usize = 32;
 
 /// A direct-mapped table of increments that the real counts do not show yet.
 pub(crate) struct Increments<T> {
-    /// One may dangle while its count is zero, and is then only compared.
+    /// An entry may dangle while its count is zero. It is then only compared, never dereferenced.
     objects: [Cell<Option<T>>; ENTRIES],
     counts: [Cell<u32>; ENTRIES],
 }
@@ -34,7 +35,7 @@ impl<T: Counted> Increments<T> {
         ((object.address() >> 4) ^ (object.address() >> 12)) % ENTRIES
     }
 
-    /// False, having done nothing, if the entry is full or has increments of another object.
+    /// Records one increment. Returns false, and does nothing, if the entry would overflow or holds another object.
     #[inline(always)]
     fn try_note(&self, object: T) -> bool {
         let (known, count) = (&self.objects[Self::index(object)], &self.counts[Self::index(object)]);
@@ -58,7 +59,7 @@ impl<T: Counted> Increments<T> {
         self.try_note(object);
     }
 
-    /// Take back one pending increment of `object`, if there is one.
+    /// Cancels one pending increment of `object`. Returns false if there is none.
     #[inline(always)]
     fn cancel(&self, object: T) -> bool {
         let (known, count) = (&self.objects[Self::index(object)], &self.counts[Self::index(object)]);
@@ -79,7 +80,7 @@ impl<T: Counted> Increments<T> {
 }
 
 impl<P: Payloads> Attachment<P> {
-    /// Take a reference to an object that this thread owns, or has read from a slot since its last quiescent point.
+    /// Takes a reference to an object that this thread owns, or has read from a slot since its last quiescent point.
     #[inline(always)]
     pub fn retain(&self, object: P::Object) {
         if !self.try_retain(object) {
@@ -87,19 +88,20 @@ impl<P: Payloads> Attachment<P> {
         }
     }
 
-    /// The fast path of [`retain`](Self::retain) alone. False, having done nothing, if it would write to an object.
+    /// The fast path of [`retain`](Self::retain). Returns false, and does nothing, if it would have to write to an
+    /// object.
     #[inline(always)]
     pub fn try_retain(&self, object: P::Object) -> bool {
         self.increments.try_note(object)
     }
 
-    /// The fast path of [`release`](Self::release) alone. False, having done nothing, if no increment is pending.
+    /// The fast path of [`release`](Self::release). Returns false, and does nothing, if no increment is pending.
     #[inline(always)]
     pub fn cancel_pending(&self, object: P::Object) -> bool {
         self.increments.cancel(object)
     }
 
-    /// Drop a reference. If this is the only attached thread the object may be freed at once, and otherwise later.
+    /// Drops a reference. The object may be freed at once if this is the only attached thread, and otherwise later.
     #[inline(always)]
     pub fn release(&self, object: P::Object) {
         if !self.increments.cancel(object) {
@@ -107,7 +109,8 @@ impl<P: Payloads> Attachment<P> {
         }
     }
 
-    /// Call before a reference leaves this thread, for a shared object or another thread.
+    /// Moves one pending increment of `object`, if there is one, to its real count. Call this before a reference is
+    /// stored in a shared object or sent to another thread.
     #[inline(always)]
     pub fn make_real(&self, object: P::Object) {
         if self.increments.cancel(object) {
@@ -115,7 +118,7 @@ impl<P: Payloads> Attachment<P> {
         }
     }
 
-    /// Bring the real counts up to date with this thread's references, as a resurrection check needs.
+    /// Adds all this thread's pending increments to the real counts, as a resurrection check needs.
     pub fn flush(&self) {
         self.increments.flush();
     }

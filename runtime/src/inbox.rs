@@ -1,7 +1,7 @@
 //! A thread's inbox: the interrupts, timeouts, cancellation and pending calls that others have sent it.
 //!
-//! Everything in it changes under one lock, together with the request bits that mirror it. So an interrupt has
-//! exactly one fate: it is refused, withdrawn, delivered, or handed back when the job ends.
+//! The inbox changes only under its lock, together with the request bits that mirror it. So exactly one thing happens
+//! to each interrupt: it is refused, withdrawn, delivered, or handed back when the job ends.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -12,27 +12,27 @@ use crate::{Payloads, Requests, ThreadState};
 /// How strongly running code holds interrupts back. When masks nest, the greater wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Mask {
-    /// Set-up. Gives way in a wait that blocks, or after the grace period.
+    /// Set-up code. An interrupt gets through in a wait that blocks, or after the grace period.
     Entry,
-    /// Cleanup. Gives way after the grace period.
+    /// Cleanup code. An interrupt gets through after the grace period.
     Exit,
-    /// The standard library's own bookkeeping. Gives way once it has run for a grace period without a break.
+    /// The standard library's bookkeeping. An interrupt gets through once that has run for a whole grace period.
     Library,
-    /// A shielded block. Gives way only to a cancellation, after the grace period.
+    /// A shielded block. Only a cancellation gets through, after the grace period.
     Shield,
-    /// Letting go of a lock. Never gives way.
+    /// Code that releases a lock. Nothing gets through.
     Release,
 }
 
 /// What a thread must raise.
 pub enum Delivery<P: Payloads> {
-    /// An injected exception, or that of a timeout.
+    /// An injected exception, or a timeout's exception.
     Exception(P::Exception),
-    /// The job is cancelled. This comes again at every unmasked delivery point.
+    /// The job is cancelled. A cancellation is delivered again at every unmasked delivery point.
     Cancel,
 }
 
-/// Names one interrupt or timeout.
+/// Identifies one interrupt or timeout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Ticket(u64);
 
@@ -68,24 +68,25 @@ impl<P: Payloads> Interrupt<P> {
     }
 }
 
-/// When masks began to hold an interrupt back, on the thread's own clock.
+/// When masks began to hold an interrupt back, on a clock that leaves out the thread's time at safepoints.
 #[derive(Default)]
 pub(crate) struct HeldSince {
     pub(crate) any_mask: Option<Instant>,
-    /// Cleared by each poll outside the library, so that slow cleanup elsewhere leaves the library its own time.
+    /// The same for `Mask::Library`. Each poll outside the library clears it, so that slow cleanup elsewhere does not
+    /// use up the library's grace period.
     pub(crate) library: Option<Instant>,
 }
 
 #[derive(Default)]
 pub(crate) struct Cancellation {
     pub(crate) held: HeldSince,
-    /// False if only the work that the thread does for a call is cancelled.
+    /// True if the thread itself is cancelled. False if only its work for one call is.
     is_of_thread: bool,
 }
 
 pub(crate) struct Inbox<P: Payloads> {
     pub(crate) interrupts: VecDeque<Interrupt<P>>,
-    /// Timeouts whose time has not come, innermost last.
+    /// Timeouts that have not expired yet, innermost last.
     pub(crate) armed: Vec<Interrupt<P>>,
     pub(crate) cancellation: Option<Cancellation>,
     pub(crate) calls: VecDeque<P::Call>,
@@ -107,7 +108,7 @@ impl<P: Payloads> Inbox<P> {
 }
 
 impl<P: Payloads> ThreadState<P> {
-    /// Queue an exception for the thread to raise. Gives it back if the thread has ended.
+    /// Queues an exception for the thread to raise. Returns the exception as `Err` if the thread has ended.
     pub fn inject(&self, exception: P::Exception) -> Result<Ticket, P::Exception> {
         let mut inbox = self.inbox.lock();
         if inbox.is_closed {
@@ -120,7 +121,7 @@ impl<P: Payloads> ThreadState<P> {
         Ok(ticket)
     }
 
-    /// Take back an interrupt or a timeout. If this gives its exception, it has not been delivered and never will be.
+    /// Withdraws an interrupt or a timeout. If its exception is returned, it has not been delivered and never will be.
     pub fn withdraw(&self, ticket: Ticket) -> Option<P::Exception> {
         let mut inbox = self.inbox.lock();
         if let Some(index) = inbox.armed.iter().rposition(|timeout| timeout.ticket == ticket) {
@@ -130,12 +131,14 @@ impl<P: Payloads> ThreadState<P> {
         self.remove_interrupt(&mut inbox, index)
     }
 
-    /// Make the thread raise at every unmasked delivery point until its job ends. False if it has ended.
+    /// Makes the thread raise at every unmasked delivery point until its job ends. Returns false if the thread has
+    /// ended.
     pub fn cancel(&self) -> bool {
         self.add_cancellation(true)
     }
 
-    /// As [`cancel`](Self::cancel), but only until [`end_work`](Self::end_work). A worker that many calls share survives it.
+    /// Like [`cancel`](Self::cancel), but only until [`end_work`](Self::end_work), so that a worker thread which many
+    /// calls share survives the cancellation of one.
     pub fn cancel_work(&self) {
         self.add_cancellation(false);
     }
@@ -149,12 +152,12 @@ impl<P: Payloads> ThreadState<P> {
         !inbox.is_closed
     }
 
-    /// Whether it has an interrupt, a signal or a call to attend to. Detached work may ask, to stop early.
+    /// Whether an interrupt, a signal or a call is pending for the thread. Detached work checks this to stop early.
     pub fn is_wanted(&self) -> bool {
         self.is_asked(Requests::WAKING)
     }
 
-    /// Lift a cancellation that only [`cancel_work`](Self::cancel_work) made, and tell whether cleanup was cut short.
+    /// Lifts a cancellation that only [`cancel_work`](Self::cancel_work) made. Returns whether cleanup was cut short.
     pub fn end_work(&self) -> bool {
         let mut inbox = self.inbox.lock();
         if inbox.cancellation.take_if(|cancellation| !cancellation.is_of_thread).is_none() {
@@ -171,7 +174,7 @@ impl<P: Payloads> ThreadState<P> {
         self.inbox.lock().cancellation.is_some()
     }
 
-    /// Queue a call for the thread to make at its next poll. Gives it back if the thread has ended.
+    /// Queues a call for the thread to make at its next poll. Returns the call as `Err` if the thread has ended.
     pub fn queue_call(&self, call: P::Call) -> Result<(), P::Call> {
         let mut inbox = self.inbox.lock();
         if inbox.is_closed {
@@ -182,7 +185,7 @@ impl<P: Payloads> ThreadState<P> {
         Ok(())
     }
 
-    /// The time of a timeout has come. Does nothing if its scope has ended.
+    /// Turns an armed timeout into a pending interrupt. Does nothing if the timeout's scope has ended.
     pub fn expire(&self, ticket: Ticket) {
         let mut inbox = self.inbox.lock();
         if let Some(index) = inbox.armed.iter().rposition(|timeout| timeout.ticket == ticket) {
@@ -192,7 +195,7 @@ impl<P: Payloads> ThreadState<P> {
         }
     }
 
-    /// Refuse whatever is sent from now on, and give what was not delivered.
+    /// Refuses whatever is sent from now on, and returns what was not delivered.
     pub fn close_inbox(&self) -> Undelivered<P> {
         self.empty_inbox(true)
     }

@@ -16,24 +16,24 @@ use crate::{Attachment, Payloads, ThreadState, Ticket};
 const DEFAULT_RECURSION_LIMIT: usize = 1000;
 pub(crate) const DEFAULT_GRACE_PERIOD: Duration = Duration::from_millis(250);
 
-/// The bit of [`InterpreterState::census`] that says that there is orphaned work.
-pub(crate) const HAS_ORPHANS: usize = 1 << (usize::BITS - 1);
+/// The bit of [`InterpreterState::attached_count`] that is set while there are abandoned batches.
+pub(crate) const HAS_ABANDONED: usize = 1 << (usize::BITS - 1);
 
 /// What the threads of one interpreter share.
 pub struct InterpreterState<P: Payloads> {
     pub(crate) coordinator: CachePadded<Mutex<Coordinator<P>>>,
-    /// Signalled when a stop ends, and when what a stopper waits for may have come about.
+    /// Notified when a stop ends, and when a thread that a stopper may be waiting for detaches or resumes.
     pub(crate) coordinator_changed: Condvar,
-    /// The number of attached threads, plus [`HAS_ORPHANS`]. A copy for those who do not hold the lock.
-    pub(crate) census: CachePadded<AtomicUsize>,
+    /// The number of attached threads, plus [`HAS_ABANDONED`]. It is a copy that can be read without the lock.
+    pub(crate) attached_count: CachePadded<AtomicUsize>,
     pub(crate) timer: Arc<Timer>,
-    // Settings order nothing, so loom need not see them.
+    // These settings synchronise nothing, so they use std's atomics even under loom.
     pub(crate) recursion_limit: Arc<std::sync::atomic::AtomicUsize>,
     grace_nanoseconds: std::sync::atomic::AtomicU64,
     data: P::Interpreter,
 }
 
-/// The interpreter takes no more threads.
+/// The error when a thread registers with an interpreter that has shut down.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ShutDown;
 
@@ -51,7 +51,7 @@ impl<P: Payloads> InterpreterState<P> {
         Arc::new(Self {
             coordinator: CachePadded::new(Mutex::new(Coordinator::new())),
             coordinator_changed: Condvar::default(),
-            census: CachePadded::new(AtomicUsize::new(0)),
+            attached_count: CachePadded::new(AtomicUsize::new(0)),
             timer: Timer::new(),
             recursion_limit: Arc::new(DEFAULT_RECURSION_LIMIT.into()),
             grace_nanoseconds: nanoseconds(DEFAULT_GRACE_PERIOD).into(),
@@ -75,7 +75,7 @@ impl<P: Payloads> InterpreterState<P> {
         self.coordinator.lock().members.find(id).map(|member| Arc::clone(&member.state))
     }
 
-    /// Run `send` on the listed thread with this id. What it sends cannot reach that thread under a later id.
+    /// Runs `send` on the thread with this id. The id cannot change meanwhile, so nothing sent reaches a later job.
     pub fn send_to<R>(&self, id: u64, send: impl FnOnce(&Arc<ThreadState<P>>) -> R) -> Option<R> {
         let thread = self.thread(id)?;
         let _same_id = thread.renaming.lock();
@@ -92,7 +92,7 @@ impl<P: Payloads> InterpreterState<P> {
         self.recursion_limit.load(Relaxed)
     }
 
-    /// Change that limit.
+    /// Sets the interpreter's recursion limit.
     pub fn set_recursion_limit(&self, limit: usize) {
         self.recursion_limit.store(limit, Relaxed);
     }
@@ -107,23 +107,23 @@ impl<P: Payloads> InterpreterState<P> {
         self.grace_nanoseconds.store(nanoseconds(period), Relaxed);
     }
 
-    /// Have the timer thread ring `alarm` at `deadline`. Fails if that thread cannot be started.
+    /// Has the timer thread run `alarm` at `deadline`. Fails if the timer thread cannot be started.
     pub fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> std::io::Result<Ticket> {
         let ticket = Ticket::new();
         self.timer.add(deadline, ticket, alarm).map(|()| ticket)
     }
 
-    /// Forget an alarm. It may be ringing already.
+    /// Cancels an alarm. The alarm may already be running.
     pub fn clear_alarm(&self, deadline: Instant, ticket: Ticket) {
         self.timer.remove(deadline, ticket);
     }
 
-    /// End the timer thread, and wait for that. No alarm rings afterwards.
+    /// Stops and joins the timer thread. No alarm runs afterwards.
     pub fn stop_timer(&self) {
         self.timer.close().map(std::thread::JoinHandle::join);
     }
 
-    /// Refuse new threads from now on, and give those that are listed.
+    /// Refuses new threads from now on, and returns the threads that are registered.
     pub fn shutdown(&self) -> Vec<Arc<ThreadState<P>>> {
         let mut coordinator = self.coordinator.lock();
         coordinator.is_shut_down = true;
@@ -135,7 +135,7 @@ impl<P: Payloads> InterpreterState<P> {
         self.coordinator.lock().is_shut_down
     }
 
-    /// List a new thread. It can be interrupted from now on, even before its OS thread runs.
+    /// Registers a new thread. It can be interrupted from now on, even before its OS thread runs.
     pub fn register(self: &Arc<Self>, data: P::Thread) -> Result<Registration<P>, ShutDown> {
         let state = Arc::new(ThreadState::new(Arc::clone(self), data));
         let mut coordinator = self.coordinator.lock();
@@ -147,18 +147,18 @@ impl<P: Payloads> InterpreterState<P> {
         Ok(Registration { state, place })
     }
 
-    /// List a thread even after [`shutdown`](Self::shutdown), for whoever tears the interpreter down.
+    /// Registers a thread even after [`shutdown`](Self::shutdown), so that it can tear the interpreter down.
     pub fn register_for_teardown(self: &Arc<Self>, data: P::Thread) -> Registration<P> {
         let state = Arc::new(ThreadState::new(Arc::clone(self), data));
         let place = self.coordinator.lock().members.link(state.id(), Member::new(Arc::clone(&state)));
         Registration { state, place }
     }
 
-    /// The release pairs with the acquire in `Attachment::confirm_alone`: whoever finds itself alone sees the
-    /// increments that the others flushed before they left.
-    pub(crate) fn publish_census(&self, coordinator: &Coordinator<P>) {
-        let orphans = if coordinator.orphans.is_empty() { 0 } else { HAS_ORPHANS };
-        self.census.store(coordinator.attached.len() | orphans, Release);
+    /// Updates `attached_count`. The Release pairs with the Acquire in `Attachment::confirm_alone`, so that a thread
+    /// which finds itself alone sees the increments that the others flushed before they detached.
+    pub(crate) fn publish_attached_count(&self, coordinator: &Coordinator<P>) {
+        let abandoned = if coordinator.abandoned.is_empty() { 0 } else { HAS_ABANDONED };
+        self.attached_count.store(coordinator.attached.len() | abandoned, Release);
     }
 }
 
@@ -172,7 +172,7 @@ fn nanoseconds(period: Duration) -> u64 {
     period.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
-/// Keeps a thread listed, and unlinks it on every way out.
+/// Keeps a thread on its interpreter's list. Dropping it closes the inbox and removes the thread.
 pub struct Registration<P: Payloads> {
     state: Arc<ThreadState<P>>,
     pub(crate) place: Place,

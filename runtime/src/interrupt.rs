@@ -1,7 +1,7 @@
 //! The receiving side of interrupts: what a mask lets through, and when.
 //!
-//! The runtime keeps no mask. The request bit stays set while an interrupt is held back, and at each poll the
-//! embedder says how the running code is masked. So masks cost nothing until an interrupt is pending.
+//! The runtime stores no mask. The request bit stays set while an interrupt is held back, and at each poll the embedder
+//! says how the running code is masked. So masks cost nothing until an interrupt is pending.
 
 use std::io;
 use std::sync::Arc;
@@ -13,19 +13,20 @@ use crate::{Attachment, Delivery, Mask, Masks, Payloads, Requests, Ticket, Undel
 
 /// An interrupt that may be raised now.
 pub(crate) struct Choice {
-    /// Its place in the queue, or none for the cancellation.
+    /// The interrupt's index in the queue, or `None` for the cancellation.
     index: Option<usize>,
     breaks_mask: bool,
 }
 
-/// Where the thread asks. A wait's masks leave out the library's, so they do not tell whether the library is running.
+/// Where the thread checks for interrupts. A wait's masks never include `Mask::Library`, so only a poll can tell that
+/// the thread has left the library.
 #[derive(Clone, Copy, PartialEq)]
 enum Point {
     Poll,
     Wait,
 }
 
-/// Nothing may be raised now. Unless something more is sent, that holds until the time given.
+/// Nothing may be raised now. Holds the time when a mask's grace period ends, if one will.
 pub(crate) struct HeldBack(pub(crate) Option<Instant>);
 
 impl<P: Payloads> Attachment<P> {
@@ -41,12 +42,12 @@ impl<P: Payloads> Attachment<P> {
         self.state().is_asked(Requests::SIGNAL | Requests::CALL)
     }
 
-    /// The next thing to raise, if `mask` lets it through.
+    /// Takes the next interrupt out of the inbox, if `mask` lets it through.
     pub fn take_interrupt(&self, mask: Option<Mask>) -> Option<Delivery<P>> {
         self.take_interrupt_under(&|_| mask)
     }
 
-    /// The next thing to raise that `masks` lets through.
+    /// Takes the next interrupt that `masks` lets through out of the inbox.
     pub fn take_interrupt_under(&self, masks: Masks<'_>) -> Option<Delivery<P>> {
         if !self.has_interrupt() {
             return None;
@@ -63,7 +64,7 @@ impl<P: Payloads> Attachment<P> {
         }
     }
 
-    /// What would end a wait now.
+    /// Finds the interrupt that would end a wait now, and leaves it in the inbox.
     pub(crate) fn choose(&self, inbox: &mut Inbox<P>, masks: Masks<'_>) -> Result<Choice, HeldBack> {
         self.choose_at(Point::Wait, inbox, masks)
     }
@@ -83,7 +84,8 @@ impl<P: Payloads> Attachment<P> {
             }
             let since = *held.any_mask.get_or_insert(now - time_held);
             let (since, grace) = match mask {
-                // A host that shortens the grace period to stop users' cleanup sooner still needs a whole library.
+                // A host may shorten the grace period to stop users' cleanup sooner. The library still gets the
+                // default, so that its state stays consistent.
                 Mask::Library => (*held.library.get_or_insert(now - time_held), grace.max(DEFAULT_GRACE_PERIOD)),
                 _ => (since, grace),
             };
@@ -112,7 +114,7 @@ impl<P: Payloads> Attachment<P> {
         Err(HeldBack(soonest))
     }
 
-    /// The next pending call.
+    /// Takes the next pending call out of the inbox.
     pub fn take_call(&self) -> Option<P::Call> {
         if !self.state().is_asked(Requests::CALL) {
             return None;
@@ -125,7 +127,7 @@ impl<P: Payloads> Attachment<P> {
         call
     }
 
-    /// Begin the scope of a timeout that has no timer: it queues `exception` when somebody makes it expire.
+    /// Begins the scope of a timeout that has no timer. `ThreadState::expire` queues its `exception`.
     pub fn arm_timeout(&self, exception: P::Exception) -> Ticket {
         let timeout = Interrupt::new(exception, true);
         let ticket = timeout.ticket;
@@ -147,13 +149,13 @@ impl<P: Payloads> Attachment<P> {
         Ok(ticket)
     }
 
-    /// End the scope of a timeout, or put it aside. Gives its exception back unless that has been delivered.
+    /// Ends or suspends the scope of a timeout. Returns its exception, unless that has been delivered.
     pub fn end_timeout(&self, deadline: Instant, ticket: Ticket) -> Option<P::Exception> {
         self.interpreter().timer.remove(deadline, ticket);
         self.state().withdraw(ticket)
     }
 
-    /// End the current job: lift its cancellation and empty the inbox, so that nothing of it reaches the next one.
+    /// Ends the current job: lifts its cancellation and empties the inbox, so that nothing reaches the next job.
     pub fn end_job(&self) -> Undelivered<P> {
         self.state().empty_inbox(false)
     }

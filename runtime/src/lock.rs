@@ -1,7 +1,8 @@
 //! A lock whose wait can be interrupted, and which any thread may release.
 //!
-//! Taking and releasing it are one atomic instruction each while nobody waits. A release normally frees the lock and
-//! wakes a waiter to compete for it, which keeps a busy lock fast. A waiter that has been kept long inherits it instead.
+//! Without contention, acquiring and releasing are one atomic instruction each. A release normally frees the lock and
+//! wakes a waiter to compete for it, which keeps a busy lock fast. If that waiter is starving, the lock is handed
+//! directly to it instead.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -13,7 +14,7 @@ use crate::sync::atomic::AtomicU8;
 use crate::{Attachment, Payloads, Wait, WaitQueue, WaitTarget, Wake};
 
 const LOCKED: u8 = 1;
-/// Somebody may be in the queue. Changed only with the queue locked.
+/// A thread may be in the queue. This bit changes only with the queue locked.
 const QUEUED: u8 = 2;
 const SPINS: usize = if cfg!(loom) { 1 } else { 30 };
 
@@ -21,7 +22,7 @@ const SPINS: usize = if cfg!(loom) { 1 } else { 30 };
 #[derive(Default)]
 pub struct Lock {
     state: AtomicU8,
-    /// It orders nothing, so loom need not see it.
+    /// The holder's thread id, or 0. It synchronises nothing, so it is std's atomic even under loom.
     holder: AtomicU64,
     queue: WaitQueue,
 }
@@ -68,8 +69,8 @@ impl Lock {
                 continue;
             }
             let waiter = Waiter::new(thread, since);
-            match self.queue.stand_in(line, &waiter, thread, wait, WaitTarget::Lock(Arc::clone(self))) {
-                Wake::Granted if waiter.has_inherited.load(Relaxed) => {
+            match self.queue.enqueue_and_wait(line, &waiter, thread, wait, WaitTarget::Lock(Arc::clone(self))) {
+                Wake::Granted if waiter.has_handoff.load(Relaxed) => {
                     self.holder.store(id, Relaxed);
                     break;
                 }
@@ -80,7 +81,7 @@ impl Lock {
         Wake::Granted
     }
 
-    /// Take the lock from a holder that has ended. Of several threads that try, one succeeds.
+    /// Takes the lock over if its holder has ended. If several threads try, only one succeeds.
     pub fn take_from_ended_holder<P: Payloads>(&self, thread: &Attachment<P>) -> bool {
         let Some(ended) = self.holder().filter(|&id| thread.interpreter().thread(id).is_none()) else { return false };
         let _line = self.queue.line.lock();
@@ -91,7 +92,7 @@ impl Lock {
         is_first
     }
 
-    /// Release the lock. False if it was not taken.
+    /// Releases the lock. Returns false if it was not locked.
     #[inline]
     pub fn release(&self) -> bool {
         self.holder.store(0, Relaxed);
@@ -107,7 +108,7 @@ impl Lock {
         let first = line.waiters.pop_first().map(|(_, waiter)| waiter);
         let mut cleared = if line.waiters.is_empty() { QUEUED } else { 0 };
         match &first {
-            Some(waiter) if is_starving(waiter, &line.waiters) => waiter.has_inherited.store(true, Relaxed),
+            Some(waiter) if is_starving(waiter, &line.waiters) => waiter.has_handoff.store(true, Relaxed),
             _ => cleared |= LOCKED,
         }
         let was_locked = self.state.fetch_and(!cleared, Release) & LOCKED != 0;
@@ -120,7 +121,7 @@ impl Lock {
 }
 
 fn is_starving<T>(waiter: &Waiter, behind: &std::collections::BTreeMap<u64, T>) -> bool {
-    const PATIENCE: Duration = Duration::from_millis(1);
-    // A model must not depend on the clock, yet should meet both kinds of release.
-    if cfg!(loom) { !behind.is_empty() } else { waiter.since.elapsed() > PATIENCE }
+    const STARVATION_LIMIT: Duration = Duration::from_millis(1);
+    // A loom model must not depend on the clock, but should cover both a normal release and a direct hand-off.
+    if cfg!(loom) { !behind.is_empty() } else { waiter.since.elapsed() > STARVATION_LIMIT }
 }

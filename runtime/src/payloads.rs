@@ -1,4 +1,4 @@
-//! What the embedder puts into the runtime's containers.
+//! The types that the embedder stores in the runtime. The embedder is the crate that uses this one: `objects`.
 
 /// The embedder's types.
 pub trait Payloads: Sized + 'static {
@@ -18,7 +18,7 @@ pub trait Payloads: Sized + 'static {
 
 /// A pointer to a shared object with an atomic reference count.
 pub trait Counted: Copy + Eq + Send {
-    /// Where the object is: aligned to 16 bytes, and never 0.
+    /// The object's address, which is aligned to 16 bytes and never 0.
     fn address(self) -> usize;
     /// Atomically add `n` to the real count.
     fn add(self, n: u32);

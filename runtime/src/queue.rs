@@ -1,7 +1,7 @@
 //! A queue of threads that wait for a condition, first come first served.
 //!
-//! A waiter is granted exactly when a notifier takes it off the queue, and gives up exactly when it takes itself off.
-//! Both happen under the queue's lock, so no notification is spent on a thread that then raises.
+//! A waiter is granted exactly when a notifier removes it from the queue, and gives up exactly when it removes itself.
+//! Both happen under the queue's lock, so no notification is wasted on a thread that then raises.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,14 +18,14 @@ pub(crate) struct Waiter {
     is_granted: AtomicBool,
     /// When the thread began to wait, earlier tries included.
     pub(crate) since: Instant,
-    /// The notifier has also passed on what it owned.
-    pub(crate) has_inherited: AtomicBool,
+    /// The notifier handed its lock directly to this waiter.
+    pub(crate) has_handoff: AtomicBool,
 }
 
 impl Waiter {
     pub(crate) fn new<P: Payloads>(thread: &Attachment<P>, since: Instant) -> Arc<Self> {
         let parker = Arc::clone(&thread.state().parker);
-        Arc::new(Self { parker, is_granted: AtomicBool::new(false), since, has_inherited: AtomicBool::new(false) })
+        Arc::new(Self { parker, is_granted: AtomicBool::new(false), since, has_handoff: AtomicBool::new(false) })
     }
 
     pub(crate) fn grant(&self) {
@@ -40,7 +40,7 @@ pub(crate) struct Line {
     next_turn: u64,
 }
 
-/// Threads that wait for a condition which the caller keeps.
+/// A queue of threads that wait for a condition. The caller stores the condition itself.
 #[derive(Default)]
 pub struct WaitQueue {
     pub(crate) line: Mutex<Line>,
@@ -68,7 +68,7 @@ impl Blocker for Queued<'_> {
 impl WaitQueue {
     /// Wait to be notified, if `must_wait` says so; otherwise the wait is granted at once.
     ///
-    /// `must_wait` runs with the queue locked, so whoever changes the condition and then notifies is never missed.
+    /// `must_wait` runs with the queue locked, so a notification that follows a change of the condition is never lost.
     pub fn wait_if<P: Payloads>(
         &self,
         thread: &Attachment<P>,
@@ -80,10 +80,10 @@ impl WaitQueue {
         if !must_wait() {
             return Wake::Granted;
         }
-        self.stand_in(line, &Waiter::new(thread, Instant::now()), thread, wait, target)
+        self.enqueue_and_wait(line, &Waiter::new(thread, Instant::now()), thread, wait, target)
     }
 
-    pub(crate) fn stand_in<P: Payloads>(
+    pub(crate) fn enqueue_and_wait<P: Payloads>(
         &self,
         mut line: MutexGuard<'_, Line>,
         waiter: &Arc<Waiter>,
@@ -98,13 +98,13 @@ impl WaitQueue {
         thread.block(wait, target, &mut Queued { queue: self, waiter, turn })
     }
 
-    /// Grant the longest wait. False if nobody waits.
+    /// Wakes the thread that has waited longest. Returns false if none is waiting.
     pub fn notify_one(&self) -> bool {
         let first = self.line.lock().waiters.pop_first();
         first.map(|(_, waiter)| waiter.grant()).is_some()
     }
 
-    /// Grant every wait.
+    /// Wakes every waiting thread.
     pub fn notify_all(&self) {
         let waiters = std::mem::take(&mut self.line.lock().waiters);
         waiters.values().for_each(|waiter| waiter.grant());

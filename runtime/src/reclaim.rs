@@ -1,11 +1,13 @@
-//! Deferred reclamation: decrements and unlinked memory wait until no reader can be relying on them.
+//! Epoch-based reclamation: decrements and unlinked memory are deferred until no reader can be relying on them.
 //!
-//! A thread gathers them in an open batch, and seals it with the number of a round (see `coordinator`) when it is full, holds
-//! something urgent, or has been open for a few milliseconds. It applies the batch itself once that round is complete,
-//! unless it detaches first and leaves it to the others. The only attached thread has no reader to wait for.
+//! A thread collects this work in an *open* batch. It *seals* the batch with an epoch number (see `coordinator`) when
+//! the batch is full, holds something urgent, or has been open for a few milliseconds. The thread applies the batch
+//! once that epoch is complete. If it detaches first, it *abandons* the batch to the other threads. A thread that is
+//! the only one attached has no reader to wait for.
 //!
-//! The references of a dead object wait for a round of their own, since one may have been moved there a moment ago from a
-//! slot that others still read. So a chain loses one link a round, and a long one is finished with the world stopped.
+//! The references that a dead object held wait for a further epoch, because one may just have been moved there from a
+//! slot that others still read. So a chain loses one link per epoch, and a long chain is finished with the world
+//! stopped.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -13,33 +15,34 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
 use crate::coordinator::Coordinator;
-use crate::interpreter::HAS_ORPHANS;
+use crate::interpreter::HAS_ABANDONED;
 use crate::sync::atomic::fence;
 use crate::{Attachment, Counted, Payloads, Requests};
 
 const BATCH_ENTRIES: usize = 512;
 const BATCH_BYTES: usize = 256 << 10;
-/// A batch is sealed after this long, so that a thread which goes on computing holds no finaliser back.
+/// A batch is sealed after this long, so that a busy thread does not delay finalisers indefinitely.
 const BATCH_LIFETIME: Duration = Duration::from_millis(5);
-/// A chain that has taken this many rounds is finished with the world stopped.
+/// A chain of dead objects that has taken this many epochs is finished with the world stopped.
 const MOST_GENERATIONS: u32 = if cfg!(loom) { 1 } else { 16 };
-/// Beyond this much unripe memory, a thread that adds more waits for the threads that hold the round up.
+/// When sealed batches hold more memory than this, a thread that adds more stops the world, so that slow threads finish
+/// the epoch.
 const MOST_WAITING_BYTES: usize = 64 << 20;
-const STOP_PATIENCE: Duration = Duration::from_millis(20);
+const STOP_TIMEOUT: Duration = Duration::from_millis(20);
 
 pub(crate) struct Batch<P: Payloads> {
     decrements: Vec<P::Object>,
     garbage: P::Garbage,
     entries: usize,
     bytes: usize,
-    round: u64,
-    /// How many batches had to be applied, one after the other, to give rise to this one.
+    epoch: u64,
+    /// The length of the chain of batches that led to this one, each deferring the next when it was applied.
     generation: u32,
 }
 
 impl<P: Payloads> Batch<P> {
     fn new(generation: u32) -> Self {
-        Self { decrements: Vec::new(), garbage: P::Garbage::default(), entries: 0, bytes: 0, round: 0, generation }
+        Self { decrements: Vec::new(), garbage: P::Garbage::default(), entries: 0, bytes: 0, epoch: 0, generation }
     }
 
     fn apply(self) {
@@ -51,9 +54,9 @@ impl<P: Payloads> Batch<P> {
 /// A thread's own deferred work.
 pub(crate) struct Backlog<P: Payloads> {
     open: Batch<P>,
-    /// The open batch is to be sealed, and a poll has been asked for.
+    /// The open batch must be sealed at the next poll, which has been requested.
     is_due: bool,
-    /// The timer is going to ask for the open batch to be sealed.
+    /// An alarm is set that will request `SEAL`.
     has_alarm: bool,
     sealed: VecDeque<Batch<P>>,
 }
@@ -71,15 +74,15 @@ impl<P: Payloads> Backlog<P> {
 
     fn add_sealed(&mut self, mut batch: Batch<P>, coordinator: &mut Coordinator<P>) {
         if batch.entries > 0 {
-            batch.round = coordinator.next_round();
+            batch.epoch = coordinator.next_epoch();
             coordinator.waiting_bytes += batch.bytes;
             self.sealed.push_back(batch);
         }
     }
 
-    pub(crate) fn hand_over(&mut self, coordinator: &mut Coordinator<P>) {
+    pub(crate) fn abandon(&mut self, coordinator: &mut Coordinator<P>) {
         self.seal(coordinator);
-        coordinator.orphans.append(&mut self.sealed);
+        coordinator.abandoned.append(&mut self.sealed);
     }
 }
 
@@ -87,17 +90,17 @@ impl<P: Payloads> Attachment<P> {
     /// Whether this is the only attached thread. If so, no other thread can reach what was unlinked before the call.
     #[inline]
     pub fn is_alone(&self) -> bool {
-        self.confirm_alone(!HAS_ORPHANS)
+        self.confirm_alone(!HAS_ABANDONED)
     }
 
     #[inline(always)]
-    fn confirm_alone(&self, census_bits: usize) -> bool {
-        let census = &self.interpreter().census;
-        if census.load(Relaxed) & census_bits != 1 {
+    fn confirm_alone(&self, bits: usize) -> bool {
+        let attached_count = &self.interpreter().attached_count;
+        if attached_count.load(Relaxed) & bits != 1 {
             return false;
         }
         fence(SeqCst); // Pairs with the fence in `enter`.
-        census.load(Acquire) & census_bits == 1
+        attached_count.load(Acquire) & bits == 1
     }
 
     /// Drop a reference that is in the real count: at once if this is the only attached thread, and otherwise later.
@@ -112,18 +115,18 @@ impl<P: Payloads> Attachment<P> {
         }
     }
 
-    /// Drop a reference that is in the real count after a round. Frees nothing now.
+    /// Defers the decrement of a reference that is in the real count until an epoch has passed. Frees nothing now.
     #[inline]
     pub fn release_later(&self, object: P::Object) {
         self.defer(object.is_urgent(), object.bytes_at_stake(), |batch| {
-            // With no memory to list the reference in, the object leaks, which is safe.
+            // If there is no memory to record the decrement, the object leaks, which is safe.
             if batch.decrements.try_reserve(1).is_ok() {
                 batch.decrements.push(object);
             }
         });
     }
 
-    /// Have `add` put `bytes` of memory in the garbage that is dropped after a round. Frees nothing now.
+    /// Defers freeing memory until an epoch has passed. `add` puts it in the batch, and `bytes` is its size.
     #[inline]
     pub fn retire(&self, bytes: usize, add: impl FnOnce(&mut P::Garbage)) {
         self.defer(false, bytes, |batch| add(&mut batch.garbage));
@@ -131,7 +134,7 @@ impl<P: Payloads> Attachment<P> {
 
     #[inline]
     fn looks_alone(&self) -> bool {
-        self.interpreter().census.load(Relaxed) & !HAS_ORPHANS == 1
+        self.interpreter().attached_count.load(Relaxed) & !HAS_ABANDONED == 1
     }
 
     #[inline]
@@ -175,21 +178,22 @@ impl<P: Payloads> Attachment<P> {
         }
     }
 
-    /// Unlike [`drain`](Self::drain), this is no quiescent point for the others and never stops at a safepoint.
+    /// Applies all deferred work if this is the only attached thread. Unlike [`drain`](Self::drain), this is not a
+    /// quiescent point for other threads, and never stops at a safepoint.
     #[cold]
     fn drain_if_alone(&self) {
         self.increments.flush();
         let mut coordinator = self.interpreter().coordinator.lock();
         if coordinator.attached.len() == 1 {
-            let ripe = self.take_ripe(&mut coordinator);
+            let ready = self.take_ready_batches(&mut coordinator);
             drop(coordinator);
-            ripe.into_iter().for_each(Batch::apply);
+            ready.into_iter().for_each(Batch::apply);
         }
     }
 
-    /// Pass a quiescent point, stopping there if asked to, and apply all the deferred work that is ripe.
+    /// Passes a quiescent point, stops if a safepoint is requested, and applies the deferred work that is ready.
     ///
-    /// That is all of it when this is the only attached thread, as it is while it holds the others stopped.
+    /// All the work is ready if this is the only attached thread, which includes when it has stopped the world.
     pub fn drain(&self) {
         self.increments.flush();
         let mut coordinator = self.interpreter().coordinator.lock();
@@ -199,65 +203,66 @@ impl<P: Payloads> Attachment<P> {
             coordinator = self.interpreter().coordinator.lock();
         }
         let is_adding_much = self.backlog.borrow().open.bytes >= BATCH_BYTES;
-        let ripe = self.take_ripe(&mut coordinator);
+        let ready = self.take_ready_batches(&mut coordinator);
         let is_piling_up = is_adding_much && coordinator.waiting_bytes > MOST_WAITING_BYTES;
         drop(coordinator);
-        let has_applied = !ripe.is_empty();
-        let generation = ripe.into_iter().map(|batch| self.apply_apart(batch)).max().unwrap_or(0);
+        let has_applied = !ready.is_empty();
+        let generation = ready.into_iter().map(|batch| self.apply_batch(batch)).max().unwrap_or(0);
         let must_stop = (is_piling_up || generation > MOST_GENERATIONS) && !self.looks_alone();
-        let stopped = must_stop.then(|| self.stop_all(Some(STOP_PATIENCE))).flatten();
+        let stopped = must_stop.then(|| self.stop_all(Some(STOP_TIMEOUT))).flatten();
         if stopped.is_some() {
             self.drain_if_alone();
         }
-        // Freeing may have deferred more.
+        // Freeing objects may have deferred more work.
         while (has_applied || stopped.is_some()) && self.has_backlog.get() && self.looks_alone() {
             self.drain_if_alone();
         }
     }
 
-    /// Applies `batch`, and seals what that defers as a batch of its own. Gives that batch's generation, or zero.
-    fn apply_apart(&self, batch: Batch<P>) -> u32 {
+    /// Applies `batch`, and seals the work that this defers as a separate batch. Returns the new batch's generation, or
+    /// zero if it has no decrements.
+    fn apply_batch(&self, batch: Batch<P>) -> u32 {
         let swap_open = |other| std::mem::replace(&mut self.backlog.borrow_mut().open, other);
         let fresh = swap_open(Batch::new(batch.generation + 1));
         batch.apply();
-        let offspring = swap_open(fresh);
+        let deferred = swap_open(fresh);
         let backlog = &mut *self.backlog.borrow_mut();
-        if offspring.entries == 0 && (backlog.open.entries == 0 || self.has_backlog.get()) {
+        if deferred.entries == 0 && (backlog.open.entries == 0 || self.has_backlog.get()) {
             return 0;
         }
-        let generation = if offspring.decrements.is_empty() { 0 } else { offspring.generation };
+        let generation = if deferred.decrements.is_empty() { 0 } else { deferred.generation };
         let mut coordinator = self.interpreter().coordinator.lock();
-        // A drain inside `apply` did not see the fresh batch, and may have found the backlog empty.
+        // A drain nested in `apply` could not see the batch that was swapped out, and may have cleared `has_backlog`.
         if !self.has_backlog.replace(true) {
             coordinator.members[self.registration.place].has_backlog = true;
             backlog.seal(&mut coordinator);
         }
-        backlog.add_sealed(offspring, &mut coordinator);
+        backlog.add_sealed(deferred, &mut coordinator);
         generation
     }
 
-    /// The caller has flushed its table.
-    fn take_ripe(&self, coordinator: &mut Coordinator<P>) -> Vec<Batch<P>> {
+    /// Passes a quiescent point, and takes the batches that are ready. The caller must have flushed its increments.
+    fn take_ready_batches(&self, coordinator: &mut Coordinator<P>) -> Vec<Batch<P>> {
         let mut backlog = self.backlog.borrow_mut();
         let is_alone = coordinator.attached.len() == 1;
-        let has_rung = backlog.has_alarm && self.take_request(Requests::SEAL);
-        backlog.has_alarm &= !has_rung;
-        if backlog.is_due || has_rung || is_alone {
+        let has_alarm_fired = backlog.has_alarm && self.take_request(Requests::SEAL);
+        backlog.has_alarm &= !has_alarm_fired;
+        if backlog.is_due || has_alarm_fired || is_alone {
             backlog.seal(coordinator);
         }
         coordinator.pass_quiescent_point(self.registration.place);
-        let last_ripe = if is_alone { u64::MAX } else { coordinator.completed_round };
-        let had_orphans = !coordinator.orphans.is_empty();
-        let mut ripe = Vec::new();
-        for batches in [&mut coordinator.orphans, &mut backlog.sealed] {
-            ripe.extend(std::iter::from_fn(|| batches.pop_front_if(|batch| batch.round <= last_ripe)));
+        let last_ready = if is_alone { u64::MAX } else { coordinator.completed_epoch };
+        let had_abandoned = !coordinator.abandoned.is_empty();
+        let mut ready = Vec::new();
+        for batches in [&mut coordinator.abandoned, &mut backlog.sealed] {
+            ready.extend(std::iter::from_fn(|| batches.pop_front_if(|batch| batch.epoch <= last_ready)));
         }
-        coordinator.waiting_bytes -= ripe.iter().map(|batch| batch.bytes).sum::<usize>();
-        if had_orphans {
-            self.interpreter().publish_census(coordinator);
+        coordinator.waiting_bytes -= ready.iter().map(|batch| batch.bytes).sum::<usize>();
+        if had_abandoned {
+            self.interpreter().publish_attached_count(coordinator);
         }
         self.has_backlog.set(backlog.open.entries > 0 || !backlog.sealed.is_empty());
         coordinator.members[self.registration.place].has_backlog = self.has_backlog.get();
-        ripe
+        ready
     }
 }

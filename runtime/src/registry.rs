@@ -1,10 +1,10 @@
-//! The doubly-linked list of an interpreter's threads. Links are places in a vector, so it is safe code.
+//! The doubly-linked list of an interpreter's threads. Links are indices into a vector, so it needs no `unsafe`.
 
 use std::ops::{Index, IndexMut};
 
 use foldhash::HashMap;
 
-/// Where a node is. It stays valid until the node is removed.
+/// The index of a node. It stays valid until the node is removed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Place(usize);
 

@@ -11,22 +11,22 @@ impl Requests {
     pub const FINALIZE: Self = Self(1);
     /// Run the cycle collector.
     pub const COLLECT: Self = Self(1 << 1);
-    /// Settle the memory account.
+    /// Bring the memory account up to date, and check its limit.
     pub const MEMORY: Self = Self(1 << 2);
-    /// Run signal handlers. This one also ends a wait.
+    /// Run signal handlers. This request also ends a wait.
     pub const SIGNAL: Self = Self(1 << 3);
-    /// Look at the trace and profile hooks again.
+    /// Reload the trace and profile hooks.
     pub const HOOKS: Self = Self(1 << 4);
-    /// Count this poll, for a test that interrupts each one in turn.
+    /// Count this poll, for the test that interrupts at each poll in turn.
     pub const COUNT: Self = Self(1 << 5);
 
     /// The inbox holds an interrupt. Changed only under the inbox's lock.
     pub(crate) const INTERRUPT: Self = Self(1 << 16);
     /// The inbox holds a pending call. Changed only under the inbox's lock.
     pub(crate) const CALL: Self = Self(1 << 17);
-    /// The coordinator has news: a safepoint, a quiescent point to pass, or ripe work.
+    /// Call `serve`: there is a safepoint to stop at, a quiescent point to pass, or deferred work that is ready.
     pub(crate) const SERVE: Self = Self(1 << 18);
-    /// The open batch of deferred work has waited long enough. It comes with `SERVE`.
+    /// Seal the open batch of deferred work, which has waited long enough. Always requested together with `SERVE`.
     pub(crate) const SEAL: Self = Self(1 << 19);
     /// The requests for which a sleeping thread is woken.
     pub(crate) const WAKING: Self = Self(Self::SIGNAL.0 | Self::INTERRUPT.0 | Self::CALL.0);

@@ -1,7 +1,7 @@
 //! Safepoints: how one thread brings another, or all the others, to a halt.
 //!
-//! The stopper detaches, waits for its turn, flags the attached threads, and waits until they have left. They notice
-//! at their next poll; detached threads wait when they come back.
+//! The stopping thread detaches, waits for any other stop to end, flags the attached threads, and waits until they have
+//! detached. Attached threads notice at their next poll. Detached threads block when they try to attach.
 //!
 //! Invariant: while a [`Stopped`] guard lives, no thread that it holds is attached, and none of them ends.
 
@@ -14,12 +14,12 @@ use crate::{Attachment, Payloads, Requests, ThreadState};
 #[derive(Clone, Copy)]
 pub(crate) struct Stop {
     stopper: u64,
-    /// The one thread that is held, or none if all are.
+    /// The only thread to stop, or `None` to stop the world.
     only: Option<u64>,
 }
 
 impl<P: Payloads> Coordinator<P> {
-    /// Whether the thread with this first id must stay detached.
+    /// Whether the current stop keeps the thread with this `first_id` detached.
     pub(crate) fn holds(&self, id: u64) -> bool {
         self.stop.is_some_and(|stop| stop.stopper != id && stop.only.is_none_or(|only| only == id))
     }
@@ -29,15 +29,15 @@ impl<P: Payloads> Coordinator<P> {
     }
 }
 
-/// Proof that other threads are detached with their tables flushed. Dropping it lets them go on.
+/// Proof that the stopped threads are detached, with their pending increments flushed. Dropping it resumes them.
 pub struct Stopped<'a, P: Payloads> {
     owner: &'a Attachment<P>,
-    /// The stop of the same thread inside which this one was made.
+    /// The enclosing stop, if this thread has nested one stop in another.
     outer: Option<Stop>,
 }
 
 impl<P: Payloads> Stopped<'_, P> {
-    /// Every listed thread, newest first, the stopper among them.
+    /// Every registered thread, newest first, including the one that made the stop.
     pub fn threads(&self) -> Vec<Arc<ThreadState<P>>> {
         self.owner.interpreter().threads()
     }
@@ -52,21 +52,21 @@ impl<P: Payloads> Drop for Stopped<'_, P> {
 }
 
 impl<P: Payloads> Attachment<P> {
-    /// Hold every other thread. Gives up if that takes longer than `patience`. The caller is attached.
-    pub fn stop_all(&self, patience: Option<Duration>) -> Option<Stopped<'_, P>> {
-        self.stop(None, patience)
+    /// Stops the world. Returns `None` if that takes longer than `timeout`. The caller must be attached.
+    pub fn stop_all(&self, timeout: Option<Duration>) -> Option<Stopped<'_, P>> {
+        self.stop(None, timeout)
     }
 
-    /// Hold one thread while the rest run on. Gives up if that takes longer than `patience`. The caller is attached.
-    pub fn stop_one(&self, thread: &ThreadState<P>, patience: Option<Duration>) -> Option<Stopped<'_, P>> {
-        self.stop(Some(thread.first_id()), patience)
+    /// Stops one thread. Returns `None` if that takes longer than `timeout`. The caller must be attached.
+    pub fn stop_one(&self, thread: &ThreadState<P>, timeout: Option<Duration>) -> Option<Stopped<'_, P>> {
+        self.stop(Some(thread.first_id()), timeout)
     }
 
-    fn stop(&self, only: Option<u64>, patience: Option<Duration>) -> Option<Stopped<'_, P>> {
+    fn stop(&self, only: Option<u64>, timeout: Option<Duration>) -> Option<Stopped<'_, P>> {
         let stopper = self.state().first_id();
         let changed = &self.interpreter().coordinator_changed;
         let started = Instant::now();
-        let deadline = patience.and_then(|patience| started.checked_add(patience));
+        let deadline = timeout.and_then(|timeout| started.checked_add(timeout));
         let is_late = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
 
         let mut coordinator = self.leave();
@@ -79,7 +79,7 @@ impl<P: Payloads> Attachment<P> {
             coordinator = changed.wait(coordinator, deadline);
         }
 
-        // A stop inside another holds at least what the outer one does.
+        // A nested stop must hold at least the threads that the outer stop holds.
         let only = only.filter(|_| outer.is_none_or(|outer| outer.only == only));
         coordinator.stop = Some(Stop { stopper, only });
         coordinator.still_running().for_each(|state| state.request(Requests::SERVE));

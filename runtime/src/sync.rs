@@ -37,7 +37,8 @@ mod real {
 
     /// Puts one thread to sleep. An `unpark` that comes early ends the next `park`.
     ///
-    /// Unlike the standard library's, it belongs to no OS thread, so a thread state can move between them.
+    /// Unlike the standard library's parker, this is not tied to an OS thread, so a `ThreadState` can move between
+    /// them.
     #[derive(Default)]
     pub(crate) struct Parker(atomic::AtomicU32);
 
@@ -62,12 +63,12 @@ mod real {
         }
     }
 
-    /// The signal that ends one thread's system call. Once started, it comes again and again until it is stopped.
+    /// The signal that interrupts one thread's system call. Once started, it repeats until it is stopped.
     #[derive(Default)]
     pub(crate) struct WakeSignal(atomic::AtomicI32);
 
     impl WakeSignal {
-        /// Runs `body` with the signal aimed at the calling OS thread. It may be started only during that.
+        /// Runs `body` with the signal directed at the calling OS thread. `start` may be called only while `body` runs.
         pub(crate) fn aimed_here<R>(&self, body: impl FnOnce() -> R) -> std::io::Result<R> {
             Ok(wake::with_timer(|timer| {
                 self.0.store(timer.0, Relaxed);
@@ -138,7 +139,7 @@ mod modelled {
         }
     }
 
-    /// It is on from its start until it is stopped. One that is to start in a second or more never does.
+    /// The modelled signal is on from `start` until `stop`. With a delay of a second or more, it never comes on.
     #[derive(Default)]
     pub struct WakeSignal {
         is_on: Mutex<bool>,
@@ -163,7 +164,7 @@ mod modelled {
             *self.is_on.lock()
         }
 
-        /// A system call that only the signal can end.
+        /// Models a system call that only the signal can end.
         pub fn block(&self) {
             let mut is_on = self.is_on.lock();
             while !*is_on {

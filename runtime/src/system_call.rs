@@ -1,22 +1,23 @@
-//! Blocking in the kernel: the thread makes the real call, detached, and a signal ends it if the thread is needed.
+//! Blocking system calls: the thread detaches and makes the real call, and a signal interrupts it if necessary.
 //!
-//! The call is made even if the thread is needed already, since an interrupt may land only in a call that really
-//! blocks. It then gets a moment before the signal comes.
+//! The call is made even if an interrupt is already pending, because an interrupt may be delivered only in a call that
+//! really blocks. The signal is then delayed by `MIN_SIGNAL_DELAY`, so that a call which does not block can finish.
 
 use std::io;
 use std::time::{Duration, Instant};
 
-use crate::call_gate::Passage;
+use crate::call_gate::Outcome;
 use crate::interrupt::HeldBack;
 use crate::wait::in_wait;
 use crate::{Attachment, Masks, Payloads, Requests, Wait, WaitTarget};
 
-/// A call that need not block has nearly always ended by then.
-const MOMENT: Duration = Duration::from_micros(100);
+/// A call that does not block has nearly always returned within this time.
+const MIN_SIGNAL_DELAY: Duration = Duration::from_micros(100);
 
 impl<P: Payloads> Attachment<P> {
-    /// Make `call` once, and say whether it may have been signalled. If so, and it did not finish, the thread
-    /// should poll and look at the deadline before it tries again. Fails, without the call, if there can be no signal.
+    /// Makes `call` once, and returns whether it may have been signalled. If so, and the call did not finish, the
+    /// thread should poll and check the deadline before it retries. Fails, without making the call, if the signal
+    /// cannot be set up.
     pub fn make_system_call(&self, wait: Wait<'_>, target: WaitTarget, call: &mut dyn FnMut()) -> io::Result<bool> {
         let state = self.state();
         let outer_target = state.waiting_on.lock().replace(target);
@@ -29,11 +30,11 @@ impl<P: Payloads> Attachment<P> {
                     self.drain();
                     continue;
                 }
-                let patience = due.map(|due| due.saturating_duration_since(Instant::now()).max(MOMENT));
-                let passage = state.call_gate.pass(&state.parker, patience, &mut *call);
+                let timeout = due.map(|due| due.saturating_duration_since(Instant::now()).max(MIN_SIGNAL_DELAY));
+                let outcome = state.call_gate.pass(&state.parker, timeout, &mut *call);
                 self.attach();
-                if passage != Passage::TurnedBack {
-                    break passage == Passage::Woken || due.is_some_and(|due| due <= Instant::now());
+                if outcome != Outcome::NotMade {
+                    break outcome == Outcome::Woken || due.is_some_and(|due| due <= Instant::now());
                 }
             }
         });
@@ -41,9 +42,9 @@ impl<P: Payloads> Attachment<P> {
         was_signalled
     }
 
-    /// When a call that blocks must end, unless something more is sent.
+    /// When a blocked call must be interrupted, given the deadline and the requests that are pending now.
     fn when_needed(&self, wait: Wait<'_>) -> Option<Instant> {
-        // A finaliser that is due may be what the call would wait for.
+        // The call may be waiting for something that a queued finaliser will do.
         if self.state().is_asked(Requests::SIGNAL | Requests::CALL | Requests::FINALIZE) {
             return Some(Instant::now());
         }
@@ -56,7 +57,7 @@ impl<P: Payloads> Attachment<P> {
         }
     }
 
-    /// Whether a signal's handler or an interrupt would end a wait now. It takes nothing out of the inbox.
+    /// Whether a signal handler or an interrupt would end a wait now. Takes nothing out of the inbox.
     pub fn must_stop_waiting(&self, masks: Masks<'_>) -> bool {
         self.state().is_asked(Requests::SIGNAL)
             || (self.has_interrupt() && self.choose(&mut self.state().inbox.lock(), &in_wait(masks)).is_ok())

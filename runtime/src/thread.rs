@@ -11,7 +11,7 @@ use crate::sync::atomic::AtomicU32;
 use crate::sync::{Mutex, Parker};
 use crate::{InterpreterState, Payloads, Requests, WaitTarget, os};
 
-/// A thread as the others see it. It may outlive the thread, whose inbox is then closed.
+/// A thread as other threads see it. This state may outlive the thread, whose inbox is then closed.
 pub struct ThreadState<P: Payloads> {
     pub(crate) requests: CachePadded<AtomicU32>,
     pub(crate) inbox: Mutex<Inbox<P>>,
@@ -72,7 +72,7 @@ impl<P: Payloads> ThreadState<P> {
         self.native_id.load(Relaxed)
     }
 
-    /// Whether it was last bound to the calling OS thread.
+    /// Whether the thread was last bound to the calling OS thread.
     #[inline]
     pub fn is_bound_here(&self) -> bool {
         self.native_id() == os::native_id()
@@ -103,7 +103,7 @@ impl<P: Payloads> ThreadState<P> {
         }
     }
 
-    /// Clear `requests`, and tell whether any of them was set.
+    /// Clears `requests`, and returns whether any of them was set.
     pub(crate) fn clear(&self, requests: Requests) -> bool {
         self.requests.fetch_and(!requests.0, AcqRel) & requests.0 != 0
     }
@@ -118,7 +118,7 @@ impl<P: Payloads> ThreadState<P> {
         self.parker.unpark();
     }
 
-    /// For a model that plays the kernel's part.
+    /// The modelled signal, with which a loom model simulates a system call.
     #[cfg(loom)]
     pub fn wake_signal(&self) -> &crate::WakeSignal {
         &self.call_gate.signal

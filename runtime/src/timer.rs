@@ -1,6 +1,7 @@
-//! The thread that makes timeouts expire. It starts on demand and ends when it has had nothing to do for a while.
+//! The timer thread, which runs alarms such as timeouts. It starts on demand, and exits after `IDLE_LIFETIME` idle.
 //!
-//! An alarm may ring just after it is removed, so it must be harmless when late. Loom models play its part themselves.
+//! An alarm may run just after it is removed, so a late run must be harmless. Loom models have no timer thread, and
+//! expire their timeouts themselves.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -12,7 +13,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::{Ticket, os};
 
-/// What to do at a deadline. It must be brief.
+/// A callback to run at a deadline. It must be brief, since all alarms share one thread.
 pub type Alarm = Box<dyn FnOnce() + Send>;
 
 const IDLE_LIFETIME: Duration = Duration::from_secs(1);
@@ -24,7 +25,7 @@ pub(crate) struct Timer {
 
 struct Schedule {
     timeouts: BTreeMap<(Instant, Ticket), Alarm>,
-    /// When the thread will next look at the schedule, if there is a thread.
+    /// When the timer thread will next check the schedule, or `None` if it is not running.
     next_look: Option<Instant>,
     thread: Option<JoinHandle<()>>,
     is_closed: bool,

@@ -1,7 +1,7 @@
 //! The one interruptible wait outside the kernel. Locks, sleeps and joins all go through [`Attachment::block`].
 //!
-//! A wait has exactly one outcome. A thread that wants to give up first withdraws from what it waits on; if it finds
-//! that it has been granted meanwhile, the grant wins and the interrupt stays in the inbox.
+//! A wait has exactly one outcome. A thread that wants to give up first withdraws from what it waits on. If it finds
+//! that the wait was granted meanwhile, the grant wins and the interrupt stays in the inbox.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,12 +9,14 @@ use std::time::{Duration, Instant};
 use crate::interrupt::HeldBack;
 use crate::{Attachment, Delivery, Lock, Mask, Payloads, Ticket};
 
-/// Says how the running code is masked. It is asked only while an interrupt is pending, with the inbox locked.
+/// A callback that returns the mask of the running code. It is called only while an interrupt is pending, with the
+/// inbox locked.
 ///
-/// Given the ticket of a timeout, it leaves out the masks that were entered outside that timeout's scope.
+/// Given the ticket of a timeout, it ignores the masks that were entered outside that timeout's scope.
 pub type Masks<'a> = &'a dyn Fn(Option<Ticket>) -> Option<Mask>;
 
-/// The masks over a wait that blocks. Set-up has taken nothing yet while it blocks, so its mask does not count.
+/// The masks that apply to a blocking wait. `Mask::Entry` does not, since set-up that is blocked has acquired nothing
+/// yet.
 pub(crate) fn in_wait(masks: Masks<'_>) -> impl Fn(Option<Ticket>) -> Option<Mask> {
     |scope| masks(scope).filter(|&mask| mask != Mask::Entry)
 }
@@ -22,7 +24,7 @@ pub(crate) fn in_wait(masks: Masks<'_>) -> impl Fn(Option<Ticket>) -> Option<Mas
 /// What a thread waits on, for thread dumps.
 #[derive(Clone)]
 pub enum WaitTarget {
-    /// Only the clock.
+    /// A deadline, and nothing else.
     Sleep,
     /// A lock.
     Lock(Arc<Lock>),
@@ -32,7 +34,7 @@ pub enum WaitTarget {
     Other(&'static str),
 }
 
-/// The terms of a wait.
+/// The deadline and masks of a wait.
 #[derive(Clone, Copy)]
 pub struct Wait<'a> {
     /// When to give up.
@@ -41,14 +43,14 @@ pub struct Wait<'a> {
     pub masks: Masks<'a>,
 }
 
-/// How a wait ended. Unless it was granted, it has done nothing.
+/// How a wait ended. A wait that was not granted has had no effect.
 #[must_use]
 pub enum Wake<P: Payloads> {
-    /// What it waited for has happened.
+    /// The awaited event has happened.
     Granted,
     /// The deadline has passed.
     TimedOut,
-    /// The thread must raise this.
+    /// The thread must raise this interrupt.
     Interrupted(Delivery<P>),
     /// A signal, a pending call or deferred work needs this thread: poll, then wait again.
     Poll,
@@ -56,10 +58,10 @@ pub enum Wake<P: Payloads> {
 
 /// Something that a thread can wait for.
 pub(crate) trait Blocker {
-    /// Sleep, detached, until granted (true), woken, or `deadline`. It may return early.
+    /// Sleeps, detached, until granted, woken or `deadline`, and returns whether it was granted. May return spuriously.
     fn sleep(&mut self, deadline: Option<Instant>) -> bool;
 
-    /// Stop waiting. True if the grant came first.
+    /// Stops waiting. Returns true if the wait had already been granted.
     fn withdraw(&mut self) -> bool {
         false
     }
@@ -75,11 +77,11 @@ impl Blocker for Clock<'_> {
 }
 
 impl<P: Payloads> Attachment<P> {
-    /// Offer the core to other threads for a moment, until `is_ready`, before a wait that would put this one to sleep.
-    /// Waking it would cost whoever it waits for about as much.
+    /// Yields the processor in a short loop until `is_ready`, and returns whether it became so. Call this before a
+    /// blocking wait: waking a sleeping thread would cost the waker about as much time.
     pub fn linger(&self, deadline: Option<Instant>, mut is_ready: impl FnMut() -> bool) -> bool {
-        const MOMENT: Duration = Duration::from_micros(if cfg!(loom) { 0 } else { 40 });
-        let end = Instant::now() + MOMENT;
+        const SPIN_TIME: Duration = Duration::from_micros(if cfg!(loom) { 0 } else { 40 });
+        let end = Instant::now() + SPIN_TIME;
         while Instant::now() < deadline.map_or(end, |deadline| deadline.min(end)) && !self.has_requests() {
             if is_ready() {
                 return true;
@@ -89,7 +91,7 @@ impl<P: Payloads> Attachment<P> {
         false
     }
 
-    /// Wait for the deadline alone.
+    /// Sleeps until the deadline, or until interrupted.
     pub fn sleep(&self, wait: Wait<'_>) -> Wake<P> {
         self.block(wait, WaitTarget::Sleep, &mut Clock(&self.state().parker))
     }
@@ -107,16 +109,16 @@ impl<P: Payloads> Attachment<P> {
         }
     }
 
-    /// Detach, unless this is the last thread to fall asleep and there is deferred work. That thread must clear up,
-    /// since a finaliser may be what the others wait for.
+    /// Detaches and returns true, unless that would leave abandoned batches with no attached thread. The caller must
+    /// then apply them, since the other threads may be waiting for one of their finalisers.
     pub(crate) fn leave_to_sleep(&self) -> bool {
         let coordinator = self.leave();
-        let must_clear_up =
-            coordinator.attached.is_empty() && !coordinator.orphans.is_empty() && coordinator.stop.is_none();
-        if must_clear_up {
+        let must_drain =
+            coordinator.attached.is_empty() && !coordinator.abandoned.is_empty() && coordinator.stop.is_none();
+        if must_drain {
             self.enter(coordinator);
         }
-        !must_clear_up
+        !must_drain
     }
 
     fn sleep_until_decided(&self, deadline: Option<Instant>, masks: Masks<'_>, blocker: &mut dyn Blocker) -> Wake<P> {

@@ -1,4 +1,4 @@
-//! Cancelling calls from afar.
+//! Cancelling calls from another thread.
 
 use std::fmt;
 use std::sync::{Arc, Weak};
@@ -19,17 +19,17 @@ use super::scope::{CallScope, Stop};
 /// ```
 #[derive(Clone)]
 pub struct CancelHandle(
-    /// `None` once it has been used.
+    /// The scopes of the calls to cancel, or `None` once `cancel` has been called.
     Arc<Mutex<Option<Vec<Weak<CallScope>>>>>,
 );
 
 impl CancelHandle {
-    /// A handle that has cancelled nothing.
+    /// Creates a handle that is not cancelled.
     pub fn new() -> CancelHandle {
         CancelHandle(Arc::new(Mutex::new(Some(Vec::new()))))
     }
 
-    /// Cancels its calls that are running or queued, and any that it is given to later. It does not wait for them.
+    /// Cancels this handle's running and queued calls, and any call that is given it later. Does not wait for them.
     pub fn cancel(&self) {
         let scopes = self.0.lock().take();
         scopes.iter().flatten().filter_map(Weak::upgrade).for_each(|scope| scope.stop(Stop::Cancel));
@@ -43,7 +43,7 @@ impl CancelHandle {
     pub(super) fn watch(&self, scope: &Arc<CallScope>) {
         let mut scopes = self.0.lock();
         let Some(scopes) = scopes.as_mut() else { return scope.stop(Stop::Cancel) };
-        // One handle may serve every call of a service.
+        // One handle may serve every call of a service, so remove the finished calls before the list grows.
         if scopes.len() == scopes.capacity() {
             scopes.retain(|scope| scope.strong_count() > 0);
             scopes.reserve(scopes.len());

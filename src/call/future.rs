@@ -12,7 +12,7 @@ use pyweft_objects::Thread;
 use serde::de::DeserializeOwned;
 
 use super::host_future::{HostFuture, Waiter};
-use super::pool::Place;
+use super::pool::Permit;
 use super::running::{run_as_job, run_callback, stopped};
 use super::scope::{CallScope, Limits, Stop};
 use super::work::Work;
@@ -22,16 +22,16 @@ use crate::{Error, Interpreter, PythonError};
 /// A [`Call`](crate::Call) that is being awaited. It works under any executor. Dropping it cancels the call, and never
 /// waits for Python code.
 ///
-/// It also polls the futures of the call's [async host functions](crate::Module::async_function), so they run in the
-/// task that awaits it.
+/// This future also polls the futures of the call's [async host functions](crate::Module::async_function), so they run
+/// in the task that awaits the call.
 #[must_use = "dropping this cancels the call"]
 pub struct CallFuture<R> {
     stage: Arc<Mutex<Stage<R>>>,
     /// `None` if the call could not begin.
     scope: Option<Arc<CallScope>>,
-    /// Its place in the pool's queue.
+    /// The call's ticket in the pool's queue.
     ticket: Option<u64>,
-    /// The lock only makes this `Sync`.
+    /// The mutex is never contended. It only makes `CallFuture` `Sync`.
     host_futures: Mutex<Vec<HostFuture>>,
     interpreter: Interpreter,
 }
@@ -39,12 +39,12 @@ pub struct CallFuture<R> {
 enum Stage<R> {
     Queued(Work),
     Running,
-    /// With its result, or with a panic of the host's `Deserialize`.
+    /// Holds the call's result, or a panic from the host's `Deserialize`.
     Ended(thread::Result<Result<R, Error>>),
     Reported,
 }
 
-/// The side of an awaited call that runs it.
+/// The half of an awaited call that runs on a Python thread. [`CallFuture`] is the other half.
 struct Runner<R> {
     core: Arc<Core>,
     stage: Arc<Mutex<Stage<R>>>,
@@ -80,17 +80,18 @@ impl<R: DeserializeOwned + Send + 'static> CallFuture<R> {
 impl<R: DeserializeOwned + Send + 'static> Runner<R> {
     fn submit(self) -> Result<u64, Error> {
         let core = Arc::clone(&self.core);
-        core.pool.submit(Box::new(|place| self.run_on_pool(place)), core.stack_size.load(Relaxed))
+        core.pool.submit(Box::new(|permit| self.run_on_pool(permit)), core.stack_size.load(Relaxed))
     }
 
-    fn run_on_pool(self, place: Place<'_>) {
+    fn run_on_pool(self, permit: Permit<'_>) {
         self.run(|work| {
-            let _place = place;
+            let _permit = permit;
             self.core.with_idle_thread(|t| run_as_job(Some(&self.scope), t, |t| work.run(t)))
         });
     }
 
-    /// Without a thread, the async host function that made this call has ended and left it to run on.
+    /// Runs a call that an async host function made, on the Python thread that waits for that function. If `t` is
+    /// `None`, the function ended without awaiting the call, so the call goes to the pool.
     fn run_for_host_future(self, t: Option<&mut Thread>) {
         let (stage, scope) = (Arc::clone(&self.stage), Arc::clone(&self.scope));
         if let Some(t) = t {
@@ -149,7 +150,8 @@ impl<R> Drop for CallFuture<R> {
             scope.stop(Stop::Cancel);
             scope.mailbox.close();
         }
-        // These may hold handles to the interpreter too, and the last handle must be the one that is released below.
+        // The stage and the host futures may hold interpreter handles too. Drop them first, so that the last handle is
+        // the one released in the background.
         drop((stage, mem::take(self.host_futures.get_mut())));
         self.interpreter.release_in_background();
     }

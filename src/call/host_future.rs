@@ -1,8 +1,9 @@
 //! Waiting for the future of an async host function.
 //!
-//! Such a future may need its executor around it, as tokio's timers and sockets do. So the Python thread posts it, as
-//! a *host future*, to the task that awaits the call, and sleeps until the reply. If no task does, it goes to the
-//! builder's executor, and without one the thread polls it itself. Calls that the future awaits come back to that thread.
+//! Such a *host future* may need to run inside its executor, as tokio's timers and sockets do. So the Python thread
+//! posts the future to the task that awaits the call, and sleeps until the result arrives. If no task awaits the call,
+//! the future goes to the builder's executor. If there is no executor either, the Python thread polls the future
+//! itself. Python calls that the future awaits are sent back to the sleeping thread.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -26,7 +27,7 @@ use crate::{Exception, Interpreter};
 type Outcome = Result<Data, Exception>;
 type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
 
-/// A call that a host future awaits. It is given the thread that waits for the host future, or `None` if that has gone on.
+/// A Python call that a host future awaits. It gets the waiting thread, or `None` if that thread has stopped waiting.
 type Callback = Box<dyn FnOnce(Option<&mut Thread>) + Send>;
 
 /// Spawns a task on the host's executor.
@@ -39,7 +40,7 @@ impl fmt::Debug for Executor {
     }
 }
 
-/// How the threads of a call reach the task that awaits it. `None` if there is no such task.
+/// How the threads of a call reach the task that awaits it. Holds `None` if there is no such task.
 #[derive(Default)]
 pub(super) struct Mailbox(Mutex<Option<Mail>>);
 
@@ -67,7 +68,7 @@ impl Mailbox {
         }
     }
 
-    /// Takes the new host futures, and asks to be woken for whatever comes next.
+    /// Moves newly posted futures into `host_futures`, and registers `waker` for the next event.
     pub fn collect(&self, waker: &Waker, host_futures: &mut Vec<HostFuture>) {
         if let Some(mail) = &mut *self.0.lock() {
             host_futures.append(&mut mail.host_futures);
@@ -75,7 +76,7 @@ impl Mailbox {
         }
     }
 
-    /// Takes the host future, if the mailbox is open.
+    /// Takes `host_future` and returns true, if the mailbox is open and accepts host futures.
     fn post(&self, host_future: &mut Option<HostFuture>) -> bool {
         let mut mail = self.0.lock();
         let is_open = mail
@@ -89,7 +90,7 @@ impl Mailbox {
     }
 }
 
-/// The Python thread that waits for a host future. It is dropped when that thread stops waiting.
+/// The state of a Python thread that waits for a host future. It is dropped when the thread stops waiting.
 pub(super) struct Waiter {
     core: Arc<Core>,
     pub(super) scope: Option<Arc<CallScope>>,
@@ -98,29 +99,29 @@ pub(super) struct Waiter {
     /// The task that polls the host future.
     poller: Mutex<Option<Waker>>,
     polls_itself: AtomicBool,
-    bell: Arc<Bell>,
+    wakeup: Arc<Wakeup>,
 }
 
-/// Wakes that thread.
+/// Wakes the Python thread that waits for a host future.
 #[derive(Default)]
-struct Bell {
-    has_rung: AtomicBool,
+struct Wakeup {
+    is_woken: AtomicBool,
     sleeper: WaitQueue,
 }
 
-impl Wake for Bell {
+impl Wake for Wakeup {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        self.has_rung.store(true, Release);
+        self.is_woken.store(true, Release);
         self.sleeper.notify_all();
     }
 }
 
 thread_local! {
-    /// Whose host future this thread is polling.
+    /// The waiter whose host future this OS thread is polling.
     static POLLING: Cell<Option<Arc<Waiter>>> = const { Cell::new(None) };
 }
 
@@ -129,7 +130,7 @@ struct Polling(Option<Arc<Waiter>>);
 
 impl Drop for Polling {
     fn drop(&mut self) {
-        // A host may call Python from the destructor of a thread-local of its own.
+        // `POLLING` may be gone, since a host may call Python from the destructor of one of its own thread-locals.
         _ = POLLING.try_with(|polling| polling.set(self.0.take()));
     }
 }
@@ -145,35 +146,36 @@ impl Polling {
     }
 }
 
-/// Runs a call that blocks. Inside an async host function, it is given the scope of the call around that.
+/// Runs a blocking call. Inside an async host function, `call` gets the scope of the call that invoked the function.
 pub(super) fn with_outer_scope<R>(core: &Core, call: impl FnOnce(Option<Arc<CallScope>>) -> R) -> R {
     let polling = Polling::set(None);
     call(polling.outer(core).and_then(|waiter| waiter.scope.clone()))
 }
 
 impl Waiter {
-    /// The thread that waits for the async host function that is running here, if there is one.
+    /// The waiter of the async host function that this OS thread is polling, if any.
     pub fn of_running_host_future(core: &Core) -> Option<Arc<Waiter>> {
         Polling::set(None).outer(core).cloned()
     }
 
-    /// The thread hears of it once the host future waits. If the host future ends instead, it has left the call to run on by itself.
+    /// Queues `callback` for the waiting thread, which is woken when the host future next returns `Pending`. If the
+    /// future finishes instead, the callback runs with `None`.
     pub fn call_back(&self, callback: Callback) {
         self.callbacks.lock().push_back(callback);
     }
 
-    /// Whether the host future is polled while this thread runs a callback, so that the callback's own host futures can be too.
+    /// Whether another thread polls the host future. Only then can that task also poll a callback's host futures.
     pub fn has_other_poller(&self) -> bool {
         !self.polls_itself.load(Acquire)
     }
 
     fn wait(&self, own: &mut Option<HostFuture>, t: &mut Thread) -> PyResult<Outcome> {
-        let bell = &self.bell;
+        let wakeup = &self.wakeup;
         self.polls_itself.store(own.is_some(), Release);
         loop {
-            bell.has_rung.swap(false, AcqRel);
+            wakeup.is_woken.swap(false, AcqRel);
             if let Some(host_future) = own {
-                let waker = Waker::from(Arc::clone(bell));
+                let waker = Waker::from(Arc::clone(wakeup));
                 _ = crate::host::run_detached(t, || Ok(Pin::new(host_future).poll(&mut Context::from_waker(&waker))));
             }
             if let Some(outcome) = self.outcome.lock().take() {
@@ -182,9 +184,9 @@ impl Waiter {
             while let Some(callback) = { self.callbacks.lock().pop_front() } {
                 callback(Some(t));
             }
-            // A future that wakes itself at once never lets the wait block.
+            // Poll here too, because a future that always wakes itself would keep the wait below from ever blocking.
             t.poll()?;
-            t.wait_if(&bell.sleeper, &WaitTarget::Other("the host"), None, || !bell.has_rung.load(Acquire))?;
+            t.wait_if(&wakeup.sleeper, &WaitTarget::Other("the host"), None, || !wakeup.is_woken.load(Acquire))?;
         }
     }
 }
@@ -192,7 +194,7 @@ impl Waiter {
 impl Drop for Waiter {
     fn drop(&mut self) {
         self.callbacks.get_mut().drain(..).for_each(|callback| callback(None));
-        // The task drops the host future's future when it next polls it.
+        // Wake the task, so that its next poll finds the waiter gone and drops the future.
         self.poller.get_mut().take().into_iter().for_each(Waker::wake);
     }
 }
@@ -212,7 +214,7 @@ impl Future for HostFuture {
             let polled =
                 call_host(|| Ok(self.future.as_mut().poll(context))).unwrap_or_else(|panic| Poll::Ready(Err(panic)));
             if polled.is_pending() && !waiter.callbacks.lock().is_empty() {
-                waiter.bell.wake_by_ref();
+                waiter.wakeup.wake_by_ref();
             }
             self.send(std::task::ready!(polled));
         }
@@ -225,7 +227,7 @@ impl HostFuture {
         if let Some(waiter) = std::mem::take(&mut self.waiter).upgrade() {
             waiter.poller.lock().take();
             *waiter.outcome.lock() = Some(outcome);
-            waiter.bell.wake_by_ref();
+            waiter.wakeup.wake_by_ref();
         }
     }
 }
@@ -240,9 +242,9 @@ impl Drop for HostFuture {
 
 /// Blocks until `future` is ready. An interrupt ends the wait, and the future is dropped.
 pub(crate) fn await_host(future: impl Future<Output = Outcome> + Send + 'static, t: &mut Thread) -> PyResult<Outcome> {
-    let (outcome, callbacks, poller, polls_itself, bell) = Default::default();
+    let (outcome, callbacks, poller, polls_itself, wakeup) = Default::default();
     let (core, scope) = (Interpreter::of(t)?.core, CallScope::of(t));
-    let waiter = Arc::new(Waiter { core, scope, outcome, callbacks, poller, polls_itself, bell });
+    let waiter = Arc::new(Waiter { core, scope, outcome, callbacks, poller, polls_itself, wakeup });
     let mut host_future = Some(HostFuture { future: Box::pin(future), waiter: Arc::downgrade(&waiter) });
     let is_awaited =
         waiter.scope.iter().flat_map(|scope| scope.chain()).any(|scope| scope.mailbox.post(&mut host_future));

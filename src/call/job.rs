@@ -13,10 +13,10 @@ use serde::de::DeserializeOwned;
 use super::running::run_as_job;
 use super::scope::{CallScope, Stop};
 use super::work::Work;
-use crate::hooks::Watch;
+use crate::hooks::HookKind;
 use crate::{Error, Exception, Injection, Interpreter, Namespace, ThreadId};
 
-/// A script or a call that is running on a thread of its own. Dropping this lets it run on.
+/// A script or a call that is running on a thread of its own. Dropping the `Job` does not stop it.
 pub struct Job<R = Namespace> {
     state: Arc<ThreadState<Python>>,
     scope: Arc<CallScope>,
@@ -31,7 +31,7 @@ impl<R: DeserializeOwned + Send + 'static> Job<R> {
         work.target.name().clone_into(&mut state.data().name.lock());
         let thread = threads::launch(registration, interpreter.core.stack_size.load(Relaxed), move |t| {
             run_as_job(Some(&own_scope), t, |t| {
-                Watch::inherit(t)?;
+                HookKind::inherit(t)?;
                 work.run(t)
             })
         });
@@ -52,8 +52,8 @@ impl<R> Job<R> {
         exception.inject(&self.state)
     }
 
-    /// Raises `pyweft.Cancelled` again and again, in the job and in the threads that it started, until they end.
-    /// Their cleanup runs, but catching the exception does not help. False if the job has ended.
+    /// Raises `pyweft.Cancelled` repeatedly, in the job and in the threads that it started, until they end. Their
+    /// cleanup code runs, but catching the exception does not keep them running. Returns false if the job has ended.
     pub fn cancel(&self) -> bool {
         let is_running = !self.is_finished();
         self.scope.stop(Stop::Cancel);
@@ -65,7 +65,7 @@ impl<R> Job<R> {
         self.thread.is_finished()
     }
 
-    /// Waits for the job to end, and gives its result. That of a script is its global variables.
+    /// Waits for the job to end, and returns its result. The result of a script is its global variables.
     pub fn join(self) -> Result<R, Error>
     where
         R: Send,

@@ -96,7 +96,7 @@ impl<R> Call<R> {
         self
     }
 
-    /// Raises `MemoryError` in the call if it comes to hold this many bytes more than it began with.
+    /// Raises `MemoryError` in the call if its memory use grows by more than `bytes`.
     ///
     /// Small objects are counted in pages of 16 KiB, so a budget of under 1 MiB is rough.
     pub fn memory_budget(mut self, bytes: usize) -> Call<R> {
@@ -110,7 +110,7 @@ impl<R> Call<R> {
         self
     }
 
-    /// As [`stdout`](Self::stdout), for `sys.stderr`. One capture can take both.
+    /// Like [`stdout`](Self::stdout), for `sys.stderr`. The same capture can be used for both.
     pub fn stderr(mut self, capture: &Capture) -> Call<R> {
         self.limits.get_or_insert_default().captures[1] = Some(capture.clone());
         self
@@ -118,7 +118,7 @@ impl<R> Call<R> {
 }
 
 impl<R: DeserializeOwned> Call<R> {
-    /// Makes the call on this thread. Inside a host function, the limits of the call that is running there hold too.
+    /// Makes the call on this thread. Inside a host function, the limits of the enclosing call also apply.
     pub fn run(self) -> Result<R, Error> {
         let work = self.work?;
         run_here(&self.interpreter.core, self.limits, |t| work.run(t))
@@ -138,8 +138,8 @@ impl<R: DeserializeOwned + Send + 'static> IntoFuture for Call<R> {
     type Output = Result<R, Error>;
     type IntoFuture = CallFuture<R>;
 
-    /// Queues the call for the interpreter's pool at once. Inside an async host function, the Python thread that waits
-    /// for that function runs it instead, as a part of its own call.
+    /// Queues the call for the interpreter's pool at once. Inside an async host function, the call runs instead on the
+    /// Python thread that waits for that function, as part of the enclosing call.
     fn into_future(self) -> CallFuture<R> {
         CallFuture::start(self.interpreter, self.work, self.limits.unwrap_or_default())
     }

@@ -1,4 +1,4 @@
-//! Where `sys.stdout` and `sys.stderr` lead: to the capture of the call that writes, or else to the process's own.
+//! Routes `sys.stdout` and `sys.stderr` to the capture of the call that writes, or else to the process's streams.
 
 use std::fmt;
 use std::sync::{Arc, Weak};
@@ -12,8 +12,8 @@ use super::scope::{CallScope, Stop};
 
 /// Collects what calls print. Clones refer to the same buffer.
 ///
-/// A call that would take it past its limit is stopped with [`Error::TooMuchOutput`](crate::Error::TooMuchOutput).
-/// What fitted is kept.
+/// A call that would overflow the buffer is stopped with [`Error::TooMuchOutput`](crate::Error::TooMuchOutput). The
+/// output that fitted is kept.
 #[derive(Clone)]
 pub struct Capture {
     bytes: Arc<Mutex<Vec<u8>>>,
@@ -26,12 +26,12 @@ impl Capture {
         Capture { bytes: Arc::default(), limit }
     }
 
-    /// What it holds. Bytes that are not UTF-8 show as U+FFFD.
+    /// The captured output. Bytes that are not UTF-8 show as U+FFFD.
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.bytes.lock()).into_owned()
     }
 
-    /// Takes out what it holds, which makes room for more.
+    /// Removes and returns the captured output, which makes room for more.
     pub fn take(&self) -> Vec<u8> {
         std::mem::take(&mut *self.bytes.lock())
     }
@@ -40,7 +40,7 @@ impl Capture {
         WeakCapture { bytes: Arc::downgrade(&self.bytes), limit: self.limit }
     }
 
-    /// Says whether all of `more` fitted.
+    /// Appends as much of `more` as fits, and returns whether all of it did.
     fn write(&self, more: &[u8]) -> bool {
         let mut bytes = self.bytes.lock();
         let fitting = more.len().min(self.limit - bytes.len());
@@ -55,7 +55,8 @@ pub(super) struct WeakCapture {
 }
 
 impl WeakCapture {
-    /// Output that was to be captured never goes to the process's own, so a dropped capture gives one that nobody reads.
+    /// If the host has dropped the capture, returns a new one that nobody reads. Output that was meant to be captured
+    /// must never reach the process's streams.
     pub fn upgrade(&self) -> Capture {
         Capture { bytes: self.bytes.upgrade().unwrap_or_default(), limit: self.limit }
     }
@@ -67,7 +68,8 @@ impl fmt::Debug for Capture {
     }
 }
 
-/// Puts an [`Output`] under each of the two text streams. They have no buffer, so no call's text waits for another's.
+/// Replaces `sys.stdout` and `sys.stderr` with text streams over an [`Output`]. They are unbuffered, so that the text
+/// of different calls never shares a buffer.
 pub(crate) fn route_output(t: &mut Thread) -> PyResult<()> {
     let streams =
         [(name!("stdout"), name!("__stdout__"), "strict"), (name!("stderr"), name!("__stderr__"), "backslashreplace")];
@@ -118,10 +120,10 @@ impl Output {
         Ok(())
     }
 
-    /// Nothing is ever held back.
+    /// Does nothing, since the stream is unbuffered.
     fn flush(&self) {}
 
-    /// The stream is the host's and every call's, so it stays open.
+    /// Does nothing, since the host and every call share the stream.
     fn close(&self) {}
 
     fn fileno(&self) -> usize {

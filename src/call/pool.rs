@@ -1,4 +1,4 @@
-//! The threads on which awaited calls run. One starts when a call would otherwise wait, and lasts until shutdown.
+//! The thread pool that runs awaited calls. A worker starts when a call would otherwise wait, and lasts until shutdown.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,8 +12,8 @@ use pyweft_system::threads::spawn_helper;
 
 use crate::Error;
 
-/// A task drops its place before it tells anyone that it is done, so that their next task finds the place free.
-pub(super) type Task = Box<dyn FnOnce(Place<'_>) + Send>;
+/// A task drops its [`Permit`] before it reports its result, so that the caller's next task finds room in the pool.
+pub(super) type Task = Box<dyn FnOnce(Permit<'_>) + Send>;
 
 pub(crate) struct Pool {
     name: &'static str,
@@ -21,13 +21,13 @@ pub(crate) struct Pool {
     queue_limit: usize,
     queue: Arc<Mutex<Queue>>,
     /// Each message wakes one worker, which then runs tasks until the queue is empty.
-    bell: Receiver<()>,
+    wakeups: Receiver<()>,
     workers: Mutex<Workers>,
 }
 
 #[derive(Default)]
 struct Queue {
-    /// By their tickets, so that one can be withdrawn. Each has the signals that its caller blocks.
+    /// Keyed by ticket, so that a task can be withdrawn. Each task comes with its caller's signal mask.
     tasks: BTreeMap<u64, (Task, SignalSet)>,
     next_ticket: u64,
     running: usize,
@@ -35,14 +35,14 @@ struct Queue {
 
 struct Workers {
     /// `None` once the pool is closed.
-    bell: Option<Sender<()>>,
+    wakeups: Option<Sender<()>>,
     threads: Vec<JoinHandle<()>>,
 }
 
-/// A running task's share of the pool.
-pub(super) struct Place<'a>(&'a Mutex<Queue>);
+/// Counts a task as running until it is dropped.
+pub(super) struct Permit<'a>(&'a Mutex<Queue>);
 
-impl Drop for Place<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
         self.0.lock().running -= 1;
     }
@@ -50,14 +50,16 @@ impl Drop for Place<'_> {
 
 impl Pool {
     pub fn new(name: &'static str, size: usize, queue_limit: usize) -> Pool {
-        let (sender, bell) = channel::unbounded();
-        let workers = Mutex::new(Workers { bell: Some(sender), threads: Vec::new() });
-        Pool { name, size, queue_limit, queue: Arc::default(), bell, workers }
+        let (sender, wakeups) = channel::unbounded();
+        let workers = Mutex::new(Workers { wakeups: Some(sender), threads: Vec::new() });
+        Pool { name, size, queue_limit, queue: Arc::default(), wakeups, workers }
     }
 
-    /// Gives the task's ticket.
+    /// Queues a task, and returns its ticket.
     pub(super) fn submit(&self, task: Task, stack_size: usize) -> Result<u64, Error> {
-        let Workers { bell: Some(bell), threads } = &mut *self.workers.lock() else { return Err(Error::ShutDown) };
+        let Workers { wakeups: Some(wakeups), threads } = &mut *self.workers.lock() else {
+            return Err(Error::ShutDown);
+        };
         let unfinished = self.queue.lock().unfinished();
         if unfinished >= self.size.saturating_add(self.queue_limit) {
             return Err(Error::QueueFull);
@@ -71,9 +73,9 @@ impl Pool {
             }
         }
         let ticket = self.queue.lock().push(task);
-        // With a message waiting for each worker, they will all look at the queue again.
-        if bell.len() < threads.len() {
-            _ = bell.send(());
+        // One pending message per worker is enough to make every worker check the queue again.
+        if wakeups.len() < threads.len() {
+            _ = wakeups.send(());
         }
         Ok(ticket)
     }
@@ -85,13 +87,14 @@ impl Pool {
     }
 
     fn start_worker(&self, stack_size: usize) -> std::io::Result<JoinHandle<()>> {
-        let (bell, queue) = (self.bell.clone(), Arc::clone(&self.queue));
+        let (wakeups, queue) = (self.wakeups.clone(), Arc::clone(&self.queue));
         spawn_helper(os_thread(stack_size).name(self.name.into()), move || {
-            for () in bell {
+            for () in wakeups {
                 while let Some((task, signals)) = { queue.lock().begin_next() } {
-                    // An idle worker blocks all signals. A task blocks those that its caller does, for its children to inherit.
+                    // An idle worker blocks all signals. A task takes its caller's signal mask, which child processes
+                    // inherit.
                     let _mask = signals.block_only();
-                    task(Place(&queue));
+                    task(Permit(&queue));
                 }
             }
         })
@@ -99,10 +102,11 @@ impl Pool {
 
     /// Refuses new tasks. The workers end when the queue is empty.
     pub fn close(&self) {
-        self.workers.lock().bell = None;
+        self.workers.lock().wakeups = None;
     }
 
-    /// Waits for the workers of a closed pool. A worker that has dropped the interpreter may be the caller.
+    /// Joins the workers of a closed pool. Skips the current thread, which may be a worker that dropped the
+    /// interpreter.
     pub fn join(&self) {
         let threads = std::mem::take(&mut self.workers.lock().threads);
         for worker in threads.into_iter().filter(|worker| worker.thread().id() != thread::current().id()) {

@@ -1,4 +1,4 @@
-//! Running a call on a thread, leaving no trace of it there, and saying how it ended.
+//! Runs a call on a thread, cleans the thread up afterwards, and reports how the call ended.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,12 +14,12 @@ use crate::error::Failure;
 use crate::interpreter::Core;
 use crate::{Error, PythonError};
 
-/// How long past the grace period a stopped call waits for its threads, and how long the cleanup after an error may take.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// How long a stopped call waits for its threads after the grace period. Also limits the cleanup after an error.
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(1);
 
 type Undelivered = pyweft_runtime::Undelivered<pyweft_objects::thread::Python>;
 
-/// Runs `work` on the calling thread. Inside a host function, it is a part of the call that is running there.
+/// Runs `work` on the calling thread. Inside a host function, `work` becomes part of the enclosing call.
 pub(crate) fn run_here<R>(
     core: &Core,
     limits: Option<Limits>,
@@ -36,7 +36,7 @@ pub(crate) fn run_here<R>(
     })
 }
 
-/// Runs `work` under the limits of `scope`. Nothing that it leaves on the thread, or that was sent there, outlasts it.
+/// Runs `work` under the limits of `scope`. Afterwards, clears its thread-locals and any undelivered interrupts.
 pub(super) fn run_as_job<R>(
     scope: Option<&Arc<CallScope>>,
     t: &mut Thread,
@@ -45,7 +45,7 @@ pub(super) fn run_as_job<R>(
     let (result, left) = in_scope(scope, t, |t| {
         let result = begin(scope, t).map_err(Failure::from).and_then(|()| work(t));
         if !matches!(result, Err(Failure::Raised(_))) {
-            clear_up(t);
+            clean_up(t);
         }
         result
     });
@@ -63,7 +63,8 @@ pub(super) fn run_as_job<R>(
     Err(stopped(reason, error, left.cleanup_was_cut_short))
 }
 
-/// Serves what was asked of an idle thread. An interrupt waits for the call's own frames, unless the call is stopped.
+/// Serves the requests that arrived while the thread was idle. Unless the call is already stopped, interrupts are
+/// masked, so that they are raised in the call's own frames.
 fn begin(scope: Option<&Arc<CallScope>>, t: &mut Thread) -> PyResult<()> {
     match t.attachment.has_requests() {
         false => Ok(()),
@@ -85,7 +86,7 @@ pub(super) fn run_callback<R>(
     t.run_cleanup();
     HostCall::switch(outer, t);
     drop(member);
-    // A callback in the cleanup of a stopped call keeps its result.
+    // A callback that runs in the cleanup of a stopped call keeps its result, unless it was interrupted itself.
     let is_interrupted = matches!(&result, Err(Failure::Raised(raised)) if raised.exception().is_interrupt());
     let is_stopped = if is_interrupted { scope.reason() } else { scope.own_reason() }.is_some();
     let cleanup_was_cut_short = scope.dismiss(t);
@@ -99,11 +100,12 @@ pub(super) fn run_callback<R>(
     Err(stopped(stop_all_members(scope, t), error, cleanup_was_cut_short))
 }
 
-/// A call that was cancelled by its thread's id still has the threads that it started. Gives the scope's own reason.
+/// Stops the scope and waits for its threads. A call that was cancelled by thread id has not had its scope stopped yet.
+/// Returns the reason why the scope was already stopped, if it was.
 fn stop_all_members(scope: &CallScope, t: &mut Thread) -> Option<Stop> {
     let reason = scope.reason();
     scope.stop(reason.unwrap_or(Stop::Cancel));
-    scope.wait_for_members(t.interpreter().grace_period().saturating_add(PATIENCE), t);
+    scope.wait_for_members(t.interpreter().grace_period().saturating_add(CLEANUP_TIMEOUT), t);
     reason
 }
 
@@ -115,7 +117,7 @@ pub(super) fn stopped(reason: Option<Stop>, error: PythonError, cleanup_was_cut_
     }
 }
 
-/// The finalisers that `work` sets off are part of it.
+/// Runs `work`, and the finalisers that it triggers, as a member of `scope`.
 fn in_scope<R>(
     scope: Option<&Arc<CallScope>>,
     t: &mut Thread,
@@ -132,8 +134,8 @@ fn in_scope<R>(
     })
 }
 
-/// Ends what the call has left on its thread and in its cycles, while its limits still cover the finalisers.
-fn clear_up(t: &mut Thread) {
+/// Clears the call's thread-locals and collects its cycles, while its limits still apply to the finalisers.
+fn clean_up(t: &mut Thread) {
     t.clear_locals();
     if t.collect_own_garbage() {
         t.clear_locals();
@@ -141,14 +143,15 @@ fn clear_up(t: &mut Thread) {
     t.attachment.set_own_recursion_limit(None);
 }
 
-/// Describing an exception and letting it go run Python code, such as `__str__`. If the call had limits, so has this.
+/// Converts `raised` to a `PythonError`. That runs Python code, such as `__str__` and finalisers, so it gets a time
+/// limit if the call had a scope.
 fn describe(raised: Raised, scope: Option<&Arc<CallScope>>, t: &mut Thread) -> Result<PythonError, Error> {
     t.attachment.set_own_recursion_limit(None);
     let room = scope.map_or(usize::MAX, |scope| scope.room_left());
-    let cleanup = scope.map(|scope| CallScope::for_cleanup(scope.owner.clone(), PATIENCE, t)).transpose();
+    let cleanup = scope.map(|scope| CallScope::for_cleanup(scope.owner.clone(), CLEANUP_TIMEOUT, t)).transpose();
     let (described, _) = in_scope(cleanup.as_ref().ok().and_then(Option::as_ref), t, |t| {
         let described = PythonError::new(&raised.into_exception(), room, t);
-        clear_up(t);
+        clean_up(t);
         described
     });
     cleanup.map(|_| described)

@@ -1,8 +1,8 @@
 //! The limits of a call, and the threads that they cover.
 //!
 //! A thread is a *member* of a scope while it works for the call. Stopping a scope cancels the work of its members, and
-//! of any that join later. Joining, leaving and stopping take one lock, so a stop that comes late finds that the thread
-//! has left, and never reaches the next call that the thread runs.
+//! of any thread that joins later. Joining, leaving and stopping take the same lock. So a late stop finds that the
+//! thread has left, and never reaches the thread's next call.
 
 use std::any::Any;
 use std::sync::{Arc, OnceLock, Weak};
@@ -26,7 +26,7 @@ pub(crate) struct Limits {
     pub timeout: Option<Duration>,
     pub cancel_handle: Option<CancelHandle>,
     pub memory_budget: Option<usize>,
-    /// Of `stdout` and `stderr`.
+    /// The captures of `stdout` and `stderr`, in that order.
     pub captures: [Option<Capture>; 2],
 }
 
@@ -41,9 +41,9 @@ pub(super) enum Stop {
 pub(crate) struct CallScope {
     /// The scope of the outer call, if a host function made this one. Members belong to it too.
     parent: Option<Arc<CallScope>>,
-    /// Owns the objects that are made in this scope, and so has their finalisers. `None` if there are no limits.
+    /// Owns the objects made in this scope, and so decides where their finalisers run. `None` if there are no limits.
     pub(super) owner: Option<Arc<CallRecord>>,
-    /// The timeout, which is taken off the timer when nothing refers to the scope any more.
+    /// The timeout's alarm, which is cancelled when the scope is dropped.
     alarm: OnceLock<(Weak<InterpreterState<Python>>, Instant, Ticket)>,
     account: Option<Arc<Account>>,
     pub(super) captures: [Option<Capture>; 2],
@@ -60,7 +60,7 @@ struct Members {
 }
 
 impl CallScope {
-    /// Starts the clock. Fails if the timer's thread cannot start.
+    /// Creates a scope and starts its timeout. Fails if the timer thread cannot start.
     pub(super) fn new(
         limits: Limits,
         parent: Option<Arc<CallScope>>,
@@ -70,7 +70,7 @@ impl CallScope {
         CallScope::owned_by(owner, limits, parent, interpreter)
     }
 
-    /// For the cleanup that follows `call`: it has that call's output and objects, and a time limit of its own.
+    /// A scope for the cleanup after `call`. It shares that call's captures and objects, but has its own timeout.
     pub(super) fn for_cleanup(
         call: Option<Arc<CallRecord>>,
         timeout: Duration,
@@ -106,8 +106,8 @@ impl CallScope {
         cancel_handle.inspect(|handle| handle.watch(&scope));
         if let Some(deadline) = timeout.and_then(deadline_after) {
             let weak = Arc::downgrade(&scope);
-            let ring = move || _ = weak.upgrade().map(|scope| scope.stop(Stop::Timeout));
-            let ticket = interpreter.set_alarm(deadline, Box::new(ring)).map_err(Error::Spawn)?;
+            let expire = move || _ = weak.upgrade().map(|scope| scope.stop(Stop::Timeout));
+            let ticket = interpreter.set_alarm(deadline, Box::new(expire)).map_err(Error::Spawn)?;
             _ = scope.alarm.set((Arc::downgrade(interpreter), deadline, ticket));
         }
         Ok(scope)
@@ -118,17 +118,17 @@ impl CallScope {
         (HostCall::of(t)?.supervisor.clone()? as Arc<dyn Any + Send + Sync>).downcast().ok()
     }
 
-    /// What is left of its memory budget.
+    /// The bytes that remain of the scope's memory budget.
     pub(super) fn room_left(&self) -> usize {
         self.account.as_ref().map_or(usize::MAX, |account| account.room_left())
     }
 
-    /// This scope, and those around it.
+    /// This scope and its ancestors, innermost first.
     pub(super) fn chain(&self) -> impl Iterator<Item = &CallScope> {
         std::iter::successors(Some(self), |scope| scope.parent.as_deref())
     }
 
-    /// Cancels the work of every member. The first reason stands.
+    /// Cancels the work of every member. Only the first `reason` is recorded.
     pub(super) fn stop(&self, reason: Stop) {
         let mut members = self.members.lock();
         members.stop.get_or_insert(reason);
@@ -152,23 +152,24 @@ impl CallScope {
         Member::join(Arc::clone(self), t.attachment.state())
     }
 
-    /// Lets a thread that has left this scope go on with other work, and says whether cleanup was cut short.
+    /// Lifts this scope's cancellation from a thread that has left it. Returns whether cleanup was cut short.
     pub(super) fn dismiss(&self, t: &Thread) -> bool {
         if self.reason().is_none() {
             return false;
         }
         let was_cut_short = t.attachment.state().end_work();
-        // A stop of the thread's other work either shows here, or cancels it after the line above.
+        // `end_work` may also have lifted an outer scope's cancellation, so restore it. An outer stop that this check
+        // misses comes after `end_work`, and cancels the thread itself.
         if CallScope::of(t).is_some_and(|outer| outer.is_stopped()) {
             t.attachment.state().cancel_work();
         }
         was_cut_short
     }
 
-    pub(super) fn wait_for_members(&self, patience: Duration, t: &mut Thread) {
+    pub(super) fn wait_for_members(&self, timeout: Duration, t: &mut Thread) {
         let (target, has_members) =
             (WaitTarget::Other("the threads of a stopped call to end"), || !self.members.lock().threads.is_empty());
-        _ = t.masked(Mask::Release, |t| t.wait_if(&self.emptied, &target, deadline_after(patience), has_members));
+        _ = t.masked(Mask::Release, |t| t.wait_if(&self.emptied, &target, deadline_after(timeout), has_members));
     }
 }
 
@@ -203,7 +204,7 @@ impl Supervisor for CallScope {
     }
 }
 
-/// A thread's place in a scope, until this is dropped.
+/// Keeps a thread in a scope and its ancestors, until dropped.
 pub(super) struct Member {
     scope: Arc<CallScope>,
     thread: Arc<ThreadState<Python>>,

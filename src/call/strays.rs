@@ -1,4 +1,5 @@
-//! Runs the finalisers that fell due in a call other than their own, on a thread that holds up no call.
+//! Runs *stray* finalisers: those of objects that one call made, and another call freed. They run on a separate thread,
+//! so that they do not use up the other call's limits.
 
 use std::any::Any;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,10 +17,10 @@ use super::{Capture, Pool};
 use crate::Error;
 use crate::interpreter::Core;
 
-/// One finaliser that never ends must not keep the others waiting for ever.
+/// The time limit of each finaliser, so that one which never ends cannot block the others.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 
-/// What the objects that a call has made remember of it.
+/// What an object remembers of the call that made it.
 pub(super) struct CallRecord {
     scope: Weak<CallScope>,
     captures: [Option<WeakCapture>; 2],
@@ -44,7 +45,7 @@ impl Owner for CallRecord {
 
 pub(crate) struct Strays {
     waiting: SegQueue<Stray>,
-    /// One thread, so that finalisers keep their order.
+    /// The pool has one thread, so that finalisers keep their order.
     pool: Pool,
 }
 
@@ -60,8 +61,8 @@ impl Strays {
             let Some(core) = core.upgrade().filter(|core| !core.state.is_shut_down()) else { return false };
             core.strays.waiting.push(stray);
             let own = Arc::clone(&core);
-            // If this is refused, a task is queued already, or else the next stray or the shutdown finds this one.
-            _ = core.strays.pool.submit(Box::new(move |_place| run_waiting(&own)), core.stack_size.load(Relaxed));
+            // Failure is harmless: either a task is already queued, or the next stray or the shutdown runs this one.
+            _ = core.strays.pool.submit(Box::new(move |_permit| run_waiting(&own)), core.stack_size.load(Relaxed));
             true
         }));
     }
@@ -70,7 +71,7 @@ impl Strays {
         self.pool.close();
     }
 
-    /// Runs what a shutdown has kept the thread from running.
+    /// Runs the finalisers that were still queued when the shutdown began.
     pub fn finish(&self, t: &mut Thread) {
         t.detached(|| self.pool.join());
         std::iter::from_fn(|| self.waiting.pop()).for_each(|stray| stray.run(t));

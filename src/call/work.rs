@@ -19,7 +19,7 @@ pub(crate) enum Target {
 }
 
 impl Target {
-    /// For thread dumps.
+    /// The name that thread dumps show.
     pub(super) fn name(&self) -> &str {
         match self {
             Target::Function(_) => "",
@@ -28,7 +28,7 @@ impl Target {
     }
 }
 
-/// It does not keep the interpreter running, so that dropping that can cancel it.
+/// A call's target and arguments. It holds no `Interpreter`, so dropping the last handle still cancels the call.
 pub(super) struct Work {
     pub target: Target,
     pub arguments: Vec<Data>,
@@ -51,7 +51,7 @@ impl Work {
             }
             Target::Module { name, source } => {
                 let globals = source::load_module(name, source, t)?;
-                // A module that raises the recursion limit does so for its functions, which run in later calls.
+                // If a module raises the recursion limit, keep it for the module's functions, which run in later calls.
                 let limit = t.attachment.recursion_limit().max(t.interpreter().recursion_limit());
                 t.attachment.own_recursion_limit().inspect(|_| t.interpreter().set_recursion_limit(limit));
                 return Ok(globals.into());
@@ -72,7 +72,7 @@ impl Work {
         if result.is_exactly::<Coroutine>() {
             let outcome = run_coroutine(&result, t);
             if outcome.is_err() {
-                // It may not have started, and would then warn that it was never awaited.
+                // The coroutine may not have started, and would then warn that it was never awaited.
                 _ = result.call_method(name!("close"), &[], t);
             }
             return Ok(outcome?);
@@ -82,7 +82,7 @@ impl Work {
 }
 
 fn run_coroutine(coroutine: &Value, t: &mut Thread) -> PyResult<Value> {
-    // Every later call shares `asyncio`, so it is not on the budget of the first.
+    // Every later call shares `asyncio`, so its import is not charged to the first call's budget.
     let account = t.charge_call(None);
     let run = t.import("asyncio").and_then(|_| t.import_from("_pyweft_calls", "run_coroutine"));
     t.charge_call(account);

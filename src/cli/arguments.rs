@@ -22,7 +22,7 @@ pub enum Request {
     Run(Program, Box<Settings>),
 }
 
-/// `argv[0]` names this program as it was started, which for a virtual environment is a link that must not be followed.
+/// Finds this program's path from `argv[0]`. Does not resolve links, since a virtual environment's program is a link.
 fn executable(started_as: &OsString) -> PathBuf {
     let is_this_program = |path: &PathBuf| path.canonicalize().is_ok_and(|real| real == *paths::PROGRAM);
     let found = if started_as.as_encoded_bytes().contains(&b'/') {
@@ -86,7 +86,7 @@ pub fn parse(original_argv: Vec<OsString>) -> Result<Request, Error> {
     Ok(Request::Run(program, Box::new(settings)))
 }
 
-/// A `PYTHON*` variable, unless it is empty or those are being ignored.
+/// Reads a `PYTHON*` variable. `None` if it is empty, or if `-E` or `-I` was given.
 fn variable(name: &str, settings: &Settings) -> Option<OsString> {
     settings.uses_environment.then(|| env::var_os(name))?.filter(|value| !value.is_empty())
 }
@@ -95,12 +95,12 @@ fn text(name: &str, settings: &Settings) -> Option<String> {
     variable(name, settings).map(|value| value.to_string_lossy().into_owned())
 }
 
-/// A variable that counts as 1 unless it is a number.
+/// Reads a variable as a level: 0 if unset, and 1 if it is not a number.
 fn level(name: &str, settings: &Settings) -> u8 {
     text(name, settings).map_or(0, |value| value.parse().unwrap_or(1))
 }
 
-/// An `-X` option, or else the variable that stands for it.
+/// The value of an `-X` option, or else of its equivalent environment variable.
 pub fn option(name: &str, variable: &str, settings: &Settings) -> Option<String> {
     settings.x_option(name).map(str::to_owned).or_else(|| text(variable, settings))
 }
@@ -174,7 +174,7 @@ fn choose_encodings(settings: &mut Settings) -> Result<(), Error> {
     Ok(())
 }
 
-/// From the weakest to the strongest.
+/// Orders the warning options from lowest to highest priority.
 fn gather_warning_options(settings: &mut Settings) {
     let (inherited, given) = (text("PYTHONWARNINGS", settings), std::mem::take(&mut settings.warning_options));
     let bytes =

@@ -21,7 +21,7 @@ const OUTPUT_LOST: u8 = 120;
 
 enum Ending {
     Code(u8),
-    /// The parent is to see that Ctrl-C ended the process.
+    /// Die of `SIGINT`, so that the parent process sees that Ctrl-C was the cause.
     Interrupted,
 }
 
@@ -30,7 +30,7 @@ fn version() -> String {
     format!("Python {major}.{minor}.{micro} (pyweft {})", env!("CARGO_PKG_VERSION"))
 }
 
-/// Unlike `eprintln!`, it does not panic if nobody is listening.
+/// Prints to standard error. Unlike `eprintln!`, this does not panic if the stream is closed.
 fn complain(message: impl std::fmt::Display) {
     _ = writeln!(std::io::stderr(), "{message}");
 }
@@ -72,7 +72,7 @@ fn run_interpreter(program: &Program, settings: Settings) -> ExitCode {
             (true, Ending::Code(code)) => code,
         }
     });
-    // The system frees the memory sooner, and daemon threads may still be parked in it.
+    // Exiting frees the memory faster than dropping would, and daemon threads may still be blocked on it.
     std::mem::forget(thread);
     code.into()
 }

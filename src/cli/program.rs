@@ -31,7 +31,7 @@ fn read_bytes(file_name: &Value, t: &mut Thread) -> PyResult<Value> {
     file.call_method(name!("close"), &[], t).and(bytes)
 }
 
-/// Unlike `compile`, it says where. Text in UTF-16 is the usual cause.
+/// Rejects source that has null bytes, usually because it is UTF-16. Unlike `compile`, this reports the line.
 fn refuse_nulls(source: &[u8], file_name: &Value, t: &mut Thread) -> PyResult<()> {
     let Some(place) = source.iter().position(|byte| *byte == 0) else { return Ok(()) };
     let lines: Vec<_> = source[..place].split(|byte| *byte == b'\n').collect();
@@ -66,7 +66,7 @@ fn run_command(mut source: Value, main: &Module, t: &mut Thread) -> PyResult<()>
     lifecycle::execute(&code, &main.dict, t)
 }
 
-/// Gives the exit code.
+/// Runs a script, folder or archive, and returns the exit code.
 fn run_file(path: &Path, skips_first_line: bool, main: &Module, t: &mut Thread) -> PyResult<u8> {
     let path = &path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.to_owned());
     let file_name = os_text(path, t)?;
@@ -131,7 +131,7 @@ pub fn set_search_path(program: &Program, t: &mut Thread) -> PyResult<()> {
     }
 }
 
-/// Gives the exit code.
+/// Runs the program, and returns the exit code.
 pub fn run(program: &Program, is_prompt: bool, main: &Module, t: &mut Thread) -> PyResult<u8> {
     set_search_path(program, t)?;
     match program {

@@ -7,7 +7,7 @@ use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, SeqAccess, Visi
 use super::mismatch::Mismatch;
 use super::reading::Reader;
 
-/// Reads the tuple `P`. Keywords become one dict, after the positional arguments.
+/// Reads the arguments as the tuple `P`. Keyword arguments become one dict, after the positional arguments.
 pub(crate) fn read_arguments<P: DeserializeOwned>(function: &str, args: Args<'_>, t: &mut Thread) -> PyResult<P> {
     let keywords = args.has_keywords().then(|| args.keywords().to_dict(t).map(Value::from)).transpose()?;
     let reader = Reader { t, depth: 0, size: 0 };
@@ -74,7 +74,7 @@ impl<'de> SeqAccess<'de> for Arguments<'_, '_> {
     }
 }
 
-/// An argument that was left out. It will do for an `Option`, and for a struct whose fields all have defaults.
+/// An omitted argument. It deserialises as `None`, or as a struct whose fields all have defaults.
 struct Absent;
 
 impl<'de> Deserializer<'de> for Absent {

@@ -19,13 +19,13 @@ pub enum Data {
     BigInt(IBig),
     Float(f64),
     Text(String),
-    /// Of a field or a variant.
+    /// The name of a field or a variant.
     Name(&'static str),
     Bytes(Vec<u8>),
     List(Vec<Data>),
     Tuple(Vec<Data>),
     Dict(Vec<(Data, Data)>),
-    /// A variant with contents, after the name of its enum and its own.
+    /// An enum variant with contents: the enum's name, the variant's name, and the contents.
     Variant(&'static str, &'static str, Box<Data>),
     Object(Arc<Handle>),
     /// A value of a host class, and the name of its type.

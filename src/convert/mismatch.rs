@@ -10,7 +10,7 @@ use crate::error::Failure;
 
 #[derive(Debug)]
 pub(super) enum Mismatch {
-    /// The path grows at its front as the error travels outwards.
+    /// The value does not fit the type. Each enclosing container prepends its step to `path`.
     Unfit {
         path: String,
         reason: String,

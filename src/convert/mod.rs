@@ -1,7 +1,7 @@
 //! Values to and from Python, through serde.
 //!
-//! On the way in, a value first becomes [`Data`], which needs no interpreter and can go to another thread. On the way
-//! out it is read straight from Python's objects, since only the Rust type knows how deep to look.
+//! A value going into Python first becomes [`Data`], which needs no interpreter and can be sent to another thread. A
+//! value coming out is read directly from Python's objects, since only the Rust type knows how deep to read.
 
 mod arguments;
 mod data;

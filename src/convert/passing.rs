@@ -1,7 +1,7 @@
 //! How handles pass through serde, whose data model has no place for them.
 //!
-//! A handle poses as a newtype struct with a reserved name, and travels beside it in a thread-local slot. Our own
-//! serialiser and deserialiser know the name; any other gets an error.
+//! A handle is serialised as a newtype struct with a reserved name, while the handle itself is passed in a
+//! thread-local. This crate's serialiser and deserialiser recognise the name. Any other gets an error.
 
 use std::any::Any;
 use std::cell::Cell;
@@ -17,7 +17,7 @@ use crate::Object;
 pub(crate) const OBJECT: &str = "pyweft::Object";
 pub(crate) const INSTANCE: &str = "pyweft::Instance";
 
-/// What comes out of Python.
+/// A handle that is being passed out of Python.
 pub(crate) enum Received {
     Object(Object),
     Instance(Arc<dyn Any + Send + Sync>),

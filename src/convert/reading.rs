@@ -10,11 +10,11 @@ use super::mismatch::Mismatch;
 use super::passing::{self, Received};
 use crate::error::Failure;
 
-/// The Rust value is dropped recursively too, on a stack that nobody watches.
+/// Nesting is limited because the Rust value is also dropped recursively, with no stack check.
 const DEEPEST_NESTING: usize = 64;
-/// What a Rust value is taken to need beside its text.
+/// The assumed size of each Rust value, not counting its text.
 const BYTES_PER_VALUE: usize = 16;
-/// Smaller results are let through even when there is no room left.
+/// A result smaller than this is allowed even when the memory limit has been reached.
 const NEGLIGIBLE: usize = 64 << 10;
 
 pub(crate) fn read<T: DeserializeOwned>(value: &Value, t: &mut Thread) -> Result<T, Failure> {
@@ -24,7 +24,8 @@ pub(crate) fn read<T: DeserializeOwned>(value: &Value, t: &mut Thread) -> Result
 pub(super) struct Reader<'t> {
     pub t: &'t mut Thread,
     pub depth: usize,
-    /// About how much the Rust value takes so far. One list can appear in a value a million times.
+    /// The estimated size of the Rust value so far. It can far exceed Python's, since a shared list is copied each
+    /// time.
     pub size: usize,
 }
 
@@ -34,7 +35,7 @@ impl Reader<'_> {
         if self.size > NEGLIGIBLE && !self.t.has_room(self.size) { Err(memory_error()) } else { Ok(()) }
     }
 
-    /// Reads a part of a container.
+    /// Reads one item, key or value of a container.
     pub fn part<'de, S: DeserializeSeed<'de>>(&mut self, seed: S, value: &Value) -> Result<S::Value, Mismatch> {
         if self.depth == DEEPEST_NESTING {
             return Err(Mismatch::new(format_args!("it nests more than {DEEPEST_NESTING} deep")));
@@ -75,7 +76,7 @@ impl<'de> Source<'_, '_> {
         visitor.visit_map(Entries::new(pairs, self.reader))
     }
 
-    /// Those of the named attributes that the value has.
+    /// The name and value of each attribute in `names` that the value has.
     fn attributes(&mut self, names: impl IntoIterator<Item = Value>) -> PyResult<Pairs> {
         let mut pairs = Vec::new();
         for name in names {
@@ -202,7 +203,7 @@ impl<'de> Deserializer<'de> for Source<'_, '_> {
     ) -> Result<V::Value, Mismatch> {
         let name = match self.value.downcast::<Str>() {
             Some(name) => Some(name.to_value()),
-            // A member of an `enum.Enum` goes by its name.
+            // A member of an `enum.Enum` is converted by its name.
             None => self.value.find_attr(name!("_name_"), self.reader.t)?,
         };
         if let Some(name) = name.as_ref().and_then(Value::downcast::<Str>) {

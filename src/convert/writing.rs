@@ -177,7 +177,7 @@ items!(
 
 struct Entries {
     entries: Vec<(Data, Data)>,
-    /// Of the value that comes next.
+    /// The key of the value that comes next.
     key: Data,
     tag: Tag,
 }

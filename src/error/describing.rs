@@ -1,6 +1,6 @@
 //! Copies an exception into a [`PythonError`], cutting it short to fit the memory that is left.
 //!
-//! A small exception can stand for a huge copy, since Python's texts and exceptions are shared and Rust's are not.
+//! A small exception can make a huge copy, since Python shares strings and exceptions that the copy repeats.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -14,24 +14,24 @@ use pyweft_runtime::Mask;
 use super::python::{Details, PythonError};
 use crate::StackEntry;
 
-/// Of causes, contexts and groups. Describing and dropping them recurses.
+/// How deeply causes, contexts and groups are followed. Describing and dropping them is recursive.
 const DEEPEST_NESTING: usize = 64;
 /// A longer traceback keeps its innermost frames.
 const MOST_FRAMES: usize = 1024;
-/// A call that has run out of memory can still say where.
+/// The least memory that a copy may use, so that a call which has run out can still report where.
 const LEAST_ROOM: usize = 512 << 10;
-/// For an interpreter with no limit.
+/// The most memory that a copy may use, even in an interpreter with no limit.
 const MOST_ROOM: usize = 64 << 20;
-/// A text keeps this much even when the room has gone, so that names stay whole.
+/// A string keeps this many bytes even when the room is used up, so that names stay whole.
 const SHORTEST_CUT: usize = 256;
-/// What a text takes beside its bytes, and a frame or an exception beside its texts.
+/// The assumed overhead of each string, frame or note.
 const BYTES_PER_PART: usize = 64;
 const BYTES_PER_EXCEPTION: usize = 512;
 
 pub(super) fn describe(exception: &Ref<BaseException>, room: usize, t: &mut Thread) -> Details {
-    // The other half is for the text of its traceback.
+    // Use half of the room, and leave the other half for the rendered traceback.
     let room = (room.min(t.room_left()) / 2).clamp(LEAST_ROOM, MOST_ROOM);
-    // Failures here are passed over, so an interrupt must not land here.
+    // Errors are ignored while describing, so an interrupt raised here would be lost.
     t.masked(Mask::Shield, |t| {
         let seen = HashMap::from([(exception.as_value().id(), (exception.clone(), None))]);
         Describer { seen, depth: 0, room, t }.details(exception)
@@ -39,7 +39,8 @@ pub(super) fn describe(exception: &Ref<BaseException>, room: usize, t: &mut Thre
 }
 
 struct Describer<'t> {
-    /// By id, which holding the exception keeps its own. One that has no description yet is part of a cycle.
+    /// The exceptions met so far, by id. Holding each keeps its id unique. Meeting one that has no description yet
+    /// means a cycle.
     seen: HashMap<usize, (Ref<BaseException>, Option<PythonError>)>,
     depth: usize,
     /// The bytes that the copy may still take.
@@ -52,13 +53,13 @@ impl Describer<'_> {
         self.room = self.room.saturating_sub(bytes);
     }
 
-    /// A traceback indents each line of a group's member by its depth.
+    /// Charges for `text`, and for its indentation: a traceback indents each line of a group's member by its depth.
     fn spend_on_text(&mut self, text: &str) {
         let line_count = text.bytes().filter(|byte| *byte == b'\n').count() + 1;
         self.spend(BYTES_PER_PART + text.len() + line_count * 2 * self.depth);
     }
 
-    /// A text takes no more than half of the room, which leaves some for the frames and the cause after it.
+    /// Copies a string, cut to at most half of the room, which leaves some for the frames and the cause.
     fn cut(&mut self, bytes: &[u8]) -> String {
         let mut most = (self.room / 2 / (1 + self.depth)).max(SHORTEST_CUT);
         while !memory::can_have(most.min(bytes.len())) {
@@ -78,7 +79,7 @@ impl Describer<'_> {
         let exception = exception.filter(|_| self.depth < DEEPEST_NESTING && self.t.check_stack("").is_ok())?;
         let id = exception.as_value().id();
         if let Some(known) = self.seen.get(&id).map(|(_, known)| known.clone()) {
-            // A traceback gives its name and message again.
+            // The traceback repeats a known exception's name and message, so charge for those.
             return known.inspect(|known| self.spend(BYTES_PER_PART + known.type_name().len() + known.message().len()));
         }
         self.seen.insert(id, (exception.clone(), None));
@@ -89,7 +90,7 @@ impl Describer<'_> {
         error
     }
 
-    /// Describes the items while there is room. If some are left out, it adds a note that says how many.
+    /// Describes the items while there is room. If some are left out, adds a note that says how many.
     fn some_of<T>(
         &mut self,
         items: &[Value],
@@ -165,10 +166,10 @@ impl Describer<'_> {
         self.attribute(object, name).and_then(|value| self.text(&value))
     }
 
-    /// It goes from the innermost outwards, since those are the ones to keep.
+    /// Describes the traceback from the innermost frame outwards, so that the innermost frames are the ones kept.
     fn frames(&mut self, exception: &Ref<BaseException>, omissions: &mut Vec<String>) -> Vec<StackEntry> {
         let mistake = exception.as_value().is_a::<SyntaxError>().then(|| self.place_of_mistake(exception.as_value()));
-        // Racing assignments can close a loop of entries.
+        // Racing assignments to `tb_next` can make a cycle.
         let mut seen = HashSet::new();
         let entries = Traceback::entries(exception.traceback.get_as());
         let entries: Vec<_> = entries.take_while(|entry| seen.insert(entry.as_value().id())).collect();

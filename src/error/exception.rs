@@ -27,7 +27,7 @@ pub(super) struct Parts {
     pub context: Option<Exception>,
     pub notes: Vec<String>,
     pub members: Vec<Exception>,
-    /// What it stands for, and is made from when it is raised.
+    /// The Python exception that this was converted from. Raising rebuilds the exception from it.
     pub model: Option<PythonError>,
 }
 
@@ -74,21 +74,21 @@ impl Exception {
         exception
     }
 
-    /// As `raise exception from cause`.
+    /// Sets the cause, like `raise exception from cause`.
     #[must_use]
     pub fn with_cause(mut self, cause: impl Into<Exception>) -> Exception {
         self.0.cause = Some(cause.into());
         self
     }
 
-    /// As if it were raised while `context` was being handled.
+    /// Sets the context, as if this exception were raised while `context` was being handled.
     #[must_use]
     pub fn with_context(mut self, context: impl Into<Exception>) -> Exception {
         self.0.context = Some(context.into());
         self
     }
 
-    /// As `exception.add_note(note)`.
+    /// Adds a note, like `exception.add_note(note)`.
     #[must_use]
     pub fn with_note(mut self, note: impl Into<String>) -> Exception {
         self.0.notes.push(note.into());
@@ -112,7 +112,8 @@ fn os_error_class(kind: ErrorKind) -> &'static str {
     }
 }
 
-/// With its cause, context, notes and members. Where its class does not exist, the nearest ancestor stands in.
+/// Keeps the cause, context, notes and members. If the class does not exist where the exception is raised, its nearest
+/// ancestor is used.
 impl From<PythonError> for Exception {
     fn from(error: PythonError) -> Exception {
         let mut exception = Exception::new(error.type_name(), error.message());
@@ -153,7 +154,7 @@ impl std::error::Error for Exception {
     }
 }
 
-/// Runs a host's closure for Python. A panic must not unwind through Python's frames, so it becomes an exception.
+/// Runs a host closure. A panic must not unwind through Python's frames, so it becomes an exception.
 pub(crate) fn call_host<R>(call: impl FnOnce() -> Result<R, Exception>) -> Result<R, Exception> {
     catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());

@@ -1,4 +1,4 @@
-//! What can go wrong, on either side.
+//! Errors that pass from Python to the host, and exceptions that pass from the host to Python.
 
 mod describing;
 mod exception;
@@ -23,26 +23,26 @@ use crate::ThreadDump;
 pub enum Error {
     /// Python code raised an exception, or was interrupted with one. Running out of memory is a `MemoryError`.
     Python(PythonError),
-    /// It was cancelled.
+    /// The call was cancelled.
     #[non_exhaustive]
     Cancelled {
-        /// The exception that ended it, which tells where it was.
+        /// The exception that ended the call. Its traceback shows where the call was.
         error: PythonError,
         /// Whether cleanup code overran the grace period and was stopped too.
         cleanup_was_cut_short: bool,
     },
-    /// It was stopped at its [timeout](crate::Call::timeout).
+    /// The call was stopped at its [timeout](crate::Call::timeout).
     #[non_exhaustive]
     TimedOut {
-        /// The exception that ended it, which tells where it was.
+        /// The exception that ended the call. Its traceback shows where the call was.
         error: PythonError,
         /// Whether cleanup code overran the grace period and was stopped too.
         cleanup_was_cut_short: bool,
     },
-    /// It was stopped for printing more than its [`Capture`](crate::Capture) can hold.
+    /// The call was stopped for printing more than its [`Capture`](crate::Capture) can hold.
     #[non_exhaustive]
     TooMuchOutput {
-        /// The exception that ended it, which tells where it was.
+        /// The exception that ended the call. Its traceback shows where the call was.
         error: PythonError,
         /// Whether cleanup code overran the grace period and was stopped too.
         cleanup_was_cut_short: bool,
@@ -57,7 +57,7 @@ pub enum Error {
     },
     /// An [`Object`](crate::Object) was given to an interpreter that it does not belong to.
     WrongInterpreter,
-    /// As many awaited calls were waiting for the pool as its [queue](crate::Builder::queue_limit) can hold.
+    /// The pool's [queue](crate::Builder::queue_limit) of awaited calls is full.
     QueueFull,
     /// The system would not start a thread.
     Spawn(std::io::Error),

@@ -11,7 +11,7 @@ use crate::StackEntry;
 
 /// A Python exception, as data that outlives its interpreter. Clones are cheap.
 ///
-/// One that would not fit in the memory that its call has left is cut short, and says where.
+/// An exception that would not fit in its call's remaining memory is truncated, and the text marks each omission.
 ///
 /// ```
 /// let py = pyweft::Interpreter::new()?;
@@ -28,10 +28,10 @@ pub struct PythonError(pub(super) Arc<Details>);
 #[derive(Default)]
 pub(super) struct Details {
     pub type_name: String,
-    /// Its class and then that class's ancestors, by their dotted names.
+    /// The dotted names of the exception's class and its ancestors.
     pub classes: Vec<String>,
     pub message: String,
-    /// The text that it was made with, which `str` may have quoted or added to.
+    /// The string passed to the constructor. `message` may differ, since `str` can quote it or add to it.
     pub argument: Option<String>,
     pub frames: Vec<StackEntry>,
     pub cause: Option<PythonError>,
@@ -39,24 +39,24 @@ pub(super) struct Details {
     pub suppresses_context: bool,
     pub notes: Vec<String>,
     pub members: Vec<PythonError>,
-    /// The exception itself, where the host is likely to raise it again.
+    /// The exception object itself, kept only where the host is likely to raise it again.
     pub original: Option<Arc<Handle>>,
     pub traceback: OnceLock<String>,
 }
 
 impl PythonError {
-    /// Keeps nothing of Python's alive. `room` is what the call that raised it had left of its budget.
+    /// Copies `exception`, and keeps no Python object alive. `room` is what remains of the call's memory budget.
     pub(crate) fn new(exception: &Ref<BaseException>, room: usize, t: &mut Thread) -> PythonError {
         PythonError(Arc::new(describe(exception, room, t)))
     }
 
-    /// For an exception that is passing through host code. Raising it again raises this very object.
+    /// Copies an exception that is passing through host code. Raising the result raises the original object again.
     pub(crate) fn in_flight(exception: &Ref<BaseException>, t: &mut Thread) -> PythonError {
         let details = describe(exception, usize::MAX, t);
         PythonError(Arc::new(Details { original: Some(Arc::new(Handle::new(exception.into(), t))), ..details }))
     }
 
-    /// For a call that was stopped, and has no exception to show for it.
+    /// The error of a call that was stopped without raising an exception.
     pub(crate) fn cancelled() -> PythonError {
         let classes = vec!["pyweft.Cancelled".into(), "BaseException".into()];
         PythonError(Arc::new(Details { type_name: "Cancelled".into(), classes, ..Details::default() }))
@@ -67,7 +67,8 @@ impl PythonError {
         &self.0.type_name
     }
 
-    /// Whether `except class` would catch it. Name the class as a traceback does: `OSError`, `shop.OutOfStock`.
+    /// Whether `except class` would catch the exception. Name the class as a traceback does: `OSError`,
+    /// `shop.OutOfStock`.
     pub fn is_a(&self, class: &str) -> bool {
         self.0.classes.iter().any(|name| name == class)
     }
@@ -77,17 +78,17 @@ impl PythonError {
         &self.0.message
     }
 
-    /// The calls that it passed through, outermost first. For a `SyntaxError`, the last is the place of the mistake.
+    /// The traceback's frames, outermost first. For a `SyntaxError`, the last is the location of the error.
     pub fn frames(&self) -> &[StackEntry] {
         &self.0.frames
     }
 
-    /// The exception that it was raised `from`.
+    /// The exception's `__cause__`, which `raise ... from` sets.
     pub fn cause(&self) -> Option<&PythonError> {
         self.0.cause.as_ref()
     }
 
-    /// The exception that was being handled when it was raised.
+    /// The exception's `__context__`: the exception that was being handled when this one was raised.
     pub fn context(&self) -> Option<&PythonError> {
         self.0.context.as_ref()
     }
@@ -102,7 +103,7 @@ impl PythonError {
         &self.0.members
     }
 
-    /// All of the above, laid out as Python prints it.
+    /// The whole exception, formatted as Python prints it.
     pub fn traceback(&self) -> &str {
         self.0.traceback.get_or_init(|| super::traceback::render(self))
     }
@@ -120,7 +121,7 @@ impl fmt::Display for PythonError {
     }
 }
 
-/// Shows the traceback, which is what one wants from a failed `unwrap`.
+/// Shows the traceback, which is the most useful output for a failed `unwrap`.
 impl fmt::Debug for PythonError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(self.traceback().trim_end())

@@ -41,10 +41,10 @@ impl Exception {
     }
 }
 
-/// The exceptions that have been rebuilt. One is often both the cause and the context of the next.
+/// The exceptions rebuilt so far. The same exception is often both the cause and the context of another.
 type Made = HashMap<*const super::python::Details, Ref<BaseException>>;
 
-/// The exception that `error` describes, or else a likeness of it.
+/// Returns the original exception object if `error` kept it, and otherwise builds a copy.
 fn rebuild(error: &PythonError, made: &mut Made, t: &mut Thread) -> PyResult<Ref<BaseException>> {
     t.check_stack(" while making an exception")?;
     let original = error.0.original.as_ref().and_then(|original| original.get(t)?.into_ref().ok());
@@ -58,7 +58,7 @@ fn rebuild(error: &PythonError, made: &mut Made, t: &mut Thread) -> PyResult<Ref
     link(exception, cause.transpose()?, context.transpose()?, error.notes(), t)
 }
 
-/// `None` if there is no exception class of that name.
+/// Looks up an exception class by name. `None` if there is no such exception class.
 pub(crate) fn find_class(path: &str, t: &mut Thread) -> PyResult<Option<Ref<Type>>> {
     let (module, name) = path.rsplit_once('.').unwrap_or(("builtins", path));
     let name = Str::new(name)?;
@@ -91,7 +91,7 @@ fn create(
     }
     let args = if message.is_empty() { &[] } else { std::slice::from_ref(&text) };
     match Raised::instantiate(class.as_value(), args, t) {
-        // Its constructor wants other arguments.
+        // The constructor takes other arguments, so create the instance without calling it.
         Err(raised) if raised.is::<exceptions::TypeError>() => BaseException::create(&class, Tuple::from_slice(args)?),
         result => result,
     }
@@ -116,15 +116,15 @@ fn link(
     Ok(exception)
 }
 
-/// An exception on its way to a thread.
+/// An exception that has been sent to a thread, and may not have been raised yet.
 pub struct Injection {
     thread: Weak<ThreadState<Python>>,
     ticket: Ticket,
 }
 
 impl Injection {
-    /// Takes the exception back. True means that it has not been raised and never will be; false, that it has been
-    /// raised or its thread has ended.
+    /// Withdraws the exception. Returns true if it has not been raised, and now never will be. Returns false if it has
+    /// been raised or its thread has ended.
     pub fn withdraw(self) -> bool {
         self.thread.upgrade().is_some_and(|thread| thread.withdraw(self.ticket).is_some())
     }

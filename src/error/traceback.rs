@@ -14,7 +14,7 @@ pub(super) fn render(error: &PythonError) -> String {
     chain(error, &mut HashSet::new())
 }
 
-/// An exception after those that led to it. One that has been shown already is only named.
+/// Formats an exception after those that led to it. An exception that was already shown gets only one line.
 fn chain(error: &PythonError, shown: &mut HashSet<*const Details>) -> String {
     if !shown.insert(Arc::as_ptr(&error.0)) {
         return format!("{error}\n");

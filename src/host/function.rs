@@ -48,7 +48,7 @@ pub(crate) fn run_detached<R>(
     t.lend(|| while_detached(|| call_host(body)))
 }
 
-/// Dropping something of the host's runs host code too.
+/// Drops a host value while detached, since its `Drop` is host code too.
 pub(crate) fn drop_detached(thing: impl Send, t: &mut Thread) -> Result<(), Exception> {
     run_detached(t, || {
         drop(thing);
@@ -56,7 +56,7 @@ pub(crate) fn drop_detached(thing: impl Send, t: &mut Thread) -> Result<(), Exce
     })
 }
 
-/// Is given the function's name, for its errors.
+/// The first parameter is the function's name, for error messages.
 type Entry = dyn Fn(&str, Args<'_>, &mut Thread) -> PyResult<Result<Data, Exception>> + Send + Sync;
 
 /// A host closure with its types erased.
@@ -64,7 +64,7 @@ type Entry = dyn Fn(&str, Args<'_>, &mut Thread) -> PyResult<Result<Data, Except
 pub(super) struct Body(Arc<Entry>);
 
 impl Body {
-    /// Other threads need not wait for it.
+    /// Wraps a closure that runs detached, so that other threads need not wait for it.
     pub fn detached<P: DeserializeOwned + Send>(
         body: impl Fn(P) -> Result<Data, Exception> + Send + Sync + 'static,
     ) -> Body {
@@ -104,7 +104,7 @@ impl Body {
         let function = Arc::new(function);
         Body(Arc::new(move |name, args, t| {
             let (function, parameters) = (Arc::clone(&function), read_arguments(name, args, t)?);
-            // The closure is called in the future too, since making a timer already needs the executor.
+            // Call the closure inside the future, since even creating a timer may need the executor.
             await_host(async move { function.call(parameters).await.write() }, t)
         }))
     }
@@ -118,9 +118,9 @@ impl Body {
 #[derive(Clone, Copy, PartialEq, Trace)]
 pub(super) enum Role {
     Plain,
-    /// It binds to the instance that it is found on.
+    /// The function binds to the instance on which it is looked up.
     Method,
-    /// It is `__new__`, and so is given the class first.
+    /// The function is `__new__`, so its first argument is the class.
     Constructor,
 }
 

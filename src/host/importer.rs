@@ -18,13 +18,13 @@ type Read = dyn Fn(&Path) -> io::Result<Vec<u8>> + Send + Sync;
 /// A tree of source files.
 #[derive(Clone)]
 pub(crate) struct ImportSource {
-    /// What tracebacks put before their names.
+    /// The prefix of the file names in tracebacks.
     root: PathBuf,
     read: Arc<Read>,
 }
 
 struct Found {
-    /// A package with no `__init__.py` has none.
+    /// The path and the source. `None` for a package with no `__init__.py`.
     file: Option<(PathBuf, Vec<u8>)>,
     is_package: bool,
 }
@@ -58,7 +58,7 @@ impl fmt::Debug for ImportSource {
 
 pub(crate) fn install_importer(sources: &[ImportSource], t: &mut Thread) -> PyResult<()> {
     if !sources.is_empty() {
-        // The list of finders is made by the first import that has to search.
+        // `sys.meta_path` is created by the first import that has to search, so make such an import.
         t.import("linecache")?;
         let importer = Value::new(Importer { sources: sources.to_vec() });
         t.import_from("sys", "meta_path")?.call_method(name!("append"), &[importer], t)?;
@@ -76,7 +76,7 @@ struct Importer {
 
 impl Importer {
     fn find(&self, name: &str) -> io::Result<Option<Found>> {
-        // Such a name could lead out of the tree.
+        // Such a name could escape from the source tree.
         if name.contains(['/', '\0']) || name.split('.').any(str::is_empty) {
             return Ok(None);
         }
@@ -111,7 +111,7 @@ impl Importer {
         Ok(Some(spec))
     }
 
-    /// The usual kind of module will do.
+    /// Returns `None`, which asks for a default module object.
     fn create_module(&self, _spec: &Value) {}
 
     fn exec_module(&self, module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {

@@ -21,8 +21,8 @@ type Contents = Arc<dyn Any + Send + Sync>;
 
 /// A `T` that Rust and Python share, as an instance of the [`Class`](crate::Class) that holds a `T`.
 ///
-/// It can stand wherever a serde value does, and is not copied. Clones refer to the same `T`, which is dropped when
-/// neither side has a use for it.
+/// An `Instance` can be used wherever a serde value can, and the `T` is not copied. Clones refer to the same `T`, which
+/// is dropped when neither Rust nor Python refers to it.
 pub struct Instance<T>(Arc<T>);
 
 impl<T> Instance<T> {
@@ -58,14 +58,14 @@ impl<T: fmt::Debug> fmt::Debug for Instance<T> {
     }
 }
 
-/// Only into Python.
+/// An `Instance` can be serialised only into Python.
 impl<T: Send + Sync + 'static> Serialize for Instance<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         passing::send(Data::Instance(Arc::clone(&self.0) as Contents, type_name::<T>()), serializer)
     }
 }
 
-/// Only from Python.
+/// An `Instance` can be deserialised only from Python.
 impl<'de, T: Send + Sync + 'static> Deserialize<'de> for Instance<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match passing::receive(passing::INSTANCE, deserializer)? {
@@ -115,7 +115,7 @@ pub(super) struct HostObject {
     held: Held,
 }
 
-/// The host's `Drop` may do anything, so it cannot run where objects are freed. The finaliser runs it instead.
+/// The host's `Drop` may run any code, so it must not run while objects are being freed. `__del__` drops the value.
 struct Held {
     value: Mutex<Option<Contents>>,
     host_values: HostValues,
@@ -123,7 +123,8 @@ struct Held {
 
 impl Drop for Held {
     fn drop(&mut self) {
-        // A subclass has replaced the finaliser, or the interpreter is being freed.
+        // `__del__` did not run, because a subclass replaced it or the interpreter is being freed. Drop the value at
+        // shutdown.
         if let Some(value) = self.value.get_mut().take() {
             self.host_values.lock().push(Box::new(value));
         }

@@ -50,10 +50,10 @@ pub struct Module {
 enum Member {
     Function(Body),
     Class(Definition),
-    /// With the name of its base.
+    /// An exception class, with the name of its base.
     Exception(String),
     Value(Data),
-    /// A value that could not be serialised, and why.
+    /// The reason why a value could not be serialised.
     Unfit(String),
 }
 
@@ -87,10 +87,11 @@ impl Module {
         self.with(name, Member::Function(Body::short(move |parameters| function.call(parameters).write())))
     }
 
-    /// Adds a function that gives a future. Python calls it like any other, and its thread sleeps until the result.
+    /// Adds a function that returns a future. Python calls it like any other, and its thread sleeps until the result.
     ///
     /// In a call that is awaited, the future runs in the awaiting task, so it can use that executor's timers and
-    /// sockets. In any other it is polled on the Python thread. If the call is stopped, the future is dropped.
+    /// sockets. In any other call, it runs on the builder's [executor](crate::Builder::executor), or else on the Python
+    /// thread. If the call is stopped, the future is dropped.
     pub fn async_function<F, P, M>(self, name: impl Into<String>, function: F) -> Module
     where
         F: Function<P, Output: Future<Output: Outcome<M>> + Send>,
@@ -140,7 +141,7 @@ impl Module {
     }
 }
 
-/// The module of this name in `sys.modules`, made with its packages if it is not there.
+/// Finds a module in `sys.modules`. If it is missing, creates it and its parent packages.
 fn find_or_register(name: &str, t: &mut Thread) -> PyResult<Value> {
     let (imports, key) = (t.state::<Imports>(), Str::new(name)?);
     if let Some(module) = imports.modules.get_name(&key) {

@@ -13,14 +13,14 @@ use pyweft_objects::Thread;
 use pyweft_objects::thread::{self, BoundThread};
 use pyweft_system::{Errno, descriptor, wake};
 
-use super::{Core, Home, Interpreter, Owner};
+use super::{Core, HostLink, Interpreter, Owner};
 use crate::error::Failure;
 use crate::host::{self, ImportSource};
 use crate::{Error, Module, call};
 
 const DEFAULT_POOL_SIZE: usize = 32;
 const DEFAULT_THREAD_LIMIT: usize = 1024;
-/// Half of what a process usually may have.
+/// Half of the usual `RLIMIT_NOFILE`.
 const DEFAULT_DESCRIPTOR_LIMIT: usize = 512;
 const DEFAULT_QUEUE_LIMIT: usize = 1 << 16;
 
@@ -111,7 +111,7 @@ impl Builder {
         self
     }
 
-    /// As [`import_path`](Self::import_path), for source that is kept anywhere else.
+    /// Like [`import_path`](Self::import_path), for source that is not in a folder.
     ///
     /// `read` is given a relative path such as `pricing/__init__.py` or `pricing/tiers.py`, and fails with
     /// [`NotFound`](io::ErrorKind::NotFound) if it has no such file.
@@ -126,8 +126,8 @@ impl Builder {
         self
     }
 
-    /// Makes Python raise `MemoryError` once its objects take this many bytes. With no limit it does so when the
-    /// machine or the container is nearly full.
+    /// Makes Python raise `MemoryError` once its objects take this many bytes. With no limit, Python raises it when the
+    /// machine or the container is nearly out of memory.
     ///
     /// Whichever call allocates next gets the error, so also give each call a [budget](crate::Call::memory_budget).
     pub fn memory_limit(mut self, bytes: usize) -> Builder {
@@ -135,15 +135,15 @@ impl Builder {
         self
     }
 
-    /// Makes starting a thread from Python raise `RuntimeError` while this many such threads are running.
-    /// The limit is 1024 at first.
+    /// Makes starting a thread from Python raise `RuntimeError` while this many such threads are running. The default
+    /// is 1024.
     pub fn thread_limit(mut self, count: usize) -> Builder {
         self.thread_limit = Some(count);
         self
     }
 
-    /// Makes opening a file, a socket or any other descriptor raise `OSError` while Python code has this many open.
-    /// The limit is 512 at first.
+    /// Makes opening a file, a socket or any other descriptor raise `OSError` while Python code has this many open. The
+    /// default is 512.
     ///
     /// Whatever their limits, a process's interpreters together take no more than three quarters of its `RLIMIT_NOFILE`.
     pub fn descriptor_limit(mut self, count: usize) -> Builder {
@@ -151,13 +151,14 @@ impl Builder {
         self
     }
 
-    /// Makes `file` the standard input of Python code and of the programs that it starts. That is empty at first.
+    /// Makes `file` the standard input of Python code and of the programs that it starts. By default, the input is
+    /// empty.
     pub fn stdin(mut self, file: File) -> Builder {
         self.input = Input::File(Arc::new(file));
         self
     }
 
-    /// As [`stdin`](Self::stdin), with the host's own standard input.
+    /// Like [`stdin`](Self::stdin), with the host's own standard input.
     pub fn inherit_stdin(mut self) -> Builder {
         self.input = Input::Inherited;
         self
@@ -169,20 +170,21 @@ impl Builder {
         self
     }
 
-    /// Sets how many awaited calls can run at once: 32 at first, and at least 1. Threads start only when needed.
+    /// Sets how many awaited calls can run at once: 32 by default, and at least 1. Threads start only when needed.
     pub fn pool_size(mut self, count: usize) -> Builder {
         self.pool_size = Some(count.max(1));
         self
     }
 
-    /// Sets how many awaited calls can wait for the pool: 65,536 at first. One more is [`Error::QueueFull`].
+    /// Sets how many awaited calls can wait for the pool: 65,536 by default. Further calls fail with
+    /// [`Error::QueueFull`].
     pub fn queue_limit(mut self, count: usize) -> Builder {
         self.queue_limit = Some(count);
         self
     }
 
-    /// Names the executor for [async host functions](Module::async_function) whose call no task awaits, as under
-    /// [`run`](crate::Call::run) and [`spawn`](crate::Call::spawn), or in the cleanup after its future was dropped.
+    /// Sets the executor for [async host functions](Module::async_function) when no task awaits the call: under
+    /// [`run`](crate::Call::run) and [`spawn`](crate::Call::spawn), or in cleanup after the call's future was dropped.
     ///
     /// ```
     /// let runtime = tokio::runtime::Runtime::new().unwrap();
@@ -203,8 +205,8 @@ impl Builder {
 
     /// Chooses the signal that wakes a thread out of a blocking system call, such as `recv`. It never reaches host code.
     ///
-    /// A process has one such signal. Unless it is chosen, it is a real-time signal that has no handler when Python
-    /// code first makes such a call. [`build`](Self::build) fails if another is in use already, or if this one has a handler.
+    /// A process has only one such signal. By default it is a real-time signal that has no handler when Python code
+    /// first blocks. [`build`](Self::build) fails if another signal is already in use, or if this one has a handler.
     pub fn wake_signal(mut self, number: i32) -> Builder {
         self.wake_signal = Some(number);
         self
@@ -229,12 +231,12 @@ impl Builder {
 
     pub(crate) fn start(&self, interpreter: &Interpreter, t: &mut Thread) -> Result<(), Error> {
         let owner = interpreter._owner.as_ref().map(Arc::downgrade).unwrap_or_default();
-        t.state::<Home>().0.get_or_init(|| (Arc::downgrade(&interpreter.core), owner));
+        t.state::<HostLink>().0.get_or_init(|| (Arc::downgrade(&interpreter.core), owner));
         call::Strays::collect_for(&interpreter.core, t);
         self.set_up(t).map_err(|failure| failure.into_error(t))
     }
 
-    /// The files stay open, since the interpreter keeps a copy of the builder.
+    /// The descriptors that Python code may use. They stay open, since the interpreter keeps a copy of the builder.
     fn confinement(&self) -> Confinement {
         let input = match &self.input {
             Input::Empty => None,

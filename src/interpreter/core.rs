@@ -1,7 +1,7 @@
 //! What every handle of an interpreter shares, and the thread states on which calls run.
 //!
-//! Making a thread state costs far more than a call, so those that have finished one wait for the next. They belong
-//! to the interpreter rather than to an OS thread, so that a shutdown can free them all.
+//! Making a thread state costs far more than a call, so idle thread states are kept for reuse. They belong to the
+//! interpreter rather than to an OS thread, so that a shutdown can free them all.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -16,11 +16,11 @@ use pyweft_runtime::Registration;
 
 use crate::Error;
 use crate::call::{Executor, Pool, Strays};
-use crate::hooks::Watch;
+use crate::hooks::HookKind;
 
 const MOST_IDLE_THREADS: usize = 64;
 
-/// Things of the host's that Python's objects refer to. They are dropped after those, where any code may run.
+/// Host values that Python objects refer to. They are dropped after the objects, when it is safe to run any code.
 pub(crate) type HostValues = Arc<Mutex<Vec<Box<dyn Any + Send>>>>;
 
 pub(crate) struct Core {
@@ -32,7 +32,7 @@ pub(crate) struct Core {
     pub host_values: HostValues,
     /// `None` once a shutdown has begun.
     pub(super) idle: Mutex<Option<Vec<IdleThread>>>,
-    /// Held during a shutdown, and true once one has freed everything.
+    /// Locked during a shutdown. Holds true once a shutdown has begun to free the interpreter.
     pub(super) is_destroyed: Mutex<bool>,
 }
 
@@ -58,7 +58,7 @@ impl Core {
         Arc::ptr_eq(&self.state, t.interpreter())
     }
 
-    /// Gives `work` a thread state with an id that no call has had. `work` must leave no other trace on it.
+    /// Runs `work` on an idle thread state, with an id that no earlier call has had. `work` must clean up after itself.
     pub fn with_idle_thread<R>(&self, work: impl FnOnce(&mut Thread) -> Result<R, Error>) -> Result<R, Error> {
         let idle = self.take_idle_thread()?;
         let is_new = idle.is_none();
@@ -68,7 +68,7 @@ impl Core {
             t.attachment.renew_id();
             (result, t.frames.is_observed)
         });
-        // One that is not kept is dropped after the lock, since that runs finalisers.
+        // A thread state that is not kept is dropped after the lock is released, since dropping it runs finalisers.
         if let Some(idle) = self.idle.lock().as_mut().filter(|idle| !has_hook && idle.len() < MOST_IDLE_THREADS) {
             idle.push(thread.into_idle());
         }
@@ -83,9 +83,10 @@ impl Core {
 
     fn prepare(&self, is_new: bool, t: &mut Thread) -> Result<(), Error> {
         if is_new {
-            return Watch::inherit(t).map_err(|raised| Error::python(raised, t));
+            return HookKind::inherit(t).map_err(|raised| Error::python(raised, t));
         }
-        // What was sent to the last call is dropped. A shutdown refuses threads before it cancels them.
+        // Discard what was sent to the previous call. A cancellation may instead be a shutdown's, but a shutdown sets
+        // its flag before it cancels, so the last check sees that.
         if t.attachment.has_requests() && t.attachment.end_job().was_cancelled && self.state.is_shut_down() {
             return Err(Error::ShutDown);
         }

@@ -18,7 +18,7 @@ pub use self::builder::{Builder, Capability};
 pub(crate) use self::core::{Core, HostValues};
 use self::shutdown::Owner;
 use crate::call::{Target, run_here};
-use crate::hooks::Watch;
+use crate::hooks::HookKind;
 use crate::{Attached, Call, Error, Exception, Hook, Injection, Job, Namespace, Object, ThreadDump, ThreadId, convert};
 
 /// A Python interpreter, with its own modules and threads.
@@ -28,13 +28,14 @@ use crate::{Attached, Call, Error, Exception, Hook, Injection, Job, Namespace, O
 #[derive(Clone)]
 pub struct Interpreter {
     pub(crate) core: Arc<Core>,
-    /// Missing from the handles that host functions get. Python may come to own those, and must not own itself.
+    /// `None` in the handles that host functions get. Python objects may come to hold those handles, and the
+    /// interpreter must not keep itself alive.
     _owner: Option<Arc<Owner>>,
 }
 
 /// How a thread finds the host's side of its interpreter.
 #[derive(Default, Trace)]
-struct Home(#[trace(skip)] OnceLock<(Weak<Core>, Weak<Owner>)>);
+struct HostLink(#[trace(skip)] OnceLock<(Weak<Core>, Weak<Owner>)>);
 
 impl Interpreter {
     /// Starts an interpreter that cannot reach files, the network, processes or the environment.
@@ -42,22 +43,22 @@ impl Interpreter {
         Builder::default().build()
     }
 
-    /// For an interpreter with host modules, limits, or access to the world outside.
+    /// Returns a builder, for an interpreter with host modules, limits, or access to files and the network.
     pub fn builder() -> Builder {
         Builder::default()
     }
 
     /// The interpreter that `t` belongs to.
     pub(crate) fn of(t: &Thread) -> PyResult<Interpreter> {
-        let home = t.state::<Home>();
-        let interpreter = home.0.get().and_then(|(core, owner)| {
+        let link = t.state::<HostLink>();
+        let interpreter = link.0.get().and_then(|(core, owner)| {
             let owner = if crate::host::is_running_on(t) { None } else { owner.upgrade() };
             Some(Interpreter { core: core.upgrade()?, _owner: owner })
         });
         interpreter.ok_or_else(|| runtime_error("the interpreter has no host"))
     }
 
-    /// Lets go of the interpreter without waiting for the shutdown that this may begin.
+    /// Releases this handle. If it was the last, the shutdown runs on a background thread.
     pub(crate) fn release_in_background(&mut self) {
         if let Some(last) = self._owner.take().and_then(Arc::into_inner) {
             shutdown::in_background(move || drop(last));
@@ -70,8 +71,9 @@ impl Interpreter {
 
     /// Runs `source` as a module, on the calling thread, and gives its variables and functions.
     ///
-    /// Tracebacks call it `name`. Python code can import `rules.py` as `rules`, unless the standard library or a host
-    /// module has that name. Loading a name again replaces the module; functions taken from the old one go on working.
+    /// `name` is the file name in tracebacks. Python code can import `rules.py` as `rules`, unless the standard library
+    /// or a host module has that name. Loading a name again replaces the module, but functions from the old one still
+    /// work.
     ///
     /// ```
     /// let py = pyweft::Interpreter::new()?;
@@ -84,12 +86,13 @@ impl Interpreter {
         self.loader(name, source).run()
     }
 
-    /// [`load`](Self::load) as a [`Call`], which can have limits or be awaited. A module's body can spin too.
+    /// Like [`load`](Self::load), but returns a [`Call`], which can have limits or be awaited. Use it if the module's
+    /// top-level code may not end.
     pub fn loader(&self, name: impl Into<String>, source: impl Into<String>) -> Call<Namespace> {
         Call::new(self.clone(), Target::Module { name: name.into(), source: source.into() }, Ok(Vec::new()))
     }
 
-    /// Runs `source` as a script, on a new thread and in a namespace of its own. Tracebacks and dumps call it `name`.
+    /// Runs `source` as a script, on a new thread and in its own namespace. Tracebacks and dumps show `name`.
     ///
     /// A syntax error is reported by [`Job::join`], like any other exception.
     pub fn spawn_source(&self, name: impl Into<String>, source: impl Into<String>) -> Result<Job, Error> {
@@ -126,31 +129,31 @@ impl Interpreter {
     pub fn attach<R>(&self, work: impl FnOnce(&mut Attached<'_>) -> Result<R, Error>) -> Result<R, Error> {
         BoundThread::new(self.register()?).enter(|thread| {
             let mut attached = Attached { thread };
-            attached.python(Watch::inherit)?;
+            attached.python(HookKind::inherit)?;
             work(&mut attached)
         })
     }
 
-    /// What every thread is doing now. They are paused for a moment. Empty once a shutdown has begun.
+    /// Reports what every thread is doing, which pauses them briefly. The dump is empty once a shutdown has begun.
     pub fn threads(&self) -> ThreadDump {
         let registration = self.register();
         registration.map(|registration| BoundThread::new(registration).enter(ThreadDump::take)).unwrap_or_default()
     }
 
-    /// As [`Job::interrupt`], for any thread. Gives `None` if there is no such thread.
+    /// Like [`Job::interrupt`], for any thread. Returns `None` if there is no such thread.
     pub fn interrupt(&self, thread: ThreadId, exception: Exception) -> Option<Injection> {
         self.core.state.send_to(thread.0, |thread| exception.inject(thread))?
     }
 
-    /// As [`Job::cancel`], for any one thread. False if there is no such thread.
+    /// Like [`Job::cancel`], for any one thread. Returns false if there is no such thread.
     pub fn cancel(&self, thread: ThreadId) -> bool {
         self.core.state.send_to(thread.0, |thread| thread.cancel()).unwrap_or(false)
     }
 
-    /// Has a thread run `call` at its next poll, or from the wait that it is in, after those queued before.
+    /// Has a thread run `call` at its next poll, even if it is blocked in a wait. Queued calls run in order.
     ///
-    /// An error or a panic is raised in that thread as an interrupt is. False if there is no such thread; a call is
-    /// also dropped if its thread ends first.
+    /// An error or a panic in `call` is raised in that thread, like an interrupt. Returns false if there is no such
+    /// thread. If the thread ends first, `call` is dropped.
     pub fn queue_call(
         &self,
         thread: ThreadId,
@@ -162,37 +165,37 @@ impl Interpreter {
 
     /// Sets or removes the trace hook of every thread, and of the jobs and `threading` threads that start later.
     pub fn set_trace(&self, hook: Option<Hook>) -> Result<(), Error> {
-        self.set_hook(Watch::Trace, hook)
+        self.set_hook(HookKind::Trace, hook)
     }
 
-    /// As [`set_trace`](Self::set_trace), for the profile hook.
+    /// Like [`set_trace`](Self::set_trace), for the profile hook.
     pub fn set_profile(&self, hook: Option<Hook>) -> Result<(), Error> {
-        self.set_hook(Watch::Profile, hook)
+        self.set_hook(HookKind::Profile, hook)
     }
 
-    fn set_hook(&self, watch: Watch, hook: Option<Hook>) -> Result<(), Error> {
-        BoundThread::new(self.register()?).enter(|thread| Attached { thread }.python(|t| watch.set_everywhere(hook, t)))
+    fn set_hook(&self, kind: HookKind, hook: Option<Hook>) -> Result<(), Error> {
+        BoundThread::new(self.register()?).enter(|thread| Attached { thread }.python(|t| kind.set_everywhere(hook, t)))
     }
 
-    /// Sets how long set-up and cleanup code may hold an interrupt back. It is 250 ms at first.
+    /// Sets how long set-up and cleanup code may hold an interrupt back. The default is 250 ms.
     pub fn set_grace_period(&self, period: Duration) {
         self.core.state.set_grace_period(period);
     }
 
-    /// Sets how deeply Python calls may nest. It is 1000 at first. `sys.setrecursionlimit` lasts only for its call.
+    /// Sets how deeply Python calls may nest. The default is 1000. `sys.setrecursionlimit` lasts only for its call.
     pub fn set_recursion_limit(&self, limit: usize) {
         self.core.state.set_recursion_limit(limit.clamp(1, i32::MAX as usize));
     }
 
-    /// Sets the machine stack of the jobs and pool threads that start from now on. It is 8 MiB at first, and never under 128 KiB.
+    /// Sets the stack size of the jobs and pool threads that start from now on: 8 MiB by default, and at least 128 KiB.
     pub fn set_stack_size(&self, bytes: usize) {
         self.core.stack_size.store(bytes, Relaxed);
     }
 
-    /// Refuses new threads, cancels all that are running, and waits up to `timeout` for them to end. Then it runs
-    /// the `atexit` functions and the finalisers, and frees the interpreter's memory.
+    /// Refuses new threads, cancels all that are running, and waits up to `timeout` for them to end. Then runs the
+    /// `atexit` functions and the finalisers, and frees the interpreter's memory.
     ///
-    /// If threads remain, [`Error::StillRunning`] names them and nothing is freed; the call can be made again.
+    /// If threads remain, [`Error::StillRunning`] lists them and nothing is freed. You can then call `shutdown` again.
     pub fn shutdown(&self, timeout: Duration) -> Result<(), Error> {
         self.core.shut_down(timeout)
     }

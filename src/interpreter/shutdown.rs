@@ -1,4 +1,4 @@
-//! The end of an interpreter.
+//! Shutting an interpreter down.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,8 +10,8 @@ use pyweft_objects::thread::{BoundThread, ThreadLink, deadline_after, while_deta
 use super::Core;
 use crate::{Error, ThreadDump};
 
-/// How long past the grace period a drop waits for threads, and the least time that exit functions get.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// How long a drop waits for threads after the grace period. Also the least time that `atexit` functions get.
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 
 /// Shuts the interpreter down when it is dropped.
@@ -19,8 +19,9 @@ pub(super) struct Owner(pub Arc<Core>);
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        if self.0.shut_down(self.0.state.grace_period().saturating_add(PATIENCE)).is_err() {
-            // The threads that remain, of which this may be one, still need the interpreter.
+        if self.0.shut_down(self.0.state.grace_period().saturating_add(CLEANUP_TIMEOUT)).is_err() {
+            // The remaining threads, which may include this one, still need the interpreter. Finish when they have
+            // ended.
             let core = Arc::clone(&self.0);
             in_background(move || _ = core.shut_down(Duration::MAX));
         }
@@ -47,7 +48,7 @@ impl Core {
                 Some(is_destroyed) => {
                     self.stop_threads(started, timeout)?;
                     *is_destroyed = true;
-                    self.destroy(timeout.saturating_sub(started.elapsed()).max(PATIENCE));
+                    self.destroy(timeout.saturating_sub(started.elapsed()).max(CLEANUP_TIMEOUT));
                     Ok(())
                 }
                 // Another shutdown is under way.
@@ -61,7 +62,7 @@ impl Core {
     }
 
     fn stop_threads(&self, started: Instant, timeout: Duration) -> Result<(), Error> {
-        // Again and again, since a cancellation ends with its job, and a thread may go on to run finalisers.
+        // Cancel repeatedly, since a cancellation ends with its job, and the thread may then run finalisers.
         let cancel_all = || self.state.threads().iter().for_each(|thread| _ = thread.cancel());
         cancel_all();
         let idle = self.idle.lock().take();
@@ -81,7 +82,7 @@ impl Core {
         Ok(())
     }
 
-    /// Exit functions and finalisers are cancelled after `timeout`.
+    /// Runs the `atexit` functions and the finalisers, cancelling them after `timeout`, and frees the interpreter.
     fn destroy(&self, timeout: Duration) {
         self.pool.join();
         let mut last = self.last_thread();

@@ -1,6 +1,7 @@
-//! The right to use state that no lock guards, such as a generator's frame, for as long as it takes to run it.
+//! A try-lock for state that stays in use while Python code runs, such as a generator's frame.
 //!
-//! Whoever finds it taken fails at once. An inspection borrows it for a moment without that showing: others wait.
+//! A thread that finds the claim taken fails at once. The exception is a brief *inspection*: other threads wait for
+//! that to end, so they never notice it.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -9,7 +10,7 @@ use crate::sync::yield_now;
 
 const INSPECTED: u8 = 0x80;
 
-/// A state below `INSPECTED`, whose meanings are the user's.
+/// A state number below `INSPECTED`. The user of the claim defines what each number means.
 pub struct Claim(AtomicU8);
 
 impl Claim {
@@ -22,7 +23,8 @@ impl Claim {
         self.0.load(Acquire) & !INSPECTED
     }
 
-    /// Moves from the state `free`, which the caller has just seen, to `taken`. Says no if another thread has it or inspects it.
+    /// Moves from the state `free`, which the caller has just seen, to `taken`. Returns false if another thread has
+    /// taken the claim or is inspecting it.
     #[inline(always)]
     pub fn try_take(&self, free: u8, taken: u8, is_shared: bool) -> bool {
         if !is_shared {
@@ -32,7 +34,7 @@ impl Claim {
         self.0.compare_exchange(free, taken, Acquire, Relaxed).is_ok()
     }
 
-    /// As `try_take`, but waits for an inspection to end.
+    /// Like `try_take`, but waits for an inspection to end.
     #[inline(always)]
     pub fn take(&self, free: u8, taken: u8, is_shared: bool) -> bool {
         self.try_take(free, taken, is_shared) || self.take_after_inspection(free, taken)
@@ -49,13 +51,13 @@ impl Claim {
         false
     }
 
-    /// Lets go, and shows the next claimant all that this one wrote.
+    /// Releases the claim, and makes this thread's writes visible to the next thread that takes it.
     #[inline(always)]
     pub fn release(&self, state: u8) {
         self.0.store(state, Release);
     }
 
-    /// Takes it for an inspection, which must neither poll nor block, and ends with `release(free)`.
+    /// Takes the claim for an inspection, which must neither poll nor block, and must end with `release(free)`.
     pub fn inspect(&self, free: u8) -> bool {
         self.take(free, free | INSPECTED, true)
     }

@@ -1,8 +1,8 @@
 //! An instance's slots: its members, its dictionary and its inline attributes.
 //!
-//! A class numbers the attribute names that its instances use, and an instance keeps their values in slots,
-//! which it must fill in that order. When it cannot, or when `__dict__` is asked for, the values move to a
-//! real dictionary for good: their slots become empty and `filled` becomes `MOVED`.
+//! A class numbers the attribute names that its instances use. An instance keeps their values in slots, which it must
+//! fill in that order. When it cannot, or when `__dict__` is asked for, the values move permanently to a real
+//! dictionary: their slots become empty and `filled` becomes `MOVED`.
 
 use std::ptr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -18,7 +18,7 @@ use crate::{Peeked, Raw};
 pub(crate) const MOST_INLINE_ATTRIBUTES: usize = 40;
 const MOVED: u8 = u8::MAX;
 
-/// Instances have no room for a lock, so shared ones use these.
+/// Instances have no room for a lock, so each shared instance uses one of these, chosen by its address.
 static LOCKS: [Mutex<()>; 256] = [const { Mutex::new(()) }; 256];
 
 /// The slots of one object.
@@ -31,13 +31,13 @@ pub struct Fields<'a> {
 impl<'a> Fields<'a> {
     #[inline]
     pub(crate) fn of(object: &'a Value) -> Option<Fields<'a>> {
-        // SAFETY: `object` keeps it alive.
+        // SAFETY: the borrow of `object` keeps it alive for `'a`.
         Some(Fields { header: object.header()?, slots: unsafe { Header::slots(object.raw().header()) } })
     }
 
     /// # Safety
-    /// `object` must stay alive for `'a`, and its class must have given an attribute a `field`, which only those
-    /// with no payload and few slots do.
+    /// `object` must stay alive for `'a`. Its class must have given an attribute a `field`, which only classes with no
+    /// payload and few slots do.
     #[inline(always)]
     pub unsafe fn of_plain(object: Raw) -> Fields<'a> {
         let header = object.header();
@@ -61,7 +61,7 @@ impl<'a> Fields<'a> {
 
     #[inline]
     pub(crate) fn get(self, index: usize) -> Option<Value> {
-        // SAFETY: the slot is counted.
+        // SAFETY: the slot owns a reference to its value.
         unsafe { Peeked::load(|| self.peek(index)) }
     }
 
@@ -83,10 +83,11 @@ impl<'a> Fields<'a> {
             && (is_member || !self.peek(index).is_empty() || index >= usize::from(self.header.filled.load(Relaxed)))
     }
 
-    /// Gives back the reference that the slot owned, or empty.
+    /// Stores `value`, and returns the reference that the slot owned, or empty.
     ///
     /// # Safety
-    /// `can_set_locally` must have said yes, or else the caller holds the lock and has published the value.
+    /// `can_set_locally` must have returned true. Or else `can_set` has, and the caller holds the lock and has
+    /// published the value.
     #[inline(always)]
     pub unsafe fn set_locally(self, index: usize, is_member: bool, value: Value) -> Raw {
         let old = self.raw(index);
@@ -105,7 +106,7 @@ impl<'a> Fields<'a> {
             .then(|| LOCKS[(ptr::from_ref(self.header).addr() >> 4).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56].lock())
     }
 
-    /// Sets an inline attribute and gives back the old value, or gives `Err(value)` having done nothing.
+    /// Sets an inline attribute, and returns the old value. Returns `Err(value)` if the slot cannot be set.
     #[inline(always)]
     pub(crate) fn set_inline(self, index: usize, value: Value, t: &Thread) -> Result<Option<Value>, Value> {
         if self.header.is_shared() {
@@ -115,11 +116,12 @@ impl<'a> Fields<'a> {
         if !self.can_set(index, false) {
             return Err(value);
         }
-        // SAFETY: the lock is held if it is needed, and the slot owned the old reference.
+        // SAFETY: `can_set` passed. A shared object is locked and the value published. The slot owned the old
+        // reference.
         Ok(unsafe { self.set_locally(index, false, value).into_owned() })
     }
 
-    /// As `set_inline`, for either kind of slot.
+    /// Like `set_inline`, for a member or an inline attribute.
     #[inline(always)]
     pub fn set(self, index: usize, is_member: bool, value: Value, t: &Thread) -> Result<Option<Value>, Value> {
         if is_member && index < self.slots.len() {
@@ -149,7 +151,7 @@ impl<'a> Fields<'a> {
         unsafe { Raw(old).into_owned() }
     }
 
-    /// Attributes are observed by name, where they are looked up.
+    /// Reports an access to an observer. Attribute accesses are reported elsewhere, by name, where they are looked up.
     #[inline(always)]
     fn observe(self, access: Access) {
         if self.header.is_shared() {
@@ -175,10 +177,11 @@ impl<'a> Fields<'a> {
         self.observe(Access::Write);
         let count = (index + 1..self.slots.len()).filter(|inline| !self.peek(*inline).is_empty()).count();
         let named = (index + 1..self.slots.len()).zip(self.header.class().inline_names());
-        // SAFETY: the lock keeps the slot's value alive. A real increment leaves it its bias, which a clone would take.
+        // SAFETY: the lock keeps the slot's value alive. `revive` is tried first, since a clone would revoke the
+        // value's bias.
         let copy = |inline| unsafe { self.raw(inline).revive().or_else(|| self.raw(inline).to_owned()) };
         let dict = Dict::of_distinct_names(count, named.filter_map(|(inline, name)| Some((name, copy(inline)?))))?;
-        // The dictionary is in place before a reader can find a slot empty.
+        // Install the dictionary first, so that a reader which finds a slot empty also finds the dictionary.
         self.swap(index, Some(dict.to_value()), t);
         self.header.filled.store(MOVED, Release);
         (index + 1..self.slots.len()).for_each(|inline| drop(self.swap(inline, None, t)));
@@ -204,7 +207,7 @@ impl<'a> Fields<'a> {
 }
 
 impl Value {
-    /// Whether it has a real `__dict__`, in which an attribute might hide one of the class's.
+    /// Whether the object has a real `__dict__`, in which an attribute might hide one of the class's.
     #[inline(always)]
     pub fn has_moved_attributes(&self) -> bool {
         self.header().is_some_and(|header| header.filled.load(Acquire) == MOVED)
@@ -218,7 +221,7 @@ impl Value {
         fields.get(index)
     }
 
-    /// Sets or empties a member, and gives back what was there. Does nothing if there is no such member.
+    /// Sets or empties a member, and returns the old value. Does nothing if there is no such member.
     #[inline]
     pub fn set_member(&self, index: usize, value: Option<Value>, t: &Thread) -> Option<Value> {
         let fields = Fields::of(self).filter(|_| index < self.class_data().member_count())?;
@@ -245,11 +248,11 @@ impl Value {
         Fields::of(self)?.dict()
     }
 
-    /// As `existing_dict`, uncounted. It is also empty if this thread has yet to take another's bias from it.
+    /// Like `existing_dict`, but uncounted. The result is also empty if the dict is still biased to another thread.
     #[inline(always)]
     pub fn peek_dict(&self) -> Raw {
         let fields = Fields::of(self).filter(|fields| fields.has_dict());
-        // SAFETY: it has just been loaded from a counted slot.
+        // SAFETY: the pointer has just been loaded from a slot that owns a reference to it.
         fields.map_or(Raw::EMPTY, |fields| unsafe { fields.peek(self.class_data().member_count()).if_usable() })
     }
 
@@ -264,7 +267,7 @@ impl Value {
         Ok(())
     }
 
-    /// Assigns `__class__`. Says no, having done nothing, unless the two classes lay their instances out alike.
+    /// Assigns `__class__`. Returns false, and does nothing, unless the two classes have the same layout.
     pub fn set_class(&self, class: &Ref<Type>, t: &Thread) -> PyResult<bool> {
         match Fields::of(self).filter(|_| !self.is_immortal() && self.class_data().has_same_layout_as(class)) {
             Some(fields) => fields.set_class(class, t).map(|()| true),

@@ -1,14 +1,14 @@
-//! A cell's lock, and critical sections, which make a whole operation on a container one step.
+//! A cell's lock, and critical sections, which make a whole operation on a container atomic.
 //!
-//! The lock is held only while no Python code can run. A critical section *reserves* the latch for longer, across polls and
-//! callbacks. Its own thread goes on taking the lock as usual, and any other that finds the reservation waits, detached and
-//! interruptibly. Readers that take no lock do not wait.
+//! The lock is held only while no Python code can run. A critical section *reserves* the latch for longer, across polls
+//! and callbacks. The section's thread still takes the lock as usual. Any other thread that finds the latch reserved
+//! waits, detached and interruptibly. Lock-free readers do not wait.
 //!
-//! Work that the operation did not ask for, and that might block or change the container, is put off until the section ends:
-//! the finalisers that a round brings, and a collection that falls due in native code.
+//! Unrelated work that might block or change the container is postponed until the section ends: finalisers from
+//! deferred reclamation, and a collection that becomes due in native code.
 //!
-//! A thread gives up all its reservations before it blocks, so sections cannot deadlock. It does not get them back, so every
-//! operation must also be safe without its section.
+//! A thread gives up all its reservations before it blocks, so critical sections cannot deadlock. It does not get them
+//! back, so every operation must also be safe without its critical section.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -29,20 +29,20 @@ use crate::{PyResult, Thread, Tracer};
 const RESERVED: u8 = 1;
 /// A thread may be asleep, waiting for one of the other bits to be cleared.
 const SLEEPERS: u8 = 2;
-/// A thread has waited longer than `PATIENCE`, so new sections let it go first.
+/// A thread has waited longer than `STARVATION_LIMIT`, so new critical sections let it go first.
 const STARVING: u8 = 4;
-const PATIENCE: Duration = if cfg!(loom) { Duration::MAX } else { Duration::from_millis(1) };
+const STARVATION_LIMIT: Duration = if cfg!(loom) { Duration::MAX } else { Duration::from_millis(1) };
 const CONTAINER: WaitTarget = WaitTarget::Other("a container");
 const SPINS: usize = if cfg!(loom) { 0 } else { 100 };
 
-/// A lock that does nothing until it is published.
+/// A lock that does nothing until its object is published.
 pub struct Latch {
     lock: Mutex<()>,
     is_shared: AtomicBool,
     section: AtomicU8,
 }
 
-/// A latch's lock, if it needed to be taken.
+/// The guard of a latch's lock, or `None` if the latch is local and needs no locking.
 pub(super) struct Held<'a>(pub(super) Option<MutexGuard<'a, ()>>);
 
 impl Held<'_> {
@@ -98,7 +98,7 @@ impl Latch {
         (!held.is_shared() || self.section.load(Acquire) & RESERVED == 0 || t.has_reserved(self)).then_some(held)
     }
 
-    /// Takes the lock once no other thread is in a critical section. Waiting for that is a poll.
+    /// Takes the lock once no other thread is in a critical section. If it has to wait, it polls, and so may raise.
     #[inline(always)]
     pub(super) fn hold_in_turn(&self, access: Access, t: &mut Thread) -> PyResult<Held<'_>> {
         match self.try_hold(access, t) {
@@ -136,7 +136,7 @@ impl Latch {
     }
 }
 
-/// One thread's wait for its turn.
+/// One thread's wait for a critical section to end.
 #[derive(Default)]
 struct Waiter {
     since: Option<Instant>,
@@ -149,7 +149,7 @@ impl Waiter {
         if self.is_starving { RESERVED } else { RESERVED | STARVING }
     }
 
-    /// Waits until the `obstacles` may have gone.
+    /// Waits until the `obstacles` bits may have been cleared. The caller must check again.
     #[cold]
     fn wait(&mut self, latch: &Latch, obstacles: u8, t: &mut Thread) -> PyResult<()> {
         if t.observer.is_some() {
@@ -158,14 +158,14 @@ impl Waiter {
             return t.wait_if(&interpreter.data().section_waiters, &CONTAINER, None, is_reserved).map(drop);
         }
         let since = *self.since.get_or_insert_with(Instant::now);
-        self.is_starving = since.elapsed() > PATIENCE;
+        self.is_starving = since.elapsed() > STARVATION_LIMIT;
         let is_free = || latch.section.load(Relaxed) & obstacles == 0;
         let is_free_soon = || (0..SPINS).inspect(|_| spin()).any(|_| is_free()) || t.attachment.linger(None, is_free);
         if !self.is_starving && is_free_soon() {
             return Ok(());
         }
-        // Whoever set `STARVING` may have been interrupted since, so nobody waits for that bit for long.
-        let deadline = since.checked_add(PATIENCE).filter(|_| !self.is_starving);
+        // The thread that set `STARVING` may have been interrupted since, so a wait for that bit has a deadline.
+        let deadline = since.checked_add(STARVATION_LIMIT).filter(|_| !self.is_starving);
         let (flags, obstacles) = if self.is_starving { (SLEEPERS | STARVING, RESERVED) } else { (SLEEPERS, obstacles) };
         let must_wait = || latch.section.fetch_or(flags, AcqRel) & obstacles != 0;
         let interpreter = Arc::clone(t.interpreter());
@@ -179,21 +179,22 @@ impl Waiter {
     }
 }
 
-/// A latch, and the depth of frames at which it was reserved.
+/// A reserved latch, and the frame depth at which it was reserved.
 type Reservation = (NonNull<Latch>, usize);
 
 /// A thread's critical sections.
 #[derive(Default)]
 pub(crate) struct Sections {
-    /// Innermost last. One that has been given up early is `None`.
+    /// The reservations, innermost last. A reservation that was given up early is `None`.
     reserved: RefCell<Vec<Option<Reservation>>>,
     postponed_cleanup: RefCell<VecDeque<Cleanup>>,
     has_postponed_collection: Cell<bool>,
-    /// An observed thread reserves nothing. For each section that it is in: its place in `reserved`, and the depth of frames.
+    /// An observed thread reserves nothing. This records each of its sections: an index in `reserved`, and a frame
+    /// depth.
     observed: RefCell<Vec<(usize, usize)>>,
 }
 
-/// Gives up, on every way out, the reservations that were made after the thread had this many.
+/// When dropped, releases the thread's reservations from this index on.
 struct Reservations(usize);
 
 impl Drop for Reservations {
@@ -211,7 +212,7 @@ impl Drop for Reservations {
 impl Thread {
     /// Runs `body` in a critical section of each of these latches that is shared.
     ///
-    /// The checker gets no sections, so that it also tries the schedules in which a callback blocks.
+    /// Under the checker this reserves nothing, so that it also tries the schedules in which a callback blocks.
     #[inline(always)]
     pub fn atomically<const N: usize, R>(
         &mut self,
@@ -223,7 +224,7 @@ impl Thread {
         body(self)
     }
 
-    /// Reserves all the latches or, while it waits, none.
+    /// Reserves all the latches. It holds none of them while it waits, which avoids deadlock.
     #[inline(never)]
     fn reserve(&mut self, latches: &[Option<&Latch>]) -> PyResult<Reservations> {
         if self.observer.is_some() {
@@ -261,7 +262,7 @@ impl Thread {
         observed.iter().rfind(|(place, _)| *place < open).is_some_and(|(_, depth)| *depth == self.attachment.depth())
     }
 
-    /// For an observer: runs `body`, which may let other threads run, while all who want the latch's lock wait.
+    /// For an observer: runs `body`, which may let other threads run, with the latch reserved. `None` if it already is.
     pub fn keeping_others_from<R>(&mut self, latch: &Latch, body: impl FnOnce(&mut Thread) -> R) -> Option<R> {
         let result = latch.try_reserve(RESERVED).then(|| body(self))?;
         latch.clear(RESERVED);
@@ -274,7 +275,8 @@ impl Thread {
         self.sections.reserved.borrow().iter().rev().flatten().any(|(reserved, _)| ptr::eq(reserved.as_ptr(), latch))
     }
 
-    /// Does the runtime's share of a poll, and says whether a collection that is due may run now.
+    /// Does the runtime's part of a poll, postponing work inside a critical section. Returns whether a collection may
+    /// run.
     pub(crate) fn serve_runtime(&self) -> bool {
         let innermost = self.sections.reserved.borrow().iter().rev().flatten().next().map(|(_, depth)| *depth);
         let Some(depth) = innermost else {
@@ -301,14 +303,14 @@ impl Thread {
         }
     }
 
-    /// Stops every other thread for good, unless that takes longer than `patience`. Their critical sections end there.
-    pub fn abandon_others(&self, patience: Duration) {
-        let Some(stopped) = self.attachment.stop_all(Some(patience)) else { return };
+    /// Stops every other thread permanently, and ends their critical sections. Gives up after `timeout`.
+    pub fn abandon_others(&self, timeout: Duration) {
+        let Some(stopped) = self.attachment.stop_all(Some(timeout)) else { return };
         stopped.threads().iter().filter_map(|state| self.held(state, &stopped)).for_each(Thread::end_sections);
         std::mem::forget(stopped);
     }
 
-    /// Ends the thread's critical sections early. It comes before anything that may block.
+    /// Ends the thread's critical sections early. Call this before anything that may block.
     #[inline]
     pub(crate) fn suspend_sections(&self) {
         self.end_sections();

@@ -1,8 +1,8 @@
 //! A list's storage, which is read without a lock.
 //!
-//! Invariant: the buffer is its capacity followed by that many slots; the first `len` own values and the rest
-//! are empty. A reader that races a writer checks its index against the capacity of the buffer that it loaded,
-//! and a replaced buffer is freed only after a round.
+//! Invariant: the buffer is its capacity followed by that many slots. The first `len` slots own values, and the rest
+//! are empty. A reader that races a writer checks its index against the capacity of the buffer that it loaded, and a
+//! replaced buffer is freed only after an epoch.
 
 use std::ops::{Deref, Range};
 use std::ptr::{self, NonNull};
@@ -30,18 +30,18 @@ pub struct List {
 /// `buffer` must stay allocated for `'a`.
 #[inline(always)]
 unsafe fn slots<'a>(buffer: *mut usize) -> &'a [AtomicPtr<u8>] {
-    // SAFETY: the module's invariant.
+    // SAFETY: a buffer is its capacity followed by that many slots, by the module's invariant.
     unsafe { std::slice::from_raw_parts(buffer.add(1).cast(), *buffer) }
 }
 
-/// A buffer with at least so many slots, all empty.
+/// Allocates a buffer with at least `wanted` slots, all empty.
 #[inline(always)]
 fn new_buffer(wanted: usize) -> PyResult<*mut usize> {
-    // An odd capacity fills a block exactly.
+    // With its capacity word, an odd number of slots fills a 16-byte-aligned block exactly.
     let capacity = wanted | 1;
     let size = capacity.checked_add(1).and_then(|words| words.checked_mul(8)).ok_or_else(memory_error)?;
     let buffer = Buffer::allocate_zeroed(size)?.cast::<usize>().as_ptr();
-    // SAFETY: it is at least a word long.
+    // SAFETY: `size` includes one word for the capacity.
     unsafe { buffer.write(capacity) };
     Ok(buffer)
 }
@@ -50,7 +50,7 @@ fn new_buffer(wanted: usize) -> PyResult<*mut usize> {
 /// No list may use `buffer` any more.
 #[inline]
 unsafe fn discard(buffer: *mut usize, is_shared: bool) {
-    // SAFETY: `new_buffer` allocated it with this size, unless it is the empty one.
+    // SAFETY: `new_buffer` allocated the buffer with this size, unless it is `NO_BUFFER`, whose capacity is zero.
     unsafe {
         if *buffer != 0 {
             Buffer::from_parts(NonNull::new_unchecked(buffer.cast()), 8 * (*buffer + 1)).discard(is_shared);
@@ -84,14 +84,14 @@ impl List {
         Ok(Ref::new(list))
     }
 
-    /// A list of `len` items, which must not run Python code.
+    /// A list of `len` items. `item` must not run Python code.
     #[inline(always)]
     pub fn from_fn(len: usize, mut item: impl FnMut(usize) -> Value) -> PyResult<Ref<List>> {
         if len == 0 || len >= ITEMS_PER_STEP {
             return List::new((0..len).map(item));
         }
         let buffer = new_buffer(len)?;
-        // SAFETY: it is new, and has room for that many.
+        // SAFETY: the buffer was allocated just above, and nothing has freed it.
         for (index, slot) in unsafe { slots(buffer) }[..len].iter().enumerate() {
             slot.store(item(index).into_raw().0, Relaxed);
         }
@@ -105,7 +105,7 @@ impl List {
             return List::new(first.iter().chain(second).cloned());
         }
         let buffer = new_buffer(len)?;
-        // SAFETY: it is new, and has room for that many.
+        // SAFETY: the buffer was allocated just above, and nothing has freed it.
         let (front, back) = unsafe { slots(buffer) }.split_at(first.len());
         for (slots, items) in [(front, first), (back, second)] {
             slots.iter().zip(items).for_each(|(slot, item)| slot.store(item.clone().into_raw().0, Relaxed));
@@ -119,7 +119,7 @@ impl List {
         self.peek_len()
     }
 
-    /// The length, unseen by an observer.
+    /// The length, without reporting the read to an observer.
     #[inline(always)]
     pub fn peek_len(&self) -> usize {
         self.len.load(Acquire)
@@ -132,7 +132,7 @@ impl List {
 
     #[inline(always)]
     fn slots(&self) -> &[AtomicPtr<u8>] {
-        // SAFETY: a buffer outlives its readers, none of which reaches a quiescent point.
+        // SAFETY: a replaced buffer is freed only after an epoch, and no caller passes a quiescent point meanwhile.
         unsafe { slots(self.buffer.load(Acquire)) }
     }
 
@@ -150,11 +150,11 @@ impl List {
     #[inline]
     pub fn get(&self, index: usize) -> Option<Value> {
         self.latch.observe(Access::ReadKey(index as i64));
-        // SAFETY: the slot is counted.
+        // SAFETY: the slot owns a reference to its value.
         unsafe { Peeked::load(|| self.peek(index)) }
     }
 
-    /// The items at this moment. It may be held across callbacks.
+    /// An atomic copy of the items, which may be held while Python code runs.
     pub fn to_vec(&self, t: &mut Thread) -> PyResult<Vec<Value>> {
         memory::copy(&self.lock_for(Access::Read, t)?)
     }
@@ -164,7 +164,7 @@ impl List {
         self.lock(t)?.push(item.into())
     }
 
-    /// Puts what `item` gives in place of an item of a local list, and gives the old one back. Takes no call.
+    /// The inline fast path for replacing an item of a local list. Returns the old item, or `None` if it did nothing.
     #[inline(always)]
     pub fn try_replace(
         &self,
@@ -179,7 +179,7 @@ impl List {
         unsafe { old.into_owned() }
     }
 
-    /// Appends what `item` gives, if the list is local and has room. Takes no call.
+    /// The inline fast path of `push`, for a local list that has room. Returns `None` if it did nothing.
     #[inline(always)]
     pub fn try_push(&self, t: &mut Thread, item: impl FnOnce(&Thread) -> Option<Value>) -> Option<()> {
         let len = self.peek_len();
@@ -188,19 +188,19 @@ impl List {
         Some(())
     }
 
-    /// For [`Thread::atomically`].
+    /// The latch to pass to [`Thread::atomically`].
     #[inline(always)]
     pub fn latch(&self) -> Option<&Latch> {
         Some(&self.latch)
     }
 
-    /// Waits for another thread's critical section, if there is one. Only that wait can fail, or call back.
+    /// Locks the list, after any other thread's critical section ends. Only that wait can fail, or run Python code.
     #[inline(always)]
     pub fn lock<'a>(&'a self, t: &'a mut Thread) -> PyResult<ListGuard<'a>> {
         self.lock_for(Access::Write, t)
     }
 
-    /// A guard for each, if they are two lists and both are local.
+    /// Returns guards for two lists at once, if they are distinct and both local.
     #[inline(always)]
     pub fn lock_beside<'a>(&'a self, other: &'a List, _: &'a mut Thread) -> Option<(ListGuard<'a>, ListGuard<'a>)> {
         let guard = |list| ListGuard { list, held: Held(None) };
@@ -208,7 +208,7 @@ impl List {
             .then(|| (guard(self), guard(other)))
     }
 
-    /// As `lock`, telling an observer just what the guard is for.
+    /// Like `lock`, but reports `access` to an observer instead of a write.
     #[inline(always)]
     pub fn lock_for<'a>(&'a self, access: Access, t: &'a mut Thread) -> PyResult<ListGuard<'a>> {
         Ok(ListGuard { list: self, held: self.latch.hold_in_turn(access, t)? })
@@ -217,18 +217,18 @@ impl List {
     /// The items, if the list is local.
     #[inline(always)]
     pub fn local_items<'a>(&'a self, _: &'a mut Thread) -> Option<&'a [Value]> {
-        // SAFETY: the first `len` slots are not empty, and changing them takes this thread mutably.
+        // SAFETY: the first `len` slots are not empty, and changing them needs the `&mut Thread` that this borrows.
         let items = || unsafe { std::slice::from_raw_parts(self.slots().as_ptr().cast(), self.peek_len()) };
         (!self.latch.is_shared()).then(items)
     }
 
-    /// As `lock`, unless that would wait.
+    /// Like `lock`, but returns `None` instead of waiting for a critical section.
     #[inline(always)]
     pub fn try_lock<'a>(&'a self, t: &'a mut Thread) -> Option<ListGuard<'a>> {
         Some(ListGuard { list: self, held: self.latch.try_hold(Access::Write, t)? })
     }
 
-    /// As `lock`, even during another thread's critical section. For putting items back, which must not fail.
+    /// Like `lock`, but ignores other threads' critical sections. Use it to put items back, which must not fail.
     pub fn lock_out_of_turn<'a>(&'a self, _: &'a mut Thread) -> ListGuard<'a> {
         ListGuard { list: self, held: self.latch.hold(Access::Write) }
     }
@@ -264,7 +264,7 @@ impl ListGuard<'_> {
         item.into_raw().0
     }
 
-    /// `wanted` is at least the length.
+    /// Moves the items to a new buffer. `wanted` must be at least the length.
     fn set_capacity(&mut self, wanted: usize) -> PyResult<()> {
         let (old, buffer) = (self.list.buffer.load(Relaxed), new_buffer(wanted)?);
         // SAFETY: the new buffer has room for every item, and the references move to it.
@@ -333,7 +333,7 @@ impl ListGuard<'_> {
         unsafe { item.into_owned() }
     }
 
-    /// Gives back the old item, or `Err(item)` past the end.
+    /// Replaces an item and returns the old one, or returns `Err(item)` if `index` is past the end.
     #[inline(always)]
     pub fn replace(&mut self, index: usize, item: Value) -> Result<Value, Value> {
         // SAFETY: the slot owns that reference, and is overwritten.
@@ -342,7 +342,7 @@ impl ListGuard<'_> {
         Ok(old)
     }
 
-    /// Puts `items` in place of as many from `start` on. Panics past the end.
+    /// Overwrites the items from `start` on with `items`. Panics if they would go past the end.
     pub fn overwrite(&mut self, start: usize, items: &[Value]) {
         for (slot, item) in self.list.slots()[..self.len()][start..start + items.len()].iter().zip(items) {
             let old = Raw(slot.load(Relaxed));
@@ -354,7 +354,7 @@ impl ListGuard<'_> {
         }
     }
 
-    /// Panics past the end.
+    /// Swaps two items. Panics if either index is past the end.
     pub fn swap(&mut self, first: usize, second: usize) {
         let slots = &self.list.slots()[..self.len()];
         let moved = slots[first].load(Relaxed);
@@ -362,7 +362,7 @@ impl ListGuard<'_> {
         slots[second].store(moved, Release);
     }
 
-    /// Copies bits without counting them.
+    /// Copies a range of slots, like `memmove`, without changing any reference count.
     fn shift(&mut self, source: Range<usize>, destination: usize) {
         let slots = self.list.slots();
         let (from, to) = (&slots[source.clone()], &slots[destination..destination + source.len()]);
@@ -378,23 +378,23 @@ impl ListGuard<'_> {
         }
     }
 
-    /// Panics past the end.
+    /// Inserts an item. Panics if `index` is greater than the length.
     pub fn insert(&mut self, index: usize, item: Value) -> PyResult<()> {
         self.splice(index..index, [item]).map(drop)
     }
 
-    /// Panics past the end.
+    /// Removes and returns an item. Panics if `index` is past the end.
     pub fn remove(&mut self, index: usize) -> Value {
         let removed = self[index].raw();
         self.shift(index + 1..self.len(), index);
-        // The last slot now repeats its neighbour, or is the removed one.
+        // The last slot now holds a duplicate of its neighbour, or the removed item, so it must not be dropped.
         std::mem::forget(self.pop());
         // SAFETY: no slot owns that reference any more.
         unsafe { removed.into_owned() }.unwrap_or(Value::NONE)
     }
 
-    /// Puts `items`, which must not run Python code, in place of `range`, and gives back what was there.
-    /// Panics past the end.
+    /// Replaces `range` with `items`, and returns the old items. The iterator must not run Python code. Panics if
+    /// `range` goes past the end.
     pub fn splice<I>(&mut self, range: Range<usize>, items: I) -> PyResult<Vec<Value>>
     where
         I: IntoIterator<Item = Value, IntoIter: ExactSizeIterator>,
@@ -445,7 +445,7 @@ impl Drop for List {
     }
 }
 
-// SAFETY: the first `len` slots own their values; once marked, writers take the latch and publish.
+// SAFETY: the first `len` slots own their values. Once the latch is shared, writers take it and publish.
 unsafe impl Trace for List {
     const HOLDS_VALUES: bool = true;
 

@@ -1,4 +1,4 @@
-//! Any Rust state inside an object.
+//! A lock for arbitrary Rust state inside an object.
 
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
@@ -35,12 +35,12 @@ impl<T: Trace> Locked<T> {
 
     #[inline(always)]
     fn guard<'a>(&'a self, held: Held<'a>, t: &'a mut Thread) -> Guard<'a, T> {
-        // SAFETY: the latch keeps other threads out, and the borrow of `t` keeps this one from coming back.
+        // SAFETY: `held` keeps other threads out, and the mutable borrow of `t` keeps this thread from locking again.
         Guard { state: unsafe { &mut *self.state.get() }, latch: &self.latch, held, is_changed: false, thread: t }
     }
 
-    /// For big collections, which a guard would trace whole: publishes only `added`.
-    /// `change` is `Send` so that it can capture no other value; it must not make new objects to store.
+    /// Changes the state, and publishes only `added`. Use it for big collections, which a guard would trace whole.
+    /// `change` is `Send` so that it can capture no other value. It must not store any new object that it makes.
     #[inline]
     pub fn update<A: Trace, R>(&self, added: A, t: &mut Thread, change: impl FnOnce(&mut T, A) -> R + Send) -> R {
         self.admit(&added, t);
@@ -57,27 +57,27 @@ impl<T: Trace> Locked<T> {
         }
     }
 
-    /// For [`Thread::atomically`]. Only the methods that take their turn wait for a critical section.
+    /// The latch to pass to [`Thread::atomically`]. Only the `_in_turn` methods wait for a critical section.
     #[inline(always)]
     pub fn latch(&self) -> Option<&Latch> {
         Some(&self.latch)
     }
 
-    /// As `lock`, once no other thread is in a critical section. Only that wait can fail, or call back.
+    /// Like `lock`, but waits for any other thread's critical section. Only that wait can fail, or run Python code.
     #[inline(always)]
     pub fn lock_in_turn<'a>(&'a self, t: &'a mut Thread) -> PyResult<Guard<'a, T>> {
         let held = self.latch.hold_in_turn(Access::Read, t)?;
         Ok(self.guard(held, t))
     }
 
-    /// As `lock_in_turn`, unless that would wait.
+    /// Like `lock_in_turn`, but returns `None` instead of waiting.
     #[inline(always)]
     pub fn try_lock_in_turn<'a>(&'a self, t: &'a mut Thread) -> Option<Guard<'a, T>> {
         let held = self.latch.try_hold(Access::Read, t)?;
         Some(self.guard(held, t))
     }
 
-    /// As `update`, in its turn.
+    /// Like `update`, but waits for any other thread's critical section.
     #[inline]
     pub fn update_in_turn<A: Trace, R>(
         &self,
@@ -89,11 +89,11 @@ impl<T: Trace> Locked<T> {
         Ok(change(self.lock_in_turn(t)?.state, added))
     }
 
-    /// Reads two at once, which may be the same one.
+    /// Reads two `Locked` values at once. They may be the same one.
     pub fn read_both<R>(&self, other: &Self, _: &mut Thread, read: impl FnOnce(&T, &T) -> R) -> R {
         let (first, second) = if ptr::from_ref(self) < ptr::from_ref(other) { (self, other) } else { (other, self) };
         let _held = (first.latch.hold(Access::Read), (!ptr::eq(self, other)).then(|| second.latch.hold(Access::Read)));
-        // SAFETY: as in `lock`. Taking the latches in address order cannot deadlock.
+        // SAFETY: as in `guard`. Taking the latches in address order cannot deadlock.
         unsafe { read(&*self.state.get(), &*other.state.get()) }
     }
 }
@@ -138,7 +138,7 @@ fn announce_change<T: Trace>(state: &T, latch: &Latch, t: &Thread) {
     }
 }
 
-// SAFETY: once marked, access takes the latch and writing publishes.
+// SAFETY: the lock owns its state. Once the latch is shared, every access takes it and every write publishes.
 unsafe impl<T: Trace> Trace for Locked<T> {
     // Even a lock with no values in it must be traced, to learn that it is shared.
     const HOLDS_VALUES: bool = true;
@@ -147,7 +147,7 @@ unsafe impl<T: Trace> Trace for Locked<T> {
     fn trace(&self, tracer: &mut Tracer<'_>) {
         self.latch.trace(tracer);
         if T::HOLDS_VALUES {
-            // SAFETY: tracing takes a thread that holds no guard, on an object that is its own or with the world stopped.
+            // SAFETY: the tracing thread holds no guard, and either owns the object or has stopped the world.
             unsafe { &*self.state.get() }.trace(tracer);
         }
     }

@@ -1,8 +1,8 @@
-//! Where mutable objects keep their contents. Every read and write goes through one of these.
+//! Cells, in which mutable objects keep their contents. Every read and write goes through one of them.
 //!
-//! A local cell takes no lock. Publishing marks a cell as shared; from then on it locks to write, and publishes
-//! what is stored in it. A guard borrows the thread mutably, so while one lives there is no second guard,
-//! no callback, no poll and no detach.
+//! A local cell takes no lock. Publishing marks a cell as shared. From then on it locks to write, and publishes
+//! whatever is stored in it. A guard borrows the `Thread` mutably, so while the guard lives, the thread cannot take a
+//! second guard, run Python code, poll or detach.
 
 #![allow(unsafe_code)]
 

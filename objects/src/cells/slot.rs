@@ -49,7 +49,7 @@ impl Slot {
         if self.is_shared.load(Relaxed) {
             observe(self, Access::Read);
         }
-        // SAFETY: the slot is counted.
+        // SAFETY: the slot owns a reference to its value.
         unsafe { Peeked::load(|| self.peek()) }
     }
 
@@ -89,7 +89,7 @@ impl Slot {
         self.replace(None, t)
     }
 
-    /// The contents, which become `value` if there are none. Of several racing threads, all get the same answer.
+    /// Returns the contents, first storing `value` if the slot is empty. Racing threads all get the same result.
     pub fn get_or_insert(&self, value: impl Into<Value>, t: &Thread) -> Value {
         let value = value.into();
         if self.is_shared.load(Relaxed) {
@@ -123,7 +123,7 @@ impl Drop for Slot {
     }
 }
 
-// SAFETY: it owns its contents, and once marked it publishes and swaps atomically.
+// SAFETY: the slot owns its contents. Once it is shared, `replace` publishes and swaps atomically.
 unsafe impl Trace for Slot {
     const HOLDS_VALUES: bool = true;
 
@@ -132,7 +132,7 @@ unsafe impl Trace for Slot {
         if tracer.is_publishing() {
             self.is_shared.store(true, Relaxed);
         }
-        // SAFETY: as above.
+        // SAFETY: the slot owns this reference, or is empty.
         unsafe { tracer.visit(self.raw()) }
     }
 }

@@ -1,8 +1,8 @@
 //! Finding an attribute in a class, and each thread's cache of the answers.
 //!
 //! An entry points at the attribute without counting it. That is sound while the class has the entry's version:
-//! a class loses its version before any attribute goes, and the attribute then waits for a round, since filling the entry
-//! has revoked any other thread's bias.
+//! a class loses its version before any attribute goes, and the attribute then waits for an epoch, since filling the
+//! entry has revoked any other thread's bias.
 //! An entry does count its name, so that no other string takes that address.
 //! The cache is the thread's own, so filling it writes to no shared memory.
 

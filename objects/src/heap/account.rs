@@ -10,27 +10,28 @@ use pyweft_system::memory::ceiling;
 use crate::Thread;
 use crate::thread::Python;
 
-/// The process's ceiling hears of an interpreter's memory in steps of this size, since all threads share it.
+/// An interpreter's memory is reported to the process-wide ceiling in steps of this size, to limit contention on it.
 const REPORTED_STEP: usize = 256 << 10;
 
 /// The bytes charged to an interpreter or to a call, and their limit.
 pub struct Account {
     used: AtomicUsize,
     pub limit: AtomicUsize,
-    /// A large block cannot wait for a collection, so a call collects its garbage when it has used this much.
+    /// A call collects its garbage when `used` reaches this. It is early, since a large allocation cannot wait for a
+    /// collection.
     next_collection: AtomicUsize,
-    /// It is an interpreter's, so it counts towards the process's ceiling.
+    /// Whether this is an interpreter's account, which counts towards the process's ceiling.
     is_reported: bool,
 }
 
-/// How much more the ceiling knows of `more` bytes than of `fewer`.
+/// The difference in reported bytes between a usage of `fewer` and of `more`, or `None` if there is none.
 #[inline]
 fn reported_between(fewer: usize, more: usize) -> Option<usize> {
     Some((more / REPORTED_STEP - fewer / REPORTED_STEP) * REPORTED_STEP).filter(|bytes| *bytes > 0)
 }
 
 impl Account {
-    /// For a call.
+    /// An account for one call.
     pub fn with_limit(limit: usize) -> Account {
         let limit = limit.min(isize::MAX as usize);
         Account { used: 0.into(), limit: limit.into(), next_collection: (limit / 2).into(), is_reported: false }
@@ -63,14 +64,14 @@ impl Account {
         self.used().saturating_add(bytes) <= self.limit.load(Relaxed)
     }
 
-    /// Says whether the ceiling has heard of it.
+    /// Adds `bytes`, and returns whether that was reported to the process's ceiling.
     #[inline]
     pub(super) fn charge(&self, bytes: usize) -> bool {
         let before = self.used.fetch_add(bytes, Relaxed);
         reported_between(before, before + bytes).filter(|_| self.is_reported).map(ceiling::note_held).is_some()
     }
 
-    /// A call earns no room by freeing more than it has made.
+    /// Subtracts `bytes`, stopping at zero, so that a call gains no room by freeing what others allocated.
     pub(super) fn refund(&self, bytes: usize) {
         let before = self.used.update(Relaxed, Relaxed, |used| used.saturating_sub(bytes));
         if let Some(bytes) = reported_between(before.saturating_sub(bytes), before).filter(|_| self.is_reported) {
@@ -85,7 +86,7 @@ impl Drop for Account {
     }
 }
 
-/// Keeps the scratch space of detached work on a thread's accounts, until it is dropped. Any OS thread may use it.
+/// Charges the scratch memory of detached work to a thread's accounts, until dropped. Any OS thread may use it.
 pub struct Reservation {
     interpreter: Weak<InterpreterState<Python>>,
     call: Option<Arc<Account>>,
@@ -105,7 +106,7 @@ impl Reservation {
             return false;
         }
         accounts().for_each(|account| _ = account.charge(bytes));
-        // Another thread may have found the same room.
+        // Check again, since another thread may have taken the same room meanwhile.
         let fits = accounts().all(|account| account.has_room(0));
         match fits {
             true => _ = self.bytes.fetch_add(bytes, Relaxed),

@@ -1,12 +1,14 @@
 //! The cycle collector.
 //!
-//! It takes a set of objects and subtracts from their counts the references that come from within the set.
-//! Whatever still has a count is referred to from outside, and keeps alive all that it reaches. The rest is garbage.
+//! Like CPython's collector, it takes a set of objects and subtracts from their reference counts the references that
+//! come from within the set. An object whose count is still positive is referred to from outside, and keeps alive all
+//! that it reaches. The rest is garbage.
 //!
-//! A *young* collection looks at the thread's own new local objects, and stops nobody. A *full* one stops the
-//! world and looks at everything. Counts are wrong only inside [`find_garbage`], where no other code runs.
+//! A *young* collection looks at the thread's own new local objects, and stops no other thread. A *full* collection
+//! stops the world and looks at everything. Counts are wrong only inside [`find_garbage`], where no other code runs.
 //!
-//! It works when memory has run out: the set is a [`Selection`], and each list that can be long has a slower way round it.
+//! The collector must work when memory has run out. So the set is a [`Selection`], which is mostly bitmaps in the
+//! pages, and each list that can grow long has a slower fallback that needs no memory.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -32,21 +34,21 @@ const OLD: u8 = 1;
 const SUSPECT: u8 = 2;
 /// In the set, and alive.
 const REACHED: u8 = 3;
-/// In the set and alive, but there was no memory to list it for a look at what it refers to.
+/// In the set and alive, but its references have not been followed, because the work list could not grow.
 const UNLISTED: u8 = 4;
 
-/// What one unit of `gc.set_threshold` stands for.
+/// The bytes of heap growth that one unit of `gc.set_threshold` stands for.
 const BYTES_PER_OBJECT: usize = 128;
 const SMALLEST_FULL_COLLECTION: usize = 4 << 20;
 /// How long an automatic collection waits for the other threads before it gives up.
-const PATIENCE: Duration = Duration::from_millis(20);
+const STOP_TIMEOUT: Duration = Duration::from_millis(20);
 
-/// An interpreter's settings and figures.
+/// An interpreter's collector settings and statistics.
 pub struct Collector {
     pub is_enabled: AtomicBool,
     /// A young collection starts after about this many new objects. Zero means never.
     pub threshold: AtomicUsize,
-    /// By the generation that `gc` reports them under.
+    /// Indexed by the generation that `gc` reports.
     pub collections: [AtomicUsize; 3],
     pub collected: [AtomicUsize; 3],
     pub debug_flags: std::sync::atomic::AtomicI32,
@@ -87,7 +89,7 @@ impl Collector {
 
     /// Brings the next full collection forward, so that garbage does not take the process to its ceiling.
     #[cold]
-    pub(crate) fn heed_ceiling(&self, bytes_in_use: usize) {
+    pub(crate) fn adjust_to_ceiling(&self, bytes_in_use: usize) {
         let growth = (ceiling::spare() / 2).max(bytes_in_use / 8).max(1 << 20);
         self.next_full.fetch_min(bytes_in_use + growth, Relaxed);
     }
@@ -128,7 +130,7 @@ pub enum Collection {
     Full,
 }
 
-/// The collection that allocation asked for.
+/// Runs the collection that allocation has made due, if any.
 pub(crate) fn collect_as_due(t: &mut Thread) {
     let world = t.world();
     let is_full = world.collector.is_full_due(world.memory.used());
@@ -137,12 +139,12 @@ pub(crate) fn collect_as_due(t: &mut Thread) {
     }
 }
 
-/// Collects, and gives the number of objects freed.
+/// Runs a collection, and returns the number of objects freed.
 pub fn collect(kind: Collection, t: &mut Thread) -> usize {
     collect_as(if kind == Collection::Young { 0 } else { 2 }, kind, t)
 }
 
-/// As `collect`, reported under `generation`, which is at most 2.
+/// Like `collect`, but `gc` reports the collection under `generation`, which is at most 2.
 pub fn collect_as(generation: usize, kind: Collection, t: &mut Thread) -> usize {
     let is_full = kind != Collection::Young;
     if t.is_collecting
@@ -166,9 +168,9 @@ pub fn collect_as(generation: usize, kind: Collection, t: &mut Thread) -> usize 
     }
     let collector = &t.world().collector;
     if is_full {
-        // Sooner near a limit, so that garbage does not crowd out a large allocation.
+        // Collect again when memory has doubled, or sooner near a limit, so that garbage leaves room for allocation.
         let (used, limit) = (t.world().memory.used(), t.world().memory.limit.load(Relaxed));
-        // The system does not tell what it has left, only whether it has so much.
+        // The system cannot say how much memory is left, only whether it has a given amount.
         let mut growths = [used, used / 2, used / 4].into_iter();
         let affordable =
             growths.find(|growth| *growth <= SMALLEST_FULL_COLLECTION || is_mappable(2 * growth)).unwrap_or(0);
@@ -202,17 +204,18 @@ fn announce(phase: &str, generation: usize, freed: usize, t: &mut Thread) {
     }
 }
 
-/// Finds garbage and frees it. If Python code has to see it first, queues that code and gives the garbage back,
-/// to be passed in as `suspects` afterwards. With no memory to list the garbage in, the list is empty, and the next step
-/// has to find it again.
+/// Finds garbage and frees it, and returns how many objects that was.
+///
+/// If finalisers must run first, this queues them and returns the garbage, for the caller to pass back as `suspects`
+/// afterwards. If there is no memory to list the garbage, the list is empty, and the next step finds the garbage again.
 fn step(kind: Collection, suspects: Option<Vec<Value>>, t: &mut Thread) -> (usize, Option<Vec<Value>>) {
     if kind == Collection::Young {
         let result = sweep(false, suspects, t);
-        t.heap().grow_old();
+        t.heap().promote_young();
         return result;
     }
-    let patience = (kind == Collection::FullIfPrompt).then_some(PATIENCE);
-    let stopped = t.with_others_stopped(patience, |t, _| {
+    let timeout = (kind == Collection::FullIfPrompt).then_some(STOP_TIMEOUT);
+    let stopped = t.with_others_stopped(timeout, |t, _| {
         t.release_dropped_handles();
         t.world().classes.release_retired();
         t.attachment.drain();
@@ -224,8 +227,8 @@ fn step(kind: Collection, suspects: Option<Vec<Value>>, t: &mut Thread) -> (usiz
             t.publish(&*t.cleanup.borrow());
         }
         t.each_heap(|heap| {
-            heap.tidy();
-            heap.grow_old();
+            heap.reclaim_returned();
+            heap.promote_young();
         });
         result
     });
@@ -236,13 +239,13 @@ fn is_in_use(word: i32) -> bool {
     count::references(word) != 0 && word != count::IMMORTAL
 }
 
-/// The objects that `wanted` accepts, of every tracked one or else of this thread's young local ones.
+/// Selects the objects that `wanted` accepts: of all tracked objects if `is_full`, or else of this thread's young ones.
 ///
 /// # Safety
-/// The former needs the world stopped. Either way the result must be the only selection, as [`Selection::add_from`] says.
+/// If `is_full`, the world must be stopped. The result must be the only selection: see [`Selection::add_from`].
 unsafe fn select(is_full: bool, t: &Thread, wanted: impl Fn(&Header) -> bool) -> Selection {
     let mut found = Selection::default();
-    // SAFETY: every block of a tracked page starts with a count, and is a whole object if that is in use.
+    // SAFETY: every block of a tracked page starts with a count, and is a valid object if that count is not zero.
     unsafe {
         let word = |header: *mut Header| (*header).count.load(Relaxed);
         if is_full {
@@ -261,15 +264,15 @@ fn is_unfrozen(header: &Header) -> bool {
     !header.has(marks::FROZEN)
 }
 
-/// An empty list with room for `count` items, unless the system has none. The accounts are left out of it.
+/// An empty list with room for `count` items, or `None` if the system has no memory. It ignores the memory limits.
 fn list_for<T>(count: usize) -> Option<Vec<T>> {
     let mut list = Vec::new();
     attempt(count * size_of::<T>(), || list.try_reserve_exact(count).ok()).map(|()| list)
 }
 
 fn sweep(is_full: bool, suspects: Option<Vec<Value>>, t: &Thread) -> (usize, Option<Vec<Value>>) {
-    // SAFETY: the set holds whole objects that only this thread can touch: its own local ones, or any while the world
-    // is stopped and every table of counts is flushed.
+    // SAFETY: the set holds valid objects that only this thread can touch: its own local objects, or any object while
+    // `step` has the world stopped and all pending increments are flushed.
     unsafe {
         let garbage = match &suspects {
             None => find_garbage(select(is_full, t, is_unfrozen), 0),
@@ -298,7 +301,7 @@ fn sweep(is_full: bool, suspects: Option<Vec<Value>>, t: &Thread) -> (usize, Opt
             let Some(mut held) = list_for(count) else { return (0, Some(Vec::new())) };
             garbage.for_each(|header| held.extend(revive(header)));
             if is_full && t.world().is_threaded() {
-                // These may belong to other threads, and this one is about to run code on them.
+                // These objects may belong to other threads, and this thread is about to run their finalisers.
                 t.publish(&held);
             }
             return (0, Some(held));
@@ -307,7 +310,7 @@ fn sweep(is_full: bool, suspects: Option<Vec<Value>>, t: &Thread) -> (usize, Opt
             release::unregister(header);
             (*header).count.store(count::IMMORTAL, Relaxed);
         });
-        // From here on, dropping a reference to garbage does nothing.
+        // The garbage is now marked immortal, so dropping a reference to it does nothing.
         drop(suspects);
         garbage.for_each(|header| release::drop_contents(header));
         garbage.for_each(|header| object::free(header));
@@ -319,12 +322,12 @@ fn sweep(is_full: bool, suspects: Option<Vec<Value>>, t: &Thread) -> (usize, Opt
 #[derive(Default)]
 struct WorkList {
     objects: Vec<*mut Header>,
-    is_stunted: bool,
+    cannot_grow: bool,
     has_overflowed: bool,
 }
 
 impl WorkList {
-    /// Gives the colour that the object is to have.
+    /// Pushes the object if there is room, and returns its new colour.
     #[inline(always)]
     fn offer(&mut self, header: *mut Header) -> u8 {
         if self.objects.len() == self.objects.capacity() && !self.grow() {
@@ -338,18 +341,18 @@ impl WorkList {
     #[cold]
     fn grow(&mut self) -> bool {
         let bytes = size_of_val(&*self.objects);
-        self.is_stunted =
-            self.is_stunted || (bytes > memory::SMALL && attempt(bytes, || self.objects.try_reserve(1).ok()).is_none());
-        !self.is_stunted
+        self.cannot_grow = self.cannot_grow
+            || (bytes > memory::SMALL && attempt(bytes, || self.objects.try_reserve(1).ok()).is_none());
+        !self.cannot_grow
     }
 }
 
-/// Leaves the garbage marked `SUSPECT`. The caller itself holds `own` references to each object.
+/// Returns the garbage in `set`, coloured `SUSPECT`. The caller itself holds `own` references to each object.
 ///
 /// # Safety
 /// Only this thread may touch the objects, and their counts must be exact.
 unsafe fn find_garbage(mut set: Selection, own: i32) -> Selection {
-    // SAFETY: the caller's promise covers the set, and objects outside it have only their generation read.
+    // SAFETY: the caller guarantees sole access to the set. Objects outside it only have their generation read.
     unsafe {
         let colour = |header: *mut Header| (*header).generation.load(Relaxed);
         let paint = |header: *mut Header, colour| (*header).generation.store(colour, Relaxed);
@@ -395,10 +398,10 @@ unsafe fn find_garbage(mut set: Selection, own: i32) -> Selection {
     }
 }
 
-/// Puts the finalisers and callbacks that wait as marks on their objects back in the queue, as far as it has room.
+/// Moves the cleanup that `Cleanup::park` left as marks on objects back to the queue, as far as the queue has room.
 pub(crate) fn queue_parked_cleanup(t: &mut Thread) {
     t.with_others_stopped(None, |t, _| {
-        // SAFETY: the world is stopped, and the mark holds a reference.
+        // SAFETY: the world is stopped, and each `PARKED` mark owns a reference.
         unsafe {
             select(true, t, |header| header.has(marks::PARKED)).for_each(|header| {
                 let is_finalizer = (*header).marks.fetch_and(!marks::PARKED, Relaxed) & marks::FINALIZED != 0;
@@ -412,7 +415,7 @@ pub(crate) fn queue_parked_cleanup(t: &mut Thread) {
     });
 }
 
-/// Counts the objects of a walk that cannot be left halfway, and says when an interrupt makes the rest pointless.
+/// Checks for interrupts during a heap walk. The walk cannot exit early, so it skips its work once interrupted.
 #[derive(Default)]
 struct Pacer {
     count: Cell<usize>,
@@ -427,7 +430,7 @@ impl Pacer {
     }
 }
 
-/// Runs `pick` with the world stopped, and makes the objects that it shows fit for this thread to use.
+/// Runs `pick` with the world stopped, and returns the objects that it reports, published for this thread to use.
 fn pick_while_stopped(
     t: &mut Thread,
     pick: impl Fn(&Thread, &Pacer, &mut dyn FnMut(*mut Header)),
@@ -437,7 +440,7 @@ fn pick_while_stopped(
         let (pacer, mut count) = (Pacer::default(), 0);
         pick(t, &pacer, &mut |_| count += usize::from(pacer.goes_on()));
         let mut values = list_for(count).filter(|_| pacer.goes_on())?;
-        // SAFETY: the world is stopped, so each object is whole and nobody else is counting it.
+        // SAFETY: the world is stopped, so each object is valid and no other thread is changing its count.
         pick(t, &pacer, &mut |header| values.extend(pacer.goes_on().then(|| unsafe { revive(header) }).flatten()));
         if t.world().is_threaded() {
             t.publish(&values);
@@ -462,7 +465,7 @@ pub fn all_objects(t: &mut Thread) -> PyResult<Vec<Value>> {
 /// `gc.freeze` and `gc.unfreeze`.
 pub fn freeze(is_frozen: bool, t: &mut Thread) {
     t.with_others_stopped(None, |t, _| {
-        // SAFETY: the world is stopped, and the members are whole.
+        // SAFETY: the world is stopped, and `select` returns only valid objects.
         unsafe {
             select(true, t, |_| true).for_each(|header| {
                 let marks = &(*header).marks;
@@ -500,7 +503,7 @@ pub fn referrers(targets: &[Value], t: &mut Thread) -> PyResult<Vec<Value>> {
         reserve_entry(&mut wanted)?;
         wanted.insert(target.raw().header(), ());
     }
-    // SAFETY: the world is stopped, and the members are whole.
+    // SAFETY: the world is stopped, and `select` returns only valid objects.
     pick_while_stopped(t, |t, pacer, show| unsafe {
         select(true, t, |_| pacer.goes_on()).for_each(|header| {
             let mut refers = false;

@@ -1,21 +1,24 @@
-//! An object's count word: how many references it has, and which threads may count them in which way.
+//! Biased reference counting. An object's *count word* holds its reference count, and says which threads may change it
+//! and how. A thread's *table* holds its pending increments: see `counting` in the runtime crate.
 //!
 //! | State | Who counts | When a decrement is applied |
 //! |---|---|---|
 //! | local | its thread, with plain writes | at once |
-//! | biased | its owner, in that thread's table | the owner's at once, and another thread's after a round |
-//! | unbiased | any thread, in that thread's table | after a round |
+//! | biased | its owner, in that thread's table | the owner's at once, and another thread's after an epoch |
+//! | unbiased | any thread, in that thread's table | after an epoch |
 //! | immortal | nobody | never |
 //!
-//! Publishing makes a local object biased towards the thread whose heap holds it. No other table has an increment of a
-//! biased object, so its owner knows when the last reference goes, and destroys it there and then.
+//! Publishing makes a local object biased towards its *owner*, the thread whose heap holds it. No other thread's table
+//! has an increment of a biased object, so the owner knows when the last reference goes, and destroys the object at
+//! once.
 //!
-//! Another thread *revokes* the bias before it counts the object or looks inside it. That races with the owner's decrement
-//! on this one word, so either the revocation finds no references and fails, or the owner finds the bias gone. Two more
-//! rules cover a thread that loaded its pointer before one of the owner's decrements, and has yet to look at the word:
+//! Another thread must *revoke* the bias before it counts the object or reads its contents. A revocation and the
+//! owner's decrement race on the count word, so either the revocation finds no references and fails, or the owner finds
+//! the bias gone. Two more rules protect a thread with a *stale* pointer, which it loaded before one of the owner's
+//! decrements:
 //!
-//! 1. The block of an object that dies biased is freed only after a round, so that its word can still be read.
-//! 2. A revocation adds a reference that is dropped after a round, which stands in for those that the owner has dropped.
+//! 1. The block of an object that dies biased is freed only after an epoch, so that its count word can still be read.
+//! 2. A revocation adds a reference that is dropped after an epoch. It replaces those that the owner has dropped.
 
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
@@ -28,11 +31,11 @@ use crate::jitter::jitter;
 use crate::thread::current;
 use crate::{Thread, Value};
 
-/// Makes the word negative: the object is not local.
+/// Set for every object that is not local. It is the sign bit, so a shared object's word is negative.
 const SHARED: i32 = i32::MIN;
 const UNBIASED: i32 = 1 << 30;
-/// The owner has dropped the last reference, and is running the finaliser. Any pointer that another thread has is stale,
-/// until the object is stored in a shared slot or found through a weak reference.
+/// The owner has dropped the last reference, and is running the finaliser. Other threads' pointers to the object are
+/// stale, until the object is stored in a shared slot or found through a weak reference.
 const FINALIZING: i32 = 1 << 29;
 const SHARED_REFERENCES: i32 = FINALIZING - 1;
 pub(crate) const IMMORTAL: i32 = -1;
@@ -50,12 +53,12 @@ pub(crate) fn is_biased(word: i32) -> bool {
 
 /// The word with `added` more references. An object whose count would overflow becomes immortal.
 #[inline(always)]
-fn raised(word: i32, added: u32) -> i32 {
+fn incremented(word: i32, added: u32) -> i32 {
     let most = if word < 0 { SHARED_REFERENCES } else { i32::MAX };
     if added < (most - references(word)) as u32 { word + added as i32 } else { IMMORTAL }
 }
 
-/// Counts one more reference to a local object, or else gives the word: the object is shared, immortal or full.
+/// Increments a local object's count. Returns the word as `Err` if the object is shared, immortal or about to overflow.
 #[inline(always)]
 fn increment_local(header: &Header) -> Result<(), i32> {
     let word = header.count.load(Relaxed);
@@ -97,7 +100,8 @@ fn increment_slowly(header: &Header, word: i32) {
     }
 }
 
-/// Counts one more reference, if that takes no call. The object may have died biased since its pointer was loaded.
+/// The inline fast path of `increment`. Returns false, and does nothing, if the slow path is needed. The pointer may be
+/// stale.
 #[inline(always)]
 pub(crate) fn try_increment(header: &Header, t: &Thread) -> bool {
     match increment_local(header) {
@@ -106,36 +110,36 @@ pub(crate) fn try_increment(header: &Header, t: &Thread) -> bool {
     }
 }
 
-/// As `is_usable`, but says no to a large biased object, which spares each fast path a register.
+/// Like `is_usable`, but false for any large biased object. That saves a register in each fast path.
 #[inline(always)]
 fn may_use(header: &Header, word: i32, t: &Thread) -> bool {
     !is_biased(word) || pages::is_in_page_of(header, t.heap())
 }
 
-/// Whether the object is sure to stay whole until this thread drops something or passes a quiescent point.
+/// Whether the object is sure to stay valid until this thread drops a reference or passes a quiescent point.
 #[inline(always)]
 pub(crate) fn is_usable(header: &Header) -> bool {
     !is_biased(header.count.load(Relaxed)) || pages::is_own(header)
 }
 
-/// Takes the bias from another thread's object. Says no if the object has died, or lives only for its finaliser.
+/// Revokes the bias of another thread's object. Returns false if the object has died, or lives only for its finaliser.
 #[cold]
 pub(crate) fn revoke(header: &Header) -> bool {
     let attachment = &current().attachment;
-    // With no other thread attached, none holds a stale pointer.
-    let stand_in = !attachment.is_alone();
+    // If no other thread is attached, none holds a stale pointer, so rule 2 needs no extra reference.
+    let needs_extra_reference = !attachment.is_alone();
     jitter();
     let revoked = header.count.fetch_update(Relaxed, Relaxed, |word| {
         let is_alive = references(word) > 0 && word & FINALIZING == 0;
-        (is_biased(word) && is_alive).then(|| raised(word | UNBIASED, stand_in.into()))
+        (is_biased(word) && is_alive).then(|| incremented(word | UNBIASED, needs_extra_reference.into()))
     });
-    if revoked.is_ok() && stand_in {
+    if revoked.is_ok() && needs_extra_reference {
         attachment.release_later(SharedObject::of(header));
     }
     revoked.is_ok() || revoked.is_err_and(|word| !is_biased(word))
 }
 
-/// Does as `decrement` does, if that takes no call.
+/// The inline fast path of `decrement`. Returns false, and does nothing, if the slow path is needed.
 #[inline(always)]
 pub(crate) fn try_decrement(header: &Header, t: &Thread) -> bool {
     let word = header.count.load(Relaxed);
@@ -165,7 +169,7 @@ pub(crate) unsafe fn decrement(header: *mut Header) {
 /// As for `decrement`, and the object is shared or this is its last reference.
 #[inline(never)]
 unsafe fn decrement_otherwise(header: *mut Header, word: i32) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller owns a reference, so `header` is valid. A word of 1 means a local object's last reference.
     unsafe {
         if word == 1 {
             return release::destroy(header);
@@ -185,7 +189,8 @@ unsafe fn decrement_real(object: SharedObject, word: i32) {
     jitter();
     let lower_if_biased = || header.count.fetch_update(AcqRel, Relaxed, |word| is_biased(word).then(|| word - 1));
     match (is_biased(word) && pages::is_own(header)).then(lower_if_biased) {
-        // SAFETY: no table has an increment of a biased object but this thread's, so that was the last reference.
+        // SAFETY: only the owner's table can hold increments of a biased object, and it has none. So this was the last
+        // reference.
         Some(Ok(before)) if references(before) == 1 => unsafe { release::destroy(object.0.as_ptr()) },
         Some(Ok(_)) => {}
         _ => t.attachment.release_real(object),
@@ -200,7 +205,7 @@ pub(crate) fn share(header: &Header) {
     header.count.store(if (0..SHARED_REFERENCES).contains(&word) { word | SHARED } else { IMMORTAL }, Relaxed);
 }
 
-/// Readies one of this thread's references to a shared object to be stored where other threads can load it.
+/// Makes one of this thread's references to a shared object real, so that it can be stored in a shared slot.
 #[inline(never)]
 pub(crate) fn hand_over(header: &Header) {
     let word = header.count.load(Relaxed);
@@ -217,7 +222,7 @@ fn end_finalizing(header: &Header) {
     _ = header.count.fetch_update(Relaxed, Relaxed, |word| is_biased(word).then_some(word & !FINALIZING));
 }
 
-/// Records that an object which is being destroyed has no references. The word of a shared one says so already.
+/// Zeroes the count of an object that is being destroyed. A shared object's count is zero already.
 #[inline]
 pub(crate) fn clear(header: &Header) {
     if !header.is_shared() {
@@ -225,23 +230,23 @@ pub(crate) fn clear(header: &Header) {
     }
 }
 
-/// Gives an object that has lost its last reference one more, for its finaliser.
+/// Gives an object that has lost its last reference a new one, so that its finaliser can run.
 pub(crate) fn resurrect(header: &Header) {
     let word = header.count.load(Relaxed);
     let finalizing = if pages::is_own(header) && is_biased(word) { FINALIZING } else { 0 };
     header.count.store(if word < 0 { (word + 1) | finalizing } else { 1 }, Relaxed);
 }
 
-/// A new reference in the real count, unless the object is being destroyed.
+/// Takes a new reference in the real count. Returns `None` if the count is zero, as the object is being destroyed.
 ///
 /// # Safety
-/// The object's memory must stay allocated during the call, and if it is local, it must be this thread's to touch.
+/// The object's memory must stay allocated during the call. If the object is local, this thread must have sole access.
 pub(crate) unsafe fn revive(header: *const Header) -> Option<Value> {
     // SAFETY: the caller keeps the memory allocated; a successful increment keeps the object alive.
     unsafe {
         let in_use = |word| if is_biased(word) { word & !FINALIZING } else { word };
-        let raise = |word| (references(word) > 0).then(|| raised(in_use(word), 1));
-        (*header).count.fetch_update(Relaxed, Relaxed, raise).ok().map(|_| Value::from_header(header))
+        let increment = |word| (references(word) > 0).then(|| incremented(in_use(word), 1));
+        (*header).count.fetch_update(Relaxed, Relaxed, increment).ok().map(|_| Value::from_header(header))
     }
 }
 
@@ -260,7 +265,7 @@ impl SharedObject {
 
     #[inline(always)]
     fn header(&self) -> &Header {
-        // SAFETY: the runtime holds these only while a reference, counted or deferred, keeps the object alive.
+        // SAFETY: the runtime holds a `SharedObject` only while a counted or deferred reference keeps it alive.
         unsafe { self.0.as_ref() }
     }
 
@@ -278,19 +283,20 @@ impl Counted for SharedObject {
 
     #[inline]
     fn add(self, added: u32) {
-        self.header().count.update(Relaxed, Relaxed, |word| raised(word, added));
+        self.header().count.update(Relaxed, Relaxed, |word| incremented(word, added));
     }
 
     #[inline]
     fn release(self) {
         let header = self.header();
-        // Only the owner can hide an object from stale pointers while its finaliser runs, so others wait for those to go.
+        // Only the owner can set `FINALIZING` to hide an object from stale pointers. Any other thread revokes the bias,
+        // which keeps the object alive until the stale pointers are gone.
         if is_biased(header.count.load(Relaxed)) && header.class().has_finalizer() && !pages::is_own(header) {
             revoke(header);
         }
         let lowered = header.count.fetch_update(AcqRel, Relaxed, |word| (word != IMMORTAL).then(|| word - 1));
         if lowered.is_ok_and(|before| references(before) == 1) {
-            // SAFETY: the real count covers every reference once a round has passed, and it is zero.
+            // SAFETY: the real count covers every reference once an epoch has passed, and it has reached zero.
             unsafe { release::destroy(self.0.as_ptr()) };
         }
     }

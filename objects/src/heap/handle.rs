@@ -14,7 +14,7 @@ pub struct Handle {
 
 // SAFETY: the value is shared, and is touched only by an attached thread of its interpreter.
 unsafe impl Send for Handle {}
-// SAFETY: as above.
+// SAFETY: as for `Send`.
 unsafe impl Sync for Handle {}
 
 impl Handle {
@@ -27,9 +27,9 @@ impl Handle {
         std::ptr::eq(self.interpreter.as_ptr(), Arc::as_ptr(interpreter))
     }
 
-    /// The value, unless it is another interpreter's.
+    /// Returns the value, or `None` if `t` belongs to another interpreter.
     pub fn get(&self, t: &Thread) -> Option<Value> {
-        // SAFETY: the handle is a counted slot, and the interpreter is alive since `t` is attached to it.
+        // SAFETY: the handle owns a reference, and `belongs_to` shows that `t` is attached to its interpreter.
         self.belongs_to(t.interpreter()).then(|| unsafe { self.value.to_owned() })?
     }
 }

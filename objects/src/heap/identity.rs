@@ -1,4 +1,4 @@
-//! `id()` and the hashes of objects that equal only themselves: addresses, or numbers that repeat from run to run.
+//! `id()` and identity hashes. They are addresses, or optionally serial numbers that are the same in every run.
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,7 +9,7 @@ use super::object::marks;
 use crate::Value;
 use crate::thread::{World, current};
 
-/// Set in an interpreter that numbers its objects in the order in which they are asked about.
+/// Set only in an interpreter that numbers its objects, in the order in which their ids are first asked for.
 pub(crate) type Identities = OnceLock<Mutex<Numbers>>;
 
 #[derive(Default)]
@@ -19,7 +19,7 @@ pub(crate) struct Numbers {
 }
 
 impl World {
-    /// Makes identities independent of addresses. It must come before any is asked for.
+    /// Makes ids independent of addresses. Call this before any id is asked for.
     pub fn number_objects(&self) {
         self.identities.get_or_init(Mutex::default);
     }
@@ -38,7 +38,7 @@ impl Value {
     #[cold]
     fn number(&self, numbers: &mut Numbers) -> usize {
         const FIRST: usize = 0x1000_0000;
-        // Without the mark, an entry is that of a dead object which had the same address.
+        // If the object is not marked, any entry for its address belongs to a dead object.
         let is_newcomer = !self.is_immortal()
             && self
                 .header()

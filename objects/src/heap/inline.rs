@@ -1,7 +1,7 @@
-//! The three immutable payloads whose items follow them in the same block.
+//! `bytes`, `str` and `tuple`: the immutable payloads whose items follow them in the same block.
 //!
-//! Invariant: they exist only inside an object that was allocated with room for `len` items, all written.
-//! No function gives one out by value, and `len` is each one's last word.
+//! Invariant: each of these payloads exists only inside an object that has `len` initialised items after it. No
+//! function returns one by value, and `len` is the last word of each.
 
 use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
@@ -20,7 +20,7 @@ use crate::{Raw, Tracer};
 unsafe fn items<P, T>(payload: &P, len: usize) -> &[T] {
     // The reference to the payload does not cover the items, but the allocation does.
     let start = ptr::with_exposed_provenance::<T>(ptr::from_ref(payload).expose_provenance() + size_of::<P>());
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees that `len` items follow the payload.
     unsafe { std::slice::from_raw_parts(start, len) }
 }
 
@@ -35,8 +35,8 @@ fn with_bytes<'a, P: Payload>(
     let payload = ManuallyDrop::new(payload);
     let (header, payload) = (allocate_with_items::<P>(class, len, true), ManuallyDrop::into_inner(payload));
     let header = header?;
-    // SAFETY: there is room for `len` bytes after the payload, and the callers sum the parts to get it.
-    // If the copy fails the object is dropped, which does not read them.
+    // SAFETY: `allocate_with_items` left room for `len` bytes, and every caller passes the parts' total as `len`. If
+    // the copy is interrupted, the object is dropped, which does not read the bytes.
     unsafe {
         let (object, mut end) = (Ref::finish(header, payload), header.add(1).cast::<P>().add(1).cast::<u8>());
         if len > BYTES_PER_STEP && class.is_none() {
@@ -62,7 +62,7 @@ unsafe fn copy_in_steps<'a>(parts: impl Iterator<Item = &'a [u8]>, mut end: *mut
             between_steps()?;
             since_pause = 0;
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees room for all the parts.
         unsafe {
             end.copy_from_nonoverlapping(step.as_ptr(), step.len());
             end = end.add(step.len());
@@ -81,7 +81,7 @@ fn total_len(parts: &[&[u8]]) -> usize {
 #[derive(Trace)]
 #[class(name = "bytes", tail = u8, subclassable, match_self, methods = [methods, binary_methods, common_methods, comparisons])]
 pub struct Bytes {
-    /// -1 until it is asked for.
+    /// The cached hash, or -1.
     pub(crate) hash: AtomicI64,
     len: usize,
 }
@@ -94,7 +94,7 @@ impl Bytes {
     pub fn concatenate(parts: &[&[u8]]) -> PyResult<Ref<Bytes>> {
         static EMPTY: Static<Bytes> = Static::new(Bytes::CLASS, Bytes { hash: AtomicI64::new(-1), len: 0 });
         match total_len(parts) {
-            // SAFETY: it is immortal and has no items.
+            // SAFETY: `EMPTY` is immortal and has no items.
             0 => Ok(unsafe { Ref::from_static(&EMPTY) }),
             len => with_bytes(None, len, parts.iter().copied(), Bytes { hash: (-1).into(), len }),
         }
@@ -106,7 +106,7 @@ impl Bytes {
 
     #[inline(always)]
     pub fn as_bytes(&self) -> &[u8] {
-        // SAFETY: the module's invariant.
+        // SAFETY: `len` initialised bytes follow the payload, by the module's invariant.
         unsafe { items(self, self.len) }
     }
 }
@@ -182,7 +182,8 @@ impl Str {
         }
     }
 
-    /// `self.join(items)` in one copy. `None` if there are fewer than two, or they are not all strings, or most are empty.
+    /// `self.join(items)` with one copy. `None` if there are fewer than two items, or one is not a string, or the
+    /// result would have fewer bytes than there are items.
     pub fn join_directly(&self, items: &[Value]) -> PyResult<Option<Ref<Str>>> {
         let gaps = items.len().saturating_sub(1);
         let (mut len, mut char_count) = (self.len.saturating_mul(gaps), self.char_count().saturating_mul(gaps));
@@ -199,7 +200,7 @@ impl Str {
         with_bytes(None, len, parts, Str { summary: Summary::counted(char_count, len), len }).map(Some)
     }
 
-    /// A few strings, one after the other. `None` if they are not all strings.
+    /// Concatenates a few strings. `None` if any part is not a string.
     pub fn of_parts(parts: &[Value]) -> PyResult<Option<Ref<Str>>> {
         if let Some(joined) = Str::empty().join_directly(parts)? {
             return Ok(Some(joined));
@@ -208,7 +209,7 @@ impl Str {
         texts.map(|texts| Str::concatenate(&texts)).transpose()
     }
 
-    /// For bytes known to be ASCII, such as part of an ASCII string.
+    /// Makes a string from bytes that are known to be ASCII, such as part of an ASCII string.
     #[inline]
     pub fn from_ascii(bytes: &[u8]) -> PyResult<Ref<Str>> {
         match bytes {
@@ -218,14 +219,14 @@ impl Str {
         }
     }
 
-    /// As `from_ascii` of each byte after `change`. It has no delivery point.
+    /// Like `from_ascii`, but applies `change` to each byte. The copy cannot be interrupted.
     #[inline]
     pub(crate) fn from_changed_ascii(bytes: &[u8], change: impl Fn(&u8) -> u8) -> PyResult<Ref<Str>> {
         if bytes.len() < 2 {
             return Ok(bytes.first().map_or_else(Str::empty, |byte| Str::from_ascii_char(change(byte))));
         }
         let header = allocate_with_items::<Str>(None, bytes.len(), true)?;
-        // SAFETY: there is room for that many bytes after the payload.
+        // SAFETY: `allocate_with_items` left room for `bytes.len()` bytes after the payload.
         unsafe {
             let start = header.add(1).cast::<Str>().add(1).cast::<u8>();
             bytes.iter().enumerate().for_each(|(index, byte)| start.add(index).write(change(byte)));
@@ -257,11 +258,12 @@ impl Str {
     /// The text as UTF-8, in which each surrogate takes three bytes of its own.
     #[inline(always)]
     pub fn as_bytes(&self) -> &[u8] {
-        // SAFETY: the module's invariant.
+        // SAFETY: `len` initialised bytes follow the payload, by the module's invariant.
         unsafe { items(self, self.len) }
     }
 
-    /// `target += suffix`. A long string that nothing else refers to grows where it is, so a loop of these is linear.
+    /// `target += suffix`. A long string with no other reference grows in place, so a loop of appends takes linear
+    /// time.
     pub fn append(target: &mut Ref<Str>, suffix: &Str) -> PyResult<()> {
         let header = target.as_value().raw().header();
         let is_growable = target.as_value().is_unique()
@@ -277,7 +279,8 @@ impl Str {
             };
             return Ok(());
         }
-        // SAFETY: `target` is the only reference, so `suffix` is another object, and it is repointed after the move.
+        // SAFETY: `is_growable` shows that `target` is the only reference to a large block, so `suffix` is another
+        // object. `target` is updated after the block moves.
         unsafe {
             let block =
                 pages::grow_large(NonNull::new_unchecked(header.cast()), start + len).ok_or_else(memory_error)?;
@@ -293,7 +296,7 @@ impl Str {
 /// An immutable sequence.
 #[class(name = "tuple", tail = Value, subclassable, sequence, match_self, methods = [methods, comparisons, generic])]
 pub struct Tuple {
-    /// -1 until it is asked for.
+    /// The cached hash, or -1.
     pub(crate) hash: AtomicI64,
     len: usize,
 }
@@ -319,7 +322,7 @@ impl Tuple {
     #[inline]
     pub fn empty() -> Ref<Tuple> {
         static EMPTY: Static<Tuple> = Static::new(Tuple::CLASS, Tuple { hash: AtomicI64::new(-1), len: 0 });
-        // SAFETY: it is immortal and has no items.
+        // SAFETY: `EMPTY` is immortal and has no items.
         unsafe { Ref::from_static(&EMPTY) }
     }
 
@@ -335,8 +338,8 @@ impl Tuple {
             return Ok(Tuple::empty());
         }
         let header = allocate_with_items::<Tuple>(class, len, may_fail)?;
-        // SAFETY: exactly `len` items are written, whatever the iterator does, before anything sees the object.
-        // One that is cut short is of the exact class, so no slots follow its items.
+        // SAFETY: exactly `len` items are written, whatever the iterator does, before anything sees the object. Only a
+        // tuple of the exact class is cut short, and no slots follow its items.
         unsafe {
             let start = header.add(1).cast::<Tuple>().add(1).cast::<Raw>();
             for index in 0..len {
@@ -369,7 +372,7 @@ impl Tuple {
         Tuple::of_few(items.into_iter())
     }
 
-    /// As `of`. They must be few enough for the reserve to cover, since this cannot fail.
+    /// Like `of`, for an iterator. This cannot fail, so the items must be few enough to fit in the memory reserve.
     #[inline(always)]
     pub fn of_few(items: impl ExactSizeIterator<Item = Value>) -> Ref<Tuple> {
         Tuple::build(None, items, false).unwrap_or_else(|_| object::out_of_memory())
@@ -384,7 +387,7 @@ impl Tuple {
 
     #[inline(always)]
     pub fn items(&self) -> &[Value] {
-        // SAFETY: the module's invariant.
+        // SAFETY: `len` initialised items follow the payload, by the module's invariant.
         unsafe { items(self, self.len) }
     }
 }

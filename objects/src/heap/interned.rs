@@ -1,7 +1,8 @@
-//! An interpreter's interned strings that are freed like any other object.
+//! An interpreter's table of mortal interned strings, which are freed like any other object.
 //!
-//! The table does not count them. A lookup counts one under the table's lock, unless its count is zero, and whoever frees
-//! it first takes that lock to remove it. They are all published, since any thread can find them.
+//! The table holds no references. A lookup takes a reference under the table's lock, unless the string's count is zero.
+//! The thread that frees a string first takes that lock to remove it. Every string here is published, since any thread
+//! can find it.
 
 use std::borrow::Borrow;
 use std::hash::{Hash, Hasher};
@@ -22,7 +23,8 @@ unsafe impl Send for Entry {}
 
 impl Borrow<[u8]> for Entry {
     fn borrow(&self) -> &[u8] {
-        // SAFETY: the type's invariant. Dropping a string's payload leaves its text as it is.
+        // SAFETY: `remove` drops the entry before the block is freed. Dropping a string's payload leaves its text
+        // intact.
         unsafe { self.0.add(1).cast::<Str>().as_ref() }.as_bytes()
     }
 }
@@ -33,7 +35,7 @@ impl Entry {
     }
 
     fn revive(&self) -> Option<Ref<Str>> {
-        // SAFETY: the type's invariant.
+        // SAFETY: `remove` drops the entry before the block is freed, and the string is shared.
         unsafe { revive(self.0.as_ptr()) }?.into_ref().ok()
     }
 }
@@ -55,7 +57,7 @@ impl Eq for Entry {}
 #[derive(Default)]
 pub(crate) struct InternTable {
     entries: Mutex<foldhash::HashSet<Entry>>,
-    /// Spares the lock to a program that has never added a string.
+    /// Lets lookups skip the lock until a string has been added.
     is_used: AtomicBool,
 }
 
@@ -64,7 +66,8 @@ impl InternTable {
         self.is_used.load(Relaxed).then(|| self.entries.lock().get(text)?.revive())?
     }
 
-    /// The listed string with this text, which is `string` if there was none. That must be an exact `str` in the heap.
+    /// Returns the interned string with this text, adding `string` if there is none. A subclass instance or an immortal
+    /// string is returned unchanged.
     pub fn find_or_add(&self, string: Ref<Str>, t: &Thread) -> PyResult<Ref<Str>> {
         let header = string.as_value().header().filter(|_| string.as_value().is_exactly::<Str>());
         let Some(header) = header.filter(|_| !string.as_value().is_immortal()) else { return Ok(string) };

@@ -20,26 +20,27 @@ use crate::thread::steps::{BYTES_PER_STEP, ITEMS_PER_STEP, between_steps};
 pub use crate::thread::steps::{fail_later, pace};
 use crate::{PyResult, Thread, memory_error};
 
-/// An allocation up to this size may draw on the reserve, so nobody needs to ask before making one.
+/// An allocation up to this size may use the process's memory reserve, so it needs no check beforehand.
 pub const SMALL: usize = 64 << 10;
-/// Smaller scratch space is not worth a look at the accounts.
+/// Scratch memory up to this size is not checked against the limits.
 const NEGLIGIBLE: usize = 4096;
 /// How far a thread may allocate past a limit while it is masked, or while it catches `MemoryError`.
 const LARGEST_OVERDRAFT: usize = 1 << 20;
-/// How much a thread may have freed and not yet taken off the interpreter's account, which all threads write to.
+/// How many freed bytes a thread may keep as credit before it updates the interpreter's account, which all threads
+/// share.
 const MOST_CREDIT: usize = 64 << 10;
 
-/// What a thread has taken that it should not have, to be settled at its next poll.
+/// What a thread has allocated beyond its limits. The thread's next poll deals with it.
 #[derive(Default)]
 pub(crate) struct Overdraft {
-    /// Charged since its accounts last had room.
+    /// The bytes charged since the thread's accounts were last within their limits.
     bytes: Cell<usize>,
     has_collected: Cell<bool>,
     pub(super) shortage: Shortage,
 }
 
 impl Thread {
-    /// Charges what this thread allocates from now on to `account` as well as to the interpreter. Gives the one before.
+    /// Charges this thread's allocations to `account` as well as to the interpreter. Returns the previous account.
     pub fn charge_call(&mut self, account: Option<Arc<Account>>) -> Option<Arc<Account>> {
         self.overdraft = Overdraft::default();
         std::mem::replace(&mut self.call_account, account)
@@ -61,8 +62,8 @@ impl Thread {
             .min(self.call_account.as_ref().map_or(usize::MAX, |call| left(call, 0)))
     }
 
-    /// Masked code gets a little more, so that cleanup and a thread's start do not fail halfway at the limit.
-    /// If it takes too much in all, it gets `MemoryError` at its next poll.
+    /// Masked code may exceed a limit a little, so that cleanup and thread start-up do not fail halfway. If it exceeds
+    /// the limit by too much in total, its next poll raises `MemoryError`.
     #[cold]
     fn may_overdraw(&self, bytes: usize) -> bool {
         bytes <= LARGEST_OVERDRAFT && self.mask(None).is_some()
@@ -70,17 +71,17 @@ impl Thread {
 
     /// Runs `allocate`, which takes `bytes` from the system, if the limits allow that. It charges nothing.
     pub(super) fn attempt<T>(&self, bytes: usize, mut allocate: impl FnMut() -> Option<T>) -> Option<T> {
-        if !(self.has_room(bytes) || self.may_overdraw(bytes)) || is_doomed() || !self.may_take(bytes) {
+        if !(self.has_room(bytes) || self.may_overdraw(bytes)) || should_inject_failure() || !self.may_take(bytes) {
             return None;
         }
         if bytes <= SMALL {
             return system::insist(bytes, allocate);
         }
         system::attempt(bytes, &mut allocate)
-            .or_else(|| self.tidy_idle_heaps().then(|| system::attempt(bytes, allocate))?)
+            .or_else(|| self.reclaim_returned_blocks().then(|| system::attempt(bytes, allocate))?)
     }
 
-    /// Going over a limit raises at the next poll.
+    /// Charges `bytes` to the accounts. If that exceeds a limit, the next poll raises `MemoryError`.
     pub(crate) fn charge(&self, bytes: usize) {
         self.note_taken(bytes);
         if self.has_room(bytes) {
@@ -95,7 +96,7 @@ impl Thread {
             None => {
                 let world = self.world();
                 if world.memory.charge(bytes - self.credit.take()) {
-                    world.collector.heed_ceiling(world.memory.used());
+                    world.collector.adjust_to_ceiling(world.memory.used());
                 }
             }
         }
@@ -119,7 +120,8 @@ impl Thread {
         }
     }
 
-    /// Comes before the thread waits or goes back to the host, so that only running threads hold any.
+    /// Returns the thread's credit to the interpreter's account. This is called before the thread waits or returns to
+    /// the host, so that only running threads hold credit.
     #[inline]
     pub(crate) fn give_back_credit(&self) {
         if self.credit.get() > 0 {
@@ -127,8 +129,8 @@ impl Thread {
         }
     }
 
-    /// Raises `MemoryError` if the system ran out, or if a limit is still passed once the garbage has gone.
-    /// A thread that goes on allocating gets the error at every poll, so that catching it does not help.
+    /// Raises `MemoryError` if the system ran out, or if a limit is still exceeded after collecting garbage. A thread
+    /// that keeps allocating gets the error at every poll, so catching it does not avoid the limit.
     pub(crate) fn settle_memory(&mut self) -> PyResult<()> {
         if self.take_late_failure() {
             return Err(memory_error());
@@ -140,7 +142,7 @@ impl Thread {
         }
         if !self.has_room(0) && !self.overdraft.has_collected.replace(true) {
             self.attachment.drain();
-            // Only a full collection stops the other threads.
+            // Try a young collection first, since a full one stops the other threads.
             for scope in [Collection::Young, Collection::FullIfPrompt] {
                 if !self.has_room(0) {
                     collector::collect(scope, self);
@@ -166,14 +168,14 @@ impl Thread {
 
 /// Whether a test wants the allocation that is about to be made to fail.
 #[inline(always)]
-pub(super) fn is_doomed() -> bool {
+pub(super) fn should_inject_failure() -> bool {
     #[cfg(debug_assertions)]
-    return super::failures::is_next_doomed();
+    return super::failures::should_fail_next();
     #[cfg(not(debug_assertions))]
     false
 }
 
-/// Keeps memory that an object holds outside the heap on the accounts, until it is dropped.
+/// Charges the accounts for memory that an object holds outside the heap, until dropped.
 #[derive(Default)]
 pub struct Charge(usize);
 
@@ -185,7 +187,7 @@ impl Charge {
         charge
     }
 
-    /// For state that a library is about to allocate infallibly. Fails unless there is room for it.
+    /// Charges for memory that a library is about to allocate infallibly. Fails if there is no room for it.
     pub fn checked(bytes: usize) -> PyResult<Charge> {
         check(bytes).map(|()| Charge::of(bytes))
     }
@@ -196,7 +198,8 @@ impl Charge {
         bytes & !0xff == self.0
     }
 
-    /// Going over a limit raises at the next poll. It counts in steps, which spare small objects the cost.
+    /// Sets the charge, rounded down to 256 bytes so that small objects cost nothing. If that exceeds a limit, the next
+    /// poll raises `MemoryError`.
     #[inline]
     pub fn set(&mut self, bytes: usize) {
         if !self.covers(bytes) {
@@ -220,12 +223,12 @@ impl Drop for Charge {
     }
 }
 
-/// Whether the system would give `bytes` more now. It looks at no account, so a detached thread may ask.
+/// Whether the system can provide `bytes` more now. This checks no account, so a detached thread may call it.
 pub fn is_available(bytes: usize) -> bool {
     system::attempt(bytes, || probe(bytes)).is_some()
 }
 
-/// Whether the machine and the container could hold `bytes` more. For memory that no allocator provides.
+/// Whether the machine and the container could hold `bytes` more. Use it for memory that bypasses the allocator.
 pub fn is_under_ceiling(bytes: usize) -> bool {
     system::ceiling::admit(bytes)
 }
@@ -235,23 +238,23 @@ fn probe(bytes: usize) -> Option<()> {
     block.try_reserve_exact(bytes).ok().map(|()| drop(std::hint::black_box(block)))
 }
 
-/// Whether `bytes` more can be had.
+/// Whether the limits and the system allow `bytes` more.
 #[inline]
 pub fn can_have(bytes: usize) -> bool {
     bytes <= NEGLIGIBLE || current().attempt(bytes, || if bytes <= SMALL { Some(()) } else { probe(bytes) }).is_some()
 }
 
-/// Fails unless `bytes` more can be had. Call it before a library allocates that much infallibly.
+/// Raises `MemoryError` unless [`can_have`] is true. Call it before a library allocates `bytes` infallibly.
 #[inline]
 pub fn check(bytes: usize) -> PyResult<()> {
     if can_have(bytes) { Ok(()) } else { Err(memory_error()) }
 }
 
-/// Runs a collection's `try_reserve`, after which it will hold about `bytes`, and says whether that worked.
+/// Runs a collection's `try_reserve`, after which the collection will hold about `bytes`. Returns whether it worked.
 #[inline]
 pub fn try_grow(bytes: usize, mut try_reserve: impl FnMut() -> Result<(), TryReserveError>) -> bool {
     if bytes <= NEGLIGIBLE {
-        return !is_doomed() && try_reserve().is_ok();
+        return !should_inject_failure() && try_reserve().is_ok();
     }
     current().attempt(bytes, || try_reserve().ok()).is_some()
 }
@@ -271,7 +274,7 @@ fn grow<T>(items: &mut Vec<T>, additional: usize) -> PyResult<()> {
     if try_grow(bytes, try_reserve) { Ok(()) } else { Err(memory_error()) }
 }
 
-/// Makes room for one more entry. A table that grows needs room for the old and the new at once.
+/// Makes room for one more entry. While it grows, a table needs memory for both its old and its new storage.
 #[inline]
 pub fn reserve_entry<K: Eq + Hash, V, S: BuildHasher>(table: &mut HashMap<K, V, S>) -> PyResult<()> {
     let bytes = 2 * table.len() * size_of::<(K, V)>();
@@ -317,7 +320,7 @@ pub fn copy<T: Clone>(items: &[T]) -> PyResult<Vec<T>> {
     Ok(copied)
 }
 
-/// Adds all of `added`, or nothing.
+/// Appends all of `added`, or nothing on failure.
 #[inline]
 pub fn append<T: Clone>(items: &mut Vec<T>, added: &[T]) -> PyResult<()> {
     reserve(items, added.len())?;
@@ -337,7 +340,7 @@ fn append_in_steps<T: Clone>(items: &mut Vec<T>, added: &[T]) -> PyResult<()> {
         .inspect_err(|_| items.truncate(len))
 }
 
-/// Collects about `count` items, which must not run Python code.
+/// Collects about `count` items. The iterator must not run Python code.
 #[inline]
 pub fn collect<T>(count: usize, source: impl IntoIterator<Item = T>) -> PyResult<Vec<T>> {
     let mut items = with_capacity(count)?;

@@ -1,8 +1,8 @@
 //! Values and the memory behind them.
 //!
-//! An object is *local* until it is *published*, and *shared* from then on. A local object is touched only by
-//! the thread that owns it, or by one that holds that thread at a safepoint. A shared object reaches only shared
-//! objects. An *immortal* object is shared, immutable, never counted, and belongs to no interpreter.
+//! An object is *local* until it is *published*, and *shared* from then on. A local object is touched only by the
+//! thread that owns it, or by a thread that has stopped its owner at a safepoint. A shared object refers only to shared
+//! objects. An *immortal* object is shared, immutable, never reference counted, and belongs to no interpreter.
 //!
 //! Dropping a value never runs Python code: finalisers and weak-reference callbacks are queued on the thread.
 

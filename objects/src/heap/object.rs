@@ -1,4 +1,4 @@
-//! How an object lies in memory: header, payload, the payload's inline items, then slots.
+//! An object's layout in memory: the header, the payload, the payload's inline items, and then the slots.
 //!
 //! The slots are the class's members, then the instance dictionary if it has one, then inline attributes.
 
@@ -11,43 +11,43 @@ use super::retired::Retired;
 use super::{count, release};
 use crate::class::flags;
 use crate::sync::atomic::{AtomicI32, AtomicPtr, AtomicU8};
-use crate::thread::{Mortal, current};
+use crate::thread::{OwnedKind, current};
 use crate::{Args, Object, Payload, PyResult, Thread, Tracer, Type, Value, memory_error};
 
 /// Bits of `Header::marks`.
 pub(crate) mod marks {
     pub const SHARED: u8 = 1;
-    /// Allocated by itself, not in a page.
+    /// The object has its own allocation, outside any page.
     pub const LARGE: u8 = 2;
     pub const FINALIZED: u8 = 4;
     pub const HAS_WEAK_REFERENCES: u8 = 8;
-    /// A string that its interpreter's table lists.
+    /// The object is a string in its interpreter's intern table.
     pub const INTERNED: u8 = 16;
-    /// Its finaliser is due if it is `FINALIZED`, and otherwise its callback.
-    /// The mark holds the reference that the queue had no room for.
+    /// The object's cleanup did not fit in the queue: its finaliser if it is `FINALIZED`, and otherwise its
+    /// weak-reference callback. The mark owns the reference that the queue would have held.
     pub const PARKED: u8 = 32;
-    /// Has been given a number in place of its address.
+    /// The object's `id()` is a serial number instead of its address.
     pub const NUMBERED: u8 = 64;
-    /// Left out of collections.
+    /// Collections skip the object, because of `gc.freeze`.
     pub const FROZEN: u8 = 128;
 }
 
 #[repr(C, align(16))]
 pub(crate) struct Header {
-    /// See [`count`].
+    /// The count word: see [`count`].
     pub count: AtomicI32,
     pub marks: AtomicU8,
     /// The collector's generation and colour.
     pub generation: AtomicU8,
-    /// How many slots there are, unless that is too many for a byte: then the class knows.
+    /// The number of slots. `u8::MAX` means that there are at least that many, and the class has the number.
     pub slot_count: u8,
     /// One past the last inline attribute that was set.
     pub filled: AtomicU8,
-    /// Counted, unless the class is native. In a free block, this is the next free block.
+    /// Owns a reference to the class, unless that is native. A free block keeps its free-list link here.
     pub class: AtomicPtr<Static<Type>>,
 }
 
-/// An object outside the heap, which is immortal; also the start of any object that holds a `T`.
+/// An immortal object outside the heap. This is also the layout of the start of any object that holds a `T`.
 #[repr(C)]
 pub struct Static<T> {
     pub(crate) header: Header,
@@ -71,7 +71,7 @@ impl<T> Static<T> {
     }
 
     pub fn to_value(&'static self) -> Value {
-        // SAFETY: the object is whole and immortal.
+        // SAFETY: a `'static` `Static` is a valid, immortal object.
         unsafe { Value::from_header(ptr::from_ref(self).cast()) }
     }
 
@@ -81,13 +81,13 @@ impl<T> Static<T> {
     }
 }
 
-/// The address of a class. Those that leave this crate are of native classes, which are static.
+/// The address of a class. Only pointers to native classes, which are statics, leave this crate.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ClassPointer(pub(crate) *const Static<Type>);
 
 // SAFETY: native classes are immortal.
 unsafe impl Sync for ClassPointer {}
-// SAFETY: as above.
+// SAFETY: as for `Sync`.
 unsafe impl Send for ClassPointer {}
 
 impl ClassPointer {
@@ -99,7 +99,7 @@ impl ClassPointer {
 
     #[inline(always)]
     pub fn get(self) -> &'static Type {
-        // SAFETY: see the type's invariant.
+        // SAFETY: a native class is a static. A heap class's pointer comes from an object that keeps the class alive.
         unsafe {
             let class = &raw const (*self.0).payload;
             std::hint::assert_unchecked(!class.is_null());
@@ -110,14 +110,14 @@ impl ClassPointer {
 
 pub type CallFn = fn(&Value, Args<'_>, &mut Thread) -> PyResult<Value>;
 
-/// What the instances of a class are made of. It never changes.
+/// The memory layout of a class's instances, and the functions that handle them. It never changes.
 #[derive(Clone, Copy)]
 pub struct Layout {
     /// The native class that declared the payload.
     pub(crate) payload_class: ClassPointer,
     /// The class whose payload is the first field of this one.
     pub(crate) extends: Option<ClassPointer>,
-    /// Ends an instance whose last reference has gone.
+    /// Destroys an instance whose last reference has gone.
     pub(crate) destroy: unsafe fn(*mut Header),
     /// Drops only the payload.
     pub(crate) drop: Option<unsafe fn(*mut Header)>,
@@ -128,7 +128,7 @@ pub struct Layout {
     pub(crate) payload_size: u32,
     pub(crate) flags: u32,
     pub(crate) member_count: u16,
-    /// Zero, or the size of each inline item. Their number is then the payload's last word.
+    /// The size of each inline item, or zero if there are none. The payload's last word is the number of items.
     pub(crate) item_size: u8,
 }
 
@@ -202,7 +202,7 @@ impl Layout {
         std::iter::successors(self.extends, |base| base.get().layout.extends).any(|base| base == class)
     }
 
-    /// Members and dictionary.
+    /// The number of slots for members and the instance dictionary.
     #[inline(always)]
     pub(crate) const fn fixed_slots(&self) -> usize {
         self.member_count as usize + (self.flags & flags::DICT != 0) as usize
@@ -232,7 +232,7 @@ impl Header {
     }
 
     /// # Safety
-    /// `header` must start a whole object that stays alive for `'a`.
+    /// `header` must point at a valid object that stays alive for `'a`.
     #[inline(always)]
     pub unsafe fn slots<'a>(header: *const Header) -> &'a [AtomicPtr<u8>] {
         // SAFETY: `allocate` put this many slots after the payload and its items.
@@ -273,7 +273,7 @@ fn allocate(
     }?;
     let is_heap_class = layout.flags & flags::HEAP != 0;
     if layout.flags & flags::FINALIZER != 0 || (is_heap_class && class.has_finalizer()) {
-        current().record_owner(block.addr().get(), if is_heap_class { Mortal::Instance } else { Mortal::Native });
+        current().record_owner(block.addr().get(), if is_heap_class { OwnedKind::Instance } else { OwnedKind::Native });
     }
     let class_header = class.as_object().as_value().raw().header();
     // SAFETY: the block has room for the header and, at `slots_at`, the slots. The class is alive.
@@ -292,7 +292,7 @@ fn allocate(
         });
         let slots = block.add(slots_at).cast::<usize>();
         for index in 0..slot_count {
-            // Volatile, or this becomes a call to `memset` for a word or two.
+            // The write is volatile so that the compiler does not call `memset` for a word or two.
             slots.add(index).write_volatile(0);
         }
         Some(header)
@@ -319,7 +319,7 @@ pub(crate) fn try_allocate_fixed(class: &Type) -> Option<NonNull<Header>> {
     NonNull::new(allocate(class, &class.layout, 0, class.slots_for_new_instance(), true)?)
 }
 
-/// For a payload with inline items. `None` means exactly `T`'s class.
+/// Allocates an object whose payload has `count` inline items. A `class` of `None` means exactly `T`'s class.
 #[inline(always)]
 pub(crate) fn allocate_with_items<T: Payload>(
     class: Option<&Type>,
@@ -342,7 +342,7 @@ pub(crate) fn allocate_with_items<T: Payload>(
 /// The object's contents must have been dropped, and nothing may use it again.
 #[inline(always)]
 pub(crate) unsafe fn free(header: *mut Header) {
-    // SAFETY: the caller's promise, and an object that is not large lies in a page.
+    // SAFETY: the caller has given up the object, and an object that is not `LARGE` lies in a page.
     unsafe {
         if (*header).has(marks::LARGE | marks::SHARED) {
             free_large_or_shared(header);
@@ -356,7 +356,8 @@ pub(crate) unsafe fn free(header: *mut Header) {
 /// As for `free`.
 #[inline(never)]
 unsafe fn free_large_or_shared(header: *mut Header) {
-    // SAFETY: the caller's promise. Only the count of an object that died biased can be read through a stale pointer.
+    // SAFETY: the caller has given up the object. Another thread can have a stale pointer to it only if it died biased,
+    // and then the block is retired instead of freed.
     unsafe {
         if (*header).has(marks::INTERNED) {
             current().world().interned.remove(NonNull::new_unchecked(header));
@@ -373,7 +374,7 @@ unsafe fn free_large_or_shared(header: *mut Header) {
 /// As for `free`, and no thread may hold a stale pointer to the object.
 #[inline(always)]
 pub(super) unsafe fn free_now(header: *mut Header) {
-    // SAFETY: the mark says which allocator the object came from.
+    // SAFETY: the `LARGE` mark says which allocator the object came from.
     unsafe {
         let block = NonNull::new_unchecked(header.cast());
         if (*header).has(marks::LARGE) { pages::free_large(block) } else { pages::free(block) }

@@ -1,8 +1,8 @@
 //! The allocator. Each thread has a heap of pages, and each page holds blocks of one size.
 //!
-//! Objects that can be part of a cycle get pages of their own, which is how the collector finds them.
-//! Only a heap's thread allocates from it; other threads hand freed blocks back through `returned`.
-//! A heap outlives its thread: it waits in the interpreter's pool for the next one.
+//! Objects that can be part of a cycle are *tracked*, and get pages of their own, which is how the collector finds
+//! them. Only a heap's thread allocates from it. Other threads push the blocks that they free onto its `returned`
+//! stack. A heap outlives its thread, and waits in the interpreter's pool for the next thread.
 
 use std::alloc::{self, Layout};
 use std::cell::{Cell, RefCell};
@@ -14,7 +14,7 @@ use crossbeam::utils::CachePadded;
 use pyweft_runtime::Requests;
 use pyweft_system::memory::insist;
 
-use super::memory::is_doomed;
+use super::memory::should_inject_failure;
 use super::object::{Header, marks};
 use super::poison;
 use super::retired::Retired;
@@ -23,17 +23,17 @@ use crate::thread::current;
 use crate::{PyResult, memory_error};
 
 pub(super) const PAGE_ALIGNMENT: usize = 16 << 10;
-/// A little short, so that between pages that are allocated one by one the system allocator's own header fits.
+/// Slightly less than the alignment, so that the system allocator's header fits between separately allocated pages.
 pub(super) const PAGE_SIZE: usize = PAGE_ALIGNMENT - 16;
 const HEAD_SIZE: usize = size_of::<Page>().next_multiple_of(64);
 /// Every block starts at a multiple of this.
 const GRAIN: usize = 16;
 pub(crate) const LARGEST_BLOCK: usize = 2048;
 const SIZES: usize = 45;
-/// How far the pages that a heap has lost may make up for those that it gains, before a collection is due.
+/// Freed pages can offset later growth, and so delay a collection, by at most this many plus the heap's tracked pages.
 const MOST_SLACK: usize = 64;
 
-/// A bit for each place in a page at which a block may start.
+/// A bitmap with one bit for each offset in a page at which a block may start.
 pub(super) type Members = [u64; PAGE_ALIGNMENT / GRAIN / 64];
 
 #[inline(always)]
@@ -60,9 +60,9 @@ struct Block {
 struct Page {
     free: Cell<*mut Block>,
     used: Cell<u32>,
-    /// Full and not current, so in no list of pages with room.
-    is_retired: Cell<bool>,
-    /// Allocated from since the last collection.
+    /// The page is full and not current, so it is in no `partial` list.
+    is_full: Cell<bool>,
+    /// The page has been allocated from since the last collection.
     is_young: Cell<bool>,
     owner: *const Heap,
     /// An index into `Heap::current`: the size class, plus `SIZES` if tracked.
@@ -89,7 +89,7 @@ pub(crate) struct Heap {
     tracked_pages: Cell<usize>,
     /// How many tracked pages there were after the last collection.
     baseline: Cell<usize>,
-    /// Stands for "no page", so that the fast path has one test.
+    /// A sentinel page with an empty free list. It stands for "no page", so that the fast path needs only one test.
     exhausted: Page,
     returned: CachePadded<AtomicPtr<Block>>,
 }
@@ -102,7 +102,7 @@ crate::sync::thread_local! {
 fn heap<'a>() -> &'a Heap {
     let heap = HEAP.get();
     assert!(!heap.is_null(), "objects are made only on an attached thread");
-    // SAFETY: it is set only while its thread is attached.
+    // SAFETY: `Switch` sets `HEAP` only while its thread is attached, and heaps live as long as the interpreter.
     unsafe { &*heap }
 }
 
@@ -111,10 +111,11 @@ fn page_of(block: *const u8) -> *const Page {
     block.map_addr(|address| address & !(PAGE_ALIGNMENT - 1)).cast()
 }
 
-/// A block of at most `LARGEST_BLOCK` bytes. Where it does not fail for want of memory, a poll raises `MemoryError`.
+/// Allocates a block of at most `LARGEST_BLOCK` bytes. Unless `may_fail`, it succeeds even when memory is short, and a
+/// later poll raises `MemoryError`.
 #[inline(always)]
 pub(crate) fn allocate(size: usize, is_tracked: bool, may_fail: bool) -> Option<NonNull<u8>> {
-    if may_fail && is_doomed() {
+    if may_fail && should_inject_failure() {
         return None;
     }
     let heap = heap();
@@ -138,7 +139,7 @@ pub(crate) fn allocate(size: usize, is_tracked: bool, may_fail: bool) -> Option<
 pub(crate) unsafe fn free(block: NonNull<u8>) {
     let page = page_of(block.as_ptr());
     let block = block.cast::<Block>().as_ptr();
-    // SAFETY: a page lives while it has a used block. `owner` never changes, and only it touches the cells.
+    // SAFETY: a page lives while it has a used block. `owner` never changes, and only the owner touches the cells.
     unsafe {
         #[cfg(loom)]
         if pyweft_loom_memory::quarantine(block.cast(), block_size((*page).kind % SIZES)) {
@@ -146,7 +147,7 @@ pub(crate) unsafe fn free(block: NonNull<u8>) {
         }
         (*block).count.store(0, Relaxed);
         if cfg!(debug_assertions)
-            && poison::spoil(NonNull::new_unchecked(block.cast()), block_size((*page).kind % SIZES))
+            && poison::poison_block(NonNull::new_unchecked(block.cast()), block_size((*page).kind % SIZES))
         {
             return;
         }
@@ -165,7 +166,7 @@ unsafe fn return_to(returned: &AtomicPtr<Block>, block: *mut Block) {
     });
 }
 
-/// Whether the object lies in one of `heap`'s pages, which a large one does not.
+/// Whether the object lies in one of `heap`'s pages. False for a large object.
 #[inline(always)]
 pub(crate) fn is_in_page_of(header: &Header, heap: *const Heap) -> bool {
     // SAFETY: an object that is not large lies in a live page, whose owner never changes.
@@ -175,7 +176,7 @@ pub(crate) fn is_in_page_of(header: &Header, heap: *const Heap) -> bool {
 /// Whether the object's block comes from this thread's heap.
 #[inline(always)]
 pub(crate) fn is_own(header: &Header) -> bool {
-    // SAFETY: a large block follows its prefix.
+    // SAFETY: this runs only for a `LARGE` object, whose block follows a `Large` prefix.
     let owner_if_large = || unsafe { (*ptr::from_ref(header).cast::<Large>().sub(1)).owner };
     is_in_page_of(header, HEAP.get()) || (header.has(marks::LARGE) && owner_if_large() == HEAP.get())
 }
@@ -184,7 +185,7 @@ pub(crate) fn is_own(header: &Header) -> bool {
 #[inline]
 pub(crate) fn large_size(header: &Header) -> usize {
     assert!(header.has(marks::LARGE));
-    // SAFETY: a large block follows its prefix.
+    // SAFETY: the assertion shows that the block follows a `Large` prefix.
     unsafe { (*ptr::from_ref(header).cast::<Large>().sub(1)).size }
 }
 
@@ -193,7 +194,7 @@ impl Page {
         Page {
             free: Cell::new(ptr::null_mut()),
             used: Cell::new(0),
-            is_retired: Cell::new(false),
+            is_full: Cell::new(false),
             is_young: Cell::new(false),
             owner,
             kind,
@@ -204,7 +205,7 @@ impl Page {
         }
     }
 
-    /// Adds some untouched blocks to the empty free list, a few at a time so that an idle page stays unmapped.
+    /// Adds never-used blocks to the empty free list. It adds a few at a time, so that unused memory is not faulted in.
     unsafe fn carve(page: *const Page) {
         // SAFETY: the caller passes a live page of its own; the blocks lie inside it and have never been used.
         unsafe {
@@ -242,13 +243,13 @@ impl Heap {
             (*block).next = (*page).free.replace(block);
             let used = (*page).used.get() - 1;
             (*page).used.set(used);
-            if (*page).is_retired.get() || (used == 0 && self.current[(*page).kind].get() != page) {
+            if (*page).is_full.get() || (used == 0 && self.current[(*page).kind].get() != page) {
                 self.relist(page);
             }
         }
     }
 
-    /// Files a page that has just gained room, or lets go of one that has just become empty.
+    /// Moves a full page that has gained a free block to `partial`, or releases a page that has become empty.
     #[cold]
     unsafe fn relist(&self, pointer: *const Page) {
         let lists = &mut *self.lists.borrow_mut();
@@ -256,7 +257,7 @@ impl Heap {
         unsafe {
             let page = &*pointer;
             let partial = &mut lists.partial[page.kind];
-            if page.is_retired.replace(false) {
+            if page.is_full.replace(false) {
                 page.place_in_partial.set(partial.len());
                 partial.push(pointer);
             }
@@ -279,8 +280,9 @@ impl Heap {
         }
     }
 
-    /// Takes back what other threads have freed, and says whether there was any. No other thread may be using this heap.
-    pub fn tidy(&self) -> bool {
+    /// Moves the blocks that other threads have freed back to their pages, and returns whether there were any. No other
+    /// thread may be using this heap.
+    pub fn reclaim_returned(&self) -> bool {
         if self.returned.load(Relaxed).is_null() {
             return false;
         }
@@ -296,7 +298,7 @@ impl Heap {
         true
     }
 
-    /// As `refill`, unless no block has been freed and the system has none to spare.
+    /// Like `refill`, but returns `None` if that could need a new page and the system has none to spare.
     #[cold]
     fn try_refill(&self, kind: usize) -> Option<*const Page> {
         let has_partial = !self.lists.borrow().partial[kind].is_empty();
@@ -305,7 +307,7 @@ impl Heap {
 
     #[cold]
     fn refill(&self, kind: usize) -> *const Page {
-        self.tidy();
+        self.reclaim_returned();
         let mut page = self.current[kind].get();
         // SAFETY: current and listed pages are live and ours.
         unsafe {
@@ -316,7 +318,7 @@ impl Heap {
                 if !(*page).free.get().is_null() {
                     return page;
                 }
-                (*page).is_retired.set(true);
+                (*page).is_full.set(true);
             }
             let reused = self.lists.borrow_mut().partial[kind].pop();
             page = reused.unwrap_or_else(|| self.new_page(kind));
@@ -355,7 +357,7 @@ impl Heap {
         self.tracked_pages.get().saturating_sub(self.baseline.get()) * PAGE_ALIGNMENT
     }
 
-    /// The caller owns this heap or has stopped the world.
+    /// Lists the tracked pages. The caller must own this heap or have stopped the world.
     pub(super) fn tracked_pages(&self, only_young: bool) -> impl Iterator<Item = TrackedPage> {
         let lists = self.lists.borrow();
         let mut pages: Vec<_> = if only_young { lists.young.iter().copied().collect() } else { lists.all.clone() };
@@ -367,8 +369,8 @@ impl Heap {
         pages.into_iter().map(TrackedPage)
     }
 
-    /// Starts a new generation. The caller owns this heap or has stopped the world.
-    pub fn grow_old(&self) {
+    /// Marks every page except the current ones as old. The caller must own this heap or have stopped the world.
+    pub fn promote_young(&self) {
         self.lists.borrow_mut().young.retain(|&page| {
             // SAFETY: listed pages are live.
             let page = unsafe { &*page };
@@ -394,17 +396,17 @@ pub(super) struct TrackedPage(*const Page);
 
 impl TrackedPage {
     /// # Safety
-    /// The page must be live and this thread's to use, and `select` must have run.
+    /// The page must be live, this thread must have sole access to it, and `select` must have run.
     #[inline(always)]
     pub unsafe fn members(&self) -> &Cell<Members> {
-        // SAFETY: they follow a tracked page's head.
+        // SAFETY: `first_block` leaves room for the bitmap after a tracked page's head, and `select` has written it.
         unsafe { &*self.0.byte_add(HEAD_SIZE).cast() }
     }
 
-    /// Makes its members the blocks that `wanted` accepts, and says whether there are any.
+    /// Sets the page's bitmap to the blocks that `wanted` accepts, and returns whether there are any.
     ///
     /// # Safety
-    /// The page must be live and this thread's to use.
+    /// The page must be live, and this thread must have sole access to it.
     #[inline]
     pub unsafe fn select(&self, wanted: impl Fn(*mut Header) -> bool) -> bool {
         let mut members = Members::default();
@@ -420,7 +422,7 @@ impl TrackedPage {
         members != Members::default()
     }
 
-    /// Shows the number and the address of each of `members`.
+    /// Calls `visit` with the bit index and the address of each block in `members`.
     #[inline(always)]
     pub fn each_of(&self, members: Members, mut visit: impl FnMut(usize, *mut Header)) {
         for (index, mut word) in members.into_iter().enumerate() {
@@ -433,7 +435,7 @@ impl TrackedPage {
     }
 }
 
-/// Comes just before a large block.
+/// The prefix that comes just before a large block.
 #[repr(C, align(16))]
 struct Large {
     size: usize,
@@ -472,7 +474,7 @@ fn allocate_large_with(
     }
 }
 
-/// Faulting a very large block in page by page takes several times as long as filling it.
+/// Asks for huge pages, since faulting a very large block in page by page takes several times as long as filling it.
 fn prefer_huge_pages(start: NonNull<u8>, size: usize) {
     const HUGE_PAGE: usize = 2 << 20;
     if size >= 2 * HUGE_PAGE {
@@ -519,7 +521,7 @@ pub(crate) unsafe fn free_large(block: NonNull<u8>) {
     }
 }
 
-/// Memory that an object owns beside itself. Dropping it frees it, which takes an attached thread.
+/// Memory that an object owns outside its own block. Only an attached thread may drop it, which frees it.
 pub struct Buffer {
     start: NonNull<u8>,
     size: usize,
@@ -529,14 +531,14 @@ pub struct Buffer {
 unsafe impl Send for Buffer {}
 
 impl Buffer {
-    /// Zeroed memory aligned to 16 bytes, to be freed through `from_parts`.
+    /// Allocates zeroed memory aligned to 16 bytes. Free it through `from_parts`.
     #[inline]
     pub fn allocate_zeroed(size: usize) -> PyResult<NonNull<u8>> {
         if size > LARGEST_BLOCK {
             return allocate_large_with(size, false, true, alloc::alloc_zeroed).ok_or_else(memory_error);
         }
         let start = allocate(size, false, true).ok_or_else(memory_error)?;
-        // SAFETY: the block is at least this long.
+        // SAFETY: `allocate` returned a block of at least `size` bytes.
         unsafe { start.write_bytes(0, size) };
         Ok(start)
     }
@@ -548,7 +550,7 @@ impl Buffer {
         Buffer { start, size }
     }
 
-    /// Frees the memory: at once, or if other threads may be reading it, after a round.
+    /// Frees the memory at once, or after an epoch if `is_shared`, since other threads may then be reading it.
     #[inline]
     pub(crate) fn discard(self, is_shared: bool) {
         if is_shared {

@@ -45,9 +45,9 @@ impl<T: Payload> Ref<T> {
     #[inline(always)]
     pub fn new_as<C: Class>(payload: T) -> Self {
         assert!(C::LAYOUT.payload_class == T::CLASS);
-        // With nothing to drop if allocating unwinds, the payload is written in place and not copied from the stack.
+        // `ManuallyDrop` leaves nothing to drop if allocation unwinds, so the compiler can build the payload in place.
         let payload = ManuallyDrop::new(payload);
-        // SAFETY: the object was sized for `T`, and is whole once the payload is written.
+        // SAFETY: the assertion shows that `C` holds exactly a `T`, and the object is newly allocated for `C`.
         unsafe { Self::finish(object::allocate_exact::<C>(), ManuallyDrop::into_inner(payload)) }
     }
 
@@ -58,7 +58,7 @@ impl<T: Payload> Ref<T> {
         let payload = ManuallyDrop::new(payload);
         let (header, payload) = (object::try_allocate_fixed(class), ManuallyDrop::into_inner(payload));
         let header = header.ok_or_else(crate::memory_error)?;
-        // SAFETY: the class holds exactly a `T`.
+        // SAFETY: `check_layout` shows that the class holds exactly a `T`.
         Ok(unsafe { Self::finish(header.as_ptr(), payload) })
     }
 
@@ -79,15 +79,15 @@ impl Type {
     #[inline]
     pub fn blank_instance(&self) -> Value {
         assert!(self.layout.payload_class == crate::Object::CLASS);
-        // SAFETY: there is no payload to write.
+        // SAFETY: the assertion shows that there is no payload, so the new object is complete.
         unsafe { Value::from_header(object::allocate_fixed(self)) }
     }
 
-    /// As `blank_instance`, unless memory has run out.
+    /// Like `blank_instance`, but returns `None` if memory has run out.
     #[inline]
     pub fn try_blank_instance(&self) -> Option<Value> {
         assert!(self.layout.payload_class == crate::Object::CLASS);
-        // SAFETY: there is no payload to write.
+        // SAFETY: the assertion shows that there is no payload, so the new object is complete.
         object::try_allocate_fixed(self).map(|header| unsafe { Value::from_header(header.as_ptr()) })
     }
 }
@@ -195,13 +195,13 @@ impl Value {
         (self.header()?.class_pointer() == T::CLASS).then(|| unsafe { &*ptr::from_ref(self).cast() })
     }
 
-    /// As [`Value::downcast`], by value.
+    /// Like [`Value::downcast`], but takes ownership.
     #[inline]
     pub fn into_ref<T: Payload>(self) -> Result<Ref<T>, Value> {
         if self.downcast::<T>().is_some() { Ok(Ref(self, PhantomData)) } else { Err(self) }
     }
 
-    /// As [`Value::exact`], by value.
+    /// Like [`Value::exact`], but takes ownership.
     #[inline(always)]
     pub fn into_exact<T: Payload>(self) -> Result<Ref<T>, Value> {
         if self.exact::<T>().is_some() { Ok(Ref(self, PhantomData)) } else { Err(self) }
@@ -213,14 +213,14 @@ impl Value {
         self.class_data().is_subclass_of(T::CLASS.get())
     }
 
-    /// Whether the class is exactly `T`'s. Inline numbers count.
+    /// Whether the class is exactly `T`'s. Unlike [`Value::exact`], this also works for inline numbers.
     #[inline]
     pub fn is_exactly<T: Class>(&self) -> bool {
         ptr::eq(self.class_data(), T::CLASS.get())
     }
 }
 
-/// A class's uncounted pointer to its own object, so that `&Type` can lend `&Ref<Type>`.
+/// A class's uncounted pointer to its own object, so that a `&Type` can be turned into a `&Ref<Type>`.
 pub(crate) struct SelfReference(std::cell::UnsafeCell<ManuallyDrop<Value>>);
 
 impl SelfReference {
@@ -242,7 +242,8 @@ impl SelfReference {
 
     #[inline(always)]
     pub fn get(&self) -> &Ref<Type> {
-        // SAFETY: it points at a class that lives at least as long as `self`, and no longer changes.
+        // SAFETY: the cell points at a class that lives at least as long as `self`, and is not written after
+        // `point_at`.
         unsafe { &*self.0.get().cast() }
     }
 
@@ -251,7 +252,7 @@ impl SelfReference {
     }
 }
 
-// SAFETY: it owns no reference.
+// SAFETY: the pointer is uncounted, so there is nothing to trace.
 unsafe impl Trace for SelfReference {
     const HOLDS_VALUES: bool = false;
 
@@ -263,7 +264,7 @@ pub(crate) struct Immortal<T>(Ref<T>);
 
 // SAFETY: immortal objects are immutable and never counted.
 unsafe impl<T> Send for Immortal<T> {}
-// SAFETY: as above.
+// SAFETY: as for `Send`.
 unsafe impl<T> Sync for Immortal<T> {}
 
 impl<T> Immortal<T> {

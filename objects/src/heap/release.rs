@@ -1,4 +1,4 @@
-//! What happens when an object's last reference goes.
+//! Destroying an object when its last reference goes.
 
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,15 +9,15 @@ use crate::class::flags;
 use crate::thread::{Cleanup, current};
 use crate::{Class, Payload, Type, Value, WeakRef};
 
-/// Deeper than this, objects go on a work list instead of the native stack.
+/// Beyond this depth, nested drops go on a work list instead of the native stack, like CPython's "trashcan".
 const DEEPEST_DROP: u32 = 24;
-/// With this many on the list, drops may nest twice as deep, so that a wide container's items do not all join it.
-const MANY_DOOMED: usize = 4096;
+/// Once the work list is this long, drops may nest twice as deep, so that a wide container's items do not all join it.
+const MANY_DEFERRED_DROPS: usize = 4096;
 
 /// Whether the object has a finaliser that has not run and has something to do.
 #[inline(always)]
 pub(crate) unsafe fn wants_finalizing(header: *mut Header) -> bool {
-    // SAFETY: the caller passes a whole object.
+    // SAFETY: the caller passes a valid object, and `ManuallyDrop` keeps the uncounted `Value` from being dropped.
     let (class, object) = unsafe { ((*header).class(), std::mem::ManuallyDrop::new(Value::from_header(header))) };
     class.has_finalizer()
         && object.header().is_some_and(|header| !header.has(marks::FINALIZED))
@@ -28,17 +28,17 @@ pub(crate) unsafe fn wants_finalizing(header: *mut Header) -> bool {
 /// No reference to the object may be left.
 #[inline(always)]
 pub(super) unsafe fn destroy(header: *mut Header) {
-    // SAFETY: the caller's promise, and the layout is the object's.
+    // SAFETY: the caller guarantees that no reference is left, and the function comes from the object's own layout.
     unsafe { ((*header).class().layout.destroy)(header) }
 }
 
 /// # Safety
 /// As for `destroy`.
 pub(super) unsafe fn destroy_any(header: *mut Header) {
-    // SAFETY: the object is whole until `drop_contents`, and nothing else can reach it once it is unregistered.
+    // SAFETY: the object is valid until `drop_contents`. Nothing can reach it after `finalize_or_unregister`.
     unsafe {
         let is_known = (*header).class().is_registered() || (*header).has(marks::HAS_WEAK_REFERENCES);
-        if !((is_known || wants_finalizing(header)) && take_leave(header)) {
+        if !((is_known || wants_finalizing(header)) && finalize_or_unregister(header)) {
             dismantle(header, || drop_contents(header));
         }
     }
@@ -47,7 +47,7 @@ pub(super) unsafe fn destroy_any(header: *mut Header) {
 /// # Safety
 /// As for `destroy`, and the object is only a `T`: it has no slots, no finaliser and no weak references.
 pub(super) unsafe fn destroy_bare<T: Payload>(header: *mut Header) {
-    // SAFETY: the caller's promise. Only a weak reference is listed elsewhere.
+    // SAFETY: the caller guarantees a bare, dead `T`. Of those, only a `WeakRef` is listed in a table.
     unsafe {
         let drop_payload = || header.add(1).cast::<T>().drop_in_place();
         if T::CLASS == WeakRef::CLASS {
@@ -61,48 +61,48 @@ pub(super) unsafe fn destroy_bare<T: Payload>(header: *mut Header) {
     }
 }
 
-/// Empties the object and frees it, now or, if drops are nested too deeply, when the outermost ends.
+/// Drops the object's contents and frees it. If drops are nested too deeply, the outermost drop does that later.
 ///
 /// # Safety
-/// Nothing may reach the object, and `empty` must do as `drop_contents` does.
+/// Nothing may be able to reach the object, and `empty` must have the same effect as `drop_contents`.
 #[inline(always)]
 unsafe fn dismantle(header: *mut Header, empty: impl FnOnce()) {
     let thread = current();
     let depth = thread.drop_depth.get();
-    // SAFETY: the object is whole.
-    if depth >= DEEPEST_DROP && unsafe { doom(header, depth) } {
+    // SAFETY: the caller passes an unreachable object, and its contents have not been dropped yet.
+    if depth >= DEEPEST_DROP && unsafe { defer_drop(header, depth) } {
         return;
     }
     thread.drop_depth.set(depth + 1);
     empty();
-    // SAFETY: its contents have been dropped.
+    // SAFETY: `empty` has dropped the object's contents.
     unsafe { object::free(header) };
-    if depth == 0 && !thread.doomed.borrow().is_empty() {
-        destroy_doomed();
+    if depth == 0 && !thread.deferred_drops.borrow().is_empty() {
+        run_deferred_drops();
     }
     thread.drop_depth.set(depth);
 }
 
-/// Lists the object, unless it is better destroyed at once.
+/// Puts the object on the thread's work list. Returns false if the caller should destroy it now instead.
 ///
 /// # Safety
 /// As for `dismantle`.
 #[cold]
-unsafe fn doom(header: *mut Header, depth: u32) -> bool {
-    let mut doomed = current().doomed.borrow_mut();
-    let must_wait = doomed.len() < MANY_DOOMED || depth >= 2 * DEEPEST_DROP;
+unsafe fn defer_drop(header: *mut Header, depth: u32) -> bool {
+    let mut deferred_drops = current().deferred_drops.borrow_mut();
+    let must_wait = deferred_drops.len() < MANY_DEFERRED_DROPS || depth >= 2 * DEEPEST_DROP;
     if must_wait {
-        // SAFETY: the object is whole.
+        // SAFETY: the caller passes an object that is still valid.
         count::clear(unsafe { &*header });
-        doomed.push(header);
+        deferred_drops.push(header);
     }
     must_wait
 }
 
 #[cold]
-fn destroy_doomed() {
-    while let Some(header) = { current().doomed.borrow_mut().pop() } {
-        // SAFETY: `destroy` listed it in place of doing this.
+fn run_deferred_drops() {
+    while let Some(header) = { current().deferred_drops.borrow_mut().pop() } {
+        // SAFETY: `defer_drop` listed an unreachable object whose contents have not been dropped.
         unsafe {
             drop_contents(header);
             object::free(header);
@@ -110,10 +110,11 @@ fn destroy_doomed() {
     }
 }
 
-/// Queues the finaliser and says that the object lives on, or else removes every uncounted pointer to it.
+/// If the object needs finalising, resurrects it, queues its finaliser and returns true. Otherwise removes every
+/// uncounted pointer to it, such as weak references.
 #[cold]
-unsafe fn take_leave(header: *mut Header) -> bool {
-    // SAFETY: the caller passes a whole object with no references, so the queue's reference is the only one.
+unsafe fn finalize_or_unregister(header: *mut Header) -> bool {
+    // SAFETY: the caller passes a valid object with no references, so the queue's reference is the only one.
     unsafe {
         if wants_finalizing(header) {
             (*header).marks.fetch_or(marks::FINALIZED, Relaxed);
@@ -130,7 +131,7 @@ unsafe fn take_leave(header: *mut Header) -> bool {
 
 /// Takes a weak reference off its target's list, or a class off its bases' lists.
 pub(crate) unsafe fn unregister(header: *mut Header) {
-    // SAFETY: the caller passes a whole object, and the layout says what its payload is.
+    // SAFETY: the caller passes a valid object, and its layout says what its payload is.
     unsafe {
         let layout = &(*header).class().layout;
         if layout.payload_class == WeakRef::CLASS || layout.extends_class(WeakRef::CLASS) {
@@ -142,7 +143,7 @@ pub(crate) unsafe fn unregister(header: *mut Header) {
 }
 
 /// # Safety
-/// The object must be whole and unreachable. Afterwards it may only be freed.
+/// The object must be valid and unreachable. Afterwards it may only be freed.
 #[inline(always)]
 pub(crate) unsafe fn drop_contents(header: *mut Header) {
     // SAFETY: the slots and the class pointer each own a reference. The class goes last, as it describes the rest.

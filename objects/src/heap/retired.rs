@@ -1,4 +1,4 @@
-//! Memory that other threads may still be reading, and that is freed after a round.
+//! Memory that other threads may still be reading, and that is freed after an epoch.
 
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,7 +7,7 @@ use super::object::{self, Header, marks};
 use super::{Buffer, pages};
 use crate::thread::current;
 
-/// What one batch has gathered. Dropping it frees that, which takes an attached thread.
+/// The memory that one batch has retired. Only an attached thread may drop it, which frees the memory.
 pub struct Retired {
     buffers: Vec<Buffer>,
     /// The blocks of dead objects, linked through their class pointers so that freeing takes no memory.
@@ -27,7 +27,7 @@ impl Retired {
     pub(super) fn add_buffer(buffer: Buffer, size: usize) {
         current().attachment.retire(size, |retired| match retired.buffers.try_reserve(1) {
             Ok(()) => retired.buffers.push(buffer),
-            // With no memory to list the buffer in, it leaks, which is safe.
+            // If there is no memory to record the buffer, it leaks, which is safe.
             Err(_) => std::mem::forget(buffer),
         });
     }
@@ -47,7 +47,7 @@ impl Retired {
 impl Drop for Retired {
     fn drop(&mut self) {
         while !self.objects.is_null() {
-            // SAFETY: `add_object` linked these blocks, and the round that their readers needed has passed.
+            // SAFETY: `add_object` linked these blocks, and the runtime drops a batch only after its epoch has passed.
             unsafe {
                 let next = (*self.objects).class.load(Relaxed).cast();
                 object::free_now(std::mem::replace(&mut self.objects, next));

@@ -1,6 +1,6 @@
-//! A set of tracked objects that takes next to no memory, since the collector must work when there is none left.
+//! A set of tracked objects that needs almost no memory, since the collector must work when there is none left.
 //!
-//! Each tracked page has a bit for each of its blocks, which only a selection uses. So a page can be in one at a time.
+//! The set is stored in a bitmap in each tracked page. So a page can be in only one selection at a time.
 
 use std::ptr;
 
@@ -9,9 +9,9 @@ use super::pages::{Heap, TrackedPage};
 
 #[derive(Default)]
 pub(super) struct Selection {
-    /// Each has at least one member, which keeps the page from being given back.
+    /// Each page has at least one member, which keeps the page from being released.
     pages: Vec<TrackedPage>,
-    /// Large objects, and those that were given one by one.
+    /// Large objects, and objects that were passed to `of`.
     loose: Vec<*mut Header>,
 }
 
@@ -26,7 +26,7 @@ impl Selection {
     /// The caller must own the heap or have stopped the world, and use no other selection of it while this one lasts.
     /// Members may be freed only in a last `for_each`.
     pub unsafe fn add_from(&mut self, heap: &Heap, only_young: bool, wanted: impl Fn(*mut Header) -> bool) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller has sole access to the heap, and `tracked_pages` returns live pages.
         self.pages.extend(heap.tracked_pages(only_young).filter(|page| unsafe { page.select(&wanted) }));
     }
 
@@ -35,7 +35,7 @@ impl Selection {
     }
 
     pub fn len(&self) -> usize {
-        // SAFETY: each page has a member, so it is live, and it is the selection's to use.
+        // SAFETY: each page has a member, so it is live. `add_from` ran `select` on it, with sole access.
         let bits = self.pages.iter().flat_map(|page| unsafe { page.members() }.get());
         bits.map(|word| word.count_ones() as usize).sum::<usize>() + self.loose.len()
     }
@@ -43,7 +43,7 @@ impl Selection {
     #[inline]
     pub fn for_each(&self, mut visit: impl FnMut(*mut Header)) {
         for page in &self.pages {
-            // SAFETY: as in `len`. The bits are copied, since freeing the last member may end the page.
+            // SAFETY: as in `len`. The bitmap is copied, since freeing the last member may release the page.
             page.each_of(unsafe { page.members() }.get(), |_, header| visit(header));
         }
         self.loose.iter().copied().for_each(visit);

@@ -1,4 +1,4 @@
-//! What a thread does once the system has run out of memory, and the process is living on its reserve.
+//! What a thread does when the system has run out of memory, and the process is using its emergency reserve.
 //!
 //! | [`Level`] | An allocation that can fail | One that cannot |
 //! |---|---|---|
@@ -6,8 +6,9 @@
 //! | `Low` | fails | likewise, with no allowance |
 //! | `Critical` | fails | raises at every poll from then on, even in cleanup |
 //!
-//! Each error starts a new allowance, which is the handler's room to work in. So most programs get the error from the
-//! very operation that allocates, and none can spend the whole reserve by catching it. Freeing memory refills the reserve.
+//! Each `MemoryError` starts a new allowance, which gives the exception's handler room to work. So most programs get
+//! the error from the operation that allocates, and none can use up the reserve by catching it. Freeing memory refills
+//! the reserve.
 
 use std::cell::Cell;
 
@@ -19,19 +20,20 @@ use crate::thread::{current, try_current};
 use crate::{PyResult, Thread, memory_error};
 
 const ALLOWANCE: usize = 1 << 20;
-/// How long a poll leaves it to an allocation to raise, since the poll may lie outside the `try` that was meant for it.
-const PATIENCE: usize = 256 << 10;
+/// How many more bytes a thread may take before a poll raises. It is better for an allocation to raise, since a poll
+/// may lie outside the `try` around that allocation.
+const POLL_SLACK: usize = 256 << 10;
 
 #[derive(Default)]
 pub(crate) struct Shortage {
-    /// What the thread has taken since its last error, less what it has freed.
+    /// The bytes that the thread has allocated since its last `MemoryError`, less those that it has freed.
     taken: Cell<usize>,
-    /// Since the reserve was last full.
+    /// How many `MemoryError`s the thread has raised since the reserve was last full.
     errors: Cell<usize>,
-    /// How many errors there must have been for it to collect garbage again. It doubles, as each collection may be in vain.
+    /// The value of `errors` at which to collect garbage again. It doubles, since each collection may free nothing.
     next_collection: Cell<usize>,
     is_runaway: Cell<bool>,
-    /// Inside [`insisting`].
+    /// The thread is inside [`insisting`].
     insists: Cell<bool>,
 }
 
@@ -60,7 +62,7 @@ pub(crate) fn prepare() {
     system::on_drawing(|bytes| try_current().into_iter().for_each(|thread| thread.note_drawn(bytes)));
 }
 
-/// Runs `body`, in which no small allocation fails. For callers that cannot report a failure.
+/// Runs `body`, in which no small allocation fails. Use it where a failure cannot be reported.
 pub fn insisting<R>(body: impl FnOnce() -> R) -> R {
     let insists = &current().overdraft.shortage.insists;
     let outer = insists.replace(true);
@@ -69,10 +71,10 @@ pub fn insisting<R>(body: impl FnOnce() -> R) -> R {
     result
 }
 
-/// Whether to do without what is only nice to have, such as the rest of a very long traceback.
+/// Whether memory is so short that optional work should be skipped, such as the rest of a very long traceback.
 #[inline]
 pub fn is_scarce() -> bool {
-    level() != Level::Full && current().overdraft.shortage.taken.get() > PATIENCE
+    level() != Level::Full && current().overdraft.shortage.taken.get() > POLL_SLACK
 }
 
 impl Thread {
@@ -93,7 +95,7 @@ impl Thread {
         if is_allowed(level()) || self.insists() || self.mask == Some(Mask::Release) {
             return true;
         }
-        self.tidy_idle_heaps();
+        self.reclaim_returned_blocks();
         match replenish() {
             Level::Full => shortage.end(),
             level if is_allowed(level) => {}
@@ -121,7 +123,7 @@ impl Thread {
         self.request(Requests::MEMORY);
     }
 
-    /// A poll's part.
+    /// Called at a poll during a shortage. Collects garbage, refills the reserve, and raises `MemoryError` if need be.
     pub(super) fn settle_shortage(&mut self) -> PyResult<()> {
         let shortage = &self.overdraft.shortage;
         if level() == Level::Drawn && shortage.taken.get() < ALLOWANCE / 2 {
@@ -139,8 +141,8 @@ impl Thread {
         }
         let is_over = shortage.taken.get()
             > match level {
-                Level::Drawn => ALLOWANCE + PATIENCE,
-                Level::Low => PATIENCE,
+                Level::Drawn => ALLOWANCE + POLL_SLACK,
+                Level::Low => POLL_SLACK,
                 _ => 0,
             };
         let is_runaway = level == Level::Critical && (is_over || shortage.is_runaway.get());
@@ -153,8 +155,8 @@ impl Thread {
         }
         shortage.note_error();
         if level == Level::Low {
-            // Patience was in vain, so the next page that it takes raises at once.
-            shortage.taken.set(PATIENCE);
+            // No allocation raised within `POLL_SLACK`, so give no slack next time.
+            shortage.taken.set(POLL_SLACK);
         }
         Err(memory_error())
     }

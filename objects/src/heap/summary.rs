@@ -1,7 +1,8 @@
-//! The one word that a string has beside its length.
+//! The word that caches a string's hash and, if the string is not ASCII, points at its data for indexing.
 //!
-//! Invariant: it is the string's hash, or -1, unless its top bits are `TAG`. Then the string is not ASCII, the rest of
-//! the word owns a [`Wide`], and the word never changes. [`Summary::fit`] keeps every hash clear of that tag.
+//! Invariant: the word is the string's hash, or -1, unless its top bits are `TAG`. In that case the string is not
+//! ASCII, the other bits own a [`Wide`], and the word never changes. [`Summary::fit`] keeps any hash from looking like
+//! the tag.
 
 use std::ptr;
 use std::sync::OnceLock;
@@ -10,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::memory::Charge;
 
-/// Linux gives out no wider address unless it is asked to.
+/// Linux returns no wider address unless a program asks for one.
 const ADDRESS_BITS: u32 = 48;
 const TAG: i64 = 0x7ffe;
 
@@ -18,7 +19,7 @@ const TAG: i64 = 0x7ffe;
 pub(crate) struct Wide {
     hash: AtomicI64,
     pub char_count: usize,
-    /// The byte offset of every so many characters.
+    /// The byte offsets of characters at regular intervals, computed on first use.
     pub offsets: OnceLock<(Box<[usize]>, Charge)>,
 }
 
@@ -29,7 +30,7 @@ impl Summary {
         Summary(AtomicI64::new(-1))
     }
 
-    /// For a string of so many characters in `len` bytes.
+    /// The summary of a string of `char_count` characters in `len` bytes.
     #[inline(always)]
     pub fn counted(char_count: usize, len: usize) -> Summary {
         if char_count == len { Summary::ascii() } else { Summary::boxed(char_count) }
@@ -42,7 +43,7 @@ impl Summary {
         Summary((TAG << ADDRESS_BITS | address).into())
     }
 
-    /// A hash that [`Summary::hash`] can hold.
+    /// Adjusts a hash so that it is neither -1 nor tagged.
     #[inline(always)]
     pub fn fit(hash: i64) -> i64 {
         if hash == -1 || hash >> ADDRESS_BITS == TAG { hash ^ 1 << ADDRESS_BITS } else { hash }
@@ -56,11 +57,11 @@ impl Summary {
 
     #[inline(always)]
     pub fn wide(&self) -> Option<&Wide> {
-        // SAFETY: the module's invariant.
+        // SAFETY: `pointer` checked the tag, so the word owns a `Wide` for as long as `self` lives.
         self.pointer().map(|wide| unsafe { &*wide })
     }
 
-    /// The hash, which `compute` gives the first time.
+    /// Returns the cached hash, calling `compute` the first time.
     #[inline(always)]
     pub fn hash(&self, compute: impl FnOnce() -> i64) -> i64 {
         let cell = self.wide().map_or(&self.0, |wide| &wide.hash);
@@ -72,7 +73,7 @@ impl Summary {
         hash
     }
 
-    /// The hash, or -1 until it has been asked for.
+    /// The cached hash, or -1 if it has not been computed.
     #[inline(always)]
     pub fn known_hash(&self) -> i64 {
         self.wide().map_or(&self.0, |wide| &wide.hash).load(Relaxed)
@@ -82,7 +83,7 @@ impl Summary {
 impl Drop for Summary {
     #[inline(always)]
     fn drop(&mut self) {
-        // SAFETY: the module's invariant.
+        // SAFETY: `pointer` checked the tag, so the word owns the box that `boxed` made.
         drop(self.pointer().map(|wide| unsafe { Box::from_raw(wide) }));
     }
 }

@@ -1,4 +1,4 @@
-//! Where a heap's pages come from: chunks of its own, each of which goes back once all its pages are free.
+//! Supplies a heap's pages from chunks that the heap owns. A chunk is released once all its pages are free.
 
 use std::alloc::{self, Layout};
 use std::collections::BTreeSet;
@@ -20,7 +20,8 @@ const _: () = assert!(Chunk::SIZE / PAGE_ALIGNMENT <= u32::BITS as usize);
 pub(super) struct Source(u32);
 
 impl Source {
-    /// When there is no chunk to be had, pages are allocated one by one, so that no thread holds much of the reserve.
+    /// A page outside any chunk. When no chunk is available, pages are allocated singly, so that no thread holds much
+    /// of the memory reserve.
     pub const LONE: Source = Source(u32::MAX);
 }
 
@@ -29,7 +30,7 @@ struct Arena {
     chunk: Chunk,
     /// The offset of the first page.
     first: usize,
-    /// A bit for each page, and for each free one.
+    /// Bitmaps of all the chunk's pages, and of its free pages.
     all: u32,
     free: u32,
 }
@@ -38,23 +39,23 @@ struct Arena {
 pub(super) struct Supply {
     arenas: Vec<Option<Arena>>,
     vacant: Vec<u32>,
-    /// The arenas with a free page. The first is used first, so that the later ones can empty.
-    roomy: BTreeSet<u32>,
+    /// The arenas that have a free page. The lowest is used first, so that the higher ones can become empty.
+    partial: BTreeSet<u32>,
 }
 
 impl Supply {
     /// The memory for one page.
     pub fn take(&mut self) -> (NonNull<u8>, Source) {
-        let Some(index) = self.roomy.first().copied().or_else(|| self.add_arena()) else {
+        let Some(index) = self.partial.first().copied().or_else(|| self.add_arena()) else {
             // SAFETY: the layout is not empty.
             let page = insist(PAGE_SIZE, || NonNull::new(unsafe { alloc::alloc(PAGE_LAYOUT) }));
             return (page.unwrap_or_else(|| out_of_memory()), Source::LONE);
         };
-        let arena = self.arenas[index as usize].as_mut().expect("a roomy arena exists");
+        let arena = self.arenas[index as usize].as_mut().expect("a partial arena exists");
         let offset = arena.first + arena.free.trailing_zeros() as usize * PAGE_ALIGNMENT;
         arena.free &= arena.free - 1;
         if arena.free == 0 {
-            self.roomy.remove(&index);
+            self.partial.remove(&index);
         }
         // SAFETY: the arena has bits only for pages that lie inside its chunk.
         (unsafe { arena.chunk.start().add(offset) }, Source(index))
@@ -69,26 +70,26 @@ impl Supply {
             self.arenas.len() as u32 - 1
         });
         self.arenas[index as usize] = Some(Arena { chunk, first, all, free: all });
-        self.roomy.insert(index);
+        self.partial.insert(index);
         Some(index)
     }
 
     /// # Safety
-    /// The two must come from one call of `take` on this supply, and the page is not used again.
+    /// `page` and `source` must come from one call of `take` on this supply, and the page must not be used again.
     pub unsafe fn give_back(&mut self, page: NonNull<u8>, source: Source) {
         if source == Source::LONE {
-            // SAFETY: `take` allocated it with this layout.
+            // SAFETY: `take` allocated a `LONE` page with this layout.
             return unsafe { alloc::dealloc(page.as_ptr(), PAGE_LAYOUT) };
         }
         let place = &mut self.arenas[source.0 as usize];
         let arena = place.as_mut().expect("an arena lasts as long as its pages");
         if arena.free == 0 {
-            self.roomy.insert(source.0);
+            self.partial.insert(source.0);
         }
         arena.free |= 1 << ((page.addr().get() - arena.chunk.start().addr().get()) / PAGE_ALIGNMENT);
         if let Some(arena) = place.take_if(|arena| arena.free == arena.all) {
             arena.chunk.recycle();
-            self.roomy.remove(&source.0);
+            self.partial.remove(&source.0);
             self.vacant.push(source.0);
         }
     }

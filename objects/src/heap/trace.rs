@@ -1,4 +1,4 @@
-//! Tracing, and publishing, which is built on it.
+//! Tracing, which visits the values that an object owns, and publishing, which is built on tracing.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,7 +11,7 @@ use super::{Raw, count, weak};
 use crate::class::flags;
 use crate::{Ref, Thread, Value};
 
-/// A type whose values can be found. Derive it.
+/// A type that can list the values that it owns, like CPython's `tp_traverse`. Use `#[derive(Trace)]`.
 ///
 /// # Safety
 /// 1. `trace` visits each value that `self` owns exactly once, and no other.
@@ -59,7 +59,7 @@ impl<'a> Tracer<'a> {
     }
 
     /// # Safety
-    /// The object must be whole, and this thread must own it or have stopped the world.
+    /// The object must be valid, and this thread must own it or have stopped the world.
     pub(crate) unsafe fn trace_object(&mut self, header: *mut Header) {
         // SAFETY: nothing changes the object meanwhile, and it owns its class, payload and slots.
         unsafe {
@@ -75,7 +75,7 @@ impl<'a> Tracer<'a> {
     }
 }
 
-/// Marks an object as shared, and says whether it was local until now.
+/// Marks an object as shared, and returns whether it was local until now.
 #[inline]
 fn mark_shared(header: &Header, is_counted_edge: bool) -> bool {
     let is_local = !header.is_shared();
@@ -93,14 +93,14 @@ pub(crate) fn publish_with(trace: &mut dyn FnMut(&mut Tracer<'_>)) {
     publish_from(None, trace, 0);
 }
 
-/// Starts from `next`, which is marked already, or else from `trace`.
+/// Publishes what `next` reaches, or else what `trace` visits. `next` must be marked as shared already.
 fn publish_from(mut next: Option<*mut Header>, trace: &mut dyn FnMut(&mut Tracer<'_>), depth: u32) {
-    /// Once the work list is this long, objects get lists of their own, so that a wide container takes little memory.
+    /// Once the work list is this long, recurse with a new list, so that a wide container needs little memory.
     const LONG: usize = 4096;
     const DEEPEST: u32 = 8;
     let mut work = SmallVec::<[*mut Header; 16]>::new();
     loop {
-        // SAFETY: whatever is traced owns a reference.
+        // SAFETY: `Trace` visits only references that the traced object owns, so `header` is alive.
         let mut visit = |header: *mut Header| match mark_shared(unsafe { &*header }, true) {
             true if work.len() >= LONG && depth < DEEPEST => publish_from(Some(header), &mut |_| (), depth + 1),
             true => work.push(header),
@@ -127,13 +127,13 @@ fn publish_from(mut next: Option<*mut Header>, trace: &mut dyn FnMut(&mut Tracer
 }
 
 impl Value {
-    /// Readies this reference to be stored where other threads can load it.
+    /// Publishes this value and all that it reaches, so that it can be stored where other threads can load it.
     #[inline]
     pub fn publish(&self, _: &Thread) {
         self.publish_unchecked();
     }
 
-    /// For callers that know that no local object is locked.
+    /// Like `publish`, without the `Thread` that proves it safe. The caller must hold no guard on a local object.
     #[inline(always)]
     pub(crate) fn publish_unchecked(&self) {
         match self.header() {
@@ -162,7 +162,7 @@ unsafe impl Trace for Value {
 
     #[inline]
     fn trace(&self, tracer: &mut Tracer<'_>) {
-        // SAFETY: as above.
+        // SAFETY: `self` owns this reference.
         unsafe { tracer.visit(self.raw()) }
     }
 }
@@ -179,7 +179,7 @@ unsafe impl<T> Trace for Ref<T> {
 
 macro_rules! holds_nothing {
     ($($kind:ty),* $(,)?) => {$(
-        // SAFETY: it is `Send + Sync`, or owns only a string that is immortal or published.
+        // SAFETY: each of these types is `Send + Sync`, or owns only a string that is immortal or published.
         unsafe impl Trace for $kind {
             const HOLDS_VALUES: bool = false;
 
@@ -198,7 +198,7 @@ holds_nothing! {
 
 macro_rules! holds_items {
     ($([$($generics:tt)*] $kind:ty => $items:ident;)*) => {$(
-        // SAFETY: it owns its items, which change only through `&mut`.
+        // SAFETY: the container owns its items, which change only through `&mut`.
         unsafe impl<T: Trace, $($generics)*> Trace for $kind {
             const HOLDS_VALUES: bool = T::HOLDS_VALUES;
 
@@ -222,7 +222,7 @@ holds_items! {
     [K: Send + Sync, S: Send + Sync] HashMap<K, T, S> => values;
 }
 
-// SAFETY: it owns its contents.
+// SAFETY: a box owns its contents.
 unsafe impl<T: Trace + ?Sized> Trace for Box<T> {
     const HOLDS_VALUES: bool = T::HOLDS_VALUES;
 
@@ -233,7 +233,7 @@ unsafe impl<T: Trace + ?Sized> Trace for Box<T> {
 
 macro_rules! holds_fields {
     ($(($($name:ident $index:tt),*))*) => {$(
-        // SAFETY: it owns its fields.
+        // SAFETY: a tuple owns its fields.
         unsafe impl<$($name: Trace),*> Trace for ($($name,)*) {
             const HOLDS_VALUES: bool = $($name::HOLDS_VALUES)||*;
 

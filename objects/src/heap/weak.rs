@@ -1,9 +1,12 @@
 //! Weak references.
 //!
-//! The interpreter lists the weak references to each target. A target and its weak references are all local
-//! or all shared. Loading takes the reference's lock and counts the target only if its count is not zero;
-//! whoever destroys the target takes the same lock to clear the pointer before the memory goes.
-//! The table is in parts, so that threads seldom meet. A part's lock comes before a reference's, and no value is dropped under either.
+//! The interpreter has a table of the weak references to each target. A target and its weak references are either all
+//! local or all shared. Loading a weak reference takes its lock, and takes a reference to the target only if the
+//! target's count is not zero. The thread that destroys the target takes the same lock to clear the pointer, before the
+//! memory is freed.
+//!
+//! The table is sharded to avoid contention. A shard's lock is taken before a weak reference's lock, and no value is
+//! dropped under either.
 
 use std::ptr;
 use std::sync::atomic::AtomicI64;
@@ -22,25 +25,25 @@ use crate::sync::{Mutex, MutexGuard};
 use crate::thread::{Access, Cleanup, current};
 
 /// For each target's address, its weak references' addresses, oldest first. None of them is counted.
-type Part = foldhash::HashMap<usize, SmallVec<[usize; 2]>>;
+type Shard = foldhash::HashMap<usize, SmallVec<[usize; 2]>>;
 
-const PARTS: usize = 32;
+const SHARDS: usize = 32;
 
 #[derive(Default)]
-pub(crate) struct WeakTable(Box<[CachePadded<Mutex<Part>>; PARTS]>);
+pub(crate) struct WeakTable(Box<[CachePadded<Mutex<Shard>>; SHARDS]>);
 
 impl WeakTable {
-    fn part_for(target: *const Header) -> u8 {
-        // A thread's own objects lie in pages of its own.
-        (target.addr() / PAGE_ALIGNMENT % PARTS) as u8
+    fn shard_for(target: *const Header) -> u8 {
+        // Sharding by page tends to keep threads apart, since each thread allocates from its own pages.
+        (target.addr() / PAGE_ALIGNMENT % SHARDS) as u8
     }
 
-    fn lock(&self, part: u8) -> MutexGuard<'_, Part> {
-        self.0[usize::from(part)].lock()
+    fn lock(&self, shard: u8) -> MutexGuard<'_, Shard> {
+        self.0[usize::from(shard)].lock()
     }
 
-    fn lock_for(&self, target: *const Header) -> MutexGuard<'_, Part> {
-        self.lock(WeakTable::part_for(target))
+    fn lock_for(&self, target: *const Header) -> MutexGuard<'_, Shard> {
+        self.lock(WeakTable::shard_for(target))
     }
 }
 
@@ -52,10 +55,10 @@ pub struct WeakRef {
     target: AtomicPtr<Header>,
     #[trace(skip)]
     lock: Mutex<()>,
-    /// Of the table. It is kept, since whoever has just cleared `target` may still be at work there.
-    part: u8,
+    /// The table's shard. It is stored because `unlink` must lock it even after another thread has cleared `target`.
+    shard: u8,
     pub callback: Slot,
-    /// The target's hash once it has been asked for, and -1 before.
+    /// The target's cached hash, or -1.
     pub hash: AtomicI64,
 }
 
@@ -75,7 +78,7 @@ unsafe fn payload<'a>(reference: *const Header) -> &'a WeakRef {
 }
 
 impl WeakRef {
-    /// An instance of `class`, which holds a `WeakRef`.
+    /// Creates a weak reference to `target`, as an instance of `class`, whose payload must be a `WeakRef`.
     pub fn create(class: &Type, target: &Value, callback: Option<Value>, t: &Thread) -> PyResult<Ref<WeakRef>> {
         let Some(header) = target.header().filter(|header| header.class().has_flag(flags::WEAKREFS)) else {
             return Err(type_error(format!("cannot create weak reference to '{}' object", target.type_name())));
@@ -84,13 +87,13 @@ impl WeakRef {
         let weak = WeakRef {
             target: AtomicPtr::new(target.raw().header()),
             lock: Mutex::new(()),
-            part: WeakTable::part_for(header),
+            shard: WeakTable::shard_for(header),
             callback: Slot::from(callback),
             hash: (-1).into(),
         };
         let reference = Ref::with_class(class, weak)?;
         if has_callback {
-            t.record_owner(address(reference.as_value().raw().header()), crate::thread::Mortal::WeakReference);
+            t.record_owner(address(reference.as_value().raw().header()), crate::thread::OwnedKind::WeakReference);
         }
         if header.is_shared() && (t.world().is_threaded() || !target.is_immortal()) {
             reference.as_value().publish(t);
@@ -126,7 +129,7 @@ impl WeakRef {
         let Some(header) = target.header() else { return Vec::new() };
         let table = t.world().weak.lock_for(header);
         let listed = table.get(&address(header)).into_iter().flatten();
-        // SAFETY: a listed reference is allocated, and as local or shared as its target.
+        // SAFETY: a listed weak reference stays allocated while its shard is locked. It is shared if its target is.
         listed.filter_map(|reference| unsafe { revive(object_at(*reference)) }?.into_ref().ok()).collect()
     }
 
@@ -145,8 +148,9 @@ impl WeakRef {
 /// Publishes the weak references to immortal objects, which a second thread could find through their targets.
 pub(crate) fn publish_those_to_immortals(t: &Thread) {
     let mut references = Vec::new();
-    for table in t.world().weak.0.iter().map(|part| part.lock()) {
-        // SAFETY: listed targets and references are allocated, and the caller holds the thread that owns them.
+    for table in t.world().weak.0.iter().map(|shard| shard.lock()) {
+        // SAFETY: listed objects stay allocated while the shard is locked, and the caller is or has stopped their
+        // owner.
         unsafe {
             let to_shared = table.iter().filter(|(target, _)| (*object_at(**target)).is_shared());
             references.extend(to_shared.flat_map(|(_, listed)| listed).filter_map(|it| revive(object_at(*it))));
@@ -155,10 +159,10 @@ pub(crate) fn publish_those_to_immortals(t: &Thread) {
     t.publish(&references);
 }
 
-/// Shows the objects that must be published together with this one.
+/// Visits the objects that must be published together with this one: its weak references, and its weak target.
 ///
 /// # Safety
-/// The object must be whole, and local until the publishing that is under way.
+/// The object must be valid, and must have been local until the current publication began.
 pub(crate) unsafe fn each_linked_to(header: *mut Header, mut visit: impl FnMut(*mut Header)) {
     // SAFETY: the linked objects were local to this thread too, so none is being destroyed.
     unsafe {
@@ -180,11 +184,11 @@ pub(crate) unsafe fn each_linked_to(header: *mut Header, mut visit: impl FnMut(*
 /// Takes a weak reference that is being destroyed off its target's list.
 ///
 /// # Safety
-/// The object must be whole and start with a `WeakRef`.
+/// The object must be valid, and its payload must start with a `WeakRef`.
 pub(crate) unsafe fn unlink(reference: *mut Header) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees a valid `WeakRef`.
     let weak = unsafe { payload(reference) };
-    let mut table = current().world().weak.lock(weak.part);
+    let mut table = current().world().weak.lock(weak.shard);
     let target = address(weak.target.swap(ptr::null_mut(), Relaxed));
     if let Some(listed) = table.get_mut(&target) {
         if let Some(position) = listed.iter().rposition(|listed| *listed == address(reference)) {
@@ -199,7 +203,7 @@ pub(crate) unsafe fn unlink(reference: *mut Header) {
 /// Clears the weak references to `target`, and queues the callbacks, newest first, of those that `is_alive` accepts.
 ///
 /// # Safety
-/// The target must be allocated, and unreachable but through weak references.
+/// The target must be allocated, and unreachable except through weak references.
 pub(crate) unsafe fn clear_references_to(
     target: *mut Header,
     is_alive: impl Fn(&Header) -> bool,

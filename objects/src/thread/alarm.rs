@@ -1,7 +1,7 @@
-//! A time limit made of `SIGALRM` and a handler that raises.
+//! Time limits that a program builds from `SIGALRM` and a handler that raises.
 //!
-//! Its exception is treated as a timeout's is. The cleanup code that set the alarm does not hold it back, and once the
-//! alarm has been set again or turned off, it is never raised.
+//! The handler's exception is treated like a timeout's. If cleanup code set the alarm, that code's mask does not hold
+//! the exception back. Once the alarm is set again or turned off, a pending exception is withdrawn.
 
 use pyweft_runtime::{Mask, Ticket};
 
@@ -22,7 +22,7 @@ impl Alarm {
 }
 
 impl Thread {
-    /// For when the program sets an interval timer or turns one off.
+    /// Called when the program sets an interval timer or turns one off.
     pub fn note_alarm_set(&mut self) {
         self.alarm.waiting.take().map(|ticket| self.attachment.state().withdraw(ticket));
         let depth = self.attachment.depth();
@@ -32,7 +32,7 @@ impl Thread {
         self.alarm.floor = Floor { frames, scopes: self.scopes.len(), is_above_native_mask: self.mask.is_some() };
     }
 
-    /// For what the handler of an interval timer's signal has raised. Gives it back if no mask is in the way.
+    /// Raises what an interval timer's signal handler raised: at once as `Err` if unmasked, and otherwise as a timeout.
     pub fn raise_alarm(&mut self, raised: Raised) -> PyResult<()> {
         if self.mask(None).is_none() {
             return Err(raised);

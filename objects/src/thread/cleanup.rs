@@ -1,4 +1,4 @@
-//! Finalisers and weak-reference callbacks, which run after the instruction that let go of their object.
+//! Finalisers and weak-reference callbacks, which run after the instruction that dropped their object.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -9,7 +9,7 @@ use crate::heap::object::marks;
 use crate::prelude::*;
 use crate::{WeakRef, collector};
 
-/// Finalisers that set off more than this many levels of others leave them to the outer ones, not to the stack.
+/// Beyond this depth, nested finalisers are left in the queue for an outer level, so that the stack does not overflow.
 const DEEPEST_CLEANUP: u32 = 16;
 
 #[derive(Trace)]
@@ -19,8 +19,8 @@ pub(crate) enum Cleanup {
 }
 
 impl Cleanup {
-    /// Leaves it as a mark on its object, which takes no memory, for [`collector::queue_parked_cleanup`] to find.
-    /// Gives it back in the rare case that the marks could not say what is due.
+    /// Records the task as a mark on its object, which needs no memory, for [`collector::queue_parked_cleanup`] to
+    /// find. Returns the task in the rare case that the marks cannot represent it.
     #[cold]
     fn park(self) -> Option<Cleanup> {
         let (object, expected) = match &self {
@@ -41,7 +41,7 @@ impl Thread {
         let mut queue = self.cleanup.borrow_mut();
         let bytes = queue.len() * size_of::<Cleanup>();
         let has_room = queue.len() < queue.capacity() || bytes <= memory::SMALL;
-        // After one refusal, the system is not asked again for each object.
+        // Once the queue has failed to grow, do not ask the system again for each object.
         if has_room || (!self.has_parked_cleanup.get() && attempt(bytes, || queue.try_reserve(1).ok()).is_some()) {
             queue.push_back(task);
         } else {
@@ -58,7 +58,7 @@ impl Thread {
         self.is_cleanup_due.get()
     }
 
-    /// Runs the finalisers that have fallen due.
+    /// Runs the queued finalisers and weak-reference callbacks.
     #[inline(always)]
     pub fn run_cleanup(&mut self) {
         if self.has_cleanup() {
@@ -79,7 +79,7 @@ impl Thread {
                 if let Some(task) = self.keep_unless_stray(task) {
                     run(task, self);
                 }
-                // What that object alone kept alive goes before the objects that died after it.
+                // Run the cleanup that this task triggered first, before that of objects which died later.
                 self.is_cleanup_due.set(false);
                 if !self.cleanup.get_mut().is_empty() {
                     later.extend(
@@ -89,7 +89,7 @@ impl Thread {
             }
             waiting = match later.pop() {
                 Some(rest) => rest,
-                // An inner call leaves what is parked to the outermost, which has emptied its queue by then.
+                // Only the outermost call fetches parked tasks, once its queue is empty.
                 None if self.cleanup_depth == 1 && self.has_parked_cleanup.take() => {
                     drop(waiting);
                     collector::queue_parked_cleanup(self);

@@ -1,4 +1,4 @@
-//! [`Thread`], and how an OS thread comes to have one.
+//! [`Thread`], and how an OS thread enters and leaves one.
 
 #![allow(unsafe_code)]
 
@@ -18,7 +18,7 @@ use pyweft_runtime::{Attachment, Mask, Registration, Requests, Stopped, ThreadSt
 use super::alarm::Alarm;
 use super::locals::Locals;
 use super::ownership::Ownership;
-use super::steps::{NOT_STEPPING, PutAside};
+use super::steps::{NOT_STEPPING, SavedError};
 use super::{Access, Cleanup, Interpreter, InterruptScope, OUTSIDE, Observer, Python, World};
 use crate::cells::Sections;
 use crate::class::AttributeCache;
@@ -44,30 +44,30 @@ pub struct FrameStack {
 pub struct Thread {
     pub attachment: Attachment<Python>,
     pub frames: FrameStack,
-    /// One entry for the thread, and one for each generator that is running on it.
+    /// The exception being handled: one entry for the thread, and one for each generator that is running on it.
     pub(crate) handled: Vec<Option<Ref<BaseException>>>,
     pub(crate) attributes: AttributeCache,
     /// The strongest mask that native code has entered.
     pub(crate) mask: Option<Mask>,
     pub(crate) scopes: Vec<InterruptScope>,
-    /// How many frames lie below the job, and so do not mask it.
+    /// How many frames lie below the current job. Their masks do not apply to the job.
     pub(crate) job_depth: usize,
     pub(super) alarm: Alarm,
     pub(crate) ownership: Ownership,
     pub(crate) cleanup: RefCell<VecDeque<Cleanup>>,
     pub(crate) is_cleanup_due: Cell<bool>,
-    /// There is more cleanup than the queue had room for.
+    /// Some cleanup did not fit in the queue: see `Cleanup::park`.
     pub(crate) has_parked_cleanup: Cell<bool>,
     pub(crate) cleanup_depth: u32,
     pub(crate) drop_depth: Cell<u32>,
-    pub(crate) doomed: RefCell<Vec<*mut Header>>,
+    pub(crate) deferred_drops: RefCell<Vec<*mut Header>>,
     pub(crate) sections: Sections,
     pub(crate) is_collecting: bool,
-    /// The depth of frames at which [`Thread::in_steps`] is in force.
+    /// The frame depth at which [`Thread::in_steps`] is active, or `NOT_STEPPING`.
     pub(super) stepping_depth: Cell<usize>,
-    pub(super) put_aside: Cell<Option<Box<PutAside>>>,
+    pub(super) saved_error: Cell<Option<Box<SavedError>>>,
     pub(crate) call_account: Option<Arc<Account>>,
-    /// Bytes that it has freed and that are still on the interpreter's account, for it to use again.
+    /// Bytes that this thread has freed but not yet taken off the interpreter's account. It spends them first.
     pub(crate) credit: Cell<usize>,
     pub(crate) overdraft: Overdraft,
     pub(crate) observer: Option<Rc<dyn Observer>>,
@@ -77,7 +77,7 @@ pub struct Thread {
     world: NonNull<World>,
     pub(super) locals: Locals,
     states: RefCell<Vec<(TypeId, NonNull<dyn AnyState>)>>,
-    /// The thread-local pointer aliases every `&mut Thread`, which the compiler allows for a pinned type.
+    /// The pointer in `CURRENT` aliases every `&mut Thread`, which the compiler allows for a type that is not `Unpin`.
     _aliased: PhantomPinned,
 }
 
@@ -85,7 +85,7 @@ crate::sync::thread_local! {
     static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
 }
 
-/// For code that has no token, such as `Drop`. It only reads, or changes what is in cells.
+/// The attached thread, for code that is not passed one, such as `Drop`. Such code may only read it or use its cells.
 #[inline(always)]
 pub(crate) fn current<'a>() -> &'a Thread {
     try_current().expect("objects are used only on an attached thread")
@@ -93,11 +93,11 @@ pub(crate) fn current<'a>() -> &'a Thread {
 
 #[inline(always)]
 pub(crate) fn try_current<'a>() -> Option<&'a Thread> {
-    // SAFETY: it is set only while that thread is entered and attached.
+    // SAFETY: `Switch` sets `CURRENT` only while that thread is alive and attached.
     unsafe { CURRENT.get().as_ref() }
 }
 
-/// Attaches or detaches the OS thread until it is dropped, when it goes back to the thread that it had before.
+/// Switches the OS thread to another `Thread`, or detaches it if given null. Dropping the `Switch` switches back.
 pub(super) struct Switch(*const Thread);
 
 impl Switch {
@@ -123,35 +123,35 @@ impl Drop for Switch {
     }
 }
 
-/// Runs `body`, which can capture no value, with whatever thread this OS thread has entered detached.
+/// Runs `body` with the current thread, if any, detached. The `Send` bound keeps `body` from capturing a `Value`.
 pub fn while_detached<R>(body: impl FnOnce() -> R + Send) -> R {
     let _switch = Switch::to(ptr::null());
     body()
 }
 
-/// How other threads find a [`Thread`] while they hold it.
+/// How other threads find a [`Thread`] while they have it stopped.
 #[derive(Default)]
 pub struct ThreadLink {
     thread: AtomicPtr<Thread>,
-    /// For thread dumps.
+    /// The name that thread dumps show.
     pub name: parking_lot::Mutex<String>,
-    /// It is an [`IdleThread`](super::IdleThread), which dumps leave out.
+    /// The thread is an [`IdleThread`](super::IdleThread), which dumps leave out.
     pub is_idle: std::sync::atomic::AtomicBool,
 }
 
-/// Heaps, and who uses them.
+/// All of an interpreter's heaps, and those that no thread is using.
 #[derive(Default)]
 pub(crate) struct Heaps {
     all: Vec<NonNull<Heap>>,
     idle: Vec<NonNull<Heap>>,
 }
 
-// SAFETY: a heap is used by one thread at a time, and changes hands under the lock around this.
+// SAFETY: a heap is used by one thread at a time, and changes hands only under the lock of `World::heaps`.
 unsafe impl Send for Heaps {}
 
 impl Drop for Heaps {
     fn drop(&mut self) {
-        // SAFETY: each was leaked from a box, and every thread has ended.
+        // SAFETY: `BoundThread::new` leaked each heap from a box, and every thread has ended.
         self.all.iter().for_each(|heap| drop(unsafe { Box::from_raw(heap.as_ptr()) }));
     }
 }
@@ -170,8 +170,9 @@ impl BoundThread {
             heaps.all.push(NonNull::from(Box::leak(Heap::new())));
             heaps.all[heaps.all.len() - 1]
         });
-        // Until two threads have lived at once, there is one heap, and whoever has it owns every local object.
-        let has_company = heaps.all.len() > 1;
+        // Until two threads have existed at once, there is one heap, and the thread that has it owns every local
+        // object.
+        let has_other_threads = heaps.all.len() > 1;
         drop(heaps);
         let thread = Thread {
             world: NonNull::from(world),
@@ -195,11 +196,11 @@ impl BoundThread {
             has_parked_cleanup: Cell::new(false),
             cleanup_depth: 0,
             drop_depth: Cell::new(0),
-            doomed: RefCell::default(),
+            deferred_drops: RefCell::default(),
             sections: Sections::default(),
             is_collecting: false,
             stepping_depth: Cell::new(NOT_STEPPING),
-            put_aside: Cell::new(None),
+            saved_error: Cell::new(None),
             call_account: None,
             credit: Cell::new(0),
             overdraft: Overdraft::default(),
@@ -215,7 +216,7 @@ impl BoundThread {
         let pointer = bound.0.as_ptr();
         bound.enter(|t| {
             t.attachment.state().data().thread.store(pointer, Release);
-            if has_company && !t.world().is_threaded() {
+            if has_other_threads && !t.world().is_threaded() {
                 t.with_others_stopped(None, |t, _| t.publish_interpreter());
             }
             // Monitoring may be on already.
@@ -229,7 +230,7 @@ impl BoundThread {
         let _switch = Switch::to(self.0.as_ptr());
         // SAFETY: `&mut self` keeps the thread from being entered twice.
         let thread = unsafe { self.0.as_mut() };
-        // Here that is set only after `destroy_interpreter`, which has freed what the handles referred to.
+        // `holds_others` is set here only after `destroy_interpreter`, which has freed the handles' objects.
         if !thread.holds_others() {
             thread.release_dropped_handles();
         }
@@ -246,7 +247,7 @@ impl BoundThread {
             drop(std::mem::take(&mut t.world().states.lock().0));
             t.world().classes.release_retired();
             t.attachment.drain();
-            // Their finalisers will never run, and the objects are about to go.
+            // These finalisers will never run, and their objects are about to be freed.
             t.cleanup.take().into_iter().for_each(std::mem::forget);
             t.holds_others.set(true);
             collector::free_everything(t);
@@ -264,7 +265,7 @@ impl Drop for BoundThread {
             t.leave();
             t.attachment.state().data().thread.store(ptr::null_mut(), Release);
         });
-        // SAFETY: it was leaked from a box, is detached, and holds no value.
+        // SAFETY: `new` leaked the thread from a box. It is now detached, and holds no value.
         let thread = unsafe { Box::from_raw(self.0.as_ptr()) };
         thread.world().heaps.lock().idle.push(thread.heap);
     }
@@ -280,23 +281,23 @@ impl<T: Trace + 'static> AnyState for T {
     }
 }
 
-/// The interpreter's roots.
+/// The interpreter's roots: one value of each type that [`Thread::state`] has been asked for.
 #[derive(Default)]
 pub(crate) struct States(Vec<(TypeId, Box<dyn AnyState>)>);
 
-// SAFETY: they are published before a second thread runs, and dropped only by an attached thread.
+// SAFETY: the states are published before a second thread runs, and are dropped only by an attached thread.
 unsafe impl Send for States {}
 
 impl Drop for States {
     fn drop(&mut self) {
         if try_current().is_none() {
-            // Their memory goes with the heaps.
+            // Values cannot be dropped without a thread. Their memory is freed with the heaps.
             self.0.drain(..).for_each(std::mem::forget);
         }
     }
 }
 
-/// An interpreter's one `T`. Like a value, it is used only on that interpreter's attached threads.
+/// A pointer to an interpreter's only `T`. Like a value, it may be used only on that interpreter's attached threads.
 pub struct State<T>(NonNull<T>);
 
 impl<T> Clone for State<T> {
@@ -318,12 +319,12 @@ impl<T> std::ops::Deref for State<T> {
 }
 
 impl Thread {
-    /// The thread that was attached when the fault came. Whoever had borrowed it will never use it again.
+    /// The thread that was attached when a fatal signal came. `Dying` proves that its borrowers will never run again.
     pub fn cut_short(_: &pyweft_system::faults::Dying) -> Option<&Thread> {
         try_current()
     }
 
-    /// Drops what the thread holds, and runs the finalisers that this sets off.
+    /// Drops all the thread's locals, and runs the finalisers that this triggers.
     fn leave(&mut self) {
         self.drop_locals(true);
     }
@@ -344,26 +345,26 @@ impl Thread {
         unsafe { self.heap.as_ref() }
     }
 
-    /// The world must be stopped.
+    /// Visits every heap. The world must be stopped.
     pub(crate) fn each_heap(&self, mut visit: impl FnMut(&Heap)) {
         debug_assert!(self.holds_others());
         let all = self.world().heaps.lock().all.clone();
-        // SAFETY: heaps live as long as the interpreter, and their threads are held.
+        // SAFETY: heaps live as long as the interpreter, and the caller has stopped their threads.
         all.iter().for_each(|heap| visit(unsafe { heap.as_ref() }));
     }
 
-    /// Frees the blocks that wait for this thread, or for a thread that has ended. Says whether there were any.
-    pub(crate) fn tidy_idle_heaps(&self) -> bool {
+    /// Reclaims the blocks that were returned to this thread's heap or to an idle heap. Returns whether there were any.
+    pub(crate) fn reclaim_returned_blocks(&self) -> bool {
         let heaps = self.world().heaps.lock();
         // SAFETY: heaps live as long as the interpreter, and no thread can take an idle one while the lock is held.
-        heaps.idle.iter().chain([&self.heap]).filter(|heap| unsafe { heap.as_ref() }.tidy()).count() > 0
+        heaps.idle.iter().chain([&self.heap]).filter(|heap| unsafe { heap.as_ref() }.reclaim_returned()).count() > 0
     }
 
     pub fn request(&self, requests: Requests) {
         self.attachment.state().request(requests);
     }
 
-    /// The interpreter's one `T`, made on first use. It is a root, and is published with the interpreter.
+    /// The interpreter's only `T`, made on first use. It is a root, and is published with the interpreter.
     #[inline]
     pub fn state<T: Trace + Default + 'static>(&self) -> State<T> {
         let known = self.states.borrow().iter().find(|(kind, _)| *kind == TypeId::of::<T>()).map(|(_, state)| *state);
@@ -405,7 +406,7 @@ impl Thread {
         }
     }
 
-    /// Runs `body`, which can capture no value, detached. It is not interrupted, so it must not block for long.
+    /// Runs `body` detached. It cannot capture a `Value`, and cannot be interrupted, so it must not block for long.
     pub fn detached<R>(&mut self, body: impl FnOnce() -> R + Send) -> R {
         self.observe_at(OUTSIDE, || Access::Write);
         while_detached(body)
@@ -415,22 +416,22 @@ impl Thread {
         self.holds_others.get()
     }
 
-    /// Runs `body` while no other thread is attached. Gives up if stopping them takes longer than `patience`.
+    /// Runs `body` with the world stopped. Returns `None` if stopping the other threads takes longer than `timeout`.
     pub fn with_others_stopped<R>(
         &mut self,
-        patience: Option<Duration>,
+        timeout: Option<Duration>,
         body: impl FnOnce(&Thread, &Stopped<'_, Python>) -> R,
     ) -> Option<R> {
-        let stopped = self.attachment.stop_all(patience)?;
+        let stopped = self.attachment.stop_all(timeout)?;
         let outer = self.holds_others.replace(true);
         let result = body(self, &stopped);
         self.holds_others.set(outer);
         Some(result)
     }
 
-    /// Another thread, while this one holds it, or this one. Publish any value that is taken from it.
+    /// The `Thread` of `other`, which must be stopped or be this thread. Publish any value that is taken from it.
     pub fn held<'a>(&'a self, other: &ThreadState<Python>, _: &'a Stopped<'_, Python>) -> Option<&'a Thread> {
-        // SAFETY: a thread clears its link while attached, before it is freed, and it cannot attach while held.
+        // SAFETY: a thread clears its link while attached, before it is freed, and it cannot attach while stopped.
         unsafe { other.data().thread.load(Acquire).as_ref() }
     }
 }

@@ -1,4 +1,4 @@
-//! The gate to the world outside.
+//! Capability checks, for everything outside the interpreter.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -22,7 +22,7 @@ impl World {
 }
 
 impl Thread {
-    /// Every use of files, the network, processes, the environment and clocks starts here.
+    /// Raises `PermissionError` if the host has denied `capability`. Every use of a capability must call this first.
     #[inline]
     pub fn gate(&self, capability: Capability) -> PyResult<()> {
         self.observer.as_ref().inspect(|observer| observer.gate(capability, self));

@@ -10,11 +10,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::context::Switch;
 use super::{Access, BoundThread, OUTSIDE, Thread};
 
-/// A thread that runs nothing, and that any OS thread may take up.
+/// A thread that is running nothing, and that any OS thread may resume.
 pub struct IdleThread(NonNull<Thread>);
 
-// SAFETY: it is detached, nothing on any stack refers to it or to its local objects, and `resume` replaces all that
-// it knows of its OS thread.
+// SAFETY: the thread is detached, no stack refers to it or to its local objects, and `resume` replaces everything that
+// depends on its OS thread.
 unsafe impl Send for IdleThread {}
 
 impl BoundThread {
@@ -27,11 +27,11 @@ impl BoundThread {
 
 impl IdleThread {
     fn thread(&self) -> &Thread {
-        // SAFETY: this owns the thread, and others only read it.
+        // SAFETY: `self` owns the thread, and other threads only read it.
         unsafe { self.0.as_ref() }
     }
 
-    /// Whether the calling OS thread had it last, and so has its memory in cache.
+    /// Whether the calling OS thread ran this thread last, and so probably has its memory in cache.
     pub fn was_here(&self) -> bool {
         self.thread().attachment.state().is_bound_here()
     }
@@ -39,7 +39,8 @@ impl IdleThread {
     /// Ties the thread to the calling OS thread.
     pub fn resume(self) -> BoundThread {
         let mut bound = BoundThread(ManuallyDrop::new(self).0);
-        // SAFETY: this owned the thread, and one that holds it never looks at its stack's bounds.
+        // SAFETY: `self` owned the thread. A thread that has stopped it never reads the stack bound that `rebind`
+        // writes.
         let attachment = unsafe { &mut bound.0.as_mut().attachment };
         attachment.rebind();
         attachment.state().data().is_idle.store(false, Relaxed);
@@ -54,11 +55,11 @@ impl Drop for IdleThread {
 }
 
 thread_local! {
-    /// Set while the thread's owner has lent it, and nobody has taken up the loan.
+    /// The thread that `lend` has lent, unless `with_lent_thread` is using it.
     static LENT: Cell<Option<NonNull<Thread>>> = const { Cell::new(None) };
 }
 
-/// Puts back what was lent before, on every way out.
+/// Restores the previous value of `LENT` when dropped, even during a panic.
 struct Restore(Option<NonNull<Thread>>);
 
 impl Drop for Restore {
@@ -77,7 +78,7 @@ impl Thread {
     }
 }
 
-/// Runs `body` attached, with the thread that was lent last. Without one, `body` gets `None`.
+/// Runs `body` attached, with the most recently lent thread, or with `None` if no thread is lent.
 pub fn with_lent_thread<R>(body: impl FnOnce(Option<&mut Thread>) -> R) -> R {
     let Some(mut thread) = LENT.take() else { return body(None) };
     pyweft_system::wake::distrust_mask();

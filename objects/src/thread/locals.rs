@@ -4,7 +4,7 @@ use std::any::{Any, TypeId};
 
 use super::Thread;
 
-/// A finaliser may give the thread new state with more to finalise. After this many passes, the rest is dropped unfinalised.
+/// A finaliser may create new locals that need finalising too. After this many passes, finalisers are skipped.
 const MOST_PASSES: usize = 100;
 
 /// At most one value of each type.
@@ -37,12 +37,12 @@ pub(super) struct Locals {
 }
 
 impl Thread {
-    /// This thread's one `T`, made on first use and dropped when the thread or the host's call ends.
+    /// This thread's only `T`, made on first use and dropped when the thread or the host's call ends.
     pub fn local<T: Default + 'static>(&mut self) -> &mut T {
         self.locals.of_call.get_or_default()
     }
 
-    /// As [`local`](Self::local), but kept from call to call. It must hold nothing that the next call could notice.
+    /// Like [`local`](Self::local), but kept between calls. It must hold nothing that the next call could notice.
     pub fn lasting_local<T: Default + 'static>(&mut self) -> &mut T {
         self.locals.lasting.get_or_default()
     }
@@ -51,12 +51,12 @@ impl Thread {
         self.locals.lasting.get().or_else(|| self.locals.of_call.get())
     }
 
-    /// Has the thread call `hook` as it or the host's call ends, while it can still run Python code.
+    /// Has the thread call `hook` when the thread or the host's call ends, while it can still run Python code.
     pub fn at_exit(&mut self, hook: fn(&mut Thread)) {
         self.locals.exit_hooks.push(hook);
     }
 
-    /// Leaves the thread as a new one is, and runs the finalisers that this sets off.
+    /// Clears the state of the host's call, and runs the finalisers that this triggers.
     #[inline]
     pub fn clear_locals(&mut self) {
         if self.has_cleanup() || !self.locals.exit_hooks.is_empty() || !self.locals.of_call.0.is_empty() {
@@ -80,7 +80,7 @@ impl Thread {
             self.handled.clear();
             self.handled.push(None);
             self.locals.of_call.clear();
-            // The limits of a call are a lasting local, and they must cover these finalisers too.
+            // Clear the lasting locals last: they include the call's limits, which must cover the finalisers too.
             if is_thread_ending && self.cleanup.borrow().is_empty() {
                 self.frames.is_observed = false;
                 self.locals.lasting.clear();

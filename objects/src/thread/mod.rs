@@ -37,7 +37,7 @@ pub use gate::Capability;
 pub use hosting::{IdleThread, with_lent_thread};
 pub use observer::{Access, Awaited, CLASSES, NativeCall, Newcomer, Notice, OUTSIDE, Observer, Role, unobserved};
 pub(crate) use observer::{observe, observe_if_attached};
-pub(crate) use ownership::Mortal;
+pub(crate) use ownership::OwnedKind;
 pub use ownership::{Owner, Stray};
 pub use poll::{Interrupt, PendingCall};
 pub(crate) use scopes::InterruptScope;

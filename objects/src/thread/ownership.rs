@@ -1,8 +1,9 @@
 //! Keeps one call's finalisers out of another call.
 //!
-//! An object may die long after the call that made it, on whichever thread drops it or collects it. So a call that has
-//! limits *owns* the objects that it makes which can run code as they die: those with a finaliser, and weak references with
-//! a callback. Cleanup that falls due on a thread with another owner is a [`Stray`], which the host runs elsewhere.
+//! An object may die long after the call that made it, on whichever thread drops or collects it. So a call that has
+//! limits *owns* the objects that it makes which can run code when they die: those with a finaliser, and weak
+//! references with a callback. If such an object dies in another call, its cleanup is a [`Stray`], which the host runs
+//! on a separate thread.
 //!
 //! Owners are recorded by address, and a new object at that address replaces the record.
 
@@ -28,19 +29,19 @@ pub trait Owner: Any + Send + Sync {
     fn is_over(&self) -> bool;
 }
 
-/// What kind of code an object can run as it dies.
+/// The kinds of object that can run code when they die.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Mortal {
-    /// An instance whose class has `__del__`. That always runs, so its record can be kept until then.
+pub(crate) enum OwnedKind {
+    /// An instance whose class has `__del__`. The finaliser always runs, and removes the record.
     Instance,
     WeakReference,
     /// A generator, a file or the like.
     Native,
 }
 
-type Record = (Arc<dyn Owner>, Mortal);
+type Record = (Arc<dyn Owner>, OwnedKind);
 
-/// Takes a stray and says so, or leaves it for the thread that found it to run.
+/// The host's handler for strays. It returns false to leave the cleanup to the thread that found it.
 type Adopt = Box<dyn Fn(Stray) -> bool + Send + Sync>;
 
 /// An interpreter's record of owners.
@@ -48,22 +49,22 @@ type Adopt = Box<dyn Fn(Stray) -> bool + Send + Sync>;
 pub(crate) struct Owners {
     /// Made when the first call with limits begins.
     by_address: OnceLock<DashMap<usize, Record, foldhash::fast::RandomState>>,
-    /// How many more addresses may be added before those of ended calls are taken out.
+    /// How many more addresses may be added before the records of ended calls are pruned.
     room: AtomicUsize,
     adopt: OnceLock<Adopt>,
 }
 
-/// A thread's part in that.
+/// One thread's state for recording owners.
 #[derive(Default)]
 pub(crate) struct Ownership {
     owner: Option<Arc<dyn Owner>>,
     is_recording: bool,
-    /// Addresses that are recorded already. Only this thread allocates there, and it uses the same few again and again.
+    /// A cache of addresses that are already recorded. Only this thread allocates at them, and it reuses a few often.
     recent: [Cell<usize>; RECENT_ADDRESSES],
     may_leave_finalizers: Cell<bool>,
 }
 
-/// A finaliser or a weak-reference callback that fell due in a call that does not own it.
+/// A finaliser or a weak-reference callback that became due in a call that does not own its object.
 pub struct Stray {
     object: Handle,
     is_callback: bool,
@@ -82,7 +83,7 @@ impl Stray {
 }
 
 impl Thread {
-    /// Says where the interpreter's strays go. Without this, there are none.
+    /// Sets the handler for the interpreter's strays. Without one, all cleanup runs where it becomes due.
     pub fn send_strays_to(&self, adopt: Adopt) {
         _ = self.world().owners.adopt.set(adopt);
     }
@@ -98,32 +99,32 @@ impl Thread {
         self.ownership.owner = owner;
     }
 
-    /// For a new object that can run code as it dies.
+    /// Records the current owner of a new object that can run code when it dies.
     #[inline(always)]
-    pub(crate) fn record_owner(&self, address: usize, kind: Mortal) {
+    pub(crate) fn record_owner(&self, address: usize, kind: OwnedKind) {
         if self.ownership.is_recording {
             self.record_owner_slowly(address, kind);
         }
     }
 
     #[inline(never)]
-    fn record_owner_slowly(&self, address: usize, kind: Mortal) {
+    fn record_owner_slowly(&self, address: usize, kind: OwnedKind) {
         let (Ownership { owner, recent, may_leave_finalizers, .. }, owners) = (&self.ownership, &self.world().owners);
-        may_leave_finalizers.update(|before| before || (kind != Mortal::Native && owner.is_some()));
-        // An instance's record is removed by whichever thread finalises it, so this thread cannot count on it.
-        let remembered = if kind == Mortal::Instance { 0 } else { address };
+        may_leave_finalizers.update(|before| before || (kind != OwnedKind::Native && owner.is_some()));
+        // Do not cache an instance's address, since whichever thread finalises the instance removes its record.
+        let remembered = if kind == OwnedKind::Instance { 0 } else { address };
         let last = recent[(address >> 4 ^ address >> 8) % RECENT_ADDRESSES].replace(remembered);
         let Some(by_address) = owners.by_address.get().filter(|_| last != address || remembered == 0) else { return };
         let Some(owner) = owner else { return drop(by_address.remove(&address)) };
         let is_new = by_address.insert(address, (Arc::clone(owner), kind)).is_none();
         if is_new && owners.room.try_update(Relaxed, Relaxed, |room| room.checked_sub(1)).is_err() {
-            by_address.retain(|_, (owner, kind)| *kind == Mortal::Instance || !owner.is_over());
+            by_address.retain(|_, (owner, kind)| *kind == OwnedKind::Instance || !owner.is_over());
             owners.room.store(by_address.len().max(FEWEST_TO_PRUNE), Relaxed);
         }
     }
 
-    /// Collects the new cycles of a call that is ending, if finalisers may be among them, so that they run in that call.
-    /// Says whether it did.
+    /// Collects the young cycles of a call that is ending, if they may have finalisers, so that those run in that call.
+    /// Returns whether it collected.
     pub fn collect_own_garbage(&mut self) -> bool {
         let is_due = self.ownership.may_leave_finalizers.take() && self.world().collector.is_automatic();
         if is_due {
@@ -132,7 +133,7 @@ impl Thread {
         is_due
     }
 
-    /// Gives `task` back if it is for this thread to run.
+    /// Returns `task` if this thread should run it. Otherwise hands it to the host as a stray.
     pub(super) fn keep_unless_stray(&self, task: Cleanup) -> Option<Cleanup> {
         let Owners { by_address, adopt, .. } = &self.world().owners;
         let (Some(by_address), Some(adopt), true) = (by_address.get(), adopt.get(), self.ownership.is_recording) else {
@@ -140,7 +141,8 @@ impl Thread {
         };
         let (Cleanup::Finalize(object) | Cleanup::WeakCallback(object)) = &task;
         let address = object.raw().header().addr();
-        let record = by_address.remove_if(&address, |_, (_, kind)| *kind == Mortal::Instance).map(|(_, record)| record);
+        let record =
+            by_address.remove_if(&address, |_, (_, kind)| *kind == OwnedKind::Instance).map(|(_, record)| record);
         let owner = record.or_else(|| by_address.get(&address).map(|record| record.clone())).map(|(owner, _)| owner);
         let identity = |owner: &Arc<dyn Owner>| Arc::as_ptr(owner).addr();
         if owner.as_ref().map(identity) == self.ownership.owner.as_ref().map(identity) {

@@ -15,17 +15,17 @@ pub type Interrupt = Box<dyn FnOnce(&mut Thread) -> Raised + Send>;
 pub type PendingCall = Box<dyn FnOnce(&mut Thread) -> PyResult<()> + Send>;
 
 impl BaseException {
-    /// Whether it was raised by an interrupt, rather than by the code that it passes through.
+    /// Whether an interrupt raised this exception, rather than the code that it is passing through.
     pub fn is_interrupt(&self) -> bool {
         self.was_injected.load(Relaxed)
     }
 
-    /// Makes it an ordinary exception, once it has ended the work that it was sent to. Others may get it as a result.
+    /// Makes this an ordinary exception, once it has ended the work that it was sent to. Others may get it as a result.
     pub fn end_interrupt(&self) {
         self.was_injected.store(false, Relaxed);
     }
 
-    /// An interrupt that raises this very exception, for a thread of the same interpreter.
+    /// An interrupt that raises this exception object, for a thread of the same interpreter.
     pub fn into_interrupt(this: Ref<BaseException>, t: &Thread) -> Interrupt {
         let handle = Handle::new(this.into(), t);
         Box::new(move |t| match handle.get(t).map(Value::into_ref) {
@@ -36,7 +36,8 @@ impl BaseException {
 }
 
 impl Thread {
-    /// A delivery point. Every loop whose length a program chooses calls this.
+    /// A delivery point: serves pending requests, and raises a pending interrupt. Every loop whose length depends on
+    /// the program must call this.
     #[inline(always)]
     pub fn poll(&mut self) -> PyResult<()> {
         if self.attachment.has_requests() { self.serve_requests() } else { Ok(()) }
@@ -46,7 +47,7 @@ impl Thread {
     pub fn serve_requests(&mut self) -> PyResult<()> {
         #[cfg(debug_assertions)]
         self.count_delivery_point(Thread::mask);
-        // A handler that took the lock which the library holds here would deadlock, so it waits for the next poll.
+        // Put off signal handlers and pending calls while the library may hold a lock, since taking it would deadlock.
         self.serve(!(self.attachment.has_signal_or_call() && self.masking(None).may_hold_lock))
     }
 
@@ -82,7 +83,7 @@ impl Thread {
         }
     }
 
-    /// Runs the handlers of signals that have come. For after `EINTR`, and after a call that may signal its own process.
+    /// Runs the handlers of pending signals. Call it after `EINTR`, and after a call that may signal its own process.
     pub fn check_signals(&mut self) -> PyResult<()> {
         match self.world().run_signal_handlers.get() {
             Some(run) if self.attachment.take_request(Requests::SIGNAL) => run(self),
@@ -99,19 +100,19 @@ impl Thread {
         raised
     }
 
-    /// Handlers and pending calls run at once, but what they raise obeys the masks as any interrupt does.
+    /// Signal handlers and pending calls run at once, but their exceptions obey the masks, like any interrupt.
     pub(super) fn raise_unless_masked(&mut self, raised: Raised) -> PyResult<()> {
         if self.mask(None).is_some() { self.raise_later(raised) } else { Err(raised) }
     }
 
-    /// Gives the exception back if the thread is ending.
+    /// Queues `raised` as an interrupt for this thread. Returns it as `Err` if the thread is ending.
     pub(super) fn raise_later(&mut self, raised: Raised) -> PyResult<()> {
         let interrupt = BaseException::into_interrupt(raised.exception().clone(), self);
         self.attachment.state().inject(interrupt).map(drop).map_err(|_| raised)
     }
 
-    /// An interrupt has reached code that cannot pass it on, such as a finaliser: it comes again at the next
-    /// delivery point. Any other exception is given back.
+    /// Queues an interrupt again after it has reached code that cannot propagate it, such as a finaliser. Returns any
+    /// other exception as `Err`.
     pub(super) fn rescue_interrupt(&mut self, raised: Raised) -> PyResult<()> {
         if !raised.exception().is_interrupt() {
             return Err(raised);
@@ -121,7 +122,7 @@ impl Thread {
         if comes_again { Ok(()) } else { self.raise_later(raised) }
     }
 
-    /// Guards a step of native recursion. `doing` completes the message, as in " in comparison".
+    /// Raises `RecursionError` if the machine stack is nearly full. `doing` ends the message, as in " in comparison".
     #[inline(always)]
     pub fn check_stack(&self, doing: &str) -> PyResult<()> {
         if self.attachment.has_stack_room() { Ok(()) } else { Err(recursion_error(doing)) }

@@ -1,7 +1,7 @@
-//! Masks, shields, timeouts and jobs: the stretches of a thread's work that interrupts respect.
+//! Masks, shields, timeouts and jobs: the regions of a thread's work that affect when interrupts are raised.
 //!
-//! Open shields and timeouts are a stack on the thread. Those that a generator opened leave with it at a yield, and
-//! come back when it resumes.
+//! Each thread has a stack of open shields and timeouts. Those that a generator opened are removed when it yields, and
+//! restored when it resumes.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,12 +15,12 @@ use crate::prelude::*;
 
 #[derive(Clone, Trace)]
 pub(crate) struct InterruptScope {
-    /// The context manager that opened it.
+    /// The context manager that opened this scope.
     owner: Value,
-    /// How many frames and how many generators were running then.
+    /// How many frames and how many generators were running when the scope was opened.
     depth: usize,
     generator_level: usize,
-    /// A shield has none.
+    /// `None` for a shield.
     timeout: Option<Timeout>,
 }
 
@@ -29,10 +29,10 @@ struct Timeout {
     serial: u64,
     #[trace(skip)]
     deadline: Instant,
-    /// Set while the runtime's timer has it.
+    /// Set while the timeout is armed in the runtime.
     #[trace(skip)]
     ticket: Option<Ticket>,
-    /// What it has raised.
+    /// The exception that the timeout has raised, if it has.
     raised: Option<Value>,
 }
 
@@ -50,18 +50,18 @@ struct SuspendedScopes {
 pub struct Masking {
     /// The strongest mask that also covers what the masked code calls.
     pub mask: Option<Mask>,
-    /// Whether the standard library is at its own bookkeeping, and has not called the program's code.
+    /// Whether the standard library is doing its own bookkeeping, and has not called the program's code.
     pub is_in_library: bool,
-    /// Whether it may hold one of its own locks there, which a signal handler could want too.
+    /// Whether the library may be holding one of its own locks, which a signal handler could try to take.
     pub may_hold_lock: bool,
 }
 
-/// Where the masks begin that count for one interrupt. Those around its own scope do not.
+/// The point in the stack above which masks apply to one interrupt. A timeout ignores the masks outside its own scope.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Floor {
     pub(super) frames: usize,
     pub(super) scopes: usize,
-    /// Whether the mask of native code, such as a finaliser's, lies below.
+    /// Whether the mask of native code, such as a finaliser's, lies below the floor and so is ignored.
     pub(super) is_above_native_mask: bool,
 }
 
@@ -72,7 +72,8 @@ impl Thread {
         masking.mask.max(masking.is_in_library.then_some(Mask::Library))
     }
 
-    /// The mask over a wait that blocks. Set-up and the library's bookkeeping have done nothing yet while they wait.
+    /// The mask that applies to a blocking wait. Set-up and library bookkeeping are unmasked there, since they have
+    /// done nothing yet while they wait.
     pub fn mask_in_wait(&self, timeout: Option<Ticket>) -> Option<Mask> {
         self.masking(timeout).mask.filter(|&mask| mask != Mask::Entry)
     }
@@ -102,7 +103,7 @@ impl Thread {
         result
     }
 
-    /// Runs `body` as the thread's job: its callers' masks do not cover it, and a cancellation ends with it.
+    /// Runs `body` as the thread's job. The callers' masks do not apply to it, and a cancellation ends when it does.
     pub fn run_job<R>(&mut self, body: impl FnOnce(&mut Thread) -> R) -> (R, Undelivered<Python>) {
         let outer = (self.mask.take(), std::mem::replace(&mut self.job_depth, self.attachment.depth()));
         let result = body(self);
@@ -132,7 +133,7 @@ impl Thread {
         })
     }
 
-    /// Ends the innermost scope that `owner` opened, and gives the exception that it raised, if it did.
+    /// Ends the innermost scope that `owner` opened. Returns the exception that its timeout raised, if any.
     pub fn close_scope(&mut self, owner: &Value) -> PyResult<Option<Value>> {
         let place = self.scopes.iter().rposition(|scope| scope.owner.is(owner));
         let place = place.ok_or_else(|| runtime_error(format!("this {} is not open here", owner.type_name())))?;
@@ -145,7 +146,7 @@ impl Thread {
         Ok(raised)
     }
 
-    /// Takes away the scopes of the running generator, which is about to yield. Call before `pop_handled`.
+    /// Removes the scopes of the running generator, which is about to yield. Call this before `pop_handled`.
     #[inline(always)]
     pub fn suspend_scopes(&mut self) -> Option<Value> {
         if self.scopes.is_empty() { None } else { self.suspend_open_scopes() }
@@ -158,7 +159,7 @@ impl Thread {
         (!scopes.is_empty()).then(|| Value::new(SuspendedScopes { scopes, depth: self.attachment.depth() }))
     }
 
-    /// Gives a generator that resumes its scopes back. Call after `push_handled`.
+    /// Restores the scopes of a generator that is resuming. Call this after `push_handled`.
     #[cold]
     pub fn resume_scopes(&mut self, suspended: Option<Value>) {
         let Some(suspended) = suspended.as_ref().and_then(Value::downcast::<SuspendedScopes>) else { return };
@@ -183,7 +184,7 @@ impl Thread {
         pending.filter_map(|timeout| Some((timeout.ticket?, virtual_timeout(timeout.deadline))))
     }
 
-    /// Whether `raised` came from an open timeout, which will now raise again.
+    /// If an open timeout raised `raised`, arms that timeout to raise again, and returns true.
     pub(super) fn restart_timeout_that_raised(&mut self, raised: &Raised) -> bool {
         let place = self.scopes.iter_mut().position(|scope| {
             let timeout = scope.timeout.as_mut();
@@ -219,7 +220,8 @@ impl Thread {
         }
     }
 
-    /// It is no `TimeoutError` yet, which an `except OSError` inside the scope would swallow.
+    /// Makes a timeout's exception. It is `Cancelled` until the scope ends, since an `except OSError` inside the scope
+    /// would swallow a `TimeoutError`.
     fn time_out(&mut self, serial: u64) -> Raised {
         let raised = Raised::new::<exceptions::Cancelled>("timed out");
         let mut timeouts = self.scopes.iter_mut().filter_map(|scope| scope.timeout.as_mut());

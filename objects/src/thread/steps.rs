@@ -1,8 +1,8 @@
-//! Lets long copies be interrupted where no poll is possible: under a lock, or in code that has no thread at hand.
+//! Lets long copies be interrupted where no poll is possible: under a lock, or in code that has no `&mut Thread`.
 //!
-//! Between its steps such a copy asks [`pace`]. If an interrupt can be delivered, that puts it aside and fails as if memory
-//! had run out, which every caller is ready for. [`Thread::in_steps`], further up, then raises the interrupt instead.
-//! So no lock is let go halfway, and a copy of a shared container stays atomic.
+//! Such a copy calls [`pace`] as it goes. If an interrupt can be delivered, `pace` saves it on the thread and fails
+//! with `MemoryError`, which every caller already handles. [`Thread::in_steps`], further up the stack, then raises the
+//! saved interrupt instead. So no lock is released halfway, and a copy of a shared container stays atomic.
 
 use pyweft_runtime::{Delivery, Requests};
 
@@ -12,27 +12,28 @@ use crate::prelude::*;
 /// About a millisecond's work, even on fresh pages.
 pub const ITEMS_PER_STEP: usize = 1 << 13;
 pub const BYTES_PER_STEP: usize = 1 << 17;
-/// In place of a depth of frames.
+/// The value of `Thread::stepping_depth` when copies may not be interrupted.
 pub(super) const NOT_STEPPING: usize = usize::MAX;
 
 /// What [`Thread::in_steps`] raises in place of its result.
-pub(super) enum PutAside {
+pub(super) enum SavedError {
     Interrupt(Delivery<Python>),
     OutOfMemory,
 }
 
-/// For code that could not allocate, cannot say so, and goes on with less, such as a shortened text.
+/// Schedules a `MemoryError`, for code that could not allocate, cannot return an error, and continues with less, such
+/// as a shortened string.
 ///
-/// `MemoryError` takes the place of the native function's result or of the next exception, or else comes at the next poll.
+/// The error replaces the native function's result or the next exception, or else is raised at the next poll.
 #[cold]
 pub fn fail_later() {
     if let Some(thread) = try_current() {
-        thread.put_aside.set(thread.put_aside.take().or_else(|| Some(Box::new(PutAside::OutOfMemory))));
+        thread.saved_error.set(thread.saved_error.take().or_else(|| Some(Box::new(SavedError::OutOfMemory))));
         thread.request(Requests::MEMORY);
     }
 }
 
-/// Call it for each item of a loop that may fail for want of memory.
+/// Checks for an interrupt every `ITEMS_PER_STEP` items. Call it for each item of a loop that can raise `MemoryError`.
 #[inline(always)]
 pub fn pace(index: usize) -> PyResult<()> {
     if index % ITEMS_PER_STEP == ITEMS_PER_STEP - 1 { between_steps() } else { Ok(()) }
@@ -44,17 +45,17 @@ pub fn between_steps() -> PyResult<()> {
     if thread.stepping_depth.get() != thread.attachment.depth() {
         return Ok(());
     }
-    let taken = thread.put_aside.take();
+    let taken = thread.saved_error.take();
     let interrupt = || thread.attachment.take_interrupt_under(&|scope| thread.mask(scope));
-    let taken = taken.or_else(|| interrupt().map(|delivery| Box::new(PutAside::Interrupt(delivery))));
+    let taken = taken.or_else(|| interrupt().map(|delivery| Box::new(SavedError::Interrupt(delivery))));
     let result = if taken.is_some() { Err(memory_error()) } else { Ok(()) };
-    thread.put_aside.set(taken);
+    thread.saved_error.set(taken);
     result
 }
 
 impl Thread {
-    /// Makes the long copies in `body` delivery points, but not those of Python code that it calls.
-    /// That ends once it has waited or detached, since what it has had from outside must not be lost.
+    /// Makes the long copies in `body` delivery points, but not those in Python code that `body` calls. This ends if
+    /// `body` waits or detaches, since an interrupt would then lose data that it has received from outside.
     #[inline(always)]
     pub fn in_steps<R>(&mut self, body: impl FnOnce(&mut Thread) -> PyResult<R>) -> PyResult<R> {
         let outer = self.stepping_depth.replace(self.attachment.depth());
@@ -62,23 +63,23 @@ impl Thread {
         if self.stepping_depth.get() != NOT_STEPPING {
             self.stepping_depth.set(outer);
         }
-        if self.put_aside.get_mut().is_some() { Err(self.deliver_put_aside()) } else { result }
+        if self.saved_error.get_mut().is_some() { Err(self.raise_saved_error()) } else { result }
     }
 
     #[cold]
-    fn deliver_put_aside(&mut self) -> Raised {
-        match self.put_aside.take().map(|taken| *taken) {
-            Some(PutAside::Interrupt(delivery)) => self.deliver(delivery),
+    fn raise_saved_error(&mut self) -> Raised {
+        match self.saved_error.take().map(|taken| *taken) {
+            Some(SavedError::Interrupt(delivery)) => self.deliver(delivery),
             _ => memory_error(),
         }
     }
 
-    /// Whether [`fail_later`] has been called. If so, the caller raises the error.
+    /// Takes the error that [`fail_later`] scheduled. If this returns true, the caller must raise `MemoryError`.
     #[inline]
     pub(crate) fn take_late_failure(&self) -> bool {
-        let mut taken = self.put_aside.take();
-        let has_failed = taken.take_if(|taken| matches!(**taken, PutAside::OutOfMemory)).is_some();
-        self.put_aside.set(taken);
+        let mut taken = self.saved_error.take();
+        let has_failed = taken.take_if(|taken| matches!(**taken, SavedError::OutOfMemory)).is_some();
+        self.saved_error.set(taken);
         has_failed
     }
 }

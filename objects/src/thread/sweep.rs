@@ -1,4 +1,4 @@
-//! Interrupts a thread at a chosen delivery point, for tests that try each point in turn. Only debug builds have it.
+//! Interrupts a thread at a chosen delivery point, for tests that try each point in turn. Only in debug builds.
 
 use pyweft_runtime::{Mask, Requests};
 
@@ -6,18 +6,18 @@ use crate::prelude::*;
 
 type Action = Box<dyn FnOnce(&mut Thread)>;
 
-/// How many delivery points are still to pass, and what happens at the next.
+/// How many delivery points must still pass, and the action to run at the one after.
 #[derive(Default)]
 struct Countdown(Option<(usize, Action)>);
 
 impl Thread {
-    /// Calls `interrupt` once this many more delivery points have passed. Masks that give way count as points.
+    /// Calls `interrupt` after `points` more delivery points. Polls under `Mask::Entry` and `Mask::Exit` count too.
     pub fn interrupt_after(&mut self, points: usize, interrupt: impl FnOnce(&mut Thread) + 'static) {
         self.local::<Countdown>().0 = Some((points, Box::new(interrupt)));
         self.request(Requests::COUNT);
     }
 
-    /// Ends the countdown, and says whether it was still running.
+    /// Ends the countdown, and returns whether it was still running.
     pub fn end_countdown(&mut self) -> bool {
         self.attachment.take_request(Requests::COUNT);
         self.local::<Countdown>().0.take().is_some()

@@ -1,7 +1,7 @@
-//! System calls that may block. Each is the real call, made detached, and a signal wakes the thread out of it.
+//! System calls that may block. The thread detaches and makes the real call, and a signal interrupts it if necessary.
 //!
-//! A call raises only if it really blocks, and has done nothing then. Its closure is run again after each `INTR`.
-//! The system's own errors are the inner result.
+//! A call raises an interrupt only if it really blocks, and has then had no effect. Its closure runs again after each
+//! `EINTR`. In the nested results, the outer error is a Python exception and the inner one is the system's error.
 
 use std::time::Instant;
 
@@ -12,28 +12,28 @@ use pyweft_system::{Errno, Result};
 use super::{Access, Awaited, OUTSIDE};
 use crate::prelude::*;
 
-/// What a thread dump says that a call on a pipe, a socket or a terminal waits for.
+/// What a thread dump shows as the target of a call that blocks on a pipe, a socket or a terminal.
 pub const A_DESCRIPTOR: &str = "a descriptor";
 
-/// What one system call has come to.
+/// The outcome of one system call.
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
     Finished,
-    /// It moved fewer bytes than it was asked to.
+    /// The call transferred fewer bytes than were asked for.
     Short,
-    /// A signal ended it before it did anything.
+    /// A signal ended the call before it did anything.
     Interrupted,
 }
 
 struct Call<'a> {
     awaited: &'static str,
     step: &'a mut (dyn FnMut() -> Step + Send),
-    /// It has moved bytes, so it must return their count and not raise.
+    /// The call has transferred bytes, so it must return their count instead of raising.
     has_moved: bool,
 }
 
 impl Thread {
-    /// Makes a call that may block. `awaited` says on what, for thread dumps.
+    /// Makes a call that may block. `awaited` describes what it blocks on, for thread dumps.
     pub fn blocking_call<R: Send>(
         &mut self,
         awaited: &'static str,
@@ -47,10 +47,10 @@ impl Thread {
         Ok(result)
     }
 
-    /// Makes a call that would block until it has moved `total` bytes. It is told how many have been moved so far.
+    /// Makes a call that blocks until it has transferred `total` bytes. `call` gets the number transferred so far.
     ///
-    /// The count is short where the kernel's would be, and if an interrupt is due, which is then raised at the next
-    /// delivery point. A wake for any other reason does not show.
+    /// The count is short if the kernel's own is, or if an interrupt is due. That interrupt is raised at the next
+    /// delivery point. After a wake for any other reason, the transfer continues.
     pub fn blocking_transfer(
         &mut self,
         total: usize,
@@ -71,7 +71,7 @@ impl Thread {
         Ok(failure.filter(|_| moved == 0).map_or(Ok(moved), Err))
     }
 
-    /// Gives a write's count to Python code. If a signal cut it short, the handler runs first and may raise, as in CPython.
+    /// Returns a write's count. If a signal cut the write short, its handler runs first and may raise, as in CPython.
     pub fn report_written(&mut self, count: usize, total: usize) -> PyResult<usize> {
         if count < total {
             self.check_signals().or_else(|raised| self.raise_unless_masked(raised))?;
@@ -81,13 +81,13 @@ impl Thread {
 
     fn complete(&mut self, awaited: &'static str, step: &mut (dyn FnMut() -> Step + Send)) -> PyResult<()> {
         let mut call = Call { awaited, step, has_moved: false };
-        let Some(observer) = self.observer() else { return self.pursue(&mut call, None).map(drop) };
-        // The observer does the waiting, so each attempt lasts only as long as it says.
+        let Some(observer) = self.observer() else { return self.repeat_call(&mut call, None).map(drop) };
+        // The observer does the waiting, and says how long each attempt may last.
         self.observe_at(OUTSIDE, || Access::Write);
-        if self.pursue(&mut call, Some(Instant::now()))? {
+        if self.repeat_call(&mut call, Some(Instant::now()))? {
             return Ok(());
         }
-        let mut attempt = |patience, t: &mut Thread| {
+        let mut attempt = |timeout, t: &mut Thread| {
             let (mut has_acted, Call { awaited, step, has_moved }) = (false, &mut call);
             let mut noting = || {
                 let outcome = step();
@@ -95,7 +95,7 @@ impl Thread {
                 outcome
             };
             let mut noted = Call { awaited, step: &mut noting, has_moved: *has_moved };
-            let is_finished = t.pursue(&mut noted, Instant::now().checked_add(patience));
+            let is_finished = t.repeat_call(&mut noted, Instant::now().checked_add(timeout));
             *has_moved = noted.has_moved;
             if has_acted {
                 t.observe_at(OUTSIDE, || Access::Write);
@@ -108,12 +108,12 @@ impl Thread {
         }
     }
 
-    /// Repeats the call until it is over, or until it is found blocked after `deadline`, which gives false.
-    fn pursue(&mut self, call: &mut Call<'_>, deadline: Option<Instant>) -> PyResult<bool> {
+    /// Repeats the call until it finishes. Returns false if it is still blocked after `deadline`.
+    fn repeat_call(&mut self, call: &mut Call<'_>, deadline: Option<Instant>) -> PyResult<bool> {
         loop {
             self.prepare_to_block();
             self.give_back_credit();
-            // The request outlives the finalisers that it was made for, and would cut the call short for nothing.
+            // `FINALIZE` can stay set after its finalisers have run, and would interrupt the call needlessly.
             if !self.has_cleanup() {
                 self.attachment.take_request(Requests::FINALIZE);
             }
@@ -136,7 +136,7 @@ impl Thread {
         }
     }
 
-    /// Runs finalisers and pending calls, and says whether something is due that could raise.
+    /// Runs finalisers and pending calls. Returns whether a signal handler or an interrupt is due, which could raise.
     fn serve_without_raising(&mut self) -> bool {
         self.attachment.take_request(Requests::FINALIZE);
         self.run_cleanup();
@@ -147,7 +147,7 @@ impl Thread {
         self.attachment.must_stop_waiting(&|scope| self.mask_in_wait(scope))
     }
 
-    /// Lets an observer switch threads before a call that takes something from others, as it may before a lock.
+    /// Lets an observer switch threads before a call that competes with other threads, as it may before a lock.
     pub fn offer_turn(&mut self, may_block: impl FnOnce() -> bool) -> PyResult<()> {
         match self.observer().filter(|_| may_block()) {
             Some(observer) => {
@@ -157,7 +157,7 @@ impl Thread {
         }
     }
 
-    /// The system's `poll`. Descriptors that are ready already win over a deadline that has passed.
+    /// Waits with `poll(2)`. Descriptors that are already ready are reported even if the deadline has passed.
     pub fn wait_for_descriptors(&mut self, watches: &mut [Watch], deadline: Option<Instant>) -> PyResult<bool> {
         let mut wait = |deadline: Option<Instant>, t: &mut Thread| {
             let mut result = Ok(false);
@@ -166,7 +166,7 @@ impl Thread {
                     poll::poll(watches, deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())));
                 if result == Err(Errno::INTR) { Step::Interrupted } else { Step::Finished }
             };
-            t.pursue(&mut Call { awaited: A_DESCRIPTOR, step, has_moved: false }, None)?;
+            t.repeat_call(&mut Call { awaited: A_DESCRIPTOR, step, has_moved: false }, None)?;
             result.map_err(|error| exceptions::os_error(error, &[], t))
         };
         let Some(observer) = self.observer() else { return wait(deadline, self) };
@@ -174,9 +174,9 @@ impl Thread {
         self.wait_observed(&*observer, Awaited::Descriptors(&mut wait_for), deadline)
     }
 
-    /// Waits for `events` of one descriptor. One that is closed or broken counts as ready.
+    /// Waits for `events` on one descriptor. A closed or broken descriptor counts as ready.
     pub fn wait_for_descriptor(&mut self, descriptor: i32, events: i16, deadline: Option<Instant>) -> PyResult<bool> {
-        // `poll` passes over a negative descriptor, and would wait for ever.
+        // `poll` ignores a negative descriptor, and would wait for ever.
         Ok(descriptor < 0 || self.wait_for_descriptors(&mut [Watch::new(descriptor, events)], deadline)?)
     }
 }

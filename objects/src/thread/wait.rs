@@ -1,7 +1,7 @@
 //! Blocking. Every wait here is detached, runs signal handlers and pending calls, and ends when interrupted.
 //!
-//! Each gives `Ok(true)` if what it waited for has happened, and `Ok(false)` at the deadline. When it raises, it has
-//! done nothing. A deadline of `None` is never.
+//! Each wait returns `Ok(true)` if the awaited event has happened, and `Ok(false)` at the deadline. A wait that raises
+//! has had no effect. A deadline of `None` means no deadline.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -13,14 +13,14 @@ use pyweft_runtime::{Attachment, Lock, Wait, WaitQueue, WaitTarget, Wake};
 use super::{Awaited, Notice, Observer, Python, try_current};
 use crate::prelude::*;
 
-/// An observed thread counts every deadline from here, so that its observer learns each wait's exact length.
+/// An observed thread computes every deadline from this instant, so that its observer can recover each exact timeout.
 static VIRTUAL_START: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 pub(super) fn virtual_timeout(deadline: Instant) -> Duration {
     deadline.saturating_duration_since(*VIRTUAL_START)
 }
 
-/// The deadline that lies `timeout` ahead. One too far off to tell from never is never.
+/// The deadline that is `timeout` from now, or `None` if that is too far away to represent.
 pub fn deadline_after(timeout: Duration) -> Option<Instant> {
     let is_virtual = try_current().is_some_and(|thread| thread.observer.is_some());
     if is_virtual { *VIRTUAL_START } else { Instant::now() }.checked_add(timeout)
@@ -41,7 +41,7 @@ impl Thread {
     ) -> PyResult<bool> {
         loop {
             self.prepare_to_block();
-            // A finaliser that is due may be what another thread is waiting for.
+            // Run queued finalisers first, since another thread may be waiting for one.
             self.attachment.serve();
             self.run_cleanup();
             self.give_back_credit();
@@ -66,7 +66,7 @@ impl Thread {
         by.wait(awaited, deadline.map(virtual_timeout), self)
     }
 
-    /// For an observer: raises what would end a wait that blocks.
+    /// For an observer that simulates a wait: raises the interrupt that would end a real wait, if there is one.
     pub fn poll_in_wait(&mut self) -> PyResult<()> {
         match self.attachment.take_interrupt_under(&|scope| self.mask_in_wait(scope)) {
             Some(delivery) => Err(self.deliver(delivery)),
@@ -74,7 +74,7 @@ impl Thread {
         }
     }
 
-    /// Waits for the deadline alone.
+    /// Sleeps until the deadline, or until interrupted.
     pub fn sleep_until(&mut self, deadline: Option<Instant>) -> PyResult<()> {
         match self.observer() {
             Some(observer) => self.wait_observed(&*observer, Awaited::Time, deadline).map(drop),
@@ -95,14 +95,14 @@ impl Thread {
         }
     }
 
-    /// Lets go of `lock`, and says whether it was taken.
+    /// Releases `lock`. Returns false if it was not locked.
     #[inline]
     pub fn release(&mut self, lock: &Arc<Lock>) -> bool {
         self.notify(Notice::Releasing(lock));
         lock.release()
     }
 
-    /// Takes `lock`. A free one is taken without a poll.
+    /// Takes `lock`. If it is free, this does not poll.
     #[inline]
     pub fn acquire(&mut self, lock: &Arc<Lock>, deadline: Option<Instant>) -> PyResult<bool> {
         if let Some(observer) = self.observer() {
@@ -114,7 +114,7 @@ impl Thread {
         self.wait(deadline, |attachment, wait| lock.acquire(attachment, wait))
     }
 
-    /// Waits for one notification of `queue`, unless `must_wait`, which runs with the queue locked, says not to.
+    /// Waits for one notification of `queue`, if `must_wait` returns true. `must_wait` runs with the queue locked.
     pub fn wait_if(
         &mut self,
         queue: &WaitQueue,
@@ -128,7 +128,7 @@ impl Thread {
         self.wait(deadline, |attachment, wait| queue.wait_if(attachment, wait, target.clone(), &must_wait))
     }
 
-    /// Runs work that no signal can end on a thread of its own, which an interrupt leaves behind.
+    /// Runs work that no signal can interrupt on a helper thread. An interrupt ends the wait, and abandons the helper.
     pub fn run_aside<R: Send + 'static>(
         &mut self,
         awaited: &'static str,
@@ -148,7 +148,7 @@ impl Thread {
         self.detached(|| helper.join()).map_err(|_| system_error("a helper thread has panicked"))
     }
 
-    /// For what gives no notice: tries `attempt` after ever longer sleeps until it gives something.
+    /// Calls `attempt`, with exponential backoff, until it returns a value. Use it for events that cannot be waited on.
     pub fn retry_until<R>(&mut self, mut attempt: impl FnMut(&mut Thread) -> PyResult<Option<R>>) -> PyResult<R> {
         const LONGEST_PAUSE: Duration = Duration::from_millis(10);
         let mut pause = Duration::from_micros(50);

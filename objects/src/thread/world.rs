@@ -21,7 +21,7 @@ use crate::heap::retired::Retired;
 use crate::heap::weak::WeakTable;
 use crate::prelude::*;
 
-/// What the runtime carries for Python.
+/// The runtime's [`Payloads`] for Python.
 pub struct Python;
 
 impl Payloads for Python {
@@ -35,7 +35,7 @@ impl Payloads for Python {
 
 pub type Interpreter = Arc<InterpreterState<Python>>;
 
-/// An exception that has nowhere to go.
+/// An exception that cannot be propagated, for `sys.unraisablehook`.
 pub struct Unraisable {
     pub raised: Raised,
     /// Such as "Exception ignored while calling deallocator".
@@ -43,7 +43,7 @@ pub struct Unraisable {
     pub object: Option<Value>,
 }
 
-/// Where a frame is.
+/// A frame's position in its source, and its globals.
 pub struct CallSite {
     pub file_name: Ref<Str>,
     pub line: i32,
@@ -54,29 +54,29 @@ pub struct CallSite {
 pub struct Engine {
     /// Imports a module by its dotted name, and gives that module.
     pub import: fn(&str, &mut Thread) -> PyResult<Value>,
-    /// Category, message and stack level.
+    /// Issues a warning, given its category, message and stack level.
     pub warn: fn(&Ref<Type>, &str, usize, &mut Thread) -> PyResult<()>,
     pub report_unraisable: fn(Unraisable, &mut Thread),
     /// The globals of the frame this many levels up.
     pub globals: fn(usize, &mut Thread) -> Option<Ref<Dict>>,
-    /// The place of the frame this many levels up.
+    /// The position of the frame this many levels up.
     pub call_site: fn(usize, &mut Thread) -> Option<CallSite>,
     /// How this many of the thread's innermost frames hold interrupts back.
     pub frame_masking: fn(&Thread, usize) -> Masking,
     /// The class and the receiver that `super()` stands for in the running code.
     pub super_arguments: fn(&Thread) -> PyResult<(Value, Value)>,
-    /// Looks at the trace and profile hooks again.
+    /// Reloads the thread's trace and profile hooks.
     pub refresh_hooks: fn(&mut Thread),
 }
 
 type RunSignalHandlers = fn(&mut Thread) -> PyResult<()>;
 
-/// An interpreter's own data. Python objects hang off it through [`Thread::state`].
+/// An interpreter's own data. Its Python objects are reached through [`Thread::state`].
 pub struct World {
     pub engine: &'static Engine,
     pub memory: Account,
     pub collector: Collector,
-    /// Set by the module that keeps the handlers.
+    /// Set by the `signal` module, which stores the handlers.
     pub run_signal_handlers: OnceLock<RunSignalHandlers>,
     pub(super) main_thread: OnceLock<u64>,
     is_finalizing: AtomicBool,
@@ -167,7 +167,7 @@ impl Thread {
         (self.world().engine.warn)(C::class(), message.as_ref(), 1, self)
     }
 
-    /// Passes an exception to `sys.unraisablehook`. An interrupt is not given up so: it is delivered again.
+    /// Passes an exception to `sys.unraisablehook`. An interrupt is delivered again instead.
     pub fn report_unraisable(&mut self, raised: Raised, message: impl Into<String>, object: Option<&Value>) {
         let Err(raised) = self.rescue_interrupt(raised) else { return };
         self.notify(super::Notice::Unraisable(&raised));

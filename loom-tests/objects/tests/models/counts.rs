@@ -104,7 +104,7 @@ fn a_reference_moved_into_a_dying_object_outlives_a_reader_of_its_old_slot() {
                 Ok(())
             });
             turns.take(1, || {
-                // The weak reference makes the drop urgent, so that a round begins here.
+                // The weak reference makes the drop urgent, so that an epoch begins here.
                 let dying = current.get(t).slot.take(t).unwrap();
                 let _weak = WeakRef::create(WeakRef::class(), &dying, None, t);
                 drop(dying);

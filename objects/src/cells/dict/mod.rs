@@ -23,10 +23,10 @@ pub struct Dict {
     stamp: AtomicU32,
     /// No entry before this one is in use.
     start: AtomicU32,
-    /// Unique to this dict and its present keys, or zero.
+    /// A version for inline caches, unique to this dict, or zero. Adding a key resets it to zero.
     keys_version: AtomicU32,
     latch: Latch,
-    /// A class's namespace, which only the class may change, since caches point into it.
+    /// The dict is a class's namespace. Only the class may change it, since attribute caches point into it.
     is_sealed: AtomicBool,
 }
 
@@ -60,7 +60,7 @@ impl Dict {
         Ok(dict)
     }
 
-    /// Takes at most `count` items.
+    /// Builds a dict from at most `count` items, whose names must all differ.
     pub(super) fn of_distinct_names<'a>(
         count: usize,
         items: impl Iterator<Item = (&'a Ref<Str>, Value)>,
@@ -84,7 +84,7 @@ impl Dict {
         self.peek_len()
     }
 
-    /// The length, unseen by an observer.
+    /// The length, without reporting the read to an observer.
     #[inline(always)]
     pub fn peek_len(&self) -> usize {
         self.len.load(Acquire) as usize
@@ -95,7 +95,7 @@ impl Dict {
         self.len() == 0
     }
 
-    /// For [`Thread::atomically`].
+    /// The latch to pass to [`Thread::atomically`].
     #[inline(always)]
     pub fn latch(&self) -> Option<&Latch> {
         Some(&self.latch)
@@ -106,13 +106,14 @@ impl Dict {
         self.latch.is_shared()
     }
 
-    /// Changes whenever a key is added or removed.
+    /// A counter that changes whenever a key is added or removed.
     #[inline(always)]
     pub fn stamp(&self) -> u32 {
         self.stamp.load(Acquire)
     }
 
-    /// As `insert`, if the dict is local and that takes no callback. Only then is `value` asked, and it may say no.
+    /// The fast path of `insert`, for a local dict and a key that needs no Python code to hash or compare. `value` is
+    /// called only in that case. Returns `None`, and does nothing, otherwise or if `value` returns `None`.
     #[inline(always)]
     pub fn insert_plainly(&self, key: &Value, value: impl FnOnce() -> Option<Value>) -> Option<PyResult<()>> {
         let hash = key.plain_hash().filter(|_| !self.latch.is_shared() && !self.is_sealed.load(Relaxed))?;
@@ -126,13 +127,14 @@ impl Dict {
         })
     }
 
-    /// Zero until [`Dict::version_without`] has been asked, and again once a key is added.
+    /// Zero until [`Dict::version_without`] assigns a version, and zero again once a key is added.
     #[inline(always)]
     pub fn keys_version(&self) -> u32 {
         self.keys_version.load(Acquire)
     }
 
-    /// A number that `keys_version` gives only for this dict, and only while `name` is absent.
+    /// A version that proves `name` absent: `keys_version` returns it only for this dict, and only until a key is
+    /// added.
     pub fn version_without(&self, name: &Str, _: &mut Thread) -> Option<u32> {
         static LAST: AtomicU32 = AtomicU32::new(0);
         let _held = self.latch.hold(Access::Read);
@@ -166,7 +168,7 @@ impl Dict {
         }
     }
 
-    /// Gives back the value that was replaced.
+    /// Inserts an item, and returns the value that it replaced.
     #[inline]
     pub fn insert(&self, key: impl Into<Value>, value: impl Into<Value>, t: &mut Thread) -> PyResult<Option<Value>> {
         let key = key.into();
@@ -181,7 +183,8 @@ impl Dict {
         }
     }
 
-    /// Puts what `value` gives at `place`, if this very key is there and the dict is local. Gives the old value back.
+    /// Replaces the value of entry `place`, if the dict is local and that entry's key is identical to `key`. Returns
+    /// the old value.
     #[inline(always)]
     pub fn try_replace_at(&self, place: usize, key: Raw, value: impl FnOnce() -> Option<Value>) -> Option<Value> {
         let is_open = !self.latch.is_shared() && !self.is_sealed.load(Relaxed) && !key.is_empty();
@@ -192,7 +195,7 @@ impl Dict {
         unsafe { old.into_owned() }
     }
 
-    /// Inserts under a key that is a fixed word.
+    /// Inserts an item whose key is a string literal.
     pub fn set_str(&self, key: &'static str, value: impl Into<Value>, t: &mut Thread) -> PyResult<()> {
         self.insert(Str::intern(key), value, t).map(drop)
     }
@@ -201,7 +204,7 @@ impl Dict {
     pub fn get_or_insert(&self, key: Value, default: Value, t: &mut Thread) -> PyResult<Value> {
         match key.hash_as_key("dict key", t).and_then(|hash| Ok((hash, self.locate(&key, hash, t)?)))? {
             (_, (Some(number), _writer)) => {
-                // SAFETY: the entry is a counted slot.
+                // SAFETY: the entry owns a reference, and `_writer` holds the lock.
                 Ok(unsafe { self.table().entries()[number].value().to_owned() }.unwrap_or(default))
             }
             (hash, (None, writer)) => writer.append(hash, key, default.clone()).map(|()| default),
@@ -243,10 +246,10 @@ impl Dict {
         Ok(writer.first().filter(|_| self.len() > limit).and_then(|number| writer.remove(number)))
     }
 
-    /// Makes the key the last or the first, and gives its value.
+    /// Moves the key to the end or to the start, and returns its value.
     pub fn move_to_end(&self, key: &Value, hash: i64, is_last: bool, t: &mut Thread) -> PyResult<Option<Value>> {
         let (Some(number), writer) = self.locate(key, hash, t)? else { return Ok(None) };
-        // SAFETY: the entry is a counted slot.
+        // SAFETY: the entry owns a reference, and `writer` holds the lock.
         let value = unsafe { self.table().entries()[number].value().to_owned() };
         writer.move_to_end(number, is_last).map(|()| value)
     }
@@ -273,7 +276,7 @@ impl Dict {
         Ok(read())
     }
 
-    /// A plain dict of the items at this moment.
+    /// An atomic copy of the dict, as a plain `dict`.
     pub fn duplicate(&self, t: &mut Thread) -> PyResult<Ref<Dict>> {
         let _held = self.latch.hold_in_turn(Access::Read, t)?;
         if self.is_copied_whole() {
@@ -292,7 +295,7 @@ impl Dict {
         Ok(copy)
     }
 
-    /// Takes all the items of `source` at once, if this dict is local and has never had any. Says whether it did.
+    /// Copies the whole table of `source`, if this dict is local and has no table yet. Returns whether it did.
     pub fn try_fill_from(&self, source: &Dict, t: &mut Thread) -> PyResult<bool> {
         if self.table().0 != Table::empty().0 || self.latch.is_shared() || self.is_sealed.load(Relaxed) {
             return Ok(false);
@@ -311,7 +314,8 @@ impl Dict {
     /// This dict must be local and have no table, and nothing may change `source` meanwhile.
     #[inline(always)]
     unsafe fn copy_table_of(&self, source: &Dict) -> PyResult<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller keeps writers out of `source`, and has checked with `is_copied_whole` that it is not
+        // empty.
         self.table.store(unsafe { source.table().duplicate() }?.0, Relaxed);
         self.keys_version.store(0, Relaxed);
         self.start.store(0, Relaxed);
@@ -319,7 +323,7 @@ impl Dict {
         Ok(())
     }
 
-    /// Makes room for so many more keys at once.
+    /// Makes room for `additional` more keys with one resize.
     pub fn reserve(&self, additional: usize, t: &mut Thread) -> PyResult<()> {
         let writer = self.writer(Access::ReadSize, t)?;
         if self.table().room() < additional {
@@ -348,19 +352,19 @@ impl Dict {
 impl Drop for Dict {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: nothing else can see the table.
+        // SAFETY: the dict is being dropped, so nothing else can see the table.
         unsafe { self.table().release(false) };
     }
 }
 
-// SAFETY: the entries own their keys and values; once marked, writers take the latch and publish.
+// SAFETY: the entries own their keys and values. Once the latch is shared, writers take it and publish.
 unsafe impl Trace for Dict {
     const HOLDS_VALUES: bool = true;
 
     fn trace(&self, tracer: &mut Tracer<'_>) {
         self.latch.trace(tracer);
         for entry in self.table().used() {
-            // SAFETY: as above.
+            // SAFETY: the entry owns both references, or is empty.
             unsafe {
                 tracer.visit(entry.key());
                 tracer.visit(entry.value());

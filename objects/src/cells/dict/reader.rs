@@ -1,8 +1,9 @@
 //! Reading a dict without a lock.
 //!
-//! A writer changes `stamp` after a key has come or gone, and before it uses the entry again or drops what was in it. So a
-//! reader takes the stamp first, reads a key before its value, and starts again if the stamp has changed, whether it found
-//! the key or not. Comparing keys can run Python code, so writers search in the same way before they take the lock.
+//! This works like a sequence lock. A writer changes `stamp` after it adds or removes a key, and before it reuses the
+//! entry or drops its contents. So a reader loads the stamp first, reads a key before its value, and starts again if
+//! the stamp has changed, whether or not it found the key. Comparing keys can run Python code, so writers search in the
+//! same way before they take the lock.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -13,14 +14,15 @@ use crate::sync::spin;
 use crate::thread::Access;
 use crate::{Peeked, Raw};
 
-/// Where a search ended, and the stamp at which that held.
+/// The result of a search, and the stamp for which that result is valid.
 pub(super) struct Found {
     table: Table,
     pub number: Option<usize>,
     pub stamp: u32,
 }
 
-/// The entry's key, uncounted, if it has this hash and is still alive. Use it before any drop, callback or poll.
+/// The entry's key, uncounted, if it has this hash and is still alive. It is valid until the next drop, callback or
+/// poll.
 #[inline(always)]
 fn key_with_hash(entry: &Entry, key: Peeked, hash: i64) -> Option<Raw> {
     // SAFETY: the callers have just loaded the key from the entry, which is a counted slot.
@@ -46,7 +48,7 @@ impl Dict {
                         let stored = stored.clone();
                         let is_equal = compare_slowly(stored.clone(), key, t)?;
                         if self.stamp() != stamp || self.table().0 != table.0 {
-                            // Other keys may have come or gone, but a match that is still in its place stands.
+                            // The dict changed during the comparison, but a match is still valid if it has not moved.
                             let (stamp, table) = (self.stamp(), self.table());
                             if is_equal && table.entries().get(number).is_some_and(|entry| entry.key() == stored.raw())
                             {
@@ -73,18 +75,18 @@ impl Dict {
         let hash = key.hash();
         self.table().candidates(hash).find(|(_, entry)| {
             let stored = entry.key();
-            // SAFETY: `key_with_hash` has made it fit to look inside.
+            // SAFETY: `key_with_hash` has secured the key, and nothing is dropped or polled before it is read.
             let text = || unsafe { key_with_hash(entry, stored.into(), hash)?.own_payload::<Str>() };
             stored.is_holder_of(key) || text().is_some_and(|text| text.as_bytes() == key.as_bytes())
         })
     }
 
-    /// The key's entry, if it has one. `None` if telling would take a callback.
+    /// Finds the key's entry, or `Some(None)` if it is absent. Returns `None` if a comparison would run Python code.
     #[inline(always)]
     pub(super) fn find_plainly(&self, key: &Value, hash: i64) -> Option<Option<(usize, &Entry)>> {
         for (number, entry) in self.table().candidates(hash) {
             let stored = entry.peek_key();
-            // SAFETY: `key_with_hash` has made it fit to look inside.
+            // SAFETY: `key_with_hash` has secured the key, and nothing is dropped or polled before it is read.
             let equals = |stored: Raw| unsafe { stored.borrow() }.plainly_equals(key);
             if stored == key.raw().into() || key_with_hash(entry, stored, hash).map_or(Some(false), equals)? {
                 return Some(Some((number, entry)));
@@ -93,21 +95,21 @@ impl Dict {
         Some(None)
     }
 
-    /// The outcome of a search that began at `stamp`: the entry's value, or empty for a miss. `None` if it does not stand.
+    /// Validates a search that began at `stamp`. Returns the entry's value, or empty for a miss, or `None` to retry.
     #[inline(always)]
     fn confirm(&self, entry: Option<&Entry>, stamp: u32) -> Option<Peeked> {
         jitter();
         let value = entry.map_or(Peeked::EMPTY, Entry::peek_value);
-        // An entry without a value is being emptied, and its key may have moved to another.
+        // An entry without a value is being emptied, and its key may have moved to another entry.
         (value.is_empty() == entry.is_none() && self.stamp() == stamp).then_some(value)
     }
 
     #[inline]
     pub fn get(&self, key: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
         let peeked = if t.is_stepping() { None } else { self.peek_plainly(key) };
-        // SAFETY: it has just been loaded from an entry, which is a counted slot.
+        // SAFETY: the value has just been loaded from an entry, which owns a reference to it.
         match peeked.and_then(|value| unsafe { value.secure() }) {
-            // SAFETY: as above.
+            // SAFETY: `secure` has succeeded, so the value is alive.
             Some(value) => Ok(unsafe { value.to_owned() }),
             None => self.get_hashed(key, key.hash_as_key("dict key", t)?, t),
         }
@@ -118,9 +120,9 @@ impl Dict {
             let Found { table, number, stamp } = self.find(key, hash, t)?;
             self.latch.observe(Access::ReadKey(hash));
             let peeked = self.confirm(number.map(|number| &table.entries()[number]), stamp);
-            // SAFETY: it has just been loaded from an entry, which is a counted slot.
+            // SAFETY: the value has just been loaded from an entry, which owns a reference to it.
             if let Some(value) = peeked.and_then(|value| unsafe { value.secure() }) {
-                // SAFETY: as above.
+                // SAFETY: `secure` has succeeded, so the value is alive.
                 return Ok(unsafe { value.to_owned() });
             }
             spin();
@@ -135,7 +137,7 @@ impl Dict {
         }
     }
 
-    /// It leaves the value alone, so that the value keeps its bias.
+    /// This does not touch the value, so that the value keeps its bias.
     fn contains_hashed(&self, key: &Value, hash: i64, t: &mut Thread) -> PyResult<bool> {
         loop {
             let found = self.find(key, hash, t)?;
@@ -146,7 +148,7 @@ impl Dict {
         }
     }
 
-    /// For namespaces: runs no Python code, so it finds only keys that are strings.
+    /// Looks a name up in a namespace. This runs no Python code, so it finds only keys that are strings.
     #[inline]
     pub fn get_name(&self, name: &Str) -> Option<Value> {
         self.latch.observe(Access::ReadKey(name.hash()));
@@ -157,18 +159,19 @@ impl Dict {
                 None => spin(),
             }
         };
-        // SAFETY: an entry is a counted slot.
+        // SAFETY: `peek` loads from an entry, which owns a reference to its value.
         unsafe { Peeked::load(peek) }
     }
 
-    /// The value, or empty if there is none. `None` if telling would take a callback, or another try.
+    /// The value, uncounted, or empty if the key is absent. `None` if the lookup needs Python code or a retry.
     #[inline(always)]
     pub fn peek_plainly(&self, key: &Value) -> Option<Peeked> {
         let (hash, stamp) = (key.plain_hash()?, self.stamp());
         self.confirm(self.find_plainly(key, hash)?.map(|(_, entry)| entry), stamp)
     }
 
-    /// The value under this very key, or empty, if finding it takes no call.
+    /// The value of the key that is identical to `key`. `None` if there is none, the hash is not cached, or a retry is
+    /// needed.
     #[inline(always)]
     pub fn peek_identical(&self, key: &Value) -> Option<Peeked> {
         let known = key.exact::<Str>().map(|text| text.summary.known_hash()).or(key.as_small_int())?;
@@ -177,12 +180,12 @@ impl Dict {
         self.confirm(Some(entry), stamp)
     }
 
-    /// Where `name` is now, for [`Dict::peek_at`].
+    /// The index of `name`'s entry, for [`Dict::peek_at`].
     pub fn place_of(&self, name: &Str) -> Option<usize> {
         Some(self.find_text(name)?.0)
     }
 
-    /// The value at `place`, or empty unless that very key is there.
+    /// The value of entry `place`, uncounted. Empty unless that entry's key is identical to `key`.
     #[inline(always)]
     pub fn peek_at(&self, place: usize, key: Raw) -> Peeked {
         let before = self.stamp();
@@ -194,7 +197,7 @@ impl Dict {
         if self.stamp() == before { value } else { Peeked::EMPTY }
     }
 
-    /// The first item at or after `cursor`, which starts at zero and is moved on. Safe while the dict changes.
+    /// The first item at or after `cursor`, which starts at zero and is advanced. This is safe while the dict changes.
     #[inline(always)]
     pub fn next_item(&self, cursor: &mut usize) -> Option<(Value, Value)> {
         self.next_hashed(cursor).map(|(key, value, _)| (key, value))
@@ -205,7 +208,7 @@ impl Dict {
         self.next_with(cursor, read_item)
     }
 
-    /// As `next_item`. It leaves the value alone, so that the value keeps its bias.
+    /// Like `next_item`, for the key alone. It does not touch the value, so that the value keeps its bias.
     #[inline(always)]
     pub fn next_key(&self, cursor: &mut usize) -> Option<Value> {
         self.next_hashed_key(cursor).map(|(key, _)| key)
@@ -249,8 +252,8 @@ impl Dict {
         }
     }
 
-    /// What `read` makes of an entry that is in use, or `Some(None)` for a vacant one, or `None` past the end.
-    /// `read` gives `None` to be asked again.
+    /// Applies `read` to an entry that is in use. Returns `Some(None)` for a vacant entry, and `None` past the end. If
+    /// `read` returns `None`, the entry is loaded again.
     #[inline(always)]
     fn read_entry<R>(&self, number: usize, read: impl Fn(Peeked, Peeked, i64) -> Option<R>) -> Option<Option<R>> {
         loop {
@@ -269,7 +272,7 @@ impl Dict {
         }
     }
 
-    /// The items, read one by one, so it may be held across callbacks.
+    /// Iterates over the items without a lock, so the iterator may be held while Python code runs.
     pub fn items(&self) -> impl Iterator<Item = (Value, Value)> {
         let mut cursor = 0;
         std::iter::from_fn(move || self.next_item(&mut cursor))
@@ -278,7 +281,7 @@ impl Dict {
 
 #[inline(always)]
 fn read_key(key: Peeked, _: Peeked, hash: i64) -> Option<(Value, i64)> {
-    // SAFETY: `read_entry` has just loaded it from its entry.
+    // SAFETY: `read_entry` has just loaded the key from its entry.
     Some((unsafe { key.secure()?.to_owned() }?, hash))
 }
 

@@ -1,7 +1,7 @@
 //! The hash table behind a dict: entries in insertion order, then an open-addressed index into them.
 //!
-//! One writer at a time, and any number of readers. An entry is written before the index points at it.
-//! A removed entry has no key and no value, and the index goes on pointing at it until that position is reused.
+//! The table allows one writer at a time, and any number of readers. An entry is written before the index points at it.
+//! A removed entry has no key and no value, and the index keeps pointing at it until that position is reused.
 
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicI64, AtomicPtr, AtomicU8, AtomicU32};
 use crate::{Buffer, Peeked, PyResult, Raw, memory_error};
 
-/// Up to this many positions, the index is bytes.
+/// An index with up to this many positions uses one byte for each. A larger one uses four.
 const NARROW: usize = 256;
 
 #[repr(C)]
@@ -20,7 +20,7 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    /// For a reader that holds no lock.
+    /// The key, for a reader that holds no lock.
     #[inline(always)]
     pub fn peek_key(&self) -> Peeked {
         self.key().into()
@@ -36,7 +36,7 @@ impl Entry {
         self.hash.load(Acquire)
     }
 
-    /// For a caller that keeps writers out, here and in the next.
+    /// The key, for a caller that keeps writers out. The same goes for `value`.
     #[inline(always)]
     pub fn key(&self) -> Raw {
         Raw(self.key.load(Acquire))
@@ -88,13 +88,14 @@ impl Table {
         Ok(Table(head.as_ptr()))
     }
 
-    /// A copy with references of its own.
+    /// Copies the table, and takes a new reference to each key and value.
     ///
     /// # Safety
     /// The table must not be the empty one, and nothing may write to it meanwhile.
     pub unsafe fn duplicate(self) -> PyResult<Table> {
         let copy = Buffer::allocate_zeroed(self.byte_size())?.as_ptr();
-        // SAFETY: both are that long, and the entries are counted slots.
+        // SAFETY: both tables are `byte_size` long, and the caller keeps writers out, so the entries own their
+        // references.
         unsafe {
             copy.copy_from_nonoverlapping(self.0.cast(), self.byte_size());
             self.used().iter().for_each(|entry| std::mem::forget((entry.key().to_owned(), entry.value().to_owned())));
@@ -124,7 +125,7 @@ impl Table {
     pub unsafe fn discard(self, is_shared: bool) {
         let (capacity, positions) = (self.head().capacity as usize, self.head().mask as usize + 1);
         if capacity > 0 {
-            // SAFETY: `with_room_for` allocated it with this size.
+            // SAFETY: a table with any capacity was allocated with this size, by `with_room_for` or `duplicate`.
             unsafe { Buffer::from_parts(NonNull::new_unchecked(self.0.cast()), size_of_table(capacity, positions)) }
                 .discard(is_shared);
         }
@@ -132,14 +133,14 @@ impl Table {
 
     #[inline(always)]
     fn head<'a>(self) -> &'a Head {
-        // SAFETY: the type's invariant.
+        // SAFETY: a `Table` points at a live `Head`, by the type's invariant.
         unsafe { &*self.0 }
     }
 
     /// Every entry, used or not.
     #[inline(always)]
     pub fn entries<'a>(self) -> &'a [Entry] {
-        // SAFETY: the type's invariant.
+        // SAFETY: `capacity` entries follow the head, by the type's invariant.
         unsafe { std::slice::from_raw_parts(self.0.add(1).cast(), self.head().capacity as usize) }
     }
 
@@ -178,7 +179,7 @@ impl Table {
         }
     }
 
-    /// The positions to try for a hash. Every bit of it plays a part, and in the end every position comes up.
+    /// The probe sequence for a hash. Every bit of the hash affects it, and it eventually visits every position.
     #[inline(always)]
     fn positions(hash: i64) -> impl Iterator<Item = usize> {
         let (mut position, mut rest) = (hash as usize, hash as usize);
@@ -199,16 +200,16 @@ impl Table {
         })
     }
 
-    /// Takes over both references. There must be room, and no entry may have been removed.
+    /// Appends an entry, which takes ownership of both references. There must be room, and no removed entries.
     #[inline]
     pub fn append(self, hash: i64, key: Raw, value: Raw) {
         self.put(self.used().len(), hash, key, value, false);
     }
 
-    /// Fills an empty entry, taking over both references. There must be room.
+    /// Fills an empty entry, which takes ownership of both references. There must be room.
     ///
-    /// With `reuses`, it may take the position of a removed entry. Without that, a key that comes and goes
-    /// would be found at the end of an ever longer search.
+    /// If `reuses` is true, the entry may take over the index position of a removed entry. Otherwise a key that is
+    /// added and removed repeatedly would get an ever longer probe sequence.
     #[inline(always)]
     pub fn put(self, number: usize, hash: i64, key: Raw, value: Raw, reuses: bool) {
         let (head, entry) = (self.head(), &self.entries()[number]);

@@ -83,19 +83,19 @@ impl Writer<'_> {
             (&table.entries()[number], if is_last { self.dict.end() } else { self.first().unwrap_or(1) - 1 });
         table.put(place, entry.hash.load(Relaxed), entry.key(), entry.value(), true);
         self.dict.start.fetch_min(place as u32, Relaxed);
-        // A reader that misses both entries began before this change of stamp, and so looks again.
+        // A reader that misses both entries must have begun before this change of stamp, so it will retry.
         self.keys_changed(len);
         self.vacate(number, len);
         Ok(())
     }
 
-    /// Leaves room for `spare` entries after the last, and for `gap` before the first.
+    /// Moves the items to a new table, with room for `spare` entries after the last and for `gap` before the first.
     #[inline(never)]
     pub fn rebuild(&self, spare: usize, gap: usize) -> PyResult<()> {
         let (old, new) = (self.dict.table(), Table::with_room_for(gap + self.dict.peek_len() + spare)?);
         new.skip(gap);
         for (index, entry) in old.used().iter().filter(|entry| !entry.key().is_empty()).enumerate() {
-            // SAFETY: no dict uses the new table yet, and the references are still the old one's.
+            // SAFETY: no dict uses the new table yet, and the old table still owns the references.
             memory::pace(index).inspect_err(|_| unsafe { new.discard(false) })?;
             new.append(entry.hash.load(Relaxed), entry.key(), entry.value());
         }
@@ -133,7 +133,7 @@ impl Writer<'_> {
         let old = self.dict.table();
         self.switch_to(Table::empty());
         self.keys_changed(0);
-        // SAFETY: the dict no longer uses it.
+        // SAFETY: `switch_to` has replaced the old table, so the dict no longer uses it.
         unsafe { old.release(self.held.is_shared()) };
     }
 }
