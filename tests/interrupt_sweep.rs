@@ -54,7 +54,7 @@ fn every_masked_name_is_in_the_library() {
         assert!(pyweft_library::find(package.trim_end_matches('.')).is_some(), "there is no module {package}");
     }
     let masked = masks::MASKED_FUNCTIONS.iter().map(|&(module, _, functions)| (module, functions));
-    for (module, functions) in masked.chain(masks::JOB_RUNNERS.iter().copied()) {
+    for (module, functions) in masked.chain(masks::UNMASKED_FUNCTIONS.iter().copied()) {
         let code = pyweft_library::find(module).unwrap_or_else(|| panic!("there is no module {module}")).code();
         for function in functions {
             assert!(has_function(&code, function), "{module} has no function {function}");

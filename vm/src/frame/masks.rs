@@ -21,11 +21,18 @@ pub const MASKED_MODULES: &[&str] = &[
 /// Those of them that take locks which are not reentrant, and which signal handlers commonly use.
 pub const LOCKING_MODULES: &[&str] = &["concurrent.futures.", "queue", "threading"];
 
-/// The functions that run a job of the program's. The [`Library`] mask ends at them, even if the job is library code.
-pub const JOB_RUNNERS: &[(&str, &[&str])] = &[
+/// The functions that run a job of the program's, or that loop for as long as the program or its data choose.
+/// The [`Library`] mask ends at them, so they can be interrupted promptly, even if the job is library code.
+#[rustfmt::skip]
+pub const UNMASKED_FUNCTIONS: &[(&str, &[&str])] = &[
     ("_pyweft_calls", &["run_job"]),
+    ("asyncio.base_events", &["BaseEventLoop.run_forever"]),
+    ("concurrent.futures._base", &["Executor.map"]),
     ("concurrent.futures.thread", &["WorkerContext.run"]),
     ("importlib._bootstrap_external", &["SourceLoader.source_to_code"]),
+    ("socket", &["socket._sendfile_use_send", "socket._sendfile_use_sendfile"]),
+    ("subprocess", &["Popen._communicate", "Popen.communicate"]),
+    ("tempfile", &["_TemporaryFileWrapper.__getattr__.<locals>.func_wrapper"]),
     ("threading", &["Thread.run", "Timer.run"]),
 ];
 
@@ -110,7 +117,7 @@ pub fn is_listed(module: &str, listed: &[&str]) -> bool {
 impl Role {
     fn of(module: &str, function: &str) -> Role {
         let names = |listed: &str, functions: &[&str]| listed == module && functions.contains(&function);
-        if JOB_RUNNERS.iter().any(|(module, functions)| names(module, functions)) {
+        if UNMASKED_FUNCTIONS.iter().any(|(module, functions)| names(module, functions)) {
             return Role::default();
         }
         let mask = MASKED_FUNCTIONS.iter().find(|(module, _, functions)| names(module, functions)).map(|entry| entry.1);
