@@ -37,6 +37,13 @@ pub struct Stopped<'a, P: Payloads> {
 }
 
 impl<P: Payloads> Stopped<'_, P> {
+    /// Returns whether this guard keeps `thread` detached, or `thread` is the stopper itself.
+    pub fn covers(&self, thread: &ThreadState<P>) -> bool {
+        let is_own = thread.first_id() == self.owner.state().first_id();
+        Arc::ptr_eq(thread.interpreter(), self.owner.interpreter())
+            && (is_own || self.owner.interpreter().coordinator.lock().holds(thread.first_id()))
+    }
+
     /// Every registered thread, newest first, including the one that made the stop.
     pub fn threads(&self) -> Vec<Arc<ThreadState<P>>> {
         self.owner.interpreter().threads()

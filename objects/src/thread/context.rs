@@ -429,8 +429,11 @@ impl Thread {
         Some(result)
     }
 
-    /// The `Thread` of `other`, which must be stopped or be this thread. Publish any value that is taken from it.
-    pub fn held<'a>(&'a self, other: &ThreadState<Python>, _: &'a Stopped<'_, Python>) -> Option<&'a Thread> {
+    /// The `Thread` of `other`, if `stopped` covers it. Publish any value that is taken from it.
+    pub fn held<'a>(&'a self, other: &ThreadState<Python>, stopped: &'a Stopped<'_, Python>) -> Option<&'a Thread> {
+        if !stopped.covers(other) {
+            return None;
+        }
         // SAFETY: a thread clears its link while attached, before it is freed, and it cannot attach while stopped.
         unsafe { other.data().thread.load(Acquire).as_ref() }
     }
