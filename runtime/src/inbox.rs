@@ -82,6 +82,8 @@ pub(crate) struct Cancellation {
     pub(crate) held: HeldSince,
     /// True if the thread itself is cancelled. False if only its work for one call is.
     is_of_thread: bool,
+    /// How many stopped calls the thread is working for. Calls nest, and the cancellation lasts until it has left them all.
+    stopped_calls: usize,
 }
 
 pub(crate) struct Inbox<P: Payloads> {
@@ -146,7 +148,9 @@ impl<P: Payloads> ThreadState<P> {
     fn add_cancellation(&self, is_of_thread: bool) -> bool {
         let mut inbox = self.inbox.lock();
         if !inbox.is_closed {
-            inbox.cancellation.get_or_insert_default().is_of_thread |= is_of_thread;
+            let cancellation = inbox.cancellation.get_or_insert_default();
+            cancellation.is_of_thread |= is_of_thread;
+            cancellation.stopped_calls += usize::from(!is_of_thread);
             self.request(Requests::INTERRUPT);
         }
         !inbox.is_closed
@@ -157,10 +161,14 @@ impl<P: Payloads> ThreadState<P> {
         self.is_asked(Requests::WAKING)
     }
 
-    /// Lifts a cancellation that only [`cancel_work`](Self::cancel_work) made. Returns whether cleanup was cut short.
+    /// Undoes one [`cancel_work`](Self::cancel_work). Returns whether cleanup was cut short.
     pub fn end_work(&self) -> bool {
         let mut inbox = self.inbox.lock();
-        if inbox.cancellation.take_if(|cancellation| !cancellation.is_of_thread).is_none() {
+        let is_last = |cancellation: &mut Cancellation| {
+            cancellation.stopped_calls = cancellation.stopped_calls.saturating_sub(1);
+            cancellation.stopped_calls == 0 && !cancellation.is_of_thread
+        };
+        if inbox.cancellation.take_if(is_last).is_none() {
             return inbox.cleanup_was_cut_short;
         }
         if inbox.interrupts.is_empty() {

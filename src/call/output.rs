@@ -55,6 +55,10 @@ pub(super) struct WeakCapture {
 }
 
 impl WeakCapture {
+    pub fn is_held(&self) -> bool {
+        self.bytes.strong_count() > 0
+    }
+
     /// If the host has dropped the capture, returns a new one that nobody reads. Output that was meant to be captured
     /// must never reach the process's streams.
     pub fn upgrade(&self) -> Capture {

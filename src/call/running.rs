@@ -1,5 +1,6 @@
 //! Runs a call on a thread, cleans the thread up afterwards, and reports how the call ended.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -82,14 +83,15 @@ pub(super) fn run_callback<R>(
     let id = HostCall::of(t).map_or(t.attachment.state().id(), |outer| outer.id);
     let member = scope.join(t);
     let outer = HostCall::switch(Some(HostCall { id, supervisor: Some(Arc::clone(scope) as _) }), t);
-    let result = t.poll().map_err(Failure::from).and_then(|()| work(t));
+    // The host's `Deserialize` may panic, and the outer call may survive that, so it must get its own limits back.
+    let result = catch_unwind(AssertUnwindSafe(|| t.poll().map_err(Failure::from).and_then(|()| work(t))));
     t.run_cleanup();
     HostCall::switch(outer, t);
-    drop(member);
+    let cleanup_was_cut_short = member.leave();
+    let result = result.unwrap_or_else(|panic| resume_unwind(panic));
     // A callback that runs in the cleanup of a stopped call keeps its result, unless it was interrupted itself.
     let is_interrupted = matches!(&result, Err(Failure::Raised(raised)) if raised.exception().is_interrupt());
     let is_stopped = if is_interrupted { scope.reason() } else { scope.own_reason() }.is_some();
-    let cleanup_was_cut_short = scope.dismiss(t);
     if !is_stopped {
         return result.map_err(|failure| failure.into_error(t));
     }

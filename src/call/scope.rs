@@ -66,7 +66,9 @@ impl CallScope {
         parent: Option<Arc<CallScope>>,
         interpreter: &Interpreter,
     ) -> Result<Arc<CallScope>, Error> {
-        let owner = parent.as_ref().and_then(|parent| parent.owner.clone());
+        // A callback with a capture of its own needs its own record, for the output of its late finalisers.
+        let has_capture = limits.captures.iter().any(Option::is_some);
+        let owner = parent.as_ref().filter(|_| !has_capture).and_then(|parent| parent.owner.clone());
         CallScope::owned_by(owner, limits, parent, interpreter)
     }
 
@@ -131,8 +133,14 @@ impl CallScope {
     /// Cancels the work of every member. Only the first `reason` is recorded.
     pub(super) fn stop(&self, reason: Stop) {
         let mut members = self.members.lock();
+        let is_first = members.stop.is_none();
         members.stop.get_or_insert(reason);
-        members.threads.iter().for_each(|thread| thread.cancel_work());
+        // Each membership is cancelled once, since `Member::leave` undoes one cancellation.
+        members
+            .threads
+            .iter()
+            .filter(|thread| is_first || !thread.is_cancelled())
+            .for_each(|thread| thread.cancel_work());
         drop(members);
         self.mailbox.wake();
     }
@@ -150,20 +158,6 @@ impl CallScope {
     /// Makes `t` a member until the result is dropped.
     pub(super) fn join(self: &Arc<Self>, t: &Thread) -> Member {
         Member::join(Arc::clone(self), t.attachment.state())
-    }
-
-    /// Lifts this scope's cancellation from a thread that has left it. Returns whether cleanup was cut short.
-    pub(super) fn dismiss(&self, t: &Thread) -> bool {
-        if self.reason().is_none() {
-            return false;
-        }
-        let was_cut_short = t.attachment.state().end_work();
-        // `end_work` may also have lifted an outer scope's cancellation, so restore it. An outer stop that this check
-        // misses comes after `end_work`, and cancels the thread itself.
-        if CallScope::of(t).is_some_and(|outer| outer.is_stopped()) {
-            t.attachment.state().cancel_work();
-        }
-        was_cut_short
     }
 
     pub(super) fn wait_for_members(&self, timeout: Duration, t: &mut Thread) {
@@ -190,8 +184,7 @@ impl Supervisor for CallScope {
     fn oversee(self: Arc<Self>, t: &mut Thread, work: &mut dyn FnMut(&mut Thread)) {
         let member = self.join(t);
         work(t);
-        drop(member);
-        self.dismiss(t);
+        member.leave();
     }
 
     fn charge(&self, t: &mut Thread) {
@@ -204,9 +197,10 @@ impl Supervisor for CallScope {
     }
 }
 
-/// Keeps a thread in a scope and its ancestors, until dropped.
+/// Keeps a thread in a scope and its ancestors, until it leaves or this is dropped.
 pub(super) struct Member {
-    scope: Arc<CallScope>,
+    /// `None` once the thread has left.
+    scope: Option<Arc<CallScope>>,
     thread: Arc<ThreadState<Python>>,
 }
 
@@ -219,21 +213,35 @@ impl Member {
                 thread.cancel_work();
             }
         }
-        Member { scope, thread: Arc::clone(thread) }
+        Member { scope: Some(scope), thread: Arc::clone(thread) }
     }
-}
 
-impl Drop for Member {
-    fn drop(&mut self) {
-        for scope in self.scope.chain() {
+    /// Leaves the scope and lifts its cancellation, so that the thread can go on with other work. Returns whether
+    /// cleanup was cut short. A member that is only dropped stays cancelled until its job ends.
+    pub(super) fn leave(mut self) -> bool {
+        (0..self.remove()).fold(false, |was_cut_short, _| self.thread.end_work() || was_cut_short)
+    }
+
+    /// Takes the thread off the lists of members, and returns how many of the scopes had been stopped.
+    fn remove(&mut self) -> usize {
+        let mut stopped = 0;
+        for scope in self.scope.take().iter().flat_map(|scope| scope.chain()) {
             let mut members = scope.members.lock();
             let place = members.threads.iter().rposition(|thread| Arc::ptr_eq(thread, &self.thread));
             place.map(|place| members.threads.swap_remove(place));
             let is_awaited = members.threads.is_empty() && members.stop.is_some();
+            stopped += usize::from(members.stop.is_some());
             drop(members);
             if is_awaited {
                 scope.emptied.notify_all();
             }
         }
+        stopped
+    }
+}
+
+impl Drop for Member {
+    fn drop(&mut self) {
+        self.remove();
     }
 }

@@ -3,7 +3,7 @@
 
 use std::any::Any;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, LazyLock, Weak};
 use std::time::Duration;
 
 use crossbeam::queue::SegQueue;
@@ -38,8 +38,14 @@ impl CallRecord {
 }
 
 impl Owner for CallRecord {
-    fn is_over(&self) -> bool {
-        self.scope.strong_count() == 0
+    fn pruned(self: Arc<Self>) -> Option<Arc<dyn Owner>> {
+        /// Stands for every ended call whose captures the host has dropped. Their output goes nowhere.
+        static MUTED: LazyLock<Arc<CallRecord>> =
+            LazyLock::new(|| CallRecord::new(Weak::new(), &[1 << 20; 2].map(|limit| Some(Capture::new(limit)))));
+        if self.scope.strong_count() > 0 || self.captures.iter().flatten().any(WeakCapture::is_held) {
+            return Some(self);
+        }
+        self.captures.iter().any(Option::is_some).then(|| Arc::clone(&MUTED) as _)
     }
 }
 

@@ -66,3 +66,9 @@ fn a_callback_that_outlives_its_host_function_still_runs() {
     runtime.block_on(f.call::<()>(("host.leaves(lambda: print('ran'))",)).stdout(&log).into_future()).unwrap();
     eventually(|| log.text() == "ran\n");
 }
+
+#[test]
+fn callbacks_in_a_stopped_calls_cleanup_do_not_extend_its_grace_period() {
+    let endless = "exec('try: spin()\\nfinally:\\n while True: host.awaits(int)')";
+    assert_timed_out(block_on(rules().call::<()>((endless,)).timeout(MOMENT)));
+}

@@ -92,3 +92,25 @@ def f(): return executor.submit(len, pauses).result()
     assert_timed_out(f.call::<u8>(()).timeout(Duration::from_millis(500)).run());
     assert_eq!(f.call::<u8>(()).timeout(PATIENCE).run().unwrap(), 0);
 }
+
+#[test]
+fn the_callbacks_of_a_stopped_job_run_for_the_calls_that_added_them() {
+    let source = "
+import contextvars, time
+from concurrent.futures import ThreadPoolExecutor
+setting = contextvars.ContextVar('setting')
+executor, futures = ThreadPoolExecutor(1, initializer=setting.set, initargs=[7]), []
+def tidies_slowly():
+    try: time.sleep(3600)
+    finally: time.sleep(3600)
+def f(text): exec(text)
+";
+    let (f, handle, log) = (function(source), pyweft::CancelHandle::new(), Capture::new(100));
+    let submit = "futures.append(executor.submit(tidies_slowly))\nwhile not futures[0].running(): pass";
+    f.call::<()>((submit,)).cancel_handle(&handle).run().unwrap();
+    let add = "for _ in range(2): futures[0].add_done_callback(lambda _: print('done'))";
+    f.call::<()>((add,)).stdout(&log).run().unwrap();
+    handle.cancel();
+    f.call::<()>(("print(executor.submit(setting.get).result())",)).stdout(&log).run().unwrap();
+    assert_eq!(log.text(), "done\ndone\n7\n");
+}

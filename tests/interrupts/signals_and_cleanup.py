@@ -46,6 +46,16 @@ with pyweft.shield():
     signal.setitimer(signal.ITIMER_REAL, 0)
 time.sleep(0.01)
 
+# A timer that repeats breaks into endless cleanup, as one that fires once does.
+try:
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
+    finally:
+        while True:
+            pass
+except Late:
+    signal.setitimer(signal.ITIMER_REAL, 0)
+
 flag = threading.Event()
 signal.signal(signal.SIGALRM, lambda *_: flag.set())
 for _ in range(1000):

@@ -176,7 +176,10 @@ fn what_is_sent_to_an_old_id_never_reaches_the_next_job() {
 fn the_end_of_work_lifts_only_the_cancellation_of_work() {
     model(|interpreter| {
         let target = attach(&interpreter);
-        target.state().cancel_work();
+        // The thread works for two stopped calls, one inside the other.
+        (0..2).for_each(|_| target.state().cancel_work());
+        target.state().end_work();
+        assert!(target.has_requests());
         target.state().end_work();
         assert!(!target.has_requests());
         target.state().cancel_work();

@@ -49,12 +49,18 @@ def wait_for_job(get: Callable[[], Any]) -> Any:
 
 
 def run_callback(call: Any, callback: Callable[..., object], *args: object) -> None:
-    """Runs an event loop's callback for `call`. Stopping that call ends the callback, and the loop goes on."""
+    """Runs a callback for `call`. Stopping that call ends the callback, and its caller goes on."""
     try:
         call.run(callback, *args)
     except BaseException as error:
         if isinstance(error, Exception | KeyboardInterrupt) or not (call.is_stopped() and end_interrupt(error)):
             raise
+
+
+def bind_callback(callback: Callable[..., object]) -> Callable[..., object]:
+    """Makes `callback` run for the current call, on whichever thread calls it."""
+    call = current_call()
+    return callback if call is None else functools.partial(run_callback, call, callback)
 
 
 def run_coroutine(coroutine: Coroutine[Any, Any, Any]) -> Any:

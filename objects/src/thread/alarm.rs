@@ -37,11 +37,16 @@ impl Thread {
         if self.mask(None).is_none() {
             return Err(raised);
         }
-        let state = self.attachment.state();
-        self.alarm.waiting.take().map(|ticket| state.withdraw(ticket));
-        let ticket = self.attachment.arm_timeout(BaseException::into_interrupt(raised.exception().clone(), self));
-        state.expire(ticket);
-        self.alarm.waiting = Some(ticket);
+        // A timer that repeats keeps its first exception, since a new one would restart the grace period at each tick.
+        if self.alarm.waiting.is_none() {
+            let raise = BaseException::into_interrupt(raised.exception().clone(), self);
+            let ticket = self.attachment.arm_timeout(Box::new(|t| {
+                t.alarm.waiting = None;
+                raise(t)
+            }));
+            self.attachment.state().expire(ticket);
+            self.alarm.waiting = Some(ticket);
+        }
         Ok(())
     }
 }

@@ -25,8 +25,8 @@ const FEWEST_TO_PRUNE: usize = 4096;
 
 /// The host's record of a call with limits.
 pub trait Owner: Any + Send + Sync {
-    /// Whether the call and all its threads have ended.
-    fn is_over(&self) -> bool;
+    /// Returns what must still be known of the call: itself while it matters, and later a smaller record or nothing.
+    fn pruned(self: Arc<Self>) -> Option<Arc<dyn Owner>>;
 }
 
 /// The kinds of object that can run code when they die.
@@ -58,7 +58,6 @@ pub(crate) struct Owners {
 #[derive(Default)]
 pub(crate) struct Ownership {
     owner: Option<Arc<dyn Owner>>,
-    is_recording: bool,
     /// A cache of addresses that are already recorded. Only this thread allocates at them, and it reuses a few often.
     recent: [Cell<usize>; RECENT_ADDRESSES],
     may_leave_finalizers: Cell<bool>,
@@ -68,7 +67,7 @@ pub(crate) struct Ownership {
 pub struct Stray {
     object: Handle,
     is_callback: bool,
-    /// `None` if the call that made the object had no limits, or ended so long ago that its record has gone.
+    /// `None` if the call that made the object had no limits, or has ended and had no capture.
     pub owner: Option<Arc<dyn Owner>>,
 }
 
@@ -90,11 +89,9 @@ impl Thread {
 
     /// Makes `owner` the owner of what this thread makes from now on.
     pub fn set_owner(&mut self, owner: Option<Arc<dyn Owner>>) {
-        let by_address = &self.world().owners.by_address;
         if owner.is_some() {
-            by_address.get_or_init(DashMap::default);
+            self.world().owners.by_address.get_or_init(DashMap::default);
         }
-        self.ownership.is_recording = by_address.get().is_some();
         self.ownership.recent = Default::default();
         self.ownership.owner = owner;
     }
@@ -102,7 +99,7 @@ impl Thread {
     /// Records the current owner of a new object that can run code when it dies.
     #[inline(always)]
     pub(crate) fn record_owner(&self, address: usize, kind: OwnedKind) {
-        if self.ownership.is_recording {
+        if self.world().owners.by_address.get().is_some() {
             self.record_owner_slowly(address, kind);
         }
     }
@@ -118,7 +115,7 @@ impl Thread {
         let Some(owner) = owner else { return drop(by_address.remove(&address)) };
         let is_new = by_address.insert(address, (Arc::clone(owner), kind)).is_none();
         if is_new && owners.room.try_update(Relaxed, Relaxed, |room| room.checked_sub(1)).is_err() {
-            by_address.retain(|_, (owner, kind)| *kind == OwnedKind::Instance || !owner.is_over());
+            by_address.retain(|_, (owner, _)| Arc::clone(owner).pruned().map(|kept| *owner = kept).is_some());
             owners.room.store(by_address.len().max(FEWEST_TO_PRUNE), Relaxed);
         }
     }
@@ -136,7 +133,7 @@ impl Thread {
     /// Returns `task` if this thread should run it. Otherwise hands it to the host as a stray.
     pub(super) fn keep_unless_stray(&self, task: Cleanup) -> Option<Cleanup> {
         let Owners { by_address, adopt, .. } = &self.world().owners;
-        let (Some(by_address), Some(adopt), true) = (by_address.get(), adopt.get(), self.ownership.is_recording) else {
+        let (Some(by_address), Some(adopt)) = (by_address.get(), adopt.get()) else {
             return Some(task);
         };
         let (Cleanup::Finalize(object) | Cleanup::WeakCallback(object)) = &task;

@@ -1,5 +1,7 @@
 //! The part of `_thread` with which the library's executors and event loops run a job for the call that submitted it.
 
+use std::sync::Arc;
+
 use pyweft_objects::prelude::*;
 
 use crate::interpreter::supervision::HostCall;
@@ -27,7 +29,9 @@ impl Call {
 
     /// Whether the running code works for this call already.
     fn is_current(&self, t: &mut Thread) -> bool {
-        HostCall::of(t).is_some_and(|current| current.id == self.call.id)
+        // A callback has the id of the call around it, but limits of its own.
+        let limits = |call: &HostCall| call.supervisor.as_ref().map(|supervisor| Arc::as_ptr(supervisor).addr());
+        HostCall::of(t).is_some_and(|current| current.id == self.call.id && limits(current) == limits(&self.call))
     }
 
     fn is_same(&self, other: &Value) -> bool {
