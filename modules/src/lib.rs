@@ -18,6 +18,7 @@ pub mod interpreter;
 pub mod os;
 pub mod support;
 
+pub use computation::collections::deque_latch;
 pub use os::io::{TextIOWrapper, write_whole};
 use pyweft_objects::prelude::*;
 

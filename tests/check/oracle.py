@@ -53,6 +53,8 @@ KINDS = [
     ("type('X', (), dict(a=1))", ["[n for n in dir(x) if len(n) == 1]", "getattr(x, 'b', 0)", "len(dict(vars(x))) > 0"],
      ["setattr(x, 'b', 2)", "delattr(x, 'a')"]),
 ]  # fmt: skip
+# CPython 3.14 can crash when two threads resume one generator, and can run past the end of a range.
+UNSAFE_ON_CPYTHON = ["(n for n in (1, 2, 3))", "iter(range(3))"]
 NAMES = {"collections": collections, "heapq": heapq, "io": io, "itertools": itertools, "json": json}
 
 
@@ -91,8 +93,8 @@ def outcome(first, second, x):
 
 def stress(seed, seconds):
     """The outcomes of real runs. The threads go through many objects side by side, each waiting a moment for the other."""
-    if " for n in " in generate(seed)[0] and sys.implementation.name == "cpython":
-        return []  # CPython 3.14 can crash when two threads resume one generator.
+    if sys.implementation.name == "cpython" and generate(seed)[0] in UNSAFE_ON_CPYTHON:
+        return []
     make, *operations = compile_program(seed)
     seen, deadline = set(), time.monotonic() + seconds
 

@@ -21,7 +21,7 @@ pub(crate) enum Origin {
     Program,
     /// The standard library and the test runner, which race as the program does.
     Library,
-    /// The library's weak containers, which are atomic when the code that uses them is.
+    /// The library's weak containers and its wrappers for a host's calls, which are atomic when the code that uses them is.
     Helper,
     /// The library's means of synchronising. A step in them ends only before it takes a lock, having let go of one.
     Synchronizing,
@@ -56,7 +56,7 @@ impl Origin {
             // It calls the program's job, which may be a native function and so have no frame of its own.
             (Some(b"concurrent/futures/thread.py"), "WorkerContext.run") => Origin::Library,
             (Some(module), _) if SYNCHRONIZING.contains(&module) => Origin::Synchronizing,
-            (Some(b"weakref.py" | b"_weakrefset.py"), _) => Origin::Helper,
+            (Some(b"weakref.py" | b"_weakrefset.py" | b"_pyweft_calls.py"), _) => Origin::Helper,
             (Some(_), _) => Origin::Library,
         }
     }
@@ -139,13 +139,13 @@ impl Origins {
 
     /// Whether this is a worker of a `ThreadPoolExecutor`, outside any job.
     pub fn is_between_jobs(&mut self, top: &Frame) -> bool {
-        let mut names = top.stack().take_while(|frame| self.own(frame).is_atomic()).map(function_name);
+        let mut names = top.stack().take_while(|frame| self.of(frame).is_atomic()).map(function_name);
         names.find(|name| matches!(*name, "_worker" | "_WorkItem.run")) == Some("_worker")
     }
 
     /// The library function through which the thread came to be synchronising.
     pub fn entry_frame<'a>(&mut self, top: &'a Frame) -> Option<&'a Frame> {
         let is_entry = |frame: &&Frame| !matches!(function_name(frame), "_worker" | "Thread.run");
-        top.stack().take_while(|frame| self.own(frame).is_atomic()).take_while(is_entry).last()
+        top.stack().take_while(|frame| self.of(frame).is_atomic()).take_while(is_entry).last()
     }
 }

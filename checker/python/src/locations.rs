@@ -57,6 +57,7 @@ pub(crate) fn uses_for(access: Access) -> impl Iterator<Item = (Part, Use)> {
         Access::Read => ((Part::Shape, Use::Read), Some((Part::Values, Use::Read)), None),
         Access::Write => ((Part::Shape, Use::Write), Some((Part::Whole, Use::Write)), None),
         Access::WriteState => ((Part::Shape, Use::Write), None, None),
+        Access::AddToState => ((Part::Shape, Use::Tally), None, None),
         Access::ReadSize | Access::ReadState => ((Part::Shape, Use::Read), None, None),
         Access::ReadKey(key) => ((Part::Whole, Use::Read), None, Some((key, Use::Read))),
         Access::WriteKey(key) => ((Part::Whole, Use::Read), Some((Part::Values, Use::Tally)), Some((key, Use::Write))),

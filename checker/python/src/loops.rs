@@ -7,6 +7,7 @@
 //! Every count here is the thread's own, so equivalent schedules hold a thread back at the same place.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use foldhash::HashSet;
 use pyweft_checker::{Format, Site, Terms, Use};
@@ -16,6 +17,7 @@ use pyweft_objects::thread::unobserved;
 use pyweft_vm::Frame;
 
 use crate::code::{Shortcut, site_of};
+use crate::guards::LONGEST_STALL;
 use crate::locations::Sighting;
 
 /// Steady rounds in a row, if they write nothing and if they do.
@@ -40,6 +42,7 @@ const LONGEST_LOG: usize = 2048;
 pub(crate) struct Totals {
     pub instructions: u64,
     pub rests: u64,
+    pub rested: Duration,
     /// By code that is not the library's synchronisation.
     pub writes: u64,
     conditions: u64,
@@ -60,6 +63,8 @@ struct Loop {
     recent_conditions: [Option<u64>; 4],
     rounds: u32,
     resting_rounds: u32,
+    /// How long the rounds that wrote nothing have rested.
+    polled: Duration,
     steady_rounds: u32,
     revivals: u32,
     /// How many times it has gone on for want of anything else to run, and how many rounds that still allows.
@@ -211,7 +216,11 @@ impl Loops {
 
         let (is_v1, has_written) = (terms.format == Format::V1, now.writes > before.writes);
         let is_exact = |shortcut| !terms.exact.is_empty() && terms.exact.contains(&site_of(frame, head, shortcut));
+        if !has_written {
+            this.polled = this.polled.saturating_add(now.rested.saturating_sub(before.rested));
+        }
         let is_waiting = this.steady_rounds >= if has_written { BUSY_PATIENCE } else { IDLE_PATIENCE }
+            || (this.polled > LONGEST_STALL && !is_v1)
             || (this.resting_rounds >= RESTING_PATIENCE && (is_v1 || !(is_counted && has_written)));
         let is_long = this.rounds >= PATIENCE && (is_v1 || (!is_counted && now.accesses > before.accesses));
         let why = match (is_waiting, is_long) {
@@ -250,7 +259,7 @@ impl Loops {
     pub fn resume(&mut self, has_news: bool) {
         let Some(this) = self.running.last_mut() else { return };
         if has_news {
-            this.revivals += 1;
+            (this.revivals, this.polled) = (this.revivals + 1, Duration::ZERO);
             (this.rounds, this.resting_rounds, this.steady_rounds, this.folded) = (0, 0, 0, None);
         } else {
             // Ever more rounds at a time, or a long loop would be all switches.

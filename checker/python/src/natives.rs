@@ -26,6 +26,8 @@ pub(crate) enum Rule {
     Sealed,
     /// CPython takes the items of the argument at this place one by one, unless it is of one of these classes.
     Consumes(usize, &'static [&'static str]),
+    /// As `Consumes(1, _)`, and those who read the receiver without its lock can find only some of the items used.
+    Updates(&'static [&'static str]),
     /// CPython iterates over each argument that is a container, unless it is of one of these classes.
     Walks(&'static [&'static str]),
     /// CPython iterates over the namespace of each base class.
@@ -66,15 +68,18 @@ const MAPPINGS: &[&str] = &["dict", "collections.defaultdict", "collections.Orde
 const TABLE: &[(&str, &str, Rule)] = &[
     ("list", "sort", Empties),
     ("list", "__init__ extend __iadd__", Consumes(1, LIST_LIKE)),
-    ("set", "__init__ update union intersection intersection_update difference difference_update symmetric_difference \
+    ("set", "update difference_update __ior__ __isub__", Updates(SET_LIKE)),
+    ("set", "__init__ union intersection intersection_update difference symmetric_difference \
         symmetric_difference_update issubset", Consumes(1, SET_LIKE)),
     ("frozenset", "__new__ union intersection difference symmetric_difference issubset", Consumes(1, SET_LIKE)),
     ("set frozenset", "isdisjoint issuperset", Consumes(1, &["set"])),
     ("dict collections.OrderedDict", "fromkeys", Consumes(1, SET_LIKE)),
-    ("dict collections.OrderedDict", "__init__ update __ior__", Consumes(1, MAPPINGS)),
+    ("dict collections.OrderedDict", "__init__", Consumes(1, MAPPINGS)),
+    ("dict collections.OrderedDict", "update __ior__", Updates(MAPPINGS)),
     ("collections.defaultdict", "__init__", Consumes(2, MAPPINGS)),
     ("collections.OrderedDict", "copy __repr__ __eq__ __ne__ __or__ __ror__", Walks(&["dict"])),
-    ("collections.deque", "__init__ extend extendleft __iadd__", Consumes(1, &[])),
+    ("collections.deque", "__init__", Consumes(1, &[])),
+    ("collections.deque", "extend extendleft __iadd__", Updates(&[])),
     ("collections.deque", "__repr__ __eq__ __ne__ __lt__ __le__ __gt__ __ge__", Walks(&["list", "set", "dict"])),
     (VIEWS, "__eq__ __ne__ __lt__ __le__ __gt__ __ge__ __and__ __rand__ isdisjoint", Walks(&["set", "dict"])),
     ("dict_items odict_items", "__or__ __ror__ __sub__ __rsub__", Walks(&["set", "dict"])),

@@ -31,7 +31,7 @@ macro_rules! counters {
 
 counters!(AtomicUsize, AtomicU64, AtomicI64);
 
-/// Empty for anything but a built-in iterator that CPython moves on without a lock.
+/// In the order in which they are written. Empty for anything but a built-in iterator that CPython moves on without a lock.
 pub fn counters_of(iterator: &Value) -> Vec<&dyn Counter> {
     if let Some(list) = iterator.downcast::<ListIterator>() {
         vec![&list.position]
@@ -48,7 +48,7 @@ pub fn counters_of(iterator: &Value) -> Vec<&dyn Counter> {
     } else if let Some(set) = iterator.downcast::<SetIterator>() {
         vec![&set.position, &set.remaining]
     } else if let Some(dict) = super::dict::cursor_of(iterator) {
-        vec![&dict.position]
+        vec![&dict.remaining, &dict.position]
     } else {
         crate::text::shared_methods::iterator::offset_of(iterator).map_or(Vec::new(), |offset| vec![offset])
     }

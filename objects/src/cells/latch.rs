@@ -154,7 +154,7 @@ impl Waiter {
     fn wait(&mut self, latch: &Latch, obstacles: u8, t: &mut Thread) -> PyResult<()> {
         if t.observer.is_some() {
             let (interpreter, is_reserved) =
-                (Arc::clone(t.interpreter()), || latch.section.load(Acquire) & RESERVED != 0);
+                (Arc::clone(t.interpreter()), || latch.section.fetch_or(SLEEPERS, AcqRel) & RESERVED != 0);
             return t.wait_if(&interpreter.data().section_waiters, &CONTAINER, None, is_reserved).map(drop);
         }
         let since = *self.since.get_or_insert_with(Instant::now);
@@ -189,9 +189,8 @@ pub(crate) struct Sections {
     reserved: RefCell<Vec<Option<Reservation>>>,
     postponed_cleanup: RefCell<VecDeque<Cleanup>>,
     has_postponed_collection: Cell<bool>,
-    /// An observed thread reserves nothing. This records each of its sections: an index in `reserved`, and a frame
-    /// depth.
-    observed: RefCell<Vec<(usize, usize)>>,
+    /// An observed thread reserves nothing. These are what it would have, each with its section's place in `reserved`.
+    observed: RefCell<Vec<(usize, Reservation)>>,
 }
 
 /// When dropped, releases the thread's reservations from this index on.
@@ -200,6 +199,7 @@ struct Reservations(usize);
 impl Drop for Reservations {
     fn drop(&mut self) {
         let t = current();
+        t.sections.observed.borrow_mut().retain(|(place, _)| *place < self.0);
         let mut reserved = t.sections.reserved.borrow_mut();
         // SAFETY: `atomically` borrows each latch until its entry has been removed here.
         reserved.drain(self.0..).flatten().for_each(|(latch, _)| unsafe { latch.as_ref() }.clear(RESERVED));
@@ -231,8 +231,8 @@ impl Thread {
             let (mut reserved, mut observed) =
                 (self.sections.reserved.borrow_mut(), self.sections.observed.borrow_mut());
             let place = reserved.len();
-            observed.retain(|(earlier, _)| *earlier < place);
-            observed.push((place, self.attachment.depth()));
+            let shared = latches.iter().flatten().filter(|latch| latch.is_shared());
+            observed.extend(shared.map(|&latch| (place, (latch.into(), self.attachment.depth()))));
             reserved.push(None);
             return Ok(Reservations(place));
         }
@@ -256,18 +256,32 @@ impl Thread {
         }
     }
 
-    /// For an observer: whether the native code that is running would be in a critical section.
-    pub fn is_in_observed_section(&self) -> bool {
-        let (open, observed) = (self.sections.reserved.borrow().len(), self.sections.observed.borrow());
-        observed.iter().rfind(|(place, _)| *place < open).is_some_and(|(_, depth)| *depth == self.attachment.depth())
+    /// The latches of the observed sections that the running native code is in.
+    fn observed_latches(&self) -> Vec<NonNull<Latch>> {
+        let observed = self.sections.observed.borrow();
+        let own = observed.iter().filter(|(_, (_, depth))| *depth == self.attachment.depth());
+        own.map(|(_, (latch, _))| *latch).collect()
     }
 
-    /// For an observer: runs `body`, which may let other threads run, with the latch reserved. `None` if it already is.
-    pub fn keeping_others_from<R>(&mut self, latch: &Latch, body: impl FnOnce(&mut Thread) -> R) -> Option<R> {
-        let result = latch.try_reserve(RESERVED).then(|| body(self))?;
-        latch.clear(RESERVED);
-        self.observe(&self.world().section_waiters, Access::Write);
-        Some(result)
+    /// For an observer: whether the native code that is running would be in a critical section.
+    pub fn is_in_observed_section(&self) -> bool {
+        !self.observed_latches().is_empty()
+    }
+
+    /// For an observer: runs `body`, which may let other threads run, while all who want the lock of `latch` or of a
+    /// latch of those sections wait.
+    pub fn keeping_others_from<R>(&mut self, latch: Option<&Latch>, body: impl FnOnce(&mut Thread) -> R) -> R {
+        // SAFETY: `atomically` borrows each latch for as long as it is listed, which outlasts this call.
+        let latches = self.observed_latches().into_iter().map(|latch| unsafe { latch.as_ref() }).chain(latch);
+        let reserved: Vec<_> = latches.filter(|latch| latch.try_reserve(RESERVED)).collect();
+        let result = body(self);
+        for latch in reserved {
+            if latch.section.load(Acquire) & SLEEPERS != 0 {
+                self.observe(&self.world().section_waiters, Access::Write);
+            }
+            latch.clear(RESERVED);
+        }
+        result
     }
 
     #[inline(never)]

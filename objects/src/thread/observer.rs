@@ -35,6 +35,8 @@ pub enum Access {
     /// Reads native state that is kept in no cell.
     ReadState,
     WriteState,
+    /// Adds to a count in such state, in whatever order.
+    AddToState,
 }
 
 /// How a native function comes to be called.

@@ -3,9 +3,10 @@
 use pyweft_checker::{Doubt, TurnKind, Use};
 use pyweft_compiler::bytecode::{CompareOp, Instr, Reg, Use as Field};
 use pyweft_modules::computation::itertools::counters_of;
+use pyweft_modules::deque_latch;
 use pyweft_modules::os::posix::KeptProcessId;
 use pyweft_objects::BoundMethod;
-use pyweft_objects::builtins::{Enumerate, cursor_of};
+use pyweft_objects::builtins::{Enumerate, FrozenSet, Part as DictPart, Set, cursor_of};
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::{CLASSES, NativeCall};
 use pyweft_vm::{Frame, Function, Generator};
@@ -43,6 +44,24 @@ fn walk_namespaces(object: &Value, t: &mut Thread) -> PyResult<()> {
         }
     }
     Ok(())
+}
+
+/// For an update with one plain collection or with keywords: an argument for each item. Empty for any other.
+fn pieces_of(args: Args<'_>, is_operator: bool, t: &mut Thread) -> PyResult<Vec<Value>> {
+    let (receiver, source) = match (args.positional(), args.has_keywords()) {
+        ([receiver, source], false) => (receiver, source.clone()),
+        ([receiver], true) if receiver.is_a::<Dict>() => (receiver, args.keywords().to_dict(t)?.into()),
+        _ => return Ok(Vec::new()),
+    };
+    let is_set = source.is_exactly::<Set>() || source.is_exactly::<FrozenSet>();
+    let needs_set = is_operator && receiver.is_a::<Set>();
+    let items = match source.exact::<Dict>().filter(|_| receiver.is_a::<Dict>()) {
+        _ if needs_set && !is_set => Vec::new(),
+        Some(dict) => DictPart::Item.all_of(dict, t)?,
+        None => source.plain_items(t)?.unwrap_or_default(),
+    };
+    let alone = items.into_iter().map(|item| Value::from((item,)));
+    alone.map(|piece| if needs_set { Set::class().as_value().call1(&piece, t) } else { Ok(piece) }).collect()
 }
 
 /// Calls `visit` with each register whose object's class decides what the instruction does.
@@ -107,19 +126,28 @@ impl Actor {
 
     /// Whether other threads can come between the parts of the native operation that is running.
     fn has_seams(&self, t: &Thread) -> bool {
+        !t.is_in_observed_section() && self.is_open(t)
+    }
+
+    /// The same, but for its critical sections.
+    fn is_open(&self, t: &Thread) -> bool {
         // A thread's target may be a native function, and so have no frame of its own.
         let is_open =
             |top: &Frame| !self.origins.borrow_mut().of(top).is_atomic() || function_name(top) == "Thread.run";
-        self.sealed_at.get() != Some(t.attachment.depth())
-            && !t.is_in_observed_section()
-            && Frame::top(t).is_none_or(is_open)
+        self.sealed_at.get() != Some(t.attachment.depth()) && Frame::top(t).is_none_or(is_open)
     }
 
     /// Ends the step inside a native operation, if that has touched something shared and is not atomic.
     pub(super) fn seam(&self, t: &mut Thread) -> PyResult<()> {
-        if !self.is_seam_due.get() || !self.has_seams(t) {
-            return Ok(());
-        }
+        if self.is_seam_due.get() && self.has_seams(t) { self.split(t) } else { Ok(()) }
+    }
+
+    /// A critical section does not cover the container that an iterator goes through, so that can change between items.
+    fn seam_before_item(&self, t: &mut Thread) -> PyResult<()> {
+        if self.is_seam_due.get() && self.is_open(t) { t.keeping_others_from(None, |t| self.split(t)) } else { Ok(()) }
+    }
+
+    fn split(&self, t: &mut Thread) -> PyResult<()> {
         let seams = self.seams.replace(self.seams.get().saturating_add(1));
         let site =
             Frame::top(t).filter(|_| seams >= UNFOLDED_ROUNDS).map(|top| site_of(top, top.position(), Shortcut::Fold));
@@ -131,20 +159,23 @@ impl Actor {
     }
 
     pub(super) fn call_native(&self, call: NativeCall<'_>, t: &mut Thread) -> PyResult<Value> {
-        self.seam(t)?;
+        if call.signature.name == "__next__" {
+            self.seam_before_item(t)?
+        } else {
+            self.seam(t)?
+        }
         let NativeCall { signature, role, args, run } = call;
-        let (native, values) = (self.natives.borrow_mut().get(signature, role), args.values());
+        let native = self.natives.borrow_mut().get(signature, role);
         match (native.rule, args.positional()) {
             (Rule::Hidden | Rule::Changes | Rule::Sealed, _) if self.origin.get() != Origin::Importing => {
                 return self.call_with_hidden_state(native, NativeCall { signature, role, args, run }, t);
             }
             (Rule::Consumes(place, at_once), positional) if place < positional.len() && self.has_seams(t) => {
-                if shared_container(&values[place]).is_some_and(|class| !at_once.contains(&class.as_str())) {
-                    let mut values = values.to_vec();
-                    values[place] = Tuple::new(walk(&values[place], t)?)?.into();
-                    self.seam(t)?;
-                    return run(Args::new(&values, args.names()), t);
-                }
+                return run(Args::new(&self.consume(args, place, at_once, t)?, args.names()), t);
+            }
+            (Rule::Updates(at_once), [_, ..]) if self.has_seams(t) => {
+                let values = self.consume(args, 1, at_once, t)?;
+                return self.update(NativeCall { signature, role, args: Args::new(&values, args.names()), run }, t);
             }
             (Rule::Walks(at_once), containers) if self.has_seams(t) => {
                 for container in containers {
@@ -198,6 +229,35 @@ impl Actor {
         run(args, t)
     }
 
+    /// The arguments, with the items of the one at `place` in its stead if CPython takes those one by one.
+    fn consume(&self, args: Args<'_>, place: usize, at_once: &[&str], t: &mut Thread) -> PyResult<Vec<Value>> {
+        let mut values = args.values().to_vec();
+        if args
+            .positional()
+            .get(place)
+            .and_then(shared_container)
+            .is_some_and(|class| !at_once.contains(&class.as_str()))
+        {
+            values[place] = Tuple::new(walk(&values[place], t)?)?.into();
+            self.seam(t)?;
+        }
+        Ok(values)
+    }
+
+    /// Makes the call once for each item, and lets those who need no lock look at the receiver in between.
+    fn update(&self, NativeCall { signature, args, run, .. }: NativeCall<'_>, t: &mut Thread) -> PyResult<Value> {
+        let receiver = &args.values()[0];
+        let latch = receiver.container_latch().or_else(|| deque_latch(receiver)).filter(|latch| latch.is_shared());
+        let pieces = if latch.is_some() { pieces_of(args, signature.is_slot, t)? } else { Vec::new() };
+        let Some((first, rest)) = pieces.split_first() else { return run(args, t) };
+        let mut result = run(Args::positional_only(&[receiver.clone(), first.clone()]), t)?;
+        for piece in rest {
+            t.keeping_others_from(latch, |t| self.seam(t))?;
+            result = run(Args::positional_only(&[receiver.clone(), piece.clone()]), t)?;
+        }
+        Ok(result)
+    }
+
     fn note_subclass(&self, bases: &Value) {
         let bases = bases.downcast::<Tuple>().map_or(&[][..], |bases| bases.items());
         for base in bases.iter().filter(|base| base.downcast::<Type>().is_some_and(|base| base.is_heap_class())) {
@@ -217,7 +277,6 @@ impl Actor {
         let is_next = call.signature.name == "__next__";
         let counters = receiver.filter(|_| is_next).map_or(Vec::new(), counters_of);
         let place = || counters.iter().map(|counter| counter.get()).collect::<Vec<_>>();
-        let go_to = |place: &[u64]| counters.iter().zip(place).for_each(|(counter, value)| counter.set(*value));
         // A dict's iterator checks the dict's size first, and then looks for an entry without a lock.
         let cursor =
             call.args.positional().first().filter(|_| is_next).and_then(cursor_of).filter(|it| it.is_size_right());
@@ -242,11 +301,12 @@ impl Actor {
             note();
         }
         if after != before {
-            go_to(&before);
-            let paused = self.seam(t);
-            go_to(&after);
-            paused?;
-            note();
+            counters.iter().zip(&before).for_each(|(counter, value)| counter.set(*value));
+            for (counter, value) in counters.iter().zip(&after) {
+                self.seam(t)?;
+                counter.set(*value);
+                note();
+            }
         }
         if is_next && receiver.is_some() {
             // Whatever has asked for the item does the rest of its work in a step of its own.
@@ -258,10 +318,10 @@ impl Actor {
     /// Lets the other threads see the list as it is while it is being sorted.
     fn show_empty(&self, list: &Ref<List>, t: &mut Thread) -> PyResult<()> {
         let items = list.lock(t)?.take_all()?;
-        let paused = list.latch().and_then(|latch| t.keeping_others_from(latch, |t| self.seam(t)));
+        let paused = t.keeping_others_from(list.latch(), |t| self.seam(t));
         list.lock(t)?.splice(0..0, items)?;
         self.is_seam_due.set(false);
-        paused.unwrap_or(Ok(()))
+        paused
     }
 
     /// Once in a run, time can pass before the program reads the clock again.

@@ -168,7 +168,7 @@ impl Actor {
 
 impl Observer for Actor {
     fn access(&self, address: usize, access: Access) {
-        if self.is_v1() && matches!(access, Access::ReadState | Access::WriteState) {
+        if self.is_v1() && matches!(access, Access::ReadState | Access::WriteState | Access::AddToState) {
             return;
         }
         let (origin, mut stage) = (self.origin.get(), self.stage());
@@ -176,7 +176,8 @@ impl Observer for Actor {
             let is_listing =
                 origin == Origin::Bookkeeping && matches!((access, part), (Access::PlaceKey(_), Part::Shape));
             self.record(&mut stage, (address, part), if is_listing { Use::Tally } else { kind });
-            self.loops.borrow_mut().totals.writes += u64::from(kind.is_write() && !origin.is_atomic());
+            self.loops.borrow_mut().totals.writes +=
+                u64::from(kind.is_write() && access != Access::AddToState && !origin.is_atomic());
         }
     }
 

@@ -52,8 +52,14 @@ impl Actor {
             None => {}
         }
         let mut origins = self.origins.borrow_mut();
-        // The library's own threads, such as a `Timer`, wait in order to time out.
-        let Some(caller) = origins.program_frame(top) else { return Expiry::AtAnyMoment };
+        let Some(caller) = origins.program_frame(top) else {
+            // The library's own threads, such as a `Timer`, wait in order to time out. A thread's target does not.
+            let is_target = top
+                .stack()
+                .take_while(|frame| origins.of(frame).is_atomic())
+                .any(|it| function_name(it) == "Thread.run");
+            return if is_target { guarded() } else { Expiry::AtAnyMoment };
+        };
         // A helper may be a guard for one of its callers and not for another.
         let callers = [Some(caller), caller.caller().and_then(|frame| origins.program_frame(frame))];
         let site = callers.iter().flatten().map(|frame| site_of(frame, frame.position(), Shortcut::Guard)).sum();

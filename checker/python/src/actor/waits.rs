@@ -84,7 +84,8 @@ impl Actor {
         let rested = &mut stage.players[usize::from(self.number)].rested;
         *rested = rested.saturating_add(length);
         self.record(&mut stage, CLOCK, Use::Tally);
-        self.loops.borrow_mut().totals.rests += 1;
+        let totals = &mut self.loops.borrow_mut().totals;
+        (totals.rests, totals.rested) = (totals.rests + 1, totals.rested.saturating_add(length));
         self.has_let_go.set(true);
     }
 

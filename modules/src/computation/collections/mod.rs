@@ -9,6 +9,11 @@ mod ordered_views;
 use pyweft_objects::builtins::TupleField;
 use pyweft_objects::prelude::*;
 
+/// As [`Value::container_latch`], for a deque.
+pub fn deque_latch(value: &Value) -> Option<&pyweft_objects::Latch> {
+    value.downcast::<deque::Deque>()?.0.latch()
+}
+
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_class::<default_dict::DefaultDict>(t)?;
     module.add_class::<deque::Deque>(t)?;
@@ -37,6 +42,8 @@ impl Functions {
             if let Some(dict) = plain {
                 let hash = item.hash(t)?;
                 let count = one_more(dict.get_hashed(&item, hash, t)?.unwrap_or(0.into()), t)?;
+                // The checker switches threads at a poll, and another thread can come between the read and the write.
+                t.poll()?;
                 dict.insert_hashed(item, hash, count, t)?;
             } else {
                 let count = one_more(mapping.call_method(name!("get"), &[item.clone(), 0.into()], t)?, t)?;

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pyweft_objects::dict_attribute;
 use pyweft_objects::prelude::*;
+use pyweft_objects::thread::Access;
 
 /// In a key, this class itself parts the positional arguments from the keyword ones.
 #[class(name = "_keyword_mark", module = "functools")]
@@ -74,6 +75,7 @@ impl CachedFunction {
     }
 
     fn __call__(&self, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
+        t.observe(&self.hits, Access::AddToState);
         if self.limit == Some(0) {
             self.misses.fetch_add(1, Relaxed);
             return self.function.call_with(args, t);
@@ -103,12 +105,14 @@ impl CachedFunction {
 
     /// The hits, the misses, the most results that are kept, and how many are kept now.
     fn cache_info(&self, t: &mut Thread) -> PyResult<Value> {
+        t.observe(&self.hits, Access::ReadState);
         let (hits, misses) = (self.hits.load(Relaxed), self.misses.load(Relaxed));
         self.info_class.call(&[hits.into(), misses.into(), self.limit.into(), self.results.len().into()], t)
     }
 
     /// Forgets the results and the counts.
     fn cache_clear(&self, t: &mut Thread) -> PyResult<()> {
+        t.observe(&self.hits, Access::WriteState);
         self.hits.store(0, Relaxed);
         self.misses.store(0, Relaxed);
         self.results.clear(t)

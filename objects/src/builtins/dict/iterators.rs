@@ -61,7 +61,7 @@ impl Part {
 pub struct DictCursor {
     pub dict: Ref<Dict>,
     pub(in crate::builtins) position: AtomicUsize,
-    remaining: AtomicUsize,
+    pub(in crate::builtins) remaining: AtomicUsize,
     /// The dict's length at the start. Once that has been wrong, it becomes one that no dict has.
     len: AtomicUsize,
     is_backward: bool,
