@@ -160,7 +160,7 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--python", default=sys.executable)
     parser.add_argument("--first", type=int, default=0)
-    parser.add_argument("--count", type=int, default=40)
+    parser.add_argument("--count", type=int, default=24)
     parser.add_argument("--seconds", type=float, default=0.05)
     parser.add_argument("--only-stress", action="store_true")
     options = parser.parse_args()

@@ -35,15 +35,16 @@ fn unittest_loads_once_and_each_test_has_its_own_search() {
         ("test_alone", "exhausted"),
         ("test_alone_and_wrong", "failed"),
         ("test_deadlock", "failed"),
+        ("test_leaves_a_thread", "exhausted"),
         ("test_racy", "failed"),
         ("test_safe", "exhausted"),
         ("test_skipped", "skipped"),
     ];
     assert_eq!(verdicts(&found), expected.into());
-    assert_eq!((&found["verdict"], &found["reason"]), (&"failed".into(), &"3 of 6 tests failed".into()));
+    assert_eq!((&found["verdict"], &found["reason"]), (&"failed".into(), &"3 of 7 tests failed".into()));
     assert_eq!(events, "imported\nran alone\nran wrong\n");
     for words in
-        ["[exhausted after 1 schedule] ... ok", "AssertionError: 1 != 2", "Deadlock", "Replay it with", "Ran 6 tests"]
+        ["[exhausted after 1 schedule] ... ok", "AssertionError: 1 != 2", "Deadlock", "Replay it with", "Ran 7 tests"]
     {
         assert!(report.contains(words), "{words}: {report}");
     }
@@ -72,9 +73,9 @@ fn shards_share_out_the_tests() {
     let shards =
         ["1/2", "2/2"].map(|shard| json_in("suites", &["--shard", shard, "-m", "unittest", "test_with_unittest"]));
     let [mut first, second] = [&shards[0], &shards[1]].map(verdicts);
-    assert_eq!((first.len(), second.len()), (3, 3));
+    assert_eq!((first.len(), second.len()), (3, 4));
     first.extend(second);
-    assert_eq!(first.len(), 6);
+    assert_eq!(first.len(), 7);
 }
 
 #[test]

@@ -21,7 +21,7 @@ def unwatched(describe: Callable[..., Any]) -> Callable[..., Any]:
     """Describing a failure is slow, and is no part of the schedule."""
 
     def describe_aside(*args: Any, **keywords: Any) -> Any:
-        return _checker.aside(lambda: describe(*args, **keywords)) if _checker.wants_report() else "failed"
+        return _checker.for_report(lambda: describe(*args, **keywords))
 
     return describe_aside
 
@@ -136,7 +136,7 @@ class Plugin:
             return json.dumps([hook(config=item.config, report=report) for report in reports], default=str)
 
         failure = (self.failure or "the test failed") if any(report.failed for report in reports) else None
-        _checker.end_test(failure, _checker.aside(describe) if _checker.wants_report() else None)
+        _checker.end_test(failure, _checker.for_report(describe))
 
 
 def main() -> int:

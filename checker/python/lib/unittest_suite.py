@@ -30,7 +30,7 @@ class Recorder(unittest.TestResult):
     def _exc_info_to_string(self, err: Any, test: Any) -> str:
         self.failure = self.failure or f"uncaught {err[0].__name__}"
         describe = super()._exc_info_to_string  # type: ignore[misc]
-        return _checker.aside(lambda: describe(err, test)) if _checker.wants_report() else ""
+        return _checker.for_report(lambda: describe(err, test))
 
     def end(self) -> None:
         outcomes = {
@@ -40,7 +40,7 @@ class Recorder(unittest.TestResult):
             "addExpectedFailure": [text for _, text in self.expectedFailures],
             "addUnexpectedSuccess": ["" for _ in self.unexpectedSuccesses],
         }
-        report = _checker.aside(lambda: json.dumps(outcomes)) if _checker.wants_report() else None
+        report = _checker.for_report(lambda: json.dumps(outcomes))
         _checker.end_test(None if self.wasSuccessful() else self.failure or "unexpected success", report)
 
 

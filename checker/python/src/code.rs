@@ -68,6 +68,7 @@ fn library_module(file: &[u8]) -> Option<&[u8]> {
 
 /// Does once, before the runs part, what each would otherwise do on its first call of a function.
 pub(crate) fn prepare_synchronizing_code(t: &mut Thread) {
+    crate::natives::index_table();
     for object in pyweft_objects::collector::all_objects(t).unwrap_or_default() {
         if let Some(code) = object.exact::<Function>().map(|function| function.code())
             && library_module(code.filename.as_bytes()).is_some_and(|module| SYNCHRONIZING.contains(&module))

@@ -5,12 +5,14 @@
 
 use std::time::Duration;
 
+use pyweft_checker::ThreadNumber;
 use pyweft_compiler::bytecode::{Instr, Operand};
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::unobserved;
 use pyweft_vm::Frame;
 
 use crate::code::{Origin, function_name};
+use crate::stage::{Player, Readiness, Stage};
 
 /// How long a thread that could run may be kept from it. A timeout that is no longer than this is never a guard.
 pub(crate) const LONGEST_STALL: Duration = Duration::from_millis(250);
@@ -28,6 +30,43 @@ impl Guard {
     /// What is left of it once this thread has rested so long in all.
     pub fn left_after(&self, thread: usize, rested: Duration) -> Duration {
         self.length.saturating_sub(rested - self.rested_before.get(thread).copied().unwrap_or_default())
+    }
+}
+
+impl Stage {
+    pub fn time_left(&self, guard: &Guard) -> Duration {
+        let left = self.players.iter().enumerate().map(|(thread, player)| guard.left_after(thread, player.rested));
+        left.min().unwrap_or_default()
+    }
+
+    /// The threads that wait under a guard which cannot expire yet, each with the time that is left.
+    pub fn guards(&self) -> impl Iterator<Item = (Duration, ThreadNumber, &Guard)> {
+        let guarded = self.numbered().filter(|(_, player)| !player.is_due);
+        guarded.filter_map(|(number, player)| player.pause.guard.as_ref().map(|it| (self.time_left(it), number, it)))
+    }
+
+    /// The thread whose guard must expire, because nothing else can happen in the time that it has left.
+    pub fn expiring_guard(&self) -> Option<ThreadNumber> {
+        let (left, thread, guard) = self.guards().min_by_key(|(left, number, _)| (*left, *number))?;
+        let can_go_first = |(number, player): (ThreadNumber, &Player)| match player.pause.readiness {
+            _ if self.is_ready(&player.pause) || player.pause.may_expire => true,
+            Readiness::Resting { length, .. } => length <= guard.left_after(number.into(), player.rested),
+            Readiness::HeldBack | Readiness::Listening => !left.is_zero(),
+            Readiness::Exiting => true,
+            _ => false,
+        };
+        (!self.numbered().any(can_go_first)).then_some(thread)
+    }
+
+    /// Lets the guards that end at about the same time as this thread's expire too, in any order.
+    pub fn expire_guard(&mut self, thread: ThreadNumber) {
+        let guards: Vec<_> = self.guards().map(|(left, number, _)| (left, number)).collect();
+        let Some(&(first, _)) = guards.iter().find(|(_, number)| *number == thread) else { return };
+        for (length, number) in guards.into_iter().filter(|(left, _)| *left <= first.saturating_add(LONGEST_STALL)) {
+            let player = &mut self.players[usize::from(number)];
+            player.is_due = true;
+            player.pause.readiness = Readiness::Resting { until: self.clock.saturating_add(length), length };
+        }
     }
 }
 

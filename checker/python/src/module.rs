@@ -64,14 +64,11 @@ impl Functions {
         digest(name.as_bytes()).into()
     }
 
-    /// Call `function()` as if the thread were not being checked.
-    fn aside(function: &Value, t: &mut Thread) -> PyResult<Value> {
-        aside(t, |t| function.call0(t))
-    }
-
-    /// Whether anyone may read the runner's report of this run.
-    fn wants_report(t: &mut Thread) -> bool {
-        Actor::of(t).is_none_or(|actor| actor.is_in_prologue() || actor.stage().suite.wants_report)
+    /// Call `describe()` as if the thread were not being checked, or give `None` if nobody will read the runner's report.
+    /// Either way the run takes the same steps.
+    fn for_report(describe: &Value, t: &mut Thread) -> PyResult<Value> {
+        let is_wanted = Actor::of(t).is_none_or(|actor| actor.is_in_prologue() || actor.stage().suite.wants_report);
+        if is_wanted { aside(t, |t| describe.call0(t)) } else { Ok(Value::NONE) }
     }
 
     /// End the run of a test. `failure` says in a few words how it has failed, if it has.

@@ -8,6 +8,8 @@
 //! taken to use hidden state: that of its receiver, or else that of its module. So new native state is tracked unless
 //! someone lists it here as [`Rule::Plain`].
 
+use std::sync::LazyLock;
+
 use foldhash::HashMap;
 use pyweft_objects::native::{Owner, Signature};
 use pyweft_objects::thread::Role;
@@ -135,14 +137,26 @@ pub(crate) struct Native {
 }
 
 fn is_listed(word: &str, words: &str) -> bool {
-    words.split(' ').any(|listed| listed == word)
+    words.contains(word) && words.split(' ').any(|listed| listed == word)
+}
+
+/// The rows for each module or class, in order.
+static ROWS: LazyLock<HashMap<&str, Vec<(&str, Rule)>>> = LazyLock::new(|| {
+    let mut rows = HashMap::<_, Vec<_>>::default();
+    for (owners, names, rule) in TABLE {
+        owners.split(' ').for_each(|owner| rows.entry(owner).or_default().push((*names, *rule)));
+    }
+    rows
+});
+
+/// Does once, before the runs part, what each would otherwise do on its first native call.
+pub(crate) fn index_table() {
+    LazyLock::force(&ROWS);
 }
 
 fn rule_for(owner: &str, name: &str) -> Rule {
-    let fits = |(owners, names, _): &&(&str, &str, Rule)| {
-        (*names == "*" || is_listed(name, names)) && is_listed(owner, owners)
-    };
-    TABLE.iter().find(fits).map_or(Hidden, |(.., rule)| *rule)
+    let mut rows = ROWS.get(owner).into_iter().flatten();
+    rows.find(|(names, _)| *names == "*" || is_listed(name, names)).map_or(Hidden, |(_, rule)| *rule)
 }
 
 impl Native {

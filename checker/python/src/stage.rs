@@ -7,7 +7,7 @@ use std::time::Duration;
 use pyweft_checker::{Doubt, Ending, Point, Run, Site, ThreadNumber, Turn, TurnKind, Use};
 use pyweft_runtime::Lock;
 
-use crate::guards::{Guard, LONGEST_STALL};
+use crate::guards::Guard;
 use crate::locations::{self, Locations, Sighting, Spot};
 use crate::loops::Hold;
 use crate::story::Story;
@@ -217,49 +217,14 @@ impl Stage {
         };
     }
 
-    fn is_ready(&self, Pause { readiness, lock, watched, .. }: &Pause) -> bool {
+    pub fn is_ready(&self, Pause { readiness, lock, watched, .. }: &Pause) -> bool {
         *readiness == Readiness::Ready
             || lock.as_ref().is_some_and(|lock| !lock.is_locked())
             || watched.iter().any(|sighting| self.locations.has_changed(sighting))
     }
 
-    fn numbered(&self) -> impl Iterator<Item = (ThreadNumber, &Player)> + Clone {
+    pub fn numbered(&self) -> impl Iterator<Item = (ThreadNumber, &Player)> + Clone {
         (0..).zip(&self.players).filter(|(_, player)| player.pause.readiness != Readiness::Ended)
-    }
-
-    pub fn time_left(&self, guard: &Guard) -> Duration {
-        let left = self.players.iter().enumerate().map(|(thread, player)| guard.left_after(thread, player.rested));
-        left.min().unwrap_or_default()
-    }
-
-    /// The threads that wait under a guard which cannot expire yet, each with the time that is left.
-    pub fn guards(&self) -> impl Iterator<Item = (Duration, ThreadNumber, &Guard)> {
-        let guarded = self.numbered().filter(|(_, player)| !player.is_due);
-        guarded.filter_map(|(number, player)| player.pause.guard.as_ref().map(|it| (self.time_left(it), number, it)))
-    }
-
-    /// The thread whose guard must expire, because nothing else can happen in the time that it has left.
-    fn expiring_guard(&self) -> Option<ThreadNumber> {
-        let (left, thread, guard) = self.guards().min_by_key(|(left, number, _)| (*left, *number))?;
-        let can_go_first = |(number, player): (ThreadNumber, &Player)| match player.pause.readiness {
-            _ if self.is_ready(&player.pause) || player.pause.may_expire => true,
-            Readiness::Resting { length, .. } => length <= guard.left_after(number.into(), player.rested),
-            Readiness::HeldBack | Readiness::Listening => !left.is_zero(),
-            Readiness::Exiting => true,
-            _ => false,
-        };
-        (!self.numbered().any(can_go_first)).then_some(thread)
-    }
-
-    /// Lets the guards that end at about the same time as this thread's expire too, in any order.
-    fn expire_guard(&mut self, thread: ThreadNumber) {
-        let guards: Vec<_> = self.guards().map(|(left, number, _)| (left, number)).collect();
-        let Some(&(first, _)) = guards.iter().find(|(_, number)| *number == thread) else { return };
-        for (length, number) in guards.into_iter().filter(|(left, _)| *left <= first.saturating_add(LONGEST_STALL)) {
-            let player = &mut self.players[usize::from(number)];
-            player.is_due = true;
-            player.pause.readiness = Readiness::Resting { until: self.clock.saturating_add(length), length };
-        }
     }
 
     /// Takes all but the first of each kind of idle worker out of `turns`.

@@ -72,18 +72,17 @@ impl Suite {
     fn summarize(&self, tests: &[Test], code: i64) -> Findings {
         let with = |verdict| tests.iter().filter(move |test| test.findings.verdict == verdict);
         let (schedules, all) = (tests.iter().map(|test| test.findings.schedules).sum(), tests.len());
+        let all = if all == 1 { "1 test".to_owned() } else { format!("{all} tests") };
         if let Some(Test { findings, .. }) = with(Verdict::Failed).next() {
-            let reason = format!("{} of {all} tests failed", with(Verdict::Failed).count());
+            let reason = format!("{} of {all} failed", with(Verdict::Failed).count());
             return Findings { schedules, reason, ..findings.clone() };
         }
         let (verdict, reason) = match (with(Verdict::Incomplete).count(), with(Verdict::Bounded).count()) {
             _ if code != 0 => (Verdict::Failed, format!("the test runner ended with exit code {code}")),
-            (0, 0) => (Verdict::Exhausted, format!("no failure in any schedule of {all} tests")),
-            (0, cut) => {
-                (Verdict::Bounded, format!("no failure in {all} tests, of which {cut} were searched up to the bound"))
-            }
+            (0, 0) => (Verdict::Exhausted, format!("no failure in any schedule of {all}")),
+            (0, cut) => (Verdict::Bounded, format!("no failure in {all}, with {cut} searched only up to the bound")),
             (cut, _) => {
-                (Verdict::Incomplete, format!("no failure so far, but the search of {cut} of {all} tests did not end"))
+                (Verdict::Incomplete, format!("no failure so far, but the search of {cut} of {all} did not end"))
             }
         };
         Findings::new(verdict, schedules, reason)

@@ -30,6 +30,9 @@ class AccountTest(unittest.TestCase):
         opened.append(self.account)
         self.assertEqual(len(opened), 2)
 
+    def test_leaves_a_thread(self):
+        threading.Thread(target=self.account.deposit).start()
+
     def test_deadlock(self):
         threading.Event().wait()
 

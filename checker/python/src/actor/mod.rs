@@ -2,7 +2,10 @@
 
 mod births;
 mod calls;
+mod choices;
+mod containers;
 mod observing;
+mod operands;
 mod rounds;
 mod timeouts;
 mod waits;
@@ -73,6 +76,8 @@ pub(crate) struct Actor {
     /// Whether the thread has to look at every point where an interrupt could be delivered.
     polls: Cell<bool>,
     was_interrupted: Cell<bool>,
+    /// Whether it has had to do with other processes since it last slept.
+    has_asked_process: Cell<bool>,
     is_over: Cell<bool>,
     /// The thread that it is about to launch.
     child: Cell<Option<ThreadNumber>>,
@@ -124,6 +129,7 @@ impl Actor {
             is_between_jobs: Cell::new(false),
             polls: Cell::new(false),
             was_interrupted: Cell::new(false),
+            has_asked_process: Cell::new(false),
             is_over: Cell::new(false),
             child: Cell::new(None),
             locks_made: Cell::new(0),

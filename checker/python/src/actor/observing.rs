@@ -186,6 +186,7 @@ impl Observer for Actor {
         if capability != Capability::Clocks && self.origin.get() != Origin::Importing {
             self.record(&mut stage, (OUTSIDE, Part::Shape), Use::Write);
             stage.progress += 1;
+            self.has_asked_process.set(self.has_asked_process.get() || capability == Capability::Processes);
             stage.has_used_outside |= capability != Capability::Environment && matches!(stage.phase, Phase::Running(_));
         }
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use pyweft_checker::{TurnKind, Use};
 use pyweft_objects::prelude::*;
-use pyweft_objects::thread::{Awaited, OUTSIDE};
+use pyweft_objects::thread::{Awaited, OUTSIDE, while_detached};
 use pyweft_runtime::{Mask, Ticket, WaitTarget};
 use pyweft_vm::Frame;
 
@@ -18,6 +18,7 @@ use crate::story::{Event, Goal, Reason};
 
 /// How long a thread really waits for a descriptor before the others that are idle get a look in.
 const LISTENING_TIME: Duration = Duration::from_millis(10);
+const LONGEST_REAL_SLEEP: Duration = Duration::from_millis(100);
 /// Without it, a deadline that is kept as a float may seem not quite reached when its wait has timed out.
 const OVERSLEEP: Duration = Duration::from_micros(1);
 
@@ -152,6 +153,12 @@ impl Actor {
         timeout: Option<Duration>,
         t: &mut Thread,
     ) -> PyResult<bool> {
+        if let (Awaited::Time, Some(length)) = (&awaited, timeout)
+            && self.has_asked_process.take()
+        {
+            // It may be polling a child, which would never end in time if sleeps took none.
+            while_detached(|| std::thread::sleep(length.min(LONGEST_REAL_SLEEP)));
+        }
         if self.is_in_prologue() {
             if attempt(&mut awaited, self.patience_alone(timeout, t), t)? {
                 return Ok(true);
