@@ -27,14 +27,19 @@ enum Source {
     Random,
 }
 
-/// Most small programs are settled within the opening, and most shallow bugs are found within the middle.
-fn source_of(run: usize) -> Source {
+/// Most small programs are settled in the first few runs, and most shallow bugs are found in the next few hundred.
+/// After that, the tree that is likelier to end first gets most turns: the bounded one only if its bound is low.
+fn source_of(run: usize, is_bound_low: bool) -> Source {
     use Source::{Bounded, Random, Sample, Unbounded};
     let round: &[Source] = match run {
         0..16 => &[Unbounded, Bounded, Unbounded, Unbounded, Unbounded, Sample, Unbounded, Unbounded],
-        16..300 => &[Unbounded, Random, Bounded, Unbounded, Random, Sample, Unbounded],
-        _ if run.is_multiple_of(25) => &[Random],
-        _ => &[Unbounded, Bounded, Unbounded, Bounded, Unbounded, Sample],
+        16..100 => &[Unbounded, Random, Bounded, Unbounded, Random, Sample, Unbounded],
+        _ if run.is_multiple_of(if run < 400 { 7 } else { 29 }) => &[Random],
+        _ if is_bound_low => &[Bounded, Bounded, Unbounded, Bounded, Sample],
+        100..4000 => {
+            &[Unbounded, Unbounded, Unbounded, Bounded, Unbounded, Unbounded, Unbounded, Unbounded, Sample, Unbounded]
+        }
+        _ => &[Unbounded, Bounded, Unbounded, Bounded, Sample],
     };
     round[run % round.len()]
 }
@@ -145,7 +150,7 @@ impl<'a> Search<'a> {
         let unbounded =
             |search: &mut Self| search.unbounded.as_mut()?.next().map(|(errand, plan)| (Task::Unbounded(errand), plan));
         let Some(bounded) = self.bounded.as_mut().filter(|tree| tree.pending() > 0) else { return unbounded(self) };
-        let (errand, plan) = match source_of(self.started) {
+        let (errand, plan) = match source_of(self.started, self.options.preemptions < Some(3)) {
             Source::Random if self.is_dealt && self.progress.failure_beyond_bound.is_none() => {
                 return Some(self.random(0));
             }

@@ -102,7 +102,7 @@ def stress(seed, seconds):
         operation, own, other = operations[side], places[side], places[1 - side]
         for index, x in enumerate(objects):
             own[0] = index
-            for _ in range(2000 if index else 200_000):
+            for _ in range(300 if index else 50_000):
                 if other[0] >= index:
                     break
             for _ in range((index >> 3 * side) % 8):

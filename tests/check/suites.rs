@@ -55,6 +55,7 @@ fn a_report_has_only_the_threads_that_matter_and_names_files_by_their_package() 
     let found = json_in("suites", &["-m", "unittest", "test_with_unittest", "-k", "racy"]);
     let report = found["report"].as_str().unwrap();
     assert!(report.contains("writes self.balance = 1") && !report.contains("Thread-3"), "{report}");
+    assert!(report.contains("AssertionError: 1 != 2"), "{report}");
     assert!(report.contains("bank/__init__.py:11 self.balance += 1"), "{report}");
 }
 

@@ -90,6 +90,8 @@ class Plugin:
         # The teardown is last, and the call comes before it if there was one.
         main = next((report for report in reports if report.failed), reports[-2])
         main.duration, main.findings = _checker.real_time() - began, found["summary"]
+        if main.failed:
+            _checker.note_traceback(main.longreprtext)
         if found["verdict"] == "failed" and hasattr(main.longrepr, "addsection"):
             main.longrepr.addsection("pyweft check", found["text"])
         elif found["verdict"] == "failed":

@@ -82,6 +82,7 @@ class Searches:
             result.addSkip(test, found["summary"])
         elif found["verdict"] == "failed" and method != "addUnexpectedSuccess":
             texts = [text for method, text in outcomes if method in ("addError", "addFailure")]
+            _checker.note_traceback("\n".join(texts))
             add = result.addError if method == "addError" else result.addFailure
             add(test, "\n".join([*texts, found["text"], ""]))
         elif method in ("addSuccess", "addUnexpectedSuccess"):

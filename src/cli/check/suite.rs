@@ -193,6 +193,15 @@ impl Functions {
         Ok(object.to_string())
     }
 
+    /// Add the runner's traceback to the JSON report of the test that was searched last.
+    fn note_traceback(text: &Value, t: &mut Thread) -> PyResult<()> {
+        let (text, mut tests) = (text.str(t)?.to_string(), suite().tests.lock());
+        if let Some(story) = tests.last_mut().map(|test| test.findings.story.get_or_insert_default()) {
+            *story = format!("{story}\n{text}").trim_start().to_owned();
+        }
+        Ok(())
+    }
+
     /// The runner has skipped the test that was searched last.
     fn note_skipped() {
         suite().tests.lock().last_mut().into_iter().for_each(|test| test.is_skipped = true);

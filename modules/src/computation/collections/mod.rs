@@ -43,7 +43,9 @@ impl Functions {
                 let hash = item.hash(t)?;
                 let count = one_more(dict.get_hashed(&item, hash, t)?.unwrap_or(0.into()), t)?;
                 // The checker switches threads at a poll, and another thread can come between the read and the write.
-                t.poll()?;
+                if t.splits_operations() {
+                    t.poll()?;
+                }
                 dict.insert_hashed(item, hash, count, t)?;
             } else {
                 let count = one_more(mapping.call_method(name!("get"), &[item.clone(), 0.into()], t)?, t)?;

@@ -13,7 +13,7 @@ fn sole_argument<'a, T: Class>(args: Args<'a>, t: &mut Thread) -> PyResult<&'a V
 fn fetch<K>(keys: &[K], t: &mut Thread, fetch: impl Fn(&K, &mut Thread) -> PyResult<Value>) -> PyResult<Value> {
     match keys {
         [key] => fetch(key, t),
-        [first, second] => Ok((fetch(first, t)?, t.poll().and_then(|()| fetch(second, t))?).into()),
+        [first, second] if !t.splits_operations() => Ok((fetch(first, t)?, fetch(second, t)?).into()),
         _ => Tuple::new(memory::try_collect(keys.iter().map(|key| t.poll().and_then(|()| fetch(key, t))))?)
             .map(Value::from),
     }
