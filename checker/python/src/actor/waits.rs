@@ -196,6 +196,14 @@ impl Actor {
             if is_granted || is_trial {
                 self.tell_of_lock(&awaited, is_granted, t);
                 self.note_join(&awaited, is_granted);
+                if !is_granted
+                    && !self.is_v1()
+                    && Frame::top(t).and_then(Frame::caller).map(function_name) == Some("Semaphore.acquire")
+                {
+                    // A semaphore that is only tried lets go of its condition for a moment. A release in that moment is
+                    // as good as one before it, so the step goes on.
+                    self.has_let_go.set(false);
+                }
                 return Ok(is_granted);
             } else if !patience.is_zero() && !self.is_v1() && matches!(awaited, Awaited::Descriptors(_)) {
                 self.note_listening(patience);
