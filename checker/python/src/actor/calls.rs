@@ -99,11 +99,12 @@ impl Actor {
                 self.touch((CLASSES, Part::Whole), Use::Write);
                 self.touch(SPECIAL_METHODS, Use::Write);
             }
-            (Rule::SetsClassAttribute, [class, name, ..]) if class.is_shared() => {
-                if name.downcast::<Str>().is_some_and(|name| name.as_bytes().starts_with(b"__")) {
-                    self.touch(SPECIAL_METHODS, Use::Write);
-                    self.is_seam_due.set(false);
-                }
+            (Rule::SetsClassAttribute, [class, name, ..])
+                if class.is_shared()
+                    && name.downcast::<Str>().is_some_and(|name| name.as_bytes().starts_with(b"__")) =>
+            {
+                self.touch(SPECIAL_METHODS, Use::Write);
+                self.is_seam_due.set(false);
             }
             (Rule::ListsSubclasses, [class]) => {
                 self.touch((CLASSES, Part::Whole), Use::Read);

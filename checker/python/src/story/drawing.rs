@@ -9,7 +9,7 @@ use pyweft_objects::prelude::*;
 
 use super::columns::{Row, lay_out};
 use super::focus::Focus;
-use super::{Deed, Entry, Finale, Goal, Place, Reason, Story};
+use super::{Agent, Deed, Entry, Finale, Goal, Place, Reason, Story};
 
 /// The line as it is in the file, since columns count its indentation.
 fn source_line(place: &Place, t: &mut Thread) -> String {
@@ -25,7 +25,7 @@ fn expression(place: &Place, t: &mut Thread) -> Option<String> {
 }
 
 /// The ways in which each location was used, and by whom.
-struct Users(HashMap<u32, Vec<((ThreadNumber, usize), Use)>>);
+struct Users(HashMap<u32, Vec<(Agent, Use)>>);
 
 impl Users {
     fn of<'a>(entries: impl Iterator<Item = &'a Entry>) -> Users {

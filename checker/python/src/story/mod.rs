@@ -106,8 +106,11 @@ struct Entry {
     deed: Deed,
 }
 
+/// A thread, and the task that it is running.
+type Agent = (ThreadNumber, usize);
+
 impl Entry {
-    fn agent(&self) -> (ThreadNumber, usize) {
+    fn agent(&self) -> Agent {
         (self.thread, self.task)
     }
 }
