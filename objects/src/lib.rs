@@ -32,8 +32,8 @@ pub use class::{Type, flags as class_flags};
 pub use exceptions::BaseException;
 pub use exceptions::raised::*;
 pub use heap::{
-    Borrowed, Buffer, Bytes, Class, Handle, Payload, Peeked, Raw, Ref, Str, Trace, Tracer, Tuple, Value, WeakRef,
-    collector, memory,
+    Borrowed, Buffer, Bytes, Class, Handle, Immediate, Payload, Peeked, Raw, Ref, SmallInt, Str, Trace, Tracer, Tuple,
+    Value, WeakRef, collector, memory,
 };
 pub use native::{Args, Builtin, FromArg, Keywords, Kind, Nullable, Site};
 pub use text::{Interned, Name, Text, TextBuf};

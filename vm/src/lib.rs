@@ -1,7 +1,7 @@
 //! Frames, the eval loop, hooks and import. Internal to pyweft: nothing here is stable.
 //!
-//! Every instruction has a general form in `general`, which is safe Rust and defines what it means. `eval` runs
-//! specialised forms of the hot ones, and falls back on the general form when a guard fails or a hook is watching.
+//! Every instruction has a general form in `general`, which defines what it means. `eval` has specialised forms of the
+//! hot ones, which deoptimise to the general form when a guard fails. Both are safe Rust, and run on `machine`.
 
 // Its `format!` survives running out of memory.
 #[macro_use(format)]
@@ -11,13 +11,17 @@ extern crate pyweft_objects;
 mod call;
 #[forbid(unsafe_code)]
 pub mod code;
+#[forbid(unsafe_code)]
 mod eval;
+#[forbid(unsafe_code)]
 pub mod frame;
 #[forbid(unsafe_code)]
 pub mod function;
 #[forbid(unsafe_code)]
 mod general;
+#[forbid(unsafe_code)]
 pub mod generator;
+mod machine;
 #[forbid(unsafe_code)]
 pub mod observe;
 

@@ -1,9 +1,11 @@
-//! The instruction set.
+//! The instruction set. The enum, the verifier's range checks, the disassembler and the dispatch come from one table.
+//!
+//! An instruction's opcode is its place in the table, so a new one goes at the end, where it changes no other.
 
 use serde::{Deserialize, Serialize};
 
 use super::operand::{
-    AwaitSite, BinaryOp, CompareOp, ConstId, Conversion, Delegation, Field, FunctionParts, Intrinsic, Label, NameId,
+    self, AwaitSite, BinaryOp, CompareOp, ConstId, Conversion, Delegation, Field, FunctionParts, Label, NameId,
     Operand, Reg, Special, UnaryOp, Use,
 };
 
@@ -14,6 +16,27 @@ macro_rules! instructions {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         pub enum Instr {
             $($(#[$doc])* $name $({ $($field: $kind),* })?,)*
+        }
+
+        /// Each instruction as a type of its own, for [`dispatch!`](crate::dispatch).
+        pub mod typed {
+            use super::*;
+
+            $($(#[$doc])* pub struct $name { $($(pub $field: $kind),*)? })*
+        }
+
+        /// Evaluates `$body` with `$typed` bound to the instruction's [own type](crate::bytecode::typed).
+        /// The match has no catch-all, so a new instruction does not compile until `$body` can handle it.
+        #[macro_export]
+        macro_rules! dispatch {
+            ($instr:expr, |$typed:ident| $body:expr) => {
+                match $instr {
+                    $(pyweft_compiler::bytecode::Instr::$name { $($($field),*)? } => {
+                        let $typed = pyweft_compiler::bytecode::typed::$name { $($($field),*)? };
+                        $body
+                    })*
+                }
+            };
         }
 
         impl Instr {
@@ -167,7 +190,7 @@ instructions! {
     /// `to =` a function of `code`, with `parts` from `first` on
     MakeFunction { to: Reg, code: ConstId, first: Reg, parts: FunctionParts };
     /// `to = op(first, ...)`, with `count` arguments
-    Intrinsic { op: Intrinsic, to: Reg, first: Reg, count: u16 };
+    Intrinsic { op: operand::Intrinsic, to: Reg, first: Reg, count: u16 };
     /// `return value`
     Return { value: Operand };
 

@@ -18,7 +18,7 @@ mod verify;
 
 pub use code::{Code, Constant, Handler, Local, LocalKind, Mask, MaskRange, Span, flags};
 pub(crate) use constant::is_printable;
-pub use instruction::Instr;
+pub use instruction::{Instr, typed};
 pub use jump::{JumpError, JumpPlan};
 pub use operand::{
     AwaitSite, BinaryOp, CompareOp, ConstId, Conversion, Delegation, FunctionParts, Intrinsic, Label, NameId, Operand,

@@ -105,8 +105,7 @@ impl Code {
                 )
             }
             Instr::Yield { .. } | Instr::Delegate { .. } => {
-                let suspends = super::flags::GENERATOR | super::flags::COROUTINE | super::flags::ASYNC_GENERATOR;
-                require(self.flags & suspends != 0, "the code cannot be suspended")
+                require(self.flags & super::flags::RESUMABLE != 0, "the code cannot be suspended")
             }
             _ => Ok(()),
         }?;

@@ -163,11 +163,14 @@ impl Attribute {
     }
 
     /// Whether reading it through its class gives the value as it is.
+    ///
+    /// # Safety
+    /// There must have been no drop, callback or poll since the entry was found.
     #[inline(always)]
-    pub fn needs_no_binding(&self) -> bool {
+    pub unsafe fn needs_no_binding(&self) -> bool {
         match self.binding {
             Binding::Plain | Binding::Method => true,
-            // SAFETY: the entry is in use, so its value is alive.
+            // SAFETY: the caller's promise keeps the value alive.
             Binding::Unknown => unsafe { self.value.object_class() }
                 .is_some_and(|class| class.known_traits().is_some_and(|found| found & traits::HAS_GET == 0)),
             _ => false,

@@ -18,6 +18,8 @@ mod failures;
 mod handle;
 #[forbid(unsafe_code)]
 pub(crate) mod identity;
+#[forbid(unsafe_code)]
+mod immediate;
 pub(crate) mod inline;
 pub(crate) mod interned;
 #[forbid(unsafe_code)]
@@ -39,6 +41,7 @@ mod value;
 pub(crate) mod weak;
 
 pub use handle::Handle;
+pub use immediate::{Immediate, SmallInt};
 pub use inline::{Bytes, Str, Tuple};
 pub use pages::Buffer;
 pub use peeked::Peeked;

@@ -37,7 +37,7 @@ impl Raw {
     const ELLIPSIS: Raw = Raw::from_bits(40);
 
     #[inline(always)]
-    const fn from_bits(bits: usize) -> Raw {
+    pub(super) const fn from_bits(bits: usize) -> Raw {
         Raw(ptr::without_provenance_mut(bits))
     }
 
@@ -46,14 +46,16 @@ impl Raw {
         self.0.addr()
     }
 
-    /// For inline caches, which are plain words.
+    /// The bits as a plain word, for a table or a queue that may not hold pointers.
     #[inline(always)]
     pub fn to_word(self) -> u64 {
         self.0.expose_provenance() as u64
     }
 
+    /// # Safety
+    /// The word must come from [`Raw::to_word`].
     #[inline(always)]
-    pub fn from_word(word: u64) -> Raw {
+    pub(crate) unsafe fn from_word(word: u64) -> Raw {
         Raw(ptr::with_exposed_provenance_mut(word as usize))
     }
 
@@ -92,17 +94,6 @@ impl Raw {
     #[inline(always)]
     pub fn from_int(number: i64) -> Option<Raw> {
         number.checked_add(number).map(|doubled| Raw::from_bits(doubled as usize | 1))
-    }
-
-    /// `self + other` for two inline integers, without untagging them.
-    #[inline(always)]
-    pub fn add_ints(self, other: Raw) -> Option<Raw> {
-        (self.bits() as i64 - 1).checked_add(other.bits() as i64).map(|sum| Raw::from_bits(sum as usize))
-    }
-
-    #[inline(always)]
-    pub fn subtract_ints(self, other: Raw) -> Option<Raw> {
-        (self.bits() as i64).checked_sub(other.bits() as i64 - 1).map(|rest| Raw::from_bits(rest as usize))
     }
 
     #[inline(always)]

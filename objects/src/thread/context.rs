@@ -28,15 +28,55 @@ use crate::heap::pages::{HEAP, Heap};
 use crate::heap::{collector, weak};
 use crate::{BaseException, Ref, Trace, Tracer};
 
-/// The virtual machine's frames, which this crate does not look into.
+/// Where a thread's frames are. The virtual machine follows these pointers, so changing one is `unsafe`.
 pub struct FrameStack {
-    pub current: *mut u8,
-    pub top: *mut u8,
-    pub limit: *mut u8,
+    current: *mut u8,
+    top: *mut u8,
+    limit: *mut u8,
     /// Whether hooks or monitoring want to see what runs.
     pub is_observed: bool,
-    /// The value or exception that specialised instructions stopped with, on its way to their caller.
-    pub parting: crate::Raw,
+    /// The value or exception with which a chain of specialised forms halted, until the eval loop takes it.
+    pub halt_value: Option<crate::Value>,
+}
+
+impl FrameStack {
+    /// The running frame, or null.
+    #[inline(always)]
+    pub fn current(&self) -> *mut u8 {
+        self.current
+    }
+
+    /// The start and the end of the room that is left for new frames.
+    #[inline(always)]
+    pub fn room(&self) -> (*mut u8, *mut u8) {
+        (self.top, self.limit)
+    }
+
+    /// Leaves no room, for when the stack's memory has been freed.
+    pub(super) fn forget_room(&mut self) {
+        (self.top, self.limit) = (ptr::null_mut(), ptr::null_mut());
+    }
+
+    /// # Safety
+    /// `frame` must be null, or a frame that stays alive for as long as it is the running one.
+    #[inline(always)]
+    pub unsafe fn set_current(&mut self, frame: *mut u8) {
+        self.current = frame;
+    }
+
+    /// # Safety
+    /// The memory from `top` to the end of the room must be allocated, and hold no live frame.
+    #[inline(always)]
+    pub unsafe fn set_top(&mut self, top: *mut u8) {
+        self.top = top;
+    }
+
+    /// # Safety
+    /// The memory from `top` to `limit` must be allocated, and hold no live frame.
+    #[inline(always)]
+    pub unsafe fn set_room(&mut self, (top, limit): (*mut u8, *mut u8)) {
+        (self.top, self.limit) = (top, limit);
+    }
 }
 
 /// An OS thread's state in one interpreter. A `&Thread` proves that the thread is attached, and a `&mut Thread`
@@ -182,7 +222,7 @@ impl BoundThread {
                 top: ptr::null_mut(),
                 limit: ptr::null_mut(),
                 is_observed: false,
-                parting: crate::Raw::EMPTY,
+                halt_value: None,
             },
             handled: vec![None],
             attributes: AttributeCache::new(),

@@ -85,7 +85,7 @@ impl Thread {
                 self.frames.is_observed = false;
                 self.locals.lasting.clear();
                 self.attributes.forget_mortal_names();
-                (self.frames.top, self.frames.limit) = (std::ptr::null_mut(), std::ptr::null_mut());
+                self.frames.forget_room();
             }
             if self.cleanup.borrow().is_empty() {
                 break;

@@ -6,26 +6,34 @@ use pyweft_compiler::bytecode::Reg;
 use pyweft_objects::prelude::*;
 use pyweft_objects::{BoundMethod, Cell};
 
-use crate::eval::{self, Flow, Linked};
-use crate::frame::stack::Reserved;
-use crate::frame::{Exit, Frame, HeapFrame};
-use crate::generator::Outcome;
+use crate::machine::{self, Exit, Flow, Frame, Pushed, ReturnTo};
 use crate::{Code, Function, Generator};
 
-/// How the new frame is set up, beyond its arguments.
-struct Start<'a> {
-    exit: Exit,
-    result: Reg,
-    instance: Reg,
-    namespace: Option<&'a Value>,
+/// How far a call has got.
+pub(crate) enum Started {
+    /// The function's frame is now the running one.
+    Frame(Pushed),
+    /// The call is over. For a generator function, this is the generator.
+    Result(Value),
 }
 
-impl Start<'_> {
-    const NATIVE: Start<'static> = Start { exit: Exit::Native, result: Reg(0), instance: Reg(0), namespace: None };
+impl Started {
+    /// Ends the instruction that made the call. This comes after the arguments are cleared, since `to` may be among them.
+    #[inline]
+    pub fn finish(self, frame: &Frame, to: Reg) -> Flow {
+        let Started::Result(result) = self else { return Flow::Entered };
+        frame.register(to).set(result);
+        Flow::Next
+    }
 }
 
-/// Makes the function's frame the running one, or else gives the generator that calling it makes.
-fn start(function: &Ref<Function>, args: Args<'_>, how: &Start<'_>, t: &mut Thread) -> PyResult<Option<Value>> {
+/// `namespace` is for a module or class body.
+fn start(
+    function: &Ref<Function>,
+    args: Args<'_>,
+    (to, namespace): (ReturnTo, Option<&Value>),
+    t: &mut Thread,
+) -> PyResult<Started> {
     let code = function.code();
     let linked = code.link(t)?;
     let prepare = |frame: &Frame, t: &mut Thread| {
@@ -34,24 +42,14 @@ fn start(function: &Ref<Function>, args: Args<'_>, how: &Start<'_>, t: &mut Thre
             set_up_cells(frame);
         }
         if linked.has_namespace {
-            frame.namespace.set(how.namespace.unwrap_or(function.globals.as_value()));
+            frame.namespace.set(namespace.unwrap_or(function.globals.as_value()));
         }
         Ok(())
     };
-    if linked.is_resumable {
-        let frame = HeapFrame::new(function.clone(), &code, linked)?;
-        prepare(&frame, t)?;
-        return Generator::create(frame, t).map(Some);
+    match linked.is_resumable {
+        true => Generator::of_call(function, &code, t, prepare).map(Started::Result),
+        false => machine::push(function, &code, to, t, prepare).map(Started::Frame),
     }
-    let frame = Reserved::new(function.clone(), code.as_value(), linked, t)?;
-    if let Err(raised) = prepare(&frame, t) {
-        return Err(frame.abandon(raised, t));
-    }
-    function.keep_if_replaced(&code, t);
-    frame.exit.set(how.exit);
-    frame.result.set(how.result.0);
-    frame.instance.set(how.instance.0);
-    frame.start(t).map(|()| None)
 }
 
 /// Wraps the variables that inner functions capture, and copies in the closure.
@@ -66,30 +64,31 @@ pub(crate) fn set_up_cells(frame: &Frame) {
 }
 
 #[inline(never)]
-fn run_to_end(function: &Ref<Function>, args: Args<'_>, how: &Start<'_>, t: &mut Thread) -> PyResult<Value> {
-    match start(function, args, how, t)? {
-        Some(generator) => Ok(generator),
-        None => eval::run(None, t).map(Outcome::into_value),
+fn run_to_end(function: &Ref<Function>, args: Args<'_>, namespace: Option<&Value>, t: &mut Thread) -> PyResult<Value> {
+    match start(function, args, (ReturnTo::NATIVE, namespace), t)? {
+        Started::Result(generator) => Ok(generator),
+        Started::Frame(frame) => frame.run(t),
     }
 }
 
 pub(crate) fn call_object(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
-    if !args.has_keywords() && eval::start_directly(this, args.values(), t) {
-        return eval::run(None, t).map(Outcome::into_value);
+    if !args.has_keywords()
+        && let Some(result) = machine::call_directly(this, args.values(), t)
+    {
+        return result;
     }
     let function: &Ref<Function> = this.convert(t)?;
     let code = function.code();
-    let takes_just_these = |linked: &&Linked| linked.plain_arity.map(usize::from) == Some(args.values().len());
+    let takes_just_these = |linked: &&machine::Linked| linked.plain_arity.map(usize::from) == Some(args.values().len());
     match code.linked.get().filter(|linked| linked.is_resumable && !args.has_keywords()).filter(takes_just_these) {
-        Some(linked) => {
-            let frame = HeapFrame::new(function.clone(), &code, linked)?;
+        Some(linked) => Generator::of_call(function, &code, t, |frame, _| {
             frame.registers().iter().zip(args.values()).for_each(|(register, value)| register.set(value));
             if linked.has_cells {
-                set_up_cells(&frame);
+                set_up_cells(frame);
             }
-            Generator::create(frame, t)
-        }
-        None => run_to_end(function, args, &Start::NATIVE, t),
+            Ok(())
+        }),
+        None => run_to_end(function, args, None, t),
     }
 }
 
@@ -97,7 +96,7 @@ impl Function {
     /// Runs a module or class body with `namespace` for its names.
     pub fn run_in(this: &Ref<Function>, namespace: &Value, t: &mut Thread) -> PyResult<Value> {
         t.check_stack("")?;
-        run_to_end(this, Args::NONE, &Start { namespace: Some(namespace), ..Start::NATIVE }, t)
+        run_to_end(this, Args::NONE, Some(namespace), t)
     }
 }
 
@@ -126,24 +125,10 @@ impl Builtins {
     }
 }
 
-/// A call's result, or nothing if a frame has been started for it.
-pub(crate) struct Started(Option<Value>);
-
-impl Started {
-    /// Comes after the arguments are cleared, since `to` may be one of their registers.
-    #[inline]
-    pub fn finish(self, frame: &Frame, to: Reg) -> Flow {
-        self.0.map_or(Flow::Entered, |result| {
-            frame.register(to).set(result);
-            Flow::Next
-        })
-    }
-}
-
 /// As [`from_instruction`], for a Python function.
 #[inline(always)]
 pub(crate) fn start_for(to: Reg, function: &Ref<Function>, args: Args<'_>, t: &mut Thread) -> PyResult<Started> {
-    start(function, args, &Start { exit: Exit::Call, result: to, ..Start::NATIVE }, t).map(Started)
+    start(function, args, (ReturnTo { exit: Exit::Call, result: to, instance: to }, None), t)
 }
 
 /// Calls for an instruction, whose result goes to `to`. `spare` is an empty temporary.
@@ -154,26 +139,26 @@ pub(crate) fn from_instruction(
     (to, spare): (Reg, Reg),
     t: &mut Thread,
 ) -> PyResult<Started> {
-    let how = Start { exit: Exit::Call, result: to, instance: spare, namespace: None };
+    let to = ReturnTo { exit: Exit::Call, result: to, instance: spare };
     let method =
         callee.exact::<BoundMethod>().and_then(|method| Some((method.function.exact::<Function>()?, &method.receiver)));
-    let result = if let Some(function) = callee.exact::<Function>() {
-        start(function, args, &how, t)?
+    if let Some(function) = callee.exact::<Function>() {
+        start(function, args, (to, None), t)
     } else if let Some((function, receiver)) = method {
-        args.after(receiver, |args| start(function, args, &how, t))?
+        args.after(receiver, |args| start(function, args, (to, None), t))
     } else if let Some(class) = callee.downcast::<Type>()
         && !t.frames.is_observed
         && let Some(initializer) = class.plain_initializer(t).and_then(|found| found.into_ref().ok())
     {
         let instance = Ref::with_class(class, Object)?.into_value();
-        let how = Start { exit: Exit::Initializer, ..how };
-        if let Some(generator) = args.after(&instance, |args| start(&initializer, args, &how, t))? {
-            Type::check_init_result(&generator)?;
+        let to = ReturnTo { exit: Exit::Initializer, ..to };
+        let started = args.after(&instance, |args| start(&initializer, args, (to, None), t))?;
+        if let Started::Result(generator) = &started {
+            Type::check_init_result(generator)?;
         }
         frame.register(spare).set(instance);
-        None
+        Ok(started)
     } else {
-        Some(callee.call_with(args, t)?)
-    };
-    Ok(Started(result))
+        callee.call_with(args, t).map(Started::Result)
+    }
 }

@@ -11,7 +11,7 @@ use pyweft_objects::prelude::*;
 use pyweft_runtime::Mask;
 
 pub use self::parts::{PARTS, literal_constant};
-use crate::eval::Linked;
+use crate::machine::LinkCell;
 
 /// Longer text is unlikely to be an attribute's name or a key.
 const LONGEST_INTERNED: usize = 64;
@@ -25,8 +25,8 @@ pub struct HiddenColumns(pub std::sync::atomic::AtomicBool);
 #[class(name = "code", weakrefs, methods)]
 pub struct Code {
     #[trace(skip)]
-    pub(crate) linked: OnceLock<Linked>,
-    /// Always verified, since the eval loop does not check registers or jumps.
+    pub(crate) linked: LinkCell,
+    /// Always verified. Linking checks again whatever memory safety depends on.
     #[trace(skip)]
     bytecode: SharedCode,
     #[trace(skip)]
@@ -51,7 +51,7 @@ impl Code {
     pub fn new(bytecode: impl Into<SharedCode>, filename: Ref<Str>) -> Ref<Code> {
         let bytecode = bytecode.into();
         Ref::new(Code {
-            linked: OnceLock::new(),
+            linked: LinkCell::default(),
             watchers: OnceLock::new(),
             role: OnceLock::new(),
             charge: charge_for(&bytecode, true),
@@ -103,7 +103,7 @@ impl Code {
     /// Whether calling it makes a generator, a coroutine or an async generator.
     #[inline(always)]
     pub fn is_resumable(&self) -> bool {
-        self.has_flag(flags::GENERATOR | flags::COROUTINE | flags::ASYNC_GENERATOR)
+        self.has_flag(flags::RESUMABLE)
     }
 
     pub fn name(&self) -> Ref<Str> {

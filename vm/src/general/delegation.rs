@@ -3,9 +3,9 @@
 use pyweft_compiler::bytecode::{AwaitSite, Reg, flags};
 use pyweft_objects::prelude::*;
 
-use crate::eval::Flow;
 use crate::frame::Frame;
 use crate::generator::{Coroutine, Generator, Outcome, Resumption, State, Step, as_native_delegate};
+use crate::machine::Flow;
 
 /// Whether `await` takes it as it is.
 fn is_coroutine(value: &Value) -> bool {

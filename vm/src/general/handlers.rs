@@ -46,7 +46,7 @@ pub(super) fn split_group(frame: &Frame, matched: Reg, rest: Reg, classes: &Valu
     let (caught, left) = groups::split_for_except_star(&whole, classes, t)?;
     if let Some(group) = caught.downcast::<BaseException>() {
         if !whole.is_a::<BaseExceptionGroup>() {
-            crate::eval::add_traceback(group, frame, t);
+            crate::machine::add_traceback(group, frame, t);
         }
         t.replace_handled(Some(group.clone()));
     }

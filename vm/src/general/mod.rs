@@ -1,24 +1,24 @@
-//! What each instruction means.
+//! The general forms, which say what each instruction means. Start reading at `instructions`.
 
 pub(crate) mod delegation;
-pub(crate) mod displays;
 mod handlers;
 mod import;
+mod instructions;
 mod intrinsic;
+pub(crate) mod literals;
 mod names;
 mod patterns;
 
 use pyweft_compiler::bytecode::{
-    BinaryOp, CompareOp, ConstId, FunctionParts, Instr, Label, NameId, Operand, Reg, Source, Special, UnaryOp,
+    BinaryOp, CompareOp, ConstId, FunctionParts, Label, NameId, Operand, Reg, Source, Special, UnaryOp,
 };
-use pyweft_objects::Cell;
-use pyweft_objects::builtins::{Set, Slice, Super};
+use pyweft_objects::builtins::Super;
 use pyweft_objects::class::flags::BINDS_SELF;
 use pyweft_objects::prelude::*;
 use pyweft_objects::protocol::Method;
 
-use crate::eval::Flow;
-use crate::frame::{Exit, Frame};
+use self::instructions::GeneralForm;
+use crate::machine::{Flow, Frame};
 use crate::{Function, Generator, call};
 
 /// For what only hand-made bytecode or a debugger's jump can bring about.
@@ -87,9 +87,11 @@ impl Frame {
             .map(|register| register.take().unwrap_or(Value::NONE))
     }
 
+    /// Stores an instruction's result, and goes on to the next one.
     #[inline(always)]
-    fn constant(&self, id: ConstId) -> &Value {
-        self.pooled(id.0 as usize)
+    fn produce(&self, to: Reg, result: Value) -> PyResult<Flow> {
+        self.register(to).set(result);
+        Ok(Flow::Next)
     }
 
     #[inline(always)]
@@ -126,182 +128,7 @@ pub(crate) fn execute(frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
 /// Whatever is rare or bulky is out of line, so that this stays cheap to enter.
 #[inline(always)]
 pub(crate) fn execute_inline(frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
-    let (to, value): (Reg, Value) = match *frame.instruction() {
-        Instr::Move { to, from } => (to, frame.read(from)?),
-        Instr::LoadCell { to, cell } => (to, names::load_cell(frame, cell)?),
-        Instr::LoadGlobal { to, name } => (to, names::load_global(frame, frame.name(name), t)?),
-        Instr::LoadName { to, name } => (to, names::load_name(frame, &names::namespace(frame)?, frame.name(name), t)?),
-        Instr::LoadFromMappingOrGlobal { to, mapping, name } => {
-            (to, names::load_from_mapping_or_global(frame, &frame.read(mapping)?, frame.name(name), t)?)
-        }
-        Instr::LoadFromMappingOrCell { to, mapping, cell } => {
-            (to, names::load_from_mapping_or_cell(frame, &frame.read(mapping)?, cell, t)?)
-        }
-        Instr::LoadAttr { to, object, name } => (to, frame.read(object)?.get_attr(frame.name(name), t)?),
-        Instr::GetItem { to, object, key } => (to, frame.read(object)?.get_item(&frame.read(key)?, t)?),
-        Instr::GetSlice { to, object, start, stop } => {
-            (to, frame.read(object)?.get_slice(frame.read(start)?, frame.read(stop)?, t)?)
-        }
-        Instr::Unary { op, to, value } => (to, unary(op, &frame.read(value)?, t)?),
-        Instr::Binary { op, to, left, right } => (to, binary(frame, op, [left, right], (to, false), t)?),
-        Instr::InPlace { op, to, left, right } => (to, binary(frame, op, [left, right], (to, true), t)?),
-        Instr::Compare { op, to, left, right } => (to, compare(op, &frame.read(left)?, &frame.read(right)?, t)?),
-        Instr::GetIter { to, iterable } => (to, frame.read(iterable)?.get_iter(t)?),
-        Instr::MakeFunction { to, code, first, parts } => (to, make_function(frame, code, first, parts, t)?),
-        Instr::Intrinsic { op, to, first, count } => {
-            (to, frame.lend(first, count.into(), |args| intrinsic::run(op, args, frame, t))?)
-        }
-        Instr::GetYieldFromIter { to, iterable } => (to, delegation::iterator_for(frame.read(iterable)?, frame, t)?),
-        Instr::GetAwaitable { to, value, site } => (to, delegation::awaited(frame.read(value)?, site, t)?),
-        Instr::GetAsyncIter { to, iterable } => (to, delegation::async_iterator(&frame.read(iterable)?, t)?),
-        Instr::GetAsyncNext { to, iterator } => (to, delegation::async_next(&frame.keep(iterator)?, t)?),
-        Instr::BuildTuple { to, first, count } => (to, Tuple::new(frame.take_run(first, count))?.into()),
-        Instr::BuildList { to, first, count } => (to, List::new(frame.take_run(first, count))?.into()),
-        Instr::BuildSet { to, first, count } => (to, displays::set(frame.take_run(first, count), t)?),
-        Instr::BuildDict { to, first, pairs } => {
-            (to, frame.lend(first, 2 * usize::from(pairs), |items| displays::dict(items, t))?)
-        }
-        Instr::BuildString { to, first, count } => {
-            (to, frame.lend(first, count.into(), |parts| displays::string(parts, t))?)
-        }
-        Instr::BuildSlice { to, start, stop, step } => {
-            (to, Value::new(Slice { start: frame.read(start)?, stop: frame.read(stop)?, step: frame.read(step)? }))
-        }
-        Instr::Format { to, value, conversion, spec } => {
-            (to, displays::format(frame.read(value)?, conversion, &frame.read(spec)?, t)?)
-        }
-        Instr::Import { to, name, from_list, level } => {
-            (to, import::module(frame, frame.name(name), frame.constant(from_list), level, t)?)
-        }
-        Instr::ImportFrom { to, module, name } => (to, import::attribute(&frame.keep(module)?, frame.name(name), t)?),
-
-        Instr::Call { to, base, count } => return call(frame, (to, base), base.plus(1), count.into(), &[], t),
-        Instr::CallMethod { to, base, count } => return call_method(frame, (to, base), count, &[], t),
-        Instr::CallKeywords { to, base, count, names, method } => {
-            let names = frame.constant(names).exact::<Tuple>().ok_or_else(malformed)?.items();
-            return if method {
-                call_method(frame, (to, base), count, names, t)
-            } else {
-                call(frame, (to, base), base.plus(1), count.into(), names, t)
-            };
-        }
-        Instr::CallUnpacked { to, base, keywords } => return displays::call_unpacked(frame, to, base, keywords, t),
-        Instr::Return { value } => return Ok(Flow::Return(frame.read(value)?)),
-        Instr::Yield { value, .. } => return Ok(Flow::Yield(frame.read(value)?)),
-        Instr::Delegate { to, iterator, .. } => return delegation::step(frame, to, iterator, t),
-        Instr::Jump { target } => return frame.jump_if(true, target, t),
-        Instr::Loop { head } => return t.poll().and_then(|()| frame.jump_if(true, head, t)),
-        Instr::JumpIf { value, when, target } => {
-            let truth = frame.read(value)?.is_true(t)?;
-            return frame.jump_if(truth == when, target, t);
-        }
-        Instr::JumpIfCompare { op, left, right, when, target } => {
-            let truth = compare(op, &frame.read(left)?, &frame.read(right)?, t)?.is_true(t)?;
-            return frame.jump_if(truth == when, target, t);
-        }
-        Instr::JumpUnlessCaught { exception, class, target } => {
-            let is_caught = handlers::catches(&frame.read(class)?, &frame.keep(exception)?)?;
-            return frame.jump_if(!is_caught, target, t);
-        }
-        Instr::ForIter { to, iterator, exit } => return for_iter(frame, to, iterator, exit, t),
-        Instr::Raise { exception } => return Err(handlers::raise(&frame.read(exception)?, None, t)),
-        Instr::RaiseFrom { exception, cause } => {
-            return Err(handlers::raise(&frame.read(exception)?, Some(frame.read(cause)?), t));
-        }
-        Instr::RaiseHandled => {
-            let handled =
-                t.handled_exception().cloned().ok_or_else(|| runtime_error("No active exception to reraise"))?;
-            frame.origin.set(frame.position());
-            return Ok(Flow::Reraise { raised: Raised::resume(handled), at_origin: false });
-        }
-        Instr::Reraise { exception, at_origin } => {
-            return Ok(Flow::Reraise { raised: handlers::resumed(frame.read(exception)?)?, at_origin });
-        }
-        Instr::EndAsyncFor { exception } => {
-            let raised = handlers::resumed(frame.take(exception)?)?;
-            return Ok(if raised.is::<exceptions::StopAsyncIteration>() {
-                Flow::Next
-            } else {
-                Flow::Reraise { raised, at_origin: false }
-            });
-        }
-        instr => return perform(instr, frame, t).map(|()| Flow::Next),
-    };
-    frame.register(to).set(value);
-    Ok(Flow::Next)
-}
-
-/// The instructions that always go on to the next one, and have no single result.
-#[inline(always)]
-fn perform(instr: Instr, frame: &Frame, t: &mut Thread) -> PyResult<()> {
-    match instr {
-        Instr::Enter => t.poll()?,
-        Instr::Clear { register } => frame.register(register).clear(),
-        Instr::DeleteLocal { variable } => {
-            drop(frame.register(variable).take().ok_or_else(|| names::unbound(frame, variable))?)
-        }
-        Instr::MakeCell { cell } => frame.register(cell).set(Value::new(Cell::default())),
-        Instr::StoreCell { cell, value } => frame.keep_as::<Cell>(cell)?.contents.set(frame.read(value)?, t),
-        Instr::DeleteCell { cell } => {
-            drop(frame.keep_as::<Cell>(cell)?.contents.take(t).ok_or_else(|| names::unbound(frame, cell))?)
-        }
-        Instr::StoreGlobal { name, value } => {
-            drop(frame.function().globals.insert(frame.name(name), frame.read(value)?, t)?)
-        }
-        Instr::DeleteGlobal { name } => names::delete_global(frame, frame.name(name), t)?,
-        Instr::StoreName { name, value } => {
-            names::namespace(frame)?.set_item(frame.name(name).as_value(), frame.read(value)?, t)?
-        }
-        Instr::DeleteName { name } => names::delete_name(frame, frame.name(name), t)?,
-        Instr::StoreAttr { object, name, value } => {
-            frame.read(object)?.set_attr(frame.name(name), frame.read(value)?, t)?
-        }
-        Instr::DeleteAttr { object, name } => frame.read(object)?.delete_attr(frame.name(name), t)?,
-        Instr::LoadMethod { base, object, name } => {
-            let object = frame.read(object)?;
-            frame.put_method(base, object.get_method(frame.name(name), t)?, object);
-        }
-        Instr::LoadSuper { base, name, method, explicit } => {
-            load_super(frame, base, frame.name(name), (method, explicit), t)?
-        }
-        Instr::LoadSpecial { base, object, special } => load_special(frame, base, frame.read(object)?, special, t)?,
-        Instr::SetItem { object, key, value } => {
-            frame.read(object)?.set_item(&frame.read(key)?, frame.read(value)?, t)?
-        }
-        Instr::DeleteItem { object, key } => frame.read(object)?.delete_item(&frame.read(key)?, t)?,
-        Instr::Unpack { first, count, value } => displays::unpack(frame, first, count, None, &frame.read(value)?, t)?,
-        Instr::UnpackStar { first, before, after, value } => {
-            displays::unpack(frame, first, before, Some(after), &frame.read(value)?, t)?
-        }
-        Instr::EnterHandler { exception, saved } => {
-            frame.register(saved).set(t.replace_handled(Some(frame.keep_as(exception)?)))
-        }
-        Instr::LeaveHandler { saved } => drop(t.replace_handled(frame.take(saved)?.into_ref().ok())),
-        Instr::SplitGroup { matched, rest, class } => {
-            handlers::split_group(frame, matched, rest, &frame.read(class)?, t)?
-        }
-        Instr::DescribeException { first, exception } => {
-            let exception = frame.keep_as::<BaseException>(exception)?;
-            frame.register(first).set(exception.as_value().class());
-            frame.register(first.plus(2)).set(exception.traceback.get());
-            frame.register(first.plus(1)).set(exception);
-        }
-        Instr::ListAppend { list, value } => frame.keep_as::<List>(list)?.push(frame.read(value)?, t)?,
-        Instr::ListExtend { list, iterable } => {
-            displays::extend_list(&*frame.keep_as(list)?, &frame.read(iterable)?, t)?
-        }
-        Instr::SetAdd { set, value } => drop(frame.keep_as::<Set>(set)?.add(frame.read(value)?, t)?),
-        Instr::SetUpdate { set, iterable } => frame.keep_as::<Set>(set)?.extend_from(&frame.read(iterable)?, t)?,
-        Instr::DictInsert { dict, key, value } => {
-            drop(frame.keep_as::<Dict>(dict)?.insert(frame.read(key)?, frame.read(value)?, t)?)
-        }
-        Instr::DictUpdate { dict, mapping } => displays::update_dict(&*frame.keep_as(dict)?, &frame.read(mapping)?, t)?,
-        Instr::DictMerge { dict, mapping, callee } => {
-            displays::merge_keywords(&*frame.keep_as(dict)?, &frame.read(mapping)?, &frame.keep(callee)?, t)?;
-        }
-        _ => debug_assert_eq!(instr, Instr::Nop),
-    }
-    Ok(())
+    pyweft_compiler::dispatch!(*frame.instruction(), |instruction| GeneralForm::run(instruction, frame, t))
 }
 
 fn unary(op: UnaryOp, value: &Value, t: &mut Thread) -> PyResult<Value> {
@@ -357,13 +184,10 @@ fn compare(op: CompareOp, left: &Value, right: &Value, t: &mut Thread) -> PyResu
 
 #[inline(never)]
 fn for_iter(frame: &Frame, to: Reg, register: Reg, exit: Label, t: &mut Thread) -> PyResult<Flow> {
-    let iterator = frame.keep(register)?;
-    if iterator
-        .exact::<Generator>()
-        .is_some_and(|generator| Generator::enter(generator, Value::NONE, Exit::Loop, t).is_ok())
-    {
+    if Generator::enter_for_loop(frame, register, to, t) {
         return Ok(Flow::Entered);
     }
+    let iterator = frame.keep(register)?;
     let item = iterator.next_item(t)?;
     drop(iterator);
     let is_exhausted = item.is_none();

@@ -28,7 +28,7 @@ pub(super) struct Progress {
 impl AsyncGenerator {
     /// The hook that closes it in its event loop, if it has one and is still open.
     pub(super) fn finalizer(this: &Ref<Generator>) -> Option<Value> {
-        this.keepsake
+        this.origin_or_finalizer
             .get()
             .filter(|_| this.as_value().is_exactly::<AsyncGenerator>() && !this.progress.is_closed.load(Relaxed))
     }
@@ -37,7 +37,7 @@ impl AsyncGenerator {
         if !this.progress.has_hooks.load(Relaxed) {
             this.progress.has_hooks.store(true, Relaxed);
             let hooks = t.local::<AsyncGeneratorHooks>().clone();
-            this.keepsake.replace(hooks.finalizer, t);
+            this.origin_or_finalizer.replace(hooks.finalizer, t);
             hooks.first_iteration.map(|hook| hook.call1(this.as_value(), t)).transpose()?;
         }
         let class = if matches!(action, Action::Send(_)) { Step::class() } else { ThrowStep::class() };

@@ -17,7 +17,7 @@ impl Outcome {
 
     /// What a native `__next__` gives.
     #[inline]
-    pub(super) fn into_item(self) -> PyResult<Option<Value>> {
+    pub(crate) fn into_item(self) -> PyResult<Option<Value>> {
         match self {
             Outcome::Returned(value) if value.is_none() => Ok(None),
             outcome => outcome.or_stop().map(Some),
@@ -167,7 +167,7 @@ impl Generator {
         match this.state() {
             State::Finished | State::Running => false,
             State::Created if this.as_value().is_exactly::<Coroutine>() => true,
-            _ => !this.keepsake.is_empty() || Generator::needs_closing(this),
+            _ => !this.origin_or_finalizer.is_empty() || Generator::needs_closing(this),
         }
     }
 

@@ -144,7 +144,7 @@ impl Coroutine {
     /// The file, line and function of each call that led to its making, if origins were being tracked.
     #[getter]
     fn cr_origin(this: &Ref<Generator>) -> Value {
-        this.keepsake.get_or_none()
+        this.origin_or_finalizer.get_or_none()
     }
 }
 

@@ -1,12 +1,9 @@
 //! Generators, coroutines and async generators: three classes with one payload, which owns a frame.
 
-#[forbid(unsafe_code)]
 mod asynchronous;
-#[forbid(unsafe_code)]
 mod control;
-mod engine;
-#[forbid(unsafe_code)]
 mod methods;
+mod state;
 
 use pyweft_compiler::bytecode::flags;
 use pyweft_objects::prelude::*;
@@ -14,11 +11,10 @@ use pyweft_objects::prelude::*;
 pub use asynchronous::AsyncGeneratorHooks;
 pub(crate) use asynchronous::Step;
 pub(crate) use control::as_native_delegate;
-pub(crate) use engine::Suspended;
-pub use engine::{Outcome, Resumption, State};
 pub use methods::OriginDepth;
+pub use state::{Outcome, Resumption, State};
 
-use crate::frame::HeapFrame;
+use crate::machine::{HeapFrame, Suspended};
 use crate::{Code, Function};
 
 /// A function's call that can be suspended and resumed.
@@ -31,7 +27,7 @@ pub struct Generator {
     pub name: Slot,
     pub qualified_name: Slot,
     /// A coroutine's origin, or an async generator's finaliser hook.
-    keepsake: Slot,
+    origin_or_finalizer: Slot,
     progress: asynchronous::Progress,
 }
 
@@ -43,15 +39,21 @@ pub struct Coroutine;
 #[class(name = "async_generator", holds = Generator, weakrefs, methods = [methods, attributes])]
 pub struct AsyncGenerator;
 
+/// The generator or coroutine that `value` is. An async generator is neither.
+#[inline(always)]
+pub(crate) fn as_resumable(value: &Value) -> Option<&Ref<Generator>> {
+    value.exact::<Generator>().or_else(|| value.downcast().filter(|_| value.is_exactly::<Coroutine>()))
+}
+
 impl Generator {
     #[inline]
     pub(crate) fn create(frame: HeapFrame, t: &mut Thread) -> PyResult<Value> {
         let (code, function): (_, &Function) = (frame.code().clone(), frame.function());
         let kind = code.bytecode().flags & (flags::ASYNC_GENERATOR | flags::COROUTINE);
         let (name, qualified_name) = (function.name.get().into(), function.qualified_name.get().into());
-        let keepsake = Slot::from(if kind == flags::COROUTINE { Coroutine::origin(t)? } else { None });
+        let origin_or_finalizer = Slot::from(if kind == flags::COROUTINE { Coroutine::origin(t)? } else { None });
         let (suspended, progress) = (Suspended::new(frame), Default::default());
-        let payload = Generator { suspended, code, name, qualified_name, keepsake, progress };
+        let payload = Generator { suspended, code, name, qualified_name, origin_or_finalizer, progress };
         let generator = match kind {
             0 => Ref::new(payload),
             flags::COROUTINE => Ref::new_as::<Coroutine>(payload),

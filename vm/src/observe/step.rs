@@ -8,8 +8,8 @@ use pyweft_objects::prelude::*;
 use super::Tools;
 use super::events::{Event, Occurrence};
 use super::hooks::Hooks;
-use crate::eval::Flow;
 use crate::generator::as_native_delegate;
+use crate::machine::Flow;
 use crate::{Frame, Function, general};
 
 /// The `previous` of a frame that an exception has just been thrown into.

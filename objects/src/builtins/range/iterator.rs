@@ -48,9 +48,9 @@ impl RangeIterator {
 
     /// As `advance`, if there is a next item and it is an inline integer.
     #[inline(always)]
-    pub fn advance_inline(&self) -> Option<crate::Raw> {
+    pub fn advance_inline(&self) -> Option<crate::Immediate> {
         let index = Some(self.index.load(Relaxed)).filter(|index| *index < self.length)?;
-        crate::Raw::from_int(self.item(index)).inspect(|_| self.index.store(index + 1, Relaxed))
+        crate::Immediate::int(self.item(index)).inspect(|_| self.index.store(index + 1, Relaxed))
     }
 
     #[inline(always)]

@@ -115,7 +115,12 @@ impl Dict {
     /// The fast path of `insert`, for a local dict and a key that needs no Python code to hash or compare. `value` is
     /// called only in that case. Returns `None`, and does nothing, otherwise or if `value` returns `None`.
     #[inline(always)]
-    pub fn insert_plainly(&self, key: &Value, value: impl FnOnce() -> Option<Value>) -> Option<PyResult<()>> {
+    pub fn insert_plainly(
+        &self,
+        key: &Value,
+        _: &Thread,
+        value: impl FnOnce() -> Option<Value>,
+    ) -> Option<PyResult<()>> {
         let hash = key.plain_hash().filter(|_| !self.latch.is_shared() && !self.is_sealed.load(Relaxed))?;
         let (found, writer) = (self.find_plainly(key, hash)?, Writer { dict: self, held: super::Held(None) });
         Some(match found {
@@ -186,7 +191,13 @@ impl Dict {
     /// Replaces the value of entry `place`, if the dict is local and that entry's key is identical to `key`. Returns
     /// the old value.
     #[inline(always)]
-    pub fn try_replace_at(&self, place: usize, key: Raw, value: impl FnOnce() -> Option<Value>) -> Option<Value> {
+    pub fn try_replace_at(
+        &self,
+        place: usize,
+        key: Raw,
+        _: &Thread,
+        value: impl FnOnce() -> Option<Value>,
+    ) -> Option<Value> {
         let is_open = !self.latch.is_shared() && !self.is_sealed.load(Relaxed) && !key.is_empty();
         let entry = self.table().entries().get(place).filter(|entry| is_open && entry.key() == key)?;
         let old = entry.value();

@@ -1,6 +1,8 @@
-//! Operators on inline numbers. `data` is the operator.
+//! Arithmetic.
 //!
-//! An inline number needs no dropping, so these leave their inputs where they are.
+//! An inline number needs no dropping, so the forms for those leave their inputs where they are.
+
+use pyweft_objects::SmallInt;
 
 use super::prelude::*;
 
@@ -16,121 +18,118 @@ const AND: u8 = Operator::And as u8;
 const OR: u8 = Operator::Or as u8;
 const XOR: u8 = Operator::Xor as u8;
 
-pub fn choose(op: &Op) -> Form {
-    let operator = op.data() as u8;
-    if matches!(Operator::from_index(operator), Operator::TrueDivide | Operator::Power | Operator::MatrixMultiply) {
-        return any_numbers;
+pub fn choose_integers(op: &Binary) -> Form<Binary> {
+    if matches!(op.operator, Operator::TrueDivide | Operator::Power | Operator::MatrixMultiply) {
+        return form(op, specialise);
     }
     choose!(
-        OPERATOR = operator,
+        OPERATOR = op.operator as u8,
         [ADD, SUBTRACT, MULTIPLY, FLOOR_DIVIDE, REMAINDER, LEFT_SHIFT, RIGHT_SHIFT, AND, OR; XOR],
-        match (op.b_source(), op.c_source()) {
-            (KEEP | TAKE, KEEP | TAKE) => integers::<OPERATOR, KEEP, KEEP> as Form,
-            (KEEP | TAKE, INTEGER) => integers::<OPERATOR, KEEP, INTEGER>,
-            _ => integers::<OPERATOR, ANY, ANY>,
+        match (op.left.source(), op.right.source()) {
+            (KEEP | TAKE, KEEP | TAKE) => form(op, integers::<OPERATOR, KEEP, KEEP>),
+            (KEEP | TAKE, INTEGER) => form(op, integers::<OPERATOR, KEEP, INTEGER>),
+            _ => form(op, integers::<OPERATOR, ANY, ANY>),
         }
     )
 }
 
-fn choose_reals(op: &Op) -> Form {
-    if ![ADD, SUBTRACT, MULTIPLY, TRUE_DIVIDE].contains(&(op.data() as u8)) {
-        return any_numbers;
+fn choose_reals(op: &Binary) -> Form<Binary> {
+    if ![ADD, SUBTRACT, MULTIPLY, TRUE_DIVIDE].contains(&(op.operator as u8)) {
+        return form(op, specialise);
     }
     choose!(
-        OPERATOR = op.data() as u8,
+        OPERATOR = op.operator as u8,
         [ADD, SUBTRACT, MULTIPLY; TRUE_DIVIDE],
-        match (op.b_source(), op.c_source()) {
-            (KEEP | TAKE, KEEP | TAKE) => reals::<OPERATOR, KEEP, KEEP> as Form,
-            (KEEP | TAKE, _) => reals::<OPERATOR, KEEP, CONSTANT>,
-            _ => reals::<OPERATOR, CONSTANT, ANY>,
+        match (op.left.source(), op.right.source()) {
+            (KEEP | TAKE, KEEP | TAKE) => form(op, reals::<OPERATOR, KEEP, KEEP>),
+            (KEEP | TAKE, _) => form(op, reals::<OPERATOR, KEEP, CONSTANT>),
+            _ => form(op, reals::<OPERATOR, CONSTANT, ANY>),
         }
     )
 }
 
-/// For a site that keeps meeting both integers and floats.
-fn choose_mixed(op: &Op) -> Form {
-    match op.data() as u8 {
-        ADD => mixed::<ADD>,
-        SUBTRACT => mixed::<SUBTRACT>,
-        MULTIPLY => mixed::<MULTIPLY>,
-        _ => any_numbers,
+/// For an operation that keeps meeting both integers and floats.
+#[inline(always)]
+fn choose_mixed(op: &Binary) -> Form<Binary> {
+    match op.operator {
+        Operator::Add => form(op, mixed::<ADD>),
+        Operator::Subtract => form(op, mixed::<SUBTRACT>),
+        Operator::Multiply => form(op, mixed::<MULTIPLY>),
+        _ => form(op, specialise),
     }
 }
 
-fn integers<const OPERATOR: u8, const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
-    let (left, right) = (at.b(B).raw, at.c(C).raw);
-    if left.bits() & right.bits() & 1 != 0
+fn integers<const OPERATOR: u8, const B: u8, const C: u8>(at: At<'_, Binary<B, C>>, run: Run<'_>) -> Halt {
+    if let Some((left, right)) = SmallInt::pair(run.read(&at.left).raw(), run.read(&at.right).raw())
         && let Some(result) = of_integers(Operator::from_index(OPERATOR), left, right)
     {
-        return run.produce(at, result, []);
+        return at.produce_only(run, result);
     }
-    any_numbers(at, run)
+    specialise(at.any(), run)
 }
 
-fn reals<const OPERATOR: u8, const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
-    match of_reals(Operator::from_index(OPERATOR), at.b(B).raw, at.c(C).raw) {
-        Some(result) => run.produce(at, result, []),
-        None => any_numbers(at, run),
+fn reals<const OPERATOR: u8, const B: u8, const C: u8>(at: At<'_, Binary<B, C>>, run: Run<'_>) -> Halt {
+    match of_reals(Operator::from_index(OPERATOR), run.read(&at.left).raw(), run.read(&at.right).raw()) {
+        Some(result) => at.produce_only(run, result),
+        None => specialise(at.any(), run),
     }
 }
 
-fn mixed<const OPERATOR: u8>(at: Site, run: Run<'_>) -> Halt {
-    let (operator, left, right) = (Operator::from_index(OPERATOR), at.b(ANY).raw, at.c(ANY).raw);
-    let are_integers = left.is_int() && right.is_int();
-    match if are_integers { of_integers(operator, left, right) } else { of_reals(operator, left, right) } {
-        Some(result) => run.produce(at, result, []),
-        None => any_numbers(at, run),
+fn mixed<const OPERATOR: u8>(at: At<'_, Binary>, run: Run<'_>) -> Halt {
+    let (operator, left, right) = (Operator::from_index(OPERATOR), run.read(&at.left).raw(), run.read(&at.right).raw());
+    let result = match SmallInt::pair(left, right) {
+        Some((left, right)) => of_integers(operator, left, right),
+        None => of_reals(operator, left, right),
+    };
+    match result {
+        Some(result) => at.produce_only(run, result),
+        None => specialise(at, run),
     }
 }
 
 #[inline(never)]
-fn any_numbers(at: Site, run: Run<'_>) -> Halt {
-    let (op, left, right) = (at.op(), at.b(ANY).raw, at.c(ANY).raw);
+fn specialise(at: At<'_, Binary>, run: Run<'_>) -> Halt {
+    let (op, left, right) = (&*at, run.read(&at.left).raw(), run.read(&at.right).raw());
     if left.is_object() || right.is_object() {
         return objects(at, run);
     }
-    let operator = Operator::from_index(op.data() as u8);
-    let result = if left.is_int() && right.is_int() && operator != Operator::TrueDivide {
-        op.specialize(choose_mixed(op), || choose(op));
-        of_integers(operator, left, right)
-    } else {
-        op.specialize(choose_mixed(op), || choose_reals(op));
-        of_reals(operator, left, right)
+    let integers = SmallInt::pair(left, right).filter(|_| op.operator != Operator::TrueDivide);
+    if at.can_specialise() {
+        at.specialise(choose_mixed(op), || if integers.is_some() { choose_integers(op) } else { choose_reals(op) });
+    }
+    let result = match integers {
+        Some((left, right)) => of_integers(op.operator, left, right),
+        None => of_reals(op.operator, left, right),
     };
     match result {
-        Some(result) => run.produce(at, result, []),
-        None => run.miss(at),
+        Some(result) => at.produce_only(run, result),
+        None => at.miss(run),
     }
 }
 
 #[inline(never)]
-fn objects(at: Site, run: Run<'_>) -> Halt {
+fn objects(at: At<'_, Binary>, mut run: Run<'_>) -> Halt {
+    let op = &*at;
     // Only the general form grows a string in place.
-    if at.op().data() as u8 == ADD && at.b(ANY).exact::<Str>().is_some() {
-        return run.miss(at);
+    if op.operator == Operator::Add && run.read(&op.left).exact::<Str>().is_some() {
+        return at.miss(run);
     }
-    let op = at.op();
-    let result = at.operate(
-        |at| [at.b(ANY), at.c(ANY)],
-        run.t,
-        move |[left, right], t| {
-            let operator = Operator::from_index(op.data() as u8);
-            if op.has(Op::IN_PLACE) { left.in_place(operator, &right, t) } else { left.binary(operator, &right, t) }
-        },
-    );
-    run.finish_or_miss(at, result)
+    let result = run.operate(op, move |[left, right], t| {
+        if op.is_in_place { left.in_place(op.operator, &right, t) } else { left.binary(op.operator, &right, t) }
+    });
+    at.finish_or_miss(run, result)
 }
 
 /// The result for two inline integers, if it is inline too and nothing is raised.
 #[inline(always)]
-fn of_integers(operator: Operator, left: Raw, right: Raw) -> Option<Raw> {
-    let (first, second) = (left.int(), right.int());
-    Raw::from_int(match operator {
-        Operator::Add => return left.add_ints(right),
-        Operator::Subtract => return left.subtract_ints(right),
-        Operator::And => return Some(Raw::from_word((left.bits() & right.bits()) as u64)),
-        Operator::Or => return Some(Raw::from_word((left.bits() | right.bits()) as u64)),
-        Operator::Xor => return Some(Raw::from_word((left.bits() ^ right.bits() | 1) as u64)),
+fn of_integers(operator: Operator, left: SmallInt, right: SmallInt) -> Option<Immediate> {
+    let (first, second) = (left.get(), right.get());
+    Immediate::int(match operator {
+        Operator::Add => return left.checked_add(right),
+        Operator::Subtract => return left.checked_sub(right),
+        Operator::And => return Some(left.and(right)),
+        Operator::Or => return Some(left.or(right)),
+        Operator::Xor => return Some(left.xor(right)),
         Operator::Multiply => first.checked_mul(second)?,
         Operator::FloorDivide if second == 2 => first >> 1,
         Operator::FloorDivide if second > 0 => first.div_euclid(second),
@@ -144,7 +143,7 @@ fn of_integers(operator: Operator, left: Raw, right: Raw) -> Option<Raw> {
 
 /// As `of_integers`, where the result is a float.
 #[inline(always)]
-fn of_reals(operator: Operator, left: Raw, right: Raw) -> Option<Raw> {
+fn of_reals(operator: Operator, left: Raw, right: Raw) -> Option<Immediate> {
     let (left, right) = if left.is_float() && right.is_float() {
         (left.float(), right.float())
     } else if left.is_int() && right.is_int() && operator != Operator::TrueDivide {
@@ -152,7 +151,7 @@ fn of_reals(operator: Operator, left: Raw, right: Raw) -> Option<Raw> {
     } else {
         (real(left)?, real(right)?)
     };
-    Raw::from_float(match operator {
+    Immediate::float(match operator {
         Operator::Add => left + right,
         Operator::Subtract => left - right,
         Operator::Multiply => left * right,
@@ -175,23 +174,22 @@ pub fn real(number: Raw) -> Option<f64> {
     }
 }
 
-pub fn negate(at: Site, run: Run<'_>) -> Halt {
-    let number = at.b(ANY).raw;
-    let negated = match number {
-        _ if number.is_int() => Raw::from_int(-number.int()),
-        _ if number.is_float() => Raw::from_float(-number.float()),
+pub fn negate(at: At<'_, Unary>, run: Run<'_>) -> Halt {
+    let negated = match run.read(&at.value).raw() {
+        number if number.is_int() => Immediate::int(-number.int()),
+        number if number.is_float() => Immediate::float(-number.float()),
         _ => None,
     };
     match negated {
-        Some(negated) => run.produce(at, negated, []),
-        None => run.miss(at),
+        Some(negated) => at.produce_only(run, negated),
+        None => at.miss(run),
     }
 }
 
-pub fn invert(at: Site, run: Run<'_>) -> Halt {
-    let number = at.b(ANY).raw;
-    match Raw::from_int(!number.int()).filter(|_| number.is_int()) {
-        Some(inverted) => run.produce(at, inverted, []),
-        None => run.miss(at),
+pub fn invert(at: At<'_, Unary>, run: Run<'_>) -> Halt {
+    let number = run.read(&at.value).raw();
+    match Immediate::int(!number.int()).filter(|_| number.is_int()) {
+        Some(inverted) => at.produce_only(run, inverted),
+        None => at.miss(run),
     }
 }

@@ -1,274 +1,241 @@
-//! Reading attributes. `fixed` is the name.
+//! Reading attributes.
 //!
-//! A site that meets one class keeps that class's version and the attribute's slot in `data`. Others ask the thread's cache.
+//! An operation that meets one class keeps that class's version and the attribute's slot in its inline cache.
+//! One that meets many asks the thread's cache.
 
-use pyweft_objects::Fields;
 use pyweft_objects::builtins::{ClassMethod, Property, StaticMethod, TupleField};
-use pyweft_objects::class::{Attribute, Binding, Load, Store};
+use pyweft_objects::class::{Binding, Load};
 use pyweft_objects::native::{Builtin, Kind};
 
-use super::calls;
-use super::containers::peek_item;
 use super::methods::{self, deliver_method};
 use super::prelude::*;
+use crate::machine::{FieldSlot, Known};
 
-const VERSION_SHIFT: u32 = 9;
-pub const IS_MEMBER: u64 = 1 << 8;
-/// Marks `data` as a place in a dictionary, and keeps it from matching a version.
-const IN_DICT: u64 = 1 << (Type::VERSION_BITS + VERSION_SHIFT);
-
-/// What the thread knows of the instruction's name in the class of `object`, which is not inline.
+/// What the thread's cache says about `name` in the class of `object`, unless that is inline.
 #[inline(always)]
-pub fn known(at: Site, object: Input, t: &Thread) -> Option<Attribute> {
-    t.cached_attribute(object.class()?, at.fixed()).copied()
-}
-
-/// The object's slots and `data`, if that describes the object's class.
-#[inline(always)]
-pub fn remembered<'a>(at: Site, object: Input) -> Option<(Fields<'a>, u64)> {
-    let data = at.op().data();
-    // SAFETY: `remember` puts a version there only for a class that has given the name a field.
-    (object.class()?.version() == data >> VERSION_SHIFT).then(|| (unsafe { Fields::of_plain(object.raw) }, data))
-}
-
-#[inline(always)]
-pub fn remember(op: &Op, attribute: &Attribute) {
-    let member = if attribute.store == Store::Member { IS_MEMBER } else { 0 };
-    op.set_data(attribute.version << VERSION_SHIFT | member | u64::from(attribute.field));
-}
-
-/// The attribute, uncounted, if it is in a slot or is the class's plain value. Otherwise empty.
-#[inline(always)]
-pub fn peek(object: Input, attribute: &Attribute) -> Peeked {
-    match attribute.load {
-        // SAFETY: the class has given the name a field.
-        Load::Field => unsafe { Fields::of_plain(object.raw) }.peek(attribute.field.into()),
-        Load::Plain if !object.value().is_some_and(Value::has_moved_attributes) => attribute.value.into(),
-        _ => Peeked::EMPTY,
-    }
+pub fn known<'a>(context: &'a Context<'_>, object: Borrow<'_>, name: Raw) -> Option<Known<'a>> {
+    context.known(object.class()?, name)
 }
 
 #[inline(never)]
-pub fn learn_to_load(at: Site, run: Run<'_>) -> Halt {
-    let (op, object) = (at.op(), at.b(ANY));
-    let Some(attribute) = known(at, object, run.t) else { return run.miss(at) };
-    let fallback = by_source!(B = op.b_source(), load::<B>);
-    op.specialize(fallback, || match attribute.load {
-        Load::Field if !peek(object, &attribute).is_empty() => {
-            remember(op, &attribute);
-            by_source!(B = op.b_source(), load_field::<B>)
+pub fn specialise_load(at: At<'_, LoadAttr>, run: Run<'_>) -> Halt {
+    let (op, object) = (&*at, run.read(&at.object));
+    let Some((attribute, value)) = run.peek_attribute(object, &op.name) else { return at.miss(run) };
+    let fallback = by_source!(B = op.object, form(op, load::<B>));
+    at.specialise(fallback, || match FieldSlot::of(attribute) {
+        Some(slot) if attribute.load == Load::Field && !value.is_empty() => {
+            op.cache.set_slot(slot);
+            by_source!(B = op.object, form(op, load_field::<B>))
         }
-        _ if attribute.yields_to_instance() && remember_own_place(at, object) => load_from_dict,
-        _ => learn_namespace(at, object, attribute.load).unwrap_or(fallback),
+        _ if attribute.yields_to_instance() && object.dict().is_some_and(|dict| cache_place(op, dict)) => {
+            form(op, load_from_dict)
+        }
+        _ => choose_namespace(op, object, attribute.load).unwrap_or(fallback),
     });
-    fallback(at, run)
+    at.run_as(fallback, run)
 }
 
-fn load_field<const B: u8>(at: Site, run: Run<'_>) -> Halt {
-    let object = at.b(B);
-    if let Some((fields, data)) = remembered(at, object)
-        && let value = fields.peek(usize::from(data as u8))
-        && !value.is_empty()
-    {
-        return run.produce_copy(at, value, Some(object));
+/// Deoptimises either kind of load, so that it is specialised anew.
+#[inline(always)]
+fn respecialise(at: At<'_, LoadAttr>, run: Run<'_>) -> Halt {
+    if at.to.is_method() { methods::specialise_load(at, run) } else { specialise_load(at, run) }
+}
+
+/// For one class, whose slot is in the inline cache.
+fn load_field<const B: u8>(at: At<'_, LoadAttr<B>>, run: Run<'_>) -> Halt {
+    let value = run.read(&at.object).field(at.cache.slot());
+    if value.is_empty() {
+        return specialise_load(at.any(), run);
     }
-    learn_to_load(at, run)
+    let value = run.try_own(value);
+    at.produce_or_miss(run, value)
 }
 
-fn load<const B: u8>(at: Site, run: Run<'_>) -> Halt {
-    let object = at.b(B);
-    match known(at, object, run.t).map_or(Peeked::EMPTY, |attribute| peek(object, &attribute)) {
-        Peeked::EMPTY => load_otherwise(at, run),
-        value => run.produce_copy(at, value, Some(object)),
+/// For any class, through the thread's cache.
+fn load<const B: u8>(at: At<'_, LoadAttr<B>>, run: Run<'_>) -> Halt {
+    let value = run.peek_attribute(run.read(&at.object), &at.name).map_or(Peek::EMPTY, |(_, value)| value);
+    if value.is_empty() {
+        return load_otherwise(at.any(), run);
     }
-}
-
-/// The instance's real dictionary, if it has one. Use it before anything is dropped.
-#[inline(always)]
-pub fn own_dict<'a>(object: Input) -> Option<&'a Dict> {
-    // SAFETY: the input keeps the object alive, and that its dictionary.
-    unsafe { object.value()?.peek_dict().exact_payload() }
+    let value = run.try_own(value);
+    at.produce_or_miss(run, value)
 }
 
 #[inline(always)]
-pub fn remembered_place(at: Site) -> usize {
-    (at.op().data() ^ IN_DICT) as usize
-}
-
-#[inline(always)]
-fn remember_place(at: Site, dict: &Dict) -> bool {
-    // SAFETY: it is an interned name.
-    dict.place_of(unsafe { at.fixed().payload() }).map(|place| at.op().set_data(IN_DICT | place as u64)).is_some()
-}
-
-#[inline(always)]
-pub fn remember_own_place(at: Site, object: Input) -> bool {
-    own_dict(object).is_some_and(|dict| remember_place(at, dict))
+fn cache_place(op: &LoadAttr, dict: &Dict) -> bool {
+    dict.place_of(op.name.text()).map(|place| op.cache.set_place(place)).is_some()
 }
 
 /// For instances whose attributes are in a real dictionary, where those of one class tend to have the same places.
-fn load_from_dict(at: Site, run: Run<'_>) -> Halt {
-    let object = at.b(ANY);
-    let dict = own_dict(object).filter(|_| known(at, object, run.t).is_some_and(|it| it.yields_to_instance()));
-    match dict.map_or(Peeked::EMPTY, |dict| dict.peek_at(remembered_place(at), at.fixed())) {
-        Peeked::EMPTY => learn_to_load(at, run),
-        value => run.produce_copy(at, value, Some(object)),
+fn load_from_dict(at: At<'_, LoadAttr>, run: Run<'_>) -> Halt {
+    let object = run.read(&at.object);
+    let dict = object.dict().filter(|_| known(&run, object, at.name.raw()).is_some_and(|it| it.yields_to_instance()));
+    let value = dict.map_or(Peek::EMPTY, |dict| run.peek_entry(dict, at.cache.place(), &at.name));
+    if value.is_empty() {
+        return specialise_load(at, run);
     }
+    let value = run.try_own(value);
+    at.produce_or_miss(run, value)
 }
 
+/// The form for either kind of load, if `object` is a class or a module.
 #[inline(always)]
-pub fn learn_namespace(at: Site, object: Input, load: Load) -> Option<Form> {
+pub fn choose_namespace(op: &LoadAttr, object: Borrow<'_>, load: Load) -> Option<Form<LoadAttr>> {
     if load == Load::Class {
-        return Some(if object.exact::<Type>().is_some() { load_from_plain_class } else { load_from_class });
+        return Some(form(op, if object.exact::<Type>().is_some() { load_from_plain_class } else { load_from_class }));
     }
     let module = object.exact::<Module>().filter(|_| load == Load::Module)?;
-    remember_place(at, &module.dict).then(|| choose!(B = at.op().b_source(), [TAKE; ANY], load_from_module::<B>))
+    cache_place(op, &module.dict).then(|| choose!(B = op.object.source(), [TAKE; ANY], form(op, load_from_module::<B>)))
 }
 
-/// For a name that the class of modules, which never changes, does not have.
-fn load_from_module<const B: u8>(at: Site, run: Run<'_>) -> Halt {
-    let (op, object) = (at.op(), at.b(B));
-    let place = remembered_place(at);
-    match object.exact::<Module>().map_or(Peeked::EMPTY, |module| module.dict.peek_at(place, at.fixed())) {
-        Peeked::EMPTY if op.has(Op::METHOD) => methods::learn(at, run),
-        Peeked::EMPTY => learn_to_load(at, run),
-        value => deliver(at, run, value, object),
+/// The class of modules never changes, and does not have this name, so only the module's dictionary matters.
+fn load_from_module<const B: u8>(at: At<'_, LoadAttr<B>>, run: Run<'_>) -> Halt {
+    let module = run.read(&at.object).exact::<Module>();
+    let value = module.map_or(Peek::EMPTY, |module| run.peek_entry(&module.dict, at.cache.place(), &at.name));
+    if value.is_empty() {
+        return respecialise(at.any(), run);
     }
+    let value = run.try_own(value);
+    deliver(at, run, value)
 }
 
-/// Gives an uncounted attribute that needs no receiver to either kind of load.
+/// Ends either kind of load with an attribute that needs no receiver. It misses if there is none.
 #[inline(always)]
-pub fn deliver(at: Site, run: Run<'_>, value: impl Into<Peeked>, object: Input) -> Halt {
-    // SAFETY: it has been read from a counted slot.
-    let Some(value) = (unsafe { value.into().try_own(run.t) }) else { return run.miss(at) };
-    let spent = object.spend();
-    let receiver = if at.op().has(Op::METHOD) { at.swap(at.op().a + 1, Raw::EMPTY) } else { Raw::EMPTY };
+pub fn deliver<const B: u8>(at: At<'_, LoadAttr<B>>, mut run: Run<'_>, value: Option<Owned>) -> Halt {
+    let Some(value) = value else { return at.miss(run) };
+    let (object, receiver) = (run.spend(&at.object), run.replace_receiver(&at.to, Owned::EMPTY));
     if receiver.is_object() {
         std::hint::cold_path();
-        return run.produce(at, value, [spent, receiver]);
+        return at.produce_dropping(run, value, [object, receiver]);
     }
-    run.produce(at, value, [spent])
+    drop(receiver);
+    at.produce_dropping(run, value, [object, Owned::EMPTY])
 }
 
 /// Either kind of load, from a property, a dictionary, a class or a module.
 #[inline(never)]
-pub fn load_otherwise(at: Site, run: Run<'_>) -> Halt {
-    let (object, is_method) = (at.b(ANY), at.op().has(Op::METHOD));
-    let Some(attribute) = known(at, object, run.t) else { return run.miss(at) };
-    if attribute.load == Load::Descriptor && !is_method {
-        return load_property(at, run, attribute.value);
-    }
-    if attribute.load == Load::Class {
-        return load_from_class(at, run);
-    }
-    let is_from_class = !object.value().is_some_and(Value::has_moved_attributes);
-    if is_from_class && attribute.load == Load::Method && !is_method {
-        return load_bound(at, run, attribute.value);
-    }
-    if is_from_class
-        && attribute.load == Load::Slow
-        && attribute.binding == Binding::Descriptor
-        && attribute.yields_to_instance()
-    {
-        return load_decorated(at, run, attribute.value);
-    }
-    let own = match attribute.load {
-        Load::Module => object.exact::<Module>().and_then(|module| peek_item(&module.dict, at.fixed())),
-        _ if attribute.yields_to_instance() => own_dict(object).and_then(|dict| peek_item(dict, at.fixed())),
-        _ => None,
-    };
-    match (own, attribute.load) {
-        (Some(Peeked::EMPTY), Load::Method) if is_method => deliver_method(at, run, attribute.value, object),
-        (Some(Peeked::EMPTY), Load::Plain) => deliver(at, run, attribute.value, object),
-        (Some(Peeked::EMPTY) | None, _) => run.miss(at),
-        (Some(value), _) => deliver(at, run, value, object),
+pub fn load_otherwise(at: At<'_, LoadAttr>, run: Run<'_>) -> Halt {
+    let (object, is_method) = (run.read(&at.object), at.to.is_method());
+    let Some(attribute) = known(&run, object, at.name.raw()) else { return at.miss(run) };
+    let is_decorated = attribute.binding == Binding::Descriptor && attribute.yields_to_instance();
+    match attribute.load {
+        Load::Descriptor if !is_method => {
+            let getter = Getter::of(&run, attribute.value(), object);
+            getter.run(at, run)
+        }
+        Load::Class => load_from_class(at, run),
+        Load::Method if !is_method && !object.has_dict() => match attribute.value().to_owned() {
+            Some(function) => load_bound(at, run, function),
+            None => at.miss(run),
+        },
+        Load::Slow if is_decorated && !object.has_dict() => load_decorated(at, run),
+        load => {
+            let dict = match load {
+                Load::Module => object.exact::<Module>().map(|module| &*module.dict),
+                _ => object.dict().filter(|_| attribute.yields_to_instance()),
+            };
+            let Some(own) = dict.and_then(|dict| run.peek_plainly(dict, run.name(&at.name))) else {
+                return at.miss(run);
+            };
+            if own.is_empty() && load == Load::Method && is_method {
+                let function = run.try_own(attribute.value());
+                return deliver_method(at, run, function);
+            }
+            let value = run.try_own(if own.is_empty() && load == Load::Plain { attribute.value().into() } else { own });
+            deliver(at, run, value)
+        }
     }
 }
 
 #[inline(never)]
-fn load_bound(at: Site, run: Run<'_>, function: Raw) -> Halt {
-    let bind = move |[object]: [Value; 1], t: &mut Thread| {
-        // SAFETY: the class keeps it alive, and binding a method neither drops nor calls back.
-        unsafe { function.borrow() }.bind(Some(&object), object.class().as_value(), t)
-    };
-    let result = at.operate(|at| [at.b(ANY)], run.t, bind);
-    run.finish_or_miss(at, result)
+fn load_bound(at: At<'_, LoadAttr>, mut run: Run<'_>, function: Value) -> Halt {
+    let result = run.operate(&*at, move |[object], t| function.bind(Some(&object), object.class().as_value(), t));
+    at.finish_or_miss(run, result)
 }
 
-/// For a name of which `type`, which never changes, has no data descriptor.
-fn load_from_plain_class(at: Site, run: Run<'_>) -> Halt {
-    let object = at.b(ANY);
-    match object.exact::<Type>().and_then(|class| run.t.cached_attribute(class, at.fixed())) {
-        Some(&Attribute { binding: Binding::Plain | Binding::Method, value, .. }) => deliver(at, run, value, object),
+/// `type` never changes, and has no data descriptor of this name, so only the class's own attribute matters.
+fn load_from_plain_class(at: At<'_, LoadAttr>, run: Run<'_>) -> Halt {
+    match run.read(&at.object).exact::<Type>().and_then(|class| run.known(class, at.name.raw())) {
+        Some(attribute) if matches!(attribute.binding, Binding::Plain | Binding::Method) => {
+            let value = run.try_own(attribute.value());
+            deliver(at, run, value)
+        }
         _ => load_from_class(at, run),
     }
 }
 
 #[inline(never)]
-fn load_from_class(at: Site, run: Run<'_>) -> Halt {
-    let (object, is_method) = (at.b(ANY), at.op().has(Op::METHOD));
-    if known(at, object, run.t).is_none_or(|attribute| attribute.load != Load::Class) {
-        return if is_method { methods::learn(at, run) } else { learn_to_load(at, run) };
+fn load_from_class(at: At<'_, LoadAttr>, run: Run<'_>) -> Halt {
+    let object = run.read(&at.object);
+    if known(&run, object, at.name.raw()).is_none_or(|attribute| attribute.load != Load::Class) {
+        return respecialise(at, run);
     }
-    // SAFETY: only a metaclass says `Load::Class`.
-    let Some(&found) = run.t.cached_attribute(unsafe { object.raw.payload() }, at.fixed()) else { return run.miss(at) };
-    if found.needs_no_binding() {
-        return deliver(at, run, found.value, object);
-    }
-    // SAFETY: the class has the entry's version.
-    match unsafe { (found.value.exact_payload::<ClassMethod>(), found.value.exact_payload::<StaticMethod>()) } {
-        (Some(method), _) if is_method => deliver_method(at, run, method.function.peek(), object),
-        (_, Some(method)) => deliver(at, run, method.function.peek(), object),
-        _ => run.miss(at),
-    }
+    let Some(found) = object.holding::<Type>().and_then(|class| run.known(class, at.name.raw())) else {
+        return at.miss(run);
+    };
+    let value = match found.value() {
+        value if found.needs_no_binding() => value.into(),
+        value if let Some(method) = value.exact::<StaticMethod>() => run.peek_slot(&method.function),
+        value if let Some(method) = value.exact::<ClassMethod>().filter(|_| at.to.is_method()) => {
+            let function = run.try_own(run.peek_slot(&method.function));
+            return deliver_method(at, run, function);
+        }
+        _ => return at.miss(run),
+    };
+    let value = run.try_own(value);
+    deliver(at, run, value)
 }
 
 /// A static method or a class method, read through an instance.
 #[inline(never)]
-fn load_decorated(at: Site, run: Run<'_>, descriptor: Raw) -> Halt {
-    let object = at.b(ANY);
-    // SAFETY: the class keeps it alive.
-    match unsafe { (descriptor.exact_payload::<ClassMethod>(), descriptor.exact_payload::<StaticMethod>()) } {
-        (Some(method), _) if at.op().has(Op::METHOD) => {
-            let class = object.class().map(|class| class.as_object().to_value());
-            let Some((function, class)) = method.function.get().zip(class) else { return run.miss(at) };
-            let spent = object.spend();
-            run.produce(at, function.into_raw(), [at.swap(at.op().a + 1, class.into_raw()), spent])
-        }
-        (_, Some(method)) => deliver(at, run, method.function.peek(), object),
-        _ => run.miss(at),
+fn load_decorated(at: At<'_, LoadAttr>, mut run: Run<'_>) -> Halt {
+    let object = run.read(&at.object);
+    let descriptor = known(&run, object, at.name.raw()).map_or(Borrow::EMPTY, Known::value);
+    if let Some(method) = descriptor.exact::<ClassMethod>().filter(|_| at.to.is_method()) {
+        let Some(function) = method.function.get() else { return at.miss(run) };
+        let class = object.class().map(|class| class.as_object().to_value());
+        let object = run.spend(&at.object);
+        let receiver = run.replace_receiver(&at.to, class);
+        return at.produce_dropping(run, function, [receiver, object]);
     }
+    let value = descriptor.exact::<StaticMethod>().and_then(|method| run.try_own(run.peek_slot(&method.function)));
+    deliver(at, run, value)
 }
 
-#[inline(never)]
-fn load_property(at: Site, run: Run<'_>, descriptor: Raw) -> Halt {
-    // SAFETY: the class keeps it alive.
-    match unsafe { (descriptor.exact_payload::<Property>(), descriptor.own_payload::<Builtin>()) } {
-        // SAFETY: the getter has just been loaded from a counted slot.
-        (Some(property), _) => calls::call_with_inputs::<1>(at, run, unsafe { property.getter.peek().if_usable() }),
-        (_, Some(native)) if native.kind() == Kind::Getter => {
-            let getter = native.definition.call;
-            let result = at.operate(
-                |at| [at.b(ANY)],
-                run.t,
-                move |object, t| {
+/// How a data descriptor gives its attribute. It borrows nothing, so the form can end with it.
+enum Getter {
+    Property(Owned),
+    Native(fn(Args<'_>, &mut Thread) -> PyResult<Value>),
+    Item(Owned),
+    Other,
+}
+
+impl Getter {
+    #[inline(always)]
+    fn of(context: &Context<'_>, descriptor: Borrow<'_>, object: Borrow<'_>) -> Getter {
+        if let Some(property) = descriptor.exact::<Property>() {
+            return context.try_own(context.peek_slot(&property.getter)).map_or(Getter::Other, Getter::Property);
+        }
+        if let Some(native) = descriptor.holding::<Builtin>().filter(|native| native.kind() == Kind::Getter) {
+            return Getter::Native(native.definition.call);
+        }
+        let item = descriptor.exact::<TupleField>().and_then(|field| field.of(object.value()?.downcast::<Tuple>()?));
+        item.and_then(|item| context.try_own(context.borrow(item))).map_or(Getter::Other, Getter::Item)
+    }
+
+    #[inline(always)]
+    fn run(self, at: At<'_, LoadAttr>, mut run: Run<'_>) -> Halt {
+        match self {
+            Getter::Property(getter) => at.enter_with_inputs::<1>(run, getter),
+            Getter::Native(getter) => {
+                let result = run.operate(&*at, move |object: [Value; 1], t| {
                     t.check_stack(" while getting an attribute")?;
                     getter(Args::positional_only(&object), t)
-                },
-            );
-            run.finish_or_miss(at, result)
+                });
+                at.finish_or_miss(run, result)
+            }
+            Getter::Item(item) => at.produce(run, item),
+            Getter::Other => at.miss(run),
         }
-        _ => load_from_tuple(at, run, descriptor),
-    }
-}
-
-#[inline(always)]
-fn load_from_tuple(at: Site, run: Run<'_>, descriptor: Raw) -> Halt {
-    let object = at.b(ANY);
-    // SAFETY: the class keeps it alive.
-    let field = unsafe { descriptor.exact_payload::<TupleField>() };
-    match field.and_then(|field| field.of(object.value()?.downcast::<Tuple>()?)) {
-        Some(item) => run.produce_copy(at, item.raw(), Some(object)),
-        None => run.miss(at),
     }
 }

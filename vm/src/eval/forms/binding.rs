@@ -1,138 +1,101 @@
 //! Calls that name arguments, or whose function has more than positional parameters.
-//! The registers are as for any [call](super::calls). `fixed` is empty, or the tuple that names the last arguments.
 
-use pyweft_compiler::bytecode::{Reg, flags};
+use pyweft_compiler::bytecode::flags;
 
-use super::calls::{Callee, arguments, learn, pass};
+use super::calls::specialise;
 use super::prelude::*;
-use crate::eval::Flow;
-use crate::{Code, call};
+use crate::general::malformed;
+use crate::machine::{Binder, Callee, Parameters};
+use crate::{Frame, call};
 
 const MOST_PARAMETERS: usize = 12;
 
-pub fn call_by_binding(at: Site, run: Run<'_>) -> Halt {
-    if Callee::of(at.b(KEEP).raw).is_none_or(|callee| callee.linked.is_resumable) {
-        return if at.fixed().is_empty() { learn(at, run) } else { run.miss(at) };
+pub fn call_by_binding(at: At<'_, Call>, run: Run<'_>) -> Halt {
+    if Callee::of(run.read(&at.arguments.callee())).is_none_or(|callee| callee.linked().is_resumable) {
+        return if at.keywords.is_empty() { specialise(at, run) } else { at.miss(run) };
     }
-    if start_with_surplus(at, run.t).or_else(|| start_by_moving(at, run.t)).is_some() {
-        let entry = Site::running(run.t);
-        return run.go(entry);
-    }
-    call_by_copying(at, run)
+    at.enter_by_binding(run, bind, call_by_copying)
 }
 
-#[inline(never)]
-fn call_by_copying(at: Site, run: Run<'_>) -> Halt {
-    match start_by_copying(at, run.t) {
-        Ok(true) => run.enter(),
-        Ok(false) => run.resume(at.next()),
-        Err(raised) => run.raise(raised),
-    }
-}
-
+/// Says whether arguments are left to drop.
 #[inline(always)]
-fn keyword_names<'a>(at: Site) -> &'a [Value] {
-    // SAFETY: the code keeps its constants alive.
-    unsafe { at.fixed().exact_payload::<Tuple>() }.map_or(&[], Tuple::items)
+fn bind(call: Binder<'_>) -> Option<bool> {
+    let code = call.callee().bytecode();
+    let surplus = call.argument_count().checked_sub(code.positional_count.into());
+    let is_simple = call.keywords().is_empty() && code.flags & flags::VAR_ARGS != 0 && code.keyword_only_count == 0;
+    if is_simple && surplus.is_some_and(|surplus| surplus <= MOST_PARAMETERS) {
+        bind_surplus(call).map(|()| false)
+    } else {
+        bind_by_name(call)
+    }
 }
 
-/// The default of the parameter at `index`, uncounted.
+/// For a call that names nothing, and gives every parameter but `*args` and `**kwargs`.
 #[inline(always)]
-fn peek_default(callee: Callee<'_>, index: usize, positional: usize) -> Option<Raw> {
-    if index < positional {
-        // SAFETY: the slot is counted.
-        let defaults = unsafe { callee.function.defaults.peek().if_usable().exact_payload::<Tuple>() }?.items();
-        return Some(defaults[(defaults.len() + index).checked_sub(positional)?].raw());
-    }
-    // SAFETY: the slot is counted.
-    let defaults = unsafe { callee.function.keyword_defaults.peek().if_usable().exact_payload::<Dict>() }?;
-    // SAFETY: it has just been loaded from the dict.
-    unsafe { defaults.peek_plainly(callee.linked.local_names()[index].as_value())?.secure() }
-        .filter(|it| !it.is_empty())
-}
-
-/// As `start_by_moving`, where nothing is named and every parameter but `*args` and `**kwargs` is given.
-#[inline(never)]
-fn start_with_surplus(at: Site, t: &mut Thread) -> Option<()> {
-    let callee = Callee::of(at.b(KEEP).raw).filter(|callee| at.fixed().is_empty() && !callee.linked.has_namespace)?;
-    // SAFETY: it is the function's code.
-    let code = &**unsafe { callee.code.payload::<Code>() }.bytecode();
-    let ((first, count), positional) = (arguments(at), usize::from(code.positional_count));
-    let fits = code.flags & flags::VAR_ARGS != 0 && code.keyword_only_count == 0 && !callee.linked.is_resumable;
-    let surplus = count.checked_sub(positional).filter(|surplus| fits && *surplus <= MOST_PARAMETERS)?;
-    callee.admit(t).then_some(())?;
-
-    at.b(TAKE).spend();
-    let entry = callee.start(at, 0, t);
-    pass(at, (first, positional), entry);
-    // SAFETY: each register owned its value.
-    let take = |index| unsafe { at.swap(first + positional + index, Raw::EMPTY).into_owned() }.into();
-    entry.swap(positional, Tuple::of_few((0..surplus).map(take)).into_value().into_raw());
-    if code.flags & flags::VAR_KEYWORDS != 0 {
-        entry.swap(positional + 1, Dict::new().into_value().into_raw());
-    }
-    if callee.linked.has_cells {
-        call::set_up_cells(entry.frame());
-    }
+fn bind_surplus(call: Binder<'_>) -> Option<()> {
+    let (code, count) = (call.callee().bytecode(), call.argument_count());
+    let (positional, mut parameters) = (usize::from(code.positional_count), call.push()?);
+    parameters.move_leading(positional);
+    parameters.gather(positional, positional..count);
+    add_empty_keywords(&mut parameters, code.flags, positional + 1);
     Some(())
 }
 
-/// Starts the frame if the call is right and every keyword is a parameter's own name. Otherwise changes nothing.
-#[inline(never)]
-fn start_by_moving(at: Site, t: &mut Thread) -> Option<()> {
-    let callee = Callee::of(at.b(KEEP).raw).filter(|callee| !callee.linked.is_resumable)?;
-    // SAFETY: it is the function's code.
-    let code = &**unsafe { callee.code.payload::<Code>() }.bytecode();
-    let ((first, count), keywords) = (arguments(at), keyword_names(at));
-    let (given, positional) = (count.checked_sub(keywords.len())?, usize::from(code.positional_count));
+/// For a call that is right, and in which every keyword is a parameter's own name.
+#[inline(always)]
+fn bind_by_name(call: Binder<'_>) -> Option<bool> {
+    let (callee, keywords) = (call.callee(), call.keywords());
+    let (code, names) = (callee.bytecode(), callee.linked().local_names());
+    let (given, positional) = (call.argument_count().checked_sub(keywords.len())?, usize::from(code.positional_count));
     let (direct, named) = (given.min(positional), positional + usize::from(code.keyword_only_count));
     let has_rest = code.flags & flags::VAR_ARGS != 0;
-    if named > MOST_PARAMETERS || callee.linked.has_namespace || (given > direct && !has_rest) {
+    if named > MOST_PARAMETERS || (given > direct && !has_rest) {
         return None;
     }
 
-    let (mut sources, mut defaults) = ([None; MOST_PARAMETERS], [Raw::EMPTY; MOST_PARAMETERS]);
-    for (register, keyword) in (first + given..).zip(keywords) {
+    let (mut sources, mut defaults) = ([None; MOST_PARAMETERS], [Borrow::EMPTY; MOST_PARAMETERS]);
+    for (argument, keyword) in (given..).zip(keywords) {
         let mut open = direct.max(code.positional_only_count.into())..named;
-        let index = open.find(|index| callee.linked.local_names()[*index].as_value().is(keyword))?;
-        sources[index].replace(register as u16).is_none().then_some(())?;
+        let index = open.find(|index| names[*index].as_value().is(keyword))?;
+        sources[index].replace(argument as u16).is_none().then_some(())?;
     }
     for index in (direct..named).filter(|index| sources[*index].is_none()) {
-        defaults[index] = peek_default(callee, index, positional)?;
+        defaults[index] = callee.default(index)?;
     }
-    let surplus = first + direct..first + given;
-    let copies = surplus.clone().map(|register| at.register(register).value().cloned().into());
+    let copies = (direct..given).map(|index| call.argument(index).to_owned().into());
     let rest = if has_rest { Some(Tuple::new(copies).ok()?) } else { None };
-    callee.admit(t).then_some(())?;
 
-    at.b(TAKE).spend();
-    let entry = callee.start(at, 0, t);
-    pass(at, (first, direct), entry);
+    let mut parameters = call.push()?;
+    parameters.move_leading(direct);
     for index in direct..named {
-        // SAFETY: it has been read from a counted slot, and nothing has been dropped since.
-        let default = || Raw::from_owned(unsafe { defaults[index].to_owned() });
-        entry.swap(index, sources[index].map_or_else(default, |register| at.swap(register, Raw::EMPTY)));
+        match sources[index] {
+            Some(argument) => parameters.move_argument(index, argument.into()),
+            None => parameters.set(index, defaults[index].to_owned()),
+        }
     }
     if let Some(rest) = rest {
-        entry.swap(named, rest.into_value().into_raw());
-        // SAFETY: the registers owned them.
-        surplus.for_each(|register| unsafe { at.swap(register, Raw::EMPTY).release() });
+        parameters.set(named, rest.into_value());
     }
-    if code.flags & flags::VAR_KEYWORDS != 0 {
-        entry.swap(named + usize::from(has_rest), Dict::new().into_value().into_raw());
-    }
-    if callee.linked.has_cells {
-        call::set_up_cells(entry.frame());
-    }
-    Some(())
+    add_empty_keywords(&mut parameters, code.flags, named + usize::from(has_rest));
+    Some(given > direct)
 }
 
-/// Says whether a frame has been entered.
+#[inline(always)]
+fn add_empty_keywords(parameters: &mut Parameters<'_>, code_flags: u32, index: usize) {
+    if code_flags & flags::VAR_KEYWORDS != 0 {
+        parameters.set(index, Dict::new().into_value());
+    }
+}
+
+/// Leaves the binding to the general call, which also reports what is wrong.
 #[inline(never)]
-fn start_by_copying(at: Site, t: &mut Thread) -> PyResult<bool> {
-    at.save();
-    let (frame, to, (first, count)) = (at.frame(), Reg(at.op().a), arguments(at));
-    let function = at.b(TAKE).own().and_then(|called| called.into_ref().ok()).ok_or_else(crate::general::malformed)?;
-    let start = |values: &[Value]| call::start_for(to, &function, Args::new(values, keyword_names(at)), t);
-    Ok(matches!(frame.lend(Reg(first as u16), count, start)?.finish(frame, to), Flow::Entered))
+fn call_by_copying(at: At<'_, Call>, run: Run<'_>) -> Halt {
+    at.execute(run, |op, frame: &Frame, t| {
+        let (base, all) = (op.arguments.base(), op.arguments.after_callee());
+        let skipped = u16::from(op.arguments.is_method() && frame.register(all.first()).is_empty());
+        let function = frame.register(base).take().and_then(|called| called.into_ref().ok()).ok_or_else(malformed)?;
+        let to = op.to.register();
+        let start = |values: &[Value]| call::start_for(to, &function, Args::new(values, op.keywords.names()), t);
+        Ok(frame.lend(all.first().plus(skipped), all.count() - usize::from(skipped), start)?.finish(frame, to))
+    })
 }

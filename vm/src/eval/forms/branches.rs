@@ -1,139 +1,121 @@
-//! Comparisons and conditional jumps. In a jump, `a` says when it is taken.
+//! Comparisons and conditional jumps.
+
+use pyweft_objects::SmallInt;
 
 use super::arithmetic::real;
 use super::prelude::*;
 
-/// The orders of two values, as bits of a set.
-pub const LESS: u8 = 1;
-pub const EQUAL: u8 = 2;
-pub const GREATER: u8 = 4;
-
-/// In a jump's `a`: the source's comparison has the other orders, and the jump is taken when that is false.
-pub const NEGATED: u16 = 1 << 8;
-
-pub fn jump(at: Site, run: Run<'_>) -> Halt {
-    run.go(at.target())
+pub fn jump(at: At<'_, Jump>, run: Run<'_>) -> Halt {
+    at.jump(run)
 }
 
-pub fn choose_jump_if(op: &Op) -> Form {
-    choose!(WHEN = op.a as u8, [0; 1], choose!(B = op.b_source(), [KEEP, TAKE; ANY], jump_if::<WHEN, B>))
+pub fn choose_jump_if(op: &JumpIf) -> Form<JumpIf> {
+    choose!(
+        WHEN = u8::from(op.when),
+        [NO; YES],
+        choose!(B = op.value.source(), [KEEP, TAKE; ANY], form(op, jump_if::<WHEN, B>))
+    )
 }
 
-fn jump_if<const WHEN: u8, const B: u8>(at: Site, run: Run<'_>) -> Halt {
-    let input = at.b(B);
-    if input.raw == Raw::from_bool(WHEN == 0) {
-        return run.go(at.next());
-    } else if input.raw == Raw::from_bool(WHEN != 0) {
-        return run.go(at.target());
+fn jump_if<const WHEN: u8, const B: u8>(at: At<'_, JumpIf<B>>, run: Run<'_>) -> Halt {
+    let value = run.read(&at.value);
+    if value.raw() == Raw::from_bool(WHEN == NO) {
+        return at.next(run);
+    } else if value.raw() == Raw::from_bool(WHEN == YES) {
+        return at.jump(run);
     }
-    let Some(truth) = input.value().and_then(Value::plain_truth) else { return jump_if_by_protocol(at, run) };
-    run.branch(at, truth == (WHEN != 0), [input.spend()])
+    let Some(truth) = value.value().and_then(Value::plain_truth) else { return jump_if_by_protocol(at.any(), run) };
+    at.branch(run, truth == (WHEN == YES))
 }
 
 #[inline(never)]
-fn jump_if_by_protocol(at: Site, run: Run<'_>) -> Halt {
-    let truth = at.operate(|at| [at.b(ANY)], run.t, |[value], t| value.is_true(t).map(Value::from));
-    branch_on(at, run, truth)
+fn jump_if_by_protocol(at: At<'_, JumpIf>, mut run: Run<'_>) -> Halt {
+    let (truth, when) = (run.operate(&*at, |[value], t| value.is_true(t).map(Value::from)), at.when);
+    branch_on(at, run, truth, when)
 }
 
-/// Follows an answer that may have called back. As a value, it comes back in registers.
+/// Jumps if an answer that may have called back is `when`. The answer is a value, so that it comes back in registers.
 #[inline(always)]
-fn branch_on(at: Site, run: Run<'_>, answer: Option<PyResult<Value>>) -> Halt {
+fn branch_on(at: At<'_, impl Jumps>, run: Run<'_>, answer: Option<PyResult<Value>>, when: bool) -> Halt {
     match answer.map(|answer| answer.map(|truth| truth.into_raw() == Raw::TRUE)) {
-        Some(Ok(answer)) => run.resume(if answer == (at.op().a != 0) { at.target() } else { at.next() }),
-        Some(Err(raised)) => run.raise(raised),
-        None => run.miss(at),
+        Some(Ok(answer)) => at.resume_and_branch(run, answer == when),
+        Some(Err(raised)) => at.raise(run, raised),
+        None => at.miss(run),
     }
 }
 
-pub fn not(at: Site, run: Run<'_>) -> Halt {
-    let input = at.b(ANY);
-    let Some(truth) = input.value().and_then(Value::plain_truth) else { return run.miss(at) };
-    run.produce(at, Raw::from_bool(!truth), [input.spend()])
+pub fn not(at: At<'_, Unary>, run: Run<'_>) -> Halt {
+    let truth = run.read(&at.value).value().and_then(Value::plain_truth);
+    at.produce_or_miss(run, truth.map(|truth| !truth))
 }
 
-pub fn choose_jump_if_is(op: &Op) -> Form {
+pub fn choose_jump_if_is(op: &JumpIfTest) -> Form<JumpIfTest> {
     choose!(
-        WHEN = op.a as u8,
-        [0; 1],
-        match (op.b_source(), op.c_source()) {
-            (KEEP, CONSTANT) => jump_if_is::<WHEN, KEEP, CONSTANT> as Form,
-            (TAKE, CONSTANT) => jump_if_is::<WHEN, TAKE, CONSTANT>,
-            _ => jump_if_is::<WHEN, ANY, ANY>,
+        WHEN = u8::from(op.when),
+        [NO; YES],
+        match (op.left.source(), op.right.source()) {
+            (KEEP, CONSTANT) => form(op, jump_if_is::<WHEN, KEEP, CONSTANT>),
+            (TAKE, CONSTANT) => form(op, jump_if_is::<WHEN, TAKE, CONSTANT>),
+            _ => form(op, jump_if_is::<WHEN, ANY, ANY>),
         }
     )
 }
 
-fn jump_if_is<const WHEN: u8, const B: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
-    let (left, right) = (at.b(B), at.c(C));
-    if left.raw.is_empty() || (C != CONSTANT && right.raw.is_empty()) {
-        return run.miss(at);
+fn jump_if_is<const WHEN: u8, const B: u8, const C: u8>(at: At<'_, JumpIfTest<B, C>>, run: Run<'_>) -> Halt {
+    let (left, right) = (run.read(&at.left).raw(), run.read(&at.right).raw());
+    if left.is_empty() || (C != CONSTANT && right.is_empty()) {
+        return at.miss(run);
     }
-    run.branch(at, (left.raw == right.raw) == (WHEN != 0), [left.spend(), right.spend()])
+    at.branch(run, (left == right) == (WHEN == YES))
 }
 
-/// `a = (b is c) == data`
-pub fn is(at: Site, run: Run<'_>) -> Halt {
-    let (left, right) = (at.b(ANY), at.c(ANY));
-    if left.raw.is_empty() || right.raw.is_empty() {
-        return run.miss(at);
+pub fn is(at: At<'_, Test>, run: Run<'_>) -> Halt {
+    let (left, right) = (run.read(&at.left).raw(), run.read(&at.right).raw());
+    if left.is_empty() || right.is_empty() {
+        return at.miss(run);
     }
-    let truth = u64::from(left.raw == right.raw) == at.op().data();
-    run.produce(at, Raw::from_bool(truth), [left.spend(), right.spend()])
+    let truth = (left == right) == at.when;
+    at.produce(run, truth)
 }
 
-pub fn jump_if_in(at: Site, run: Run<'_>) -> Halt {
-    let (item, container) = (at.b(ANY), at.c(ANY));
-    match plainly_contains(container.raw, item.raw, run.t) {
-        Some(is_in) => run.branch(at, is_in == (at.op().a != 0), [item.spend(), container.spend()]),
+pub fn jump_if_in(at: At<'_, JumpIfTest>, mut run: Run<'_>) -> Halt {
+    match run.plainly_contains(&at.right, &at.left).map(|is_in| is_in == at.when) {
+        Some(jumps) => at.branch(run, jumps),
         None => jump_if_in_by_protocol(at, run),
     }
 }
 
 #[inline(never)]
-fn jump_if_in_by_protocol(at: Site, run: Run<'_>) -> Halt {
-    let search = |[item, container]: [Value; 2], t: &mut Thread| container.contains(&item, t).map(Value::from);
-    let is_in = at.operate(|at| [at.b(ANY), at.c(ANY)], run.t, search);
-    branch_on(at, run, is_in)
+fn jump_if_in_by_protocol(at: At<'_, JumpIfTest>, mut run: Run<'_>) -> Halt {
+    let (is_in, when) =
+        (run.operate(&*at, |[item, container], t| container.contains(&item, t).map(Value::from)), at.when);
+    branch_on(at, run, is_in, when)
 }
 
-/// `a = (b in c) == data`
-pub fn is_in(at: Site, run: Run<'_>) -> Halt {
-    let (item, container) = (at.b(ANY), at.c(ANY));
-    let Some(is_in) = plainly_contains(container.raw, item.raw, run.t) else { return run.miss(at) };
-    run.produce(at, Raw::from_bool(u64::from(is_in) == at.op().data()), [item.spend(), container.spend()])
+pub fn is_in(at: At<'_, Test>, mut run: Run<'_>) -> Halt {
+    let truth = run.plainly_contains(&at.right, &at.left).map(|is_in| is_in == at.when);
+    at.produce_or_miss(run, truth)
 }
 
-#[inline(never)]
-fn plainly_contains(container: Raw, item: Raw, t: &mut Thread) -> Option<bool> {
-    if container.is_empty() || item.is_empty() {
-        return None;
-    }
-    // SAFETY: they are inputs that are not empty, and this neither drops nor calls back.
-    unsafe { container.borrow().plainly_contains(&item.borrow(), t) }
-}
-
-/// `a` is the set of orders in which it jumps.
-pub fn choose_jump_if_order(op: &Op) -> Form {
-    const AT_MOST: u8 = LESS | EQUAL;
-    const UNEQUAL: u8 = LESS | GREATER;
-    const AT_LEAST: u8 = EQUAL | GREATER;
+pub fn choose_jump_if_order(op: &JumpIfOrder) -> Form<JumpIfOrder> {
+    const AT_MOST: Orders = LESS | EQUAL;
+    const UNEQUAL: Orders = LESS | GREATER;
+    const AT_LEAST: Orders = EQUAL | GREATER;
     choose!(
-        ORDERS = op.a as u8,
+        ORDERS = op.orders,
         [LESS, EQUAL, GREATER, AT_MOST, UNEQUAL; AT_LEAST],
-        match (op.b_source(), op.c_source()) {
-            (KEEP | TAKE, KEEP | TAKE) => jump_if_integers::<ORDERS, KEEP> as Form,
-            (KEEP | TAKE, INTEGER) => jump_if_integers::<ORDERS, INTEGER>,
-            _ => jump_if_order,
+        match (op.left.source(), op.right.source()) {
+            (KEEP | TAKE, KEEP | TAKE) => form(op, jump_if_integers::<ORDERS, KEEP>),
+            (KEEP | TAKE, INTEGER) => form(op, jump_if_integers::<ORDERS, INTEGER>),
+            _ => form(op, jump_if_order),
         }
     )
 }
 
-fn jump_if_integers<const ORDERS: u8, const C: u8>(at: Site, run: Run<'_>) -> Halt {
-    let (left, right) = (at.b(KEEP).raw.bits() as i64, at.c(C).raw.bits() as i64);
-    if left & right & 1 == 0 {
-        return jump_if_order(at, run);
-    }
+fn jump_if_integers<const ORDERS: Orders, const C: u8>(at: At<'_, JumpIfOrder<KEEP, C>>, run: Run<'_>) -> Halt {
+    let Some((left, right)) = SmallInt::pair(run.read(&at.left).raw(), run.read(&at.right).raw()) else {
+        return jump_if_order(at.any(), run);
+    };
     let holds = match comparison_of(ORDERS) {
         Comparison::Less => left < right,
         Comparison::LessEqual => left <= right,
@@ -142,41 +124,38 @@ fn jump_if_integers<const ORDERS: u8, const C: u8>(at: Site, run: Run<'_>) -> Ha
         Comparison::GreaterEqual => left >= right,
         Comparison::Greater => left > right,
     };
-    run.branch(at, holds, [])
+    at.branch_only(run, holds)
 }
 
 #[inline(never)]
-fn jump_if_order(at: Site, run: Run<'_>) -> Halt {
-    let (left, right, orders) = (at.b(ANY), at.c(ANY), at.op().a as u8);
-    if let Some(order) = order_of_numbers(left.raw, right.raw) {
-        return run.branch(at, orders & order != 0, []);
+fn jump_if_order(at: At<'_, JumpIfOrder>, run: Run<'_>) -> Halt {
+    match order_of_numbers(run.read(&at.left).raw(), run.read(&at.right).raw()).map(|order| at.orders & order != 0) {
+        Some(holds) => at.branch_only(run, holds),
+        None => jump_if_object_order(at, run),
     }
-    jump_if_text_order(at, run)
 }
 
 #[inline(never)]
-fn jump_if_text_order(at: Site, run: Run<'_>) -> Halt {
-    let (left, right, orders) = (at.b(ANY), at.c(ANY), at.op().a as u8);
-    let order = order_by_identity(left, right, orders).or_else(|| order_of_texts(left, right, orders));
-    let Some(order) = order else { return jump_if_order_by_protocol(at, run) };
-    run.branch(at, orders & order != 0, [left.spend(), right.spend()])
+fn jump_if_object_order(at: At<'_, JumpIfOrder>, run: Run<'_>) -> Halt {
+    match plainly_compare(run.read(&at.left), run.read(&at.right), at.orders) {
+        Some(holds) => at.branch(run, holds),
+        None => jump_if_order_by_protocol(at, run),
+    }
 }
 
 #[inline(never)]
-fn jump_if_order_by_protocol(at: Site, run: Run<'_>) -> Halt {
-    let is_negated = at.op().a & NEGATED != 0;
-    let comparison = comparison_of(if is_negated { !at.op().a } else { at.op().a } as u8);
-    let is_taken = move |[left, right]: [Value; 2], t: &mut Thread| {
+fn jump_if_order_by_protocol(at: At<'_, JumpIfOrder>, mut run: Run<'_>) -> Halt {
+    let (comparison, when) = (comparison_of(if at.is_negated { !at.orders } else { at.orders }), !at.is_negated);
+    let truth = run.operate(&*at, move |[left, right], t| {
         let answer = left.compare(comparison, &right, t)?;
         drop((right, left));
-        Ok((answer.is_true(t)? != is_negated).into())
-    };
-    let is_taken = at.operate(|at| [at.b(ANY), at.c(ANY)], run.t, is_taken);
-    branch_on(at, run, is_taken)
+        answer.is_true(t).map(Value::from)
+    });
+    branch_on(at, run, truth, when)
 }
 
 #[inline(always)]
-fn comparison_of(orders: u8) -> Comparison {
+fn comparison_of(orders: Orders) -> Comparison {
     match (orders & LESS != 0, orders & EQUAL != 0, orders & GREATER != 0) {
         (true, false, false) => Comparison::Less,
         (true, true, _) => Comparison::LessEqual,
@@ -187,28 +166,34 @@ fn comparison_of(orders: u8) -> Comparison {
     }
 }
 
-/// `data` is the set of orders that make it true.
-pub fn compare(at: Site, run: Run<'_>) -> Halt {
-    match order_of_numbers(at.b(ANY).raw, at.c(ANY).raw) {
-        Some(order) => run.produce(at, Raw::from_bool(at.op().data() as u8 & order != 0), []),
+pub fn compare(at: At<'_, Compare>, run: Run<'_>) -> Halt {
+    match order_of_numbers(run.read(&at.left).raw(), run.read(&at.right).raw()).map(|order| at.orders & order != 0) {
+        Some(holds) => at.produce_only(run, holds),
         None => compare_objects(at, run),
     }
 }
 
 #[inline(never)]
-fn compare_objects(at: Site, run: Run<'_>) -> Halt {
-    let (left, right, orders) = (at.b(ANY), at.c(ANY), at.op().data() as u8);
-    let Some(order) = order_by_identity(left, right, orders).or_else(|| order_of_texts(left, right, orders)) else {
-        let compare = move |[left, right]: [Value; 2], t: &mut Thread| left.compare(comparison_of(orders), &right, t);
-        let answer = at.operate(|at| [at.b(ANY), at.c(ANY)], run.t, compare);
-        return run.finish_or_miss(at, answer);
-    };
-    run.produce(at, Raw::from_bool(orders & order != 0), [left.spend(), right.spend()])
+fn compare_objects(at: At<'_, Compare>, mut run: Run<'_>) -> Halt {
+    let orders = at.orders;
+    if let Some(holds) = plainly_compare(run.read(&at.left), run.read(&at.right), orders) {
+        return at.produce(run, holds);
+    }
+    let answer = run.operate(&*at, move |[left, right], t| left.compare(comparison_of(orders), &right, t));
+    at.finish_or_miss(run, answer)
+}
+
+/// Whether the order of two objects is among `orders`, if telling takes no callback.
+#[inline(always)]
+fn plainly_compare(left: Borrow<'_>, right: Borrow<'_>, orders: Orders) -> Option<bool> {
+    order_by_identity(left, right, orders)
+        .or_else(|| order_of_texts(left, right, orders))
+        .map(|order| orders & order != 0)
 }
 
 /// No inline float is a NaN, so inline numbers always have an order.
 #[inline(always)]
-fn order_of_numbers(left: Raw, right: Raw) -> Option<u8> {
+fn order_of_numbers(left: Raw, right: Raw) -> Option<Orders> {
     let (is_at_least, is_greater) = if left.is_int() && right.is_int() {
         (left.int() >= right.int(), left.int() > right.int())
     } else {
@@ -220,17 +205,17 @@ fn order_of_numbers(left: Raw, right: Raw) -> Option<u8> {
 
 /// For `==` and `!=` between objects that equal only themselves.
 #[inline(always)]
-fn order_by_identity(left: Input, right: Input, orders: u8) -> Option<u8> {
+fn order_by_identity(left: Borrow<'_>, right: Borrow<'_>, orders: Orders) -> Option<Orders> {
     let is_equality = orders == EQUAL || orders == LESS | GREATER;
     (is_equality && left.class()?.compares_by_identity() && right.class()?.compares_by_identity())
-        .then_some(if left.raw == right.raw { EQUAL } else { LESS })
+        .then_some(if left.raw() == right.raw() { EQUAL } else { LESS })
 }
 
 /// If `orders` does not tell less from greater, neither does this.
 #[inline(always)]
-fn order_of_texts(left: Input, right: Input, orders: u8) -> Option<u8> {
+fn order_of_texts(left: Borrow<'_>, right: Borrow<'_>, orders: Orders) -> Option<Orders> {
     let (first, second) = (left.exact::<Str>()?.as_bytes(), right.exact::<Str>()?.as_bytes());
-    Some(if left.raw == right.raw {
+    Some(if left.raw() == right.raw() {
         EQUAL
     } else if (orders == EQUAL || orders == LESS | GREATER)
         && (first.len() != second.len() || first.first() != second.first())

@@ -1,209 +1,197 @@
-//! Calls of native functions and classes. The registers are as for any [call](super::calls).
+//! Calls of native functions and classes.
 
 use pyweft_objects::BoundMethod;
 use pyweft_objects::native::{Builtin, Owner};
 
-use super::calls::{MANY, arguments, learn};
-use super::containers::peek_item;
+use super::calls::specialise;
 use super::prelude::*;
 use crate::Function;
+use crate::machine::Shortcut;
 
-/// The commonest built-ins have forms of their own. They are immortal, and `data` is the one that was seen.
-pub fn learn_builtin(at: Site) -> Form {
-    let called = at.b(KEEP);
-    let Some(builtin) = called.value().filter(|called| called.is_immortal()).and_then(Value::downcast::<Builtin>)
-    else {
-        return call_builtin;
+/// The commonest built-ins have forms of their own. They are immortal, so the inline cache can hold their address.
+#[inline(never)]
+pub fn choose_builtin(op: &Call, context: Context<'_>) -> Form<Call> {
+    let (called, arguments) = (context.read(&op.arguments.callee()), context.arguments(&op.arguments));
+    let Some(builtin) = called.immortal::<Builtin>() else { return form(op, call_builtin) };
+    let has_receiver = arguments.count() > op.arguments.count();
+    let (shortcut, chosen) = match (builtin.definition.signature.owner, builtin.name(), op.arguments.count()) {
+        (Owner::Module("builtins"), "len", 1) if !op.arguments.is_method() => (Shortcut::Len, form(op, call_len)),
+        (Owner::Module("builtins"), "isinstance", 2) if !op.arguments.is_method() => {
+            (Shortcut::IsInstance, form(op, call_isinstance))
+        }
+        (Owner::Class(class), "append", 1) if class == List::CLASS && has_receiver => {
+            (Shortcut::ListAppend, form(op, call_append))
+        }
+        (Owner::Class(class), "get", count @ (1 | 2)) if class == Dict::CLASS && has_receiver => {
+            (Shortcut::DictGet, if count == 1 { form(op, call_get::<1>) } else { form(op, call_get::<2>) })
+        }
+        _ => {
+            let count = arguments.count().min(ANY.into()) as u8;
+            return choose!(COUNT = count, [1, 2, 3; ANY], form(op, call_builtin_with::<COUNT>));
+        }
     };
-    match (builtin.definition.signature.owner, builtin.name(), arguments(at).1, at.op().has(Op::METHOD)) {
-        (Owner::Module("builtins"), "len", 1, false) => remember(at, LENGTH, call_len),
-        (Owner::Module("builtins"), "isinstance", 2, false) => remember(at, IS_INSTANCE, call_isinstance),
-        (Owner::Class(class), "append", 2, true) if class == List::CLASS && at.op().c == 1 => {
-            remember(at, APPEND, call_append)
-        }
-        (Owner::Class(class), "get", 2 | 3, true)
-            if class == Dict::CLASS && arguments(at).0 == usize::from(at.op().b) + 1 =>
-        {
-            remember(at, GET, call_get)
-        }
-        (.., count, _) => choose!(COUNT = count.min(MANY.into()) as u8, [1, 2, 3; MANY], call_builtin_with::<COUNT>),
+    op.cache.set(shortcut, called);
+    chosen
+}
+
+#[inline(always)]
+fn is_cached<const COUNT: u8, const METHOD: u8>(op: &Call<COUNT, METHOD>, run: &Run<'_>, shortcut: Shortcut) -> bool {
+    op.cache.has(shortcut, run.read(&op.arguments.callee()))
+}
+
+/// Ends a call of an immortal callee with its result, and drops its first two arguments.
+#[inline(always)]
+fn produce<const COUNT: u8, const METHOD: u8>(
+    at: At<'_, Call<COUNT, METHOD>>,
+    mut run: Run<'_>,
+    result: impl Into<Owned>,
+) -> Halt {
+    let (result, arguments) = (result.into(), at.arguments.after_callee());
+    std::mem::forget(run.spend(&at.arguments.callee()));
+    let first = run.spend(&arguments.at(0));
+    let second = if arguments.count() > 1 { run.spend(&arguments.at(1)) } else { Owned::EMPTY };
+    at.produce_dropping(run, result, [first, second])
+}
+
+/// What `op` would give, if `called` is the `len` that it has cached and the answer takes no call.
+#[inline(always)]
+pub fn plain_length<const COUNT: u8, const METHOD: u8>(
+    op: &Call<COUNT, METHOD>,
+    called: Peek<'_>,
+    argument: Borrow<'_>,
+) -> Option<Immediate> {
+    Immediate::int(argument.value().filter(|_| op.cache.has(Shortcut::Len, called))?.peek_len()? as i64)
+}
+
+fn call_len(at: At<'_, Call<1, NO>>, run: Run<'_>) -> Halt {
+    let (called, argument) = (run.read(&at.arguments.callee()), run.read(&at.arguments.after_callee().at(0)));
+    match plain_length(&at, called.into(), argument) {
+        Some(len) => produce(at, run, len),
+        None => call_builtin(at.any(), run),
     }
 }
 
-/// Added to the address in `data`, so that a form never takes another's built-in for its own.
-const LENGTH: u64 = 0;
-const IS_INSTANCE: u64 = 1 << 61;
-const APPEND: u64 = 2 << 61;
-const GET: u64 = 3 << 61;
-const CONSTRUCTOR: u64 = 4 << 61;
-
-fn remember(at: Site, tag: u64, form: Form) -> Form {
-    at.op().set_data(at.b(KEEP).raw.to_word() ^ tag);
-    form
-}
-
-#[inline(always)]
-fn is_remembered(at: Site, tag: u64) -> bool {
-    has_seen(at, at.b(KEEP).raw, tag)
-}
-
-#[inline(always)]
-fn has_seen(at: Site, called: impl Into<Peeked>, tag: u64) -> bool {
-    let called = called.into();
-    called.is_object() && called.bits() as u64 ^ tag == at.op().data()
-}
-
-/// What the call `at` would give, if `called` is the `len` that it has seen and the answer takes no call.
-#[inline(always)]
-pub fn plain_length(at: Site, called: impl Into<Peeked>, argument: Input) -> Option<Raw> {
-    Raw::from_int(argument.value().filter(|_| has_seen(at, called, LENGTH))?.peek_len()? as i64)
-}
-
-fn call_len(at: Site, run: Run<'_>) -> Halt {
-    let register = at.op().b + 1;
-    let Some(len) = plain_length(at, at.b(KEEP).raw, at.register(register)) else { return call_builtin(at, run) };
-    at.b(TAKE).spend();
-    run.produce(at, len, [at.swap(register, Raw::EMPTY)])
-}
-
-fn call_isinstance(at: Site, run: Run<'_>) -> Halt {
-    let (object, class) = (at.op().b + 1, at.op().b + 2);
-    let operands = at.temporary(object).zip(at.temporary(class)).filter(|_| is_remembered(at, IS_INSTANCE));
-    let answer =
-        operands.and_then(
-            |(object, class)| {
-                if object.has_class(class) { Some(true) } else { object.is_plainly_instance(class) }
-            },
-        );
-    let Some(answer) = answer else { return call_builtin(at, run) };
-    at.b(TAKE).spend();
-    run.produce(at, Raw::from_bool(answer), [at.swap(object, Raw::EMPTY), at.swap(class, Raw::EMPTY)])
-}
-
-fn call_append(at: Site, run: Run<'_>) -> Halt {
-    let (list, item) = (at.op().b + 1, at.op().b + 2);
-    // SAFETY: the register owned it.
-    let take = |_: &Thread| unsafe { at.swap(item, Raw::EMPTY).into_owned() };
-    if !is_remembered(at, APPEND) || at.register(list).exact::<List>().and_then(|it| it.try_push(run.t, take)).is_none()
-    {
-        return call_builtin(at, run);
+fn call_isinstance(at: At<'_, Call<2, NO>>, run: Run<'_>) -> Halt {
+    let answer = match (run.argument(&at.arguments, 0), run.argument(&at.arguments, 1)) {
+        (Some(object), Some(class)) if is_cached(&at, &run, Shortcut::IsInstance) => {
+            if object.has_class(class) {
+                Some(true)
+            } else {
+                object.is_plainly_instance(class)
+            }
+        }
+        _ => None,
+    };
+    match answer {
+        Some(answer) => produce(at, run, answer),
+        None => call_builtin(at.any(), run),
     }
-    at.b(TAKE).spend();
-    run.produce(at, Raw::NONE, [at.swap(list, Raw::EMPTY)])
 }
 
-fn call_get(at: Site, run: Run<'_>) -> Halt {
-    let (dict, key, has_default) = (at.op().b + 1, at.op().b + 2, at.op().c == 2);
-    let found = at.register(dict).exact::<Dict>().and_then(|dict| peek_item(dict, at.register(key).raw));
-    let default = if has_default { at.register(key + 1).raw } else { Raw::NONE };
-    let found =
-        found.filter(|_| is_remembered(at, GET)).map(|found| if found.is_empty() { default.into() } else { found });
+fn call_append(at: At<'_, Call<1, YES>>, mut run: Run<'_>) -> Halt {
+    let (list, item) = (at.arguments.after_callee().at(0), at.arguments.after_callee().at(1));
+    if !is_cached(&at, &run, Shortcut::ListAppend) || run.try_append(&list, &item).is_none() {
+        return call_builtin(at.any(), run);
+    }
+    std::mem::forget(run.spend(&at.arguments.callee()));
+    let list = run.spend(&list);
+    at.produce_dropping(run, Immediate::NONE, [list, Owned::EMPTY])
+}
+
+/// `dict.get(key)`, or with a `COUNT` of two `dict.get(key, default)`.
+fn call_get<const COUNT: u8>(at: At<'_, Call<COUNT, YES>>, mut run: Run<'_>) -> Halt {
+    let arguments = at.arguments.after_callee();
+    let dict = run.read(&arguments.at(0)).exact::<Dict>();
+    let found = dict.and_then(|dict| run.peek_plainly(dict, run.read(&arguments.at(1))));
+    let default = if COUNT == 2 { run.read(&arguments.at(2)) } else { run.borrow(Value::none()) };
     // Dropping a default that nothing else refers to could run a finaliser.
-    let is_last = has_default && at.register(key + 1).value().is_some_and(Value::is_unique);
-    // SAFETY: it has been read from a counted slot.
-    let Some(value) = found.filter(|_| !is_last).and_then(|value| unsafe { value.try_own(run.t) }) else {
-        return call_builtin(at, run);
+    let found =
+        found.filter(|_| is_cached(&at, &run, Shortcut::DictGet) && !default.value().is_some_and(Value::is_unique));
+    let Some(value) = found.and_then(|found| run.try_own(if found.is_empty() { default.into() } else { found })) else {
+        return call_builtin(at.any(), run);
     };
-    at.b(TAKE).spend();
-    if has_default {
-        // SAFETY: the register owned it.
-        unsafe { at.swap(key + 1, Raw::EMPTY).release() };
+    if COUNT == 2 {
+        drop(run.spend(&arguments.at(2)));
     }
-    run.produce(at, value, [at.swap(dict, Raw::EMPTY), at.swap(key, Raw::EMPTY)])
+    produce(at, run, value)
+}
+
+#[inline(always)]
+pub fn is_type(called: Borrow<'_>) -> bool {
+    called.raw() == Type::class().as_value().raw()
 }
 
 /// `type(object)`
-pub fn call_type(at: Site, run: Run<'_>) -> Halt {
-    let object = at.op().b + 1;
-    if at.b(KEEP).raw != Type::class().as_value().raw() {
-        return learn(at, run);
+pub fn call_type(at: At<'_, Call<1, NO>>, run: Run<'_>) -> Halt {
+    if !is_type(run.read(&at.arguments.callee())) {
+        return specialise(at.any(), run);
     }
-    let input = at.register(object);
-    let class = input.class().or_else(|| input.value().map(|_| input.raw.immediate_class()));
-    let class = class.map_or(Raw::EMPTY, |class| class.as_object().as_value().raw());
-    // SAFETY: the object keeps its class alive.
-    if !unsafe { class.try_retain(run.t) } {
-        return run.miss(at);
+    let object = run.read(&at.arguments.after_callee().at(0));
+    let class = object.class().or_else(|| object.value().map(|_| object.raw().immediate_class()));
+    match class.and_then(|class| run.try_own(run.borrow(class.as_object().as_value()))) {
+        Some(class) => produce(at, run, class),
+        None => at.miss(run),
     }
-    at.b(TAKE).spend();
-    run.produce(at, class, [at.swap(object, Raw::EMPTY)])
 }
 
 #[inline(never)]
-pub fn call_builtin(at: Site, run: Run<'_>) -> Halt {
-    call_builtin_with::<MANY>(at, run)
+pub fn call_builtin(at: At<'_, Call>, run: Run<'_>) -> Halt {
+    call_builtin_with::<ANY>(at, run)
 }
 
 /// `COUNT` includes the receiver.
 #[inline(always)]
-fn call_builtin_with<const COUNT: u8>(at: Site, run: Run<'_>) -> Halt {
-    let (first, count) = arguments(at);
-    match at.b(KEEP).holding::<Builtin>().filter(|builtin| builtin.is_callable()) {
-        Some(_) if COUNT != MANY && count != usize::from(COUNT) => call_builtin(at, run),
-        Some(builtin) => {
-            let result = call_natively::<COUNT>(at, (first, count), run.t, move |args, t| builtin.call(args, t));
-            run.finish(at, result)
-        }
-        None if at.b(KEEP).holding::<Builtin>().is_some() => run.miss(at),
-        None => learn(at, run),
+fn call_builtin_with<const COUNT: u8>(at: At<'_, Call>, mut run: Run<'_>) -> Halt {
+    let result = run.call_natively::<_, COUNT, false>(
+        &at,
+        |called| called.holding::<Builtin>().filter(|builtin| builtin.is_callable()),
+        |builtin, args, t| builtin.call(args, t),
+    );
+    match result {
+        Some(result) => at.finish(run, result),
+        None if run.read(&at.arguments.callee()).holding::<Builtin>().is_none() => specialise(at, run),
+        None if COUNT != ANY => call_builtin(at, run),
+        None => at.miss(run),
     }
 }
 
 /// For an object whose class has `__call__`.
-pub fn call_instance(at: Site, run: Run<'_>) -> Halt {
-    let called = at.b(KEEP);
-    match called.exact::<Function>().is_some()
+pub fn call_instance(at: At<'_, Call>, run: Run<'_>) -> Halt {
+    let called = run.read(&at.arguments.callee());
+    let has_own_form = called.exact::<Function>().is_some()
         || called.exact::<BoundMethod>().is_some()
-        || called.holding::<Type>().is_some()
-    {
-        true => learn(at, run),
-        false => call_by_protocol(at, run),
-    }
+        || called.holding::<Type>().is_some();
+    if has_own_form { specialise(at, run) } else { call_by_protocol(at, run) }
 }
 
 /// Calls anything, but runs Python code on the native stack.
 #[inline(never)]
-pub fn call_by_protocol(at: Site, run: Run<'_>) -> Halt {
-    let Some(called) = at.temporary(at.op().b) else { return run.miss(at) };
-    let result = call_natively::<MANY>(at, arguments(at), run.t, move |args, t| called.call_with(args, t));
-    run.finish(at, result)
+pub fn call_by_protocol(at: At<'_, Call>, mut run: Run<'_>) -> Halt {
+    let result =
+        run.call_natively::<_, ANY, false>(&at, |called| called.value(), |called, args, t| called.call_with(args, t));
+    at.finish_or_miss(run, result)
 }
 
 /// The class stands just before its arguments, which is how its `__new__` wants them.
-pub fn learn_constructor(at: Site, t: &Thread) -> Option<Form> {
-    let class = at.b(KEEP).exact::<Type>()?;
-    (!at.op().has(Op::METHOD) && class.is_constructed_natively(t)).then(|| remember(at, CONSTRUCTOR, construct))
-}
-
-fn construct(at: Site, run: Run<'_>) -> Halt {
-    let Some(class) = at.b(KEEP).exact::<Type>().filter(|_| is_remembered(at, CONSTRUCTOR)) else {
-        return learn(at, run);
-    };
-    let with_class = (at.op().b.into(), usize::from(at.op().c) + 1);
-    let result = call_natively::<MANY>(at, with_class, run.t, move |args, t| {
-        t.check_stack(" while calling a Python object").and_then(|()| class.construct_natively(args, t))
-    });
-    run.finish(at, result)
-}
-
-/// Lends `count` arguments from `first` on, and then drops them and the callable.
 #[inline(never)]
-fn call_natively<const COUNT: u8>(
-    at: Site,
-    (first, count): (usize, usize),
-    t: &mut Thread,
-    call: impl FnOnce(Args<'_>, &mut Thread) -> PyResult<Value>,
-) -> PyResult<Value> {
-    let count = if COUNT == MANY { count } else { COUNT.into() };
-    at.save();
-    if (0..count).any(|index| at.register(first + index).raw.is_empty()) {
-        return Err(crate::general::malformed());
+pub fn choose_constructor(op: &Call, mut context: Context<'_>) -> Option<Form<Call>> {
+    let class = context.read(&op.arguments.callee()).to_owned().filter(|_| !op.arguments.is_method())?;
+    context.call_back(op, |_, t| class.exact::<Type>().filter(|class| class.is_constructed_natively(t)))?;
+    op.cache.set(Shortcut::Constructor, context.borrow(&class));
+    Some(form(op, construct))
+}
+
+fn construct(at: At<'_, Call>, mut run: Run<'_>) -> Halt {
+    if is_cached(&at, &run, Shortcut::Constructor)
+        && let Some(result) = run.call_natively::<_, ANY, true>(
+            &at,
+            |called| called.holding::<Type>(),
+            |class, args, t| {
+                t.check_stack(" while calling a Python object").and_then(|()| class.construct_natively(args, t))
+            },
+        )
+    {
+        return at.finish(run, result);
     }
-    // SAFETY: they are temporaries, each of which owns a value, and only the frame's own instructions change those.
-    unsafe {
-        let result = call(Args::positional_only(std::slice::from_raw_parts(at.place(first).cast(), count)), t)?;
-        at.b(TAKE).spend().release();
-        (0..count).for_each(|index| at.swap(first + index, Raw::EMPTY).release());
-        Ok(result)
-    }
+    specialise(at, run)
 }

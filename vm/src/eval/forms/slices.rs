@@ -1,90 +1,95 @@
-//! Slices. The third input is `d`.
+//! Slices.
 
 use pyweft_objects::builtins::{Slice, SliceBounds};
 
 use super::prelude::*;
+use crate::general::malformed;
+use crate::machine::Place;
 
-/// `a = slice(b, c, d)`
-#[inline(never)]
-pub fn build(at: Site, run: Run<'_>) -> Halt {
-    let inputs = |at: Site| [at.b(ANY), at.c(ANY), at.d()];
-    let result = at.operate(inputs, run.t, |[start, stop, step], _| Ok(Slice::new(start, stop, step).into()));
-    run.finish_or_miss(at, result)
+pub fn choose_build(op: &BuildSlice) -> Form<BuildSlice> {
+    match (op.get.is_there(), op.set.is_there()) {
+        (true, _) => form(op, build_and_get),
+        (_, true) => form(op, build_and_set),
+        _ => form(op, build),
+    }
 }
 
-/// `a = b[c:d]`
-pub fn get(at: Site, run: Run<'_>) -> Halt {
-    match get_from_list(at, run.t) {
-        Some(result) => run.finish(at, result),
+#[inline(never)]
+fn build(at: At<'_, BuildSlice>, mut run: Run<'_>) -> Halt {
+    let result = run.operate(&*at, |[start, stop, step], _| Ok(Slice::new(start, stop, step).into()));
+    at.finish_or_miss(run, result)
+}
+
+pub fn get(at: At<'_, GetSlice>, mut run: Run<'_>) -> Halt {
+    match get_from_list(&at, run.reborrow()) {
+        Some(result) => at.finish(run, result),
         None => get_by_protocol(at, run),
     }
 }
 
 #[inline(never)]
-fn get_from_list(at: Site, t: &mut Thread) -> Option<PyResult<Value>> {
-    slice_list(at, at.b(ANY), plain_bounds(at.c(ANY).raw, at.d().raw, Raw::NONE)?, t)
+fn get_from_list(op: &GetSlice, context: Context<'_>) -> Option<PyResult<Value>> {
+    let bounds = plain_bounds(context.read(&op.start).raw(), context.read(&op.stop).raw(), Raw::NONE)?;
+    slice_list(op, context, &op.object, bounds)
 }
 
 #[inline(never)]
-fn get_by_protocol(at: Site, run: Run<'_>) -> Halt {
-    let inputs = |at: Site| [at.b(ANY), at.c(ANY), at.d()];
-    let result = at.operate(inputs, run.t, |[object, start, stop], t| object.get_slice(start, stop, t));
-    run.finish_or_miss(at, result)
+fn get_by_protocol(at: At<'_, GetSlice>, mut run: Run<'_>) -> Halt {
+    let result = run.operate(&*at, |[object, start, stop], t| object.get_slice(start, stop, t));
+    at.finish_or_miss(run, result)
 }
 
-/// As `build`, when the next instruction only subscripts with the slice. For a list it does that too, and makes none.
-pub fn build_and_get(at: Site, run: Run<'_>) -> Halt {
-    match get_extended_from_list(at, run.t) {
-        Some(result) => run.finish(at.next(), result),
-        None => build(at, run),
+/// For a list, this does the subscript that follows too, and makes no slice object.
+fn build_and_get(at: At<'_, BuildSlice<YES, ANY>>, mut run: Run<'_>) -> Halt {
+    match get_extended_from_list(&at, run.reborrow()) {
+        Some(result) => at.move_to(|op| &op.get).finish(run, result),
+        None => build(at.any(), run),
     }
 }
 
 #[inline(never)]
-fn get_extended_from_list(at: Site, t: &mut Thread) -> Option<PyResult<Value>> {
-    slice_list(at.next(), at.next().b(ANY), built_bounds(at)?, t)
+fn get_extended_from_list(op: &BuildSlice<YES, ANY>, context: Context<'_>) -> Option<PyResult<Value>> {
+    let (get, bounds) = (linked_from(op, &op.get), built_bounds(op, &context)?);
+    slice_list(get, context, &get.object, bounds)
 }
 
 #[inline(always)]
-fn slice_list(at: Site, source: Input, bounds: SliceBounds, t: &mut Thread) -> Option<PyResult<Value>> {
-    let list = source.exact::<List>()?;
-    // Waiting for a shared list's critical section can call back, and so rebind the variable that holds it.
-    let _kept = source.value().filter(|list| list.is_shared()).cloned();
-    at.save();
-    let sliced = t.in_steps(|t| list.slice(bounds, t));
-    // SAFETY: the register owned it.
-    unsafe { source.spend().release() };
-    Some(sliced.map(Value::from))
+fn slice_list(
+    op: &impl Operation,
+    mut context: Context<'_>,
+    list: &impl Place,
+    bounds: SliceBounds,
+) -> Option<PyResult<Value>> {
+    context.read(list).exact::<List>()?;
+    let list = context.take(list)?;
+    Some(context.call_back(op, |_, t| {
+        let list = list.exact::<List>().ok_or_else(malformed)?;
+        t.in_steps(|t| list.slice(bounds, t)).map(Value::from)
+    }))
 }
 
-/// As `build_and_get`, for an assignment.
-pub fn build_and_set(at: Site, run: Run<'_>) -> Halt {
-    match assign_in_list(at, run.t) {
-        Some(result) => run.conclude(at.next(), result),
-        None => build(at, run),
+/// As `build_and_get`, for an assignment of one list to a slice of another.
+fn build_and_set(at: At<'_, BuildSlice<ANY, YES>>, mut run: Run<'_>) -> Halt {
+    match assign_in_list(&at, run.reborrow()) {
+        Some(result) => at.move_to(|op| &op.set).conclude(run, result),
+        None => build(at.any(), run),
     }
 }
 
 #[inline(never)]
-fn assign_in_list(at: Site, t: &mut Thread) -> Option<PyResult<()>> {
-    let (target, source, bounds) = (at.next().a(), at.next().c(ANY), built_bounds(at)?);
-    let (list, items) = (target.exact::<List>()?, source.value().filter(|_| source.exact::<List>().is_some())?);
-    at.next().save();
-    // Only a wait for a critical section can call back.
-    let is_shared = [target, source].iter().any(|input| input.value().is_some_and(Value::is_shared));
-    let _kept = is_shared.then(|| [target, source].map(|input| input.value().cloned()));
-    let result = t.in_steps(|t| list.assign_slice(bounds, items, t));
-    // SAFETY: the registers owned them.
-    unsafe {
-        source.spend().release();
-        target.spend().release();
-    }
-    Some(result)
+fn assign_in_list(op: &BuildSlice<ANY, YES>, mut context: Context<'_>) -> Option<PyResult<()>> {
+    let (set, bounds) = (linked_from(op, &op.set), built_bounds(op, &context)?);
+    context.read(&set.object).exact::<List>().and(context.read(&set.value).exact::<List>())?;
+    let (target, items) = (context.take(&set.object)?, context.take(&set.value).unwrap_or(Value::NONE));
+    Some(context.call_back(set, |_, t| {
+        let list = target.exact::<List>().ok_or_else(malformed)?;
+        t.in_steps(|t| list.assign_slice(bounds, &items, t))
+    }))
 }
 
 #[inline(always)]
-fn built_bounds(at: Site) -> Option<SliceBounds> {
-    plain_bounds(at.b(ANY).raw, at.c(ANY).raw, at.d().raw)
+fn built_bounds<const G: u8, const S: u8>(op: &BuildSlice<G, S>, context: &Context<'_>) -> Option<SliceBounds> {
+    plain_bounds(context.read(&op.start).raw(), context.read(&op.stop).raw(), context.read(&op.step).raw())
 }
 
 /// The bounds, if they are inline, and so need no dropping.

@@ -1,26 +1,22 @@
 //! Building strings.
 
-use pyweft_compiler::bytecode::Reg;
-
 use super::prelude::*;
+use crate::general;
 
-/// `a = format(b, c)`
-pub fn format(at: Site, run: Run<'_>) -> Halt {
-    let format = |[value, spec]: [Value; 2], t: &mut Thread| {
-        value.format(spec.downcast().unwrap_or(&Str::empty()), t).map(Value::from)
-    };
-    let result = at.operate(|at| [at.b(ANY), at.c(ANY)], run.t, format);
-    run.finish_or_miss(at, result)
+pub fn format(at: At<'_, Format>, mut run: Run<'_>) -> Halt {
+    let result = run
+        .operate(&*at, |[value, spec], t| value.format(spec.downcast().unwrap_or(&Str::empty()), t).map(Value::from));
+    at.finish_or_miss(run, result)
 }
 
-/// Joins the `c` temporaries from `b` on.
-pub fn build(at: Site, run: Run<'_>) -> Halt {
-    let result = join(at, run.t);
-    run.finish(at, result)
+pub fn build(at: At<'_, Build>, mut run: Run<'_>) -> Halt {
+    let result = join(&at, run.reborrow());
+    at.finish(run, result)
 }
 
 #[inline(never)]
-fn join(at: Site, t: &mut Thread) -> PyResult<Value> {
-    at.save();
-    at.frame().lend(Reg(at.op().b), at.op().c.into(), |parts| crate::general::displays::string(parts, t))
+fn join(op: &Build, mut context: Context<'_>) -> PyResult<Value> {
+    let parts = op.items.span();
+    context
+        .call_back(op, |frame, t| frame.lend(parts.first(), parts.count(), |parts| general::literals::string(parts, t)))
 }

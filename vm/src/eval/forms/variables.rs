@@ -1,128 +1,128 @@
 //! Registers, cells and globals.
+//!
+//! With `NAMED`, a form for a global stands for `LoadName` or `StoreName`. Those mean the globals only in a module's body.
 
 use pyweft_objects::Cell;
 
 use super::natives;
 use super::prelude::*;
+use crate::machine::GlobalPlace;
 
-pub fn nop(at: Site, run: Run<'_>) -> Halt {
-    run.go(at.next())
+pub fn nop(at: At<'_, Nop>, run: Run<'_>) -> Halt {
+    at.next(run)
 }
 
-pub fn choose_move(op: &Op) -> Form {
-    by_source!(B = op.b_source(), move_value::<B>)
+pub fn choose_move(op: &Move) -> Form<Move> {
+    by_source!(B = op.from, form(op, move_value::<B>))
 }
 
-fn move_value<const B: u8>(at: Site, run: Run<'_>) -> Halt {
-    match at.b(B).try_own(run.t) {
-        Some(value) => run.produce(at, value.into_raw(), []),
-        None => run.miss(at),
+fn move_value<const B: u8>(at: At<'_, Move<B>>, mut run: Run<'_>) -> Halt {
+    match run.try_take(&at.from) {
+        Some(value) => at.produce_only(run, value),
+        None => at.miss(run),
     }
 }
 
-/// `a = fixed`, which is empty or needs no counting.
-pub fn load_fixed(at: Site, run: Run<'_>) -> Halt {
-    run.produce(at, at.fixed(), [])
+pub fn load_literal(at: At<'_, LoadLiteral>, run: Run<'_>) -> Halt {
+    let value = Owned::from(&at.value);
+    at.produce(run, value)
 }
 
-pub fn load_cell(at: Site, run: Run<'_>) -> Halt {
-    let Some(cell) = at.b(KEEP).exact::<Cell>() else { return run.miss(at) };
-    run.produce_copy(at, cell.contents.peek(), None)
+pub fn load_cell(at: At<'_, LoadCell>, run: Run<'_>) -> Halt {
+    let value = run.read(&at.cell).exact::<Cell>().and_then(|cell| run.try_own(run.peek_slot(&cell.contents)));
+    at.produce_or_miss(run, value)
 }
 
-pub fn store_cell(at: Site, run: Run<'_>) -> Halt {
-    let Some(cell) = at.register(at.op().a).exact::<Cell>() else { return run.miss(at) };
-    let Some(value) = at.b(ANY).own() else { return run.miss(at) };
-    let old = Raw::from_owned(replace_contents(cell, value, run.t));
-    run.leave(at, at.next(), [old])
+pub fn store_cell(at: At<'_, StoreCell>, mut run: Run<'_>) -> Halt {
+    match run.store_in_cell(&at.cell, &at.value) {
+        Some(old) => at.next_dropping(run, [old]),
+        None => at.miss(run),
+    }
 }
 
-#[inline(never)]
-fn replace_contents(cell: &Cell, value: Value, t: &Thread) -> Option<Value> {
-    cell.contents.replace(Some(value), t)
-}
-
-/// Whether the instruction means the globals. With `NAMED`, it does only in a module's body.
 #[inline(always)]
-fn is_global<const NAMED: bool>(at: Site) -> bool {
-    !NAMED || at.frame().namespace.0.get() == at.frame().function().globals.as_value().raw()
+fn means_globals<const NAMED: bool>(context: &Context<'_>) -> bool {
+    !NAMED || context.runs_in_globals()
 }
 
+/// Globals are often added and removed, so this does not count towards the limit on specialisations.
 #[inline(never)]
-pub fn load_global<const NAMED: bool>(at: Site, run: Run<'_>) -> Halt {
-    if is_global::<NAMED>(at) {
-        learn_global::<NAMED>(at, run.t);
+pub fn load_global<const NAMED: bool>(at: At<'_, LoadGlobal>, mut run: Run<'_>) -> Halt {
+    if means_globals::<NAMED>(&run)
+        && let Some(form) = cache_global::<NAMED>(&at, run.reborrow())
+    {
+        at.install(form);
     }
-    run.miss(at)
+    at.miss(run)
 }
 
-/// Names come and go without limit, so this spends no chance.
+/// Caches where the name is, and gives the form that reads it from there.
 #[inline(never)]
-fn learn_global<const NAMED: bool>(at: Site, t: &mut Thread) -> Option<()> {
-    // SAFETY: it is an interned name.
-    let (name, function): (&Str, _) = (unsafe { at.fixed().payload() }, at.frame().function());
-    let place_in = |dict: &Dict| dict.place_of(name).filter(|place| !dict.peek_at(*place, at.fixed()).is_empty());
-    let globals = function.globals.as_value().exact::<Dict>()?;
-    let (data, form): (u64, Form) = match place_in(globals) {
-        Some(place) => (place as u64, load_module_global::<NAMED>),
-        None => {
-            let place = place_in(function.builtins.exact::<Dict>()?)?;
-            let form: Form = if at.op().c != 0 { load_and_measure } else { load_builtin::<NAMED> };
-            (u64::from(globals.version_without(name, t)?) << 32 | place as u64, form)
+fn cache_global<const NAMED: bool>(op: &LoadGlobal, mut context: Context<'_>) -> Option<Form<LoadGlobal>> {
+    context.call_back(op, |frame, t| {
+        let (name, function) = (op.name.text(), frame.function());
+        let place_in = |dict: &Dict| {
+            let place = dict.place_of(name).filter(|place| !dict.peek_at(*place, op.name.raw()).is_empty())?;
+            u32::try_from(place).ok()
+        };
+        let globals = function.globals.as_value().exact::<Dict>()?;
+        if let Some(place) = place_in(globals) {
+            op.cache.set(GlobalPlace { place, globals_version: 0 });
+            return Some(form(op, load_module_global::<NAMED>));
         }
-    };
-    at.op().set_data(data);
-    at.op().settle(form);
-    Some(())
+        let place = place_in(function.builtins.exact::<Dict>()?)?;
+        op.cache.set(GlobalPlace { place, globals_version: globals.version_without(name, t)? });
+        Some(if op.call.is_there() { form(op, load_and_call_len) } else { form(op, load_builtin::<NAMED>) })
+    })
 }
 
-/// `data` is the name's place in the globals.
-fn load_module_global<const NAMED: bool>(at: Site, run: Run<'_>) -> Halt {
-    let value = at.frame().function().globals.peek_at(at.op().data() as usize, at.fixed());
-    if value.is_empty() || !is_global::<NAMED>(at) {
+fn load_module_global<const NAMED: bool>(at: At<'_, LoadGlobal>, run: Run<'_>) -> Halt {
+    let value = run.peek_entry(&run.function().globals, at.cache.get().place as usize, &at.name);
+    if value.is_empty() || !means_globals::<NAMED>(&run) {
         return load_global::<NAMED>(at, run);
     }
-    run.produce_copy(at, value, None)
+    let value = run.try_own(value);
+    at.produce_or_miss(run, value)
 }
 
-/// The built-in, uncounted or empty. `data` is the globals' version, and the name's place in the built-ins.
+/// The cached built-in, or empty if it has moved or a global may shadow it.
 #[inline(always)]
-fn peek_builtin<const NAMED: bool>(at: Site) -> Peeked {
-    let (function, data) = (at.frame().function(), at.op().data());
-    // A racing rewrite may leave a place with no version, and version zero must not match that.
-    let is_unshadowed = data >> 32 != 0 && u64::from(function.globals.keys_version()) == data >> 32;
-    let builtins = function.builtins.exact::<Dict>().filter(|_| is_unshadowed && is_global::<NAMED>(at));
-    builtins.map_or(Peeked::EMPTY, |builtins| builtins.peek_at(data as u32 as usize, at.fixed()))
+fn peek_builtin<'a, const NAMED: bool, const F: u8>(op: &LoadGlobal<F>, context: &'a Context<'_>) -> Peek<'a> {
+    let (function, GlobalPlace { place, globals_version }) = (context.function(), op.cache.get());
+    // Another thread may have cached a global since, and its version of zero must match nothing.
+    let is_unshadowed = globals_version != 0 && function.globals.keys_version() == globals_version;
+    let builtins = function.builtins.exact::<Dict>().filter(|_| is_unshadowed && means_globals::<NAMED>(context));
+    builtins.map_or(Peek::EMPTY, |builtins| context.peek_entry(builtins, place as usize, &op.name))
 }
 
-fn load_builtin<const NAMED: bool>(at: Site, run: Run<'_>) -> Halt {
-    match peek_builtin::<NAMED>(at) {
-        Peeked::EMPTY => load_global::<NAMED>(at, run),
-        value => run.produce_copy(at, value, None),
+fn load_builtin<const NAMED: bool>(at: At<'_, LoadGlobal>, run: Run<'_>) -> Halt {
+    let value = peek_builtin::<NAMED, ANY>(&at, &run);
+    if value.is_empty() {
+        return load_global::<NAMED>(at, run);
+    }
+    let value = run.try_own(value);
+    at.produce_or_miss(run, value)
+}
+
+/// Does all three instructions of `len(argument)`.
+fn load_and_call_len(at: At<'_, LoadGlobal<YES>>, run: Run<'_>) -> Halt {
+    let callee = peek_builtin::<false, YES>(&at, &run);
+    match natives::plain_length(linked_from(&*at, &at.call), callee, run.read(&at.argument)) {
+        Some(len) => at.move_to(|op| &op.call).produce(run, len),
+        None => load_builtin::<false>(at.any(), run),
     }
 }
 
-/// Does all three instructions of `len(b)`. `c` is set where they follow.
-fn load_and_measure(at: Site, run: Run<'_>) -> Halt {
-    let call = at.next().next();
-    match natives::plain_length(call, peek_builtin::<false>(at), at.b(KEEP)) {
-        Some(len) => run.produce(call, len, []),
-        None => load_builtin::<false>(at, run),
+pub fn store_global<const NAMED: bool>(at: At<'_, StoreGlobal>, mut run: Run<'_>) -> Halt {
+    if !means_globals::<NAMED>(&run) || run.function().globals.as_value().exact::<Dict>().is_none() {
+        return at.miss(run);
     }
-}
-
-pub fn store_global<const NAMED: bool>(at: Site, run: Run<'_>) -> Halt {
-    if !is_global::<NAMED>(at) || at.frame().function().globals.as_value().exact::<Dict>().is_none() {
-        return run.miss(at);
-    }
-    let Some(value) = at.b(ANY).own() else { return run.miss(at) };
-    let result = insert_global(at, value, run.t);
-    run.conclude(at, result)
+    let Some(value) = run.take(&at.value) else { return at.miss(run) };
+    let result = insert_global(&at, run.reborrow(), value);
+    at.conclude(run, result)
 }
 
 #[inline(never)]
-fn insert_global(at: Site, value: Value, t: &mut Thread) -> PyResult<()> {
-    at.save();
-    // SAFETY: it is an interned name.
-    at.frame().function().globals.insert(&*unsafe { at.fixed().borrow() }, value, t).map(drop)
+fn insert_global(op: &StoreGlobal, mut context: Context<'_>, value: Value) -> PyResult<()> {
+    context.call_back(op, |frame, t| frame.function().globals.insert(&*op.name.value(), value, t).map(drop))
 }

@@ -3,53 +3,21 @@
 //! A thread claims a generator by making it `Running`, by compare-and-swap if it is shared. The frame's values are
 //! then that thread's own, like any frame's, and are not traced. A shared generator publishes them when it stops.
 
-#![allow(unsafe_code)]
-
-use std::cell::Cell;
 use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use pyweft_compiler::bytecode::{Instr, flags};
+use pyweft_compiler::bytecode::{Instr, Reg, flags};
 use pyweft_objects::prelude::*;
 use pyweft_objects::{Claim, Raw, Tracer};
 
-use super::Generator;
-use crate::eval;
-use crate::frame::{Exit, Frame, HeapFrame, Register, stack, with_frame_at};
-use crate::observe;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u8)]
-pub enum State {
-    Created,
-    Suspended,
-    Running,
-    Finished,
-}
-
-pub enum Resumption {
-    Send(Value),
-    /// Raised in the generator's own frame, whatever it delegates to. It gets its context there.
-    Throw(Raised),
-    /// What it delegates to has returned this.
-    DelegateReturned(Value),
-}
-
-pub enum Outcome {
-    Yielded(Value),
-    /// Yielded by what it delegates to or awaits.
-    Delegated(Value),
-    Returned(Value),
-}
-
-impl Outcome {
-    #[inline(always)]
-    pub(crate) fn into_value(self) -> Value {
-        let (Outcome::Returned(value) | Outcome::Yielded(value) | Outcome::Delegated(value)) = self;
-        value
-    }
-}
+use super::dispatch::{Cursor, Reason, halt};
+use super::frame_object::with_frame_at;
+use super::operands::Place;
+use super::operations::{Delegate, ForIter, Yield};
+use super::{At, Exit, Frame, Halt, HeapFrame, Owned, Register, Run, driver, stack};
+use crate::generator::{Outcome, Resumption, State, as_resumable};
+use crate::{Code, Function, Generator, observe};
 
 pub(crate) struct Suspended {
     /// Owned, and null once it has finished.
@@ -60,7 +28,7 @@ pub(crate) struct Suspended {
     /// The shields and timeouts that it is inside, while it is not running.
     scopes: Register,
     /// What was sent in for the iterator that it delegates to. Set only while it is running.
-    pub sent: Register,
+    sent: Register,
 }
 
 // SAFETY: the module's protocol.
@@ -87,18 +55,19 @@ impl Drop for Suspended {
 }
 
 impl Suspended {
-    pub(super) fn new(frame: HeapFrame) -> Suspended {
-        let empty = || Register(Cell::new(Raw::EMPTY));
+    pub(crate) fn new(frame: HeapFrame) -> Suspended {
         Suspended {
             frame: AtomicPtr::new(frame.into_pointer()),
             claim: Claim::new(State::Created as u8),
-            handled: empty(),
-            scopes: empty(),
-            sent: empty(),
+            handled: Register::empty(),
+            scopes: Register::empty(),
+            sent: Register::empty(),
         }
     }
 
-    pub(super) fn introduce(generator: &Ref<Generator>) {
+    /// Points a new generator's frame back at it.
+    pub(crate) fn introduce(generator: &Ref<Generator>) {
+        assert!(generator.as_value().is_unique() && generator.state() == State::Created);
         // SAFETY: the generator is new, so it has a frame and is this thread's.
         unsafe { &*generator.suspended.frame.load(Relaxed) }.generator.set(generator.as_value().raw());
     }
@@ -119,6 +88,20 @@ impl Suspended {
 }
 
 impl Generator {
+    /// The generator or coroutine that runs `function`'s `code`, in a frame that `prepare` fills.
+    #[inline]
+    pub(crate) fn of_call(
+        function: &Ref<Function>,
+        code: &Ref<Code>,
+        t: &mut Thread,
+        prepare: impl FnOnce(&Frame, &mut Thread) -> PyResult<()>,
+    ) -> PyResult<Value> {
+        // SAFETY: `code` lives until the generator has counted it.
+        let frame = unsafe { HeapFrame::new(function.clone(), code.as_value().raw(), code.link(t)?) }?;
+        prepare(&frame, t)?;
+        Generator::create(frame, t)
+    }
+
     #[inline(always)]
     pub fn state(&self) -> State {
         match self.suspended.claim.state() {
@@ -151,7 +134,8 @@ impl Generator {
             return Err(State::Running);
         };
         frame.exit.set(exit);
-        stack::link(frame, t);
+        // SAFETY: whoever resumes a generator keeps it alive, and it keeps its frame.
+        unsafe { stack::link(frame, t) };
         // SAFETY: only exceptions are put there.
         t.push_handled(unsafe {
             std::mem::transmute::<Option<Value>, Option<Ref<BaseException>>>(this.suspended.handled.take())
@@ -164,12 +148,7 @@ impl Generator {
 
     /// Makes the frame the running one, about to go on with `sent`. Gives its state instead if that cannot be done.
     #[inline(always)]
-    pub(crate) fn enter<'a>(
-        this: &Ref<Generator>,
-        sent: Value,
-        exit: Exit,
-        t: &mut Thread,
-    ) -> Result<&'a Frame, State> {
+    fn enter<'a>(this: &Ref<Generator>, sent: Value, exit: Exit, t: &mut Thread) -> Result<&'a Frame, State> {
         let (frame, state) = Generator::activate(this, exit, t)?;
         if state == State::Suspended {
             this.pass_in(frame, sent, t);
@@ -177,19 +156,31 @@ impl Generator {
         Ok(frame)
     }
 
+    /// Enters the generator in `caller`'s register `iterator`, for a `ForIter` whose item goes to `to`. Says no if there is
+    /// none, or it cannot run now.
+    #[inline(always)]
+    pub(crate) fn enter_for_loop(caller: &Frame, iterator: Reg, to: Reg, t: &mut Thread) -> bool {
+        assert!(ptr::addr_eq(t.frames.current(), caller) && to.index() < caller.registers().len());
+        // Only a temporary is sure to keep the generator alive while it runs.
+        let held = caller.register(iterator).get().filter(|_| iterator.index() >= caller.local_names().len());
+        let frame = held.as_ref().and_then(|it| Generator::enter(it.exact()?, Value::NONE, Exit::Loop, t).ok());
+        frame.inspect(|frame| frame.return_to(to.0, iterator.0)).is_some()
+    }
+
     /// Gives `sent` to the instruction at which the frame, now running again, was suspended.
     #[inline(always)]
     fn pass_in(&self, frame: &Frame, sent: Value, t: &Thread) {
-        // SAFETY: `pc` is an instruction of the frame's code, whose last one does not fall through.
-        let op = unsafe { &*frame.pc.get() };
-        if op.yields() && op.ignores_what_is_sent() && sent.is_none() && !t.frames.is_observed {
-            std::mem::forget(sent);
-            frame.pc.set(frame.pc.get().wrapping_add(2));
-        } else if op.yields() {
-            frame.registers()[usize::from(op.a)].set(sent);
-            frame.pc.set(frame.pc.get().wrapping_add(1));
-        } else {
-            self.suspended.sent.set(sent);
+        // SAFETY: `pc` is an operation of the frame's code.
+        match unsafe { &*frame.pc.get() }.as_yield() {
+            Some(op) if op.clear.is_there() && sent.is_none() && !t.frames.is_observed => {
+                std::mem::forget(sent);
+                frame.pc.set(frame.pc.get().wrapping_add(2));
+            }
+            Some(op) => {
+                frame.register(Reg(op.to.0)).set(sent);
+                frame.pc.set(frame.pc.get().wrapping_add(1));
+            }
+            None => self.suspended.sent.set(sent),
         }
     }
 
@@ -198,7 +189,7 @@ impl Generator {
     /// # Safety
     /// `frame` must be a generator's, and running on this thread for as long as it is borrowed.
     #[inline(always)]
-    pub(crate) unsafe fn of(frame: &Frame) -> &Ref<Generator> {
+    unsafe fn of(frame: &Frame) -> &Ref<Generator> {
         // SAFETY: the bits are those of a generator that its resumer keeps alive.
         unsafe { &*frame.generator.as_ptr().cast() }
     }
@@ -208,14 +199,15 @@ impl Generator {
     /// # Safety
     /// It must be a generator's, and is not used again by this thread until it is claimed anew.
     #[inline(always)]
-    pub(crate) unsafe fn suspend(frame: &Frame, state: State, t: &mut Thread) {
+    pub(super) unsafe fn suspend(frame: &Frame, state: State, t: &mut Thread) {
         // SAFETY: the caller's promise.
         let this = unsafe { Generator::of(frame) };
         if let Some(scopes) = t.suspend_scopes() {
             this.suspended.scopes.set(scopes);
         }
         this.suspended.handled.0.set(Raw::from_owned(t.pop_handled().map(Value::from)));
-        stack::unlink(frame, t);
+        // SAFETY: the caller's promise.
+        unsafe { stack::unlink(frame, t) };
         frame.caller.set(ptr::null());
         if this.as_value().is_shared() {
             this.suspended.publish(t);
@@ -228,11 +220,11 @@ impl Generator {
     /// # Safety
     /// It must be a generator's, and is not used again.
     #[inline]
-    pub(crate) unsafe fn finish(frame: &Frame, t: &mut Thread) {
+    pub(super) unsafe fn finish(frame: &Frame, t: &mut Thread) {
         t.pop_handled();
-        stack::unlink(frame, t);
         // SAFETY: the claimant owns the frame. The generator outlives this call, as its resumer holds it.
         unsafe {
+            stack::unlink(frame, t);
             let suspended: &Suspended = &*ptr::from_ref(&Generator::of(frame).suspended);
             suspended.sent.clear();
             let owned = HeapFrame::from_pointer(suspended.frame.load(Relaxed));
@@ -242,27 +234,17 @@ impl Generator {
         }
     }
 
-    /// Why a generator in `state` could not be entered.
-    #[cold]
-    fn refusal(&self, state: State) -> Raised {
-        match state {
-            State::Running if self.code.has_flag(flags::ASYNC_GENERATOR) => {
-                value_error("asynchronous generator is already running")
-            }
-            State::Running => value_error(format!("{} already executing", self.kind_name())),
-            State::Finished => runtime_error("cannot reuse already awaited coroutine"),
-            _ => recursion_error(""),
-        }
-    }
-
     /// `next`, with `None` for an end without a value.
     #[inline(always)]
-    pub(super) fn advance(this: &Ref<Generator>, t: &mut Thread) -> PyResult<Option<Value>> {
+    pub(crate) fn advance(this: &Ref<Generator>, t: &mut Thread) -> PyResult<Option<Value>> {
         let is_entered = !t.frames.is_observed
             && t.attachment.has_stack_room()
             && Generator::enter(this, Value::NONE, Exit::Native, t).is_ok();
-        let outcome =
-            if is_entered { eval::run(None, t) } else { Generator::resume(this, Resumption::Send(Value::NONE), t) };
+        let outcome = match is_entered {
+            // SAFETY: the frame has just been entered for native code.
+            true => unsafe { driver::run(None, t) },
+            false => Generator::resume(this, Resumption::Send(Value::NONE), t),
+        };
         outcome?.into_item()
     }
 
@@ -307,7 +289,8 @@ impl Generator {
                 failure
             }
         };
-        eval::run(thrown, t)
+        // SAFETY: the frame has just been entered for native code.
+        unsafe { driver::run(thrown, t) }
     }
 
     /// Runs `body` with the generator running and its frame on the stack, as throwing into its delegate needs.
@@ -338,7 +321,7 @@ impl Generator {
         true
     }
 
-    /// Lends the frame, if it has not finished, whichever thread runs it. See [`with_frame_at`].
+    /// Lends the frame, if it has not finished, whichever thread runs it. `body` must store no value in it.
     pub fn with_frame<R: Trace>(this: &Ref<Generator>, t: &mut Thread, body: impl FnOnce(Option<&Frame>) -> R) -> R {
         let (state, is_shared) = (this.state(), this.as_value().is_shared());
         if is_shared && (state as u8) < State::Running as u8 && this.suspended.claim.inspect(state as u8) {
@@ -366,16 +349,10 @@ impl Generator {
 }
 
 impl Frame {
-    /// Whether raising `GeneratorExit` in this suspended frame could run any code.
-    pub(super) fn would_notice_closing(&self) -> bool {
-        self.code().bytecode().handler_at(self.position()).is_some()
-            || matches!(self.instruction(), Instr::Delegate { .. })
-    }
-
-    /// What the frame is delegating to or awaiting.
-    pub fn delegate(&self) -> Option<Value> {
-        let Instr::Delegate { iterator, .. } = *self.instruction() else { return None };
-        self.register(iterator).get()
+    #[inline(always)]
+    fn return_to(&self, result: u16, iterator: u16) {
+        self.result.set(result);
+        self.instance.set(iterator);
     }
 
     /// What was sent to this running frame for the iterator that it delegates to.
@@ -384,5 +361,102 @@ impl Frame {
         // SAFETY: the frame is running, so its generator, if it has one, is alive.
         let generator = (!self.generator.get().is_empty()).then(|| unsafe { Generator::of(self) });
         generator.and_then(|generator| generator.suspended.sent.take()).unwrap_or(Value::NONE)
+    }
+}
+
+impl At<'_, ForIter> {
+    /// Takes a step of a loop over a generator, by entering its frame.
+    #[inline(always)]
+    pub fn enter_generator(self, run: Run<'_>, otherwise: impl FnOnce(Self, Run<'_>) -> Halt) -> Halt {
+        // SAFETY: the temporary keeps the generator alive, and its frame is then the running one.
+        unsafe {
+            let iterator = run.read_unbound(self.iterator.locate());
+            let Some(generator) = iterator.value().and_then(Value::exact) else { return otherwise(self, run) };
+            self.0.save(&run);
+            let Ok(frame) = Generator::enter(generator, Value::NONE, Exit::Loop, run.0.t) else {
+                return self.miss(run);
+            };
+            frame.return_to(self.to.0, self.iterator.0);
+            let (entry, run) = Cursor::of(frame, self.0.fuel, run.0.t);
+            entry.go(run)
+        }
+    }
+}
+
+impl At<'_, Delegate> {
+    /// Enters the generator or coroutine that the frame delegates to, with what this frame was sent.
+    #[inline(always)]
+    pub fn enter_delegate(self, run: Run<'_>) -> Halt {
+        // SAFETY: as in `enter_generator`. Linking allows a `Delegate` only in code that runs as a generator.
+        unsafe {
+            let iterator = run.read_unbound(self.iterator.locate());
+            let Some(generator) = iterator.value().and_then(as_resumable) else { return self.miss(run) };
+            let sent = &Generator::of(run.frame()).suspended.sent;
+            if !sent.is_empty() && generator.state() != State::Suspended {
+                return self.miss(run);
+            }
+            self.0.save(&run);
+            let Ok(frame) = Generator::enter(generator, sent.get().unwrap_or(Value::NONE), Exit::Delegate, run.0.t)
+            else {
+                return self.miss(run);
+            };
+            sent.clear();
+            frame.return_to(self.to.0, self.iterator.0);
+            let (entry, run) = Cursor::of(frame, self.0.fuel, run.0.t);
+            entry.go(run)
+        }
+    }
+}
+
+impl<const B: u8> At<'_, Yield<B>> {
+    /// Suspends the frame and each one that delegates to it, and gives the value to whatever resumed them.
+    #[inline(always)]
+    pub fn yield_value(self, mut run: Run<'_>) -> Halt {
+        let Some(value) = run.take(&self.value).map(Value::into_raw) else { return self.miss(run) };
+        self.0.save(&run);
+        let (mut frame, t, mut reason) = (run.frame(), run.0.t, Reason::Yielded);
+        loop {
+            let (exit, to) = (frame.exit.get(), frame.result.get());
+            // SAFETY: linking allows a `Yield` or a `Delegate` only in code that runs as a generator. A frame is not used
+            // once it is suspended, and its resumer has the register `to`.
+            unsafe {
+                Generator::suspend(frame, State::Suspended, t);
+                if exit == Exit::Native {
+                    return halt(reason, Owned::new(value), t);
+                }
+                if exit == Exit::Loop {
+                    let (resumer, run) = Cursor::running(self.0.fuel, t);
+                    return resumer.produce(run, to.into(), Owned::new(value), [Owned::EMPTY, Owned::EMPTY]);
+                }
+                (frame, reason) = (&*t.frames.current().cast(), Reason::Delegated);
+            }
+        }
+    }
+}
+
+/// Ends the running generator with a result, and goes on in the frame that resumed it.
+///
+/// # Safety
+/// The frame must be a generator's.
+#[inline(never)]
+pub(super) unsafe fn finish_in_loop(at: Cursor, run: Run<'_>, value: Owned) -> Halt {
+    let (frame, t, value) = (run.frame(), run.0.t, value.into_raw());
+    let (exit, to, iterator) = (frame.exit.get(), frame.result.get(), frame.instance.get());
+    // SAFETY: the frame is not used again, and its resumer has those two registers.
+    unsafe {
+        Generator::finish(frame, t);
+        if exit == Exit::Native {
+            return halt(Reason::Returned, Owned::new(value), t);
+        }
+        let (resumer, run) = Cursor::running(at.fuel, t);
+        if exit == Exit::Loop {
+            value.release();
+            drop(run.swap(iterator.into(), Owned::EMPTY));
+            let Instr::ForIter { exit, .. } = *run.frame().instruction() else { return resumer.next().resume(run) };
+            return resumer.at_position(exit.0, &run).resume(run);
+        }
+        drop(run.swap(iterator.into(), Owned::EMPTY));
+        drop(run.swap(to.into(), Owned::new(value)));
+        resumer.next().resume(run)
     }
 }

@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 
 use super::malformed;
 use crate::call;
-use crate::eval::Flow;
 use crate::frame::Frame;
+use crate::machine::Flow;
 
 #[inline(never)]
 pub(super) fn set(items: impl Iterator<Item = Value>, t: &mut Thread) -> PyResult<Value> {

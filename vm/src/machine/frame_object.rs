@@ -104,7 +104,7 @@ impl Frame {
 impl HeapFrame {
     /// Ends a generator's frame. Its object, if that lives on, keeps the variables.
     #[inline]
-    pub fn end(self, t: &Thread) {
+    pub(super) fn end(self, t: &Thread) {
         self.caller.set(ptr::null());
         self.generator.set(pyweft_objects::Raw::EMPTY);
         if let Some(object) = self.take_wanted_object() {
@@ -114,7 +114,7 @@ impl HeapFrame {
     }
 
     /// Ends the frame of a generator that is being dropped, when its values may be gone already.
-    pub fn abandon(self) {
+    pub(super) fn abandon(self) {
         if let Some(object) = self.take_wanted_object() {
             self.generator.set(pyweft_objects::Raw::EMPTY);
             self.registers().iter().chain([&self.namespace]).for_each(super::Register::clear);
@@ -143,7 +143,9 @@ impl FrameObject {
         self.place.is_owned.load(Acquire)
     }
 
-    /// Lends the frame, whichever thread it belongs to. See [`with_frame_at`].
+    /// Lends the frame, whichever thread it belongs to.
+    ///
+    /// `body` must store no value but those in `input`, and keep none but those that it returns.
     pub fn with_frame<A: Trace, R: Trace>(
         &self,
         input: A,
@@ -173,7 +175,7 @@ impl FrameObject {
 /// # Safety
 /// `place` must be null or point at a live frame whenever its owner is at a safepoint, and at one that only this thread
 /// can touch unless `is_shared`.
-pub unsafe fn with_frame_at<A: Trace, R: Trace>(
+pub(super) unsafe fn with_frame_at<A: Trace, R: Trace>(
     place: &AtomicPtr<Frame>,
     is_shared: bool,
     input: A,

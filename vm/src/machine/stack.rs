@@ -6,9 +6,8 @@ use std::ptr;
 use pyweft_objects::Raw;
 use pyweft_objects::prelude::*;
 
-use super::{Frame, HeapFrame};
-use crate::Function;
-use crate::eval::Linked;
+use super::{Exit, Frame, HeapFrame, Linked, ReturnTo};
+use crate::{Code, Function};
 
 const FIRST_CHUNK_WORDS: usize = 2 << 10;
 const LARGEST_CHUNK_WORDS: usize = 128 << 10;
@@ -31,7 +30,7 @@ struct Chunks {
 /// Moves the top to a chunk with room for `size` bytes, and says whether there is an earlier one to come back to.
 #[cold]
 fn start_chunk(size: usize, t: &mut Thread) -> PyResult<bool> {
-    let outer = (t.frames.top, t.frames.limit);
+    let outer = t.frames.room();
     let chunks = t.lasting_local::<Chunks>();
     let words = (FIRST_CHUNK_WORDS << chunks.in_use.min(16)).min(LARGEST_CHUNK_WORDS).max(size / 8 + STRIDE);
     if chunks.all.get(chunks.in_use).is_none_or(|spare| spare.memory.capacity() < words) {
@@ -42,22 +41,28 @@ fn start_chunk(size: usize, t: &mut Thread) -> PyResult<bool> {
     chunk.outer = outer;
     let range = chunk.memory.spare_capacity_mut().as_mut_ptr_range();
     chunks.in_use += 1;
-    (t.frames.top, t.frames.limit) = (range.start.cast(), range.end.wrapping_sub(STRIDE).cast());
+    // SAFETY: the chunk was not in use.
+    unsafe { t.frames.set_room((range.start.cast(), range.end.wrapping_sub(STRIDE).cast())) };
     Ok(!outer.0.is_null())
 }
 
+/// # Safety
+/// The chunk that is in use must hold no live frame.
 #[cold]
-fn end_chunk(t: &mut Thread) {
+unsafe fn end_chunk(t: &mut Thread) {
     let chunks = t.lasting_local::<Chunks>();
     // One spare is kept, for calls that go to and fro across the boundary.
     chunks.all.truncate(chunks.in_use);
     chunks.in_use -= 1;
-    (t.frames.top, t.frames.limit) = chunks.all[chunks.in_use].outer;
+    let outer = chunks.all[chunks.in_use].outer;
+    // SAFETY: that room has not been used since the chunk was started.
+    unsafe { t.frames.set_room(outer) };
 }
 
 #[inline(always)]
-pub(crate) fn has_room(linked: &Linked, t: &Thread) -> bool {
-    t.frames.limit.addr() - t.frames.top.addr() >= Frame::size(linked.register_count)
+pub(super) fn has_room(linked: &Linked, t: &Thread) -> bool {
+    let (top, limit) = t.frames.room();
+    limit.addr() - top.addr() >= Frame::size(linked.register_count)
 }
 
 /// Takes room for a frame that is not running yet. Its registers from `filled` on are emptied.
@@ -65,21 +70,22 @@ pub(crate) fn has_room(linked: &Linked, t: &Thread) -> bool {
 /// # Safety
 /// There must be room, `linked` must be of `function`'s `code`, and the caller writes the first `filled` registers.
 #[inline(always)]
-pub(crate) unsafe fn reserve_unchecked<'a>(
+pub(super) unsafe fn reserve_unchecked<'a>(
     function: Ref<Function>,
     code: Raw,
     linked: &Linked,
     (filled, starts_chunk): (usize, bool),
     t: &mut Thread,
 ) -> &'a Frame {
-    let frame = t.frames.top.cast::<Frame>();
+    let frame = t.frames.room().0.cast::<Frame>();
     // SAFETY: the caller's promise.
     unsafe {
-        t.frames.top = t.frames.top.add(Frame::size(linked.register_count));
+        let top = frame.cast::<u8>().add(Frame::size(linked.register_count));
+        t.frames.set_top(top);
         Frame::write(frame, function, code, linked, starts_chunk);
         let mut rest = frame.add(1).cast::<Raw>().add(filled).cast::<[Raw; STRIDE]>();
         rest.write([Raw::EMPTY; STRIDE]);
-        while rest.add(1).cast() < t.frames.top {
+        while rest.add(1).cast() < top {
             rest = rest.add(1);
             // Volatile, or this becomes a call to `memset` for a few words.
             (0..STRIDE).for_each(|index| rest.cast::<Raw>().add(index).write_volatile(Raw::EMPTY));
@@ -88,56 +94,61 @@ pub(crate) unsafe fn reserve_unchecked<'a>(
     }
 }
 
-/// A frame at the top of the stack that has not started. Either start it or abandon it.
-#[must_use]
-pub(crate) struct Reserved(*const Frame);
+/// Proof that a frame has just been made the running one, and that nothing is running it yet.
+pub(crate) struct Pushed(pub(super) *const Frame);
 
-impl std::ops::Deref for Reserved {
-    type Target = Frame;
-
-    #[inline(always)]
-    fn deref(&self) -> &Frame {
-        // SAFETY: whatever is pushed above it is popped before it is.
-        unsafe { &*self.0 }
-    }
-}
-
-impl Reserved {
-    /// For `function`'s linked `code`.
-    #[inline]
-    pub fn new(function: Ref<Function>, code: &Value, linked: &Linked, t: &mut Thread) -> PyResult<Reserved> {
-        let starts_chunk = !has_room(linked, t) && start_chunk(Frame::size(linked.register_count), t)?;
-        // SAFETY: there is room now.
-        Ok(Reserved(unsafe { reserve_unchecked(function, code.raw(), linked, (0, starts_chunk), t) }))
-    }
-
-    /// Makes it the running frame, if the recursion limit allows.
-    #[inline]
-    pub fn start(self, t: &mut Thread) -> PyResult<()> {
-        if !t.attachment.enter_frame() {
-            return Err(self.abandon(recursion_error(""), t));
+/// Pushes a frame for `function`'s `code`, has `prepare` fill it, and makes it the running one.
+///
+/// The caller then runs it with [`Pushed::run`], or ends its own form with `Flow::Entered`.
+#[inline]
+pub(crate) fn push(
+    function: &Ref<Function>,
+    code: &Ref<Code>,
+    to: ReturnTo,
+    t: &mut Thread,
+    prepare: impl FnOnce(&Frame, &mut Thread) -> PyResult<()>,
+) -> PyResult<Pushed> {
+    let linked = code.link(t)?;
+    let has_registers = |caller: &Frame| to.result.max(to.instance).index() < caller.registers().len();
+    assert!(!linked.is_resumable && (to.exit == Exit::Native || Frame::top(t).is_some_and(has_registers)));
+    let starts_chunk = !has_room(linked, t) && start_chunk(Frame::size(linked.register_count), t)?;
+    // SAFETY: there is room now. `code` lives until the function has been told to keep it, and whatever `prepare` pushes
+    // above the frame has been popped when that returns.
+    unsafe {
+        let frame = reserve_unchecked(function.clone(), code.as_value().raw(), linked, (0, starts_chunk), t);
+        let admit = |t: &mut Thread| {
+            function.keep_if_replaced(code, t);
+            if t.attachment.enter_frame() { Ok(()) } else { Err(recursion_error("")) }
+        };
+        if let Err(raised) = prepare(frame, t).and_then(|()| admit(t)) {
+            discard(frame, t);
+            return Err(raised);
         }
-        link(&self, t);
-        Ok(())
-    }
-
-    pub fn abandon(self, raised: Raised, t: &mut Thread) -> Raised {
-        // SAFETY: it is at the top, and never ran.
-        unsafe { discard(&self, t) };
-        raised
+        frame.exit.set(to.exit);
+        frame.result.set(to.result.0);
+        frame.instance.set(to.instance.0);
+        link(frame, t);
+        Ok(Pushed(frame))
     }
 }
 
 /// Makes `frame`, which the recursion budget has counted, the running one.
+///
+/// # Safety
+/// It must stay alive until it is unlinked.
 #[inline(always)]
-pub(crate) fn link(frame: &Frame, t: &mut Thread) {
-    frame.caller.set(t.frames.current.cast());
-    t.frames.current = ptr::from_ref(frame).cast_mut().cast();
+pub(super) unsafe fn link(frame: &Frame, t: &mut Thread) {
+    frame.caller.set(t.frames.current().cast());
+    // SAFETY: the caller's promise.
+    unsafe { t.frames.set_current(ptr::from_ref(frame).cast_mut().cast()) };
 }
 
+/// # Safety
+/// It must be the running frame.
 #[inline(always)]
-pub(crate) fn unlink(frame: &Frame, t: &mut Thread) {
-    t.frames.current = frame.caller.get().cast_mut().cast();
+pub(super) unsafe fn unlink(frame: &Frame, t: &mut Thread) {
+    // SAFETY: a frame's caller outlasts it.
+    unsafe { t.frames.set_current(frame.caller.get().cast_mut().cast()) };
     t.attachment.leave_frame();
 }
 
@@ -146,10 +157,12 @@ pub(crate) fn unlink(frame: &Frame, t: &mut Thread) {
 #[inline(always)]
 unsafe fn discard(frame: &Frame, t: &mut Thread) {
     // SAFETY: the caller's promise.
-    unsafe { frame.release() };
-    t.frames.top = t.frames.top.with_addr(ptr::from_ref(frame).addr());
-    if frame.starts_chunk {
-        end_chunk(t);
+    unsafe {
+        frame.release();
+        t.frames.set_top(t.frames.room().0.with_addr(ptr::from_ref(frame).addr()));
+        if frame.starts_chunk {
+            end_chunk(t);
+        }
     }
 }
 
@@ -158,18 +171,20 @@ unsafe fn discard(frame: &Frame, t: &mut Thread) {
 /// # Safety
 /// It must be the top frame of the stack, not a generator's, and is not used again.
 #[inline(always)]
-pub(crate) unsafe fn pop(frame: &Frame, t: &mut Thread) {
+pub(super) unsafe fn pop(frame: &Frame, t: &mut Thread) {
     if frame.has_object() {
         hand_over(frame, t);
     }
-    unlink(frame, t);
     // SAFETY: the caller's promise.
-    unsafe { discard(frame, t) }
+    unsafe {
+        unlink(frame, t);
+        discard(frame, t);
+    }
 }
 
 /// Whether it is on the stack, and ending it takes no more than dropping its variables and its function.
 #[inline(always)]
-pub(crate) fn is_plain(frame: &Frame) -> bool {
+pub(super) fn is_plain(frame: &Frame) -> bool {
     let extras = frame.object.0.get().bits() | frame.namespace.0.get().bits() | frame.generator.get().bits();
     extras | usize::from(frame.starts_chunk) == 0
 }
@@ -179,13 +194,13 @@ pub(crate) fn is_plain(frame: &Frame) -> bool {
 /// # Safety
 /// As for `pop`, and the frame must be [plain](is_plain).
 #[inline(always)]
-pub(crate) unsafe fn pop_plain(frame: &Frame, variables: usize, t: &mut Thread) {
+pub(super) unsafe fn pop_plain(frame: &Frame, variables: usize, t: &mut Thread) {
     // SAFETY: the variables are the first registers, and the frame owns them and its function.
     unsafe {
         frame.registers().get_unchecked(..variables).iter().rev().for_each(|variable| variable.0.get().release());
         frame.function.release();
+        vacate(frame, t);
     }
-    vacate(frame, t);
 }
 
 /// As [`pop_plain`], as far as that takes no call. Otherwise gives how many variables are left for it.
@@ -193,7 +208,7 @@ pub(crate) unsafe fn pop_plain(frame: &Frame, variables: usize, t: &mut Thread) 
 /// # Safety
 /// As for `pop_plain`.
 #[inline(always)]
-pub(crate) unsafe fn try_pop_plain(frame: &Frame, mut variables: usize, t: &mut Thread) -> Result<(), usize> {
+pub(super) unsafe fn try_pop_plain(frame: &Frame, mut variables: usize, t: &mut Thread) -> Result<(), usize> {
     // SAFETY: as in `pop_plain`.
     unsafe {
         while variables > 0 {
@@ -207,17 +222,23 @@ pub(crate) unsafe fn try_pop_plain(frame: &Frame, mut variables: usize, t: &mut 
     }
 }
 
+/// # Safety
+/// It must be the running frame, be plain, and own nothing any more.
 #[inline(always)]
-fn vacate(frame: &Frame, t: &mut Thread) {
-    unlink(frame, t);
-    t.frames.top = t.frames.top.with_addr(ptr::from_ref(frame).addr());
+unsafe fn vacate(frame: &Frame, t: &mut Thread) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        unlink(frame, t);
+        t.frames.set_top(t.frames.room().0.with_addr(ptr::from_ref(frame).addr()));
+    }
 }
 
 /// Moves the variables to the frame object, if anything else refers to that.
 #[inline(never)]
 fn hand_over(frame: &Frame, t: &Thread) {
     let Some(object) = frame.take_wanted_object() else { return };
-    let copy = HeapFrame::new(frame.function().clone(), frame.code(), frame.linked()).ok();
+    // SAFETY: the object keeps the code alive, and gets the copy.
+    let copy = unsafe { HeapFrame::new(frame.function().clone(), frame.code().as_value().raw(), frame.linked()) }.ok();
     if let Some(copy) = &copy {
         copy.pc.set(frame.pc.get());
         copy.namespace.replace(frame.namespace.take());

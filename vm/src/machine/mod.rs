@@ -1,0 +1,48 @@
+//! The machine that forms run on. All of this crate's `unsafe` code is in this folder, and so is every field that it
+//! trusts. What is exported below is safe.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `operations` | The table of linked operations, with the name and type of each operand |
+//! | `operands`, `caches` | Those types. Linking checks each operand once, so that forms need no range checks. |
+//! | `link` | Turns code into operations |
+//! | `values` | [`Owned`] references, and the uncounted [`Borrow`] and [`Peek`] |
+//! | `context` | What a form may do to registers, containers and the thread |
+//! | `dispatch` | [`At`] and [`Run`], and the ways in which a form can end |
+//! | `calls`, `generator` | The endings that switch to another frame |
+//! | `frame`, `stack`, `frame_object` | Frames, where they lie, and what Python sees of them |
+//! | `driver` | The outer loop: unwinding, hooks and the return to native code |
+//!
+//! The borrow checker enforces the rules for reference counts. An uncounted value borrows the form's [`Context`].
+//! Whatever could free it (emptying a register, storing in a container, polling or calling back) needs that context
+//! mutably, and whatever ends the form consumes it.
+
+#![allow(unsafe_code)]
+
+mod caches;
+mod calls;
+mod context;
+mod dispatch;
+mod driver;
+mod frame;
+mod frame_object;
+mod generator;
+mod link;
+mod operands;
+pub(crate) mod operations;
+mod stack;
+mod values;
+
+pub(crate) use caches::{FieldSlot, GlobalPlace, Shortcut};
+pub(crate) use calls::{Binder, Callee, Parameters, call_directly};
+pub(crate) use context::Context;
+pub(crate) use dispatch::{At, Form, Halt, Run, form, linked_from};
+pub(crate) use driver::{Flow, add_traceback};
+pub(crate) use frame::{Exit, HeapFrame, ReturnTo};
+pub use frame::{Frame, Register};
+pub use frame_object::FrameObject;
+pub(crate) use generator::Suspended;
+pub(crate) use link::{LinkCell, Linked, Linker};
+pub(crate) use operands::{NameSource, Place, assume};
+pub(crate) use stack::{Pushed, push};
+pub(crate) use values::{Borrow, Known, Owned, Peek};
