@@ -46,7 +46,7 @@ pub(crate) fn as_resumable(value: &Value) -> Option<&Ref<Generator>> {
 }
 
 impl Generator {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn create(frame: HeapFrame, t: &mut Thread) -> PyResult<Value> {
         let (code, function): (_, &Function) = (frame.code().clone(), frame.function());
         let kind = code.bytecode().flags & (flags::ASYNC_GENERATOR | flags::COROUTINE);

@@ -9,7 +9,7 @@ use std::ptr;
 use pyweft_objects::prelude::*;
 use pyweft_objects::{Cell, Payload, Raw};
 
-use super::operands::assume::{ANY, CONSTANT, INTEGER};
+use super::operands::assume::{ANY, CONSTANT, INTEGER, KEEP};
 use super::operands::{Arguments, Destination, Identifier, Location, Output, Place, Span, Temporary};
 use super::operations::{Call, Operation};
 use super::{Borrow, FieldSlot, Frame, Owned, Register};
@@ -153,7 +153,7 @@ impl<'t> Context<'t> {
 
     /// As `replace`, for a method's receiver. A plain attribute has none, so there it gives `value` back.
     #[inline(always)]
-    pub fn replace_receiver(&mut self, to: &Destination, value: impl Into<Owned>) -> Owned {
+    pub fn replace_receiver<const M: u8>(&mut self, to: &Destination<M>, value: impl Into<Owned>) -> Owned {
         // SAFETY: as in `replace`.
         if to.is_method() { unsafe { self.swap(usize::from(to.register) + 1, value.into()) } } else { value.into() }
     }
@@ -177,7 +177,9 @@ impl<'t> Context<'t> {
     pub fn arguments<'a, const N: u8, const M: u8>(&self, arguments: &'a Arguments<N, M>) -> Span<'a> {
         let all = arguments.after_callee();
         match arguments.is_method() {
-            true if self.read(&all.at(0)).is_empty() => Span::new(all.first + 1, arguments.count()),
+            true if self.read(&Location::register(all.first, KEEP)).is_empty() => {
+                Span::new(all.first + 1, arguments.count())
+            }
             _ => all,
         }
     }
@@ -400,9 +402,8 @@ impl Context<'_> {
         body: impl FnOnce(&[Register], &mut Thread) -> R,
     ) -> R {
         // SAFETY: linking checked the range.
-        self.call_back(op, |frame, t| {
-            body(unsafe { frame.registers().get_unchecked(span.first..span.first + span.count) }, t)
-        })
+        let registers = unsafe { self.frame().registers().get_unchecked(span.first..span.first + span.count) };
+        self.call_back(op, |_, t| body(registers, t))
     }
 
     /// As `call_back`, with a temporary that is lent without counting it. `None` if that is empty.

@@ -20,7 +20,7 @@ use pyweft_objects::Raw;
 use pyweft_objects::prelude::*;
 
 use super::operands::{Link, Place, is_part_of};
-use super::operations::{Jumps, Kind, Operation, Produces, Yield};
+use super::operations::{Delegate, Jumps, Kind, Operation, Produces, Yield};
 use super::{Context, Flow, Frame, Linked, Owned};
 use crate::generator::Outcome;
 
@@ -44,15 +44,21 @@ unsafe impl Send for Linked {}
 // SAFETY: as above.
 unsafe impl Sync for Linked {}
 
-/// The first byte of every record. It counts the specialisations that are left, or marks a [`Yield`], which has none.
+/// The first byte of every record. It counts the specialisations that are left, or marks a [`Yield`] or a [`Delegate`].
+/// Resuming and finishing a generator must recognise those two, and they never specialise.
 #[repr(transparent)]
 pub(super) struct Header(AtomicU8);
 
 impl Header {
     const YIELD: u8 = u8::MAX;
+    const DELEGATE: u8 = u8::MAX - 1;
 
     pub(super) fn of(kind: Kind) -> Header {
-        Header(if kind == Kind::Yield { Header::YIELD } else { MOST_SPECIALISATIONS }.into())
+        Header(AtomicU8::new(match kind {
+            Kind::Yield => Header::YIELD,
+            Kind::Delegate => Header::DELEGATE,
+            _ => MOST_SPECIALISATIONS,
+        }))
     }
 }
 
@@ -62,10 +68,9 @@ impl Op {
         Op { record: [MaybeUninit::new(0); 3].into(), form: AtomicPtr::new(general as Entry as *mut ()) }
     }
 
-    /// Replaces the record, and goes back to the general form.
+    /// Gives a general operation its record.
     pub(super) fn write<I: Operation>(&mut self, record: I) -> (&I, &Op) {
         const { assert!(size_of::<I>() <= size_of::<[u64; 3]>() && align_of::<I>() <= align_of::<u64>()) };
-        *self = Op::general();
         // SAFETY: the record fits, as the assertion shows.
         unsafe {
             self.record.get().cast::<I>().write(record);
@@ -87,7 +92,7 @@ impl Op {
 
     #[inline(always)]
     pub(super) fn as_yield(&self) -> Option<&Yield> {
-        // SAFETY: other headers start lower than this one, and only ever go down.
+        // SAFETY: only a `Yield` has this header.
         (self.header().load(Relaxed) == Header::YIELD).then(|| unsafe { &*self.record.get().cast() })
     }
 }
@@ -259,6 +264,12 @@ impl Cursor {
     }
 
     #[inline(always)]
+    pub(super) fn as_delegate(&self) -> Option<&Delegate> {
+        // SAFETY: only a `Delegate` has this header.
+        (self.op().header().load(Relaxed) == Header::DELEGATE).then(|| unsafe { &*self.pc.cast() })
+    }
+
+    #[inline(always)]
     pub(super) fn at_position(self, position: u32, run: &Run<'_>) -> Cursor {
         Cursor { pc: &run.frame().linked().ops[position as usize], ..self }
     }
@@ -390,6 +401,7 @@ impl<'a, I: Operation> At<'a, I> {
     /// Installs the form that `choose` gives. The last time that this is allowed, it installs `fallback` for good.
     #[inline(always)]
     pub fn specialise(&self, fallback: Form<I>, choose: impl FnOnce() -> Form<I>) {
+        const { assert!(!matches!(I::KIND, Kind::Yield | Kind::Delegate)) };
         let header = self.0.op().header();
         if let Some(left) = header.load(Relaxed).checked_sub(1) {
             header.store(left, Relaxed);
@@ -629,8 +641,9 @@ fn attend(to: Cursor, run: Run<'_>) -> Halt {
 
 /// The form that every instruction has.
 #[inline(never)]
+#[expect(clippy::redundant_closure, reason = "passing the function itself adds a call through a shim")]
 fn general(at: Cursor, run: Run<'_>) -> Halt {
-    at.follow_flow(run, crate::general::execute_inline)
+    at.follow_flow(run, |frame, t| crate::general::execute_inline(frame, t))
 }
 
 /// A [`Flow`] that is small enough to come back in a register.

@@ -28,9 +28,9 @@ pub(crate) enum Exit {
     Native,
     /// Nowhere: the caller's register `instance` moves to `result`.
     Initializer,
-    /// To the caller's `ForIter`, whose iterator is in `instance`.
+    /// To the caller's `ForIter`. What is yielded goes to the register `result`.
     Loop,
-    /// To the caller's `Delegate`, whose iterator is in `instance`.
+    /// To the caller's `Delegate`.
     Delegate,
 }
 
@@ -310,7 +310,7 @@ impl HeapFrame {
     ///
     /// # Safety
     /// `linked` must be of `code`, which must outlive the frame.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn new(function: Ref<Function>, code: Raw, linked: &Linked) -> PyResult<HeapFrame> {
         let place = Buffer::allocate_zeroed(Frame::size(linked.register_count))?.cast::<Frame>();
         // SAFETY: there is room, and zeroes are empty registers.

@@ -103,7 +103,7 @@ impl Frame {
 
 impl HeapFrame {
     /// Ends a generator's frame. Its object, if that lives on, keeps the variables.
-    #[inline]
+    #[inline(always)]
     pub(super) fn end(self, t: &Thread) {
         self.caller.set(ptr::null());
         self.generator.set(pyweft_objects::Raw::EMPTY);

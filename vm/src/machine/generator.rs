@@ -164,7 +164,7 @@ impl Generator {
         // Only a temporary is sure to keep the generator alive while it runs.
         let held = caller.register(iterator).get().filter(|_| iterator.index() >= caller.local_names().len());
         let frame = held.as_ref().and_then(|it| Generator::enter(it.exact()?, Value::NONE, Exit::Loop, t).ok());
-        frame.inspect(|frame| frame.return_to(to.0, iterator.0)).is_some()
+        frame.inspect(|frame| frame.result.set(to.0)).is_some()
     }
 
     /// Gives `sent` to the instruction at which the frame, now running again, was suspended.
@@ -349,12 +349,6 @@ impl Generator {
 }
 
 impl Frame {
-    #[inline(always)]
-    fn return_to(&self, result: u16, iterator: u16) {
-        self.result.set(result);
-        self.instance.set(iterator);
-    }
-
     /// What was sent to this running frame for the iterator that it delegates to.
     #[inline]
     pub(crate) fn take_sent(&self) -> Value {
@@ -376,7 +370,7 @@ impl At<'_, ForIter> {
             let Ok(frame) = Generator::enter(generator, Value::NONE, Exit::Loop, run.0.t) else {
                 return self.miss(run);
             };
-            frame.return_to(self.to.0, self.iterator.0);
+            frame.result.set(self.to.0);
             let (entry, run) = Cursor::of(frame, self.0.fuel, run.0.t);
             entry.go(run)
         }
@@ -401,7 +395,6 @@ impl At<'_, Delegate> {
                 return self.miss(run);
             };
             sent.clear();
-            frame.return_to(self.to.0, self.iterator.0);
             let (entry, run) = Cursor::of(frame, self.0.fuel, run.0.t);
             entry.go(run)
         }
@@ -441,22 +434,24 @@ impl<const B: u8> At<'_, Yield<B>> {
 #[inline(never)]
 pub(super) unsafe fn finish_in_loop(at: Cursor, run: Run<'_>, value: Owned) -> Halt {
     let (frame, t, value) = (run.frame(), run.0.t, value.into_raw());
-    let (exit, to, iterator) = (frame.exit.get(), frame.result.get(), frame.instance.get());
-    // SAFETY: the frame is not used again, and its resumer has those two registers.
+    let exit = frame.exit.get();
+    // SAFETY: the frame is not used again, and one whose exit is not `Native` has a resumer.
     unsafe {
         Generator::finish(frame, t);
         if exit == Exit::Native {
             return halt(Reason::Returned, Owned::new(value), t);
         }
         let (resumer, run) = Cursor::running(at.fuel, t);
-        if exit == Exit::Loop {
-            value.release();
-            drop(run.swap(iterator.into(), Owned::EMPTY));
-            let Instr::ForIter { exit, .. } = *run.frame().instruction() else { return resumer.next().resume(run) };
-            return resumer.at_position(exit.0, &run).resume(run);
+        if let Some(op) = resumer.as_delegate() {
+            drop(run.swap(op.iterator.0.into(), Owned::EMPTY));
+            drop(run.swap(op.to.0.into(), Owned::new(value)));
+            return resumer.next().resume(run);
         }
-        drop(run.swap(iterator.into(), Owned::EMPTY));
-        drop(run.swap(to.into(), Owned::new(value)));
-        resumer.next().resume(run)
+        value.release();
+        let Instr::ForIter { iterator, exit, .. } = *run.frame().instruction() else {
+            unreachable!("only a loop or a delegation enters a generator")
+        };
+        run.frame().register(iterator).clear();
+        resumer.at_position(exit.0, &run).resume(run)
     }
 }

@@ -104,6 +104,7 @@ impl<'a> Linker<'a> {
     }
 
     /// Each position gets one record at most, so an operand that has checked its kind can rely on that.
+    #[inline(always)]
     pub(super) fn put<I: Operation>(&mut self, record: I) -> Option<Draft<'_, I>> {
         let can_run = self.code.flags & flags::RESUMABLE != 0 || !matches!(I::KIND, Kind::Yield | Kind::Delegate);
         (can_run && record.fits() && self.kinds[self.position] == Kind::General).then(|| {
@@ -115,11 +116,17 @@ impl<'a> Linker<'a> {
 
     /// An operation may refer to later ones, and a `Loop` to an earlier one. So it goes backwards, and does loops last.
     fn select_all(&mut self) -> PyResult<()> {
-        let instructions = &self.code.instructions;
-        let is_loop = |position: &usize| matches!(instructions[*position], Instr::Loop { .. });
-        let positions = 0..instructions.len();
-        for position in positions.clone().rev().filter(|it| !is_loop(it)).chain(positions.filter(is_loop)) {
+        let (instructions, mut loops) = (&self.code.instructions, Vec::new());
+        for (position, instruction) in instructions.iter().enumerate().rev() {
             memory::pace(position)?;
+            self.position = position;
+            match instruction {
+                Instr::Loop { .. } => memory::push(&mut loops, position)?,
+                _ => _ = eval::select(*instruction, self),
+            }
+        }
+        for (index, position) in loops.into_iter().enumerate() {
+            memory::pace(index)?;
             self.position = position;
             eval::select(instructions[position], self);
         }

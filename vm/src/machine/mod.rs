@@ -16,6 +16,10 @@
 //! The borrow checker enforces the rules for reference counts. An uncounted value borrows the form's [`Context`].
 //! Whatever could free it (emptying a register, storing in a container, polling or calling back) needs that context
 //! mutably, and whatever ends the form consumes it.
+//!
+//! Types do not enforce two rules for code in this crate that has a `&Frame` and the thread. It must not change a
+//! temporary that a running instruction has lent out. And after [`push`], it must run the frame or end with
+//! `Flow::Entered`, which an assertion checks for general forms, and in debug builds for specialised ones.
 
 #![allow(unsafe_code)]
 

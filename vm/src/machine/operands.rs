@@ -32,7 +32,7 @@ pub mod assume {
 
     /// The call is not of a method.
     pub const NO: u8 = 0;
-    /// The call is of a method, or the operation ahead is there.
+    /// The call or the load is of a method, or the operation ahead is there.
     pub const YES: u8 = 1;
 
     /// Nothing is assumed, so the form looks each time.
@@ -306,12 +306,12 @@ impl<const ASSUMED: u8> Place for InputOrInt<ASSUMED> {
 
 /// Where a loaded attribute goes. The load of a method also has the next register, and a cell in `Linked::methods`.
 #[repr(C, packed)]
-pub struct Destination {
+pub struct Destination<const METHOD: u8 = ANY> {
     pub(super) register: u16,
     method_cell: u16,
 }
 
-impl Destination {
+impl<const METHOD: u8> Destination<METHOD> {
     const NOT_A_METHOD: u16 = u16::MAX;
 
     #[inline(always)]
@@ -321,22 +321,27 @@ impl Destination {
 
     #[inline(always)]
     pub(super) fn method_cell(&self) -> Option<usize> {
-        (self.method_cell != Destination::NOT_A_METHOD).then_some(self.method_cell.into())
+        (METHOD == YES || self.method_cell != Self::NOT_A_METHOD).then_some(self.method_cell.into())
     }
 }
 
-impl Operand for Destination {
+impl<const METHOD: u8> Operand for Destination<METHOD> {
     /// The register, and whether a method is loaded.
     type Given = (Reg, bool);
 
-    fn link((register, is_method): (Reg, bool), linker: &Linker<'_>) -> Option<Destination> {
-        let method_cell = if is_method { linker.new_method_cell()? } else { Destination::NOT_A_METHOD };
+    fn link((register, is_method): (Reg, bool), linker: &Linker<'_>) -> Option<Self> {
+        let method_cell = if is_method { linker.new_method_cell()? } else { Self::NOT_A_METHOD };
         let fits = linker.has_registers(register, 1 + usize::from(is_method));
         fits.then_some(Destination { register: register.0, method_cell })
     }
+
+    #[inline(always)]
+    fn fits(&self) -> bool {
+        METHOD != YES || self.method_cell != Self::NOT_A_METHOD
+    }
 }
 
-impl Place for Destination {
+impl<const METHOD: u8> Place for Destination<METHOD> {
     #[inline(always)]
     fn locate(&self) -> Location<'_> {
         Location::register(self.register, KEEP)

@@ -120,6 +120,7 @@ macro_rules! operations {
 
                 impl $name {
                     /// Makes this the operation at the linker's position, unless an operand does not fit.
+                    #[inline(always)]
                     pub fn link<'l>(
                         linker: &'l mut Linker<'_>,
                         $($field: <$type as Operand>::Given,)*
@@ -162,7 +163,7 @@ operations! {
     StoreGlobal { name: Identifier, value: Input };
 
     /// `to = object.name`. If `to` is for a method, the register after it gets the receiver or is emptied.
-    LoadAttr<B> { to: Destination, object: Input<B>, name: Identifier } + AttributeCache;
+    LoadAttr<B, METHOD> { to: Destination<METHOD>, object: Input<B>, name: Identifier } + AttributeCache;
     /// `object.name = value`
     StoreAttr<B, C> { object: Input<B>, value: Input<C>, name: Identifier } + AttributeCache;
 

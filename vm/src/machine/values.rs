@@ -18,6 +18,7 @@ use pyweft_objects::class::{Attribute, Load};
 use pyweft_objects::prelude::*;
 use pyweft_objects::{Borrowed, Fields, Immediate, Payload, Peeked, Raw};
 
+use super::operands::assume::YES;
 use super::operands::{Identifier, KeywordNames, Literal};
 use super::operations::LoadAttr;
 use super::{Context, FieldSlot};
@@ -400,7 +401,7 @@ impl Context<'_> {
     /// The operation's cell is written once. Its inline cache has the version of a class whose attribute is the very
     /// function in that cell, so the two agree whichever threads wrote them.
     #[inline(always)]
-    fn method_cell<const B: u8>(&self, op: &LoadAttr<B>) -> Option<&std::sync::OnceLock<Raw>> {
+    fn method_cell<const B: u8, const M: u8>(&self, op: &LoadAttr<B, M>) -> Option<&std::sync::OnceLock<Raw>> {
         // SAFETY: linking made a cell for each operation that loads a method.
         Some(unsafe { self.frame().linked().methods.get_unchecked(op.to.method_cell()?) })
     }
@@ -414,7 +415,7 @@ impl Context<'_> {
 
     /// The cached method, if it is that of `object`'s class.
     #[inline(always)]
-    pub fn cached_method<'a, const B: u8>(&'a self, op: &LoadAttr<B>, object: Borrow<'a>) -> Option<Peek<'a>> {
+    pub fn cached_method<'a, const B: u8>(&'a self, op: &LoadAttr<B, YES>, object: Borrow<'a>) -> Option<Peek<'a>> {
         op.cache.has_method_of(object.class()?).then_some(())?;
         Some(Peek((*self.method_cell(op)?.get()?).into(), PhantomData))
     }

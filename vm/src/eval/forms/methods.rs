@@ -27,7 +27,7 @@ fn choose_load(op: &LoadAttr, context: Context<'_>) -> Option<Form<LoadAttr>> {
 }
 
 /// For one class, through the inline cache.
-fn load_cached<const B: u8>(at: At<'_, LoadAttr<B>>, run: Run<'_>) -> Halt {
+fn load_cached<const B: u8>(at: At<'_, LoadAttr<B, YES>>, run: Run<'_>) -> Halt {
     let object = run.read(&at.object);
     let Some(function) = run.cached_method(&at, object).filter(|_| !object.has_dict()) else {
         return specialise_load(at.any(), run);
@@ -37,7 +37,7 @@ fn load_cached<const B: u8>(at: At<'_, LoadAttr<B>>, run: Run<'_>) -> Halt {
 }
 
 /// For any class, through the thread's cache.
-fn load<const B: u8>(at: At<'_, LoadAttr<B>>, run: Run<'_>) -> Halt {
+fn load<const B: u8>(at: At<'_, LoadAttr<B, YES>>, run: Run<'_>) -> Halt {
     let object = run.read(&at.object);
     let Some(attribute) = known(&run, object, at.name.raw()) else { return load_from_inline(at.any(), run) };
     if attribute.load != Load::Method || object.has_dict() {
@@ -76,7 +76,11 @@ fn load_from_inline(at: At<'_, LoadAttr>, run: Run<'_>) -> Halt {
 
 /// Ends the load of a method with its function, and with the object as the receiver. It misses if there is no function.
 #[inline(always)]
-pub fn deliver_method<const B: u8>(at: At<'_, LoadAttr<B>>, mut run: Run<'_>, function: Option<Owned>) -> Halt {
+pub fn deliver_method<const B: u8, const M: u8>(
+    at: At<'_, LoadAttr<B, M>>,
+    mut run: Run<'_>,
+    function: Option<Owned>,
+) -> Halt {
     let Some(function) = function else { return at.miss(run) };
     let Some(receiver) = run.try_take(&at.object) else {
         run.disown(function);
