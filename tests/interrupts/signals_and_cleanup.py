@@ -54,7 +54,9 @@ try:
         while True:
             pass
 except Late:
-    signal.setitimer(signal.ITIMER_REAL, 0)
+    # The shield holds back a tick that comes now, and turning the timer off then withdraws it.
+    with pyweft.shield():
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 flag = threading.Event()
 signal.signal(signal.SIGALRM, lambda *_: flag.set())

@@ -96,6 +96,13 @@ fn swap_timer(which: i32, setting: Option<[Seconds; 2]>, t: &mut Thread) -> PyRe
     Ok((delay.as_secs_f64(), interval.as_secs_f64()))
 }
 
+/// Handles a signal that came just before its timer was turned off, so that it cannot raise later in unrelated code.
+fn finish_alarm(t: &mut Thread) -> PyResult<()> {
+    let handled = t.check_signals();
+    t.note_alarm_set();
+    handled
+}
+
 const A_SIGNAL: &str = "a signal";
 
 fn wait_for(signals: &SignalSet, timeout: Option<Duration>, t: &mut Thread) -> PyResult<Option<[i64; 7]>> {
@@ -150,7 +157,11 @@ impl Functions {
     fn alarm(seconds: i32, t: &mut Thread) -> PyResult<u32> {
         t.gate(Capability::Processes)?;
         t.note_alarm_set();
-        Ok(os::alarm(seconds.cast_unsigned()))
+        let left = os::alarm(seconds.cast_unsigned());
+        if seconds == 0 {
+            finish_alarm(t)?;
+        }
+        Ok(left)
     }
 
     /// Start a timer that fires after `seconds` and then every `interval`. Gives its previous delay and interval.
@@ -160,7 +171,11 @@ impl Functions {
         #[default(Seconds(0.0))] interval: Seconds,
         t: &mut Thread,
     ) -> PyResult<(f64, f64)> {
-        swap_timer(which, Some([seconds, interval]), t)
+        let old = swap_timer(which, Some([seconds, interval]), t)?;
+        if seconds.0 == 0.0 {
+            finish_alarm(t)?;
+        }
+        Ok(old)
     }
 
     /// A timer's delay and interval.
