@@ -7,8 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pyweft_modules::interpreter::lifecycle;
-use pyweft_modules::os::descriptors::Confinement;
-use pyweft_modules::support::Settings;
+use pyweft_modules::support::{Confinement, Settings};
 use pyweft_objects::Thread;
 use pyweft_objects::thread::{self, BoundThread};
 use pyweft_system::{Errno, descriptor, wake};

@@ -38,7 +38,8 @@ fn no_other_crate_uses_the_operating_system() {
         "libc::",
         "rustix",
         "std::os",
-        "os::unix",
+        // In a list of imports from `std`. The native modules have an `os::unix` of their own.
+        "{os::unix",
         "os::fd",
         "extern \"C\" {",
         "consts::OS",

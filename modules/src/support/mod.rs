@@ -9,4 +9,4 @@ mod settings;
 pub(crate) use auditing::Auditing;
 pub use auditing::{audit, is_audited};
 pub(crate) use seconds::{LONGEST_WAIT, Seconds};
-pub use settings::{Settings, settings};
+pub use settings::{Confinement, Settings, settings};

@@ -6,7 +6,16 @@ use std::sync::{Arc, OnceLock};
 
 use pyweft_objects::prelude::*;
 
-use crate::os::descriptors::Confinement;
+/// What a host lets an interpreter have of the process's descriptors.
+#[derive(Clone, Debug)]
+pub struct Confinement {
+    /// How many it may have open at once.
+    pub limit: usize,
+    /// Its standard input, which is empty if this is `None`.
+    pub input: Option<i32>,
+    /// What else it may use but not close, beside standard output and error.
+    pub lent: Vec<i32>,
+}
 
 /// The defaults suit an embedded interpreter, which the environment does not influence.
 #[derive(Clone, Debug)]

@@ -14,8 +14,10 @@ pub use held::Held;
 use pyweft_objects::prelude::*;
 use pyweft_system::descriptor::{self, STDIN_FILENO};
 use pyweft_system::{Errno, Result, files};
+pub use table::Place;
 use table::Table;
-pub use table::{Confinement, Place};
+
+use crate::support::Confinement;
 
 /// No process has a descriptor with this number, so a system call on it fails with `BADF`.
 const NOT_OPEN: i32 = i32::MAX;

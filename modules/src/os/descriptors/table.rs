@@ -9,19 +9,10 @@ use parking_lot::{Mutex, RwLock};
 use pyweft_system::descriptor::{self, STDERR_FILENO, STDIN_FILENO, STDOUT_FILENO};
 use pyweft_system::{Errno, Result, files, resource};
 
+use crate::support::Confinement;
+
 /// How many descriptors all the embedded interpreters have open.
 static IN_PROCESS: AtomicUsize = AtomicUsize::new(0);
-
-/// What a host lets an interpreter have of the process's descriptors.
-#[derive(Clone, Debug)]
-pub struct Confinement {
-    /// How many it may have open at once.
-    pub limit: usize,
-    /// Its standard input, which is empty if this is `None`.
-    pub input: Option<i32>,
-    /// What else it may use but not close, beside standard output and error.
-    pub lent: Vec<i32>,
-}
 
 /// Counts one descriptor against the limits until it is dropped.
 pub struct Place(Arc<AtomicUsize>);
