@@ -2,13 +2,18 @@
 
 import array
 import ast
+import asyncio
 import binascii
 import collections
+import cProfile
 import csv
+import datetime
+import decimal
 import functools
 import gc
 import hashlib
 import heapq
+import hmac
 import io
 import itertools
 import json
@@ -17,8 +22,10 @@ import pickle
 import re
 import struct
 import sys
+import warnings
 import weakref
 import zlib
+from xml.etree import ElementTree
 
 from failures import fail
 
@@ -147,12 +154,117 @@ def formats(held):
 
 
 @program
+def pickles(held):
+    zone = datetime.timezone(datetime.timedelta(hours=1), "East")
+    when = datetime.datetime.fromisoformat("2020-01-02T03:04:05Z").astimezone(zone)
+    value = [when, {"key": (2**80, b"x" * 300, {1})}, bytearray(3), [str(number) for number in range(70)]]
+    stream = io.BytesIO()
+    pickle.Pickler(stream, 2).dump(value)
+    stream.seek(0)
+    return pickle.Unpickler(stream).load(), pickle.loads(pickle.dumps(value)), repr(when), str(when), repr(held)
+
+
+@program
 def patterns_and_streams(held):
     pattern, wrapped = re.compile(r"(?P<word>\w+) (\d+)"), io.TextIOWrapper(io.BytesIO(b"ab 1\ncd 22\n"), "utf-8")
     lines = wrapped.read()
     packed = zlib.compress(lines.encode() * 9)
-    return (pattern.findall(lines), pattern.sub(r"\2 \g<word>", lines), pattern.match(lines).groupdict(),
-            zlib.decompress(packed), binascii.b2a_base64(packed), hashlib.sha256(packed).hexdigest())
+    return (
+        pattern.findall(lines),
+        pattern.sub(r"\2 \g<word>", lines),
+        pattern.match(lines).groupdict(),
+        zlib.decompress(packed),
+        binascii.b2a_base64(packed),
+        hashlib.sha256(packed).hexdigest(),
+    )
+
+
+@program
+def decimals(held):
+    context = decimal.Context(prec=50, traps=[decimal.DivisionByZero])
+    price, third = decimal.Decimal("-1_234.565"), context.divide(1, 3)
+    try:
+        context.divide(price, 0)
+    except decimal.DivisionByZero as error:
+        caught = repr((error, held))
+    numbers = [price * 3 + 1, round(price, 2), context.sqrt(third), context.ln(2), decimal.Decimal(0.1)]
+    return repr(numbers), f"{price:>12,.1f}", price.as_tuple(), third.as_integer_ratio(), repr(context.copy()), caught
+
+
+@program
+def pickled_objects(held):
+    value = [collections.OrderedDict(a=decimal.Decimal("1.5")), ValueError("text"), range(3), frozenset("a")]
+    return repr([pickle.loads(pickle.dumps(value, protocol)) for protocol in (0, 5)]), repr(held)
+
+
+@program
+def dates(held):
+    start = datetime.datetime(2024, 2, 28, 23, 30, tzinfo=datetime.UTC)
+    end = start + datetime.timedelta(days=1.5) * 2
+    texts = end.isoformat(), end.strftime("%a %d %b %Y %z"), str(end - start), repr(end.timetz()), repr(held)
+    return texts, end.isocalendar(), end.timestamp(), end.date().replace(day=1), end.timetuple()
+
+
+@program
+def xml_trees(held):
+    root = ElementTree.fromstring('<a xmlns:n="urn:n" k="é">one<b>two &amp; three</b><n:c/></a>')
+    ElementTree.SubElement(root, "d", key=repr(held)).text = "<four>"
+    root[0].tail = held
+    tags = [element.tag for element in root.iter()]
+    root[0].tail = None
+    return tags, root.findtext("b"), root.items(), ElementTree.tostring(root[-1], "unicode")
+
+
+@program
+def message_codes(held):
+    code = hmac.new(b"key" * 30, repr(held).encode(), "sha256")
+    other = code.copy()
+    other.update(b"more")
+    return code.hexdigest(), hmac.compare_digest(other.digest(), code.digest()), hmac.digest(b"key", b"text", "sha1")
+
+
+class Loop:
+    """Unlike asyncio's loops, it lets a callback's exception out, so a failure cannot leave it waiting for ever."""
+
+    def __init__(self):
+        self.ready = []
+
+    def get_debug(self):
+        return False
+
+    def call_soon(self, callback, *args, context):
+        self.ready.append((callback, args))
+
+    def call_exception_handler(self, context):
+        pass
+
+    def run(self):
+        while self.ready:
+            callback, args = self.ready.pop(0)
+            callback(*args)
+
+
+@program
+def tasks(held):
+    async def wait(future):
+        return await future
+
+    loop = Loop()
+    future = asyncio.Future(loop=loop)
+    first, second = [asyncio.Task(wait(future), loop=loop) for _ in range(2)]
+    outer = asyncio.Task(wait(first), loop=loop, name="outer")
+    loop.run()
+    pending = len(asyncio.all_tasks(loop))
+    future.set_result(held)
+    loop.run()
+    return repr((outer.result(), second.result(), outer.get_name(), pending))
+
+
+@program
+def profiling(held):
+    profile = cProfile.Profile(int)
+    text = profile.runcall(lambda: repr([held]).upper())
+    return text, [(entry.callcount, len(entry.calls or ())) for entry in profile.getstats()]
 
 
 def is_out_of_memory(error):
@@ -178,6 +290,7 @@ def run(program, start, end):
 def check_all():
     faults, errors = [], 0
     sys.unraisablehook = lambda report: None
+    warnings.filterwarnings("ignore", "coroutine .* was never awaited")
     for program in PROGRAMS:
         expected = program(Held())
         _, count, _ = run(program, 0, 0)

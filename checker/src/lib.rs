@@ -20,4 +20,4 @@ mod tree;
 pub use explore::{Conclusion, Exploration, Options, Progress, Runner, Shard, explore};
 pub use run::{Plan, Run};
 pub use schedule::{Format, Schedule, Terms};
-pub use trace::{Access, Doubt, Ending, Location, Point, Site, Step, ThreadNumber, Trace, Turn, TurnKind, Use};
+pub use trace::{Access, Doubt, Ending, Location, Point, SiteId, Step, ThreadNumber, Trace, Turn, TurnKind, Use};

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::priorities::{Draw, Priorities};
 use crate::sleep::Sleeper;
-use crate::{Access, Doubt, Ending, Location, Point, Schedule, Site, Step, Terms, Trace, Turn, TurnKind, Use};
+use crate::{Access, Doubt, Ending, Location, Point, Schedule, SiteId, Step, Terms, Trace, Turn, TurnKind, Use};
 
 /// A longer run would take too much memory to search from.
 const MOST_STEPS: usize = 200_000;
@@ -17,7 +17,7 @@ pub struct Plan {
     pub(crate) schedule: Schedule,
     pub(crate) guide: Guide,
     /// The run is only to find out whether the shortcut at this site is wrong, and may end once it knows.
-    pub probe: Option<Site>,
+    pub probe: Option<SiteId>,
 }
 
 /// How to choose once the schedule has ended.
@@ -105,7 +105,7 @@ impl Run {
     }
 
     /// The step in progress goes on past a point at which it would have ended, in the loop at this site.
-    pub fn fold(&mut self, site: Site) {
+    pub fn fold(&mut self, site: SiteId) {
         self.step.folded.get_or_insert(site);
     }
 

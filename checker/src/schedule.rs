@@ -9,7 +9,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Site, Step, Turn, TurnKind};
+use crate::{SiteId, Step, Turn, TurnKind};
 
 const LETTERS: [(char, TurnKind); 3] = [('r', TurnKind::Run), ('i', TurnKind::Interrupt), ('t', TurnKind::Expire)];
 
@@ -33,7 +33,7 @@ pub struct Terms {
     /// `t`: a digest of the name of the test that is run, if the program is a suite.
     pub test: Option<u32>,
     /// `x`, for each: the sites at which the run takes no shortcut.
-    pub exact: Vec<Site>,
+    pub exact: Vec<SiteId>,
 }
 
 /// All that it takes to repeat a run.

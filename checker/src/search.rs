@@ -11,7 +11,7 @@ use fastrand::Rng;
 use crate::priorities::Draw;
 use crate::run::Guide;
 use crate::tree::{Errand, Tree};
-use crate::{Conclusion, Doubt, Ending, Options, Plan, Progress, Schedule, Site, Terms, Trace};
+use crate::{Conclusion, Doubt, Ending, Options, Plan, Progress, Schedule, SiteId, Terms, Trace};
 
 /// Shards all make the same runs until there are this many branches for each.
 const BRANCHES_PER_SHARD: usize = 4;
@@ -54,7 +54,7 @@ pub(crate) enum Task {
 pub(crate) enum Outcome {
     Concluded(Conclusion),
     /// With these sites exact.
-    StartAgain(Vec<Site>),
+    StartAgain(Vec<SiteId>),
 }
 
 pub(crate) struct Search<'a> {
@@ -70,8 +70,8 @@ pub(crate) struct Search<'a> {
     longest_run: u32,
     most_own_points: u32,
     probes: Vec<Plan>,
-    probed: Vec<Site>,
-    lossy: Vec<Site>,
+    probed: Vec<SiteId>,
+    lossy: Vec<SiteId>,
     gap: Option<String>,
     pub progress: Progress,
     pub last_plan: Plan,
@@ -244,7 +244,7 @@ impl<'a> Search<'a> {
     }
 
     /// The sites whose shortcuts may have hidden schedules from the trees.
-    fn sites_in_doubt(&self) -> Vec<Site> {
+    fn sites_in_doubt(&self) -> Vec<SiteId> {
         let mut sites: Vec<_> = self.trees().flat_map(|tree| &tree.raced_folds).chain(&self.lossy).copied().collect();
         sites.sort_unstable();
         sites.dedup();

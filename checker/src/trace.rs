@@ -6,17 +6,17 @@ use serde::{Deserialize, Serialize};
 pub type ThreadNumber = u16;
 
 /// A place in the program, such as a loop or a wait. It is the same in every run, but need not be unique.
-pub type Site = u32;
+pub type SiteId = u32;
 
 /// A run takes shortcuts at each site that its terms do not list as exact. These may have hidden schedules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Doubt {
     /// The shortcut was wrong, so the search must start again without it.
-    Wrong(Site),
+    Wrong(SiteId),
     /// A failure that is found with the shortcut stands, but a pass does not.
-    Lossy(Site),
+    Lossy(SiteId),
     /// A run that probes the site will tell whether the shortcut is wrong.
-    Untried(Site),
+    Untried(SiteId),
 }
 
 /// Something that threads share.
@@ -129,7 +129,7 @@ pub struct Step {
     /// In order, and without repeats.
     pub accesses: Vec<Access>,
     /// It stands for many steps of the long loop at this site, which is exact so long as it races with nothing.
-    pub(crate) folded: Option<Site>,
+    pub(crate) folded: Option<SiteId>,
     /// How many locations had been met before it.
     pub(crate) known_locations: u32,
     /// A digest of the run up to its point.

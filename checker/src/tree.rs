@@ -18,7 +18,7 @@ use fastrand::Rng;
 use crate::races::{Order, Race};
 use crate::run::Guide;
 use crate::sleep::Sleeper;
-use crate::{Plan, Point, Schedule, Shard, Site, Step, Terms, ThreadNumber, Trace, Turn, TurnKind};
+use crate::{Plan, Point, Schedule, Shard, SiteId, Step, Terms, ThreadNumber, Trace, Turn, TurnKind};
 
 /// With more branches waiting than this, the deepest go first, so that memory stays bounded.
 const MOST_PENDING: usize = 100_000;
@@ -96,7 +96,7 @@ pub(crate) struct Tree {
     /// Whether some schedule has been left out.
     pub is_cut: bool,
     /// The sites of folded steps that have raced.
-    pub raced_folds: Vec<Site>,
+    pub raced_folds: Vec<SiteId>,
 }
 
 impl Tree {

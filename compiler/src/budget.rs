@@ -9,8 +9,6 @@ use crate::error::{ErrorKind, Result, SyntaxError};
 
 /// Less is not worth asking about: the process's reserve covers it.
 const NEGLIGIBLE: usize = 256 << 10;
-/// The most that is taken only in case it is needed.
-const MOST_IN_CASE: usize = 64 << 20;
 /// How many tokens or nodes go by between two looks at the supervisor.
 const STEPS_PER_LOOK: u32 = 1024;
 /// The allocator's header and rounding.
@@ -20,8 +18,6 @@ pub(crate) const PER_BLOCK: usize = 24;
 pub trait Supervisor {
     /// Whether it may have `bytes` more, until it ends.
     fn grant(&self, bytes: usize) -> bool;
-    /// About how much it could be granted in all.
-    fn room(&self) -> usize;
     /// Whether the process could map a stack of `bytes`.
     fn can_map(&self, bytes: usize) -> bool;
     fn wants_to_stop(&self) -> bool;
@@ -82,17 +78,6 @@ impl<'a> Budget<'a> {
         // A little extra spares the following steps from asking.
         let amounts = [needed.max(self.granted.get() / 16).max(NEGLIGIBLE), needed];
         needed == 0 || amounts.into_iter().find(ask).map(|bytes| self.granted.update(|sum| sum + bytes)).is_some()
-    }
-
-    /// Takes `bytes` that will probably not be needed, if that leaves plenty for other threads.
-    pub(crate) fn take_if_plentiful(&self, bytes: usize) -> bool {
-        self.note(bytes);
-        let is_plentiful = || self.supervisor.is_none_or(|it| bytes <= MOST_IN_CASE.min(it.room() / 8));
-        let is_taken = self.shortfall() == 0 || (is_plentiful() && self.obtain());
-        if !is_taken {
-            self.release(bytes);
-        }
-        is_taken
     }
 
     /// Fails if the supervisor refuses what has been counted, wants to stop, or has done either before.

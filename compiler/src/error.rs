@@ -15,6 +15,8 @@ pub enum ErrorKind {
     Tab,
     /// More lines could make it valid. Only with [`ALLOW_INCOMPLETE_INPUT`](crate::ALLOW_INCOMPLETE_INPUT).
     Incomplete,
+    /// `ValueError`
+    Value,
     /// `RecursionError`
     TooDeep,
     /// `MemoryError`

@@ -26,8 +26,11 @@ pub const MAX_DEPTH: usize = 4000;
 
 /// How deeply code objects, or tuples among their constants, may nest. They are dropped recursively on any stack.
 pub const MAX_NESTED_CODE: usize = 250;
-/// Raise it whenever the output changes, so that cached code is compiled again.
-pub const FORMAT_VERSION: u8 = 3;
+/// A hash of this crate's source. Code that was stored under another version is compiled again, or refused.
+pub const FORMAT_VERSION: [u8; 8] = match u64::from_str_radix(env!("FORMAT_VERSION"), 10) {
+    Ok(hash) => hash.to_le_bytes(),
+    Err(_) => panic!("the build script gives a number"),
+};
 
 /// The flags that `from __future__` imports set, now or in the past.
 pub const FUTURE_FLAGS: u32 = 0x1fe_0000;

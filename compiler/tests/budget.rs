@@ -30,10 +30,6 @@ impl Supervisor for Ledger {
         fits
     }
 
-    fn room(&self) -> usize {
-        0
-    }
-
     fn can_map(&self, _: usize) -> bool {
         true
     }

@@ -23,7 +23,9 @@ fn long_chains_compile_or_are_refused() {
     ];
     for (start, link, end) in chains.into_iter().chain([("if a: b\n", "elif a: b\n", "")]) {
         assert_eq!(outcome(format!("{start}{}{end}", link.repeat(3900))), Ok(()), "{link}");
-        assert_eq!(outcome(format!("{start}{}{end}", link.repeat(100_000))), Err(ErrorKind::TooDeep), "{link}");
+        // As in CPython, a chain that nests to the right may be too much for the parser, before any tree is too deep.
+        let refusal = outcome(format!("{start}{}{end}", link.repeat(100_000)));
+        assert!(matches!(refusal, Err(ErrorKind::TooDeep | ErrorKind::TooComplex)), "{link}");
         assert!(outcome(format!("{start}{}{end} $", link.repeat(100_000))).is_err(), "{link}");
     }
     assert_eq!(outcome(format!("{}a", "lambda:".repeat(240))), Ok(()));
@@ -39,7 +41,7 @@ fn brackets_nest_two_hundred_deep() {
 }
 
 #[test]
-fn huge_displays_need_few_registers() {
+fn huge_literals_need_few_registers() {
     for (open, item, close) in [("[", "a,", "]"), ("f(", "a,", ")"), ("{", "a:a,", "}"), ("f'", "{a}", "'")] {
         assert_eq!(outcome(format!("{open}{}{close}", item.repeat(70_000))), Ok(()));
     }

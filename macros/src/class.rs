@@ -110,7 +110,8 @@ pub fn expand(options: TokenStream, mut item: ItemStruct) -> syn::Result<TokenSt
             );
             // SAFETY: `CLASS` is built from `LAYOUT` and lives for ever.
             unsafe impl #objects::Class for #rust_name {
-                const CLASS: #objects::support::ClassPointer = #objects::support::ClassPointer::new(&raw const CLASS);
+                const CLASS: #objects::support::ClassPointer =
+                    unsafe { #objects::support::ClassPointer::new(&raw const CLASS) };
                 const LAYOUT: #objects::support::Layout = #layout;
             }
         };

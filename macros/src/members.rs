@@ -76,7 +76,8 @@ fn expand(table: &Ident, module: Option<LitStr>, mut item: ItemImpl) -> syn::Res
             None => rust_name.unraw().to_string(),
         };
         let kind = kind_of(function, &name, module.is_some());
-        let parameters = Parameters::take(&mut function.sig, !matches!(kind, "Function" | "ClassAttribute"))?;
+        let mut parameters = Parameters::take(&mut function.sig, !matches!(kind, "Function" | "ClassAttribute"))?;
+        parameters.has_short_errors = take_attribute(&mut function.attrs, "short_errors").is_some();
         let (signature, wrapper) = (format_ident!("SIGNATURE_{index}"), format_ident!("call_{index}"));
         let (binding, arguments) = parameters.binding(&signature, &target, kind);
         let description = parameters.description(&name, &owner, kind);
@@ -100,9 +101,11 @@ fn expand(table: &Ident, module: Option<LitStr>, mut item: ItemImpl) -> syn::Res
         definitions.extend(quote! {
             static #signature: #support::Signature = #description;
             fn #wrapper(
-                args: ::pyweft_objects::Args<'_>,
+                values: &[::pyweft_objects::Value],
+                names: &[::pyweft_objects::Value],
                 t: &mut ::pyweft_objects::Thread,
             ) -> ::pyweft_objects::PyResult<::pyweft_objects::Value> {
+                let args = ::pyweft_objects::Args::from_parts(values, names);
                 #binding
                 #finish(<#target>::#rust_name(#(#arguments),*))
             }

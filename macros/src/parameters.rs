@@ -1,11 +1,16 @@
 //! Reads a Rust signature, and writes the code that binds Python arguments to it.
 
+use std::collections::HashMap;
+
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{Expr, FnArg, Ident, LitStr, Pat, Type};
 
 use crate::take_attribute;
+
+/// Stands for a default that has no Python form. As in CPython, `inspect` then gives no signature.
+const UNREPRESENTABLE: &str = "<unrepresentable>";
 
 enum Role {
     Thread,
@@ -25,11 +30,16 @@ enum Receiver {
     Value,
 }
 
+#[derive(Default)]
 pub struct Parameters {
     receiver: Option<Receiver>,
     list: Vec<(String, Role)>,
     first_named: Option<usize>,
     first_keyword_only: Option<usize>,
+    /// The defaults that `#[shown]` gives for the signature, by parameter.
+    shown: HashMap<String, String>,
+    /// Whether a wrong number of positional arguments is worded as if there were no keyword parameters.
+    pub has_short_errors: bool,
 }
 
 fn last_name(kind: &Type) -> String {
@@ -50,7 +60,7 @@ impl Role {
 impl Parameters {
     /// Reads the parameters and strips their attributes.
     pub fn take(signature: &mut syn::Signature, has_receiver: bool) -> syn::Result<Self> {
-        let mut parameters = Self { receiver: None, list: Vec::new(), first_named: None, first_keyword_only: None };
+        let mut parameters = Self::default();
         for input in &mut signature.inputs {
             let FnArg::Typed(input) = input else {
                 parameters.receiver = Some(Receiver::Payload);
@@ -66,6 +76,9 @@ impl Parameters {
                 (None, Pat::Ident(pattern)) => pattern.ident.unraw().to_string().trim_start_matches('_').to_owned(),
                 (None, _) => "value".to_owned(),
             };
+            if let Some(attribute) = take_attribute(&mut input.attrs, "shown") {
+                parameters.shown.insert(name.clone(), attribute.parse_args::<LitStr>()?.value());
+            }
             let position = parameters.bound().count();
             if take_attribute(&mut input.attrs, "named").is_some() {
                 parameters.first_named.get_or_insert(position);
@@ -111,6 +124,7 @@ impl Parameters {
         let rest = self.has(|role| matches!(role, Role::Rest | Role::Raw));
         let keywords = self.has(|role| matches!(role, Role::Keywords | Role::Raw));
         let text = self.text(kind, positional_only, positional, rest, keywords);
+        let has_short_errors = self.has_short_errors;
         let is_slot = matches!(kind, "Slot" | "SequenceSlot");
         quote!(::pyweft_objects::support::Signature {
             name: #name,
@@ -123,6 +137,7 @@ impl Parameters {
             rest: #rest,
             keywords: #keywords,
             is_slot: #is_slot,
+            has_short_errors: #has_short_errors,
         })
     }
 
@@ -131,14 +146,17 @@ impl Parameters {
         let mut parts: Vec<String> = self
             .bound()
             .map(|(name, role)| match role {
+                _ if let Some(shown) = self.shown.get(name) => format!("{name}={shown}"),
                 Role::Required => name.clone(),
                 Role::Nullable => format!("{name}=None"),
                 Role::Default(value) => format!("{name}={}", python_literal(value)),
-                _ => format!("{name}=..."),
+                _ => format!("{name}={UNREPRESENTABLE}"),
             })
             .collect();
         if rest || positional < parts.len() {
-            parts.insert(positional, if rest { "*args" } else { "*" }.to_owned());
+            let named = self.list.iter().find(|(_, role)| matches!(role, Role::Rest));
+            let name = named.map_or(if rest { "args" } else { "" }, |(name, _)| name);
+            parts.insert(positional, format!("*{name}"));
         }
         parts.insert(positional_only, "/".to_owned());
         parts.extend(keywords.then(|| "**kwargs".to_owned()));
@@ -202,7 +220,7 @@ impl Parameters {
     }
 }
 
-/// A default as a signature shows it. `...` stands for one that has no Python form, since `inspect` can parse that.
+/// A default as a signature shows it.
 fn python_literal(value: &Expr) -> String {
     match value {
         Expr::Lit(literal) => match &literal.lit {
@@ -210,7 +228,7 @@ fn python_literal(value: &Expr) -> String {
             syn::Lit::Str(text) => format!("'{}'", text.value().escape_default()),
             syn::Lit::Int(number) => number.base10_digits().to_owned(),
             syn::Lit::Float(number) => number.base10_digits().to_owned(),
-            _ => "...".to_owned(),
+            _ => UNREPRESENTABLE.to_owned(),
         },
         Expr::Unary(negated) if matches!(negated.op, syn::UnOp::Neg(_)) => {
             format!("-{}", python_literal(&negated.expr))
@@ -223,7 +241,7 @@ fn python_literal(value: &Expr) -> String {
             "STRICT" | "CodecName::STRICT" => "'strict'",
             "CodecName::UTF_8" => "'utf-8'",
             "Limit::NONE" => "-1",
-            _ => "...",
+            _ => UNREPRESENTABLE,
         }
         .to_owned(),
     }

@@ -240,6 +240,8 @@ impl<P: Payloads> Drop for Attachment<P> {
     }
 }
 
+/// Taking a local's address also keeps the caller from ending with a tail call. So endless recursion that checks the
+/// stack does use it up, and cannot become an endless loop.
 #[inline(always)]
 fn stack_pointer() -> usize {
     let marker = std::mem::MaybeUninit::<u8>::uninit();

@@ -66,6 +66,7 @@ pub fn parse(original_argv: Vec<OsString>) -> Result<Request, Error> {
             Some(Short('v')) => settings.verbose = settings.verbose.saturating_add(1),
             Some(Short('i')) => (settings.inspects, settings.is_interactive) = (true, true),
             Some(Short('B')) => settings.writes_bytecode = false,
+            Some(Short('d')) => settings.debugs = true,
             Some(Short('E')) => settings.uses_environment = false,
             Some(Short('I')) => settings.is_isolated = true,
             Some(Short('P')) => settings.has_safe_path = true,
@@ -108,6 +109,7 @@ pub fn option(name: &str, variable: &str, settings: &Settings) -> Option<String>
 fn apply_environment(settings: &mut Settings, ignores_seed: bool) -> Result<(), Error> {
     settings.optimize = settings.optimize.max(level("PYTHONOPTIMIZE", settings));
     settings.verbose = settings.verbose.max(level("PYTHONVERBOSE", settings));
+    settings.debugs |= level("PYTHONDEBUG", settings) > 0;
     settings.inspects |= level("PYTHONINSPECT", settings) > 0;
     settings.is_unbuffered |= level("PYTHONUNBUFFERED", settings) > 0;
     settings.has_safe_path |= variable("PYTHONSAFEPATH", settings).is_some();
@@ -116,6 +118,7 @@ fn apply_environment(settings: &mut Settings, ignores_seed: bool) -> Result<(), 
     if let Some(level) = text("PYTHONPROFILEIMPORTTIME", settings) {
         settings.x_options.push(format!("importtime={level}"));
     }
+    check_options(settings)?;
     settings.dev_mode = option("dev", "PYTHONDEVMODE", settings).is_some();
     settings.warns_of_default_encoding =
         option("warn_default_encoding", "PYTHONWARNDEFAULTENCODING", settings).is_some();
@@ -147,6 +150,23 @@ fn apply_environment(settings: &mut Settings, ignores_seed: bool) -> Result<(), 
         beside.into_iter().chain(activated).find(|folder| folder.join("pyvenv.cfg").is_file());
     choose_encodings(settings)?;
     gather_warning_options(settings);
+    Ok(())
+}
+
+/// Refuses the values that CPython refuses.
+fn check_options(settings: &Settings) -> Result<(), Error> {
+    let level = settings.x_option("importtime").and_then(|level| level.parse::<i64>().ok());
+    if level.is_some_and(|level| !(0..=2).contains(&level)) {
+        return Err("-X importtime and PYTHONPROFILEIMPORTTIME must be 0, 1 or 2".into());
+    }
+    // Thread-local bytecode changes only CPython's speed, so either setting is accepted.
+    let is_invalid = |value: &str| !matches!(value, "0" | "1");
+    if settings.x_option("tlbc").is_some_and(is_invalid) {
+        return Err("-X tlbc=n: n is missing or invalid".into());
+    }
+    if text("PYTHON_TLBC", settings).as_deref().is_some_and(is_invalid) {
+        return Err("PYTHON_TLBC=N: N is missing or invalid".into());
+    }
     Ok(())
 }
 

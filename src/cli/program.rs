@@ -136,7 +136,12 @@ pub fn run(program: &Program, is_prompt: bool, main: &Module, t: &mut Thread) ->
     set_search_path(program, t)?;
     match program {
         Program::File { path, skips_first_line } => return run_file(path, *skips_first_line, main, t),
-        Program::Command(source) => run_command(os_text(source, t)?, main, t)?,
+        Program::Command(source) => {
+            if source.to_str().is_none() {
+                complain("Unable to decode the command from the command line:");
+            }
+            run_command(os_text(source, t)?, main, t)?
+        }
         Program::Module(name) => run_module(os_text(name, t)?, true, t)?,
         Program::StandardInput if is_prompt => greet_and_prompt(t)?,
         Program::StandardInput => run_standard_input(main, t)?,

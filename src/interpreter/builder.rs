@@ -38,13 +38,17 @@ pub enum Capability {
     Processes,
     /// Environment variables. Without it `os.environ` is empty. With it, the interpreter has its own copy.
     Environment,
+    /// Shared libraries, foreign functions and raw addresses, through `ctypes`. With this, Python code can crash the
+    /// process and get around every other limit. Without it, `ctypes` works only on memory that Python owns.
+    RawMemory,
 }
 
-const GATES: [(Capability, thread::Capability); 4] = [
+const GATES: [(Capability, thread::Capability); 5] = [
     (Capability::Files, thread::Capability::Files),
     (Capability::Network, thread::Capability::Network),
     (Capability::Processes, thread::Capability::Processes),
     (Capability::Environment, thread::Capability::Environment),
+    (Capability::RawMemory, thread::Capability::RawMemory),
 ];
 
 #[derive(Clone, Debug, Default)]

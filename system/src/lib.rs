@@ -21,10 +21,11 @@ macro_rules! constants {
 mod linux;
 pub mod math;
 mod unix;
+pub mod valgrind;
 
 #[cfg(target_os = "linux")]
 use linux as platform;
-pub use platform::{attributes, capacity, epoll, scheduling, special, wake};
+pub use platform::{attributes, capacity, checkpoint, epoll, scheduling, special, wake};
 use unix::error;
 pub use unix::error::{Errno, Result};
 pub use unix::*;

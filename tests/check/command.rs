@@ -130,14 +130,10 @@ fn a_failure_beyond_a_given_bound_is_only_mentioned() {
     assert!(found["verdict"] == "bounded" && found["reason"].as_str().unwrap().contains("raise the bound"), "{found}");
 }
 
+/// A step's number depends on which instructions touch shared state, so a change to the eval loop can break these.
 #[test]
 fn schedules_of_the_first_format_still_replay() {
-    let saved = [
-        ("deposit_bug.py", "v1-1r1-3r0-16r2"),
-        ("late_reply_bug.py", "v1-23r2"),
-        ("interrupt_slot_bug.py", "v1i1-10i1"),
-    ];
-    for (name, schedule) in saved {
+    for (name, schedule) in include_str!("v1_schedules.txt").lines().filter_map(|line| line.split_once(' ')) {
         let replayed = json(&["--replay", schedule, name]);
         assert_eq!((&replayed["verdict"], &replayed["schedule"]), (&"failed".into(), &schedule.into()), "{name}");
     }
@@ -208,5 +204,42 @@ fn bad_usage_is_refused_with_the_reason() {
     for (words, reason) in cases {
         let outcome = check(words);
         assert!(outcome.code == Some(2) && outcome.errors.contains(reason), "{words:?}: {}", outcome.errors);
+    }
+}
+
+fn descendants(process: u32) -> Vec<u32> {
+    let tasks = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    let listed: String = tasks.filter_map(|task| fs::read_to_string(task.path().join("children")).ok()).collect();
+    let children = listed.split_whitespace().map(|child| child.parse().unwrap());
+    children.flat_map(|child| [vec![child], descendants(child)].concat()).collect()
+}
+
+/// Falling back on forks changes no verdict, so only the processes show it.
+#[test]
+fn a_long_search_rewinds_one_process() {
+    let is_rewinding = |process: &u32| {
+        let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+        let field = |name: &str| status.lines().find_map(|line| line.strip_prefix(name)?.trim().parse::<u32>().ok());
+        field("NoNewPrivs:") == Some(1) && field("voluntary_ctxt_switches:") > Some(500)
+    };
+    let mut command = Command::new(env!("CARGO_BIN_EXE_pyweft"));
+    command.args(["check", "--seed", "1", "--time", "120", "lost_update_ok.py"]).current_dir(folder("programs"));
+    let mut search = command.spawn().unwrap();
+    while !descendants(search.id()).iter().any(is_rewinding) {
+        assert!(search.try_wait().unwrap().is_none(), "every run had a fork of its own");
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+    search.kill().and_then(|()| search.wait()).unwrap();
+}
+
+/// `tempfile` gives up after 20 names that are taken.
+#[test]
+fn temporary_names_are_new_in_each_run() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = folder.path().join("leaves_a_folder.py");
+    fs::write(&program, "import os, tempfile\ntempfile.mkdtemp(dir=os.path.dirname(__file__))").unwrap();
+    for _ in 0..25 {
+        let object = json(&[program.to_str().unwrap()]);
+        assert!(has_passed(&object), "{object}");
     }
 }

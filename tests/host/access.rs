@@ -31,6 +31,26 @@ fn the_outside_is_out_of_reach_until_it_is_allowed() {
     assert!(std::env::var_os("PYWEFT_TEST").is_none());
 }
 
+#[cfg(feature = "tls")]
+#[test]
+fn only_the_systems_certificates_are_read_without_the_files() {
+    let py = Interpreter::builder().allow(Capability::Environment).build().unwrap();
+    let run = function_in(&py, "import os, ssl\ndef f(text): exec(text)");
+    let unset = "for name in 'SSL_CERT_FILE', 'SSL_CERT_DIR', 'SSLKEYLOGFILE': os.environ.pop(name, None)";
+    for text in [unset, "ssl.create_default_context()"] {
+        run.call::<()>((text,)).run().unwrap();
+    }
+    for text in [
+        "ssl.create_default_context(cafile='absent')",
+        "ssl.create_default_context(capath='absent')",
+        "ssl.create_default_context().load_cert_chain('absent')",
+        "ssl.create_default_context().keylog_filename = 'absent/log'",
+        "os.environ['SSL_CERT_FILE'] = 'absent'; ssl.create_default_context()",
+    ] {
+        assert_eq!(exception(run.call::<()>((text,)).run()).type_name(), "PermissionError", "{text}");
+    }
+}
+
 #[test]
 fn the_standard_library_works_with_nothing_allowed() {
     let source = "
@@ -42,6 +62,22 @@ logging.getLogger('rules').debug('quiet')
 try: json.loads('[')
 except ValueError: assert 'raw_decode(s' in traceback.format_exc()";
     Interpreter::new().unwrap().load("rules.py", source).unwrap();
+}
+
+#[test]
+fn multiprocessing_is_refused_with_its_reason() {
+    let py = Interpreter::builder().allow(Capability::Files).allow(Capability::Processes).build().unwrap();
+    for statement in [
+        "multiprocessing.Lock()",
+        "multiprocessing.Pool(1)",
+        "multiprocessing.Process().start()",
+        "multiprocessing.shared_memory.SharedMemory(create=True, size=1)",
+        "concurrent.futures.ProcessPoolExecutor()",
+    ] {
+        let source = format!("import concurrent.futures, multiprocessing.shared_memory\n{statement}");
+        let error = exception(py.load("rules.py", &source));
+        assert!(error.message().contains("multiprocessing in an embedded interpreter"), "{statement}");
+    }
 }
 
 #[test]
@@ -77,4 +113,53 @@ fn modules_come_from_a_closure_whose_errors_are_raised() {
     let py = py.build().unwrap();
     assert_eq!(py.import("stored").unwrap().attr::<u8>("N").unwrap(), 1);
     assert_eq!(exception(py.import("broken")).to_string(), "OSError: the store is down");
+}
+
+#[cfg(feature = "ctypes")]
+#[test]
+fn ctypes_stays_in_python_s_own_memory_until_raw_memory_is_allowed() {
+    const RUNS_CTYPES: &str = "
+import _cdata, _ctypes, ctypes.util
+from ctypes import *
+def f(text): exec(text, globals())";
+    let py = Interpreter::new().unwrap();
+    py.load("own_memory.py", include_str!("../lang/ctypes/own_memory.py")).unwrap();
+    py.load("bounds.py", include_str!("../lang/ctypes/bounds.py")).unwrap();
+    let limited = Interpreter::builder().memory_limit(64 << 20).build().unwrap();
+    limited.load("misuse.py", include_str!("../lang/ctypes/_misuse.py")).unwrap();
+    let closed = function_in(&py, RUNS_CTYPES);
+    let open = function_in(&Interpreter::builder().allow(Capability::RawMemory).build().unwrap(), RUNS_CTYPES);
+    let harmless = [
+        "assert CDLL(None).abs(-1) == 1",
+        "assert pythonapi.abs(-1) == 1",
+        "assert CFUNCTYPE(c_int)(lambda: 1)() == 1",
+        "assert ctypes.util.dllist()",
+        "import array; a = array.array('i', [7]); assert c_int.from_address(a.buffer_info()[0]).value == 7",
+        "text = bytes([1, 2]); memset(text, 0, 1); assert text[0] == 0",
+    ];
+    let harmful = [
+        "pointer(c_int())[1000]",
+        "pointer(c_int())[-1000] = 1",
+        "cast(c_char_p(b'ab'), POINTER(c_char))[:100]",
+        "cast(pointer(c_int()), POINTER(c_char * 1000)).contents",
+        "c_char_p(4096).value",
+        "c_wchar_p.from_buffer_copy(b'\\x10' * 8).value",
+        "string_at(id(None), 8)",
+        "string_at((c_char * 2)(1, 1))",
+        "memmove(create_string_buffer(4), bytes(100), 100)",
+        "memoryview_at(4096, 1)",
+        "c_int.from_address(addressof(c_int.from_buffer(memoryview(bytearray(8))[:4])) + 4)",
+        "c_int.in_dll(pythonapi, 'errno')",
+        "CFUNCTYPE(None)(4096)()",
+        "_ctypes.dlclose(4096)",
+        "_cdata.at(c_int, 4096, 4)",
+    ];
+    for text in harmless.into_iter().chain(harmful) {
+        assert_eq!(exception(closed.call::<()>((text,)).run()).type_name(), "PermissionError", "{text}");
+    }
+    for text in harmless {
+        open.call::<()>((text,)).run().unwrap();
+    }
+    let users = "import platform, uuid; assert ctypes.util.find_library('c') is None; uuid.uuid4(), platform.system()";
+    closed.call::<()>((users,)).run().unwrap();
 }

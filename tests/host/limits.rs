@@ -104,6 +104,8 @@ fn a_budget_stops_every_way_of_hoarding_and_the_memory_comes_back() {
         "bytearray(9999)",
         "__import__('zlib').compressobj()",
         "__import__('zlib').decompressobj()",
+        "__import__('_lzma').LZMACompressor(preset=0)",
+        "__import__('_lzma').LZMADecompressor()",
         "__import__('struct').Struct('bh' * 999)",
         "compile('x = f(1)\\n' * 99, 'source', 'exec')",
     ];

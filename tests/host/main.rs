@@ -15,6 +15,8 @@ mod limits;
 mod process;
 mod shared_work;
 mod signals;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 mod threads;
 mod values;
 

@@ -12,11 +12,13 @@ import queue
 import random
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import threading
 import zipfile
+from compression import zstd
 from concurrent.futures import ThreadPoolExecutor, wait
 from multiprocessing.pool import ThreadPool
 
@@ -122,6 +124,26 @@ class AsyncioStreams(Scenario):
         finally:
             writer.close()
             other_writer.close()
+
+
+class Sqlite(Scenario):
+    def __init__(self):
+        self.db = sqlite3.connect(":memory:", check_same_thread=False)
+        self.db.create_function("same", 1, lambda x: x)
+        self.db.create_collation("plain", lambda a, b: (a > b) - (a < b))
+        self.db.executescript("create table t(x text collate plain); create index i on t(x)")
+
+    def run(self):
+        with self.db:
+            self.db.executemany("insert into t values (same(?))", ((letter,) for letter in "cab"))
+        assert self.db.execute("select distinct same(x) from t order by x").fetchall() == [("a",), ("b",), ("c",)]
+
+    def check(self, has_grace):
+        assert not self.db.in_transaction
+        assert self.db.execute("select count(*) % 3 from t").fetchone() == (0,)
+        self.run()
+        assert self.db.execute("pragma integrity_check").fetchone() == ("ok",)
+        self.db.close()
 
 
 class Threads(Scenario):
@@ -333,6 +355,15 @@ class XzFile(_Writing):
 
 class XzFileOnASink(XzFile):
     make_sink = Sink
+
+
+class ZstandardFile(_Writing):
+    # A file to which nothing was written has no frame.
+    read = staticmethod(lambda data: data and zstd.decompress(data))
+    blocks = Bzip2File.blocks
+
+    def open(self, sink):
+        return zstd.open(sink, "wb")
 
 
 class ZipFile(_Writing):

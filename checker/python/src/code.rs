@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use pyweft_checker::Site;
+use pyweft_checker::SiteId;
 use pyweft_compiler::bytecode::Code;
 use pyweft_modules::support::paths::LIBRARY;
 use pyweft_objects::prelude::*;
@@ -100,13 +100,13 @@ pub(crate) enum Shortcut {
 }
 
 /// The site of all that threads send each other. Until it is exact, no thread looks out for interrupts.
-pub(crate) const INTERRUPTERS: Site = 0;
+pub(crate) const INTERRUPTERS: SiteId = 0;
 
 /// Until it is exact, the program has compared no floats since it read the clock, so a stall could change nothing.
-pub(crate) const STALLS: Site = 1;
+pub(crate) const STALLS: SiteId = 1;
 
 /// It has few digits, for the schedule's sake. Two places that share a site are only made exact together.
-pub(crate) fn site_of(frame: &Frame, position: u32, shortcut: Shortcut) -> Site {
+pub(crate) fn site_of(frame: &Frame, position: u32, shortcut: Shortcut) -> SiteId {
     let code = frame.code().bytecode();
     let words = [digest(code.qualified_name.as_bytes()), code.first_line, position, shortcut as u32];
     2 + digest(words.map(u32::to_le_bytes).as_flattened()) % 999_998

@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use foldhash::HashSet;
-use pyweft_checker::{Format, Site, Terms, Use};
+use pyweft_checker::{Format, SiteId, Terms, Use};
 use pyweft_compiler::bytecode::Instr;
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::unobserved;
@@ -58,7 +58,7 @@ struct Loop {
     /// The address of its code.
     code: usize,
     /// Its site, while the thread is in rounds of it that are folded.
-    folded: Option<Site>,
+    folded: Option<SiteId>,
     at_start_of_round: Totals,
     recent_conditions: [Option<u64>; 4],
     rounds: u32,
@@ -169,7 +169,7 @@ impl Loops {
     }
 
     /// The site of the outermost loop whose rounds are being folded.
-    pub fn folded(&self) -> Option<Site> {
+    pub fn folded(&self) -> Option<SiteId> {
         self.running.iter().find_map(|it| it.folded)
     }
 

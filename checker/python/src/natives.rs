@@ -93,8 +93,11 @@ const TABLE: &[(&str, &str, Rule)] = &[
     ("type", "__new__", MakesClass),
     ("type", "__subclasses__", ListsSubclasses),
     ("time", "time time_ns monotonic monotonic_ns perf_counter perf_counter_ns clock_gettime clock_gettime_ns", Clock),
+    ("datetime.datetime", "now utcnow", Clock),
     ("_thread", "get_ident get_native_id", Identity),
     ("_thread._local", "*", Identity),
+    ("_asyncio", "_get_running_loop _set_running_loop all_tasks current_task get_event_loop get_running_loop", Identity),
+    ("_asyncio _asyncio.Future _asyncio.FutureIter _asyncio.Task", "*", Plain),
     ("posix", "kill", SignalsProcess),
     ("_signal", "pthread_kill raise_signal", SignalsThread),
     ("_signal", "signal getsignal", LeavesNoTrace),
@@ -112,10 +115,16 @@ const TABLE: &[(&str, &str, Rule)] = &[
         weakref.CallableProxyType _contextvars.ContextVar _struct.Struct _thread.lock _thread.RLock \
         _thread._ThreadHandle _queue.SimpleQueue pyweft.shield pyweft.timeout", "*", Plain),
     (VIEWS, "*", Plain),
-    ("builtins _abc _bisect _blake2 _checker _codecs _collections _contextvars _functools _heapq _imp _io _json _md5 \
+    ("_decimal decimal decimal.Context decimal.ContextManager decimal.Decimal decimal.SignalDictMixin", "*", Plain),
+    ("_pickle _pickle.Pickler _pickle.Unpickler _pickle.PicklerMemoProxy _pickle.UnpicklerMemoProxy pickle \
+        pickle.PickleBuffer datetime datetime.date datetime.datetime datetime.time datetime.timedelta datetime.timezone \
+        datetime.tzinfo datetime.IsoCalendarDate", "*", Plain),
+    ("xml.etree.ElementTree.Element _elementtree._element_iterator _elementtree", "*", Plain),
+    ("builtins _abc _bisect _blake2 _checker _codecs _collections _contextvars _functools _heapq _hmac _imp _io _json _md5 \
         _operator _queue _random _sha1 _sha2 _sha3 _sre _string _struct _thread _typing _warnings _weakref array binascii \
         cmath collections functools itertools marshal math operator posix pyweft re select time types typing unicodedata \
         weakref zlib", "*", Plain),
+    ("_bz2 _lzma _multibytecodec _zstd", "*", Plain),
     ("sys", "_getframe _getframemodulename audit exc_info exception exit get_asyncgen_hooks getdefaultencoding \
         getfilesystemencodeerrors getfilesystemencoding getprofile getrefcount getsizeof gettrace intern is_finalizing \
         set_asyncgen_hooks set_coroutine_origin_tracking_depth setprofile settrace", Plain),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-use pyweft_checker::{Doubt, Ending, Point, Run, Site, ThreadNumber, Turn, TurnKind, Use};
+use pyweft_checker::{Doubt, Ending, Point, Run, SiteId, ThreadNumber, Turn, TurnKind, Use};
 use pyweft_runtime::Lock;
 
 use crate::guards::Guard;
@@ -13,6 +13,9 @@ use crate::loops::Hold;
 use crate::story::Story;
 
 pub(crate) const MAIN: ThreadNumber = 0;
+
+/// A timer that repeats would otherwise hide a deadlock for ever.
+const MOST_ALARMS: u32 = 1000;
 
 const TOO_LONG: &str = "no failure so far, but a loop that is not just waiting went round a million times without ending, \
     so the schedules in which it goes on were left out";
@@ -47,11 +50,13 @@ pub(crate) struct Pause {
     pub may_expire: bool,
     pub may_stall: bool,
     pub is_in_program: bool,
+    /// The main thread is blocked while `signal.alarm` is set.
+    pub awaits_alarm: bool,
     /// How many ways to go on it has besides the default.
     pub other_choices: u16,
     pub guard: Option<Guard>,
     /// For a loop that is held back.
-    pub hold: Option<(Hold, Site)>,
+    pub hold: Option<(Hold, SiteId)>,
     /// Idle workers that have the same number here are alike, so only the first of them need be tried.
     pub pool: Option<usize>,
 }
@@ -71,6 +76,8 @@ pub(crate) struct Player {
     pub rested: Duration,
     /// Its guard has been given leave to expire.
     pub is_due: bool,
+    /// It is to make the alarm go off.
+    pub is_alarm_due: bool,
     /// Another thread has gone ahead of its loop.
     pub was_overtaken: bool,
     /// The main thread has waited for its end.
@@ -121,9 +128,9 @@ pub(crate) struct Stage {
     pub has_skipped_stall: bool,
     /// The overtaken loops that have gone on for want of anything else to run, each with what it reads. One that is
     /// not held back again, although none of that changes, was not waiting for another thread.
-    pub resumed_loops: Vec<(ThreadNumber, Site, Vec<Sighting>)>,
+    pub resumed_loops: Vec<(ThreadNumber, SiteId, Vec<Sighting>)>,
     /// The site that the run probes, while it seems that its timeout is no guard.
-    pub disproved_guard: Option<Site>,
+    pub disproved_guard: Option<SiteId>,
     pub suite: Suite,
     pub story: Story,
 }
@@ -159,6 +166,7 @@ impl Stage {
             cue,
             rested: Duration::ZERO,
             is_due: false,
+            is_alarm_due: false,
             was_overtaken: false,
             is_joined: false,
             has_begun: number == MAIN,
@@ -271,6 +279,20 @@ impl Stage {
         Some(Point { turns, running, is_last_resort, is_in_program, stand_ins })
     }
 
+    /// What would be a deadlock is none if an alarm is set: its time passes, and its handler runs on the main thread.
+    fn ring_alarm(&mut self) -> Option<Point> {
+        let main = &mut self.players[usize::from(MAIN)];
+        main.is_alarm_due = main.pause.awaits_alarm && main.last_resorts < MOST_ALARMS;
+        let (turns, stand_ins) = (vec![Turn::run(MAIN)], Vec::new());
+        main.is_alarm_due.then_some(Point {
+            turns,
+            running: None,
+            is_last_resort: true,
+            is_in_program: false,
+            stand_ins,
+        })
+    }
+
     fn last_resort(&self) -> Option<Turn> {
         if let Some((thread, _)) = self.numbered().find(|(_, player)| player.pause.may_expire) {
             return Some(Turn { thread, kind: TurnKind::Expire });
@@ -301,7 +323,7 @@ impl Stage {
     }
 
     fn choose(&mut self, running: Option<ThreadNumber>, witness: u64) -> Result<Turn, Ending> {
-        let Some(point) = self.point(running) else {
+        let Some(point) = self.point(running).or_else(|| self.ring_alarm()) else {
             self.story.note_deadlock();
             return Err(Ending::Failed("deadlock".to_owned()));
         };

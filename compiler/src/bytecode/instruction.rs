@@ -22,7 +22,22 @@ macro_rules! instructions {
         pub mod typed {
             use super::*;
 
-            $($(#[$doc])* pub struct $name { $($(pub $field: $kind),*)? })*
+            $(
+                $(#[$doc])*
+                pub struct $name { $($(pub $field: $kind),*)? }
+
+                impl TryFrom<Instr> for $name {
+                    type Error = Instr;
+
+                    #[inline(always)]
+                    fn try_from(instr: Instr) -> Result<$name, Instr> {
+                        match instr {
+                            Instr::$name { $($($field),*)? } => Ok($name { $($($field),*)? }),
+                            other => Err(other),
+                        }
+                    }
+                }
+            )*
         }
 
         /// Evaluates `$body` with `$typed` bound to the instruction's [own type](crate::bytecode::typed).
@@ -172,8 +187,10 @@ instructions! {
 
     /// `to = iter(iterable)`
     GetIter { to: Reg, iterable: Operand };
-    /// `to = next(iterator)`. At the end, empties `iterator` and jumps to `exit`.
-    ForIter { to: Reg, iterator: Reg, exit: Label };
+    /// As `GetIter`, for the loop that follows. A list, tuple or range may stand in for its iterator, with its place in `cursor`.
+    BeginLoop { to: Reg, cursor: Reg, iterable: Operand };
+    /// `to = next(iterator)`. At the end, empties `iterator` and jumps to `exit`. `cursor` is that of the `BeginLoop`.
+    ForIter { to: Reg, iterator: Reg, cursor: Reg, exit: Label };
     /// Writes the `count` items of `value` to the registers from `first` on, which may be variables.
     Unpack { first: Reg, count: u16, value: Operand };
     /// As `Unpack`, with a list of the remaining items between `before` and `after` single ones.
@@ -185,7 +202,7 @@ instructions! {
     CallMethod { to: Reg, base: Reg, count: u16 };
     /// As `Call`, or as `CallMethod` if `method`. The tuple `names` names the last arguments.
     CallKeywords { to: Reg, base: Reg, count: u16, names: ConstId, method: bool };
-    /// `to = base(*(base + 1))`, with `**(base + 2)`, a new dict, if `keywords`
+    /// `to = base(*(base + 1))`, with `**(base + 2)` if `keywords`
     CallUnpacked { to: Reg, base: Reg, keywords: bool };
     /// `to =` a function of `code`, with `parts` from `first` on
     MakeFunction { to: Reg, code: ConstId, first: Reg, parts: FunctionParts };
@@ -256,6 +273,8 @@ instructions! {
     DictUpdate { dict: Reg, mapping: Operand };
     /// `callee(..., **mapping)`, which refuses a repeated key
     DictMerge { dict: Reg, mapping: Operand, callee: Reg };
+    /// `to = {**mapping}`, as all the keywords of the `CallUnpacked` that follows. The mapping may stand in for the copy.
+    CopyKeywords { to: Reg, mapping: Operand, callee: Reg };
     /// `to = f"{value!conversion:spec}"`. A constant `None` means no spec.
     Format { to: Reg, value: Operand, conversion: Conversion, spec: Operand };
 

@@ -109,7 +109,7 @@ impl Code {
                     .push_back((target.0 as usize, live.iter().copied().filter(|entry| !exhausted(entry.0)).collect()));
             }
             let content = match *instr {
-                Instr::GetIter { .. } | Instr::GetAsyncIter { .. } => Content::Iterator,
+                Instr::GetIter { .. } | Instr::BeginLoop { .. } | Instr::GetAsyncIter { .. } => Content::Iterator,
                 Instr::EnterHandler { .. } => Content::Saved,
                 Instr::LoadSpecial { special: special @ (Special::Exit | Special::AsyncExit), .. } => {
                     Content::Exit(special)

@@ -87,6 +87,9 @@ impl Code {
             | Instr::StoreCell { cell, .. }
             | Instr::DeleteCell { cell }
             | Instr::LoadFromMappingOrCell { cell, .. } => require(has_cell(cell), "the register has no cell"),
+            Instr::BeginLoop { cursor, .. } | Instr::ForIter { cursor, .. } => {
+                require(self.is_temporary(cursor), "the cursor is not a temporary")
+            }
             Instr::Enter => require(position == 0, "it is not first"),
             Instr::DeleteLocal { variable } => require(!self.is_temporary(variable), "the register is not a variable"),
             Instr::Intrinsic { op, count, .. } => {

@@ -58,7 +58,7 @@ impl<'a> Unit<'a, '_> {
             return self.assign_with(target, value.span, |this, to| this.evaluate(value, to));
         }
         if let (Some(targets), Some(values)) = (target.items(), value.items())
-            && (1..=super::displays::MAX_RUN).contains(&targets.len())
+            && (1..=super::literals::MAX_RUN).contains(&targets.len())
             && targets.len() == values.len()
             && !targets.iter().chain(values).any(Expr::is_starred)
         {

@@ -2,8 +2,8 @@
 
 use foldhash::HashSet;
 
-use super::displays::MAX_RUN;
 use super::expressions::from_attribute;
+use super::literals::MAX_RUN;
 use super::unit::Unit;
 use crate::ast::{Expr, ExprKind, Keyword};
 use crate::bytecode::{Constant, Instr, Intrinsic, Operand, Reg, Span};
@@ -156,6 +156,13 @@ impl<'a> Unit<'a, '_> {
         }
         let keywords = !arguments.keywords.is_empty();
         let dict = self.next_register();
+        if let [Keyword { arg: None, value, .. }] = arguments.keywords {
+            let dict = self.allocate();
+            let mapping = self.operand(value)?;
+            self.emit(Instr::CopyKeywords { to: dict, mapping, callee: base }, span);
+            self.emit(Instr::CallUnpacked { to, base, keywords }, span);
+            return Ok(());
+        }
         let runs = arguments.keywords.chunk_by(|one, next| one.arg.is_some() && next.arg.is_some());
         for run in runs.flat_map(|run| run.chunks(MAX_RUN)) {
             let first = self.next_register();

@@ -28,6 +28,10 @@ impl<'a> Unit<'a, '_> {
         inner.code.positional_count = 1;
         let result = inner.allocate();
         let iterator = inner.push(Operand::keep(Reg(0)), span);
+        if clauses[0].is_async == 0 {
+            // The loop's cursor stays empty, since the caller passes a real iterator.
+            inner.allocate();
+        }
         inner.fill(expr, result, iterator)?;
         if !is_generator {
             inner.emit(Instr::Return { value: Operand::take(result) }, span);
@@ -43,7 +47,7 @@ impl<'a> Unit<'a, '_> {
 
     fn inline(&mut self, expr: &'a Expr, scope: ScopeId) -> Result<Reg> {
         let (first, result) = (&parts(expr).1[0], self.allocate());
-        let iterator = self.push_iterator(&first.iter, first.is_async != 0)?;
+        let iterator = self.begin_loop(&first.iter, first.is_async != 0)?;
         let mut variables: Vec<Reg> =
             self.variables.get(&scope).into_iter().flat_map(|it| it.values().copied()).collect();
         variables.sort_unstable();
@@ -81,7 +85,7 @@ impl<'a> Unit<'a, '_> {
         let mut loops = Vec::new();
         for clause in parts(expr).1 {
             let (is_async, head, skip, exit) = (clause.is_async != 0, self.label(), self.label(), self.label());
-            let iterator = if loops.is_empty() { iterator } else { self.push_iterator(&clause.iter, is_async)? };
+            let iterator = if loops.is_empty() { iterator } else { self.begin_loop(&clause.iter, is_async)? };
             self.bind(head);
             self.next_item(
                 iterator,

@@ -100,6 +100,18 @@ impl<'a> Unit<'a, '_> {
         Ok(self.reduce(to, span, |_| instr))
     }
 
+    /// Pushes the iterator of a loop in this code. Unless the loop is asynchronous, its cursor comes next.
+    pub fn begin_loop(&mut self, iterable: &'a Expr, is_async: bool) -> Result<Reg> {
+        if is_async {
+            return self.push_iterator(iterable, true);
+        }
+        let (to, span) = (self.next_register(), iterable.span);
+        let iterable = self.collection_operand(iterable)?;
+        self.reduce(to, span, |_| Instr::BeginLoop { to, cursor: to.plus(1), iterable });
+        self.allocate();
+        Ok(to)
+    }
+
     /// Assigns the next item to `target`, or goes to `exit`, which `end_iteration` binds.
     pub fn next_item(
         &mut self,
@@ -111,7 +123,7 @@ impl<'a> Unit<'a, '_> {
     ) -> Result<()> {
         self.assign_with(target, span, |this, to| {
             if !is_async {
-                this.emit(Instr::ForIter { to, iterator, exit }, span);
+                this.emit(Instr::ForIter { to, iterator, cursor: iterator.plus(1), exit }, span);
                 return Ok(());
             }
             let (awaited, outside) = (this.allocate(), this.guard);
@@ -141,7 +153,7 @@ impl<'a> Unit<'a, '_> {
         (body, orelse): (&'a [Stmt], &'a [Stmt]),
         span: Span,
     ) -> Result<()> {
-        let iterator = self.push_iterator(iterable, is_async)?;
+        let iterator = self.begin_loop(iterable, is_async)?;
         let (head, exit, end) = (self.label(), self.label(), self.label());
         self.bind(head);
         self.in_block(BlockKind::Loop { head, end, iterator: Some(iterator) }, self.guard, span, |this| {

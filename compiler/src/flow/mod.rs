@@ -4,7 +4,7 @@ mod assemble;
 mod bound;
 mod lines;
 
-use crate::bytecode::{Code, Instr, Label, Mask, Reg, Span};
+use crate::bytecode::{Code, Constant, Instr, Label, Mask, Reg, Span};
 
 /// Where an instruction's exceptions go and land, and how it is masked.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,6 +44,19 @@ impl Block {
         let runs = self.steps.chunk_by(|one, next| one.guard.handler == next.guard.handler);
         runs.filter_map(|run| run[0].guard.handler).map(|(label, _)| label.0 as usize)
     }
+}
+
+/// Coverage tools count the lines of every code object among the constants, so one that is never used must go.
+fn drop_dead_functions(code: &mut Code) {
+    let mut is_used = vec![false; code.constants.len()];
+    for instruction in &code.instructions {
+        if let Instr::MakeFunction { code: body, .. } = instruction {
+            is_used[body.0 as usize] = true;
+        }
+    }
+    let unused =
+        code.constants.iter_mut().zip(is_used).filter(|(it, is_used)| !is_used && matches!(it, Constant::Code(_)));
+    unused.for_each(|(constant, _)| *constant = Constant::None);
 }
 
 pub(crate) struct Graph {
@@ -99,6 +112,7 @@ impl Graph {
         self.thread_jumps(code.locals.len());
         self.spread_lines();
         self.write(code);
+        drop_dead_functions(code);
     }
 
     fn skip_empty_blocks(&mut self) {

@@ -7,8 +7,6 @@ const BYTES_PER_STATEMENT: usize = 256;
 const BYTES_PER_WORD: usize = 176;
 const BYTES_PER_SCOPE: usize = 512;
 const BYTES_PER_SEPARATOR: usize = 32;
-/// The parser may make a statement and an error of each token.
-const BYTES_PER_INVALID_TOKEN: usize = 1536;
 /// The parser may be given a mended copy of the text, and copies each literal as it reads it and into its tree.
 const COPIES_OF_TEXT: usize = 3;
 
@@ -18,7 +16,6 @@ pub(super) struct Estimate {
     /// No less than the tree's.
     pub depth: usize,
     pub bytes: usize,
-    pub bytes_if_invalid: usize,
 }
 
 impl Estimate {
@@ -64,11 +61,6 @@ impl Estimate {
             most_operators = most_operators.max(operators);
             deepest = deepest.max(nesting + operators);
         }
-        Estimate {
-            operators: most_operators,
-            depth: (2 * deepest + 8).min(text.len()),
-            bytes,
-            bytes_if_invalid: bytes.max(COPIES_OF_TEXT * text.len() + tokens.len() * BYTES_PER_INVALID_TOKEN),
-        }
+        Estimate { operators: most_operators, depth: (2 * deepest + 8).min(text.len()), bytes }
     }
 }

@@ -6,12 +6,12 @@ use ruff_text_size::Ranged;
 use super::source::Source;
 use super::tokens::Token;
 use crate::ast::{
-    Alias, Arg, Arguments, ExceptHandler, ExceptHandlerKind, Expr, ExprKind, MatchCase, Pattern, PatternKind, Stmt,
-    StmtKind, TypeParam, TypeParamKind, WithItem,
+    Alias, Arg, Arguments, ExceptHandler, ExceptHandlerKind, Expr, MatchCase, Pattern, PatternKind, Stmt, StmtKind,
+    TypeParam, TypeParamKind, WithItem,
 };
 use crate::budget::PER_BLOCK;
 use crate::bytecode::{Constant, Span};
-use crate::error::{Result, SyntaxError, Warning};
+use crate::error::{ErrorKind, Result, SyntaxError, Warning};
 use crate::{MAX_DEPTH, Options};
 
 pub(super) struct Lowering<'a> {
@@ -22,12 +22,23 @@ pub(super) struct Lowering<'a> {
     pub depth: usize,
     /// Where the type comments that nodes have taken start.
     pub claimed_comments: std::collections::BTreeSet<usize>,
+    /// The first name that normalises to `None`, `True` or `False`.
+    pub constant_as_name: std::cell::OnceCell<&'static str>,
 }
 
 impl Lowering<'_> {
     pub fn identifier(&self, name: &str) -> String {
         self.source.budget.note(name.len() + PER_BLOCK);
+        if let Some(constant) = ["None", "True", "False"].into_iter().find(|constant| *constant == name) {
+            _ = self.constant_as_name.set(constant);
+        }
         name.into()
+    }
+
+    pub fn refuse_constant_as_name(&self) -> Result<()> {
+        let Some(name) = self.constant_as_name.get() else { return Ok(()) };
+        let message = format!("identifier field can't represent '{name}' constant");
+        Err(SyntaxError::at(Span::default(), message).of_kind(ErrorKind::Value))
     }
 
     fn name(&self, name: &Option<ruff::Identifier>) -> Option<String> {
@@ -283,16 +294,16 @@ impl Lowering<'_> {
                 },
                 R::MatchSequence(node) => P::MatchSequence { patterns: this.patterns(&node.patterns)? },
                 R::MatchMapping(node) => {
-                    if let Some(rest) = node.rest.as_ref().filter(|rest| rest.id == "_") {
-                        return Err(SyntaxError::at(this.span(rest), "invalid syntax"));
-                    }
                     let keys = this.expressions(&node.keys)?;
                     P::MatchMapping { keys, patterns: this.patterns(&node.patterns)?, rest: this.name(&node.rest) }
                 }
                 R::MatchClass(node) => P::MatchClass {
                     cls: this.child(&node.cls)?,
                     patterns: this.patterns(&node.arguments.patterns)?,
-                    kwd_attrs: node.arguments.keywords.iter().map(|keyword| this.identifier(&keyword.attr)).collect(),
+                    // The parser leaves the keyword `_` without a name.
+                    kwd_attrs: (node.arguments.keywords.iter())
+                        .map(|keyword| this.identifier(if keyword.attr.is_empty() { "_" } else { &keyword.attr }))
+                        .collect(),
                     kwd_patterns: this
                         .each(&node.arguments.keywords, |this, keyword| this.pattern(&keyword.pattern))?,
                 },
@@ -304,15 +315,6 @@ impl Lowering<'_> {
                 R::MatchOr(node) => P::MatchOr { patterns: this.patterns(&node.patterns)? },
             })
         })?;
-        let pattern = Pattern { kind, span: self.span(pattern) };
-        // The parser lets `-0 ** 1` pass for a negative number.
-        for value in pattern.expressions() {
-            let signed = if let ExprKind::BinOp { left, .. } = &value.kind { left } else { value };
-            if matches!(&signed.kind, ExprKind::UnaryOp { operand, .. } if !matches!(operand.kind, ExprKind::Constant { .. }))
-            {
-                return Err(SyntaxError::at(value.span, "invalid syntax"));
-            }
-        }
-        Ok(pattern)
+        Ok(Pattern { kind, span: self.span(pattern) })
     }
 }

@@ -1,11 +1,11 @@
 //! From text to a syntax tree.
 //!
-//! Our tokenizer goes first, and bounds nesting. Ruff's parser then builds a tree, which is lowered to ours.
-//! If the parser objects, `diagnose` works out what Python would say.
+//! Our tokenizer goes first, and bounds nesting. `grammar` then refuses what Python would refuse.
+//! Only then does Ruff's parser build a tree, which is lowered to ours.
 
-mod diagnose;
 mod escapes;
 mod estimate;
+mod grammar;
 mod literal_tokens;
 mod lower;
 mod lower_expressions;
@@ -27,7 +27,6 @@ pub use statement_start::statement_start;
 pub use tokens::{Fault, Rank, Token, TokenKind, Tokens, tokenize};
 
 use crate::ast::Mod;
-use crate::bytecode::flags;
 use crate::error::{Result, SyntaxError, Warning};
 use crate::{Budget, Mode, Options};
 
@@ -40,29 +39,21 @@ fn run_parser(text: &str, mode: Mode) -> Parsed<ruff::Mod> {
     ruff_python_parser::parse_unchecked(text, ParseOptions::from(mode).with_target_version(ruff::PythonVersion::PY314))
 }
 
-fn parse_or_explain(
+fn check_and_parse(
     source: &Source<'_>,
     scanned: &mut Tokens,
     estimate: &Estimate,
     options: &Options,
 ) -> Result<Parsed<ruff::Mod>> {
     let mut text = Cow::Borrowed(source.text);
-    let may_be_barry = options.flags & flags::FUTURE_BARRY_AS_BDFL != 0 || text.contains("barry_as_FLUFL");
-    // The parser knows nothing of these.
-    let needs_check = scanned.fault.is_some() || options.mode == Mode::Single || may_be_barry;
-    // The parser goes on after an error, and may need far more memory for that than for valid source.
-    let has_room_if_invalid = !needs_check && source.budget.take_if_plentiful(estimate.bytes_if_invalid);
-    let needs_check = !has_room_if_invalid;
-    if needs_check && diagnose::check(source, &scanned.tokens, scanned.fault.take(), options)? {
+    if grammar::check(source, &scanned.tokens, scanned.fault.take(), options)? {
         for token in scanned.tokens.iter().filter(|token| token.kind == TokenKind::Operator) {
             if &text[token.start..token.end] == "<>" {
                 text.to_mut().replace_range(token.start..token.end, "!=");
             }
         }
     }
-    if !has_room_if_invalid {
-        source.budget.take(estimate.bytes)?;
-    }
+    source.budget.take(estimate.bytes)?;
     // The parser refuses `raise;`. It gets a keyword of the same length, which lowering turns back.
     for [first, second] in scanned.tokens.array_windows() {
         if (&source.text[first.start..first.end], &source.text[second.start..second.end]) == ("raise", ";")
@@ -72,17 +63,14 @@ fn parse_or_explain(
         }
     }
     let parsed = run_parser(&text, options.mode);
-    if parsed.has_no_syntax_errors() {
-        source.budget.release(if has_room_if_invalid { estimate.bytes_if_invalid - estimate.bytes } else { 0 });
-        return Ok(parsed);
-    }
-    diagnose::check(source, &scanned.tokens, None, options)?;
-    // Python finds these only while it generates code, and so do we.
-    let is_for_later = |error: &ParseErrorType| match error {
-        ParseErrorType::OtherError(message) => message == "Invalid mapping pattern key",
+    // Python allows `_` as a pattern's keyword. It finds the other two only while it generates code, and so do we.
+    let is_allowed = |error: &ParseErrorType| match error {
+        ParseErrorType::OtherError(message) => {
+            ["Invalid mapping pattern key", "Expected an identifier for the keyword pattern"].contains(&&**message)
+        }
         _ => *error == ParseErrorType::InvalidStarredExpressionUsage,
     };
-    let errors = parsed.errors().iter().filter(|it| !is_for_later(&it.error));
+    let errors = parsed.errors().iter().filter(|it| !is_allowed(&it.error));
     let first = errors.map(|it| it.location).chain(parsed.unsupported_syntax_errors().iter().map(|it| it.range)).next();
     first.map_or(Ok(parsed), |range| {
         Err(source.error(range.start().to_usize(), range.end().to_usize(), "invalid syntax"))
@@ -125,9 +113,16 @@ fn parse(
     options: &Options,
     warnings: &mut Vec<Warning>,
 ) -> Result<Mod> {
-    let parsed = parse_or_explain(source, &mut scanned, estimate, options)?;
-    let mut lowering =
-        Lowering { source, tokens: &scanned.tokens, options, warnings, depth: 0, claimed_comments: Default::default() };
+    let parsed = check_and_parse(source, &mut scanned, estimate, options)?;
+    let mut lowering = Lowering {
+        source,
+        tokens: &scanned.tokens,
+        options,
+        warnings,
+        depth: 0,
+        claimed_comments: Default::default(),
+        constant_as_name: Default::default(),
+    };
     let tree = match parsed.syntax() {
         ruff::Mod::Expression(tree) => Mod::Expression { body: lowering.child(&tree.body)? },
         ruff::Mod::Module(tree) if options.mode == Mode::Single => {
@@ -138,6 +133,7 @@ fn parse(
         }
     };
     lowering.refuse_stray_type_comments()?;
+    lowering.refuse_constant_as_name()?;
     source.budget.release(estimate.bytes + size_of_val(&*scanned.tokens));
     Ok(tree)
 }

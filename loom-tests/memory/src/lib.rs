@@ -94,6 +94,33 @@ pub fn quarantine(block: *const u8, size: usize) -> bool {
     true
 }
 
+/// Plain memory: loom fails the model if a write is not ordered with every other access.
+#[derive(Default)]
+pub struct Memory(loom::cell::UnsafeCell<()>);
+
+// SAFETY: the cell holds no data, and is there only for loom to watch.
+unsafe impl Sync for Memory {}
+
+impl Memory {
+    pub fn read(&self) {
+        self.0.with(|_| ());
+    }
+
+    pub fn write(&self) {
+        self.0.with_mut(|_| ());
+    }
+}
+
+/// As `loom::thread::spawn`, which needs no `Send` either, but with a stack of this many words.
+pub fn spawn<R: Send + 'static>(stack_words: usize, work: impl FnOnce() -> R + 'static) -> loom::thread::JoinHandle<R> {
+    struct AssertSend<F>(F);
+    // SAFETY: a model's threads take turns on one real thread.
+    unsafe impl<F> Send for AssertSend<F> {}
+    let work = AssertSend(work);
+    // The braces make the closure capture the wrapper, and not just its field.
+    loom::thread::Builder::new().stack_size(stack_words).spawn(move || ({ work }.0)()).expect("loom has room")
+}
+
 /// A `Cell` for each of a model's threads.
 pub struct LocalCell<T: 'static>(pub &'static loom::thread::LocalKey<Cell<T>>);
 

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::time::Duration;
 
-use loom::cell::UnsafeCell;
 use loom::sync::atomic::{AtomicPtr, AtomicU32};
 use loom::thread::JoinHandle;
 use modelled_runtime::{Attachment, Counted, Delivery, InterpreterState, Payloads, ThreadState, Wait, Wake};
+pub use pyweft_loom_memory::Memory;
 
 pub struct Model;
 
@@ -83,24 +83,6 @@ pub fn finish(mut wait: impl FnMut() -> Wake<Model>) -> Result<(), Raised> {
             Wake::Poll => {}
             Wake::TimedOut => panic!("loom has no clock"),
         }
-    }
-}
-
-/// Plain memory: loom fails the model if a write is not ordered with every other access.
-#[derive(Default)]
-pub struct Memory(UnsafeCell<()>);
-
-#[allow(unsafe_code)]
-// SAFETY: the cell holds no data, and is there only for loom to watch.
-unsafe impl Sync for Memory {}
-
-impl Memory {
-    pub fn read(&self) {
-        self.0.with(|_| ());
-    }
-
-    pub fn write(&self) {
-        self.0.with_mut(|_| ());
     }
 }
 

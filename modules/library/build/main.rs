@@ -13,18 +13,20 @@ use pyweft_compiler::bytecode::{Code, Constant};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-/// Packages that need Tk or bundled files, and additions that only their source project uses.
+/// Packages that need Tk, and additions that only their source project uses.
 const LEFT_OUT: &[&str] = &[
     "_dummy_os.py",
     "_dummy_thread.py",
     "_pycodecs.py",
     "dummy_threading.py",
-    "ensurepip",
     "idlelib",
     "tkinter",
     "turtle.py",
     "turtledemo",
 ];
+
+/// The folders whose other files the library's modules read.
+const DATA_FOLDERS: &[&str] = &["ensurepip/_bundled", "pydoc_data", "venv/scripts/common", "venv/scripts/posix"];
 
 /// Adds the text of the files under `folder` that end in `suffix`, by their paths after `prefix`.
 fn read_tree(folder: &Path, prefix: &str, suffix: &str, files: &mut BTreeMap<String, String>) -> Result<()> {
@@ -43,17 +45,40 @@ fn read_tree(folder: &Path, prefix: &str, suffix: &str, files: &mut BTreeMap<Str
     Ok(())
 }
 
-fn read_sources() -> Result<BTreeMap<String, String>> {
-    let (mut sources, mut patches) = (BTreeMap::new(), BTreeMap::new());
-    read_tree(Path::new(rustpython_pylib::LIB_PATH), "", ".py", &mut sources)?;
-    read_tree(Path::new("overrides"), "", ".py", &mut sources)?;
-    read_tree(Path::new("overrides"), "", ".py.patch", &mut patches)?;
+/// Adds the modules of `folder` to `sources`, and applies its patches.
+fn apply_folder(folder: &str, sources: &mut BTreeMap<String, String>) -> Result<()> {
+    let mut patches = BTreeMap::new();
+    read_tree(Path::new(folder), "", ".py", sources)?;
+    read_tree(Path::new(folder), "", ".py.patch", &mut patches)?;
     for (name, edits) in patches {
         let source =
-            sources.get_mut(name.trim_end_matches(".patch")).ok_or(format!("overrides/{name} has no module"))?;
-        *source = patch::apply(std::mem::take(source), &edits).map_err(|fault| format!("overrides/{name}: {fault}"))?;
+            sources.get_mut(name.trim_end_matches(".patch")).ok_or(format!("{folder}/{name} has no module"))?;
+        *source = patch::apply(std::mem::take(source), &edits).map_err(|fault| format!("{folder}/{name}: {fault}"))?;
     }
+    Ok(())
+}
+
+fn read_sources() -> Result<BTreeMap<String, String>> {
+    let mut sources = BTreeMap::new();
+    read_tree(Path::new(rustpython_pylib::LIB_PATH), "", ".py", &mut sources)?;
+    apply_folder("backports", &mut sources)?;
+    apply_folder("overrides", &mut sources)?;
     Ok(sources)
+}
+
+/// The array of paths and contents that `src/lib.rs` includes.
+fn list_data_files() -> Result<String> {
+    let mut entries = BTreeMap::new();
+    for folder in DATA_FOLDERS {
+        for entry in fs::read_dir(Path::new(rustpython_pylib::LIB_PATH).join(folder))? {
+            let entry = entry?;
+            let (path, place) = (format!("{folder}/{}", entry.file_name().to_string_lossy()), entry.path());
+            if entry.file_type()?.is_file() && !path.ends_with(".py") {
+                entries.insert(path.clone(), format!("({path:?}, include_bytes!({place:?})),\n"));
+            }
+        }
+    }
+    Ok(format!("[{}]", entries.into_values().collect::<String>()))
 }
 
 /// What `decode` in `src/lib.rs` reads.
@@ -100,10 +125,12 @@ fn build() -> Result<()> {
     }
     fs::write(out.join("sources.txt"), sources)?;
     fs::write(out.join("code.bin"), code)?;
+    fs::write(out.join("data_files.rs"), list_data_files()?)?;
     Ok(fs::write(out.join("modules.rs"), format!("[{}]", entries.into_values().collect::<String>()))?)
 }
 
 fn main() {
+    println!("cargo::rerun-if-changed=backports");
     println!("cargo::rerun-if-changed=overrides");
     if let Err(fault) = build() {
         fault.to_string().lines().for_each(|line| println!("cargo::error={line}"));

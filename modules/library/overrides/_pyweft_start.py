@@ -3,11 +3,13 @@
 import _frozen_importlib as _bootstrap
 import _frozen_importlib_external as _external
 import _imp
+import _io
 import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from importlib.readers import FileReader
     from types import CodeType
     from zipimport import zipimporter
 
@@ -19,10 +21,8 @@ _library_source: Callable[[str], str | None] = _imp.library_source  # type: igno
 
 # Modules that are left out on purpose, and what a user knows each as.
 _LEFT_OUT = {
-    "_ctypes": "ctypes",
+    "_cdata": "ctypes in this build",
     "_interpreters": "subinterpreters; its threads run in parallel",
-    "_multiprocessing": "multiprocessing; its threads run in parallel",
-    "_posixshmem": "multiprocessing; its threads run in parallel",
     "_remote_debugging": "looking into other processes",
     "_sqlite3": "sqlite3",
     "_ssl": "ssl",
@@ -30,7 +30,6 @@ _LEFT_OUT = {
     "_tracemalloc": "tracemalloc",
     "_zstd": "Zstandard",
     "curses": "curses",
-    "ensurepip": "pip; install packages with another Python's",
     "syslog": "syslog; logging.handlers.SysLogHandler works",
     "tkinter": "tkinter",
     "turtle": "tkinter",
@@ -74,11 +73,17 @@ class LibraryLoader(_external.SourceLoader):
     def get_code(self, name: str | None = None) -> CodeType | None:
         return _library_code(_module_name(self.path))
 
+    def get_resource_reader(self, name: str | None = None) -> FileReader:
+        from importlib.readers import FileReader
+
+        return FileReader(self)  # type: ignore[arg-type]
+
     def get_data(self, path: str) -> bytes:
         source = source_at(path)
-        if source is None:
-            raise FileNotFoundError(2, "No such file in the embedded library", path)
-        return source.encode()
+        if source is not None:
+            return source.encode()
+        with _io.open_code(path) as file:
+            return file.read()
 
 
 class LibraryFinder:

@@ -15,6 +15,8 @@ _STEP = 1 << 16
 class LostCompressor:
     """Stands in for a compressor whose output did not reach its file."""
 
+    last_mode = None
+
     def compress(self, *_: object) -> NoReturn:
         raise OSError("the compressed file is incomplete, because a write to it was stopped")
 

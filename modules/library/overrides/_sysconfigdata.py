@@ -13,6 +13,7 @@ build_time_vars: dict[str, object] = {
     "LIBDEST": sys._stdlib_dir,  # type: ignore[attr-defined]
     "MACHDEP": sys.platform,
     "MULTIARCH": sys.implementation._multiarch,
+    "PY_SSL_DEFAULT_CIPHERS": 1,  # The list is our own, and no system's configuration changes it.
     "Py_DEBUG": 0,
     "Py_ENABLE_SHARED": 0,
     "Py_GIL_DISABLED": 1,
@@ -23,4 +24,18 @@ build_time_vars: dict[str, object] = {
     "WITH_DOC_STRINGS": 1,
     "exec_prefix": sys.base_exec_prefix,
     "prefix": sys.base_prefix,
+}
+
+# There is no `Python.h`. With these, an optional C extension fails as a compilation, which packages know to survive.
+build_time_vars |= {
+    "AR": "ar",
+    "ARFLAGS": "rcs",
+    "CC": "cc",
+    "CCSHARED": "-fPIC",
+    "CFLAGS": "",
+    "CXX": "c++",
+    "LDCXXSHARED": "c++ -shared",
+    "LDFLAGS": "",
+    "LDSHARED": "cc -shared",
+    "SHLIB_SUFFIX": ".so",
 }

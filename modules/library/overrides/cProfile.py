@@ -1,11 +1,11 @@
-"""A profiler of the calling thread, whose results `pstats` reads. CPython's is in C; this one is on `sys.setprofile`."""
+"""Profiles programs with `_lsprof`, for `pstats` to read. The packaged library lacks this module."""
 
+import _lsprof
 import marshal
 import profile
 import sys
-import time
 from collections.abc import Callable
-from types import FrameType
+from types import CodeType, ModuleType
 from typing import Any, Self
 
 __all__ = ["Profile", "run", "runctx"]
@@ -15,96 +15,24 @@ type _Label = tuple[str, int, str]
 type _Totals = tuple[int, int, float, float]
 
 
-class _Tally:
-    """The calls of one function, from anywhere or from one caller."""
-
-    def __init__(self) -> None:
-        self.calls = self.outermost_calls = self.depth = 0
-        self.own_time = self.total_time = 0.0
-        self.callers: dict[_Label, _Tally] = {}
-
-    def end_call(self, elapsed: float, in_callees: float) -> None:
-        self.depth -= 1
-        self.calls += 1
-        self.own_time += elapsed - in_callees
-        if not self.depth:
-            self.outermost_calls += 1
-            self.total_time += elapsed
+def label(code: CodeType | str) -> _Label:
+    """What `pstats` calls a function. A native one has a description in place of a code object."""
+    return ("~", 0, code) if isinstance(code, str) else (code.co_filename, code.co_firstlineno, code.co_name)
 
 
-class _Call:
-    def __init__(self, label: _Label, tallies: list[_Tally], start: float) -> None:
-        self.label, self.tallies, self.start, self.in_callees = label, tallies, start, 0.0
+def _add(totals: dict[_Label, _Totals], key: _Label, entry: Any) -> None:
+    """Functions can share a label, as two lambdas on one line do."""
+    calls, outermost_calls, own_time, total_time = totals.get(key, (0, 0, 0.0, 0.0))
+    totals[key] = (
+        calls + entry.callcount,
+        outermost_calls + entry.callcount - entry.reccallcount,
+        own_time + entry.inlinetime,
+        total_time + entry.totaltime,
+    )
 
 
-def _native_label(function: Any) -> _Label:
-    owner = getattr(function, "__self__", None)
-    if owner is None or isinstance(owner, type(sys)):
-        return "~", 0, f"<built-in method {function.__module__}.{function.__name__}>"
-    return "~", 0, f"<method '{function.__name__}' of '{type(owner).__name__}' objects>"
-
-
-def _tally_in(tallies: dict[_Label, _Tally], label: _Label) -> _Tally:
-    return tallies.get(label) or tallies.setdefault(label, _Tally())
-
-
-class Profile:
+class Profile(_lsprof.Profiler):
     """Counts and times calls while it is enabled. `timeunit` is the length of a timer's tick, in seconds."""
-
-    def __init__(
-        self,
-        timer: Callable[[], float] | None = None,
-        timeunit: float = 0.0,
-        subcalls: bool = True,
-        builtins: bool = True,
-    ) -> None:
-        self._timer, self._unit = timer or time.perf_counter, timeunit or 1.0
-        self._counts_callers, self._counts_builtins = subcalls, builtins
-        self._tallies: dict[_Label, _Tally] = {}
-        self._stack: list[_Call] = []
-
-    def _on_event(self, frame: FrameType, event: str, argument: object) -> None:
-        code = frame.f_code
-        if code.co_filename == __file__ or (event.startswith("c_") and not self._counts_builtins):
-            return
-        if event == "call":
-            self._start_call((code.co_filename, code.co_firstlineno, code.co_name))
-        elif event == "c_call":
-            self._start_call(_native_label(argument))
-        elif self._stack:
-            self._end_call()
-
-    def _start_call(self, label: _Label) -> None:
-        tallies = [_tally_in(self._tallies, label)]
-        if self._stack and self._counts_callers:
-            tallies.append(_tally_in(tallies[0].callers, self._stack[-1].label))
-        for tally in tallies:
-            tally.depth += 1
-        self._stack.append(_Call(label, tallies, self._timer()))
-
-    def _end_call(self) -> None:
-        now, call = self._timer(), self._stack.pop()
-        elapsed = (now - call.start) * self._unit
-        for tally in call.tallies:
-            tally.end_call(elapsed, call.in_callees)
-        if self._stack:
-            self._stack[-1].in_callees += elapsed
-
-    def enable(self, subcalls: bool | None = None, builtins: bool | None = None) -> None:
-        if sys.getprofile() not in (None, self._on_event):
-            raise ValueError("Another profiling tool is already active")
-        self._counts_callers = self._counts_callers if subcalls is None else subcalls
-        self._counts_builtins = self._counts_builtins if builtins is None else builtins
-        sys.setprofile(self._on_event)
-
-    def disable(self) -> None:
-        if sys.getprofile() == self._on_event:
-            sys.setprofile(None)
-        while self._stack:
-            self._end_call()
-
-    def clear(self) -> None:
-        self._tallies.clear()
 
     def __enter__(self) -> Self:
         self.enable()
@@ -114,12 +42,16 @@ class Profile:
         self.disable()
 
     def snapshot_stats(self) -> None:
-        self.stats: dict[_Label, tuple[*_Totals, dict[_Label, _Totals]]] = {}
-        for label, tally in self._tallies.items():
-            callers = {
-                caller: (it.calls, it.outermost_calls, it.own_time, it.total_time) for caller, it in tally.callers.items()
-            }
-            self.stats[label] = tally.outermost_calls, tally.calls, tally.own_time, tally.total_time, callers
+        totals: dict[_Label, _Totals] = {}
+        callers: dict[_Label, dict[_Label, _Totals]] = {}
+        for entry in self.getstats():
+            _add(totals, label(entry.code), entry)
+            for callee in entry.calls or ():
+                _add(callers.setdefault(label(callee.code), {}), label(entry.code), callee)
+        self.stats = {
+            key: (outermost_calls, calls, own_time, total_time, callers.get(key, {}))
+            for key, (calls, outermost_calls, own_time, total_time) in totals.items()
+        }
 
     def create_stats(self) -> None:
         self.disable()
@@ -136,32 +68,36 @@ class Profile:
         with open(file, "wb") as output:
             marshal.dump(self.stats, output)
 
-    def run(self, cmd: str) -> Self:
+    def run(self, cmd: str | CodeType) -> Self:
         namespace = vars(sys.modules["__main__"])
         return self.runctx(cmd, namespace, namespace)
 
-    def runctx(self, cmd: str, globals: dict[str, object], locals: dict[str, object]) -> Self:
+    def runctx(self, cmd: str | CodeType, globals: dict[str, object], locals: dict[str, object] | None) -> Self:
         self.runcall(exec, cmd, globals, locals)
         return self
 
     def runcall[**P, R](self, func: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        with self:
+        # A `with` statement would put `__exit__` in the results.
+        self.enable()
+        try:
             return func(*args, **kwargs)
+        finally:
+            self.disable()
 
 
 # What `profile` does around a run suits any profiler.
 _utilities = profile._Utils(Profile)  # type: ignore[attr-defined]
 
 
-def run(statement: str, filename: str | None = None, sort: str | int = -1) -> None:
+def run(statement: str | CodeType, filename: str | None = None, sort: str | int = -1) -> None:
     """Profile a statement in `__main__`, and print the results or save them."""
     _utilities.run(statement, filename, sort)
 
 
 def runctx(
-    statement: str,
+    statement: str | CodeType,
     globals: dict[str, object],
-    locals: dict[str, object],
+    locals: dict[str, object] | None,
     filename: str | None = None,
     sort: str | int = -1,
 ) -> None:
@@ -169,23 +105,49 @@ def runctx(
     _utilities.runctx(statement, globals, locals, filename, sort)
 
 
-def main() -> None:
-    import argparse
+def _load_as_main(path: str) -> tuple[CodeType, dict[str, object]]:
+    """Compiles a script, and gives it a new `__main__` module to run in."""
+    import importlib.machinery
+    import io
     import os
+
+    with io.open_code(path) as source:
+        code = compile(source.read(), path, "exec", dont_inherit=True)
+    sys.path.insert(0, os.path.dirname(path))
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    module.__file__, module.__spec__ = path, importlib.machinery.ModuleSpec("__main__", None, origin=path)
+    return code, vars(module)
+
+
+def main() -> None:
+    import optparse
+    import os
+    import pstats
     import runpy
 
-    parser = argparse.ArgumentParser(prog="cProfile", description="Profile a script or a module.")
-    parser.add_argument("-o", "--outfile", type=os.path.abspath, help="save the results here")
-    parser.add_argument("-s", "--sort", default="cumulative", help="the order of the printed results")
-    parser.add_argument("-m", dest="is_module", action="store_true", help="the program is a module")
-    parser.add_argument("program")
-    parser.add_argument("arguments", nargs=argparse.REMAINDER)
-    options = parser.parse_args()
-    sys.argv[:] = [options.program, *options.arguments]
-    if not options.is_module:
-        sys.path.insert(0, os.path.dirname(options.program))
-    namespace = {"run": runpy.run_module if options.is_module else runpy.run_path, "program": options.program}
-    runctx("run(program, run_name='__main__')", namespace, namespace, options.outfile, options.sort)
+    parser = optparse.OptionParser("%prog [-o file] [-s order] (script | -m module) [argument ...]", prog="cProfile")
+    parser.disable_interspersed_args()
+    parser.add_option("-o", "--outfile", help="save the results here")
+    orders = sorted(pstats.Stats.sort_arg_dict_default)
+    parser.add_option("-s", "--sort", choices=orders, default="cumulative", help="the order of the printed results")
+    parser.add_option("-m", dest="is_module", action="store_true", help="the program is a module")
+    options, sys.argv[:] = parser.parse_args()
+    if not sys.argv:
+        parser.error("name a script or a module")
+    # The program may change the working directory.
+    outfile = options.outfile and os.path.abspath(options.outfile)
+    code: str | CodeType
+    namespace: dict[str, object]
+    if options.is_module:
+        code, namespace = "run(module, run_name='__main__')", {"run": runpy.run_module, "module": sys.argv[0]}
+    else:
+        code, namespace = _load_as_main(sys.argv[0])
+    try:
+        runctx(code, namespace, None, outfile, options.sort)
+    except BrokenPipeError as error:
+        # The reader has gone, as `head` does. Flushing at exit would report that again.
+        sys.stdout = None
+        sys.exit(error.errno)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ static SOURCES: &str = include_str!(concat!(env!("OUT_DIR"), "/sources.txt"));
 static CODE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/code.bin"));
 /// Sorted by name.
 static MODULES: &[Module] = &include!(concat!(env!("OUT_DIR"), "/modules.rs"));
+static DATA_FILES: &[(&str, &[u8])] = &include!(concat!(env!("OUT_DIR"), "/data_files.rs"));
 
 #[derive(Debug)]
 pub struct Module {
@@ -53,4 +54,9 @@ pub fn find(dotted_name: &str) -> Option<&'static Module> {
 /// Sorted by name.
 pub fn modules() -> &'static [Module] {
     MODULES
+}
+
+/// The path and the contents of each module's source, and of each file that modules read, such as pip's wheel.
+pub fn files() -> impl Iterator<Item = (&'static str, &'static [u8])> {
+    MODULES.iter().map(|module| (module.path, module.source().as_bytes())).chain(DATA_FILES.iter().copied())
 }

@@ -31,7 +31,8 @@ impl Search<'_> {
         let (mut low, mut high) = (self.low, high.map_or_else(|| self.sequence.len(t).map(|len| len as isize), Ok)?);
         while low < high {
             let middle = low.midpoint(high);
-            let item = self.key_of(self.sequence.get_item(&middle.into(), t)?, t)?;
+            let item = self.sequence.exact::<List>().and_then(|list| list.get(middle as usize));
+            let item = self.key_of(item.map_or_else(|| self.sequence.get_item(&middle.into(), t), Ok)?, t)?;
             let is_after = match self.goes_after_equals {
                 true => !wanted.satisfies(Comparison::Less, &item, t)?,
                 false => item.satisfies(Comparison::Less, wanted, t)?,

@@ -26,6 +26,13 @@ impl Heap<'_> {
         smaller.satisfies(Comparison::Less, larger, t)
     }
 
+    /// As `precedes_at`, if there are both items and comparing them takes no callback.
+    #[inline(always)]
+    fn plainly_precedes(&self, items: &[Value], first: usize, second: usize) -> Option<bool> {
+        let order = items.get(first)?.order_without_callback(items.get(second)?)?;
+        Some(if self.is_largest_first { order.is_gt() } else { order.is_lt() })
+    }
+
     #[inline]
     fn precedes_at(&self, first: usize, second: usize, len: usize, t: &mut Thread) -> PyResult<bool> {
         let (first, second) = self.list.get(first).zip(self.list.get(second)).ok_or_else(changed_size)?;
@@ -42,6 +49,16 @@ impl Heap<'_> {
     /// Lets an item rise as far as it should, but not above `top`.
     fn raise(&self, mut position: usize, top: usize, t: &mut Thread) -> PyResult<()> {
         let len = self.list.len();
+        let items = self.list.local_items_mut(t).unwrap_or_default();
+        while position > top
+            && let Some(precedes) = self.plainly_precedes(items, position, (position - 1) / 2)
+        {
+            if !precedes {
+                return Ok(());
+            }
+            items.swap((position - 1) / 2, position);
+            position = (position - 1) / 2;
+        }
         while position > top && self.precedes_at(position, (position - 1) / 2, len, t)? {
             self.swap((position - 1) / 2, position, t)?;
             position = (position - 1) / 2;
@@ -52,6 +69,12 @@ impl Heap<'_> {
     /// Takes an item right down to a leaf and then lets it rise, which needs fewer comparisons than stopping on the way.
     fn sink(&self, top: usize, t: &mut Thread) -> PyResult<()> {
         let (len, mut position) = (self.list.len(), top);
+        let items = self.list.local_items_mut(t).unwrap_or_default();
+        while let Some(is_left) = self.plainly_precedes(items, 2 * position + 1, 2 * position + 2) {
+            let child = 2 * position + 2 - usize::from(is_left);
+            items.swap(position, child);
+            position = child;
+        }
         while position < len / 2 {
             let left = 2 * position + 1;
             let child = if left + 1 == len || self.precedes_at(left, left + 1, len, t)? { left } else { left + 1 };

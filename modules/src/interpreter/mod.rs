@@ -3,6 +3,7 @@
 //! They may use every other group.
 
 pub(crate) mod abc;
+pub(crate) mod asyncio;
 pub mod atexit;
 pub(crate) mod builtins;
 pub mod compiling;

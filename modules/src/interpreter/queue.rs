@@ -56,8 +56,12 @@ impl SimpleQueue {
     fn put(
         &self,
         #[named] item: Value,
-        #[rename("block")] _block: Option<bool>,
-        #[rename("timeout")] _timeout: Option<&Value>,
+        #[rename("block")]
+        #[shown("True")]
+        _block: Option<bool>,
+        #[rename("timeout")]
+        #[shown("None")]
+        _timeout: Option<&Value>,
         t: &mut Thread,
     ) -> PyResult<()> {
         self.put_nowait(item, t)

@@ -84,8 +84,8 @@ impl Random {
     /// Starts afresh from an int, from the hash of anything else, or from the system's entropy.
     fn seed(&self, n: Nullable<&Value>, t: &mut Thread) -> PyResult<()> {
         let bytes = match n.0.map(|seed| (seed, seed.as_big())) {
-            None => match t.observer() {
-                Some(observer) => observer.seed().to_le_bytes().into(),
+            None => match t.observer().and_then(|observer| observer.seed(t)) {
+                Some(seed) => seed.to_le_bytes().into(),
                 None => crate::os::posix::random_bytes(4 * WORDS, t)?,
             },
             Some((_, Some(number))) => {

@@ -11,8 +11,17 @@ use pyweft_system::text::bytes_of;
 /// The running program, with links resolved.
 pub static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| std::env::current_exe().unwrap_or_default());
 
+/// The installed program. It differs from the running one if `venv --copies` made that.
+pub static BASE_PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| original_of(&PROGRAM).unwrap_or_else(|| PROGRAM.clone()));
+
+fn original_of(program: &Path) -> Option<PathBuf> {
+    let settings = std::fs::read_to_string(program.ancestors().nth(2)?.join("pyvenv.cfg")).ok()?;
+    let value = |key: &str| settings.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(" = "));
+    value("executable").filter(|_| value("implementation") == Some("pyweft")).map(PathBuf::from)
+}
+
 pub static BASE_PREFIX: LazyLock<&Path> =
-    LazyLock::new(|| PROGRAM.ancestors().nth(2).unwrap_or(Path::new("/usr/local")));
+    LazyLock::new(|| BASE_PROGRAM.ancestors().nth(2).unwrap_or(Path::new("/usr/local")));
 
 pub const LIBRARY_FOLDER: &str = "lib/pyweft3.14t";
 

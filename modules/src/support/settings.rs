@@ -43,6 +43,8 @@ pub struct Settings {
     pub optimize: u8,
     pub verbose: u8,
     pub bytes_warning: u8,
+    /// `-d`, which only shows in `sys.flags`.
+    pub debugs: bool,
     pub inspects: bool,
     pub is_interactive: bool,
     pub is_quiet: bool,
@@ -79,6 +81,7 @@ impl Default for Settings {
             optimize: 0,
             verbose: 0,
             bytes_warning: 0,
+            debugs: false,
             inspects: false,
             is_interactive: false,
             is_quiet: false,

@@ -29,6 +29,18 @@ impl Context {
         t.local::<Current>().0.get_or_insert_with(|| Context::holding(Dict::new())).clone()
     }
 
+    /// The value of the one variable in which native code keeps its `T`. `find` reads it, and is called again only
+    /// once the thread has changed its context or moved to another.
+    #[inline(always)]
+    pub fn remembered<T: Payload>(t: &mut Thread, find: fn(&mut Thread) -> PyResult<Ref<T>>) -> PyResult<Ref<T>> {
+        if let Some(known) = t.context_memo().as_ref().and_then(|memo| memo.downcast::<T>()) {
+            return Ok(known.clone());
+        }
+        let found = find(t)?;
+        *t.context_memo() = Some(found.as_value().clone());
+        Ok(found)
+    }
+
     /// Runs `body` inside this context.
     pub fn enter<R>(this: &Ref<Self>, t: &mut Thread, body: impl FnOnce(&mut Thread) -> PyResult<R>) -> PyResult<R> {
         if this.is_entered.swap(true, AcqRel) {
@@ -38,7 +50,9 @@ impl Context {
             )));
         }
         let outer = t.local::<Current>().0.replace(this.clone());
+        *t.context_memo() = None;
         let result = body(t);
+        *t.context_memo() = None;
         t.local::<Current>().0 = outer;
         this.is_entered.store(false, Release);
         result
@@ -66,6 +80,7 @@ impl Context {
             None => values.remove(variable, t)?,
         };
         self.values.set(values, t);
+        *t.context_memo() = None;
         Ok(old)
     }
 

@@ -51,7 +51,7 @@ impl Enumerate {
     fn __new__(
         class: &Ref<Type>,
         #[named] iterable: &Value,
-        start: Option<&Value>,
+        #[shown("0")] start: Option<&Value>,
         t: &mut Thread,
     ) -> PyResult<Ref<Self>> {
         let start = start.map_or(Ok(0.into()), |start| start.to_index(t))?;

@@ -158,7 +158,11 @@ macro_rules! bound {
             #[getter]
             fn __self__(this: &Ref<Builtin>, t: &mut Thread) -> PyResult<Option<Value>> {
                 match this.definition.signature.owner {
-                    Owner::Module(module) if this.receiver.is_none() => t.import(module).map(Some),
+                    Owner::Module(module) if this.receiver.is_none() => match module.rsplit_once('.') {
+                        // `sys.monitoring` is an attribute of `sys`, and cannot be imported.
+                        Some((parent, name)) => t.import_from(parent, name).map(Some),
+                        None => t.import(module).map(Some),
+                    },
                     _ if this.kind() == Kind::Constructor => Ok(this.holder().cloned()),
                     _ => Ok(this.receiver.clone()),
                 }

@@ -161,8 +161,8 @@ impl Tuple {
     fn index(
         &self,
         value: &Value,
-        start: Option<SliceIndex>,
-        stop: Option<SliceIndex>,
+        #[shown("0")] start: Option<SliceIndex>,
+        #[shown("sys.maxsize")] stop: Option<SliceIndex>,
         t: &mut Thread,
     ) -> PyResult<usize> {
         let len = self.items().len();
@@ -212,7 +212,12 @@ pub struct TupleIterator {
 impl TupleIterator {
     #[inline]
     pub fn new(tuple: Ref<Tuple>) -> Ref<TupleIterator> {
-        Ref::new(TupleIterator { tuple, position: 0.into() })
+        TupleIterator::at(tuple, 0)
+    }
+
+    #[inline]
+    pub fn at(tuple: Ref<Tuple>, position: usize) -> Ref<TupleIterator> {
+        Ref::new(TupleIterator { tuple, position: position.into() })
     }
 
     /// Threads that race may see an item twice, as in free-threaded CPython.

@@ -40,9 +40,10 @@ impl<'a> Fields<'a> {
     /// payload and few slots do.
     #[inline(always)]
     pub unsafe fn of_plain(object: Raw) -> Fields<'a> {
-        let header = object.header();
         // SAFETY: with no payload, the slots follow the header.
         unsafe {
+            let header = object.header();
+            std::hint::assert_unchecked(!header.is_null() && !header.add(1).is_null());
             let slots = std::slice::from_raw_parts(header.add(1).cast(), usize::from((*header).slot_count));
             Fields { header: &*header, slots }
         }

@@ -9,6 +9,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::{Held, Latch};
+use crate::heap::pages;
 use crate::jitter::jitter;
 use crate::prelude::*;
 use crate::sync::atomic::{AtomicPtr, AtomicUsize};
@@ -84,33 +85,59 @@ impl List {
         Ok(Ref::new(list))
     }
 
+    /// A list of a few items.
+    #[inline(always)]
+    pub fn of<const N: usize>(items: [Value; N]) -> Ref<List> {
+        if N == 0 {
+            return List::empty();
+        }
+        let mut items = items.into_iter();
+        // SAFETY: the buffer has the size for `N` items.
+        unsafe { List::filled(Buffer::allocate_small(8 * ((N | 1) + 1)), N, |_| items.next().into()) }
+    }
+
+    /// As `of`. `None`, having asked for no item, if memory has run out.
+    #[inline(always)]
+    pub fn try_of<const N: usize>(item: impl FnMut(usize) -> Value) -> Option<Ref<List>> {
+        if N == 0 {
+            return Some(List::empty());
+        }
+        // SAFETY: the buffer has the size for `N` items.
+        Some(unsafe { List::filled(pages::allocate(8 * ((N | 1) + 1), false, true)?, N, item) })
+    }
+
     /// A list of `len` items. `item` must not run Python code.
     #[inline(always)]
-    pub fn from_fn(len: usize, mut item: impl FnMut(usize) -> Value) -> PyResult<Ref<List>> {
+    pub fn from_fn(len: usize, item: impl FnMut(usize) -> Value) -> PyResult<Ref<List>> {
         if len == 0 || len >= ITEMS_PER_STEP {
             return List::new((0..len).map(item));
         }
-        let buffer = new_buffer(len)?;
-        // SAFETY: the buffer was allocated just above, and nothing has freed it.
-        for (index, slot) in unsafe { slots(buffer) }[..len].iter().enumerate() {
-            slot.store(item(index).into_raw().0, Relaxed);
+        // SAFETY: the buffer has the size for `len` items.
+        Ok(unsafe { List::filled(Buffer::allocate(8 * ((len | 1) + 1))?, len, item) })
+    }
+
+    /// # Safety
+    /// `buffer` must be newly allocated, with the size that `new_buffer(len)` would give it.
+    #[inline(always)]
+    unsafe fn filled(buffer: NonNull<u8>, len: usize, mut item: impl FnMut(usize) -> Value) -> Ref<List> {
+        let buffer = buffer.cast::<usize>().as_ptr();
+        // SAFETY: the buffer has one word for its capacity, and `len | 1` slots. The last may be a spare one.
+        unsafe {
+            buffer.write(len | 1);
+            buffer.add(len | 1).write(0);
+            (0..len).for_each(|index| buffer.add(1 + index).cast::<Value>().write(item(index)));
         }
-        Ok(Ref::new(List { buffer: AtomicPtr::new(buffer), len: len.into(), latch: Latch::new() }))
+        Ref::new(List { buffer: AtomicPtr::new(buffer), len: len.into(), latch: Latch::new() })
     }
 
     /// A list of the items of both.
     pub fn concatenate(first: &[Value], second: &[Value]) -> PyResult<Ref<List>> {
-        let len = first.len() + second.len();
-        if len == 0 || len >= ITEMS_PER_STEP {
-            return List::new(first.iter().chain(second).cloned());
+        match second {
+            [] => List::from_fn(first.len(), |index| first[index].clone()),
+            _ => List::from_fn(first.len() + second.len(), |index| {
+                first.get(index).unwrap_or_else(|| &second[index - first.len()]).clone()
+            }),
         }
-        let buffer = new_buffer(len)?;
-        // SAFETY: the buffer was allocated just above, and nothing has freed it.
-        let (front, back) = unsafe { slots(buffer) }.split_at(first.len());
-        for (slots, items) in [(front, first), (back, second)] {
-            slots.iter().zip(items).for_each(|(slot, item)| slot.store(item.clone().into_raw().0, Relaxed));
-        }
-        Ok(Ref::new(List { buffer: AtomicPtr::new(buffer), len: len.into(), latch: Latch::new() }))
     }
 
     #[inline(always)]
@@ -147,7 +174,7 @@ impl List {
         self.slots().get(index).map_or(Raw::EMPTY, |slot| Raw(slot.load(Acquire)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Option<Value> {
         self.latch.observe(Access::ReadKey(index as i64));
         // SAFETY: the slot owns a reference to its value.
@@ -159,7 +186,7 @@ impl List {
         memory::copy(&self.lock_for(Access::Read, t)?)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&self, item: impl Into<Value>, t: &mut Thread) -> PyResult<()> {
         self.lock(t)?.push(item.into())
     }
@@ -212,6 +239,15 @@ impl List {
     #[inline(always)]
     pub fn lock_for<'a>(&'a self, access: Access, t: &'a mut Thread) -> PyResult<ListGuard<'a>> {
         Ok(ListGuard { list: self, held: self.latch.hold_in_turn(access, t)? })
+    }
+
+    /// The items to rearrange, if the list is local.
+    #[inline(always)]
+    pub fn local_items_mut<'a>(&'a self, _: &'a mut Thread) -> Option<&'a mut [Value]> {
+        // SAFETY: as in `local_items`, and the buffer is not behind the list's own reference.
+        let items =
+            || unsafe { std::slice::from_raw_parts_mut(self.buffer.load(Relaxed).add(1).cast(), self.peek_len()) };
+        (!self.latch.is_shared()).then(items)
     }
 
     /// The items, if the list is local.
@@ -323,6 +359,22 @@ impl ListGuard<'_> {
         items.try_for_each(|item| self.push(item))
     }
 
+    /// As `extend`, with copies of `items`.
+    #[inline]
+    pub fn extend_from_slice(&mut self, items: &[Value]) -> PyResult<()> {
+        if self.held.is_shared() || items.len() >= ITEMS_PER_STEP {
+            return self.extend(items.iter().cloned());
+        }
+        self.reserve(items.len())?;
+        let len = self.len();
+        self.list.slots()[len..]
+            .iter()
+            .zip(items)
+            .for_each(|(slot, item)| slot.store(item.clone().into_raw().0, Relaxed));
+        self.list.len.store(len + items.len(), Relaxed);
+        Ok(())
+    }
+
     #[inline]
     pub fn pop(&mut self) -> Option<Value> {
         let last = self.len().checked_sub(1)?;
@@ -362,6 +414,28 @@ impl ListGuard<'_> {
         slots[second].store(moved, Release);
     }
 
+    /// The items, to rearrange, if the list is local.
+    #[inline]
+    pub fn as_local_mut(&mut self) -> Option<&mut [Value]> {
+        // SAFETY: the first `len` slots own values, no other thread reads a local list, and only this guard can change it.
+        let items =
+            || unsafe { std::slice::from_raw_parts_mut(self.list.slots().as_ptr().cast_mut().cast(), self.len()) };
+        (!self.held.is_shared()).then(items)
+    }
+
+    /// Drops the items from `len` on, last first.
+    pub fn truncate(&mut self, len: usize) {
+        let removed = self.list.slots().get(len..self.len()).unwrap_or_default();
+        for slot in removed.iter().rev() {
+            let item = Raw(slot.load(Relaxed));
+            slot.store(ptr::null_mut(), Release);
+            self.list.len.store(self.len() - 1, Release);
+            // SAFETY: the slot owned that reference.
+            unsafe { item.release() };
+        }
+        self.set_len(self.len());
+    }
+
     /// Copies a range of slots, like `memmove`, without changing any reference count.
     fn shift(&mut self, source: Range<usize>, destination: usize) {
         let slots = self.list.slots();
@@ -380,7 +454,13 @@ impl ListGuard<'_> {
 
     /// Inserts an item. Panics if `index` is greater than the length.
     pub fn insert(&mut self, index: usize, item: Value) -> PyResult<()> {
-        self.splice(index..index, [item]).map(drop)
+        let len = self.len();
+        assert!(index <= len);
+        self.reserve(1)?;
+        self.shift(index..len, index + 1);
+        self.list.slots()[index].store(self.admit(item), Release);
+        self.set_len(len + 1);
+        Ok(())
     }
 
     /// Removes and returns an item. Panics if `index` is past the end.

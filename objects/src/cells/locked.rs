@@ -89,6 +89,27 @@ impl<T: Trace> Locked<T> {
         Ok(change(self.lock_in_turn(t)?.state, added))
     }
 
+    /// The state, if it is local.
+    #[inline(always)]
+    pub(crate) fn local<'a>(&'a self, _: &'a mut Thread) -> Option<&'a mut T> {
+        // SAFETY: no other thread can reach the state, and the mutable borrow of the thread keeps this one from locking it.
+        (!self.latch.is_shared()).then(|| unsafe { &mut *self.state.get() })
+    }
+
+    /// Changes this state while reading another. `None` unless this one is local, and the other is free to be read.
+    #[inline(always)]
+    pub(crate) fn change_beside<R>(
+        &self,
+        other: &Self,
+        t: &mut Thread,
+        change: impl FnOnce(&mut T, &T) -> R,
+    ) -> Option<R> {
+        (!self.latch.is_shared() && !ptr::eq(self, other)).then_some(())?;
+        let _held = other.latch.try_hold(Access::Read, t)?;
+        // SAFETY: as in `local` and `guard`, and the two are distinct.
+        Some(unsafe { change(&mut *self.state.get(), &*other.state.get()) })
+    }
+
     /// Reads two `Locked` values at once. They may be the same one.
     pub fn read_both<R>(&self, other: &Self, _: &mut Thread, read: impl FnOnce(&T, &T) -> R) -> R {
         let (first, second) = if ptr::from_ref(self) < ptr::from_ref(other) { (self, other) } else { (other, self) };

@@ -8,6 +8,7 @@
 
 mod claim;
 mod dict;
+pub(crate) mod entries;
 mod fields;
 mod latch;
 mod list;

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::flags::{self, traits};
 use crate::Raw;
-use crate::builtins::Member;
+use crate::builtins::{Member, Property};
 use crate::native::{Builtin, Kind};
 use crate::prelude::*;
 use crate::thread::unobserved;
@@ -21,6 +21,7 @@ const FEWEST_ENTRIES: usize = 256;
 const MOST_ENTRIES: usize = 4096;
 /// Longer names are not cached, so that the cache keeps little memory alive.
 const LONGEST_NAME: usize = 256;
+const SPELLINGS: usize = 128;
 const NO_FIELD: u8 = u8::MAX;
 
 /// How a class's attribute behaves when it is read through an instance.
@@ -86,6 +87,8 @@ pub(crate) struct AttributeCache {
     entries: Box<[Attribute]>,
     fills: usize,
     has_mortal_names: bool,
+    /// The immortal names that other strings have lately been found to spell, by their hashes.
+    spellings: Box<[Raw; SPELLINGS]>,
 }
 
 impl AttributeCache {
@@ -96,13 +99,35 @@ impl AttributeCache {
     fn with_entries(count: usize) -> AttributeCache {
         // SAFETY: zeroes are a valid entry, whose empty name matches nothing.
         let entries = unsafe { Box::new_zeroed_slice(count).assume_init() };
-        AttributeCache { entries, fills: 0, has_mortal_names: false }
+        AttributeCache { entries, fills: 0, has_mortal_names: false, spellings: Box::new([Raw::EMPTY; SPELLINGS]) }
     }
 
     /// An entry is here or next door.
     #[inline(always)]
     fn place(&self, version: u64, name: Raw) -> usize {
+        // Each run of a loom model must hit and miss at the same steps, but its classes get new versions.
+        if cfg!(loom) {
+            return 0;
+        }
         ((name.bits() >> 4) ^ version as usize) & (self.entries.len() - 1)
+    }
+
+    /// As [`Str::find_interned`], which takes locks for a name that a program has built.
+    #[inline(always)]
+    fn interned(&mut self, name: &Ref<Str>) -> Option<Ref<Str>> {
+        if name.as_value().is_immortal() {
+            return Some(name.clone());
+        }
+        let spelling = &mut self.spellings[name.hash() as usize % SPELLINGS];
+        // SAFETY: a spelling is empty or immortal.
+        let known = unsafe { spelling.to_owned() }.and_then(|known| known.into_exact::<Str>().ok());
+        known.filter(|known| known.as_bytes() == name.as_bytes()).or_else(|| {
+            let found = Str::find_interned(name)?;
+            if found.as_value().is_immortal() {
+                *spelling = found.as_value().raw();
+            }
+            Some(found)
+        })
     }
 
     /// Comes before the cache is dropped, while its thread is attached.
@@ -184,6 +209,24 @@ impl Attribute {
 }
 
 impl Value {
+    /// The getter of a `property`, if reading this attribute only calls that.
+    #[inline]
+    pub fn property_getter(&self, name: &Ref<Str>, t: &mut Thread) -> Option<Value> {
+        let class = self.class_data();
+        if t.cached_attribute(class, name.as_value().raw()).is_some_and(|known| known.load != Load::Descriptor) {
+            return None;
+        }
+        let (attribute, value) = class.describe(name, t);
+        value.filter(|_| attribute.load == Load::Descriptor)?.exact::<Property>()?.getter.get()
+    }
+
+    /// Whether the thread's cache shows that the object has a method of this name.
+    #[inline(always)]
+    pub(crate) fn has_known_method(&self, name: &Ref<Str>, t: &Thread) -> bool {
+        let attribute = t.cached_attribute(self.class_data(), name.as_value().raw());
+        attribute.is_some_and(|attribute| attribute.load == Load::Method) && !t.is_stepping()
+    }
+
     /// The attribute or its absence, if the thread's cache and the object's own slots settle that.
     #[inline(always)]
     pub(crate) fn known_attr(&self, name: &Ref<Str>, t: &Thread) -> Option<Option<Value>> {
@@ -191,6 +234,17 @@ impl Value {
         if attribute.load == Load::Field {
             // SAFETY: the class has given the name a field.
             return unsafe { crate::Fields::of_plain(self.raw()) }.get(attribute.field.into()).map(Some);
+        }
+        if attribute.load == Load::Class
+            && let Some(own) =
+                self.downcast::<Type>().and_then(|class| t.cached_attribute(class, name.as_value().raw()))
+        {
+            let is_absent = [attribute, own].iter().all(|it| it.binding == Binding::Missing);
+            // SAFETY: the class has the entry's version.
+            return match unsafe { own.needs_no_binding().then(|| own.value.to_owned()) } {
+                None if is_absent && attribute.traits & traits::HAS_GETATTR == 0 => Some(None),
+                found => found,
+            };
         }
         let is_final = attribute.traits & (traits::PLAIN_GET | traits::HAS_GETATTR) == traits::PLAIN_GET;
         (is_final && attribute.binding == Binding::Missing && !self.has_moved_attributes()).then_some(None)
@@ -253,25 +307,53 @@ impl Type {
         unsafe { self.as_heap_class()?.mro.peek().if_usable().exact_payload::<Tuple>() }.map(Tuple::items)
     }
 
+    #[inline(never)]
     pub(super) fn inherits_from(&self, other: &Type) -> bool {
         match self.peek_mro() {
             Some(order) => order.iter().any(|ancestor| ancestor.is(other.as_object())),
-            None => self.find_in_mro(|ancestor| std::ptr::eq(ancestor, other).then_some(())).is_some(),
+            None => self.searches(other),
         }
+    }
+
+    #[inline(never)]
+    fn searches(&self, other: &Type) -> bool {
+        self.find_in_mro(|ancestor| std::ptr::eq(ancestor, other).then_some(())).is_some()
     }
 
     /// The class after `class` in this one's order, if what is left is that class's own order, as it nearly always is.
     #[inline]
     pub(crate) fn continuation_after(&self, class: &Value) -> Option<Ref<Type>> {
+        // SAFETY: the result is counted at once.
+        unsafe { self.peek_after(class) }.map(|next| next.as_object().clone())
+    }
+
+    /// As `continuation_after`, uncounted.
+    ///
+    /// # Safety
+    /// The result must be used before any drop, callback or poll.
+    #[inline(always)]
+    pub unsafe fn peek_after(&self, class: &Value) -> Option<&Type> {
         let order = self.peek_mro()?;
         let rest = &order[order.iter().position(|ancestor| ancestor.is(class))? + 1..];
-        let next = rest.first()?.downcast::<Type>()?;
-        let listed = rest.iter().map(Value::raw);
+        // SAFETY: an order holds only classes, and keeps them alive.
+        let next: &Type = unsafe { rest.first()?.raw().payload() };
         let is_same = match next.peek_mro() {
-            Some(own) => own.iter().map(Value::raw).eq(listed),
-            None => next.native_mro().iter().map(|ancestor| ancestor.get().as_object().as_value().raw()).eq(listed),
+            Some(own) => own.len() == rest.len() && own.iter().zip(rest).all(|(own, listed)| own.is(listed)),
+            None => next.has_native_mro(rest),
         };
-        is_same.then(|| next.clone())
+        is_same.then_some(next)
+    }
+
+    #[inline(never)]
+    fn has_native_mro(&self, order: &[Value]) -> bool {
+        let own = self.native_mro();
+        own.len() == order.len() && own.iter().zip(order).all(|(own, listed)| own.get().as_object().is(listed))
+    }
+
+    /// Whether `__class__` gives an instance's real class. It may say no when that is so.
+    #[inline(always)]
+    pub fn is_known_to_be_reported_truly(&self) -> bool {
+        self.known_traits().is_some_and(|found| found & traits::TRUE_CLASS != 0)
     }
 
     #[inline(always)]
@@ -309,7 +391,7 @@ impl Type {
     #[inline(always)]
     fn search_and_remember(&self, name: &Ref<Str>, t: &mut Thread) -> (Attribute, Option<Value>) {
         // Only an interned string, or one that is never freed either, can stand for its text in the cache.
-        let interned = Str::find_interned(name).filter(|name| name.as_bytes().len() <= LONGEST_NAME);
+        let interned = t.attributes.interned(name).filter(|name| name.as_bytes().len() <= LONGEST_NAME);
         if let Some(attribute) = interned.as_ref().and_then(|name| t.cached_attribute(self, name.as_value().raw())) {
             // SAFETY: the class has the entry's version.
             return (*attribute, unsafe { attribute.value.to_owned() });

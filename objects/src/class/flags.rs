@@ -53,4 +53,6 @@ pub(crate) mod traits {
     pub const TRUE_CLASS: u32 = 1 << 14;
     /// Its `__eq__` and `__hash__` are `tuple`'s.
     pub const TUPLE_KEY: u32 = 1 << 15;
+    /// It has `IDENTITY_EQUALITY`, and no built-in number, string or container would compare an instance's contents.
+    pub const SOLITARY: u32 = 1 << 16;
 }

@@ -65,6 +65,8 @@ pub struct HeapClass {
     generous_instances: AtomicUsize,
     /// The interpreter's count of special changes when the traits were last worked out. Used under the classes' lock.
     traits_found_at: AtomicU64,
+    /// Whether programs can no longer assign to its attributes.
+    is_frozen: AtomicBool,
     /// For this box, and the class's entries in the registry.
     _charge: memory::Charge,
 }
@@ -108,6 +110,8 @@ pub struct Type {
     this: SelfReference,
     /// The `flags::traits` that held when `version` was given out.
     traits: AtomicU32,
+    /// A Bloom filter of the classes in the method resolution order at that time.
+    ancestry: AtomicU64,
     has_finalizer: AtomicBool,
     /// Whether it has abstract methods.
     pub is_abstract: AtomicBool,
@@ -135,6 +139,7 @@ impl Type {
             version: crate::sync::atomic::AtomicU64::new(0),
             this,
             traits: AtomicU32::new(0),
+            ancestry: AtomicU64::new(0),
             has_finalizer: AtomicBool::new(layout.flags & flags::FINALIZER != 0),
             is_abstract: AtomicBool::new(false),
             pattern_kind: AtomicU32::new(layout.flags & (flags::SEQUENCE | flags::MAPPING)),
@@ -156,6 +161,16 @@ impl Type {
     #[inline(always)]
     pub fn is_heap_class(&self) -> bool {
         self.has_flag(flags::HEAP)
+    }
+
+    /// Whether programs cannot assign to its attributes.
+    pub fn is_immutable(&self) -> bool {
+        self.as_heap_class().is_none_or(|class| class.is_frozen.load(Relaxed))
+    }
+
+    /// Makes the class immutable, as native classes are. It is for library classes that CPython writes in C.
+    pub fn freeze(&self) {
+        self.as_heap_class().inspect(|class| class.is_frozen.store(true, Relaxed));
     }
 
     #[inline(always)]
@@ -297,9 +312,29 @@ impl Type {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_subclass_of(&self, other: &Type) -> bool {
-        ptr::eq(self, other) || self.inherits_from(other)
+        let is_ruled_out = || self.version() != 0 && self.ancestry.load(Relaxed) & other.ancestry_bit() == 0;
+        ptr::eq(self, other) || (!is_ruled_out() && self.inherits_from(other))
+    }
+
+    /// Whether this class's instances are instances of `class`, if telling takes no search.
+    #[inline(always)]
+    pub fn instance_check_at_once(&self, class: &Type) -> Option<bool> {
+        if ptr::eq(self, class) {
+            return Some(true);
+        }
+        (self.is_known_to_be_reported_truly() && self.ancestry.load(Relaxed) & class.ancestry_bit() == 0)
+            .then_some(false)
+    }
+
+    #[inline(always)]
+    fn ancestry_bit(&self) -> u64 {
+        // Each run of a loom model must take the same steps, but its classes get new addresses.
+        if cfg!(loom) {
+            return 1;
+        }
+        1 << ((ptr::from_ref(self).addr() as u32).wrapping_mul(0x9e37_79b9) >> 26)
     }
 
     /// The attribute in this class's own namespace.

@@ -101,11 +101,13 @@ impl Classes {
         static LAST: AtomicU64 = AtomicU64::new(0);
         let guard = self.lists.lock();
         if class.version() == 0 {
-            let mut ancestors = Vec::new();
+            let (mut ancestors, mut ancestry) = (Vec::new(), 0);
             class.find_in_mro(|ancestor| {
+                ancestry |= ancestor.ancestry_bit();
                 ancestors.extend((ancestor.is_heap_class() && !ptr::eq(ancestor, class)).then(|| address(ancestor)));
                 None::<()>
             });
+            class.ancestry.store(ancestry, Relaxed);
             guard.borrow_mut().note_ancestors(class, ancestors);
             // A class is spared the search when only ordinary attributes have changed, as they do all the time for a counter.
             let now = guard.borrow().special_changes;
@@ -222,6 +224,7 @@ impl Type {
             inline_count: 0.into(),
             generous_instances: GENEROUS_INSTANCES.into(),
             traits_found_at: u64::MAX.into(),
+            is_frozen: false.into(),
             _charge: memory::Charge::of(size_of::<HeapClass>() + 256),
         };
         let class = Ref::with_class(

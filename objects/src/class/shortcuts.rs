@@ -11,6 +11,8 @@ pub(crate) struct Shortcuts {
     pub init: Option<&'static Static<Builtin>>,
     pub iter: Option<&'static Static<Builtin>>,
     pub next: Option<NextFn>,
+    /// In the order of [`Comparison`].
+    pub comparisons: Box<[Option<&'static Static<Builtin>>; 6]>,
 }
 
 impl Type {
@@ -42,6 +44,7 @@ impl Type {
             init: find(name!("__init__")).filter(|init| !init.payload().is_member(Object::class(), name!("__init__"))),
             iter: find(name!("__iter__")),
             next: find(name!("__next__")).and_then(|next| next.payload().definition.next),
+            comparisons: Comparison::ALL.map(|comparison| find(comparison.method())).into(),
         }
     }
 }

@@ -211,7 +211,8 @@ fn announce(phase: &str, generation: usize, freed: usize, t: &mut Thread) {
 fn step(kind: Collection, suspects: Option<Vec<Value>>, t: &mut Thread) -> (usize, Option<Vec<Value>>) {
     if kind == Collection::Young {
         let result = sweep(false, suspects, t);
-        t.heap().promote_young();
+        // SAFETY: it is this thread's own heap.
+        unsafe { t.heap().promote_young() };
         return result;
     }
     let timeout = (kind == Collection::FullIfPrompt).then_some(STOP_TIMEOUT);
@@ -226,7 +227,8 @@ fn step(kind: Collection, suspects: Option<Vec<Value>>, t: &mut Thread) -> (usiz
             // be another thread's, and this thread is about to run its finaliser.
             t.publish(&*t.cleanup.borrow());
         }
-        t.each_heap(|heap| {
+        // SAFETY: the world is stopped.
+        t.each_heap(|heap| unsafe {
             heap.reclaim_returned();
             heap.promote_young();
         });

@@ -65,8 +65,9 @@ fn increment_local(header: &Header) -> Result<(), i32> {
     if !(0..i32::MAX).contains(&word) {
         return Err(word);
     }
+    // A long string can pass to another thread inside a generator's frame.
     debug_assert!(
-        pages::is_own(header) || current().holds_others(),
+        pages::is_own(header) || current().holds_others() || header.is_long_text(),
         "a local object was touched by a thread that does not own it"
     );
     header.count.store(word + 1, Relaxed);
@@ -163,6 +164,14 @@ pub(crate) unsafe fn decrement(header: *mut Header) {
             decrement_otherwise(header, word);
         }
     }
+}
+
+/// # Safety
+/// As for `decrement`.
+#[inline(always)]
+pub(crate) unsafe fn decrement_probably_last(header: *mut Header) {
+    // SAFETY: the caller owns a reference. A word of 1 means a local object's last reference.
+    unsafe { if (*header).count.load(Relaxed) == 1 { release::destroy(header) } else { decrement(header) } }
 }
 
 /// # Safety

@@ -37,6 +37,16 @@ impl Immediate {
 pub struct SmallInt(i64);
 
 impl SmallInt {
+    #[inline(always)]
+    pub fn of(value: Raw) -> Option<SmallInt> {
+        value.is_int().then(|| SmallInt(value.bits() as i64))
+    }
+
+    #[inline(always)]
+    pub fn wrapping_next(self) -> Immediate {
+        tagged(self.0.wrapping_add(2))
+    }
+
     /// Both values, if both are inline integers. One test covers the two.
     #[inline(always)]
     pub fn pair(left: Raw, right: Raw) -> Option<(SmallInt, SmallInt)> {
@@ -71,6 +81,13 @@ impl SmallInt {
     #[inline(always)]
     pub fn xor(self, other: SmallInt) -> Immediate {
         tagged(self.0 ^ other.0 | 1)
+    }
+}
+
+impl From<SmallInt> for Immediate {
+    #[inline(always)]
+    fn from(number: SmallInt) -> Immediate {
+        tagged(number.0)
     }
 }
 

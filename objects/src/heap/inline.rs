@@ -1,17 +1,18 @@
 //! `bytes`, `str` and `tuple`: the immutable payloads whose items follow them in the same block.
 //!
 //! Invariant: each of these payloads exists only inside an object that has `len` initialised items after it. No
-//! function returns one by value, and `len` is the last word of each.
+//! function returns one by value, and `len` is the last word of each. A `bytes` that has items and no slots also has a
+//! zero after its items, so that C functions can read it in place.
 
 use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicI64;
 
-use super::object::{self, Header, Static, allocate_with_items, marks};
+use super::object::{self, Header, Static, allocate_with_items};
 use super::pages;
 use super::summary::Summary;
 use crate::prelude::*;
-use crate::thread::steps::{BYTES_PER_STEP, between_steps};
+use crate::thread::steps::{BYTES_PER_STEP, ITEMS_PER_STEP, between_steps};
 use crate::{Raw, Tracer};
 
 /// # Safety
@@ -33,21 +34,49 @@ fn with_bytes<'a, P: Payload>(
     payload: P,
 ) -> PyResult<Ref<P>> {
     let payload = ManuallyDrop::new(payload);
-    let (header, payload) = (allocate_with_items::<P>(class, len, true), ManuallyDrop::into_inner(payload));
+    let is_terminated = P::CLASS == Bytes::CLASS && class.is_none_or(|class| class.layout.fixed_slots() == 0);
+    let room = len.saturating_add(is_terminated.into());
+    let (header, payload) = (allocate_with_items::<P>(class, room, true), ManuallyDrop::into_inner(payload));
     let header = header?;
-    // SAFETY: `allocate_with_items` left room for `len` bytes, and every caller passes the parts' total as `len`. If
-    // the copy is interrupted, the object is dropped, which does not read the bytes.
+    // SAFETY: `allocate_with_items` left room for `len` bytes and any terminator, and every caller passes the parts'
+    // total as `len`. If the copy is interrupted, the object is dropped, which does not read the bytes.
     unsafe {
         let (object, mut end) = (Ref::finish(header, payload), header.add(1).cast::<P>().add(1).cast::<u8>());
+        if is_terminated {
+            end.add(len).write(0);
+        }
         if len > BYTES_PER_STEP && class.is_none() {
             return copy_in_steps(parts.into_iter(), end).map(|()| object);
         }
         // Nested iterators are much faster through `for_each` than through `next`.
         parts.into_iter().for_each(|part| {
-            end.copy_from_nonoverlapping(part.as_ptr(), part.len());
+            copy_bytes(part, end);
             end = end.add(part.len());
         });
         Ok(object)
+    }
+}
+
+/// Copies a short part with two overlapping moves, which is quicker than a call to `memcpy`.
+///
+/// # Safety
+/// There must be room for `part` at `to`, and the two must not overlap.
+#[inline(always)]
+unsafe fn copy_bytes(part: &[u8], to: *mut u8) {
+    let (from, len) = (part.as_ptr(), part.len());
+    // SAFETY: each move lies within the first `len` bytes of both.
+    unsafe {
+        let both_ends = |width: usize| {
+            to.copy_from_nonoverlapping(from, width);
+            to.add(len - width).copy_from_nonoverlapping(from.add(len - width), width);
+        };
+        match len {
+            17.. => to.copy_from_nonoverlapping(from, len),
+            8.. => both_ends(8),
+            4.. => both_ends(4),
+            1.. => [0, len / 2, len - 1].into_iter().for_each(|at| to.add(at).write(part[at])),
+            0 => {}
+        }
     }
 }
 
@@ -109,6 +138,11 @@ impl Bytes {
         // SAFETY: `len` initialised bytes follow the payload, by the module's invariant.
         unsafe { items(self, self.len) }
     }
+
+    /// Whether a zero follows the bytes in memory.
+    pub fn is_terminated(this: &Ref<Bytes>) -> bool {
+        this.len > 0 && this.as_value().class_data().layout.fixed_slots() == 0
+    }
 }
 
 impl Summary {
@@ -133,16 +167,21 @@ pub struct Str {
 }
 
 #[repr(C)]
-struct ShortStr(Str, u8);
+struct ShortStr(Str, [u8; 2]);
 
-/// Each ASCII character, then the empty string.
-static SHORT_STRINGS: [Static<ShortStr>; 129] = {
-    let mut table = [const { Static::new(Str::CLASS, ShortStr(Str { summary: Summary::ascii(), len: 0 }, 0)) }; 129];
-    let mut index = 0;
-    while index < 128 {
-        table[index].payload.0.len = 1;
-        table[index].payload.1 = index as u8;
-        index += 1;
+/// Each Latin-1 character, then the empty string.
+static SHORT_STRINGS: [Static<ShortStr>; 257] = {
+    let mut table =
+        [const { Static::new(Str::CLASS, ShortStr(Str { summary: Summary::ascii(), len: 0 }, [0; 2])) }; 257];
+    let mut code = 0;
+    while code < 256 {
+        let ShortStr(text, bytes) = &mut table[code].payload;
+        (text.len, *bytes) =
+            if code < 0x80 { (1, [code as u8, 0]) } else { (2, [0xc0 | code as u8 >> 6, code as u8 & 0xbf]) };
+        if code >= 0x80 {
+            std::mem::forget(std::mem::replace(&mut text.summary, Summary::short(1)));
+        }
+        code += 1;
     }
     table
 };
@@ -155,13 +194,18 @@ impl Str {
 
     #[inline(always)]
     fn short(index: usize) -> Ref<Str> {
-        // SAFETY: the object is immortal, and its one byte follows the payload.
+        // SAFETY: the object is immortal, and its bytes follow the payload.
         unsafe { Ref::from_static(ptr::from_ref(&SHORT_STRINGS[index]).cast()) }
     }
 
     #[inline]
     pub fn empty() -> Ref<Str> {
-        Str::short(128)
+        Str::short(256)
+    }
+
+    #[inline(always)]
+    pub fn from_latin1_char(code: u8) -> Ref<Str> {
+        Str::short(code.into())
     }
 
     #[inline(always)]
@@ -182,9 +226,12 @@ impl Str {
         }
     }
 
-    /// `self.join(items)` with one copy. `None` if there are fewer than two items, or one is not a string, or the
+    /// `self.join(items)` with one copy. `None` if there are no items, or one is not a string, or the
     /// result would have fewer bytes than there are items.
     pub fn join_directly(&self, items: &[Value]) -> PyResult<Option<Ref<Str>>> {
+        if let [only] = items {
+            return Ok(only.exact::<Str>().cloned());
+        }
         let gaps = items.len().saturating_sub(1);
         let (mut len, mut char_count) = (self.len.saturating_mul(gaps), self.char_count().saturating_mul(gaps));
         for (index, item) in items.iter().enumerate() {
@@ -195,9 +242,32 @@ impl Str {
         if gaps == 0 || len <= gaps {
             return Ok(None);
         }
-        let texts = items.iter().filter_map(Value::downcast::<Str>);
-        let parts = texts.flat_map(|text| [self.as_bytes(), text.as_bytes()]).skip(1).filter(|part| !part.is_empty());
-        with_bytes(None, len, parts, Str { summary: Summary::counted(char_count, len), len }).map(Some)
+        let header = allocate_with_items::<Str>(None, len, true)?;
+        // SAFETY: `allocate_with_items` left room for `len` bytes, which the loop above added up from these very strings.
+        // If the copy is interrupted, the object is dropped, which does not read the bytes.
+        unsafe {
+            let joined = Ref::finish(header, Str { summary: Summary::counted(char_count, len), len });
+            let mut end = header.add(1).cast::<Str>().add(1).cast::<u8>();
+            let mut next_pause = end.addr() + BYTES_PER_STEP;
+            let mut append = |part: &[u8]| {
+                if end.addr() + part.len() > next_pause {
+                    copy_in_steps([part].into_iter(), end).and_then(|()| between_steps())?;
+                    next_pause = end.addr() + part.len() + BYTES_PER_STEP;
+                } else {
+                    copy_bytes(part, end);
+                }
+                end = end.add(part.len());
+                Ok::<_, Raised>(())
+            };
+            append(items[0].raw().payload::<Str>().as_bytes())?;
+            for item in &items[1..] {
+                if !self.is_empty() {
+                    append(self.as_bytes())?;
+                }
+                append(item.raw().payload::<Str>().as_bytes())?;
+            }
+            Ok(Some(joined))
+        }
     }
 
     /// Concatenates a few strings. `None` if any part is not a string.
@@ -217,6 +287,22 @@ impl Str {
             [byte] => Ok(Str::from_ascii_char(*byte)),
             _ => with_bytes(None, bytes.len(), [bytes], Str { summary: Summary::ascii(), len: bytes.len() }),
         }
+    }
+
+    /// Joins parts that are known to have `char_count` characters in all.
+    #[inline(always)]
+    pub(crate) fn from_counted<const N: usize>(parts: [&[u8]; N], char_count: usize) -> PyResult<Ref<Str>> {
+        match total_len(&parts) {
+            0 | 1 => Str::concatenate(&parts),
+            len => with_bytes(None, len, parts, Str { summary: Summary::counted(char_count, len), len }),
+        }
+    }
+
+    /// `left + right`, if that is too short to grow in place, and there is memory for it.
+    #[inline(never)]
+    pub fn try_short_sum(left: &Str, right: &Str) -> Option<Ref<Str>> {
+        (left.len + right.len <= pages::LARGEST_BLOCK / 2).then_some(())?;
+        Str::from_counted([left.as_bytes(), right.as_bytes()], left.char_count() + right.char_count()).ok()
     }
 
     /// Like `from_ascii`, but applies `change` to each byte. The copy cannot be interrupted.
@@ -241,8 +327,12 @@ impl Str {
 
     /// An immortal copy, which belongs to no interpreter.
     pub(crate) fn immortal(bytes: &[u8]) -> Ref<Str> {
-        if bytes.len() < 2 {
-            return bytes.first().map_or_else(Str::empty, |byte| Str::from_ascii_char(*byte));
+        // Two immortal strings are never equal.
+        match *bytes {
+            [] => return Str::empty(),
+            [byte] => return Str::from_ascii_char(byte),
+            [lead @ (0xc2 | 0xc3), last] => return Str::from_latin1_char(lead << 6 | last & 0x3f),
+            _ => {}
         }
         let size = size_of::<Header>() + size_of::<Str>();
         let words = Vec::leak(vec![0_u128; (size + bytes.len()).div_ceil(16)]).as_mut_ptr();
@@ -262,32 +352,33 @@ impl Str {
         unsafe { items(self, self.len) }
     }
 
-    /// `target += suffix`. A long string with no other reference grows in place, so a loop of appends takes linear
-    /// time.
+    /// Whether `text` is the only reference to a long string, which [`Str::append`] can therefore grow in place.
+    #[inline(always)]
+    pub fn can_grow(text: &Value) -> bool {
+        text.is_unique() && text.header().is_some_and(Header::is_long_text)
+    }
+
+    /// `target += suffix`. Growing in place makes a loop of appends take linear time.
     pub fn append(target: &mut Ref<Str>, suffix: &Str) -> PyResult<()> {
         let header = target.as_value().raw().header();
-        let is_growable = target.as_value().is_unique()
-            && target.as_value().is_exactly::<Str>()
-            && target.as_value().header().is_some_and(|header| header.has(marks::LARGE));
         let (old_len, char_count) = (target.len, target.char_count() + suffix.char_count());
         let (start, len) = (size_of::<Header>() + size_of::<Str>(), old_len + suffix.len);
-        if !is_growable {
-            let parts = [target.as_bytes(), suffix.as_bytes()];
-            *target = match len {
-                0 | 1 => Str::concatenate(&parts)?,
-                _ => with_bytes(None, len, parts, Str { summary: Summary::counted(char_count, len), len })?,
-            };
+        if suffix.is_empty() {
+            return Ok(());
+        } else if !Str::can_grow(target.as_value()) {
+            *target = Str::from_counted([target.as_bytes(), suffix.as_bytes()], char_count)?;
             return Ok(());
         }
-        // SAFETY: `is_growable` shows that `target` is the only reference to a large block, so `suffix` is another
-        // object. `target` is updated after the block moves.
+        // SAFETY: `can_grow` shows that `target` is the only reference to a large block, so `suffix` is another object.
+        // `target` is updated after the block moves.
         unsafe {
             let block =
                 pages::grow_large(NonNull::new_unchecked(header.cast()), start + len).ok_or_else(memory_error)?;
             block.add(start + old_len).as_ptr().copy_from_nonoverlapping(suffix.as_bytes().as_ptr(), suffix.len);
-            let summary = Summary::counted(char_count, len);
-            *block.cast::<Header>().add(1).cast::<Str>().as_mut() = Str { summary, len };
             ptr::write(target, Ref::from_static(block.cast().as_ptr()));
+            let payload = block.cast::<Header>().add(1).cast::<Str>().as_mut();
+            payload.len = len;
+            payload.summary.extend(std::slice::from_raw_parts(block.add(start).as_ptr(), len), char_count);
         }
         Ok(())
     }
@@ -345,6 +436,7 @@ impl Tuple {
             for index in 0..len {
                 if class.is_none()
                     && may_fail
+                    && len >= ITEMS_PER_STEP
                     && let Err(raised) = memory::pace(index)
                 {
                     drop(Ref::finish(header, Tuple { hash: (-1).into(), len: index }));
@@ -370,6 +462,21 @@ impl Tuple {
     #[inline]
     pub fn of<const N: usize>(items: [Value; N]) -> Ref<Tuple> {
         Tuple::of_few(items.into_iter())
+    }
+
+    /// As `of`. `None`, having asked for no item, if memory has run out.
+    #[inline(always)]
+    pub fn try_of<const N: usize>(item: impl FnMut(usize) -> Value) -> Option<Ref<Tuple>> {
+        if N == 0 {
+            return Some(Tuple::empty());
+        }
+        let header = object::allocate(Tuple::CLASS.get(), const { &Tuple::LAYOUT }, N * size_of::<Value>(), 0, true)?;
+        // SAFETY: there is room for `N` items, and they are written before anything sees the object.
+        unsafe {
+            let start = header.add(1).cast::<Tuple>().add(1).cast::<Value>();
+            (0..N).map(item).enumerate().for_each(|(index, item)| start.add(index).write(item));
+            Some(Ref::finish(header, Tuple { hash: (-1).into(), len: N }))
+        }
     }
 
     /// Like `of`, for an iterator. This cannot fail, so the items must be few enough to fit in the memory reserve.

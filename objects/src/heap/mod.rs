@@ -2,7 +2,7 @@
 //!
 //! An object is *local* until it is *published*, and *shared* from then on. A local object is touched only by the
 //! thread that owns it, or by a thread that has stopped its owner at a safepoint. A shared object refers only to shared
-//! objects. An *immortal* object is shared, immutable, never reference counted, and belongs to no interpreter.
+//! objects, except that a generator's frame may hold the only reference to a long local string. An *immortal* object is shared, immutable, never reference counted, and belongs to no interpreter.
 //!
 //! Dropping a value never runs Python code: finalisers and weak-reference callbacks are queued on the thread.
 
@@ -27,14 +27,15 @@ pub mod memory;
 pub(crate) mod object;
 pub(crate) mod pages;
 mod peeked;
-mod poison;
 mod reference;
 pub(crate) mod release;
+#[forbid(unsafe_code)]
 pub(crate) mod retired;
 mod selection;
 #[forbid(unsafe_code)]
 pub(crate) mod shortage;
 pub(crate) mod summary;
+#[forbid(unsafe_code)]
 mod supply;
 pub(crate) mod trace;
 mod value;

@@ -7,7 +7,6 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::pages::{self, LARGEST_BLOCK};
-use super::retired::Retired;
 use super::{count, release};
 use crate::class::flags;
 use crate::sync::atomic::{AtomicI32, AtomicPtr, AtomicU8};
@@ -91,9 +90,12 @@ unsafe impl Sync for ClassPointer {}
 unsafe impl Send for ClassPointer {}
 
 impl ClassPointer {
-    /// Only for `#[class]`, which passes the address of a static.
+    /// Only for `#[class]`. It takes a pointer because a class's static may refer to itself.
+    ///
+    /// # Safety
+    /// `class` must be the address of a static.
     #[doc(hidden)]
-    pub const fn new(class: *const Static<Type>) -> Self {
+    pub const unsafe fn new(class: *const Static<Type>) -> Self {
         Self(class)
     }
 
@@ -231,6 +233,12 @@ impl Header {
         self.has(marks::SHARED)
     }
 
+    /// Whether the object is an exact `str` with an allocation of its own.
+    #[inline(always)]
+    pub fn is_long_text(&self) -> bool {
+        self.has(marks::LARGE) && self.class_pointer() == <crate::Str as crate::Class>::CLASS
+    }
+
     /// # Safety
     /// `header` must point at a valid object that stays alive for `'a`.
     #[inline(always)]
@@ -255,7 +263,7 @@ impl Header {
 
 /// Writes the header and empties the slots. The caller writes the payload before anything else sees the object.
 #[inline(always)]
-fn allocate(
+pub(super) fn allocate(
     class: &Type,
     layout: &Layout,
     item_bytes: usize,
@@ -363,7 +371,10 @@ unsafe fn free_large_or_shared(header: *mut Header) {
             current().world().interned.remove(NonNull::new_unchecked(header));
         }
         if count::is_biased((*header).count.load(Relaxed)) && !current().attachment.is_alone() {
-            Retired::add_object(header);
+            let size = if (*header).has(marks::LARGE) { pages::large_size(&*header) } else { 0 };
+            current().attachment.retire(size, |retired| {
+                (*header).class.store(std::mem::replace(&mut retired.objects.0, header).cast(), Relaxed);
+            });
         } else {
             free_now(header);
         }
@@ -373,10 +384,29 @@ unsafe fn free_large_or_shared(header: *mut Header) {
 /// # Safety
 /// As for `free`, and no thread may hold a stale pointer to the object.
 #[inline(always)]
-pub(super) unsafe fn free_now(header: *mut Header) {
+unsafe fn free_now(header: *mut Header) {
     // SAFETY: the `LARGE` mark says which allocator the object came from.
     unsafe {
         let block = NonNull::new_unchecked(header.cast());
         if (*header).has(marks::LARGE) { pages::free_large(block) } else { pages::free(block) }
+    }
+}
+
+/// The retired blocks of dead objects, linked through their class pointers so that retiring takes no memory.
+#[derive(Default)]
+pub(super) struct DeadObjects(*mut Header);
+
+// SAFETY: any attached thread of the interpreter may free a block.
+unsafe impl Send for DeadObjects {}
+
+impl Drop for DeadObjects {
+    fn drop(&mut self) {
+        while !self.0.is_null() {
+            // SAFETY: `free_large_or_shared` linked these blocks into a batch, which is dropped only after its epoch.
+            unsafe {
+                let next = (*self.0).class.load(Relaxed).cast();
+                free_now(std::mem::replace(&mut self.0, next));
+            }
+        }
     }
 }

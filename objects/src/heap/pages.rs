@@ -13,10 +13,10 @@ use std::sync::atomic::{AtomicI32, AtomicPtr};
 use crossbeam::utils::CachePadded;
 use pyweft_runtime::Requests;
 use pyweft_system::memory::insist;
+use pyweft_system::valgrind;
 
 use super::memory::should_inject_failure;
 use super::object::{Header, marks};
-use super::poison;
 use super::retired::Retired;
 use super::supply::{Source, Supply};
 use crate::thread::current;
@@ -146,14 +146,27 @@ pub(crate) unsafe fn free(block: NonNull<u8>) {
             return;
         }
         (*block).count.store(0, Relaxed);
-        if cfg!(debug_assertions)
-            && poison::poison_block(NonNull::new_unchecked(block.cast()), block_size((*page).kind % SIZES))
-        {
-            return;
+        if cfg!(debug_assertions) {
+            poison(block, block_size((*page).kind % SIZES));
+            // Valgrind can report a use after free only if the block is never reused.
+            if valgrind::is_running() {
+                return;
+            }
         }
         let owner = (*page).owner;
         if owner == HEAP.get() { (*owner).take_back(page, block) } else { return_to(&(*owner).returned, block) }
     }
+}
+
+/// Overwrites a freed block, so that a use after free shows. The count stays, since the collector reads it in every block.
+///
+/// # Safety
+/// The block must be `size` bytes long, and no longer in use.
+unsafe fn poison(block: *mut Block, size: usize) {
+    let (rest, len) = (block.cast::<u8>().wrapping_add(size_of::<AtomicI32>()), size - size_of::<AtomicI32>());
+    // SAFETY: the range lies inside the block.
+    unsafe { rest.write_bytes(0xdb, len) };
+    valgrind::forbid_access(rest.addr(), len);
 }
 
 #[inline(never)]
@@ -276,13 +289,15 @@ impl Heap {
                 self.baseline.set(self.baseline.get().min(2 * self.tracked_pages.get() + MOST_SLACK));
             }
             current().refund(PAGE_ALIGNMENT);
-            lists.supply.give_back(NonNull::new_unchecked(pointer.cast_mut().cast()), page.source);
+            lists.supply.give_back(pointer.addr(), page.source);
         }
     }
 
-    /// Moves the blocks that other threads have freed back to their pages, and returns whether there were any. No other
-    /// thread may be using this heap.
-    pub fn reclaim_returned(&self) -> bool {
+    /// Moves the blocks that other threads have freed back to their pages, and returns whether there were any.
+    ///
+    /// # Safety
+    /// No other thread may be using this heap.
+    pub unsafe fn reclaim_returned(&self) -> bool {
         if self.returned.load(Relaxed).is_null() {
             return false;
         }
@@ -307,10 +322,10 @@ impl Heap {
 
     #[cold]
     fn refill(&self, kind: usize) -> *const Page {
-        self.reclaim_returned();
         let mut page = self.current[kind].get();
-        // SAFETY: current and listed pages are live and ours.
+        // SAFETY: only a heap's own thread allocates from it. Current and listed pages are live.
         unsafe {
+            self.reclaim_returned();
             if !ptr::eq(page, &self.exhausted) {
                 if (*page).free.get().is_null() {
                     Page::carve(page);
@@ -335,7 +350,7 @@ impl Heap {
         let lists = &mut *self.lists.borrow_mut();
         thread.charge(PAGE_ALIGNMENT);
         let (memory, source) = lists.supply.take();
-        let page = memory.cast::<Page>().as_ptr();
+        let page = memory.cast::<Page>();
         // SAFETY: the memory is an unused page.
         unsafe {
             page.write(Page::new(self, kind, source));
@@ -357,8 +372,9 @@ impl Heap {
         self.tracked_pages.get().saturating_sub(self.baseline.get()) * PAGE_ALIGNMENT
     }
 
-    /// Lists the tracked pages. The caller must own this heap or have stopped the world.
-    pub(super) fn tracked_pages(&self, only_young: bool) -> impl Iterator<Item = TrackedPage> {
+    /// # Safety
+    /// No other thread may be using this heap.
+    pub(super) unsafe fn tracked_pages(&self, only_young: bool) -> impl Iterator<Item = TrackedPage> {
         let lists = self.lists.borrow();
         let mut pages: Vec<_> = if only_young { lists.young.iter().copied().collect() } else { lists.all.clone() };
         // SAFETY: listed pages are live.
@@ -369,8 +385,11 @@ impl Heap {
         pages.into_iter().map(TrackedPage)
     }
 
-    /// Marks every page except the current ones as old. The caller must own this heap or have stopped the world.
-    pub fn promote_young(&self) {
+    /// Marks every page except the current ones as old.
+    ///
+    /// # Safety
+    /// No other thread may be using this heap.
+    pub unsafe fn promote_young(&self) {
         self.lists.borrow_mut().young.retain(|&page| {
             // SAFETY: listed pages are live.
             let page = unsafe { &*page };
@@ -386,7 +405,7 @@ impl Drop for Heap {
         let lists = self.lists.get_mut();
         for &page in &lists.all {
             // SAFETY: listed pages are live. A heap is dropped with its interpreter, after which no value is used.
-            unsafe { lists.supply.give_back(NonNull::new_unchecked(page.cast_mut().cast()), (*page).source) };
+            lists.supply.give_back(page.addr(), unsafe { (*page).source });
         }
     }
 }
@@ -538,13 +557,33 @@ impl Buffer {
             return allocate_large_with(size, false, true, alloc::alloc_zeroed).ok_or_else(memory_error);
         }
         let start = allocate(size, false, true).ok_or_else(memory_error)?;
-        // SAFETY: `allocate` returned a block of at least `size` bytes.
-        unsafe { start.write_bytes(0, size) };
+        // SAFETY: `allocate` returned a block of at least `size` bytes, and each block is a multiple of 16 bytes long. The
+        // writes are volatile, or they become a call to `memset`, after which reading the first words stalls.
+        unsafe {
+            match size.div_ceil(16) {
+                count @ ..=16 => (0..count).for_each(|index| start.cast::<u128>().add(index).write_volatile(0)),
+                _ => start.write_bytes(0, size),
+            }
+        }
         Ok(start)
     }
 
+    /// As `allocate_zeroed`, but leaves the memory uninitialised.
+    #[inline(always)]
+    pub(crate) fn allocate(size: usize) -> PyResult<NonNull<u8>> {
+        if size > LARGEST_BLOCK { allocate_large(size, false, true) } else { allocate(size, false, true) }
+            .ok_or_else(memory_error)
+    }
+
+    /// As `allocate`, for at most `LARGEST_BLOCK` bytes. If memory is short, a later poll raises `MemoryError`.
+    #[inline(always)]
+    pub(crate) fn allocate_small(size: usize) -> NonNull<u8> {
+        assert!(size <= LARGEST_BLOCK);
+        allocate(size, false, false).unwrap_or_else(|| super::object::out_of_memory())
+    }
+
     /// # Safety
-    /// `start` must come from `allocate_zeroed(size)`, and is not used after the buffer is dropped.
+    /// `start` must have been allocated here with this `size`, and is not used after the buffer is dropped.
     #[inline(always)]
     pub unsafe fn from_parts(start: NonNull<u8>, size: usize) -> Buffer {
         Buffer { start, size }

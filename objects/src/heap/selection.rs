@@ -27,7 +27,7 @@ impl Selection {
     /// Members may be freed only in a last `for_each`.
     pub unsafe fn add_from(&mut self, heap: &Heap, only_young: bool, wanted: impl Fn(*mut Header) -> bool) {
         // SAFETY: the caller has sole access to the heap, and `tracked_pages` returns live pages.
-        self.pages.extend(heap.tracked_pages(only_young).filter(|page| unsafe { page.select(&wanted) }));
+        self.pages.extend(unsafe { heap.tracked_pages(only_young).filter(|page| page.select(&wanted)) });
     }
 
     pub fn add_large(&mut self, addresses: impl Iterator<Item = usize>, wanted: impl Fn(*mut Header) -> bool) {

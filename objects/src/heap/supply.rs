@@ -1,10 +1,9 @@
 //! Supplies a heap's pages from chunks that the heap owns. A chunk is released once all its pages are free.
 
-use std::alloc::{self, Layout};
-use std::collections::BTreeSet;
-use std::ptr::NonNull;
+use std::alloc::Layout;
+use std::collections::{BTreeMap, BTreeSet};
 
-use pyweft_system::memory::{Chunk, insist};
+use pyweft_system::memory::{Allocation, Chunk};
 
 use super::object::out_of_memory;
 use super::pages::{PAGE_ALIGNMENT, PAGE_SIZE};
@@ -41,15 +40,18 @@ pub(super) struct Supply {
     vacant: Vec<u32>,
     /// The arenas that have a free page. The lowest is used first, so that the higher ones can become empty.
     partial: BTreeSet<u32>,
+    /// The pages that lie in no chunk, by their addresses.
+    lone: BTreeMap<usize, Allocation>,
 }
 
 impl Supply {
     /// The memory for one page.
-    pub fn take(&mut self) -> (NonNull<u8>, Source) {
+    pub fn take(&mut self) -> (*mut u8, Source) {
         let Some(index) = self.partial.first().copied().or_else(|| self.add_arena()) else {
-            // SAFETY: the layout is not empty.
-            let page = insist(PAGE_SIZE, || NonNull::new(unsafe { alloc::alloc(PAGE_LAYOUT) }));
-            return (page.unwrap_or_else(|| out_of_memory()), Source::LONE);
+            let page = Allocation::new(PAGE_LAYOUT).unwrap_or_else(|| out_of_memory());
+            let start = page.start().as_ptr();
+            self.lone.insert(start.addr(), page);
+            return (start, Source::LONE);
         };
         let arena = self.arenas[index as usize].as_mut().expect("a partial arena exists");
         let offset = arena.first + arena.free.trailing_zeros() as usize * PAGE_ALIGNMENT;
@@ -57,8 +59,7 @@ impl Supply {
         if arena.free == 0 {
             self.partial.remove(&index);
         }
-        // SAFETY: the arena has bits only for pages that lie inside its chunk.
-        (unsafe { arena.chunk.start().add(offset) }, Source(index))
+        (arena.chunk.start().as_ptr().wrapping_add(offset), Source(index))
     }
 
     fn add_arena(&mut self) -> Option<u32> {
@@ -74,19 +75,17 @@ impl Supply {
         Some(index)
     }
 
-    /// # Safety
-    /// `page` and `source` must come from one call of `take` on this supply, and the page must not be used again.
-    pub unsafe fn give_back(&mut self, page: NonNull<u8>, source: Source) {
+    /// Frees the page that `take` gave at this address.
+    pub fn give_back(&mut self, page: usize, source: Source) {
         if source == Source::LONE {
-            // SAFETY: `take` allocated a `LONE` page with this layout.
-            return unsafe { alloc::dealloc(page.as_ptr(), PAGE_LAYOUT) };
+            return drop(self.lone.remove(&page));
         }
         let place = &mut self.arenas[source.0 as usize];
         let arena = place.as_mut().expect("an arena lasts as long as its pages");
         if arena.free == 0 {
             self.partial.insert(source.0);
         }
-        arena.free |= 1 << ((page.addr().get() - arena.chunk.start().addr().get()) / PAGE_ALIGNMENT);
+        arena.free |= 1 << ((page - arena.chunk.start().addr().get()) / PAGE_ALIGNMENT);
         if let Some(arena) = place.take_if(|arena| arena.free == arena.all) {
             arena.chunk.recycle();
             self.partial.remove(&source.0);

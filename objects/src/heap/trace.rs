@@ -138,6 +138,8 @@ impl Value {
     pub(crate) fn publish_unchecked(&self) {
         match self.header() {
             Some(header) if header.is_shared() => count::hand_over(header),
+            // An untracked object holds no values, and has no weak references.
+            Some(header) if !header.class().has_flag(flags::TRACKED) => count::share(header),
             Some(_) => publish_with(&mut |tracer| self.trace(tracer)),
             None => {}
         }

@@ -46,6 +46,12 @@ impl Raw {
         self.0.addr()
     }
 
+    /// The bits, for an atomic.
+    #[inline(always)]
+    pub fn as_pointer(self) -> *mut u8 {
+        self.0
+    }
+
     /// The bits as a plain word, for a table or a queue that may not hold pointers.
     #[inline(always)]
     pub fn to_word(self) -> u64 {
@@ -157,6 +163,16 @@ impl Raw {
         }
     }
 
+    /// As `release`, for an object that `try_release` has refused.
+    ///
+    /// # Safety
+    /// As for `into_owned`, and the bits must point at an object.
+    #[inline(always)]
+    pub unsafe fn release_slowly(self) {
+        // SAFETY: the caller's promise.
+        unsafe { count::decrement_probably_last(self.header()) }
+    }
+
     /// Counts one more reference, if that takes no call. Says no if the bits are empty.
     ///
     /// # Safety
@@ -195,10 +211,10 @@ impl Raw {
         unsafe { &*self.0.add(size_of::<Header>() - POINTER_TAG).cast() }
     }
 
-    /// Whether the bits point at the object that has this very payload.
+    /// The bits of the object that has this very payload, for comparing only.
     #[inline(always)]
-    pub(crate) fn is_holder_of<T>(self, payload: &T) -> bool {
-        self.bits().wrapping_add(size_of::<Header>() - POINTER_TAG) == ptr::from_ref(payload).addr()
+    pub(crate) fn holder_of<T>(payload: &T) -> Raw {
+        Raw::from_bits(ptr::from_ref(payload).addr().wrapping_sub(size_of::<Header>() - POINTER_TAG))
     }
 
     /// The payload, if the class is exactly `T`'s.

@@ -9,8 +9,8 @@
 //! dropped under either.
 
 use std::ptr;
-use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI64, AtomicUsize};
 
 use crossbeam::utils::CachePadded;
 use smallvec::SmallVec;
@@ -24,8 +24,52 @@ use crate::sync::atomic::AtomicPtr;
 use crate::sync::{Mutex, MutexGuard};
 use crate::thread::{Access, Cleanup, current};
 
-/// For each target's address, its weak references' addresses, oldest first. None of them is counted.
-type Shard = foldhash::HashMap<usize, SmallVec<[usize; 2]>>;
+/// The addresses of one target's weak references. None of them is counted.
+#[derive(Default)]
+struct Listing {
+    /// Those of a native class that have no callback. They are few, since each is reused.
+    plain: SmallVec<[usize; 2]>,
+    /// The rest, oldest first. Each knows its place, and leaves a zero there when it goes.
+    others: SmallVec<[usize; 2]>,
+    vacant: usize,
+}
+
+impl Listing {
+    fn iter(&self) -> impl DoubleEndedIterator<Item = *mut Header> {
+        self.plain.iter().chain(&self.others).filter(|listed| **listed != 0).map(|listed| object_at(*listed))
+    }
+
+    fn add(&mut self, reference: &Ref<WeakRef>, is_plain: bool) -> PyResult<()> {
+        let list = if is_plain { &mut self.plain } else { &mut self.others };
+        memory::check(if list.len() == list.capacity() { 2 * size_of_val(&**list) } else { 0 })?;
+        reference.place.store(list.len(), Relaxed);
+        list.push(address(reference.as_value().raw().header()));
+        Ok(())
+    }
+
+    /// # Safety
+    /// The listing's shard must be locked, and `reference` must be a valid `WeakRef`.
+    unsafe fn remove(&mut self, reference: *mut Header) {
+        // SAFETY: the caller's promise, and a listed reference stays allocated while its shard is locked.
+        let place_of = |reference: *mut Header| &unsafe { payload(reference) }.place;
+        let place = self.others.get_mut(place_of(reference).load(Relaxed));
+        let Some(place) = place.filter(|listed| **listed == address(reference)) else {
+            return self.plain.retain(|listed| *listed != address(reference));
+        };
+        (*place, self.vacant) = (0, self.vacant + 1);
+        if 2 * self.vacant > self.others.len() {
+            self.others.retain(|listed| *listed != 0);
+            self.others
+                .iter()
+                .enumerate()
+                .for_each(|(place, listed)| place_of(object_at(*listed)).store(place, Relaxed));
+            self.vacant = 0;
+        }
+    }
+}
+
+/// The listing for each target's address.
+type Shard = foldhash::HashMap<usize, Listing>;
 
 const SHARDS: usize = 32;
 
@@ -57,6 +101,8 @@ pub struct WeakRef {
     lock: Mutex<()>,
     /// The table's shard. It is stored because `unlink` must lock it even after another thread has cleared `target`.
     shard: u8,
+    /// Its index in its target's listing. Used under the shard's lock.
+    place: AtomicUsize,
     pub callback: Slot,
     /// The target's cached hash, or -1.
     pub hash: AtomicI64,
@@ -88,6 +134,7 @@ impl WeakRef {
             target: AtomicPtr::new(target.raw().header()),
             lock: Mutex::new(()),
             shard: WeakTable::shard_for(header),
+            place: 0.into(),
             callback: Slot::from(callback),
             hash: (-1).into(),
         };
@@ -103,11 +150,7 @@ impl WeakRef {
         }
         let mut table = t.world().weak.lock_for(header);
         let listed = memory::reserve_entry(&mut table).map(|()| table.entry(address(header)).or_default());
-        let added = listed.and_then(|listed| {
-            memory::check(if listed.len() == listed.capacity() { 2 * size_of_val(&**listed) } else { 0 })?;
-            listed.push(address(reference.as_value().raw().header()));
-            Ok(())
-        });
+        let added = listed.and_then(|listed| listed.add(&reference, !has_callback && !class.is_heap_class()));
         drop(table);
         added.map(|()| reference)
     }
@@ -124,23 +167,22 @@ impl WeakRef {
         if target.is_null() { None } else { unsafe { revive(target) } }
     }
 
-    /// The live weak references to `target`, oldest first.
+    /// The live weak references to `target`: the plain ones, and then the others from the oldest on.
     pub fn all_to(target: &Value, t: &Thread) -> Vec<Ref<WeakRef>> {
         let Some(header) = target.header() else { return Vec::new() };
         let table = t.world().weak.lock_for(header);
-        let listed = table.get(&address(header)).into_iter().flatten();
+        let listed = table.get(&address(header)).into_iter().flat_map(Listing::iter);
         // SAFETY: a listed weak reference stays allocated while its shard is locked. It is shared if its target is.
-        listed.filter_map(|reference| unsafe { revive(object_at(*reference)) }?.into_ref().ok()).collect()
+        listed.filter_map(|reference| unsafe { revive(reference) }?.into_ref().ok()).collect()
     }
 
-    /// The first live weak reference to `target` that has no callback and exactly this class.
+    /// The first live weak reference to `target` that has no callback and exactly this native class.
     pub fn plain_to(target: &Value, class: &Type, t: &Thread) -> Option<Ref<WeakRef>> {
         let table = t.world().weak.lock_for(target.header()?);
-        let mut listed = table.get(&address(target.header()?))?.iter().map(|reference| object_at(*reference));
+        let mut listed = table.get(&address(target.header()?))?.plain.iter().map(|reference| object_at(*reference));
         // SAFETY: as in `all_to`.
         listed.find_map(|reference| unsafe {
-            let is_plain = ptr::eq((*reference).class(), class) && payload(reference).callback.is_empty();
-            is_plain.then(|| revive(reference)?.into_ref().ok())?
+            ptr::eq((*reference).class(), class).then(|| revive(reference)?.into_ref().ok())?
         })
     }
 }
@@ -153,7 +195,7 @@ pub(crate) fn publish_those_to_immortals(t: &Thread) {
         // owner.
         unsafe {
             let to_shared = table.iter().filter(|(target, _)| (*object_at(**target)).is_shared());
-            references.extend(to_shared.flat_map(|(_, listed)| listed).filter_map(|it| revive(object_at(*it))));
+            references.extend(to_shared.flat_map(|(_, listed)| listed.iter()).filter_map(|it| revive(it)));
         }
     }
     t.publish(&references);
@@ -168,7 +210,7 @@ pub(crate) unsafe fn each_linked_to(header: *mut Header, mut visit: impl FnMut(*
     unsafe {
         if (*header).has(marks::HAS_WEAK_REFERENCES) {
             let table = current().world().weak.lock_for(header);
-            table.get(&address(header)).into_iter().flatten().for_each(|reference| visit(object_at(*reference)));
+            table.get(&address(header)).into_iter().flat_map(Listing::iter).for_each(&mut visit);
         }
         if (*header).class().layout.payload_class == WeakRef::CLASS {
             let weak = payload(header);
@@ -191,10 +233,9 @@ pub(crate) unsafe fn unlink(reference: *mut Header) {
     let mut table = current().world().weak.lock(weak.shard);
     let target = address(weak.target.swap(ptr::null_mut(), Relaxed));
     if let Some(listed) = table.get_mut(&target) {
-        if let Some(position) = listed.iter().rposition(|listed| *listed == address(reference)) {
-            listed.remove(position);
-        }
-        if listed.is_empty() {
+        // SAFETY: the shard is locked.
+        unsafe { listed.remove(reference) };
+        if listed.plain.is_empty() && listed.others.is_empty() {
             table.remove(&target);
         }
     }
@@ -215,7 +256,7 @@ pub(crate) unsafe fn clear_references_to(
             return;
         }
         let mut table = current().world().weak.lock_for(target);
-        for reference in table.remove(&address(target)).into_iter().flatten().rev().map(object_at) {
+        for reference in table.remove(&address(target)).iter().flat_map(Listing::iter).rev() {
             let weak = payload(reference);
             current().observe(&weak.target, Access::Write);
             let guard = weak.lock.lock();

@@ -26,6 +26,12 @@ impl<'a> Args<'a> {
         Args { values, names: &names[..names.len().min(values.len())] }
     }
 
+    /// Puts together again what [`Args::values`] and [`Args::names`] gave.
+    #[inline(always)]
+    pub fn from_parts(values: &'a [Value], names: &'a [Value]) -> Self {
+        Args { values, names }
+    }
+
     /// The same, copied word by word. A wider copy of one that has just been written stalls the processor.
     #[inline(always)]
     pub(crate) fn relayed(&self) -> Self {
@@ -74,8 +80,8 @@ impl<'a> Args<'a> {
     pub fn after<R>(self, first: &Value, call: impl FnOnce(Args<'_>) -> PyResult<R>) -> PyResult<R> {
         let at = |index: usize| self.values.get(index).unwrap_or(first).borrowed();
         let (few, many);
-        let values = if self.values.len() < 4 {
-            few = [first.borrowed(), at(0), at(1), at(2)];
+        let values = if self.values.len() < 5 {
+            few = [first.borrowed(), at(0), at(1), at(2), at(3)];
             &few[..=self.values.len()]
         } else {
             many = self.all_after(first)?;
@@ -117,7 +123,7 @@ impl<'a> Keywords<'a> {
     }
 
     pub fn to_dict(self, t: &mut Thread) -> PyResult<Ref<Dict>> {
-        let dict = Dict::new();
+        let dict = Dict::with_capacity(self.names.len())?;
         for (name, value) in self.iter() {
             dict.insert(name, value.clone(), t)?;
         }

@@ -5,7 +5,14 @@ use crate::heap::object::{ClassPointer, Static};
 use crate::prelude::*;
 use crate::thread::Role;
 
-type NativeFn = fn(Args<'_>, &mut Thread) -> PyResult<Value>;
+/// Takes the two parts of [`Args`] apart, so that they are passed in registers.
+pub type NativeFn = fn(&[Value], &[Value], &mut Thread) -> PyResult<Value>;
+
+#[inline(always)]
+fn taking_args(function: NativeFn) -> impl Fn(Args<'_>, &mut Thread) -> PyResult<Value> {
+    move |args, t| function(args.values(), args.names(), t)
+}
+
 pub(crate) type NextFn = fn(&Value, &mut Thread) -> PyResult<Option<Value>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -137,30 +144,34 @@ impl Builtin {
 
     #[inline(always)]
     pub fn call(&self, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
+        match &self.receiver {
+            None => self.call_unbound(args.values(), args.names(), t),
+            Some(receiver) => self.call_bound(receiver, args.values(), args.names(), t),
+        }
+    }
+
+    /// As `call`, where `values` start with the receiver even if the function is bound to one.
+    #[inline(always)]
+    pub fn call_unbound(&self, values: &[Value], names: &[Value], t: &mut Thread) -> PyResult<Value> {
         t.in_steps(
             #[inline(always)]
-            |t| match &self.receiver {
-                _ if t.is_stepping() => self.call_observed(args.values(), args.names(), t),
-                None => (self.definition.call)(args.relayed(), t),
-                Some(receiver) => self.call_bound(receiver, args.values(), args.names(), t),
+            |t| match t.is_stepping() {
+                false => (self.definition.call)(values, names, t),
+                true => self.call_observed(values, names, t),
             },
         )
     }
 
     #[inline(never)]
     fn call_bound(&self, receiver: &Value, values: &[Value], names: &[Value], t: &mut Thread) -> PyResult<Value> {
-        Args::new(values, names).after(receiver, |args| (self.definition.call)(args, t))
+        Args::new(values, names).after(receiver, |args| self.call_unbound(args.values(), args.names(), t))
     }
 
     #[cold]
     #[inline(never)]
     fn call_observed(&self, values: &[Value], names: &[Value], t: &mut Thread) -> PyResult<Value> {
         let Definition { signature, call, .. } = *self.definition;
-        let args = Args::new(values, names);
-        match &self.receiver {
-            None => t.call_native(signature, Role::Call, args, call),
-            Some(receiver) => args.after(receiver, |args| t.call_native(signature, Role::Call, args, call)),
-        }
+        t.call_native(signature, Role::Call, Args::new(values, names), taking_args(call))
     }
 
     fn call_object(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
@@ -196,9 +207,10 @@ impl Builtin {
             rest: false,
             keywords: false,
             is_slot: false,
+            has_short_errors: false,
         };
         static DEFINITION: Definition =
-            Definition::new(&SIGNATURE, "", |_, _| Err(type_error("'member_descriptor' object is not callable")));
+            Definition::new(&SIGNATURE, "", |_, _, _| Err(type_error("'member_descriptor' object is not callable")));
         let descriptor = Builtin { definition: &DEFINITION, kind: Kind::Member, receiver: Some(Value::new(member)) };
         Ok(Ref::with_class(MemberDescriptor::class(), descriptor)?.into())
     }
@@ -210,12 +222,13 @@ impl Builtin {
         }
         let Definition { call, signature, .. } = this.definition;
         match (this.kind, instance) {
-            (Kind::ClassAttribute, _) => call(Args::NONE, t),
+            (Kind::ClassAttribute, _) => call(&[], &[], t),
             (Kind::ClassMethod, _) => this.bound_to(signature.subclass(class)?.into()),
             (Kind::Function | Kind::Constructor, _) | (_, None) => Ok(this.into()),
             (Kind::Getter, Some(instance)) => {
                 t.check_stack(" while getting an attribute")?;
-                t.call_native(signature, Role::Getter, Args::positional_only(std::slice::from_ref(instance)), call)
+                let args = Args::positional_only(std::slice::from_ref(instance));
+                t.call_native(signature, Role::Getter, args, taking_args(*call))
             }
             (_, Some(instance)) => signature.check_instance(instance).and_then(|()| this.bound_to(instance.clone())),
         }
@@ -243,7 +256,7 @@ impl Builtin {
         }
         t.check_stack(" while setting an attribute")?;
         Args::positional_only(value.map_or(&[], std::slice::from_ref))
-            .after(instance, |args| t.call_native(self.definition.signature, Role::Setter, args, setter))
+            .after(instance, |args| t.call_native(self.definition.signature, Role::Setter, args, taking_args(setter)))
             .map(drop)
     }
 }

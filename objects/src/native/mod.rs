@@ -9,7 +9,7 @@ pub use args::{Args, Keywords};
 pub(crate) use builtin::NextFn;
 pub use builtin::{
     Builtin, ClassMethodDescriptor, Definition, GetSetDescriptor, Kind, MemberDescriptor, MethodDescriptor,
-    MethodWrapper, WrapperDescriptor,
+    MethodWrapper, NativeFn, WrapperDescriptor,
 };
 pub use convert::{FromArg, IntoResult, Nullable, Site, item_or_stop};
 pub(crate) use signature::starts_with_call;

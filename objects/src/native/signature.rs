@@ -26,6 +26,8 @@ pub struct Signature {
     /// Whether it takes other keyword arguments.
     pub keywords: bool,
     pub is_slot: bool,
+    /// Whether a wrong number of positional arguments is worded as if there were no keyword parameters.
+    pub has_short_errors: bool,
 }
 
 /// A doc comment that starts with a call, as `max`'s does, stands for forms that no one signature can give.
@@ -161,6 +163,9 @@ impl Signature {
         if self.positional_only == self.parameters.len() && !self.keywords {
             return Err(self.mismatch_of_positional(args));
         }
+        if self.has_short_errors && !(self.fewest()..=self.positional).contains(&given.len()) {
+            return Err(self.wrong_count(given.len()));
+        }
         if given.len() > self.positional && !self.rest {
             return Err(self.too_many(args));
         }
@@ -197,8 +202,6 @@ impl Signature {
         let (given, fewest, most) = (args.positional().len(), self.fewest(), self.positional);
         let is_wrapper = self.is_slot && !self.is_constructor();
         let is_simple = !self.is_slot && !self.is_constructor() && !self.rest && fewest == most;
-        let (limit, wanted) = if given < fewest { ("at least ", fewest) } else { ("at most ", most) };
-        let limit = if fewest == most && !self.rest { "" } else { limit };
         type_error(match most {
             _ if args.has_keywords() && is_wrapper => format!("wrapper {}() takes no keyword arguments", self.name),
             _ if args.has_keywords() => format!("{}() takes no keyword arguments", self.long_name()),
@@ -207,9 +210,21 @@ impl Signature {
             2 if is_wrapper && fewest == 1 && self.name.ends_with("pow__") => {
                 format!("expected 1 or 2 arguments, got {given}")
             }
-            0 | 1 if is_wrapper => format!("expected {limit}{wanted} argument{}, got {given}", plural(wanted)),
-            _ => format!("{} expected {limit}{wanted} argument{}, got {given}", self.short_name(), plural(wanted)),
+            0 | 1 if is_wrapper => self.expectation(given),
+            _ => return self.wrong_count(given),
         })
+    }
+
+    #[cold]
+    fn wrong_count(&self, given: usize) -> Raised {
+        type_error(format!("{} {}", self.short_name(), self.expectation(given)))
+    }
+
+    fn expectation(&self, given: usize) -> String {
+        let (fewest, most) = (self.fewest(), self.positional);
+        let (limit, wanted) = if given < fewest { ("at least ", fewest) } else { ("at most ", most) };
+        let limit = if fewest == most && !self.rest { "" } else { limit };
+        format!("expected {limit}{wanted} argument{}, got {given}", plural(wanted))
     }
 
     #[cold]

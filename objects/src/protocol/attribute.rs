@@ -7,7 +7,7 @@ use crate::exceptions::{AttributeError, missing_attribute};
 use crate::native::Builtin;
 use crate::prelude::*;
 use crate::thread::{Access, CLASSES};
-use crate::{BoundMethod, Fields};
+use crate::{Borrowed, BoundMethod, Fields};
 
 /// An attribute that is about to be called.
 pub enum Method {
@@ -51,7 +51,10 @@ impl Value {
             return Ok(Value::new(BoundMethod { function, receiver: class.clone() }));
         }
         match self.class_data().lookup(name!("__get__"), t) {
-            Some(get) => get.call(&[self.clone(), instance.into(), class.clone()], t),
+            Some(get) => {
+                let args = [self, instance.unwrap_or(Value::none()), class].map(Value::borrowed);
+                get.call(Borrowed::as_values(&args), t)
+            }
             None => Ok(self.clone()),
         }
     }
@@ -85,6 +88,12 @@ impl Value {
         }
         let found = self.search_attr(name, t).catch::<AttributeError>()?.flatten();
         found.map(|method| method.into_value(self, t)).transpose()
+    }
+
+    /// `hasattr`.
+    #[inline]
+    pub fn has_attr(&self, name: &Ref<Str>, t: &mut Thread) -> PyResult<bool> {
+        Ok(self.has_known_method(name, t) || self.find_attr(name, t)?.is_some())
     }
 
     /// As `get_attr`, but makes no bound method.
@@ -289,7 +298,7 @@ impl Type {
 
     fn assign(this: &Ref<Type>, name: &Value, value: Option<Value>, t: &mut Thread) -> PyResult<()> {
         let name = name.as_attribute_name()?;
-        if !this.is_heap_class() {
+        if this.is_immutable() {
             let name = name.as_value().repr(t)?;
             return Err(type_error(format!("cannot set {name} attribute of immutable type '{}'", this.full_name())));
         }

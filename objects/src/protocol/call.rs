@@ -149,7 +149,7 @@ pub(crate) fn construct(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResul
         }));
     }
     args.after(this, |args| match class.shortcuts().and_then(|native| native.new) {
-        Some(_) => class.construct_natively(args, t),
+        Some(_) => class.construct_natively(args.values(), args.names(), t),
         None => {
             let found = class.lookup(name!("__new__"), t).unwrap_or(Value::NONE);
             let is_plain = this.is_exactly::<Type>();
@@ -159,7 +159,7 @@ pub(crate) fn construct(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResul
                 (_, Some(new)) => new.call_with(args, t),
                 _ => this.get_attr(name!("__new__"), t)?.call_with(args, t),
             };
-            class.initialize(instance?, args, t)
+            class.initialize(instance?, args.values(), args.names(), t)
         }
     })
 }
@@ -172,26 +172,34 @@ impl Type {
             && self.traits(t) & flags::traits::PLAIN_EXCEPTION == 0
     }
 
-    /// Calls a native class, which is the first of `args`.
+    /// Whether calling it does more than make a blank instance and run `__init__`. It may say no when it does.
+    #[inline]
+    pub fn is_known_to_construct_its_own_way(&self) -> bool {
+        let metaclass = self.as_object().as_value().class_data();
+        self.known_traits().is_some_and(|found| found & flags::traits::PLAIN_NEW == 0)
+            || metaclass.known_traits().is_some_and(|found| found & flags::traits::CLASS_CALL == 0)
+    }
+
+    /// Calls a native class, which is the first of `values`. The caller has checked the stack, and called `shortcuts`.
     #[inline(always)]
-    pub fn construct_natively(&self, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
-        let Some((native, new)) = self.shortcuts().and_then(|native| Some((native, native.new?))) else {
+    pub fn construct_natively(&self, values: &[Value], names: &[Value], t: &mut Thread) -> PyResult<Value> {
+        let Some((native, new)) = self.known_shortcuts().and_then(|native| Some((native, native.new?))) else {
             return Err(system_error("the class has no native constructor"));
         };
-        let instance = new.payload().call(args, t)?;
+        let instance = new.payload().call_unbound(values, names, t)?;
         if native.init.is_none() && std::ptr::eq(instance.class_data(), self) {
             return Ok(instance);
         }
-        self.initialize(instance, args, t)
+        self.initialize(instance, values, names, t)
     }
 
-    /// Runs `__init__` on what `__new__` has made from `args`, the first of which is this class.
-    #[inline(always)]
-    fn initialize(&self, instance: Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
-        let (class, args) = (instance.class_data(), Args::new(&args.values()[1..], args.names()));
+    /// Runs `__init__` on what `__new__` has made from these arguments, the first of which is this class.
+    #[inline(never)]
+    fn initialize(&self, instance: Value, values: &[Value], names: &[Value], t: &mut Thread) -> PyResult<Value> {
+        let (class, args) = (instance.class_data(), Args::new(&values[1..], names));
         if let Some(init) = self.known_shortcuts().and_then(|native| native.init).filter(|_| std::ptr::eq(class, self))
         {
-            args.after(&instance, |args| init.payload().call(args, t))?;
+            args.after(&instance, |args| init.payload().call_unbound(args.values(), args.names(), t))?;
         // `object.__init__` would do nothing: `object.__new__` has refused any arguments that nothing else takes.
         } else if class.traits(t) & flags::traits::PLAIN_INIT == 0
             && class.is_subclass_of(self)

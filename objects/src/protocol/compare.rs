@@ -2,8 +2,10 @@
 
 use std::cmp::Ordering;
 
+use crate::builtins::AnySet;
 use crate::class::flags::traits;
 use crate::prelude::*;
+use crate::{Borrowed, Raw};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Comparison {
@@ -16,6 +18,11 @@ pub enum Comparison {
 }
 
 impl Comparison {
+    pub const ALL: [Comparison; 6] = {
+        use Comparison::*;
+        [Less, LessEqual, Equal, NotEqual, Greater, GreaterEqual]
+    };
+
     /// Whether it holds between two things in this order, or in none, as NaNs are.
     #[inline(always)]
     pub fn holds(self, order: impl Into<Option<Ordering>>) -> bool {
@@ -92,23 +99,41 @@ const ITEMS_PER_TUPLE: usize = 8;
 /// Longer texts are compared by code that polls.
 const LONGEST_PLAIN_TEXT: usize = 16 << 10;
 
-/// `left == right`, with no call for the lengths of most keys. `None` if it could take long.
+/// `left == right`, if telling takes no call, as it does not for the lengths of most keys.
 #[inline(always)]
-fn are_same_bytes(left: &[u8], right: &[u8]) -> Option<bool> {
+fn are_same_short_bytes(left: &[u8], right: &[u8]) -> Option<bool> {
     Some(match left.len() {
         len if len != right.len() => false,
-        1..=3 => [0, left.len() / 2, left.len() - 1].iter().all(|at| left[*at] == right[*at]),
+        0 => true,
+        len @ 1..=3 => left[0] == right[0] && left[len / 2] == right[len / 2] && left[len - 1] == right[len - 1],
         4..=8 => left.first_chunk::<4>() == right.first_chunk() && left.last_chunk::<4>() == right.last_chunk(),
         9..=16 => left.first_chunk::<8>() == right.first_chunk() && left.last_chunk::<8>() == right.last_chunk(),
-        len if len > LONGEST_PLAIN_TEXT => return None,
-        _ => left == right,
+        _ => return None,
     })
+}
+
+/// `left == right`. `None` if it could take long.
+#[inline(always)]
+fn are_same_bytes(left: &[u8], right: &[u8]) -> Option<bool> {
+    are_same_short_bytes(left, right).or_else(|| (left.len() <= LONGEST_PLAIN_TEXT).then(|| left == right))
+}
+
+/// A kind of value that never equals one of another kind.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Family {
+    Number,
+    Text,
+    Tuple,
+    List,
+    Dict,
+    /// It equals only itself.
+    Solitary,
 }
 
 impl Value {
     /// The order of two values of the commonest types, found without a call.
     #[inline(always)]
-    fn plain_order(&self, other: &Value) -> Option<Ordering> {
+    pub(crate) fn plain_order(&self, other: &Value) -> Option<Ordering> {
         let (left, right) = (self.raw(), other.raw());
         if left.is_int() && right.is_int() {
             Some(left.int().cmp(&right.int()))
@@ -120,6 +145,48 @@ impl Value {
             let (left, right) = (self.exact::<Str>()?.as_bytes(), other.exact::<Str>()?.as_bytes());
             (left.len().min(right.len()) <= LONGEST_PLAIN_TEXT).then(|| left.cmp(right))
         }
+    }
+
+    /// The order of two such values, or of two tuples that differ in their first items, which are such values.
+    #[inline(always)]
+    pub fn order_without_callback(&self, other: &Value) -> Option<Ordering> {
+        match (self.exact::<Tuple>(), other.exact::<Tuple>()) {
+            (Some(left), Some(right)) => {
+                left.items().first()?.plain_order(right.items().first()?).filter(|order| order.is_ne())
+            }
+            _ => self.plain_order(other),
+        }
+    }
+
+    #[inline(always)]
+    fn family(&self) -> Option<Family> {
+        let Some(header) = self.header() else {
+            let is_number = self.raw().is_int() || self.raw().is_float() || self.as_bool().is_some();
+            return Some(if is_number { Family::Number } else { Family::Solitary });
+        };
+        Some(match header.class_pointer() {
+            class if class == Str::CLASS => Family::Text,
+            class if class.get().known_traits().is_some_and(|found| found & traits::SOLITARY != 0) => Family::Solitary,
+            class if class == Tuple::CLASS => Family::Tuple,
+            class if class == List::CLASS => Family::List,
+            class if class == Dict::CLASS => Family::Dict,
+            _ => return None,
+        })
+    }
+
+    /// `self == other`, if that can be told without a call.
+    #[inline(always)]
+    pub fn equality_at_once(&self, other: &Value) -> Option<bool> {
+        if let Some(left) = self.exact::<Str>()
+            && let Some(right) = other.exact::<Str>()
+        {
+            return if self.is(other) { Some(true) } else { are_same_short_bytes(left.as_bytes(), right.as_bytes()) };
+        }
+        if self.raw().is_int() && other.raw().is_int() {
+            return Some(self.is(other));
+        }
+        let (family, other_family) = (self.family()?, other.family()?);
+        (family != other_family || family == Family::Solitary).then_some(self.is(other))
     }
 
     /// Equality as containers see it, if that can be told without a callback.
@@ -158,20 +225,14 @@ impl Value {
         } else if let Some(order) = self.plain_order(other) {
             Some(order.is_eq())
         } else {
-            let is_aloof = |value: &Value| {
-                value.raw().is_int() || value.exact::<Str>().is_some() || value.class_data().compares_by_identity()
-            };
-            let is_none_beside_plain = || self.is_none() && is_aloof(other) || other.is_none() && is_aloof(self);
-            let are_both_identities =
-                self.class_data().compares_by_identity() && other.class_data().compares_by_identity();
-            (are_both_identities || is_none_beside_plain()).then_some(false)
+            self.equality_at_once(other)
         }
     }
 
     /// `self comparison other`.
     #[inline]
     pub fn compare(&self, comparison: Comparison, other: &Value, t: &mut Thread) -> PyResult<Value> {
-        match self.plain_order(other) {
+        match self.order_without_callback(other) {
             Some(order) => Ok(comparison.holds(order).into()),
             None => self.compare_by_methods(comparison, other, t),
         }
@@ -180,6 +241,10 @@ impl Value {
     /// A method whose descriptor raises `AttributeError` counts as missing.
     #[inline(always)]
     fn call_comparison(&self, comparison: Comparison, other: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
+        if let Some(method) = self.class_data().shortcuts().and_then(|native| native.comparisons[comparison as usize]) {
+            let operands = [self.borrowed(), other.borrowed()];
+            return method.payload().call_unbound(Borrowed::as_values(&operands), &[], t).map(Some);
+        }
         let Some(method) = self.class_data().lookup(comparison.method(), t) else { return Ok(None) };
         if method.class_data().has_flag(crate::class_flags::BINDS_SELF) || method.downcast::<crate::Builtin>().is_some()
         {
@@ -230,25 +295,42 @@ impl Value {
         self.plainly_equals(other).map_or_else(|| self.compare_by_methods(Comparison::Equal, other, t)?.is_true(t), Ok)
     }
 
+    /// The hash of a string or an integer, if that takes no work.
+    #[inline(always)]
+    pub(crate) fn known_hash(&self) -> Option<i64> {
+        match self.exact::<Str>() {
+            Some(text) => text.summary.known_hash(),
+            None => self.as_small_int().filter(|number| (0..HASH_MODULUS).contains(number)),
+        }
+    }
+
+    /// The hash, if that takes no callback.
     #[inline(always)]
     pub(crate) fn plain_hash(&self) -> Option<i64> {
-        match self.as_small_int() {
-            Some(number) if (0..HASH_MODULUS).contains(&number) => Some(number),
-            Some(number) => Some(Some(number % HASH_MODULUS).filter(|hash| *hash != -1).unwrap_or(-2)),
-            None => self.exact::<Str>().map(|text| text.hash()).or_else(|| self.plain_hash_of_other()),
+        self.known_hash().or_else(|| Value::compute_plain_hash(self.borrowed()))
+    }
+
+    #[inline(never)]
+    fn compute_plain_hash(this: Borrowed<'_>) -> Option<i64> {
+        if let Some(text) = this.exact::<Str>() {
+            Some(text.hash())
+        } else if let Some(number) = this.as_small_int() {
+            Some(Some(number % HASH_MODULUS).filter(|hash| *hash != -1).unwrap_or(-2))
+        } else if this.class_data().known_traits().is_some_and(|found| found & traits::IDENTITY_HASH != 0) {
+            Some(this.identity_hash())
+        } else {
+            this.plain_hash_of_sequence()
         }
     }
 
     #[inline(never)]
-    fn plain_hash_of_other(&self) -> Option<i64> {
+    fn plain_hash_of_sequence(&self) -> Option<i64> {
         if let Some(tuple) = self.as_tuple_key() {
             let is_leaf = |item: &Value| item.downcast::<Tuple>().is_none_or(|inner| inner.known_hash().is_some());
             let is_flat = || tuple.items().len() <= LONGEST_KEY && tuple.items().iter().all(is_leaf);
             tuple.known_hash().or_else(|| is_flat().then(|| tuple.hash_by(Value::plain_hash))?)
-        } else if let Some(bytes) = self.exact::<Bytes>() {
-            Some(bytes.hash())
         } else {
-            (self.class_data().known_traits()? & traits::IDENTITY_HASH != 0).then(|| self.identity_hash())
+            self.exact::<Bytes>().map(|bytes| bytes.hash())
         }
     }
 
@@ -304,18 +386,14 @@ impl Value {
     /// The truth of a value of the commonest types, found without a call and unseen by an observer.
     #[inline(always)]
     pub fn plain_truth(&self) -> Option<bool> {
-        if let Some(flag) = self.as_bool() {
-            Some(flag)
-        } else if self.is_none() {
-            Some(false)
+        if let Some(header) = self.header() {
+            if header.class().is_always_true() { Some(true) } else { self.peek_len().map(|len| len != 0) }
         } else if let Some(number) = self.as_small_int() {
             Some(number != 0)
         } else if self.raw().is_float() {
             Some(self.raw().float() != 0.0)
-        } else if self.header()?.class().is_always_true() {
-            Some(true)
         } else {
-            self.peek_len().map(|len| len != 0)
+            (self.raw().bits() <= Raw::TRUE.bits()).then_some(self.raw() == Raw::TRUE)
         }
     }
 
@@ -328,6 +406,9 @@ impl Value {
     }
 
     fn is_true_by_methods(&self, t: &mut Thread) -> PyResult<bool> {
+        if let Some(set) = AnySet::exactly(self) {
+            return Ok(set.len(t) != 0);
+        }
         match self.class_data().lookup(name!("__bool__"), t) {
             None => Ok(self.try_len(t)? != Some(0)),
             Some(method) if method.is_none() => {

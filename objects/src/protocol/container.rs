@@ -2,7 +2,8 @@
 
 use std::slice::from_ref;
 
-use crate::builtins::{FrozenSet, Set, Slice, SliceBounds};
+use crate::Borrowed;
+use crate::builtins::{AnySet, FrozenSet, Set, Slice, SliceBounds};
 use crate::exceptions::{OverflowError, TypeError};
 use crate::prelude::*;
 use crate::text::{Direction, find_now};
@@ -44,7 +45,7 @@ impl Value {
 
     /// `None` if it has no `__len__`.
     pub fn try_len(&self, t: &mut Thread) -> PyResult<Option<usize>> {
-        if let Some(set) = self.exact::<Set>() {
+        if let Some(set) = AnySet::exactly(self) {
             return Ok(Some(set.len(t)));
         }
         let Some(result) = self.call_special(name!("__len__"), &[], t)? else { return Ok(None) };
@@ -123,12 +124,12 @@ impl Value {
                 return Ok(self.clone());
             }
             t.in_steps(|_| Bytes::new(&bytes.as_bytes()[range])).map(Value::from)
-        } else if let Some(text) = self.exact::<Str>().filter(|text| text.is_ascii()) {
+        } else if let Some(text) = self.exact::<Str>() {
             let range = bounds(t)?.within(text.char_count()).as_range().unwrap_or_default();
             if range.len() == text.char_count() {
                 return Ok(self.clone());
             }
-            t.in_steps(|_| text.part(range)).map(Value::from)
+            t.in_steps(|_| text.chars_between(range)).map(Value::from)
         } else {
             self.get_item(Slice::new(start, stop, Value::NONE).as_value(), t)
         }
@@ -160,25 +161,42 @@ impl Value {
     }
 
     /// `item in self`, if that is quick and takes no callback. An observer may not see it.
-    #[inline]
-    pub fn plainly_contains(&self, item: &Value, t: &mut Thread) -> Option<bool> {
+    ///
+    /// Each kind of container has a small function of its own, which takes the item by value and so spills no register.
+    #[inline(always)]
+    pub fn plainly_contains(&self, item: Borrowed<'_>, t: &mut Thread) -> Option<bool> {
         const LONGEST_SEARCH: usize = 256;
-        let search = |items: &[Value]| {
+
+        #[inline(never)]
+        fn in_dict(dict: &Dict, item: Borrowed<'_>) -> Option<bool> {
+            dict.peek_plainly(&item).map(|value| !value.is_empty())
+        }
+
+        #[inline(never)]
+        fn in_items(items: &[Value], item: Borrowed<'_>) -> Option<bool> {
             let mut answers =
-                (items.len() <= LONGEST_SEARCH).then_some(items)?.iter().map(|it| it.plainly_equals(item));
+                (items.len() <= LONGEST_SEARCH).then_some(items)?.iter().map(|it| it.plainly_equals(&item));
             answers.find(|answer| *answer != Some(false)).unwrap_or(Some(false))
-        };
+        }
+
+        #[inline(never)]
+        fn in_text(text: &[u8], item: Borrowed<'_>) -> Option<bool> {
+            let part = item.exact::<Str>().filter(|_| text.len() <= LONGEST_SEARCH)?;
+            Some(find_now(text, part.as_bytes(), Direction::Forward).is_some())
+        }
+
         if let Some(dict) = self.exact::<Dict>() {
-            dict.peek_plainly(item).map(|value| !value.is_empty())
+            in_dict(dict, item)
+        } else if let Some(set) = self.exact::<FrozenSet>() {
+            set.plainly_contains(item)
+        } else if let Some(set) = self.exact::<Set>() {
+            set.plainly_contains(item, t)
         } else if let Some(tuple) = self.exact::<Tuple>() {
-            search(tuple.items())
-        } else if let Some(list) = self.exact::<List>() {
-            search(list.local_items(t)?)
-        } else if let Some(text) = self.exact::<Str>().filter(|text| text.as_bytes().len() <= LONGEST_SEARCH) {
-            Some(find_now(text.as_bytes(), item.exact::<Str>()?.as_bytes(), Direction::Forward).is_some())
+            in_items(tuple.items(), item)
+        } else if let Some(text) = self.exact::<Str>() {
+            in_text(text.as_bytes(), item)
         } else {
-            let set = self.exact::<Set>().map(|set| set.as_any());
-            set.or_else(|| self.exact::<FrozenSet>().map(|set| set.as_any()))?.plainly_contains(item, t)
+            in_items(self.exact::<List>()?.local_items(t)?, item)
         }
     }
 

@@ -19,9 +19,13 @@ impl Value {
     }
 
     pub fn repr(&self, t: &mut Thread) -> PyResult<Ref<Str>> {
+        if let Some(text) = self.exact::<Str>().and_then(|text| text.plain_repr()) {
+            return text;
+        }
         self.text_from(name!("__repr__"), " while getting the repr of an object", t)
     }
 
+    #[inline]
     pub fn str(&self, t: &mut Thread) -> PyResult<Ref<Str>> {
         match self.exact::<Str>() {
             Some(text) => Ok(text.clone()),

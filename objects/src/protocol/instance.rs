@@ -44,16 +44,28 @@ fn derives_through_bases(derived: &Value, class: &Value, t: &mut Thread) -> PyRe
 
 impl Value {
     /// `isinstance(self, classes)` for one plain class or a few, if that takes no callback.
+    #[inline(always)]
     pub fn is_plainly_instance(&self, classes: &Value) -> Option<bool> {
         const MOST_CLASSES: usize = 16;
-        let (own, few) = (self.class_data(), classes.exact::<Tuple>().filter(|all| all.items().len() <= MOST_CLASSES));
-        for class in few.map_or(from_ref(classes), |few| few.items()) {
+
+        #[inline(always)]
+        fn of_one(own: &Type, class: &Value) -> Option<bool> {
             if own.as_object().is(class) || own.is_subclass_of(class.exact::<Type>()?) {
                 return Some(true);
             }
-            own.known_traits().filter(|found| found & traits::TRUE_CLASS != 0)?;
+            own.is_known_to_be_reported_truly().then_some(false)
         }
-        Some(false)
+
+        #[inline(never)]
+        fn of_any(own: &Type, classes: &[Value]) -> Option<bool> {
+            let mut answers = (classes.len() <= MOST_CLASSES).then_some(classes)?.iter().map(|it| of_one(own, it));
+            answers.find(|answer| *answer != Some(false)).unwrap_or(Some(false))
+        }
+
+        match classes.exact::<Tuple>() {
+            Some(few) => of_any(self.class_data(), few.items()),
+            None => of_one(self.class_data(), classes),
+        }
     }
 
     /// `isinstance(self, class)`.
@@ -94,7 +106,15 @@ impl Value {
     }
 
     /// `issubclass(self, class)`.
+    #[inline]
     pub fn is_subclass(&self, class: &Value, t: &mut Thread) -> PyResult<bool> {
+        match (self.downcast::<Type>(), class.exact::<Type>()) {
+            (Some(derived), Some(class)) => Ok(derived.is_subclass_of(class)),
+            _ => self.is_subclass_by_protocol(class, t),
+        }
+    }
+
+    fn is_subclass_by_protocol(&self, class: &Value, t: &mut Thread) -> PyResult<bool> {
         if class.exact::<Type>().is_some() {
             return self.is_subclass_without_hook(class, t);
         }

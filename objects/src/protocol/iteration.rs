@@ -66,8 +66,14 @@ impl Value {
     /// As `next_item`, but lets through the `StopIteration` of an iterator that really raises one.
     #[inline(always)]
     pub fn next_item_or_stop(&self, t: &mut Thread) -> PyResult<Option<Value>> {
+        if t.attachment.has_stack_room() { self.next_item_in_loop(t) } else { self.next_by_method(t) }
+    }
+
+    /// As `next_item_or_stop`, for the eval loop, which has checked the stack.
+    #[inline(always)]
+    pub fn next_item_in_loop(&self, t: &mut Thread) -> PyResult<Option<Value>> {
         match self.class_data().known_shortcuts().and_then(|native| native.next) {
-            Some(next) if !t.is_stepping() && t.attachment.has_stack_room() => next(self, t),
+            Some(next) if !t.is_stepping() => next(self, t),
             _ => self.next_by_method(t),
         }
     }

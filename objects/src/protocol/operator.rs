@@ -3,6 +3,7 @@
 use crate::builtins::{float_arithmetic, int_arithmetic};
 use crate::native::{Builtin, Kind};
 use crate::prelude::*;
+use crate::text::shared_methods::percent;
 
 macro_rules! operators {
     ($($operator:ident $symbol:literal $stem:literal,)*) => {
@@ -81,6 +82,16 @@ impl Value {
         if let (Operator::Add, Some(first), Some(second)) = (operator, self.exact::<List>(), other.exact::<List>()) {
             return t.in_steps(|t| first.followed_by(second, t)).map(Value::from);
         }
+        if operator == Operator::Remainder && self.exact::<Str>().is_some() && !other.is_a::<Str>() && !t.is_stepping()
+        {
+            return t.in_steps(|t| percent::format(self, other, t));
+        }
+        if let Some(result) = self.plain_arithmetic(operator, other, t)? {
+            return Ok(result);
+        }
+        if let Some(method) = self.first_method(operator, other, t) {
+            return self.operate_by(&method, operator, other, "", t);
+        }
         self.operate(operator, other, None, t)?.ok_or_else(|| self.unsupported(operator.symbol(), other))
     }
 
@@ -90,9 +101,56 @@ impl Value {
         if let Some(result) = attempt(method.as_ref(), self, other, t)? {
             return Ok(result);
         }
+        if method.is_none()
+            && let Some(forward) = self.first_method(operator, other, t)
+        {
+            return self.operate_by(&forward, operator, other, "=", t);
+        }
         let symbol = if operator == Operator::Power { "**" } else { operator.symbol() };
         self.operate(operator, other, method.filter(is_sequence_slot), t)?
             .ok_or_else(|| self.unsupported(&format!("{symbol}="), other))
+    }
+
+    /// This object's numeric method, if `other` is a plain int or of the same class, and so cannot go first.
+    #[inline(always)]
+    fn first_method(&self, operator: Operator, other: &Value, t: &mut Thread) -> Option<Value> {
+        let class = self.class_data();
+        let is_plain = self.is_exactly::<Int>() || self.is_exactly::<Float>();
+        if is_plain || !(other.is_exactly::<Int>() || std::ptr::eq(class, other.class_data())) {
+            return None;
+        }
+        // A sequence's `+` and `*` come after the other operand's methods, which for these operands would decline.
+        let may_be_sequence = match operator {
+            Operator::Multiply => other.raw().is_int(),
+            _ => std::ptr::eq(class, other.class_data()),
+        };
+        class.lookup(operator.method(Form::Forward), t).filter(|method| may_be_sequence || !is_sequence_slot(method))
+    }
+
+    /// Calls what `first_method` gave. `suffix` follows the operator's symbol in an error.
+    #[inline(always)]
+    fn operate_by(
+        &self,
+        method: &Value,
+        operator: Operator,
+        other: &Value,
+        suffix: &str,
+        t: &mut Thread,
+    ) -> PyResult<Value> {
+        let result = method.call_as_operator(self, other, t)?;
+        if result.is_not_implemented() { self.operate_reflected(operator, other, suffix, t) } else { Ok(result) }
+    }
+
+    #[cold]
+    fn operate_reflected(&self, operator: Operator, other: &Value, suffix: &str, t: &mut Thread) -> PyResult<Value> {
+        if other.is_exactly::<Int>() {
+            let reflected = other.class_data().lookup(operator.method(Form::Reflected), t);
+            if let Some(result) = attempt(reflected.as_ref(), other, self, t)? {
+                return Ok(result);
+            }
+        }
+        let symbol = if operator == Operator::Power && !suffix.is_empty() { "**" } else { operator.symbol() };
+        Err(self.unsupported(&format!("{symbol}{suffix}"), other))
     }
 
     /// The result for exact ints and floats, found without a call.

@@ -30,17 +30,27 @@ pub fn extend_polling(target: &mut Vec<u8>, bytes: &[u8], t: &mut Thread) -> PyR
 
 /// `unit * count`.
 pub fn repeat(unit: &[u8], count: usize, t: &mut Thread) -> PyResult<Vec<u8>> {
-    let total = unit.len().checked_mul(count).ok_or_else(memory_error)?;
-    let mut repeated = memory::with_capacity(total)?;
-    if total > 0 {
-        extend_polling(&mut repeated, unit, t)?;
+    let mut repeated = Vec::new();
+    append_repeated(&mut repeated, unit, count, t).map(|()| repeated)
+}
+
+/// `target += unit * count`.
+pub fn append_repeated(target: &mut Vec<u8>, unit: &[u8], count: usize, t: &mut Thread) -> PyResult<()> {
+    let (start, total) = (target.len(), unit.len().checked_mul(count).ok_or_else(memory_error)?);
+    memory::reserve(target, total)?;
+    match unit {
+        _ if total == 0 => {}
+        [byte] => target.resize(start + total.min(STRETCH), *byte),
+        _ => extend_polling(target, unit, t)?,
     }
-    while repeated.len() < total {
+    while let done = target.len() - start
+        && done < total
+    {
         t.poll()?;
-        let phase = repeated.len() % unit.len();
-        repeated.extend_from_within(phase..phase + (repeated.len() - phase).min(total - repeated.len()).min(STRETCH));
+        let phase = if done < STRETCH { 0 } else { done % unit.len() };
+        target.extend_from_within(start + phase..start + phase + (done - phase).min(total - done).min(STRETCH));
     }
-    Ok(repeated)
+    Ok(())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,11 +63,31 @@ pub enum Direction {
 #[inline]
 pub fn find_now(haystack: &[u8], needle: &[u8], direction: Direction) -> Option<usize> {
     match (needle, direction) {
-        ([byte], Direction::Forward) => memchr(*byte, haystack),
+        ([byte], Direction::Forward) => find_byte(haystack, *byte),
         ([byte], Direction::Backward) => memrchr(*byte, haystack),
-        (_, Direction::Forward) => memmem::find(haystack, needle),
+        (_, Direction::Forward) => find_bytes(haystack, needle),
         (_, Direction::Backward) => memmem::rfind(haystack, needle),
     }
+}
+
+#[inline(always)]
+fn find_byte(haystack: &[u8], byte: u8) -> Option<usize> {
+    if haystack.len() < 16 { haystack.iter().position(|it| *it == byte) } else { memchr(byte, haystack) }
+}
+
+/// Tries the first few places where the needle's first byte occurs, since preparing a real search takes longer.
+fn find_bytes(haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    const MOST_TRIES: usize = 4;
+    let Some(first) = needle.first() else { return Some(0) };
+    let (candidates, mut start) = (&haystack[..haystack.len().checked_sub(needle.len())? + 1], 0);
+    for _ in 0..MOST_TRIES {
+        let at = start + find_byte(&candidates[start..], *first)?;
+        if haystack.get(at + needle.len() - 1) == needle.last() && haystack[at..].starts_with(needle) {
+            return Some(at);
+        }
+        start = at + 1;
+    }
+    memmem::find(&haystack[start..], needle).map(|offset| start + offset)
 }
 
 /// Gives `search` overlapping windows of `range` in turn, with a `pause` between them. It answers with an offset into the window.
@@ -88,6 +118,14 @@ pub fn find_in_windows(
 /// Where `needle` first, or last, occurs.
 #[inline]
 pub fn find(haystack: &[u8], needle: &[u8], direction: Direction, t: &mut Thread) -> PyResult<Option<usize>> {
+    if haystack.len() <= STRETCH {
+        return Ok(find_now(haystack, needle, direction));
+    }
+    find_polling(haystack, needle, direction, t)
+}
+
+#[inline(never)]
+fn find_polling(haystack: &[u8], needle: &[u8], direction: Direction, t: &mut Thread) -> PyResult<Option<usize>> {
     let search = |window: Range<usize>| find_now(&haystack[window], needle, direction);
     find_in_windows(0..haystack.len(), needle.len(), direction, || t.poll(), search)
 }

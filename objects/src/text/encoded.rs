@@ -4,6 +4,8 @@
 
 use std::fmt::{self, Write};
 
+use super::Scratch;
+use crate::thread::steps::BYTES_PER_STEP;
 use crate::{PyResult, memory};
 
 /// Borrowed text.
@@ -13,6 +15,18 @@ pub struct Text<'a>(&'a [u8]);
 #[inline(always)]
 pub(super) fn starts_char(byte: u8) -> bool {
     byte & 0xc0 != 0x80
+}
+
+/// The bytes of a code point, and how many there are.
+#[inline(always)]
+pub(super) fn encode_char(code: u32) -> ([u8; 4], usize) {
+    let tail = |shift: u32| 0x80 | (code >> shift & 0x3f) as u8;
+    match code {
+        0..0x80 => ([code as u8, 0, 0, 0], 1),
+        0x80..0x800 => ([0xc0 | (code >> 6) as u8, tail(0), 0, 0], 2),
+        0x800..0x10000 => ([0xe0 | (code >> 12) as u8, tail(6), tail(0), 0], 3),
+        _ => ([0xf0 | (code >> 18 & 7) as u8, tail(12), tail(6), tail(0)], 4),
+    }
 }
 
 impl<'a> Text<'a> {
@@ -39,7 +53,9 @@ impl<'a> Text<'a> {
     }
 
     pub fn char_count(self) -> usize {
-        self.0.iter().filter(|byte| starts_char(**byte)).count()
+        // A count that fits in a byte lets the compiler use one vector lane for each.
+        let count = |chunk: &[u8]| chunk.iter().fold(0_u8, |count, byte| count + u8::from(starts_char(*byte)));
+        self.0.chunks(224).map(|chunk| usize::from(count(chunk))).sum()
     }
 
     #[inline]
@@ -107,10 +123,14 @@ impl Iterator for Chars<'_> {
 
     #[inline]
     fn next(&mut self) -> Option<u32> {
-        let lead = *self.0.first()?;
+        let (&lead, rest) = self.0.split_first()?;
+        if lead.is_ascii() {
+            self.0 = rest;
+            return Some(lead.into());
+        }
         let bytes;
         (bytes, self.0) = self.0.split_at((lead.leading_ones() as usize).clamp(1, self.0.len()));
-        Some(if lead < 0x80 { u32::from(lead) } else { decode(bytes) })
+        Some(decode(bytes))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -130,7 +150,7 @@ impl DoubleEndedIterator for Chars<'_> {
 /// Text being built. If memory runs out it stops growing, and turning it into a `str` raises `MemoryError`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TextBuf {
-    bytes: Vec<u8>,
+    bytes: Scratch,
     is_exhausted: bool,
 }
 
@@ -140,16 +160,24 @@ impl TextBuf {
     }
 
     pub fn with_capacity(bytes: usize) -> PyResult<TextBuf> {
-        Ok(TextBuf { bytes: memory::with_capacity(bytes)?, is_exhausted: false })
+        let mut text = TextBuf { bytes: Scratch::new(), is_exhausted: false };
+        memory::reserve(&mut text.bytes, bytes).map(|()| text)
     }
 
     #[inline]
     pub fn push<'a>(&mut self, text: impl Into<Text<'a>>) {
-        /// Spares most texts the steps of growing from a few bytes.
-        const FIRST_CAPACITY: usize = 120;
         let bytes = text.into().0;
+        if bytes.len() <= (self.bytes.capacity() - self.bytes.len()).min(BYTES_PER_STEP) && !self.is_exhausted {
+            self.bytes.extend_from_slice(bytes);
+        } else {
+            self.push_by_growing(bytes);
+        }
+    }
+
+    #[inline(never)]
+    fn push_by_growing(&mut self, bytes: &[u8]) {
         if self.bytes.capacity() == 0 {
-            self.bytes = Vec::with_capacity(FIRST_CAPACITY);
+            self.bytes = Scratch::new();
         }
         if !self.is_exhausted && memory::append(&mut self.bytes, bytes).is_err() {
             self.is_exhausted = true;
@@ -161,13 +189,9 @@ impl TextBuf {
     /// `code` is at most 0x10ffff.
     #[inline]
     pub fn push_char(&mut self, code: impl Into<u32>) {
-        let code = code.into();
-        let tail = |shift: u32| 0x80 | (code >> shift & 0x3f) as u8;
-        match code {
-            0..0x80 => self.push(Text(&[code as u8])),
-            0x80..0x800 => self.push(Text(&[0xc0 | (code >> 6) as u8, tail(0)])),
-            0x800..0x10000 => self.push(Text(&[0xe0 | (code >> 12) as u8, tail(6), tail(0)])),
-            _ => self.push(Text(&[0xf0 | (code >> 18 & 7) as u8, tail(12), tail(6), tail(0)])),
+        match encode_char(code.into()) {
+            ([byte, ..], 1) => self.push(Text(&[byte])),
+            (bytes, len) => self.push(Text(&bytes[..len])),
         }
     }
 

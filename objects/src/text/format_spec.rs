@@ -1,5 +1,7 @@
 //! The format specification mini-language, and laying out text and numbers by it.
 
+use std::borrow::Cow;
+
 use super::unicode::decimal_value;
 use super::{Direction, run_length};
 use crate::prelude::*;
@@ -131,7 +133,8 @@ impl FormatSpec {
             return Str::concatenate(&[head.as_bytes(), text.as_bytes()]);
         }
         let fill = Str::from_char(self.fill);
-        let padding = super::repeat(fill.as_bytes(), missing, t)?;
+        let mut padding = super::Scratch::new();
+        super::append_repeated(&mut padding, fill.as_bytes(), missing, t)?;
         let (before, after) = padding.split_at(match self.align {
             Align::Left => 0,
             Align::Center => missing / 2 * fill.as_bytes().len(),
@@ -151,9 +154,13 @@ impl FormatSpec {
     /// Lays out a number: its sign, `prefix` (such as "0x"), and `body` grouped and padded.
     /// `body` is ASCII with no sign, such as "1234.50e+07%", "ff" or "inf".
     pub fn number(&self, is_negative: bool, prefix: &str, body: &str, t: &mut Thread) -> PyResult<Ref<Str>> {
-        let mut head = String::new();
-        head.extend(if is_negative { Some('-') } else { self.sign.filter(|sign| *sign != '-') });
-        head.push_str(prefix);
+        let sign = match self.sign {
+            _ if is_negative => "-",
+            Some('+') => "+",
+            Some(' ') => " ",
+            _ => "",
+        };
+        let head = if prefix.is_empty() { Cow::from(sign) } else { [sign, prefix].concat().into() };
         if self.grouping.is_none() && self.fraction_grouping.is_none() && self.kind != Some('n') {
             return self.pad_parts(&head, body.into(), t);
         }

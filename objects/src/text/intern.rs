@@ -19,6 +19,11 @@ const LONGEST_IMMORTAL: usize = 64;
 /// About what an immortal string takes beside its text.
 const OVERHEAD: usize = 80;
 
+/// Start-up interns about this many names.
+const USUAL_COUNT: usize = 1 << 10;
+/// The default takes reading the control group's files to find.
+const SHARDS: usize = 16;
+
 /// An immortal interned string.
 pub type Name = &'static Ref<Str>;
 
@@ -48,7 +53,7 @@ impl std::ops::Deref for Interned {
 }
 
 static INTERNED: LazyLock<DashMap<&'static [u8], &'static Immortal<Str>, foldhash::fast::RandomState>> =
-    LazyLock::new(DashMap::default);
+    LazyLock::new(|| DashMap::with_capacity_and_hasher_and_shard_amount(USUAL_COUNT, Default::default(), SHARDS));
 
 fn intern(bytes: &[u8]) -> &'static Immortal<Str> {
     if let Some(known) = INTERNED.get(bytes) {

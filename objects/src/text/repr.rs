@@ -28,7 +28,8 @@ pub fn write_escaped(code: u32, quote: u8, is_plain: bool, out: &mut TextBuf) {
     }
 }
 
-fn needs_no_escape(bytes: &[u8], quote: u8) -> bool {
+#[inline]
+pub(super) fn needs_no_escape(bytes: &[u8], quote: u8) -> bool {
     bytes.iter().all(|byte| (0x20..0x7f).contains(byte) && *byte != quote && *byte != b'\\')
 }
 

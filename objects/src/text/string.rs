@@ -7,12 +7,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::quality::{FixedState, RandomState};
 
-use super::encoded::starts_char;
-use crate::heap::summary::Summary;
+use super::encoded::{encode_char, starts_char};
+use super::offsets::{Offsets, STRIDE, skip_chars};
+use crate::heap::summary::{Summary, Wide};
 use crate::prelude::*;
 
-/// A string that is not ASCII records the byte offset of every so many characters.
-const STRIDE: usize = 32;
+/// The last few characters are found by counting backwards.
+const NEAR_END: usize = 9;
 
 static HASH_SEED: OnceLock<u64> = OnceLock::new();
 
@@ -22,6 +23,7 @@ pub fn set_hash_seed(seed: u64) {
 }
 
 /// The hash of a `str` or a `bytes`.
+#[inline]
 pub fn hash_bytes(bytes: &[u8]) -> i64 {
     let seed = *HASH_SEED.get_or_init(|| RandomState::default().hash_one(std::time::SystemTime::now()));
     let mut hasher = FixedState::with_seed(seed).build_hasher();
@@ -42,6 +44,11 @@ impl Bytes {
 impl Str {
     #[inline(always)]
     pub fn hash(&self) -> i64 {
+        self.summary.known_hash().unwrap_or_else(|| self.find_hash())
+    }
+
+    #[inline(never)]
+    fn find_hash(&self) -> i64 {
         self.summary.hash(|| hash_bytes(self.as_bytes()))
     }
 
@@ -52,7 +59,7 @@ impl Str {
 
     #[inline(always)]
     pub fn is_ascii(&self) -> bool {
-        self.summary.wide().is_none()
+        self.summary.is_ascii()
     }
 
     #[inline(always)]
@@ -63,7 +70,7 @@ impl Str {
     /// Python's `len`.
     #[inline(always)]
     pub fn char_count(&self) -> usize {
-        self.summary.wide().map_or(self.as_bytes().len(), |wide| wide.char_count)
+        self.summary.char_count(self.as_bytes().len())
     }
 
     /// Raises `UnicodeEncodeError` if there is a surrogate.
@@ -71,34 +78,42 @@ impl Str {
         self.as_text().to_str().ok_or_else(|| exceptions::surrogates_not_allowed(self))
     }
 
-    /// Empty if there is no memory for them. The callers then count from the start.
+    /// Empty if the string is short, or there is no memory for them. The callers then count from the start.
     #[inline]
     fn offsets(&self) -> &[usize] {
-        let known = self.summary.wide().and_then(|wide| wide.offsets.get());
-        known.or_else(|| self.record_offsets()).map_or(&[], |offsets| &offsets.0)
+        let Some(wide) = self.summary.wide() else { return &[] };
+        wide.offsets.get().or_else(|| self.record_offsets(wide)).map_or(&[], |offsets| &offsets.starts)
     }
 
     #[cold]
-    fn record_offsets(&self) -> Option<&(Box<[usize]>, memory::Charge)> {
-        let (wide, mut offsets) = (self.summary.wide()?, Vec::new());
-        let count = wide.char_count.div_ceil(STRIDE);
-        let bytes = count * size_of::<usize>();
-        memory::try_grow(bytes, || offsets.try_reserve_exact(count)).then_some(())?;
-        let starts = self.as_bytes().iter().enumerate().filter(|(_, byte)| starts_char(**byte));
-        offsets.extend(starts.map(|(offset, _)| offset).step_by(STRIDE));
-        Some(wide.offsets.get_or_init(|| (offsets.into(), memory::Charge::of(bytes))))
+    fn record_offsets<'a>(&self, wide: &'a Wide) -> Option<&'a Offsets> {
+        let mut offsets = Offsets::default();
+        offsets.extend(self.as_bytes(), wide.char_count).then(|| wide.offsets.get_or_init(|| offsets))
     }
 
     /// Where the character at `index` starts, or the end. Takes constant time.
     #[inline]
     pub fn byte_offset(&self, index: usize) -> usize {
+        if self.is_ascii() { index.min(self.as_bytes().len()) } else { self.wide_offset(index) }
+    }
+
+    #[inline(always)]
+    fn wide_offset(&self, index: usize) -> usize {
         let bytes = self.as_bytes();
-        if self.is_ascii() || index >= self.char_count() {
-            return if index >= self.char_count() { bytes.len() } else { index };
+        // A look at either end builds no table, so it costs a new string nothing.
+        match self.char_count().saturating_sub(index) {
+            0 => return bytes.len(),
+            _ if index < STRIDE => return skip_chars(bytes, 0, index),
+            from_end @ ..NEAR_END => {
+                return (0..bytes.len()).rev().filter(|at| starts_char(bytes[*at])).nth(from_end - 1).unwrap_or(0);
+            }
+            _ => {}
         }
-        let near = if index < STRIDE { None } else { self.offsets().get(index / STRIDE) };
-        let (start, skipped) = near.map_or((0, index), |start| (*start, index % STRIDE));
-        (start..bytes.len()).filter(|offset| starts_char(bytes[*offset])).nth(skipped).unwrap_or(bytes.len())
+        match self.offsets().get(index / STRIDE..) {
+            Some([start, next, ..]) if next - start == STRIDE => start + index % STRIDE,
+            Some([start, ..]) => skip_chars(bytes, *start, index % STRIDE),
+            _ => skip_chars(bytes, 0, index),
+        }
     }
 
     /// How many characters come before the byte at `offset`.
@@ -113,6 +128,7 @@ impl Str {
         block * STRIDE + Text::from_encoded(&self.as_bytes()[start..offset]).char_count()
     }
 
+    #[inline]
     pub fn char_at(&self, index: usize) -> Option<u32> {
         Text::from_encoded(&self.as_bytes()[self.byte_offset(index)..]).chars().next()
     }
@@ -122,6 +138,30 @@ impl Str {
     pub fn part(&self, bytes: Range<usize>) -> PyResult<Ref<Str>> {
         let part = &self.as_bytes()[bytes];
         if self.is_ascii() { Str::from_ascii(part) } else { Str::new(Text::from_encoded(part)) }
+    }
+
+    /// The part between two character indices, which must be in order and in range.
+    #[inline]
+    pub fn chars_between(&self, indices: Range<usize>) -> PyResult<Ref<Str>> {
+        let bytes = self.as_bytes();
+        if self.is_ascii() {
+            return Str::from_ascii(&bytes[indices]);
+        }
+        let start = self.byte_offset(indices.start);
+        let end = if indices.len() <= STRIDE {
+            skip_chars(bytes, start, indices.len())
+        } else {
+            self.byte_offset(indices.end)
+        };
+        Str::from_counted([&bytes[start..end]], indices.len())
+    }
+
+    /// `repr(self)`, if that only adds single quotes.
+    #[inline]
+    pub(crate) fn plain_repr(&self) -> Option<PyResult<Ref<Str>>> {
+        let bytes = self.as_bytes();
+        let is_plain = bytes.len() <= super::STRETCH && super::repr::needs_no_escape(bytes, b'\'');
+        is_plain.then(|| Str::from_counted([b"'", bytes, b"'"], bytes.len() + 2))
     }
 
     /// For callers that cannot fail. If there is no room for a long text, gives an empty one: see [`memory::fail_later`].
@@ -136,10 +176,13 @@ impl Str {
     /// `code` is at most 0x10ffff.
     #[inline]
     pub fn from_char(code: u32) -> Ref<Str> {
-        match u8::try_from(code) {
-            Ok(byte) if byte.is_ascii() => Str::from_ascii_char(byte),
-            _ => Str::of_short(TextBuf::from_iter([code]).as_text()),
-        }
+        u8::try_from(code).map_or_else(|_| Str::from_wide_char(code), Str::from_latin1_char)
+    }
+
+    #[inline(never)]
+    fn from_wide_char(code: u32) -> Ref<Str> {
+        let (bytes, len) = encode_char(code);
+        Str::from_counted([&bytes[..len]], 1).unwrap_or_else(|_| Str::of_short(Text::from_encoded(&bytes[..len])))
     }
 }
 

@@ -125,6 +125,12 @@ pub fn is_printable(code: u32) -> bool {
 }
 
 pub fn is_identifier(text: super::Text<'_>) -> crate::PyResult<bool> {
+    if let bytes @ [first, ..] = text.as_bytes()
+        && bytes.len() <= super::STRETCH
+        && bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
+    {
+        return Ok(!first.is_ascii_digit());
+    }
     for (index, character) in text.chars().map(assigned).enumerate() {
         crate::memory::pace(index)?;
         let fits = match index {

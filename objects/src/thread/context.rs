@@ -5,6 +5,7 @@
 use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::hash::BuildHasher;
 use std::marker::PhantomPinned;
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
@@ -28,6 +29,15 @@ use crate::heap::pages::{HEAP, Heap};
 use crate::heap::{collector, weak};
 use crate::{BaseException, Ref, Trace, Tracer};
 
+const STATE_BUCKETS: usize = 32;
+type KnownStates = Vec<(TypeId, NonNull<dyn AnyState>)>;
+
+/// A constant wherever the type is known.
+#[inline(always)]
+fn bucket_of(kind: TypeId) -> usize {
+    foldhash::fast::FixedState::default().hash_one(kind) as usize % STATE_BUCKETS
+}
+
 /// Where a thread's frames are. The virtual machine follows these pointers, so changing one is `unsafe`.
 pub struct FrameStack {
     current: *mut u8,
@@ -35,6 +45,10 @@ pub struct FrameStack {
     limit: *mut u8,
     /// Whether hooks or monitoring want to see what runs.
     pub is_observed: bool,
+    /// Whether the thread has a trace or a profile hook.
+    pub has_hooks: bool,
+    /// The events that a hook or a monitoring tool may want, as bits. The checker wants none.
+    pub wanted_events: u32,
     /// The value or exception with which a chain of specialised forms halted, until the eval loop takes it.
     pub halt_value: Option<crate::Value>,
 }
@@ -116,7 +130,8 @@ pub struct Thread {
     heap: NonNull<Heap>,
     world: NonNull<World>,
     pub(super) locals: Locals,
-    states: RefCell<Vec<(TypeId, NonNull<dyn AnyState>)>>,
+    /// The interpreter's states that this thread has used, by `bucket_of`.
+    states: RefCell<[KnownStates; STATE_BUCKETS]>,
     /// The pointer in `CURRENT` aliases every `&mut Thread`, which the compiler allows for a type that is not `Unpin`.
     _aliased: PhantomPinned,
 }
@@ -222,6 +237,8 @@ impl BoundThread {
                 top: ptr::null_mut(),
                 limit: ptr::null_mut(),
                 is_observed: false,
+                has_hooks: false,
+                wanted_events: 0,
                 halt_value: None,
             },
             handled: vec![None],
@@ -283,7 +300,7 @@ impl BoundThread {
     pub fn destroy_interpreter(mut self) {
         self.enter(|t| {
             t.leave();
-            t.states.borrow_mut().clear();
+            t.states.borrow_mut().iter_mut().for_each(Vec::clear);
             drop(std::mem::take(&mut t.world().states.lock().0));
             t.world().classes.release_retired();
             t.attachment.drain();
@@ -387,7 +404,7 @@ impl Thread {
 
     /// Visits every heap. The world must be stopped.
     pub(crate) fn each_heap(&self, mut visit: impl FnMut(&Heap)) {
-        debug_assert!(self.holds_others());
+        assert!(self.holds_others());
         let all = self.world().heaps.lock().all.clone();
         // SAFETY: heaps live as long as the interpreter, and the caller has stopped their threads.
         all.iter().for_each(|heap| visit(unsafe { heap.as_ref() }));
@@ -397,7 +414,7 @@ impl Thread {
     pub(crate) fn reclaim_returned_blocks(&self) -> bool {
         let heaps = self.world().heaps.lock();
         // SAFETY: heaps live as long as the interpreter, and no thread can take an idle one while the lock is held.
-        heaps.idle.iter().chain([&self.heap]).filter(|heap| unsafe { heap.as_ref() }.reclaim_returned()).count() > 0
+        heaps.idle.iter().chain([&self.heap]).filter(|heap| unsafe { heap.as_ref().reclaim_returned() }).count() > 0
     }
 
     pub fn request(&self, requests: Requests) {
@@ -407,8 +424,9 @@ impl Thread {
     /// The interpreter's only `T`, made on first use. It is a root, and is published with the interpreter.
     #[inline]
     pub fn state<T: Trace + Default + 'static>(&self) -> State<T> {
-        let known = self.states.borrow().iter().find(|(kind, _)| *kind == TypeId::of::<T>()).map(|(_, state)| *state);
-        State(known.unwrap_or_else(|| self.find_state(TypeId::of::<T>(), || Box::new(T::default()))).cast())
+        let kind = TypeId::of::<T>();
+        let known = self.states.borrow()[bucket_of(kind)].iter().find(|known| known.0 == kind).map(|known| known.1);
+        State(known.unwrap_or_else(|| self.find_state(kind, || Box::new(T::default()))).cast())
     }
 
     #[cold]
@@ -427,7 +445,7 @@ impl Thread {
                 NonNull::from(&*states.0[states.0.len() - 1].1)
             })
         });
-        self.states.borrow_mut().push((kind, state));
+        self.states.borrow_mut()[bucket_of(kind)].push((kind, state));
         state
     }
 

@@ -13,6 +13,8 @@ pub enum Capability {
     Processes,
     Environment,
     Clocks,
+    /// Shared libraries and raw addresses, through `ctypes`.
+    RawMemory,
 }
 
 impl World {
@@ -29,7 +31,14 @@ impl Thread {
         if self.world().denied.load(Relaxed) & 1 << capability as u32 == 0 {
             return Ok(());
         }
-        let what = format!("{capability:?}").to_lowercase();
+        let what = match capability {
+            Capability::Files => "files",
+            Capability::Network => "network",
+            Capability::Processes => "processes",
+            Capability::Environment => "environment",
+            Capability::Clocks => "clocks",
+            Capability::RawMemory => "raw memory",
+        };
         Err(Raised::new::<exceptions::PermissionError>(format!(
             "the host has not given this interpreter access to {what}"
         )))

@@ -3,6 +3,7 @@
 use std::any::{Any, TypeId};
 
 use super::Thread;
+use crate::Value;
 
 /// A finaliser may create new locals that need finalising too. After this many passes, finalisers are skipped.
 const MOST_PASSES: usize = 100;
@@ -16,6 +17,7 @@ impl ByType {
         self.0.iter().find(|(kind, _)| *kind == TypeId::of::<T>())?.1.downcast_ref()
     }
 
+    #[inline]
     fn get_or_default<T: Default + 'static>(&mut self) -> &mut T {
         let place = self.0.iter().position(|(kind, _)| *kind == TypeId::of::<T>()).unwrap_or_else(|| {
             self.0.push((TypeId::of::<T>(), Box::new(T::default())));
@@ -34,6 +36,8 @@ pub(super) struct Locals {
     of_call: ByType,
     lasting: ByType,
     exit_hooks: Vec<fn(&mut Thread)>,
+    /// See `Context::remembered`.
+    context_memo: Option<Value>,
 }
 
 impl Thread {
@@ -49,6 +53,11 @@ impl Thread {
 
     pub fn existing_local<T: 'static>(&self) -> Option<&T> {
         self.locals.lasting.get().or_else(|| self.locals.of_call.get())
+    }
+
+    #[inline(always)]
+    pub(crate) fn context_memo(&mut self) -> &mut Option<Value> {
+        &mut self.locals.context_memo
     }
 
     /// Has the thread call `hook` when the thread or the host's call ends, while it can still run Python code.
@@ -79,10 +88,11 @@ impl Thread {
             drop(self.take_scopes_from(0));
             self.handled.clear();
             self.handled.push(None);
+            self.locals.context_memo = None;
             self.locals.of_call.clear();
             // Clear the lasting locals last: they include the call's limits, which must cover the finalisers too.
             if is_thread_ending && self.cleanup.borrow().is_empty() {
-                self.frames.is_observed = false;
+                (self.frames.is_observed, self.frames.has_hooks, self.frames.wanted_events) = (false, false, 0);
                 self.locals.lasting.clear();
                 self.attributes.forget_mortal_names();
                 self.frames.forget_room();

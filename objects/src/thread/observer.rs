@@ -106,8 +106,8 @@ pub trait Observer: Any {
     /// The time that has passed, in place of every clock.
     fn clock(&self, t: &Thread) -> Duration;
 
-    /// A seed, in place of the system's entropy.
-    fn seed(&self) -> u64;
+    /// A seed, in place of the system's entropy, unless the caller needs the real thing.
+    fn seed(&self, t: &Thread) -> Option<u64>;
 
     /// The innermost frame is about to run its instruction. Called only after [`Thread::start_stepping`].
     fn step(&self, t: &mut Thread) -> PyResult<()>;
@@ -166,6 +166,11 @@ impl Thread {
     #[inline(always)]
     pub fn observer(&self) -> Option<Rc<dyn Observer>> {
         self.observer.clone()
+    }
+
+    #[inline(always)]
+    pub fn has_observer(&self) -> bool {
+        self.observer.is_some()
     }
 
     /// Shows the observer each instruction and each access from now on.

@@ -142,7 +142,10 @@ impl Thread {
             announced.1.notify_all();
             result
         });
-        let helper = helper.map_err(|error| exceptions::os_error(error, &[], self))?;
+        let helper = helper.map_err(|error| match error.kind() {
+            std::io::ErrorKind::OutOfMemory => memory_error(),
+            _ => exceptions::os_error(error, &[], self),
+        })?;
         let is_running = || !ending.0.load(Acquire);
         self.wait(None, |attachment, wait| ending.1.wait_if(attachment, wait, WaitTarget::Other(awaited), is_running))?;
         self.detached(|| helper.join()).map_err(|_| system_error("a helper thread has panicked"))

@@ -5,11 +5,18 @@ use std::time::Duration;
 
 use pyweft_checker_python::Request;
 use pyweft_system::forks::Channel;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-/// What the search sends: a request, and when to stop the run. A worker answers with a record.
-pub type Order = (Request, Option<Duration>);
+/// What the search sends. A worker answers with a record.
+#[derive(Serialize, Deserialize)]
+pub struct Order {
+    pub request: Request,
+    /// When to stop the run, and say where each thread is.
+    pub stop_after: Option<Duration>,
+    /// Whether one fork is to make this run and all later ones, rewinding after each.
+    pub rewinds: bool,
+}
 
 pub fn send(mut stream: &Channel, message: &impl Serialize) -> io::Result<()> {
     let mut bytes = postcard::to_extend(message, vec![0; 4]).map_err(io::Error::other)?;

@@ -1,4 +1,4 @@
-//! `pyweft check`. This process searches, and workers run the program: each forks once for every schedule.
+//! `pyweft check`. This process searches, and workers run the program: each forks or rewinds for every schedule.
 
 mod arguments;
 mod channel;

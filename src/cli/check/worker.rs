@@ -1,9 +1,10 @@
 //! A worker: runs the program as far as all schedules agree, and from there forks once for each.
 //!
 //! It has a socket to the search. A fork is made before its plan has come, and reads that itself.
+//! In a long search one fork takes a checkpoint instead, and rewinds to it after each run.
 
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 
@@ -11,12 +12,16 @@ use parking_lot::Mutex;
 use pyweft_checker::{Ending, Format, Plan, Schedule};
 use pyweft_checker_python::{Director, Record, Request, Session};
 use pyweft_modules::interpreter::lifecycle;
+use pyweft_modules::interpreter::threads::{DEFAULT_STACK_SIZE, os_thread};
 use pyweft_modules::os::signal;
 use pyweft_modules::support::Settings;
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::{BoundThread, ThreadLink};
+use pyweft_system::checkpoint::{self, Checkpoint};
 use pyweft_system::forks::{self, CONCLUDED, Channel, descriptor_count};
+use pyweft_system::memory::Chunk;
 use pyweft_system::process::exit_now;
+use pyweft_system::signal::is_alarm_set;
 
 use super::channel::{self, Order};
 use crate::cli::arguments::{self, Program};
@@ -59,14 +64,40 @@ impl Link {
     fn fork(&self) -> Order {
         let order = forks::fork_repeatedly().and_then(|mut token| {
             let order = self.receive();
-            token.write_all(&[0]).map(|()| order)
+            if !order.rewinds {
+                return token.write_all(&[0]).map(|()| order);
+            }
+            // The next fork is never let through, since this one takes all further orders.
+            drop(token);
+            self.keep_rewinding(order)
         });
         order.unwrap_or_else(|_| exit_now(FAILED.into()))
     }
 
-    fn send(&self, record: &Record) -> ! {
-        exit_now(channel::send(&self.stream, record).map_or(FAILED.into(), |()| CONCLUDED))
+    /// Returns with `first`, and then again with the next order after each run.
+    fn keep_rewinding(&self, first: Order) -> io::Result<Order> {
+        stock_up_for_threads()?;
+        let checkpoint = Checkpoint::take()?;
+        let order = if checkpoint.was_rewound() { self.receive() } else { first };
+        checkpoint.pin();
+        Ok(order)
     }
+
+    fn send(&self, record: &Record) -> ! {
+        if channel::send(&self.stream, record).is_err() {
+            exit_now(FAILED.into())
+        }
+        checkpoint::rewind();
+        exit_now(CONCLUDED)
+    }
+}
+
+/// Leaves a few stacks and chunks in the caches, since memory that a run maps is unmapped and faulted in again each time.
+fn stock_up_for_threads() -> io::Result<()> {
+    const THREADS: usize = 4;
+    [(); THREADS].map(|()| Chunk::obtain()).into_iter().flatten().for_each(Chunk::recycle);
+    let threads = [(); THREADS].map(|()| os_thread(DEFAULT_STACK_SIZE).spawn(|| {}));
+    threads.into_iter().try_for_each(|thread| thread.map(|thread| drop(thread.join())))
 }
 
 /// Until it is connected, the process is collecting tests.
@@ -82,7 +113,7 @@ impl Forker {
     pub fn connect(&self, stream: Channel, start: Start, t: &Thread) {
         let link = self.link.get_or_init(|| Link { stream, descriptors_at_start: descriptor_count() });
         if start == Start::Early {
-            let (request, stop_after) = link.fork();
+            let Order { request, stop_after, .. } = link.fork();
             *self.early_request.lock() = Some(request);
             stop_after.inspect(|patience| pyweft_checker_python::stop_after(*patience, t));
         }
@@ -97,14 +128,14 @@ impl Director for Forker {
         if let Some(request) = self.early_request.lock().take() {
             return request;
         } else if is_last {
-            return link.receive().0;
+            return link.receive().request;
         }
-        // Forks would share the program's open files, and would lack any thread that the runtime has started.
-        if forks::thread_count() != Some(1) || descriptor_count() != link.descriptors_at_start {
+        // Forks would share the program's open files, and would lack its alarm and any thread that the runtime has started.
+        if forks::thread_count() != Some(1) || descriptor_count() != link.descriptors_at_start || is_alarm_set() {
             link.receive();
             link.send(&Record { has_used_outside: true, ..Record::empty(Ending::Passed) });
         }
-        link.fork().0
+        link.fork().request
     }
 
     fn conclude(&self, record: Record, _: &mut Thread) {

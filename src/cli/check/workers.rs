@@ -20,6 +20,12 @@ use super::worker::{Start, option_for};
 const MOST_OUTPUT: u64 = 64 << 10;
 /// The time that a run which has been stopped gets to say where it was.
 const TIME_TO_REPORT: Duration = Duration::from_secs(2);
+/// A checkpoint costs about as much as a few forks, so a short search does without.
+const FORKS_FIRST: u32 = 12;
+/// A run that takes longer gains little from rewinding, and would keep much memory, since that is freed only at its end.
+const QUICK_RUN: Duration = Duration::from_millis(100);
+/// A run that will be rewound is stopped after this long, and repeated in a fork. That bounds the memory that it keeps.
+const LONGEST_REWOUND_RUN: Duration = Duration::from_secs(1);
 
 /// Where workers come from.
 #[derive(Clone, Copy)]
@@ -105,6 +111,8 @@ struct Job<'a> {
     program: &'a Program<'a>,
     start: Start,
     worker: Option<Worker<'a>>,
+    /// How many more quick runs get a fork of their own, or `None` if all do.
+    forks_left: Option<u32>,
 }
 
 impl Job<'_> {
@@ -112,11 +120,21 @@ impl Job<'_> {
         let Program { source, began, time_limit, first } = self.program;
         let worker = self.worker.take().map_or_else(|| Worker::spawn(*source, self.start, Format::V2, None), Ok)?;
         let request = Request { plan: plan.clone(), wants_story: false, wants_report: first.get().is_none() };
-        let record = worker.run(&(request, None), time_limit.saturating_sub(began.elapsed()))?;
+        let (order, sent) = (Order { request, stop_after: None, rewinds: self.forks_left == Some(0) }, Instant::now());
+        let time_left = time_limit.saturating_sub(began.elapsed());
+        let record = worker.run(&order, if order.rewinds { time_left.min(LONGEST_REWOUND_RUN) } else { time_left });
+        if order.rewinds && !record.as_ref().is_ok_and(|record| record.trace.ending == Ending::Passed) {
+            // The run may have needed a system call that a rewind cannot undo. It has had no effect, so a fork repeats it.
+            drop(worker);
+            self.forks_left = None;
+            return self.try_run(plan);
+        }
+        let (record, is_quick) = (record?, sent.elapsed() < QUICK_RUN);
+        self.forks_left = self.forks_left.map(|left| left.saturating_sub(is_quick.into()));
         if record.has_used_outside && self.start == Start::Late {
             // What the program set up before its first thread, such as a file, may be used up by a run.
             drop(worker);
-            self.start = Start::Early;
+            (self.start, self.forks_left) = (Start::Early, self.forks_left.and(Some(FORKS_FIRST)));
             return self.try_run(plan);
         }
         self.worker = Some(worker);
@@ -151,7 +169,8 @@ impl<'a> Program<'a> {
             return Ok((first.clone(), String::new()));
         }
         let mut output = anonymous_file()?;
-        let order = (Request { plan: plan.clone(), wants_story: true, wants_report: true }, stop_after);
+        let request = Request { plan: plan.clone(), wants_story: true, wants_report: true };
+        let order = Order { request, stop_after, rewinds: false };
         let worker = Worker::spawn(self.source, Start::Early, plan.terms().format, Some(&output))?;
         let record = worker.run(&order, stop_after.map_or(self.time_limit, |time| time + TIME_TO_REPORT))?;
         let mut bytes = Vec::new();
@@ -163,7 +182,7 @@ impl<'a> Program<'a> {
 
 impl Subject for Program<'_> {
     fn runner(&self) -> impl Runner {
-        Job { program: self, start: Start::Late, worker: None }
+        Job { program: self, start: Start::Late, worker: None, forks_left: Some(FORKS_FIRST) }
     }
 
     fn narrate(&self, plan: &Plan, stop_after: Option<Duration>) -> (Record, String) {

@@ -6,6 +6,7 @@
 pub(crate) mod accounts;
 pub mod attributes;
 pub mod capacity;
+pub mod checkpoint;
 pub(crate) mod constants;
 pub(crate) mod descriptor;
 pub mod epoll;

@@ -54,12 +54,14 @@ numbers!(
 );
 
 impl Errno {
-    pub(crate) fn last() -> Errno {
+    /// This thread's `errno`.
+    pub fn last() -> Errno {
         // SAFETY: it points at this thread's `errno`.
         Errno(unsafe { *errno_location() })
     }
 
-    pub(crate) fn restore(self) {
+    /// Makes it this thread's `errno`.
+    pub fn restore(self) {
         // SAFETY: as in `last`.
         unsafe { *errno_location() = self.0 };
     }

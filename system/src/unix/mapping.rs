@@ -10,6 +10,7 @@ use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::ptr::{self, NonNull};
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
 
@@ -47,6 +48,26 @@ static REPLACED: Mutex<Option<libc::sigaction>> = Mutex::new(None);
 static NEXT_HANDLER: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
 static NEXT_TAKES_INFO: AtomicBool = AtomicBool::new(false);
 
+/// Finds the library's own mapping that has an address.
+type Finder = fn(usize) -> Option<Range<usize>>;
+static LIBRARY_FINDER: OnceLock<Finder> = OnceLock::new();
+
+/// Guards the files that a library maps for itself. On a fault, the mapping that `find` gives is covered for good.
+///
+/// # Safety
+/// `find` must give only whole mappings whose owner can survive their turning to zeros. It runs in a signal handler.
+pub unsafe fn guard_library(find: Finder) -> Result<()> {
+    LIBRARY_FINDER.set(find).map_err(|_| Errno::INVAL)?;
+    ensure_guard()
+}
+
+fn cover_for_library(address: usize) -> bool {
+    let Some(pages) = LIBRARY_FINDER.get().and_then(|find| find(address)) else { return false };
+    let (start, flags) = (ptr::without_provenance_mut(pages.start), MAP_PRIVATE | libc::MAP_ANON | libc::MAP_FIXED);
+    // SAFETY: the promise of `guard_library`'s caller.
+    unsafe { libc::mmap(start, pages.len(), PROT_READ | PROT_WRITE, flags, -1, 0) != libc::MAP_FAILED }
+}
+
 /// Says whether the address is in this thread's loan, and has been covered.
 fn cover(address: usize) -> bool {
     let Some(loan) = LOAN.get().filter(|loan| (loan.start..loan.end).contains(&address)) else { return false };
@@ -65,7 +86,7 @@ extern "C" fn guard(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_v
     let saved = Errno::last();
     // SAFETY: the handler is installed with `SA_SIGINFO`. A positive code means a fault, which has an address.
     let fault = unsafe { ((*info).si_code > 0).then(|| (*info).si_addr().addr()) };
-    if !fault.is_some_and(cover) {
+    if !fault.is_some_and(|address| cover(address) || cover_for_library(address)) {
         // SAFETY: any other value is a handler that was installed, and the flag says which kind it is.
         unsafe {
             match NEXT_HANDLER.load(Relaxed) {
@@ -90,6 +111,12 @@ fn install_guard() -> Result<libc::sigaction> {
     let action = libc::sigaction { sa_flags: libc::SA_SIGINFO | libc::SA_ONSTACK, ..action_of(guard as Handler as _) };
     // SAFETY: the guard takes the arguments that `SA_SIGINFO` gives, and makes only system calls.
     unsafe { swap_action(libc::SIGBUS, Some(&action)) }
+}
+
+fn ensure_guard() -> Result<()> {
+    let mut replaced = REPLACED.lock();
+    *replaced = Some(replaced.map_or_else(install_guard, Ok)?);
+    Ok(())
 }
 
 /// Lets `change` set a signal's action as if there were no guard, which then goes on top of the new one.
@@ -136,7 +163,8 @@ pub enum Refusal {
     Fault,
 }
 
-/// Invariant: `length` bytes from `start` are mapped with `protection`, and nothing else uses those addresses.
+/// Invariant: `length` bytes from `start` are mapped with `protection`, and nothing else uses those addresses,
+/// unless they are borrowed.
 pub struct Mapping {
     start: NonNull<u8>,
     length: usize,
@@ -147,6 +175,8 @@ pub struct Mapping {
     file: Option<(i32, [u64; 2])>,
     /// Whether zeros still cover some of the file. Its lock is held for each loan, so no other reader sees them.
     is_damaged: Mutex<bool>,
+    /// The memory is someone else's, so it is never covered, moved or unmapped.
+    is_borrowed: bool,
 }
 
 // SAFETY: it owns its pages, which are tied to no thread.
@@ -165,18 +195,26 @@ impl Mapping {
         if flags & platform::PLACING_FLAGS != 0 || isize::try_from(length).is_err() {
             return Err(Errno::INVAL);
         }
-        let mut replaced = REPLACED.lock();
-        *replaced = Some(replaced.map_or_else(install_guard, Ok)?);
-        drop(replaced);
+        ensure_guard()?;
         // SAFETY: the system chooses addresses that nothing uses.
         let start = unsafe { libc::mmap(ptr::null_mut(), length, protection, flags, file.unwrap_or(-1), offset) };
         let start = NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED).ok_or_else(Errno::last)?;
-        let mut mapping = Mapping { start, length, protection, flags, offset, file: None, is_damaged: false.into() };
+        let (is_damaged, is_borrowed) = (false.into(), false);
+        let mut mapping = Mapping { start, length, protection, flags, offset, file: None, is_damaged, is_borrowed };
         if let Some(file) = file.filter(|_| request.keeps_file) {
             let identity = identity_of(file)?;
             mapping.file = Some((descriptor::duplicate(file, 0)?, identity));
         }
         Ok(mapping)
+    }
+
+    /// Memory that something else owns.
+    ///
+    /// # Safety
+    /// The bytes must be valid for each use that is made of them.
+    pub unsafe fn borrowed(start: NonNull<u8>, length: usize) -> Mapping {
+        let (protection, flags) = (PROT_READ | PROT_WRITE, MAP_SHARED);
+        Mapping { start, length, protection, flags, offset: 0, file: None, is_damaged: false.into(), is_borrowed: true }
     }
 
     pub fn length(&self) -> usize {
@@ -217,6 +255,9 @@ impl Mapping {
             }
         }
 
+        if self.is_borrowed {
+            return Ok(body());
+        }
         let is_damaged = self.is_damaged.lock();
         if self.protection & needed == 0 {
             return Err(Refusal::Protected);
@@ -268,7 +309,7 @@ impl Mapping {
     }
 
     fn part(&self, range: Range<usize>) -> Result<(*mut c_void, usize)> {
-        let is_inside = range.start <= range.end && range.end <= self.length;
+        let is_inside = !self.is_borrowed && range.start <= range.end && range.end <= self.length;
         is_inside.then(|| (self.start.as_ptr().wrapping_add(range.start).cast(), range.len())).ok_or(Errno::INVAL)
     }
 
@@ -285,6 +326,7 @@ impl Mapping {
         if !crate::constants::ADVICE.iter().any(|(_, known)| known == i64::from(advice)) {
             return Err(Errno::INVAL);
         }
+        crate::checkpoint::give_up_if_taken();
         // SAFETY: the pages are this mapping's and are not lent. No known advice does more than change their contents.
         succeed(unsafe { libc::madvise(start, length, advice) })
     }
@@ -292,6 +334,9 @@ impl Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
+        if self.is_borrowed {
+            return;
+        }
         // SAFETY: the invariant, and nothing is lent.
         unsafe { libc::munmap(self.start.as_ptr().cast(), self.length) };
         _ = self.file().and_then(descriptor::close);

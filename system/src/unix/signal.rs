@@ -320,3 +320,14 @@ pub fn die_of_interrupt() -> u8 {
     raise_by_default(SIGINT);
     128 + SIGINT as u8
 }
+
+/// Whether `alarm`, or the real-time interval timer, is set.
+pub fn is_alarm_set() -> bool {
+    swap_timer(libc::ITIMER_REAL, None).is_ok_and(|[delay, _]| !delay.is_zero())
+}
+
+/// Has the alarm go off now, on this thread, as if its time had come.
+pub fn ring_alarm() -> Result<()> {
+    let [_, interval] = swap_timer(libc::ITIMER_REAL, None)?;
+    swap_timer(libc::ITIMER_REAL, Some([interval; 2])).and_then(|_| raise(SIGALRM))
+}

@@ -18,3 +18,14 @@ print(fault("(" * 1000))  # prints: SyntaxError 1:201 too many nested parenthese
 print(fault(b"# coding: none\n"))  # prints: SyntaxError 0:-1 unknown encoding: none
 print(fault("a\0"))  # prints: SyntaxError None:None source code string cannot contain null bytes
 assert fault("match a:\n case -0 ** 1: pass").endswith("invalid syntax")
+
+# The parser underneath would accept each of these.
+for pattern in "[*a b]", "[a b]", "A(b=(*c))", "A((b)=1)", "(A)(b)", "1 + (2j)", "_.a", "(*a)", "{**_}":
+    assert fault(f"match x:\n case {pattern}: pass"), pattern
+for source in "((a) := 1)", "[*(a) or b]", "def f(): yield, a", "def f(): yield or a", "match *a:\n case b: pass":
+    assert fault(source), source
+assert fault("match x:\n case A(_=1) | (*_,): pass") is None
+try:
+    fault("\uff2e\uff4f\uff4e\uff45 = 1")
+except ValueError as error:
+    print(error)  # prints: identifier field can't represent 'None' constant

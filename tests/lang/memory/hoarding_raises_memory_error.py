@@ -2,11 +2,13 @@
 import bz2
 import hashlib
 import itertools
+import lzma
 import re
 import sys
 import threading
 import weakref
 import zlib
+from compression import zstd
 
 from _exhaustion import MB, room_for, runs_out
 
@@ -31,6 +33,8 @@ MAKERS = [
     lambda number: 7 << 9000 + number % 2, lambda number: f"é{number}", lambda _: bytes(5000), lambda _: Plain(),
     lambda _: type("Class", (), {}), lambda number: lambda: number, finished_frame, lambda _: weakref.ref(target, id),
     lambda _: zlib.compressobj(), lambda _: zlib.decompressobj(), lambda _: bz2.BZ2Decompressor(),
+    lambda _: lzma.LZMACompressor(preset=0), lambda _: lzma.LZMADecompressor(), lambda _: zstd.ZstdCompressor(),
+    lambda _: zstd.ZstdDecompressor(),
     lambda _: hashlib.sha3_256(), lambda _: compile("x = f(1)\n" * 50, "source", "exec"),
     lambda _: re.match("(a)", "a"),
 ]

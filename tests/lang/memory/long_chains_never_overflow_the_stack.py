@@ -112,7 +112,8 @@ CHAINS = [
         lambda x: instance(__index__=x.__index__, __abs__=x.__abs__, __add__=x.__add__)]),
     ([repr, lambda link: link.split(KeyError), lambda link: link.subgroup(ValueError)], ValueError,
      [lambda x: ExceptionGroup("g", [x]), caused_by]),
-    (STREAMS, io.BytesIO, [io.BufferedReader, io.BufferedRandom, lambda raw: io.BufferedRWPair(raw, raw)]),
+    (STREAMS, io.BytesIO, [io.BufferedReader, io.BufferedRandom, lambda raw: io.BufferedRWPair(raw, io.BytesIO()),
+                           lambda raw: io.BufferedRWPair(io.BytesIO(), raw)]),
     ([lambda link: link.decode(b"a"), lambda link: link.getstate(), lambda link: link.reset()], lambda: None,
      [lambda decoder: io.IncrementalNewlineDecoder(decoder, True)]),
 ]

@@ -38,5 +38,9 @@ with tempfile.TemporaryDirectory() as name:
         assert run(script) == run(folder) == run("-m", "données", PYTHONPATH=name) == (0, "é\n", "")
 
 assert "|   json.decoder\n" in run("-X", "importtime", "-c", "import json")[2]
+assert "cached     | json\n" in run("-X", "importtime=2", "-c", "import json, json")[2]
+assert run("-X", "importtime=3")[0] == run("-X", "tlbc=2")[0] == 2
+assert run("-d", "-X", "gil=0", "-c", "import sys; print(sys.flags.debug, sys.flags.gil)")[1] == "1 0\n"
+assert run("-c", b"'\xff'")[2].startswith("Unable to decode the command")
 assert run("-qi", stdin="import os\nos.close(0)\n")[0] == 0
 assert "42" in run("-m", "asyncio", stdin="await asyncio.sleep(0, 42)\n")[1]

@@ -1,3 +1,4 @@
+import importlib.resources
 import inspect
 import json.decoder
 import os
@@ -10,3 +11,4 @@ print("decoder.py" in os.listdir(folder), file in folder.glob("d*.py"))  # print
 print(file.read_text(encoding="utf-8") == inspect.getsource(json.decoder))  # prints: True
 print(file.stat().st_size == len(file.read_bytes()), os.access(file, os.R_OK))  # prints: True True
 print(file.samefile(json.decoder.__file__), file.samefile(json.__file__))  # prints: True False
+print((importlib.resources.files("json") / "decoder.py").read_bytes() == file.read_bytes())  # prints: True

@@ -10,3 +10,7 @@ assert unicodedata.normalize("NFKC", "ﬁe\u0301\ud800e\u0301") == "fié\ud800é
 assert (unicodedata.category("😀"), unicodedata.ucd_3_2_0.category("😀")) == ("So", "Cn")
 assert not "\ua7ce".isalpha()
 assert "bücher.example".encode("idna") == b"xn--bcher-kva.example"
+assert unicodedata.lookup("keycap digit one") == "1\ufe0f\u20e3"
+assert unicodedata.lookup("TANGUT IDEOGRAPH-17000") == b"\\N{tangut ideograph-17000}".decode("unicode_escape") == "\U00017000"
+assert b"\\N{CJK UNIFIED IDEOGRAPH-03400}".decode("unicode_escape", "replace") == "\ufffd"
+assert (unicodedata.ucd_3_2_0.decimal("²"), unicodedata.ucd_3_2_0.normalize("NFC", "\U0002f9bf")) == (2, "\u4d57")

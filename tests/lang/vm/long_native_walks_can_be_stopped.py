@@ -1,3 +1,4 @@
+import io
 import signal
 
 
@@ -5,12 +6,16 @@ def stop(*_):
     raise TimeoutError
 
 
-classes = int
+def outcome(walk, *arguments):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.05)
+        return walk(*arguments)
+    except TimeoutError:
+        return "stopped"
+
+
+classes, stream = int, io.BytesIO()
 for _ in range(60):
-    classes = (classes, classes)
+    classes, stream = (classes, classes), io.BufferedRWPair(stream, stream)
 signal.signal(signal.SIGALRM, stop)
-try:
-    signal.setitimer(signal.ITIMER_REAL, 0.05)
-    isinstance("", classes)
-except TimeoutError:
-    print("stopped")  # prints: stopped
+print(outcome(isinstance, "", classes), outcome(stream.isatty))  # prints: stopped stopped

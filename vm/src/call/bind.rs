@@ -8,19 +8,15 @@ use crate::frame::Frame;
 /// Fills the first registers of a new frame.
 #[inline]
 pub(super) fn arguments(frame: &Frame, args: Args<'_>, t: &mut Thread) -> PyResult<()> {
-    let (code, given) = (&**frame.code().bytecode(), args.positional());
-    let positional = usize::from(code.positional_count);
-    frame.registers().iter().zip(given).take(positional).for_each(|(register, value)| register.set(value));
-    if given.len() == positional && !args.has_keywords() && code.parameter_count() == positional {
-        return Ok(());
-    }
-    the_rest(frame, args, t)
+    if !t.is_stepping() && frame.try_bind(args) { Ok(()) } else { bind_or_complain(frame, args, t) }
 }
 
-fn the_rest(frame: &Frame, args: Args<'_>, t: &mut Thread) -> PyResult<()> {
+#[cold]
+fn bind_or_complain(frame: &Frame, args: Args<'_>, t: &mut Thread) -> PyResult<()> {
     let (code, registers, given) = (&**frame.code().bytecode(), frame.registers(), args.positional());
     let positional = usize::from(code.positional_count);
     let named = positional + usize::from(code.keyword_only_count);
+    registers.iter().zip(given).take(positional).for_each(|(register, value)| register.set(value));
     let has_rest = code.flags & flags::VAR_ARGS != 0;
     if has_rest {
         registers[named].set(Tuple::from_slice(given.get(positional..).unwrap_or_default())?);

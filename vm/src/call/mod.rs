@@ -28,7 +28,21 @@ impl Started {
 }
 
 /// `namespace` is for a module or class body.
+#[inline(always)]
 fn start(
+    function: &Ref<Function>,
+    args: Args<'_>,
+    (to, namespace): (ReturnTo, Option<&Value>),
+    t: &mut Thread,
+) -> PyResult<Started> {
+    match machine::try_push(function.as_value(), args, to, t) {
+        Some(frame) => Ok(Started::Frame(frame)),
+        None => start_in_general(function, args, (to, namespace), t),
+    }
+}
+
+#[inline(never)]
+fn start_in_general(
     function: &Ref<Function>,
     args: Args<'_>,
     (to, namespace): (ReturnTo, Option<&Value>),
@@ -77,19 +91,7 @@ pub(crate) fn call_object(this: &Value, args: Args<'_>, t: &mut Thread) -> PyRes
     {
         return result;
     }
-    let function: &Ref<Function> = this.convert(t)?;
-    let code = function.code();
-    let takes_just_these = |linked: &&machine::Linked| linked.plain_arity.map(usize::from) == Some(args.values().len());
-    match code.linked.get().filter(|linked| linked.is_resumable && !args.has_keywords()).filter(takes_just_these) {
-        Some(linked) => Generator::of_call(function, &code, t, |frame, _| {
-            frame.registers().iter().zip(args.values()).for_each(|(register, value)| register.set(value));
-            if linked.has_cells {
-                set_up_cells(frame);
-            }
-            Ok(())
-        }),
-        None => run_to_end(function, args, None, t),
-    }
+    run_to_end(this.convert(t)?, args, None, t)
 }
 
 impl Function {

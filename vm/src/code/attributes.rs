@@ -53,6 +53,8 @@ impl Code {
 
 #[methods]
 impl Code {
+    /// (argcount, posonlyargcount, kwonlyargcount, nlocals, stacksize, flags, codestring, constants, names, varnames, filename,
+    /// name, qualname, firstlineno, linetable, exceptiontable, freevars=(), cellvars=(), /)
     fn __new__(_class: &Ref<Type>, #[rest] parts: &[Value], t: &mut Thread) -> PyResult<Ref<Code>> {
         match parts.len() {
             count @ ..16 => Err(type_error(format!("code expected at least 16 arguments, got {count}"))),

@@ -1,15 +1,17 @@
 //! Chooses each instruction's operation and its first form.
 
-use pyweft_compiler::bytecode::{CompareOp, Conversion, Instr, Label, NameId, Operand, Reg, Source, Special, UnaryOp};
+use pyweft_compiler::bytecode::{
+    CompareOp, Conversion, Instr, Label, NameId, Operand, Reg, Source, Special, UnaryOp, typed,
+};
 
 use super::forms::{
     arithmetic, assignments, attributes, binding, branches, calls, containers, generators, handlers, literals, loops,
     methods, slices, text, variables,
 };
-use crate::general;
-use crate::machine::Linker;
+use crate::general::{self, GeneralForm};
 use crate::machine::NameSource::{InCode, Static};
 use crate::machine::operations::*;
+use crate::machine::{At, Halt, Linker, Run};
 
 /// Links the instruction at the linker's position. It keeps its general form if it has no other, or an operand does
 /// not fit.
@@ -19,21 +21,22 @@ pub(crate) fn select(instruction: Instr, linker: &mut Linker<'_>) -> Option<()> 
         Instr::Nop => Nop::link(l)?.start_as(variables::nop),
         Instr::Enter => Enter::link(l)?.start_as(loops::poll),
         Instr::Move { to, from } => match from.source() {
-            Source::Const(id) if !l.constant(id)?.is_object() => {
+            Source::Const(id) if l.uncounted_constant(id).is_some() => {
                 LoadLiteral::link(l, to, Some(id))?.start_as(variables::load_literal)
             }
             _ => Move::link(l, to, from)?.choose(variables::choose_move),
         },
+        Instr::CopyKeywords { to, mapping, .. } => Move::link(l, to, mapping)?.choose(variables::choose_move),
         Instr::Clear { register } => LoadLiteral::link(l, register, None)?.start_as(variables::load_literal),
         Instr::LoadCell { to, cell } => LoadCell::link(l, to, cell)?.start_as(variables::load_cell),
         Instr::StoreCell { cell, value } => StoreCell::link(l, cell, value)?.start_as(variables::store_cell),
         Instr::LoadGlobal { to, name } => {
             let argument = argument_of_len(l, to, name);
-            LoadGlobal::link(l, to, InCode(name), argument.unwrap_or(to), argument.is_some())?
+            LoadGlobal::link(l, to, InCode(name), argument.unwrap_or(to), argument.is_some(), ())?
                 .start_as(variables::load_global::<false>)
         }
         Instr::LoadName { to, name } => {
-            LoadGlobal::link(l, to, InCode(name), to, false)?.start_as(variables::load_global::<true>)
+            LoadGlobal::link(l, to, InCode(name), to, false, ())?.start_as(variables::load_global::<true>)
         }
         Instr::StoreGlobal { name, value } => {
             StoreGlobal::link(l, InCode(name), value)?.start_as(variables::store_global::<false>)
@@ -44,6 +47,9 @@ pub(crate) fn select(instruction: Instr, linker: &mut Linker<'_>) -> Option<()> 
 
         Instr::LoadAttr { to, object, name } => {
             LoadAttr::link(l, (to, false), object, InCode(name))?.start_as(attributes::specialise_load)
+        }
+        Instr::LoadSuper { base, name, method: true, .. } => {
+            LoadSuper::link(l, (base, true), (base, 3), InCode(name))?.start_as(methods::load_super)
         }
         Instr::LoadMethod { base, object, name } => {
             LoadAttr::link(l, (base, true), object, InCode(name))?.start_as(methods::specialise_load)
@@ -72,11 +78,8 @@ pub(crate) fn select(instruction: Instr, linker: &mut Linker<'_>) -> Option<()> 
         } else {
             literals::unpack
         }),
-        Instr::BuildTuple { to, first, count: 2 } => Build::link(l, to, (first, 2))?.start_as(literals::build_pair),
-        Instr::BuildTuple { to, first, count } => {
-            Build::link(l, to, (first, count))?.start_as(literals::build::<false>)
-        }
-        Instr::BuildList { to, first, count } => Build::link(l, to, (first, count))?.start_as(literals::build::<true>),
+        Instr::BuildTuple { to, first, count } => Build::link(l, to, (first, count))?.choose(literals::choose_tuple),
+        Instr::BuildList { to, first, count } => Build::link(l, to, (first, count))?.choose(literals::choose_list),
         Instr::BuildDict { to, first, pairs } => {
             Build::link(l, to, (first, pairs.checked_mul(2)?))?.start_as(literals::build_dict)
         }
@@ -115,9 +118,12 @@ pub(crate) fn select(instruction: Instr, linker: &mut Linker<'_>) -> Option<()> 
             select_comparison(l, op, [left, right], when, target)?
         }
         Instr::GetIter { to, iterable } => Unary::link(l, to, iterable)?.start_as(loops::get_iterator),
-        Instr::ForIter { to, iterator, exit } => {
+        Instr::BeginLoop { to, cursor, iterable } => {
+            BeginLoop::link(l, to, cursor, iterable)?.choose(loops::choose_begin)
+        }
+        Instr::ForIter { to, iterator, cursor, exit } => {
             let unpacks_pair = matches!(ahead(l, 1), Some(Instr::Unpack { count: 2, value, .. }) if takes(value, to));
-            ForIter::link(l, to, iterator, exit, unpacks_pair)?.start_as(loops::specialise_step)
+            ForIter::link(l, to, iterator, cursor, exit, unpacks_pair)?.start_as(loops::specialise_step)
         }
 
         Instr::Call { to, base, count } => Call::link(l, to, (base, count, false), None)?.choose(calls::choose_exact),
@@ -151,9 +157,25 @@ pub(crate) fn select(instruction: Instr, linker: &mut Linker<'_>) -> Option<()> 
             Unary::link(l, to, iterable)?.start_as(generators::get_delegate::<false>)
         }
         Instr::GetAwaitable { to, value, .. } => Unary::link(l, to, value)?.start_as(generators::get_delegate::<true>),
-        _ => return None,
+        _ => select_direct(instruction, l)?,
     }
     Some(())
+}
+
+/// Gives the frequent instructions that have only a general form a short way to it.
+fn select_direct(instruction: Instr, l: &mut Linker<'_>) -> Option<()> {
+    fn run_as<T: GeneralForm + TryFrom<Instr>>(at: At<'_, Direct>, run: Run<'_>) -> Halt {
+        at.execute(run, |op, frame, t| T::run(op.instruction.try_into().map_err(|_| general::malformed())?, frame, t))
+    }
+    macro_rules! among {
+        ($($name:ident),*) => {
+            match instruction {
+                $(Instr::$name { .. } => Some(Direct::link(l, instruction)?.start_as(run_as::<typed::$name>)),)*
+                _ => None,
+            }
+        };
+    }
+    among!(CallUnpacked, MakeFunction, LoadSuper, Intrinsic, Format, ListExtend, DictMerge, BuildSet, DeleteLocal)
 }
 
 fn select_comparison(
@@ -167,12 +189,14 @@ fn select_comparison(
     match (op, orders_of(op)) {
         (_, Some(orders)) => {
             let orders = if when { orders } else { !orders & (LESS | EQUAL | GREATER) };
-            JumpIfOrder::link(l, left, right, orders, !when, target)?.choose(branches::choose_jump_if_order)
+            let is_object = matches!(right.source(), Source::Const(id) if l.constant(id)?.is_object());
+            let op = JumpIfOrder::link(l, left, right, orders, !when, target)?;
+            op.choose(if is_object { branches::choose_jump_if_object_order } else { branches::choose_jump_if_order })
         }
         (CompareOp::Is | CompareOp::IsNot, _) => {
             JumpIfTest::link(l, left, right, when_true, target)?.choose(branches::choose_jump_if_is)
         }
-        _ => JumpIfTest::link(l, left, right, when_true, target)?.start_as(branches::jump_if_in),
+        _ => JumpIfTest::link(l, left, right, when_true, target)?.choose(branches::choose_jump_if_in),
     }
     Some(())
 }

@@ -15,7 +15,7 @@ use super::Frame;
 #[rustfmt::skip]
 pub const MASKED_MODULES: &[&str] = &[
     "_pyweft_calls", "_weakrefset", "asyncio.", "concurrent.futures.", "importlib._bootstrap", "logging.",
-    "multiprocessing.pool", "queue", "selectors", "socket", "subprocess", "tempfile", "threading", "weakref",
+    "multiprocessing.", "queue", "selectors", "socket", "subprocess", "tempfile", "threading", "weakref",
 ];
 
 /// Those of them that take locks which are not reentrant, and which signal handlers commonly use.
@@ -28,8 +28,10 @@ pub const UNMASKED_FUNCTIONS: &[(&str, &[&str])] = &[
     ("_pyweft_calls", &["run_job"]),
     ("asyncio.base_events", &["BaseEventLoop.run_forever"]),
     ("concurrent.futures._base", &["Executor.map"]),
+    ("concurrent.futures.process", &["_process_worker"]),
     ("concurrent.futures.thread", &["WorkerContext.run"]),
     ("importlib._bootstrap_external", &["SourceLoader.source_to_code"]),
+    ("multiprocessing.process", &["BaseProcess.run"]),
     ("socket", &["socket._sendfile_use_send", "socket._sendfile_use_sendfile"]),
     ("subprocess", &["Popen._communicate", "Popen.communicate"]),
     ("tempfile", &["_TemporaryFileWrapper.__getattr__.<locals>.func_wrapper"]),
@@ -74,6 +76,7 @@ pub const MASKED_FUNCTIONS: &[(&str, Mask, &[&str])] = &[
         "_BaseExitStack.push",
     ]),
 
+    ("multiprocessing.process", Release, &["_kill_and_reap"]),
     ("subprocess", Exit, &["Popen._execute_child"]),
     ("subprocess", Release, &["Popen._kill_and_reap"]),
     ("shutil", Library, &["_rmtree_safe_fd_step"]),
@@ -85,6 +88,7 @@ pub const MASKED_FUNCTIONS: &[(&str, Mask, &[&str])] = &[
     ]),
     ("bz2", Library, &["BZ2File.__init__", "BZ2File.close", "open"]),
     ("lzma", Library, &["LZMAFile.__init__", "LZMAFile.close", "open"]),
+    ("compression.zstd._zstdfile", Library, &["ZstdFile.__init__", "ZstdFile.close", "open"]),
     ("compression._common._streams", Library, &["DecompressReader.readinto", "DecompressReader.read"]),
     ("zipfile", Library, &["ZipFile.__init__", "ZipFile.close", "ZipFile.open", "_ZipWriteFile.close"]),
 

@@ -131,7 +131,12 @@ impl Function {
         crate::call::call_object(this, args, t)
     }
 
-    fn __get__(this: &Value, instance: &Value, owner: Option<&Value>, t: &mut Thread) -> PyResult<Value> {
+    fn __get__(
+        this: &Value,
+        instance: &Value,
+        #[shown("None")] owner: Option<&Value>,
+        t: &mut Thread,
+    ) -> PyResult<Value> {
         this.bind(Some(instance).filter(|instance| !instance.is_none()), owner.unwrap_or(Value::none()), t)
     }
 }

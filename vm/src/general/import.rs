@@ -37,7 +37,14 @@ pub(super) fn attribute(module: &Value, name: &Ref<Str>, t: &mut Thread) -> PyRe
         .filter(Value::is_a::<Str>);
     let shown = module_name.clone().unwrap_or_else(|| "<unknown module name>".into()).repr(t)?;
     let location = path.as_ref().and_then(Value::downcast::<Str>).map(|path| format!(" ({path})"));
-    let message = if spec.find_attr(name!("_initializing"), t)?.map(|flag| flag.is_true(t)).transpose()? == Some(true) {
+    let (is_initializing, origin) = (Module::is_initializing(&spec, t)?, Module::file_of_spec(&spec, t)?);
+    let advice = match module_name.as_ref().and_then(Value::downcast::<Str>) {
+        Some(module) => Module::shadowing_advice(module, origin.as_ref(), is_initializing, t)?,
+        None => None,
+    };
+    let message = if let Some(advice) = advice {
+        format!("cannot import name '{name}' from {shown} ({advice})")
+    } else if is_initializing {
         let location = location.unwrap_or_default();
         format!(
             "cannot import name '{name}' from partially initialized module {shown} (most likely due to a circular import){location}"

@@ -6,15 +6,15 @@ use pyweft_objects::builtins::{Set, Slice};
 use pyweft_objects::prelude::*;
 
 use super::{
-    binary, call, call_method, compare, delegation, for_iter, handlers, import, intrinsic, literals, load_special,
-    load_super, make_function, malformed, names, unary,
+    binary, call, call_method, compare, delegation, for_iter, handlers, import, intrinsic, literals, load_attribute,
+    load_special, load_super, make_function, malformed, names, unary,
 };
 use crate::machine::{Flow, Frame};
 
 /// What an instruction means. The dispatch needs this for every entry of the table.
 ///
 /// Each `run` is inlined into that dispatch, so it calls a function for anything rare or bulky.
-pub(super) trait GeneralForm {
+pub(crate) trait GeneralForm {
     fn run(instruction: Self, frame: &Frame, t: &mut Thread) -> PyResult<Flow>;
 }
 
@@ -156,8 +156,7 @@ impl GeneralForm for typed::LoadFromMappingOrGlobal {
 impl GeneralForm for typed::LoadAttr {
     #[inline(always)]
     fn run(Self { to, object, name }: Self, frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
-        let result = frame.read(object)?.get_attr(frame.name(name), t)?;
-        frame.produce(to, result)
+        load_attribute(frame, to, frame.read(object)?, frame.name(name), t)
     }
 }
 
@@ -304,9 +303,19 @@ impl GeneralForm for typed::GetIter {
     }
 }
 
+impl GeneralForm for typed::BeginLoop {
+    #[inline(always)]
+    fn run(Self { to, cursor, iterable }: Self, frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
+        let result = frame.read(iterable)?.get_iter(t)?;
+        frame.register(cursor).clear();
+        frame.produce(to, result)
+    }
+}
+
 impl GeneralForm for typed::ForIter {
     #[inline(always)]
-    fn run(Self { to, iterator, exit }: Self, frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
+    fn run(Self { to, iterator, cursor, exit }: Self, frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
+        frame.make_iterator(iterator, cursor, t)?;
         for_iter(frame, to, iterator, exit, t)
     }
 }
@@ -362,8 +371,8 @@ impl GeneralForm for typed::CallUnpacked {
 
 impl GeneralForm for typed::MakeFunction {
     #[inline(always)]
-    fn run(Self { to, code, first, parts }: Self, frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
-        let result = make_function(frame, code, first, parts, t)?;
+    fn run(Self { to, code, first, parts }: Self, frame: &Frame, _: &mut Thread) -> PyResult<Flow> {
+        let result = make_function(frame, code, first, parts)?;
         frame.produce(to, result)
     }
 }
@@ -615,6 +624,14 @@ impl GeneralForm for typed::DictMerge {
     fn run(Self { dict, mapping, callee }: Self, frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
         literals::merge_keywords(&*frame.keep_as(dict)?, &frame.read(mapping)?, &frame.keep(callee)?, t)?;
         Ok(Flow::Next)
+    }
+}
+
+impl GeneralForm for typed::CopyKeywords {
+    #[inline(always)]
+    fn run(Self { to, mapping, callee }: Self, frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
+        let result = literals::copy_keywords(&frame.read(mapping)?, &frame.keep(callee)?, t)?;
+        frame.produce(to, result.into())
     }
 }
 

@@ -47,7 +47,7 @@ pub(super) fn format(value: Value, conversion: Conversion, spec: &Value, t: &mut
 
 #[inline(never)]
 pub(super) fn extend_list(list: &List, iterable: &Value, t: &mut Thread) -> PyResult<()> {
-    if !iterable.is_iterable(t) {
+    if iterable.exact::<Tuple>().is_none() && !iterable.is_iterable(t) {
         return Err(type_error(format!("Value after * must be an iterable, not {}", iterable.type_name())));
     }
     t.in_steps(|t| list.extend_from(iterable, t))
@@ -84,7 +84,7 @@ pub(super) fn merge_keywords(keywords: &Dict, mapping: &Value, callee: &Value, t
             name.str(t)?
         ))),
     };
-    if let Some(dict) = mapping.exact::<Dict>() {
+    if let Some(dict) = Dict::as_plain(mapping, t) {
         if keywords.try_fill_from(dict, t)? {
             return Ok(());
         }
@@ -101,36 +101,46 @@ pub(super) fn merge_keywords(keywords: &Dict, mapping: &Value, callee: &Value, t
 }
 
 #[inline(never)]
+pub(super) fn copy_keywords(mapping: &Value, callee: &Value, t: &mut Thread) -> PyResult<Ref<Dict>> {
+    let copy = Dict::new();
+    merge_keywords(&copy, mapping, callee, t).map(|()| copy)
+}
+
+#[inline(never)]
 pub(super) fn call_unpacked(frame: &Frame, to: Reg, base: Reg, has_keywords: bool, t: &mut Thread) -> PyResult<Flow> {
     let (callee, positional) = (frame.take(base)?, frame.take(base.plus(1))?);
-    if positional.exact::<Tuple>().is_none() && !positional.is_iterable(t) {
+    let is_plain = positional.exact::<Tuple>().is_some() || positional.exact::<List>().is_some();
+    let keywords = match has_keywords.then(|| frame.take(base.plus(2))).transpose()?.map(Value::into_exact::<Dict>) {
+        None => None,
+        Some(Ok(dict)) if dict.is_empty() => None,
+        // Nothing can change such a dict before it has been read.
+        Some(Ok(dict)) if is_plain && !dict.is_shared() && !positional.is_shared() => Some(dict),
+        Some(mapping) => Some(copy_keywords(&mapping.map_or_else(|other| other, Value::from), &callee, t)?),
+    };
+    if !is_plain && !positional.is_iterable(t) {
         return Err(type_error(format!(
             "{} argument after * must be an iterable, not {}",
             describe_callee(&callee, t)?,
             positional.type_name()
         )));
     }
-    let keywords =
-        has_keywords.then(|| frame.take(base.plus(2))?.into_ref::<Dict>().map_err(|_| malformed())).transpose()?;
+    let call = |args: Args<'_>, t: &mut Thread| call::from_instruction(frame, &callee, args, (to, base), t);
     let positional = positional.into_exact().or_else(|other| other.to_tuple(t))?;
-    let (mut values, mut names) = (SmallVec::<[Value; 8]>::new(), SmallVec::<[Value; 8]>::new());
-    let args = match keywords.filter(|keywords| !keywords.is_empty()) {
-        None => Args::positional_only(positional.items()),
-        Some(keywords) => {
-            memory::check(size_of::<Value>() * (positional.items().len() + 2 * keywords.len()))?;
-            values.reserve_exact(positional.items().len() + keywords.len());
-            names.reserve_exact(keywords.len());
-            positional.items().iter().for_each(|value| values.push(value.clone()));
-            let mut cursor = 0;
-            while let Some((name, value)) = keywords.next_item(&mut cursor) {
-                name.downcast::<Str>().ok_or_else(|| type_error("keywords must be strings"))?;
-                names.push(name);
-                values.push(value);
-            }
-            Args::new(&values, &names)
-        }
+    let Some(keywords) = keywords else {
+        return Ok(call(Args::positional_only(positional.items()), t)?.finish(frame, to));
     };
-    Ok(call::from_instruction(frame, &callee, args, (to, base), t)?.finish(frame, to))
+    let (mut values, mut names) = (SmallVec::<[Value; 12]>::new(), SmallVec::<[Value; 8]>::new());
+    memory::check(size_of::<Value>() * (positional.items().len() + 2 * keywords.len()))?;
+    values.reserve(positional.items().len() + keywords.len());
+    names.reserve(keywords.len());
+    positional.items().iter().for_each(|value| values.push(value.clone()));
+    let mut cursor = 0;
+    while let Some((name, value)) = keywords.next_item(&mut cursor) {
+        name.downcast::<Str>().ok_or_else(|| type_error("keywords must be strings"))?;
+        names.push(name);
+        values.push(value);
+    }
+    Ok(call(Args::new(&values, &names), t)?.finish(frame, to))
 }
 
 /// Writes `before` items, and with a star, a list of the rest and `after` more.

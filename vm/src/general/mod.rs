@@ -12,12 +12,12 @@ mod patterns;
 use pyweft_compiler::bytecode::{
     BinaryOp, CompareOp, ConstId, FunctionParts, Label, NameId, Operand, Reg, Source, Special, UnaryOp,
 };
-use pyweft_objects::builtins::Super;
+use pyweft_objects::builtins::{ListIterator, Range, Super, TupleIterator};
 use pyweft_objects::class::flags::BINDS_SELF;
 use pyweft_objects::prelude::*;
 use pyweft_objects::protocol::Method;
 
-use self::instructions::GeneralForm;
+pub(crate) use self::instructions::GeneralForm;
 use crate::machine::{Flow, Frame};
 use crate::{Function, Generator, call};
 
@@ -108,6 +108,24 @@ impl Frame {
         self.register(base.plus(1)).replace(receiver);
     }
 
+    /// Replaces a list, tuple or range that stands in for a loop's iterator with a real iterator at the same place.
+    #[inline]
+    pub(crate) fn make_iterator(&self, iterator: Reg, cursor: Reg, t: &mut Thread) -> PyResult<()> {
+        let Some(place) = self.register(cursor).take().and_then(|place| place.as_small_int()) else { return Ok(()) };
+        let source = self.keep(iterator)?;
+        let made = if let Some(list) = source.exact::<List>() {
+            ListIterator::at(list.clone(), place as usize).into()
+        } else if let Some(tuple) = source.exact::<Tuple>() {
+            TupleIterator::at(tuple.clone(), place as usize).into()
+        } else if let Some(range) = source.exact::<Range>() {
+            range.iterator_from(place, t)?
+        } else {
+            source
+        };
+        self.register(iterator).set(made);
+        Ok(())
+    }
+
     #[inline]
     fn jump_if(&self, condition: bool, target: Label, t: &mut Thread) -> PyResult<Flow> {
         if !condition {
@@ -151,7 +169,9 @@ fn binary(
     t: &mut Thread,
 ) -> PyResult<Value> {
     let (left, right) = (frame.read(operands[0])?, frame.read(operands[1])?);
-    if let (BinaryOp::Add, Some(_), Some(suffix)) = (op, left.exact::<Str>(), right.exact::<Str>()) {
+    if let (BinaryOp::Add, Some(start), Some(suffix)) = (op, left.exact::<Str>(), right.exact::<Str>())
+        && !start.is_empty()
+    {
         // The string is about to be replaced, so if nothing else refers to it, it can grow in place.
         let is_replaced = operands[0].source() == Source::Keep(to);
         let mut text = left.into_ref::<Str>().map_err(|_| malformed())?;
@@ -217,18 +237,30 @@ fn call(
 }
 
 #[inline(never)]
-fn make_function(frame: &Frame, code: ConstId, first: Reg, parts: FunctionParts, t: &Thread) -> PyResult<Value> {
+fn make_function(frame: &Frame, code: ConstId, first: Reg, parts: FunctionParts) -> PyResult<Value> {
     let mut given = frame.registers()[first.index()..].iter();
     let mut take_if = |is_given: bool| is_given.then(|| given.next()?.take())?;
     let (defaults, keyword_defaults) = (take_if(parts.defaults), take_if(parts.keyword_defaults));
     let (annotate, closure) = (take_if(parts.annotate), take_if(parts.closure));
     let (maker, code) = (frame.function(), frame.constant(code).clone().into_ref().map_err(|_| malformed())?);
     let closure = closure.and_then(|cells| cells.into_ref().ok());
-    let function = Ref::new(Function::new(code, maker.globals.clone(), &maker.builtins, closure));
-    function.defaults.replace(defaults, t);
-    function.keyword_defaults.replace(keyword_defaults, t);
-    function.annotate.replace(annotate, t);
-    Ok(function.into())
+    let mut function = Function::new(code, maker.globals.clone(), &maker.builtins, closure);
+    (function.defaults, function.keyword_defaults) = (defaults.into(), keyword_defaults.into());
+    function.annotate = annotate.into();
+    Ok(Value::new(function))
+}
+
+/// A property's getter gets a frame of this loop, so that recursion through it never depends on an inline cache.
+#[inline(never)]
+pub(crate) fn load_attribute(frame: &Frame, to: Reg, object: Value, name: &Ref<Str>, t: &mut Thread) -> PyResult<Flow> {
+    if !t.frames.is_observed
+        && let Some(getter) = object.property_getter(name, t).and_then(|getter| getter.into_ref::<Function>().ok())
+    {
+        return Ok(call::start_for(to, &getter, Args::positional_only(&[object]), t)?.finish(frame, to));
+    }
+    let result = object.get_attr(name, t)?;
+    drop(object);
+    frame.produce(to, result)
 }
 
 #[inline(never)]

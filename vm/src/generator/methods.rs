@@ -1,5 +1,8 @@
 //! What Python sees of generators and coroutines, and what async generators share with them.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use pyweft_objects::builtins::GenericAlias;
 use pyweft_objects::prelude::*;
 
@@ -150,12 +153,31 @@ impl Coroutine {
 
 /// How many callers each coroutine that a thread makes records.
 #[derive(Default)]
-pub struct OriginDepth(pub usize);
+pub struct OriginDepth(usize);
+
+/// Whether any thread has ever asked for origins. Until then, making a coroutine need not look.
+static ARE_ORIGINS_WANTED: AtomicBool = AtomicBool::new(false);
+
+impl OriginDepth {
+    pub fn get(t: &mut Thread) -> usize {
+        t.local::<OriginDepth>().0
+    }
+
+    pub fn set(depth: usize, t: &mut Thread) {
+        ARE_ORIGINS_WANTED.fetch_or(depth > 0, Relaxed);
+        *t.local() = OriginDepth(depth);
+    }
+}
 
 impl Coroutine {
     /// `cr_origin` for a coroutine made now.
-    #[inline]
+    #[inline(always)]
     pub(super) fn origin(t: &Thread) -> PyResult<Option<Value>> {
+        if ARE_ORIGINS_WANTED.load(Relaxed) { Coroutine::callers(t) } else { Ok(None) }
+    }
+
+    #[cold]
+    fn callers(t: &Thread) -> PyResult<Option<Value>> {
         let Some(&OriginDepth(depth @ 1..)) = t.existing_local() else { return Ok(None) };
         let callers = Frame::top(t).into_iter().flat_map(Frame::stack).take(depth);
         let places: Vec<Value> =

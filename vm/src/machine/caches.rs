@@ -11,30 +11,39 @@ use pyweft_objects::prelude::*;
 
 use super::{Known, Peek};
 
-/// Where a global or a built-in was found.
-#[derive(Clone, Copy)]
-pub struct GlobalPlace {
-    /// The entry's place in the globals or the built-ins. Whoever reads the entry checks its key.
-    pub place: u32,
-    /// For a built-in, a version of the globals that does not shadow it. Otherwise zero.
-    pub globals_version: u32,
-}
-
+/// The place of a global's entry, or the versions under which a built-in is the value in the operation's memo.
+///
+/// A place has `NOT_BUILT_IN` above it, which is no dict's version. Whoever reads the entry at a place checks its key.
 pub struct GlobalCache(AtomicU64);
 
 impl GlobalCache {
+    const NOT_BUILT_IN: u32 = Dict::NO_VERSION;
+
     pub(super) fn new() -> GlobalCache {
-        GlobalCache(0.into())
+        GlobalCache(GlobalCache::word(GlobalCache::NOT_BUILT_IN, 0).into())
     }
 
     #[inline(always)]
-    pub fn get(&self) -> GlobalPlace {
-        let word = self.0.load(Relaxed);
-        GlobalPlace { place: word as u32, globals_version: (word >> u32::BITS) as u32 }
+    fn word(high: u32, low: u32) -> u64 {
+        u64::from(high) << u32::BITS | u64::from(low)
     }
 
-    pub fn set(&self, found: GlobalPlace) {
-        self.0.store(u64::from(found.globals_version) << u32::BITS | u64::from(found.place), Relaxed);
+    #[inline(always)]
+    pub fn place(&self) -> usize {
+        self.0.load(Relaxed) as u32 as usize
+    }
+
+    pub fn set_place(&self, place: u32) {
+        self.0.store(GlobalCache::word(GlobalCache::NOT_BUILT_IN, place), Relaxed);
+    }
+
+    #[inline(always)]
+    pub(super) fn is_for(&self, globals: &Dict, builtins: &Dict) -> bool {
+        self.0.load(Relaxed) == GlobalCache::word(globals.keys_version(), builtins.values_version())
+    }
+
+    pub(super) fn set_versions(&self, keys_of_globals: u32, values_of_builtins: u32) {
+        self.0.store(GlobalCache::word(keys_of_globals, values_of_builtins), Relaxed);
     }
 }
 
@@ -64,6 +73,18 @@ impl CalleeCache {
 
     pub fn set<'a>(&self, shortcut: Shortcut, callee: impl Into<Peek<'a>>) {
         self.0.store(CalleeCache::word(shortcut, callee.into()), Relaxed);
+    }
+
+    /// No shortcut has these top bits. Only this module's parent sets them, for an unbound function that can be called.
+    const FUNCTION: u64 = 7 << 61;
+
+    pub(super) fn set_function(&self, callee: Peek<'_>) {
+        self.0.store(callee.bits() as u64 ^ CalleeCache::FUNCTION, Relaxed);
+    }
+
+    #[inline(always)]
+    pub(super) fn has_function(&self, callee: Peek<'_>) -> bool {
+        callee.bits() as u64 ^ CalleeCache::FUNCTION == self.0.load(Relaxed)
     }
 
     #[inline(always)]
@@ -141,7 +162,7 @@ impl AttributeCache {
         self.0.store(AttributeCache::IN_DICT | u64::from(place as u32), Relaxed);
     }
 
-    /// Whether this class's attribute is the function in the operation's method cell.
+    /// Whether this class's attribute is the function in the operation's memo.
     #[inline(always)]
     pub(super) fn has_method_of(&self, class: &Type) -> bool {
         !self.0.load(Relaxed) == class.version()

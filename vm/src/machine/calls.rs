@@ -2,18 +2,16 @@
 //!
 //! Each checks its guards first, and hands over to `otherwise` or to the general form with nothing changed.
 
-use std::marker::PhantomData;
-use std::ops::Range;
-
-use pyweft_compiler::bytecode;
 use pyweft_objects::prelude::*;
 use pyweft_objects::{BoundMethod, Raw};
 
+use super::binding::{Given, Plan};
 use super::dispatch::{Cursor, Reason, halt};
 use super::operands::assume::{KEEP, TAKE};
 use super::operands::{Location, Place, Span};
 use super::operations::{Call, Produces, Return};
-use super::{At, Borrow, Context, Exit, Frame, Halt, HeapFrame, Linked, Owned, Peek, Run, driver, generator, stack};
+use super::{At, Borrow, Context, Exit, Frame, Halt, HeapFrame, Linked, Owned, Peek, Pushed, ReturnTo, Run};
+use super::{driver, generator, stack};
 use crate::generator::Outcome;
 use crate::{Code, Function, Generator, call};
 
@@ -43,12 +41,6 @@ impl<'a> Callee<'a> {
     }
 
     #[inline(always)]
-    pub fn bytecode(self) -> &'a bytecode::Code {
-        // SAFETY: it is the function's code.
-        unsafe { self.code.payload::<Code>() }.bytecode()
-    }
-
-    #[inline(always)]
     fn slot(self, slot: &'a Slot) -> Borrow<'a> {
         // SAFETY: the slot is counted, and `'a` is that of a `Borrow`.
         unsafe { Peek::new(slot.peek()) }.if_usable()
@@ -65,25 +57,24 @@ impl<'a> Callee<'a> {
         Some(&defaults[defaults.len().checked_sub(missing)?..])
     }
 
-    /// The default of the parameter at `index`, if it has one that can be found without a callback.
-    #[inline(always)]
-    pub fn default(self, index: usize) -> Option<Borrow<'a>> {
-        let positional = usize::from(self.bytecode().positional_count);
-        if index < positional {
-            let defaults = self.slot(&self.function.defaults).exact::<Tuple>()?.items();
-            // SAFETY: the tuple keeps it alive.
-            return Some(unsafe { Borrow::new(defaults[(defaults.len() + index).checked_sub(positional)?].raw()) });
-        }
-        let defaults = self.slot(&self.function.keyword_defaults).exact::<Dict>()?;
-        // SAFETY: it has just been loaded from the dict.
-        let default = unsafe { Peek::new(defaults.peek_plainly(self.linked.local_names()[index].as_value())?) };
-        default.secure().filter(|default| !default.is_empty())
-    }
-
     /// Counts a new frame, if the stack has room for it and the recursion limit allows. It is a form's last guard.
     #[inline(always)]
     fn admit(self, t: &Thread) -> bool {
         stack::has_room(self.linked, t) && t.attachment.enter_frame()
+    }
+
+    /// Binds the arguments where the next frame's parameters will be, and admits that frame.
+    ///
+    /// # Safety
+    /// As for [`Plan::of`].
+    #[inline(always)]
+    unsafe fn plan<'g>(self, given: Given<'g>, t: &Thread) -> Option<Plan<'g>> {
+        let is_ordinary = !self.linked.is_resumable && !self.linked.has_namespace;
+        (is_ordinary && stack::has_room(self.linked, t)).then_some(())?;
+        // SAFETY: the stack has room for the frame, and so for its parameters.
+        let plan =
+            unsafe { Plan::of(self.function, self.linked, given, t.frames.room().0.cast::<Frame>().add(1).cast()) }?;
+        t.attachment.enter_frame().then_some(plan)
     }
 
     /// Makes a new frame the running one.
@@ -184,6 +175,30 @@ pub fn call_directly(function: &Value, arguments: &[Value], t: &mut Thread) -> O
     }
 }
 
+/// As [`push`](super::push) with copies of `args`, if the function has been linked and they bind without a callback.
+#[inline(never)]
+pub fn try_push(function: &Value, args: Args<'_>, to: ReturnTo, t: &mut Thread) -> Option<Pushed> {
+    // The checker must see the reads of the function's code and defaults.
+    (!t.is_stepping()).then_some(())?;
+    stack::check_destination(to, t);
+    // SAFETY: nothing is dropped before the frame has counted its function and its arguments.
+    let (callee, frame) = unsafe {
+        let callee = Callee::of(Borrow::new(function.raw()))?;
+        if !callee.plan(Given::of(args), t)?.commit(None) {
+            t.attachment.leave_frame();
+            return None;
+        }
+        args.values().iter().for_each(|value| std::mem::forget(value.clone()));
+        std::mem::forget(function.clone());
+        (callee, callee.push(callee.linked.parameters.count(), t))
+    };
+    frame.return_to(to);
+    if callee.linked.has_cells {
+        call::set_up_cells(frame);
+    }
+    Some(Pushed(frame))
+}
+
 impl<const COUNT: u8, const METHOD: u8> At<'_, Call<COUNT, METHOD>> {
     /// Enters a function whose parameters the arguments fill exactly.
     #[inline(always)]
@@ -281,7 +296,7 @@ impl At<'_, Call> {
                 return otherwise(self, run);
             };
             let Some(admitted) = self.admit_with_receiver(&run, Borrow::new(method.function.raw())) else {
-                return self.miss(run);
+                return otherwise(self, run);
             };
             let frame = self.push_with_receiver(&mut run, admitted, method.receiver.clone());
             begin(frame, admitted.0.linked, self.0, run)
@@ -308,13 +323,6 @@ impl At<'_, Call> {
             frame.instance.set(base);
             begin(frame, admitted.0.linked, self.0, run)
         }
-    }
-
-    #[cold]
-    #[inline(never)]
-    pub fn out_of_memory(self, run: Run<'_>) -> Halt {
-        self.0.save(&run);
-        self.raise(run, memory_error())
     }
 
     /// Calls a generator function whose parameters the arguments fill exactly.
@@ -348,112 +356,48 @@ impl At<'_, Call> {
         }
     }
 
-    /// Enters a function whose parameters `bind` fills. That gives up by returning before it calls [`Binder::push`].
-    /// Otherwise it says whether it has left arguments behind, which are then dropped.
+    /// Enters a function, a bound method's function or a class's `__init__`, whatever kinds of parameter it has.
     #[inline(always)]
-    pub fn enter_by_binding(
-        self,
-        mut run: Run<'_>,
-        bind: impl FnOnce(Binder<'_>) -> Option<bool>,
-        otherwise: impl FnOnce(Self, Run<'_>) -> Halt,
-    ) -> Halt {
-        #[inline(never)]
-        fn try_bind(op: &Call, mut context: Context<'_>, bind: impl FnOnce(Binder<'_>) -> Option<bool>) -> Option<()> {
-            // SAFETY: a binder gives no way to drop a value or to poll, and the callee is not used after it.
-            let callee = unsafe { callee_in(&context, op.arguments.callee()) }?;
-            (!callee.linked.is_resumable && !callee.linked.has_namespace).then_some(())?;
-            let (arguments, caller) = (context.arguments(&op.arguments), context.t.frames.current());
-            let has_leftovers = bind(Binder { op, context: context.reborrow(), callee, arguments });
-            (context.t.frames.current() != caller).then_some(())?;
-            if has_leftovers == Some(true) {
-                (0..arguments.count()).for_each(|index| drop(context.spend(&arguments.at(index))));
-            }
-            Frame::top(context.t).filter(|_| callee.linked.has_cells).map(call::set_up_cells);
-            Some(())
+    pub fn enter_by_binding(self, mut run: Run<'_>, otherwise: impl FnOnce(Self, Run<'_>) -> Halt) -> Halt {
+        let Some(frame) = bind_and_push(&self, run.reborrow()) else { return otherwise(self, run) };
+        // SAFETY: the new frame is running, and has all its arguments.
+        unsafe { begin(&*frame, (*frame).linked(), self.0, run) }
+    }
+}
+
+#[inline(never)]
+fn bind_and_push(op: &Call, mut context: Context<'_>) -> Option<*const Frame> {
+    let arguments = context.arguments(&op.arguments);
+    // SAFETY: the callee's register keeps the function alive until the frame has counted it. Linking checked the range
+    // of the arguments, whose references move to the frame.
+    unsafe {
+        let called = context.read_unbound(op.arguments.callee());
+        let (method, class) = (called.exact::<BoundMethod>(), called.holding::<Type>());
+        let callee = Callee::of(match (method, class) {
+            (Some(method), _) => Borrow::new(method.function.raw()),
+            (_, Some(class)) if class.is_heap_class() => Borrow::new(context.initializer(class).raw()),
+            _ => called,
+        })?;
+        let values = std::slice::from_raw_parts(context.register(arguments.first), arguments.count());
+        let given = Given { has_receiver: method.is_some() || class.is_some(), values, names: op.keywords.names() };
+        let plan = callee.plan(given, context.t)?;
+        let instance = class.map(Type::try_blank_instance);
+        let receiver = method.map(|method| method.receiver.clone()).or_else(|| instance.clone().flatten());
+        if receiver.is_some() != given.has_receiver || !plan.commit(receiver) {
+            context.t.attachment.leave_frame();
+            return None;
         }
-        if try_bind(&self, run.reborrow(), bind).is_none() {
-            return otherwise(self, run);
+        // Volatile, or this becomes a call to `memset` for a few words.
+        (0..arguments.count()).for_each(|index| context.register(arguments.first + index).write_volatile(Raw::EMPTY));
+        std::mem::forget(callee.raw.to_owned());
+        let frame = callee.push_for(op, &mut context, callee.linked.parameters.count());
+        if class.is_some() {
+            frame.exit.set(Exit::Initializer);
+            frame.instance.set(op.arguments.base);
         }
-        // SAFETY: the new frame is running.
-        let (entry, run) = unsafe { Cursor::running(self.0.fuel, run.0.t) };
-        entry.go(run)
-    }
-}
-
-/// A call whose arguments are being matched to the parameters of an ordinary function.
-pub struct Binder<'a> {
-    op: &'a Call,
-    context: Context<'a>,
-    callee: Callee<'a>,
-    arguments: Span<'a>,
-}
-
-impl<'a> Binder<'a> {
-    #[inline(always)]
-    pub fn callee(&self) -> Callee<'a> {
-        self.callee
-    }
-
-    /// The names of the last arguments.
-    #[inline(always)]
-    pub fn keywords(&self) -> &'a [Value] {
-        self.op.keywords.names()
-    }
-
-    #[inline(always)]
-    pub fn argument_count(&self) -> usize {
-        self.arguments.count()
-    }
-
-    #[inline(always)]
-    pub fn argument(&self, index: usize) -> Borrow<'_> {
-        self.context.read(&self.arguments.at(index))
-    }
-
-    /// Pushes the frame with empty parameters, if there is room for it.
-    #[inline(always)]
-    pub fn push(mut self) -> Option<Parameters<'a>> {
-        self.callee.admit(self.context.t).then_some(())?;
-        std::mem::forget(self.context.spend(&self.op.arguments.callee()));
-        // SAFETY: the frame takes over the register's reference to the function, which is not resumable.
-        let frame = unsafe { self.callee.push_for(self.op, &mut self.context, 0) };
-        Some(Parameters { caller: self.context, arguments: self.arguments, frame, borrows: PhantomData })
-    }
-}
-
-/// The parameters of a new frame. Filling one twice leaks its first value, so that no [`Borrow`] is ever left dangling.
-pub struct Parameters<'a> {
-    caller: Context<'a>,
-    arguments: Span<'a>,
-    frame: &'a Frame,
-    borrows: PhantomData<Borrow<'a>>,
-}
-
-impl Parameters<'_> {
-    #[inline(always)]
-    pub fn set(&mut self, parameter: usize, value: impl Into<Owned>) {
-        self.frame.registers()[parameter].0.set(value.into().into_raw());
-    }
-
-    /// Moves the first `count` arguments to the first parameters.
-    #[inline(always)]
-    pub fn move_leading(&mut self, count: usize) {
-        assert!(count <= self.arguments.count().min(self.frame.registers().len()));
-        // SAFETY: the frame has that many registers.
-        unsafe { pass(&mut self.caller, Span::new(self.arguments.first, count), self.frame, 0) }
-    }
-
-    #[inline(always)]
-    pub fn move_argument(&mut self, parameter: usize, argument: usize) {
-        let value = self.caller.spend(&self.arguments.at(argument));
-        self.set(parameter, value);
-    }
-
-    /// Moves a few arguments to a new tuple.
-    #[inline(always)]
-    pub fn gather(&mut self, parameter: usize, arguments: Range<usize>) {
-        let tuple = Tuple::of_few(arguments.map(|index| self.caller.take(&self.arguments.at(index)).into()));
-        self.set(parameter, tuple.into_value());
+        // A finaliser that this sets off runs at the frame's first poll.
+        drop(context.swap(op.arguments.base.into(), instance.flatten().into()));
+        Some(frame)
     }
 }
 

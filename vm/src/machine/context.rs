@@ -7,7 +7,7 @@ use std::hint::{assert_unchecked, select_unpredictable};
 use std::ptr;
 
 use pyweft_objects::prelude::*;
-use pyweft_objects::{Cell, Payload, Raw};
+use pyweft_objects::{Builtin, Cell, Payload, Raw};
 
 use super::operands::assume::{ANY, CONSTANT, INTEGER, KEEP};
 use super::operands::{Arguments, Destination, Identifier, Location, Output, Place, Span, Temporary};
@@ -62,6 +62,12 @@ impl<'t> Context<'t> {
     #[inline(always)]
     pub fn must_poll(&self) -> bool {
         self.t.attachment.has_requests()
+    }
+
+    /// Whether the checker runs this thread, even if it does not watch each step yet.
+    #[inline(always)]
+    pub fn is_checked(&self) -> bool {
+        self.t.has_observer()
     }
 
     #[inline(always)]
@@ -159,9 +165,9 @@ impl<'t> Context<'t> {
     }
 
     #[inline(always)]
-    pub fn clear(&mut self, temporary: &Temporary) {
+    pub fn empty(&mut self, temporary: &Temporary) -> Owned {
         // SAFETY: as in `replace`.
-        drop(unsafe { self.swap(temporary.0.into(), Owned::EMPTY) });
+        unsafe { self.swap(temporary.0.into(), Owned::EMPTY) }
     }
 
     /// One of the registers after a call's callee, unless it is empty. Unlike [`Borrow::value`], it points into the frame,
@@ -310,12 +316,9 @@ impl Context<'_> {
     /// `item in container`, if that takes no callback.
     #[inline(always)]
     pub fn plainly_contains(&mut self, container: &impl Place, item: &impl Place) -> Option<bool> {
-        #[inline(never)]
-        fn search(container: Borrow<'_>, item: Borrow<'_>, t: &mut Thread) -> Option<bool> {
-            container.value()?.plainly_contains(item.value()?, t)
-        }
         // SAFETY: the search neither drops nor calls back.
-        unsafe { search(self.read_unbound(container.locate()), self.read_unbound(item.locate()), self.t) }
+        let (container, item) = unsafe { (self.read_unbound(container.locate()), self.read_unbound(item.locate())) };
+        container.value()?.plainly_contains(item.value()?.borrowed(), self.t)
     }
 }
 
@@ -429,23 +432,96 @@ impl Context<'_> {
         operate(op, self.reborrow(), body)
     }
 
-    /// Lends a call's arguments to native code, and then drops them and the callee.
+    /// Lends a call's arguments and their names to native code, and then drops them and the callee.
     ///
-    /// `select` picks what `call` needs from the callee. With `WITH_CALLEE`, the callee is the first argument too, and a
-    /// `COUNT` other than `ANY` is how many there must be. `None`, having done nothing, if either guard fails.
+    /// `select` picks what `call` needs from the callee. With `WITH_CALLEE`, the callee is the first argument too. A
+    /// `COUNT` other than `ANY` is how many there must be, none of them named. `None`, having done nothing, if a guard
+    /// fails.
     #[inline(always)]
     pub fn call_natively<T, const COUNT: u8, const WITH_CALLEE: bool>(
         &mut self,
         op: &Call,
         select: impl FnOnce(Callable<'_>) -> Option<&T>,
-        call: impl FnOnce(&T, Args<'_>, &mut Thread) -> PyResult<Value>,
+        call: impl FnOnce(&T, &[Value], &[Value], &mut Thread) -> PyResult<Value>,
     ) -> Option<PyResult<Value>> {
         let base = usize::from(op.arguments.base);
         let span = if WITH_CALLEE { Span::new(base, op.arguments.count() + 1) } else { self.arguments(&op.arguments) };
         // SAFETY: linking checked that it is a temporary, which only the frame's own instructions change.
         let callee = select(Callable(unsafe { &*self.register(base) }))?;
-        (COUNT == ANY || span.count == usize::from(COUNT))
-            .then(|| lend_arguments::<COUNT>(op, self.reborrow(), span, move |args, t| call(callee, args, t)))
+        let (count, names) = if COUNT == ANY { (span.count, op.keywords.names()) } else { (COUNT.into(), &[][..]) };
+        let span = (span.count == count).then_some(Span::new(span.first, count))?;
+        let result = self.lend_arguments(op, span, |values, t| call(callee, values, names, t))?;
+        Some(result.inspect(|_| self.drop_arguments(op, span)))
+    }
+
+    /// Caches the callee for `call_cached_function`, if it is an immortal native function that is bound to nothing.
+    pub fn cache_function(&self, op: &Call) -> bool {
+        let callee = self.read(&op.arguments.callee());
+        let is_plain = callee.immortal::<Builtin>().is_some_and(|it| it.is_callable() && it.receiver.is_none());
+        is_plain.then(|| op.cache.set_function(callee.into())).is_some()
+    }
+
+    /// As `call_natively`, for the cached function. If `LACKS_RECEIVER`, a method's call has an empty register for that.
+    #[inline(always)]
+    pub fn call_cached_function<const COUNT: u8, const METHOD: u8, const LACKS_RECEIVER: bool>(
+        &mut self,
+        op: &Call<COUNT, METHOD>,
+    ) -> Option<PyResult<Value>> {
+        let (callee, all) = (self.read(&op.arguments.callee()), op.arguments.after_callee());
+        if !op.cache.has_function(callee.into()) || (LACKS_RECEIVER && !self.read(&all.at(0)).is_empty()) {
+            return None;
+        }
+        // SAFETY: `cache_function` has seen that these bits are an immortal `Builtin`. No value has the bits that would
+        // match any other word of the cache.
+        let builtin = unsafe { callee.raw().payload::<Builtin>() };
+        let span = Span::new(all.first + usize::from(LACKS_RECEIVER), all.count - usize::from(LACKS_RECEIVER));
+        let result = self.lend_arguments(op, span, |values, t| builtin.call_unbound(values, &[], t))?;
+        Some(result.inspect(|_| {
+            std::mem::forget(self.spend(&op.arguments.callee()));
+            (0..span.count).for_each(|index| drop(self.spend(&span.at(index))));
+        }))
+    }
+
+    /// As `call_natively`, for a native function that is bound to a receiver, which takes the register before the
+    /// arguments.
+    #[inline(always)]
+    pub fn call_bound_natively<const COUNT: u8>(&mut self, op: &Call) -> Option<PyResult<Value>> {
+        let arguments = self.arguments(&op.arguments);
+        let (count, names) =
+            if COUNT == ANY { (arguments.count + 1, op.keywords.names()) } else { (COUNT.into(), &[][..]) };
+        let span = (arguments.count + 1 == count).then_some(Span::new(arguments.first - 1, count))?;
+        // SAFETY: the callee's register keeps it alive, or else `displaced` does. The register before the arguments is
+        // the callee's or an empty one.
+        let (builtin, displaced) = unsafe {
+            let builtin =
+                self.read_unbound(op.arguments.callee()).holding::<Builtin>().filter(|it| it.is_callable())?;
+            (builtin, self.swap(span.first, builtin.receiver.clone()?.into()))
+        };
+        let result = self.lend_arguments(op, span, |values, t| builtin.call_unbound(values, names, t));
+        drop(displaced);
+        Some(result.unwrap_or_else(|| Err(malformed())).inspect(|_| self.drop_arguments(op, span)))
+    }
+
+    /// `None` if an argument is missing.
+    #[inline(always)]
+    fn lend_arguments<R>(
+        &mut self,
+        op: &impl Operation,
+        span: Span<'_>,
+        call: impl FnOnce(&[Value], &mut Thread) -> R,
+    ) -> Option<R> {
+        if (0..span.count).any(|index| self.read(&span.at(index)).is_empty()) {
+            return None;
+        }
+        self.save(op);
+        // SAFETY: they are temporaries, each of which owns a value, and only the frame's own instructions change those.
+        Some(call(unsafe { std::slice::from_raw_parts(self.register(span.first).cast(), span.count) }, self.t))
+    }
+
+    #[inline(always)]
+    fn drop_arguments(&mut self, op: &Call, span: Span<'_>) {
+        drop(self.spend(&op.arguments.callee()));
+        (0..span.count).for_each(|index| drop(self.spend(&span.at(index))));
     }
 }
 
@@ -471,24 +547,4 @@ fn operate<I: Operation, const N: usize, R>(
     }
     take!(0 first, 1 second, 2 third);
     Some(context.call_back(op, |_, t| body(values, t)))
-}
-
-#[inline(never)]
-fn lend_arguments<const COUNT: u8>(
-    op: &Call,
-    mut context: Context<'_>,
-    span: Span<'_>,
-    call: impl FnOnce(Args<'_>, &mut Thread) -> PyResult<Value>,
-) -> PyResult<Value> {
-    let span = Span::new(span.first, if COUNT == ANY { span.count } else { COUNT.into() });
-    context.save(op);
-    if (0..span.count).any(|index| context.read(&span.at(index)).is_empty()) {
-        return Err(malformed());
-    }
-    // SAFETY: they are temporaries, each of which owns a value, and only the frame's own instructions change those.
-    let values = unsafe { std::slice::from_raw_parts(context.register(span.first).cast(), span.count) };
-    let result = call(Args::positional_only(values), context.t)?;
-    drop(context.spend(&op.arguments.callee()));
-    (0..span.count).for_each(|index| drop(context.spend(&span.at(index))));
-    Ok(result)
 }

@@ -19,8 +19,8 @@ use std::sync::atomic::{AtomicPtr, AtomicU8};
 use pyweft_objects::Raw;
 use pyweft_objects::prelude::*;
 
-use super::operands::{Link, Place, is_part_of};
-use super::operations::{Delegate, Jumps, Kind, Operation, Produces, Yield};
+use super::operands::{Link, is_part_of};
+use super::operations::{Delegate, Kind, Operation, Yield};
 use super::{Context, Flow, Frame, Linked, Owned};
 use crate::generator::Outcome;
 
@@ -275,7 +275,7 @@ impl Cursor {
     }
 
     #[inline(always)]
-    fn offset(self, bytes: isize) -> Cursor {
+    pub(super) fn offset(self, bytes: isize) -> Cursor {
         Cursor { pc: self.pc.wrapping_byte_offset(bytes), ..self }
     }
 
@@ -308,7 +308,7 @@ impl Cursor {
 
     /// Drops up to three values that this operation is done with, and goes on at `to`.
     #[inline(always)]
-    fn drop_and_go<const N: usize>(self, to: Cursor, run: Run<'_>, spent: [Owned; N]) -> Halt {
+    pub(super) fn drop_and_go<const N: usize>(self, to: Cursor, run: Run<'_>, spent: [Owned; N]) -> Halt {
         const { assert!(N <= 3) };
         let spent = ManuallyDrop::new(spent);
         let raw = |index: usize| if index < N { spent[index].raw() } else { Raw::EMPTY };
@@ -318,6 +318,9 @@ impl Cursor {
                 unsafe {
                     if !$first.try_release(run.t) {
                         self.save(&run);
+                        if !$second.is_object() && !$third.is_object() {
+                            return release_one_and_resume(to, run, $first);
+                        }
                         return release_and_resume(to, $first, run.0.t, $second, $third);
                     }
                 }
@@ -353,7 +356,7 @@ impl Cursor {
 
     /// Runs something that may push a frame, as a general form may, and goes wherever that leads.
     #[inline(always)]
-    fn follow_flow(self, run: Run<'_>, execute: impl FnOnce(&Frame, &mut Thread) -> PyResult<Flow>) -> Halt {
+    pub(super) fn follow_flow(self, run: Run<'_>, execute: impl FnOnce(&Frame, &mut Thread) -> PyResult<Flow>) -> Halt {
         self.save(&run);
         match flatten(run.frame(), run.0.t, execute) {
             Followed::Next => self.next().resume(run),
@@ -369,7 +372,8 @@ impl Cursor {
     }
 }
 
-/// The operation that a form is running. It derefs to the operands, and its methods are the ways to end the form.
+/// The operation that a form is running. It derefs to the operands, and its methods in
+/// [`endings`](super::endings) are the ways to end the form.
 ///
 /// Each ending consumes this and the [`Run`], so that no operand and no borrow is used once other code has run.
 #[repr(transparent)]
@@ -450,164 +454,13 @@ pub fn linked_from<'a, L: Link>(op: &'a impl Operation, link: &'a L) -> &'a L::T
     unsafe { &*ptr::with_exposed_provenance(ptr::from_ref(op).addr().wrapping_add_signed(link.distance())) }
 }
 
-/// Endings for a form that has neither dropped a value nor called back.
-impl<I: Operation> At<'_, I> {
-    #[inline(always)]
-    pub fn next(self, run: Run<'_>) -> Halt {
-        self.0.next().go(run)
-    }
-
-    /// As `next`, after dropping up to three values in order.
-    #[inline(always)]
-    pub fn next_dropping<const N: usize>(self, run: Run<'_>, spent: [Owned; N]) -> Halt {
-        self.0.drop_and_go(self.0.next(), run, spent)
-    }
-
-    /// Empties the registers of the first two inputs, if the instruction takes them.
-    #[inline(always)]
-    fn spend_inputs(&self, run: &mut Run<'_>) -> [Owned; 2] {
-        let first = if let Some(input) = self.input(0) { run.spend(&input) } else { Owned::EMPTY };
-        [first, if let Some(input) = self.input(1) { run.spend(&input) } else { Owned::EMPTY }]
-    }
-}
-
-impl<I: Produces> At<'_, I> {
-    /// Drops the inputs that the instruction takes, stores its result, and goes on.
-    #[inline(always)]
-    pub fn produce(self, mut run: Run<'_>, value: impl Into<Owned>) -> Halt {
-        let (value, spent) = (value.into(), self.spend_inputs(&mut run));
-        self.produce_dropping(run, value, spent)
-    }
-
-    /// As `produce`, if there is a result. Otherwise it misses.
-    #[inline(always)]
-    pub fn produce_or_miss(self, run: Run<'_>, value: Option<impl Into<Owned>>) -> Halt {
-        match value {
-            Some(value) => self.produce(run, value),
-            None => self.miss(run),
-        }
-    }
-
-    /// As `produce`, but leaves the inputs alone. That suits inputs that are inline numbers, or have been taken.
-    #[inline(always)]
-    pub fn produce_only(self, run: Run<'_>, value: impl Into<Owned>) -> Halt {
-        self.produce_dropping(run, value, [Owned::EMPTY, Owned::EMPTY])
-    }
-
-    /// As `produce_only`, and drops these values.
-    #[inline(always)]
-    pub fn produce_dropping(self, run: Run<'_>, value: impl Into<Owned>, spent: [Owned; 2]) -> Halt {
-        // SAFETY: linking checked the register.
-        unsafe { self.0.produce(run, self.result().locate().index, value.into(), spent) }
-    }
-}
-
-impl<I: Jumps> At<'_, I> {
-    #[inline(always)]
-    fn at_target(&self) -> Cursor {
-        self.0.offset(self.target().0 as isize)
-    }
-
-    #[inline(always)]
-    pub fn jump(self, run: Run<'_>) -> Halt {
-        self.at_target().go(run)
-    }
-
-    /// Drops the inputs that the instruction takes, and jumps if `condition` holds.
-    #[inline(always)]
-    pub fn branch(self, mut run: Run<'_>, condition: bool) -> Halt {
-        let spent = self.spend_inputs(&mut run);
-        match condition {
-            true => self.0.drop_and_go(self.at_target(), run, spent),
-            false => self.0.drop_and_go(self.0.next(), run, spent),
-        }
-    }
-
-    /// As `branch`, but leaves the inputs alone.
-    #[inline(always)]
-    pub fn branch_only(self, run: Run<'_>, condition: bool) -> Halt {
-        if condition { self.jump(run) } else { self.next(run) }
-    }
-
-    /// As `branch_only`, after a drop or a callback.
-    #[inline(always)]
-    pub fn resume_and_branch(self, run: Run<'_>, condition: bool) -> Halt {
-        if condition { self.at_target() } else { self.0.next() }.resume(run)
-    }
-}
-
-/// Endings for a form that may have dropped a value or called back. They run any finaliser that is due.
-impl<I: Operation> At<'_, I> {
-    #[inline(always)]
-    pub fn resume(self, run: Run<'_>) -> Halt {
-        self.0.next().resume(run)
-    }
-
-    /// Stores the result and goes on, or raises.
-    #[inline(always)]
-    pub fn finish(self, run: Run<'_>, result: PyResult<Value>) -> Halt
-    where
-        I: Produces,
-    {
-        // SAFETY: linking checked the register, and the register owned its old value.
-        unsafe {
-            match result.map(|value| run.swap(self.result().index, value.into()).into_raw()) {
-                Ok(old) if old.is_object() => release_and_resume(self.0.next(), old, run.0.t, Raw::EMPTY, Raw::EMPTY),
-                Ok(_) => self.resume(run),
-                Err(raised) => self.raise(run, raised),
-            }
-        }
-    }
-
-    /// As `finish`, for what [`Context::operate`] gives.
-    #[inline(always)]
-    pub fn finish_or_miss(self, run: Run<'_>, result: Option<PyResult<Value>>) -> Halt
-    where
-        I: Produces,
-    {
-        match result {
-            Some(result) => self.finish(run, result),
-            None => self.miss(run),
-        }
-    }
-
-    /// As `finish`, for an instruction with no result.
-    #[inline(always)]
-    pub fn conclude(self, run: Run<'_>, result: PyResult<()>) -> Halt {
-        match result {
-            Ok(()) => self.resume(run),
-            Err(raised) => self.raise(run, raised),
-        }
-    }
-
-    #[inline(always)]
-    pub fn conclude_or_miss(self, run: Run<'_>, result: Option<PyResult<()>>) -> Halt {
-        match result {
-            Some(result) => self.conclude(run, result),
-            None => self.miss(run),
-        }
-    }
-
-    #[inline(always)]
-    pub fn raise(self, run: Run<'_>, raised: Raised) -> Halt {
-        cold_path();
-        self.0.save(&run);
-        halt(Reason::Raised, raised.into_exception().into_value(), run.0.t)
-    }
-
-    /// Goes on unwinding, with no new traceback entry. With `at_origin`, the frame ends where the exception arose.
-    #[inline(always)]
-    pub fn reraise(self, run: Run<'_>, exception: Ref<BaseException>, at_origin: bool) -> Halt {
-        self.0.save(&run);
-        halt(if at_origin { Reason::ReraiseAtOrigin } else { Reason::Reraise }, exception.into_value(), run.0.t)
-    }
-
-    /// Ends as a general form does, so `execute` may push a frame.
-    #[inline(always)]
-    pub fn execute(self, run: Run<'_>, execute: impl FnOnce(&I, &Frame, &mut Thread) -> PyResult<Flow>) -> Halt {
-        let op = &*self;
-        self.0.follow_flow(run, move |frame, t| execute(op, frame, t))
-    }
+/// # Safety
+/// `value` must be an owned object, and `to` must be in the running frame.
+#[inline(never)]
+pub(super) unsafe fn release_one_and_resume(to: Cursor, run: Run<'_>, value: Raw) -> Halt {
+    // SAFETY: the caller's promise.
+    unsafe { value.release_slowly() };
+    to.resume(run)
 }
 
 /// It finds the frame again, because all six argument registers are in use.
@@ -615,7 +468,7 @@ impl<I: Operation> At<'_, I> {
 /// # Safety
 /// The three values must be owned or empty, and `to` must be in the running frame.
 #[inline(never)]
-unsafe fn release_and_resume(to: Cursor, first: Raw, t: &mut Thread, second: Raw, third: Raw) -> Halt {
+pub(super) unsafe fn release_and_resume(to: Cursor, first: Raw, t: &mut Thread, second: Raw, third: Raw) -> Halt {
     // SAFETY: the caller's promise.
     let (_, run) = unsafe {
         first.release();

@@ -136,7 +136,7 @@ impl Frame {
         let frame = Frame {
             caller: Cell::new(ptr::null()),
             pc: Cell::new(linked.ops.as_ptr()),
-            pool: linked.pool.as_ptr(),
+            pool: linked.pool.as_ptr().cast(),
             code,
             function: function.into_value().into_raw(),
             generator: Cell::new(Raw::EMPTY),
@@ -152,6 +152,13 @@ impl Frame {
         };
         // SAFETY: the caller's promise.
         unsafe { place.write(frame) }
+    }
+
+    #[inline(always)]
+    pub(super) fn return_to(&self, to: ReturnTo) {
+        self.exit.set(to.exit);
+        self.result.set(to.result.0);
+        self.instance.set(to.instance.0);
     }
 
     #[inline(always)]
@@ -191,8 +198,8 @@ impl Frame {
 
     #[inline(always)]
     pub(crate) fn constant(&self, id: ConstId) -> &Value {
-        // SAFETY: no entry is empty, and the code keeps each alive.
-        unsafe { &*ptr::from_ref(&self.linked().pool[id.0 as usize]).cast() }
+        // SAFETY: a constant's entry never changes and is not empty, and the code keeps the constant alive.
+        unsafe { &*ptr::from_ref(&self.linked().pool[..self.linked().constant_count][id.0 as usize]).cast() }
     }
 
     /// Lends a run of temporaries, none of which may be empty, while `body` runs.
@@ -285,6 +292,20 @@ impl Frame {
             // SAFETY: a register owns its value.
             unsafe { tracer.visit(register.0.get()) };
         }
+    }
+
+    /// Publishes the values that the frame owns. A long string that only the frame holds stays local, so that `+=` can
+    /// still grow it in place. It passes from thread to thread with the frame.
+    #[inline(always)]
+    pub(super) fn publish(&self, t: &Thread) {
+        self.function().as_value().publish(t);
+        let publish = |register: &Register| {
+            // SAFETY: a register owns its value, and publishing drops nothing.
+            let value = register.0.get().is_object().then(|| unsafe { register.0.get().borrow() });
+            value.filter(|value| !Str::can_grow(value)).inspect(|value| value.publish(t));
+        };
+        [&self.object, &self.namespace].into_iter().for_each(publish);
+        self.registers().iter().for_each(publish);
     }
 
     /// Drops all that the frame owns.

@@ -74,7 +74,14 @@ impl Suspended {
 
     #[inline(never)]
     fn publish(&self, t: &Thread) {
-        t.publish_with(|tracer| self.trace_frame(tracer));
+        // SAFETY: the callers hold the claim, and know that there is a frame.
+        unsafe { &*self.frame.load(Relaxed) }.publish(t);
+        if !(self.handled.is_empty() && self.scopes.is_empty()) {
+            t.publish_with(|tracer| {
+                // SAFETY: the registers own their values.
+                [&self.handled, &self.scopes].iter().for_each(|it| unsafe { tracer.visit(it.0.get()) })
+            });
+        }
     }
 
     fn trace_frame(&self, tracer: &mut Tracer<'_>) {

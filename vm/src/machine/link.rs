@@ -3,11 +3,13 @@
 use std::cell::Cell;
 use std::ops::{Deref, Range};
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicPtr;
 
 use pyweft_compiler::bytecode::{self, ConstId, Instr, LocalKind, NameId, Reg, flags};
 use pyweft_objects::prelude::*;
 use pyweft_objects::{Interned, Raw};
 
+use super::binding::Parameters;
 use super::dispatch::Op;
 use super::operations::{Kind, Operation};
 use super::{At, Form, Halt, Run, form};
@@ -16,10 +18,10 @@ use crate::{Code, eval};
 pub(crate) struct Linked {
     /// One for each instruction, and a spare one, so that every instruction has a next.
     pub(super) ops: Box<[Op]>,
-    /// The constants, which the code keeps alive.
-    pub(super) pool: Box<[Raw]>,
-    /// For each load of a method: the first function that it found, uncounted.
-    pub(super) methods: Box<[OnceLock<Raw>]>,
+    /// The bits of the constants, which the code keeps alive, and then the operations' [`Memo`](super::operands::Memo)s.
+    pub(super) pool: Box<[AtomicPtr<u8>]>,
+    pub(super) constant_count: usize,
+    pub(super) parameters: Parameters,
     pub register_count: u16,
     /// How many arguments fill its parameters exactly, if it is a function with only positional ones.
     pub plain_arity: Option<u16>,
@@ -61,13 +63,13 @@ impl LinkCell {
 /// Lays out the operation at one position, and checks its operands against the code.
 pub struct Linker<'a> {
     code: &'a bytecode::Code,
-    pool: &'a [Raw],
+    pool: &'a [Value],
     names: &'a [Interned],
     ops: Vec<Op>,
     /// One for each instruction.
     kinds: Vec<Kind>,
     position: usize,
-    method_count: Cell<u16>,
+    memo_count: Cell<usize>,
 }
 
 impl<'a> Linker<'a> {
@@ -80,7 +82,12 @@ impl<'a> Linker<'a> {
     }
 
     pub fn constant(&self, id: ConstId) -> Option<Raw> {
-        self.pool.get(id.0 as usize).copied()
+        self.pool.get(id.0 as usize).map(Value::raw)
+    }
+
+    /// The constant, if it is inline or immortal.
+    pub fn uncounted_constant(&self, id: ConstId) -> Option<Raw> {
+        self.pool.get(id.0 as usize).filter(|value| !value.raw().is_object() || value.is_immortal()).map(Value::raw)
     }
 
     pub(super) fn name(&self, id: NameId) -> Option<Raw> {
@@ -99,8 +106,9 @@ impl<'a> Linker<'a> {
         self.has_registers(first, count) && (count == 0 || first.index() >= self.code.locals.len())
     }
 
-    pub(super) fn new_method_cell(&self) -> Option<u16> {
-        Some(self.method_count.replace(self.method_count.get().checked_add(1)?))
+    /// Adds an empty entry to the pool, and gives its index.
+    pub(super) fn new_memo(&self) -> Option<u16> {
+        (self.pool.len() + self.memo_count.replace(self.memo_count.get() + 1)).try_into().ok()
     }
 
     /// Each position gets one record at most, so an operand that has checked its kind can rely on that.
@@ -182,15 +190,15 @@ impl Code {
         self.charge.lock().set(code.footprint(false) + linked_size);
         let intern = |name| Interned::new(Str::intern_from_code(name), t);
         let names: Box<[Interned]> = memory::collect(code.names.len(), code.names.iter().map(intern))?.into();
-        let pool: Box<[Raw]> = constants.items()[..code.constants.len()].iter().map(Value::raw).collect();
+        let pool = &constants.items()[..code.constants.len()];
         let mut linker = Linker {
             code,
-            pool: &pool,
+            pool,
             names: &names,
             ops: memory::collect(count + 1, (0..=count).map(|_| Op::general()))?,
             kinds: memory::collect(count, std::iter::repeat_n(Kind::General, count))?,
             position: 0,
-            method_count: Cell::new(0),
+            memo_count: Cell::new(0),
         };
         linker.select_all()?;
         let is_new_cell = |local: &bytecode::Local| local.kind == LocalKind::Cell && !local.inlined;
@@ -199,10 +207,13 @@ impl Code {
         let free = code.locals.len() - self.free_count()..code.locals.len();
         let (has_namespace, is_resumable) = (!self.has_flag(flags::OPTIMIZED), self.is_resumable());
         let is_plain = !has_namespace && code.parameter_count() == usize::from(code.positional_count);
+        let local_names: Box<[Interned]> = code.locals.iter().map(|local| intern(&local.name)).collect();
+        let entries = pool.iter().map(Value::raw).chain(std::iter::repeat_n(Raw::EMPTY, linker.memo_count.get()));
         let linked = Linked {
-            methods: (0..linker.method_count.get()).map(|_| OnceLock::new()).collect(),
             ops: linker.ops.into(),
-            pool,
+            pool: entries.map(|raw| AtomicPtr::new(raw.as_pointer())).collect(),
+            constant_count: pool.len(),
+            parameters: Parameters::of(code, local_names.iter().all(|name| name.as_value().is_immortal())),
             register_count: code.register_count,
             plain_arity: is_plain.then_some(code.positional_count),
             direct_arity: if is_plain && !is_resumable { code.positional_count.into() } else { u32::MAX },
@@ -212,7 +223,7 @@ impl Code {
             cells,
             free,
             names,
-            local_names: code.locals.iter().map(|local| intern(&local.name)).collect(),
+            local_names,
         };
         let linked = self.linked.0.get_or_init(|| linked);
         // Forms find an operation from the address of its record.

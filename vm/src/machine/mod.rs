@@ -10,6 +10,7 @@
 //! | `context` | What a form may do to registers, containers and the thread |
 //! | `dispatch` | [`At`] and [`Run`], and the ways in which a form can end |
 //! | `calls`, `generator` | The endings that switch to another frame |
+//! | `binding` | Matches a call's arguments to a function's parameters |
 //! | `frame`, `stack`, `frame_object` | Frames, where they lie, and what Python sees of them |
 //! | `driver` | The outer loop: unwinding, hooks and the return to native code |
 //!
@@ -23,11 +24,13 @@
 
 #![allow(unsafe_code)]
 
+mod binding;
 mod caches;
 mod calls;
 mod context;
 mod dispatch;
 mod driver;
+mod endings;
 mod frame;
 mod frame_object;
 mod generator;
@@ -37,8 +40,8 @@ pub(crate) mod operations;
 mod stack;
 mod values;
 
-pub(crate) use caches::{FieldSlot, GlobalPlace, Shortcut};
-pub(crate) use calls::{Binder, Callee, Parameters, call_directly};
+pub(crate) use caches::{FieldSlot, Shortcut};
+pub(crate) use calls::{Callee, call_directly, try_push};
 pub(crate) use context::Context;
 pub(crate) use dispatch::{At, Form, Halt, Run, form, linked_from};
 pub(crate) use driver::{Flow, add_traceback};

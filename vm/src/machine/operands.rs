@@ -70,7 +70,7 @@ macro_rules! plain_operands {
     )*};
 }
 
-plain_operands!(bool, u8, Operator);
+plain_operands!(bool, u8, Operator, bytecode::Instr);
 
 /// A register or a constant of the running frame.
 #[derive(Clone, Copy)]
@@ -137,12 +137,6 @@ registers! {
     Kept, has_registers;
     /// As [`Kept`], but never a variable. No callback can rebind it through `f_locals`, so it can be lent to one.
     Temporary, has_temporaries;
-}
-
-impl Output {
-    pub fn register(&self) -> Reg {
-        Reg(self.0)
-    }
 }
 
 macro_rules! runs {
@@ -304,11 +298,27 @@ impl<const ASSUMED: u8> Place for InputOrInt<ASSUMED> {
     }
 }
 
-/// Where a loaded attribute goes. The load of a method also has the next register, and a cell in `Linked::methods`.
+/// An entry of the pool in which an operation remembers the first value that it found, uncounted.
+///
+/// It is written once. The operation's inline cache holds a proof that this very value is still the answer, so the two
+/// agree whichever threads wrote them.
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+pub struct Memo(pub(super) u16);
+
+impl Operand for Memo {
+    type Given = ();
+
+    fn link((): (), linker: &Linker<'_>) -> Option<Memo> {
+        linker.new_memo().map(Memo)
+    }
+}
+
+/// Where a loaded attribute goes. The load of a method also has the next register, and a [`Memo`].
 #[repr(C, packed)]
 pub struct Destination<const METHOD: u8 = ANY> {
     pub(super) register: u16,
-    method_cell: u16,
+    memo: u16,
 }
 
 impl<const METHOD: u8> Destination<METHOD> {
@@ -316,12 +326,16 @@ impl<const METHOD: u8> Destination<METHOD> {
 
     #[inline(always)]
     pub fn is_method(&self) -> bool {
-        self.method_cell().is_some()
+        self.memo().is_some()
+    }
+
+    pub fn register(&self) -> Reg {
+        Reg(self.register)
     }
 
     #[inline(always)]
-    pub(super) fn method_cell(&self) -> Option<usize> {
-        (METHOD == YES || self.method_cell != Self::NOT_A_METHOD).then_some(self.method_cell.into())
+    pub(super) fn memo(&self) -> Option<Memo> {
+        (METHOD == YES || self.memo != Self::NOT_A_METHOD).then_some(Memo(self.memo))
     }
 }
 
@@ -330,14 +344,15 @@ impl<const METHOD: u8> Operand for Destination<METHOD> {
     type Given = (Reg, bool);
 
     fn link((register, is_method): (Reg, bool), linker: &Linker<'_>) -> Option<Self> {
-        let method_cell = if is_method { linker.new_method_cell()? } else { Self::NOT_A_METHOD };
+        let memo =
+            if is_method { linker.new_memo().filter(|memo| *memo != Self::NOT_A_METHOD)? } else { Self::NOT_A_METHOD };
         let fits = linker.has_registers(register, 1 + usize::from(is_method));
-        fits.then_some(Destination { register: register.0, method_cell })
+        fits.then_some(Destination { register: register.0, memo })
     }
 
     #[inline(always)]
     fn fits(&self) -> bool {
-        METHOD != YES || self.method_cell != Self::NOT_A_METHOD
+        METHOD != YES || self.memo != Self::NOT_A_METHOD
     }
 }
 
@@ -366,11 +381,6 @@ impl<const COUNT: u8, const METHOD: u8> Arguments<COUNT, METHOD> {
     #[inline(always)]
     pub fn is_method(&self) -> bool {
         if METHOD == ANY { self.is_method } else { METHOD == YES }
-    }
-
-    #[inline(always)]
-    pub fn base(&self) -> Reg {
-        Reg(self.base)
     }
 
     #[inline(always)]
@@ -458,7 +468,7 @@ impl Operand for KeywordNames {
     }
 }
 
-/// A constant that is not an object, or empty.
+/// A constant that needs no reference count, or empty.
 #[repr(C, packed)]
 pub struct Literal(pub(super) Raw);
 
@@ -466,7 +476,7 @@ impl Operand for Literal {
     type Given = Option<ConstId>;
 
     fn link(id: Option<ConstId>, linker: &Linker<'_>) -> Option<Literal> {
-        id.map_or(Some(Raw::EMPTY), |id| linker.constant(id)).filter(|value| !value.is_object()).map(Literal)
+        id.map_or(Some(Raw::EMPTY), |id| linker.uncounted_constant(id)).map(Literal)
     }
 }
 

@@ -6,6 +6,7 @@
 //! A parameter such as `B` is what a form may [assume](super::assume) about an operand, and is checked when the form is
 //! installed. A form for `Move<TAKE>` thus need not look where its input is, and one for plain `Move` handles any.
 
+use pyweft_compiler::bytecode::Instr;
 use pyweft_objects::protocol::Operator;
 
 use super::caches::{AttributeCache, CalleeCache, GlobalCache};
@@ -13,8 +14,8 @@ use super::dispatch::Header;
 use super::link::{Draft, Linker};
 use super::operands::assume::{ANY, REGISTER};
 use super::operands::{
-    Ahead, Arguments, Destination, Head, Identifier, Input, InputOrInt, Kept, KeywordNames, Literal, Location, Operand,
-    Output, Outputs, Place, Target, Temporaries, Temporary, Variables,
+    Ahead, Arguments, Destination, Head, Identifier, Input, InputOrInt, Kept, KeywordNames, Literal, Location, Memo,
+    Operand, Output, Outputs, Place, Target, Temporaries, Temporary, Variables,
 };
 
 mod sealed {
@@ -147,6 +148,8 @@ pub const GREATER: Orders = 4;
 operations! {
     /// Does nothing.
     Nop {};
+    /// Runs the general form of `instruction`, without finding it first.
+    Direct { instruction: Instr };
     /// Polls for interrupts at the start of a frame.
     Enter {};
     /// `to = from`
@@ -158,12 +161,14 @@ operations! {
     /// `cell.contents = value`
     StoreCell { cell: Kept, value: Input };
     /// `to =` the global or built-in `name`. `call` is there if this begins `len(argument)`.
-    LoadGlobal<F> { to: Output, name: Identifier, argument: Kept, call: Ahead<Call, 2, F> } + GlobalCache;
+    LoadGlobal<F> { to: Output, name: Identifier, argument: Kept, call: Ahead<Call, 2, F>, memo: Memo } + GlobalCache;
     /// `globals[name] = value`
     StoreGlobal { name: Identifier, value: Input };
 
     /// `to = object.name`. If `to` is for a method, the register after it gets the receiver or is emptied.
     LoadAttr<B, METHOD> { to: Destination<METHOD>, object: Input<B>, name: Identifier } + AttributeCache;
+    /// `to = super().name`, as a method, from `super`, the class and `self` in `inputs`
+    LoadSuper { to: Destination, inputs: Temporaries, name: Identifier };
     /// `object.name = value`
     StoreAttr<B, C> { object: Input<B>, value: Input<C>, name: Identifier } + AttributeCache;
 
@@ -210,8 +215,10 @@ operations! {
     JumpIfTest<B, C> { left: Input<B>, right: Input<C>, when: bool, target: Target };
     /// Jumps if the order of `left` and `right` is among `orders`. If `is_negated`, the source tests for the others.
     JumpIfOrder<B, C> { left: Input<B>, right: InputOrInt<C>, orders: Orders, is_negated: bool, target: Target };
+    /// `to = iter(iterable)`, or a list, tuple or range itself with its first place in `cursor`
+    BeginLoop<B> { to: Output, cursor: Output, iterable: Input<B> };
     /// `to = next(iterator)`, or at the end empties `iterator` and jumps. `unpack` is there if it splits `to` in two.
-    ForIter<F> { to: Output, iterator: Temporary, target: Target, unpack: Ahead<Unpack, 1, F> };
+    ForIter<F> { to: Output, iterator: Temporary, cursor: Output, target: Target, unpack: Ahead<Unpack, 1, F> };
 
     /// `to = callee(arguments)`, where `keywords` names the last arguments
     Call<COUNT, METHOD> { to: Output, arguments: Arguments<COUNT, METHOD>, keywords: KeywordNames } + CalleeCache;

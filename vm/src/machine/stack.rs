@@ -109,8 +109,8 @@ pub(crate) fn push(
     prepare: impl FnOnce(&Frame, &mut Thread) -> PyResult<()>,
 ) -> PyResult<Pushed> {
     let linked = code.link(t)?;
-    let has_registers = |caller: &Frame| to.result.max(to.instance).index() < caller.registers().len();
-    assert!(!linked.is_resumable && (to.exit == Exit::Native || Frame::top(t).is_some_and(has_registers)));
+    assert!(!linked.is_resumable);
+    check_destination(to, t);
     let starts_chunk = !has_room(linked, t) && start_chunk(Frame::size(linked.register_count), t)?;
     // SAFETY: there is room now. `code` lives until the function has been told to keep it, and whatever `prepare` pushes
     // above the frame has been popped when that returns.
@@ -124,12 +124,17 @@ pub(crate) fn push(
             discard(frame, t);
             return Err(raised);
         }
-        frame.exit.set(to.exit);
-        frame.result.set(to.result.0);
-        frame.instance.set(to.instance.0);
+        frame.return_to(to);
         link(frame, t);
         Ok(Pushed(frame))
     }
+}
+
+/// Panics unless the running frame has the registers that a new frame would return to.
+#[inline(always)]
+pub(super) fn check_destination(to: ReturnTo, t: &Thread) {
+    let has_registers = |caller: &Frame| to.result.max(to.instance).index() < caller.registers().len();
+    assert!(to.exit == Exit::Native || Frame::top(t).is_some_and(has_registers));
 }
 
 /// Makes `frame`, which the recursion budget has counted, the running one.

@@ -12,6 +12,8 @@
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ptr;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
 
 use pyweft_objects::builtins::{ListIterator, TupleIterator};
 use pyweft_objects::class::{Attribute, Load};
@@ -19,8 +21,8 @@ use pyweft_objects::prelude::*;
 use pyweft_objects::{Borrowed, Fields, Immediate, Payload, Peeked, Raw};
 
 use super::operands::assume::YES;
-use super::operands::{Identifier, KeywordNames, Literal};
-use super::operations::LoadAttr;
+use super::operands::{Identifier, KeywordNames, Literal, Memo};
+use super::operations::{LoadAttr, LoadGlobal};
 use super::{Context, FieldSlot};
 
 /// One counted reference, or nothing.
@@ -398,25 +400,63 @@ impl Context<'_> {
         Borrow(class.peek_plain_initializer(self.thread()), PhantomData)
     }
 
-    /// The operation's cell is written once. Its inline cache has the version of a class whose attribute is the very
-    /// function in that cell, so the two agree whichever threads wrote them.
+    /// See [`Type::peek_after`].
     #[inline(always)]
-    fn method_cell<const B: u8, const M: u8>(&self, op: &LoadAttr<B, M>) -> Option<&std::sync::OnceLock<Raw>> {
-        // SAFETY: linking made a cell for each operation that loads a method.
-        Some(unsafe { self.frame().linked().methods.get_unchecked(op.to.method_cell()?) })
+    pub fn class_after<'a>(&'a self, searched: &'a Type, class: Borrow<'_>) -> Option<&'a Type> {
+        // SAFETY: there is no drop and no poll during `'a`.
+        unsafe { searched.peek_after(class.value()?) }
+    }
+
+    #[inline(always)]
+    fn memo(&self, memo: Memo) -> &AtomicPtr<u8> {
+        // SAFETY: linking made this entry of the pool.
+        unsafe { &*self.frame().pool.add(memo.0.into()).cast() }
+    }
+
+    #[inline(always)]
+    fn recall(&self, memo: Memo) -> Peek<'_> {
+        // SAFETY: only the bits of a value are stored there.
+        Peek(unsafe { std::mem::transmute::<*mut u8, Peeked>(self.memo(memo).load(Relaxed)) }, PhantomData)
+    }
+
+    /// Says no if the memo has another value.
+    fn memorise(&self, memo: Memo, value: Raw) -> bool {
+        let (memo, bits) = (self.memo(memo), value.as_pointer());
+        match memo.load(Relaxed) {
+            known if known.is_null() => memo.compare_exchange(known, bits, Relaxed, Relaxed).is_ok(),
+            known => known == bits,
+        }
     }
 
     /// Caches the class's attribute as the operation's method. Says no if it has cached another function before.
     pub fn cache_method(&self, op: &LoadAttr, attribute: Known<'_>) -> bool {
-        let function = attribute.0.value;
-        let is_same = self.method_cell(op).is_some_and(|cell| *cell.get_or_init(|| function) == function);
+        let is_same = op.to.memo().is_some_and(|memo| self.memorise(memo, attribute.0.value));
         is_same.then(|| op.cache.set_method_version(attribute.version)).is_some()
     }
 
-    /// The cached method, if it is that of `object`'s class.
+    /// The cached method, if it is that of `object`'s class. It may be empty.
     #[inline(always)]
     pub fn cached_method<'a, const B: u8>(&'a self, op: &LoadAttr<B, YES>, object: Borrow<'a>) -> Option<Peek<'a>> {
         op.cache.has_method_of(object.class()?).then_some(())?;
-        Some(Peek((*self.method_cell(op)?.get()?).into(), PhantomData))
+        Some(self.recall(op.to.memo()?))
+    }
+
+    /// Caches the built-in that the operation names, unless a global shadows it or another value has been cached.
+    pub fn cache_builtin(&mut self, op: &LoadGlobal) -> Option<()> {
+        let (function, name) = (self.frame().function(), op.name.text());
+        let keys = function.globals.as_value().exact::<Dict>()?.version_without(name, self.t)?;
+        let (value, values) = function.builtins.exact::<Dict>()?.versioned_value(name, self.t)?;
+        self.memorise(op.memo, value.raw()).then(|| op.cache.set_versions(keys, values))
+    }
+
+    /// The cached built-in, or empty if it has changed or a global may shadow it.
+    #[inline(always)]
+    pub fn cached_builtin<const F: u8>(&self, op: &LoadGlobal<F>) -> Peek<'_> {
+        let function = self.function();
+        // A dict loses its version before a value leaves it, so the memo is as good as a load from the entry.
+        match function.builtins.exact::<Dict>() {
+            Some(builtins) if op.cache.is_for(&function.globals, builtins) => self.recall(op.memo),
+            _ => Peek::EMPTY,
+        }
     }
 }

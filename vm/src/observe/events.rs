@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use pyweft_objects::exceptions::display::exception_info;
 use pyweft_objects::prelude::*;
 use pyweft_objects::{Builtin, Kind};
+use smallvec::SmallVec;
 
 use super::hooks::{self, HookKind, Hooks, Pause};
 use super::tools::Tools;
@@ -34,6 +35,13 @@ events! {
 }
 
 impl Event {
+    /// The events that follow the path through a function. A profiler wants none of them.
+    pub(super) const DETAILS: u32 = Event::Line.bit()
+        | Event::Instruction.bit()
+        | Event::Jump.bit()
+        | Event::BranchLeft.bit()
+        | Event::BranchRight.bit();
+
     pub const fn bit(self) -> u32 {
         1 << self as u32
     }
@@ -72,7 +80,8 @@ impl<'a> Occurrence<'a> {
         }
         let position = self.frame.position();
         let mut has_jumped = false;
-        for kind in [HookKind::Trace, HookKind::Profile] {
+        let kinds: &[_] = if t.frames.has_hooks { &[HookKind::Trace, HookKind::Profile] } else { &[] };
+        for &kind in kinds {
             if let Some(hook) = t.lasting_local::<Hooks>().get(kind) {
                 has_jumped |= if kind == HookKind::Trace { self.trace(hook, t)? } else { self.profile(&hook, t)? };
             }
@@ -171,7 +180,11 @@ impl<'a> Occurrence<'a> {
         let Some(callback) = tools.callback(tool, self.event) else { return Ok(false) };
         let (code, position) = (self.frame.code(), self.frame.position());
         let place = if self.event == Event::Line { self.frame.line().into() } else { (2 * position).into() };
-        let (result, has_jumped) = self.call(&callback, &[&[code.into(), place], self.details].concat(), t)?;
+        let mut args = SmallVec::<[Value; 4]>::new();
+        args.push(code.into());
+        args.push(place);
+        self.details.iter().for_each(|detail| args.push(detail.clone()));
+        let (result, has_jumped) = self.call(&callback, &args, t)?;
         if result.is(&tools.disable) {
             tools.disable_at(tool, self.event, code, position, t)?;
         }

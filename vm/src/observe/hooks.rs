@@ -26,8 +26,6 @@ pub(super) struct Pause {
 pub(super) struct Hooks {
     installed: [Option<Value>; 2],
     pub pause: Option<Pause>,
-    /// Whether anything wants events. The checker does not.
-    pub is_listened_to: bool,
 }
 
 impl Hooks {
@@ -42,10 +40,18 @@ struct Posted(Locked<Vec<(u64, HookKind, Option<Value>)>>);
 
 fn update_flag(t: &mut Thread) {
     let hooks = t.lasting_local::<Hooks>();
-    let (is_paused, has_hook) = (hooks.pause.is_some(), hooks.installed.iter().any(Option::is_some));
-    let is_listened_to = has_hook || t.state::<Tools>().is_active();
-    t.lasting_local::<Hooks>().is_listened_to = is_listened_to;
-    t.frames.is_observed = !is_paused && (is_listened_to || t.is_stepping());
+    let by_hooks = match hooks.installed {
+        [Some(_), _] => !0,
+        [None, Some(_)] => !Event::DETAILS,
+        [None, None] => 0,
+    };
+    let is_paused = hooks.pause.is_some();
+    (t.frames.has_hooks, t.frames.wanted_events) = (by_hooks != 0, by_hooks | t.state::<Tools>().wanted());
+    t.frames.is_observed = !is_paused && is_watched(t);
+}
+
+fn is_watched(t: &Thread) -> bool {
+    t.frames.wanted_events != 0 || t.is_stepping()
 }
 
 /// Installs the hooks that were posted to this thread, and looks again at whether anything watches it.
@@ -86,12 +92,14 @@ pub fn post_hook(kind: HookKind, hook: Option<Value>, target: Option<u64>, t: &m
 }
 
 /// Runs a hook unobserved, and says whether it made the frame jump.
+#[inline(always)]
 pub(super) fn paused<R>(pause: Pause, t: &mut Thread, body: impl FnOnce(&mut Thread) -> R) -> (R, bool) {
     t.lasting_local::<Hooks>().pause = Some(pause);
     t.frames.is_observed = false;
     let result = body(t);
     let has_jumped = t.lasting_local::<Hooks>().pause.take().is_some_and(|pause| pause.has_jumped);
-    update_flag(t);
+    // A hook that changed what is wanted has had `refresh` record that.
+    t.frames.is_observed = is_watched(t);
     (result, has_jumped)
 }
 

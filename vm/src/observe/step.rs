@@ -7,7 +7,6 @@ use pyweft_objects::prelude::*;
 
 use super::Tools;
 use super::events::{Event, Occurrence};
-use super::hooks::Hooks;
 use crate::generator::as_native_delegate;
 use crate::machine::Flow;
 use crate::{Frame, Function, general};
@@ -33,16 +32,20 @@ fn offset(position: u32) -> Value {
 pub(crate) fn step(frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
     if let Some(observer) = t.observer() {
         observer.step(t)?;
-        if !t.lasting_local::<Hooks>().is_listened_to {
+        if t.frames.wanted_events == 0 {
             return general::execute(frame, t);
         }
     }
-    let (position, instr, line) = (frame.position(), *frame.instruction(), frame.line());
+    let (position, instr) = (frame.position(), *frame.instruction());
     let previous = frame.previous.replace(position);
     if instr == Instr::Enter {
         fire(Event::Start, frame, &[], t)?;
         return general::execute(frame, t);
     }
+    if t.frames.wanted_events & Event::DETAILS == 0 {
+        return run_to_event(frame, instr, t);
+    }
+    let line = frame.line();
     let starts_line = previous == 0 || frame.code().line_at(previous) != line;
     if starts_line && line.is_some() && !matches!(instr, Instr::EndAsyncFor { .. }) && fire(Event::Line, frame, &[], t)?
     {
@@ -64,11 +67,44 @@ pub(crate) fn step(frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
             frame.set_position(position);
             branch(frame, is_taken.then_some(target), t)
         }
-        Instr::ForIter { to, iterator, exit } => next_item(frame, to, iterator, exit, t),
+        _ => execute(frame, instr, t),
+    }
+}
+
+/// For a profiler: runs instructions until one does more than go on to the next, or what is wanted changes.
+#[inline(never)]
+fn run_to_event(frame: &Frame, mut instr: Instr, t: &mut Thread) -> PyResult<Flow> {
+    let (wanted, is_checked, mut position) = (t.frames.wanted_events, t.observer().is_some(), frame.position());
+    loop {
+        let flow = execute(frame, instr, t)?;
+        if !matches!(flow, Flow::Next) || t.has_cleanup() || t.frames.wanted_events != wanted || is_checked {
+            return Ok(flow);
+        }
+        position += 1;
+        frame.set_position(position);
+        frame.previous.set(position);
+        instr = *frame.instruction();
+    }
+}
+
+/// Runs an instruction, and fires the events of any call, return or iteration that it makes.
+#[inline(always)]
+fn execute(frame: &Frame, instr: Instr, t: &mut Thread) -> PyResult<Flow> {
+    match instr {
+        Instr::ForIter { to, iterator, cursor, exit } => {
+            frame.make_iterator(iterator, cursor, t)?;
+            next_item(frame, to, iterator, exit, t)
+        }
         Instr::Delegate { to, iterator, .. } => delegate(frame, to, iterator, t),
-        _ => match call_details(frame, instr, t) {
+        _ => match call_details(frame, instr, t).filter(|details| is_call_wanted(&details[0], t)) {
             Some(details) => call(frame, &details, t),
-            None => general::execute(frame, t).and_then(|flow| leave(frame, flow, t)),
+            // The usual flows are made anew, since copying a `Flow` that was just written stalls the processor.
+            None => match general::execute(frame, t) {
+                Ok(Flow::Next) => Ok(Flow::Next),
+                Ok(Flow::Entered) => Ok(Flow::Entered),
+                Ok(flow) => leave(frame, flow, t),
+                Err(raised) => Err(raised),
+            },
         },
     }
 }
@@ -135,6 +171,7 @@ fn delegate(frame: &Frame, to: Reg, register: Reg, t: &mut Thread) -> PyResult<F
 }
 
 /// What the instruction calls, and the first argument.
+#[inline(always)]
 fn call_details(frame: &Frame, instr: Instr, t: &mut Thread) -> Option<[Value; 2]> {
     let argument = |base: Reg, count: u16, has_receiver_slot: bool| {
         (1..=count + u16::from(has_receiver_slot)).find_map(|distance| frame.register(base.plus(distance)).get())
@@ -161,12 +198,18 @@ fn call_details(frame: &Frame, instr: Instr, t: &mut Thread) -> Option<[Value; 2
     })
 }
 
+/// A profiler learns of a Python function's call when its frame starts, so only other tools need to be told here.
+#[inline(always)]
+fn is_call_wanted(callee: &Value, t: &Thread) -> bool {
+    !callee.is_exactly::<Function>() || t.state::<Tools>().wants_python_calls()
+}
+
 fn call(frame: &Frame, details: &[Value; 2], t: &mut Thread) -> PyResult<Flow> {
     fire(Event::Call, frame, details, t)?;
-    let was_announced = t.frames.is_observed && super::events::is_call_watched(frame, t);
-    let flow = general::execute(frame, t);
     let is_native = !details[0].is_exactly::<Function>() && !details[0].is_exactly::<BoundMethod>();
-    if was_announced && is_native && !matches!(flow, Ok(Flow::Entered)) {
+    let was_announced = is_native && t.frames.is_observed && super::events::is_call_watched(frame, t);
+    let flow = general::execute(frame, t);
+    if was_announced && !matches!(flow, Ok(Flow::Entered)) {
         fire(if flow.is_ok() { Event::NativeReturn } else { Event::NativeRaise }, frame, details, t)?;
     }
     flow

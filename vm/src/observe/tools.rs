@@ -1,7 +1,7 @@
 //! The settings of `sys.monitoring`: which tool wants which events, and where.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -30,7 +30,10 @@ pub struct Tools {
     tools: [Tool; TOOL_COUNT],
     /// Changes when events are restarted, which turns every disabled place on again.
     epoch: AtomicU64,
-    is_active: AtomicBool,
+    /// The events that any tool may want.
+    wanted: AtomicU32,
+    /// The tools whose `CALL` callback wants the calls of Python functions, as bits.
+    python_call_listeners: AtomicU8,
     /// Held while events are changed.
     #[trace(skip)]
     changing: Mutex<()>,
@@ -43,7 +46,8 @@ impl Default for Tools {
         Tools {
             tools: Default::default(),
             epoch: 0.into(),
-            is_active: false.into(),
+            wanted: 0.into(),
+            python_call_listeners: 0.into(),
             changing: Mutex::default(),
             disable: Value::new(Object),
             missing: Value::new(Object),
@@ -63,8 +67,8 @@ pub(crate) struct CodeWatchers {
 type ToolsByEventAt = HashMap<(u32, u8), u8>;
 
 impl Tools {
-    pub(super) fn is_active(&self) -> bool {
-        self.is_active.load(Relaxed)
+    pub(super) fn wanted(&self) -> u32 {
+        self.wanted.load(Relaxed)
     }
 
     pub fn name(&self, tool: usize) -> &Slot {
@@ -84,10 +88,21 @@ impl Tools {
                 replace(Event::BranchRight, callback.clone());
                 return replace(Event::BranchLeft, callback);
             }
+            Event::Call => _ = self.python_call_listeners.fetch_or(1 << tool, Relaxed),
             Event::BranchLeft | Event::BranchRight => drop(replace(Event::Branch, None)),
             _ => {}
         }
         replace(event, callback)
+    }
+
+    /// Says that the tool's present `CALL` callback does nothing when the callee is a Python function.
+    pub fn ignore_python_calls(&self, tool: usize) {
+        self.python_call_listeners.fetch_and(!(1 << tool), Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn wants_python_calls(&self) -> bool {
+        self.python_call_listeners.load(Relaxed) != 0
     }
 
     /// The tool's events for all code, or those for one code object.
@@ -120,6 +135,7 @@ impl Tools {
 
     /// Drops the tool's events and callbacks.
     pub fn clear(&self, tool: usize, t: &mut Thread) {
+        self.ignore_python_calls(tool);
         let tool = &self.tools[tool];
         tool.callbacks.iter().for_each(|callback| drop(callback.take(t)));
         self.change(t, || {
@@ -136,9 +152,10 @@ impl Tools {
     fn change(&self, t: &mut Thread, change: impl FnOnce()) {
         let guard = self.changing.lock();
         change();
-        let is_active = self.tools.iter().any(|tool| tool.events.load(Relaxed) | tool.watched_codes.load(Relaxed) != 0);
-        self.is_active.store(is_active, Relaxed);
-        if !is_active {
+        let wants = |tool: &Tool| if tool.watched_codes.load(Relaxed) == 0 { tool.events.load(Relaxed) } else { !0 };
+        let wanted = self.tools.iter().fold(0, |all, tool| all | wants(tool));
+        self.wanted.store(wanted, Relaxed);
+        if wanted == 0 {
             self.restart();
         }
         drop(guard);
@@ -148,13 +165,18 @@ impl Tools {
 
     /// One bit for each tool that wants `event` at this instruction.
     pub(super) fn listeners(&self, event: Event, code: &Code, position: u32) -> u8 {
-        if !self.is_active() {
+        let event = event.switch();
+        if self.wanted() & event.bit() == 0 {
             return 0;
         }
-        let event = event.switch();
-        let wants = |tool| (self.events(tool, None) | self.events(tool, Some(code))) & event.bit() != 0;
-        let listeners = (0..TOOL_COUNT).filter(|&tool| wants(tool)).fold(0, |all, tool| all | 1 << tool);
-        let Some(watchers) = code.watchers.get().filter(|_| listeners != 0) else { return listeners };
+        let wanting = |code: Option<&Code>| {
+            (0..TOOL_COUNT).fold(0, |all, tool| all | u8::from(self.events(tool, code) & event.bit() != 0) << tool)
+        };
+        let Some(watchers) = code.watchers.get() else { return wanting(None) };
+        let listeners = wanting(None) | wanting(Some(code));
+        if listeners == 0 {
+            return 0;
+        }
         let (epoch, places) = &*watchers.disabled.lock();
         listeners & !places.get(&(position, event as u8)).filter(|_| *epoch == self.epoch.load(Relaxed)).unwrap_or(&0)
     }

@@ -18,7 +18,7 @@ use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
-use pyweft_checker::{Ending, Format, Run, Site, Terms, ThreadNumber, TurnKind, Use};
+use pyweft_checker::{Ending, Format, Run, SiteId, Terms, ThreadNumber, TurnKind, Use};
 use pyweft_modules::interpreter::import::Imports;
 use pyweft_modules::os::posix::KeptProcessId;
 use pyweft_objects::prelude::*;
@@ -40,7 +40,7 @@ pub(crate) struct Company {
     pub director: Arc<dyn Director>,
     pub format: Format,
     /// The terms of the run and the site that it probes, once it has begun.
-    pub plan: Mutex<(Terms, Option<Site>)>,
+    pub plan: Mutex<(Terms, Option<SiteId>)>,
     /// The run must end, and say where each thread is.
     pub is_late: AtomicBool,
 }
@@ -54,7 +54,7 @@ pub(crate) struct Actor {
     loops: RefCell<Loops>,
     terms: RefCell<Terms>,
     /// Present once the timeout that the run probes has expired on this thread.
-    probe: RefCell<Option<(Site, Probe)>>,
+    probe: RefCell<Option<(SiteId, Probe)>>,
     /// Present in a run that is to be drawn.
     narrator: RefCell<Option<Narrator>>,
     /// That of the running instruction.
@@ -150,7 +150,7 @@ impl Actor {
         self.company.format == Format::V1
     }
 
-    fn is_exact(&self, site: Site) -> bool {
+    fn is_exact(&self, site: SiteId) -> bool {
         self.terms.borrow().exact.contains(&site)
     }
 
@@ -224,7 +224,7 @@ impl Actor {
         })
     }
 
-    fn fold(&self, site: Site) {
+    fn fold(&self, site: SiteId) {
         if let Phase::Running(run) = &mut self.stage().phase {
             run.fold(site);
         }

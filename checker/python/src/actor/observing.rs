@@ -14,7 +14,7 @@ use pyweft_runtime::{Lock, Requests, WaitQueue};
 use pyweft_vm::Frame;
 
 use super::{Actor, unwind};
-use crate::code::{INTERRUPTERS, Origin};
+use crate::code::{INTERRUPTERS, Origin, function_name};
 use crate::locations::{CLOCK, Part, inbox, spot_of, spot_of_lock, uses_for};
 use crate::loops::Loops;
 use crate::stage::{MAIN, Pause, Phase, Stage};
@@ -127,7 +127,7 @@ impl Actor {
         if matches!(stage.phase, Phase::Prologue) || stage.story.is_wanted {
             let maker = Frame::top(t).and_then(|top| self.origins.borrow_mut().program_frame(top));
             let is_own = Frame::top(t).is_some_and(|top| !self.origins.borrow_mut().of(top).is_atomic());
-            stage.story.note_lock(spot.0, maker.map(Place::of), is_own);
+            stage.story.note_lock(lock, maker.map(Place::of), is_own);
         }
         if let Phase::Running(run) = &mut stage.phase {
             self.locks_made.set(self.locks_made.get().wrapping_add(1));
@@ -205,8 +205,11 @@ impl Observer for Actor {
         stage.clock
     }
 
-    fn seed(&self) -> u64 {
-        u64::from(self.number) << 32 | self.seeds_drawn.replace(self.seeds_drawn.get() + 1)
+    fn seed(&self, t: &Thread) -> Option<u64> {
+        let seed = u64::from(self.number) << 32 | self.seeds_drawn.replace(self.seeds_drawn.get() + 1);
+        // Temporary names must be new in each run, since a run that was cut short leaves its files behind.
+        let mut callers = Frame::top(t).into_iter().flat_map(Frame::stack).take(3).map(function_name);
+        callers.all(|name| name != "_RandomNameSequence.rng").then_some(seed)
     }
 
     fn step(&self, t: &mut Thread) -> PyResult<()> {

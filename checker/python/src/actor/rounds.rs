@@ -1,6 +1,6 @@
 //! What a thread does at the end of each round of a loop.
 
-use pyweft_checker::{Ending, Site};
+use pyweft_checker::{Ending, SiteId};
 use pyweft_objects::prelude::*;
 use pyweft_vm::Frame;
 
@@ -27,7 +27,7 @@ impl Actor {
         Ok(())
     }
 
-    fn hold_back(&self, hold: (Hold, Site), read: Vec<Sighting>, can_revive: bool, t: &mut Thread) -> PyResult<()> {
+    fn hold_back(&self, hold: (Hold, SiteId), read: Vec<Sighting>, can_revive: bool, t: &mut Thread) -> PyResult<()> {
         let (mut stage, mut watched) = (self.stage(), if can_revive { read.clone() } else { Vec::new() });
         let resumed =
             stage.resumed_loops.iter().position(|(thread, site, _)| (*thread, *site) == (self.number, hold.1));

@@ -6,6 +6,7 @@ use pyweft_checker::{TurnKind, Use};
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::{Awaited, OUTSIDE, while_detached};
 use pyweft_runtime::{Mask, Ticket, WaitTarget};
+use pyweft_system::signal;
 use pyweft_vm::Frame;
 
 use super::Actor;
@@ -225,6 +226,10 @@ impl Actor {
             let reason = self.reason_for(&awaited, length.or(guard.as_ref().map(|guard| guard.length)), t);
             let kind = self.pause(pause, reason, t)?;
             self.disturb(kind, expiry, t);
+            if std::mem::take(&mut self.stage().players[usize::from(self.number)].is_alarm_due) {
+                // If this fails, the thread blocks again, and in the end that is a deadlock.
+                _ = signal::ring_alarm();
+            }
             has_paused = true;
             timeout = timeout.or_else(|| self.take_leave_to_expire(guard.as_ref()?));
             let listens = length.or(timeout.filter(|_| guard.is_some())).is_none() && kind == TurnKind::Run;
@@ -268,7 +273,8 @@ impl Actor {
         let is_idle = self.is_between_jobs.get() && matches!(awaited, Awaited::Queue { .. });
         let pool =
             spot_awaited(awaited).filter(|_| is_idle && !self.is_distinct.get() && !self.is_v1()).map(|spot| spot.0);
-        Pause { readiness, lock, watched, may_be_interrupted, pool, ..Pause::default() }
+        let awaits_alarm = self.number == MAIN && !self.is_v1() && signal::is_alarm_set();
+        Pause { readiness, lock, watched, may_be_interrupted, awaits_alarm, pool, ..Pause::default() }
     }
 
     /// Whether the program itself named the lock, rather than some library method that has one inside.

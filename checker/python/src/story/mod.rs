@@ -7,15 +7,18 @@ mod narrator;
 mod values;
 
 use std::path::Path;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use foldhash::HashMap;
 use pyweft_checker::{Access, ThreadNumber};
 use pyweft_compiler::bytecode::Span;
 use pyweft_modules::support::paths::LIBRARY;
+use pyweft_runtime::Lock;
 use pyweft_vm::Frame;
 
 pub(crate) use self::narrator::Narrator;
+use crate::locations::spot_of_lock;
 use crate::stage::Stage;
 
 /// A longer story loses its middle.
@@ -132,7 +135,8 @@ pub(crate) struct Story {
     pub is_wanted: bool,
     names: HashMap<ThreadNumber, String>,
     /// Where each lock was made, and its number among those that the program made there itself.
-    locks: HashMap<usize, (Place, u32)>,
+    /// Each weak reference keeps another lock from being made at that address.
+    locks: HashMap<usize, (Place, u32, Weak<Lock>)>,
     locks_by_line: HashMap<(String, u32), u32>,
     entries: Vec<Entry>,
     /// Why each step ended, and where.
@@ -159,17 +163,16 @@ impl Story {
         self.names.get(&thread).cloned().unwrap_or_else(unnamed)
     }
 
-    pub fn note_lock(&mut self, address: usize, maker: Option<Place>, is_own: bool) {
-        self.locks.remove(&address);
+    pub fn note_lock(&mut self, lock: &Arc<Lock>, maker: Option<Place>, is_own: bool) {
         if let Some(place) = maker {
             let count = self.locks_by_line.entry((place.file.clone(), place.span.line)).or_default();
             *count += u32::from(is_own);
-            self.locks.insert(address, (place, *count));
+            self.locks.insert(spot_of_lock(lock).0, (place, *count, Arc::downgrade(lock)));
         }
     }
 
     pub fn describe_lock(&self, address: usize) -> String {
-        let Some((place, number)) = self.locks.get(&address) else { return "a lock of the library's".to_owned() };
+        let Some((place, number, _)) = self.locks.get(&address) else { return "a lock of the library's".to_owned() };
         match self.locks_by_line.get(&(place.file.clone(), place.span.line)) {
             Some(2..) => format!("lock {number} made at {}", place.brief()),
             _ => format!("the lock made at {}", place.brief()),

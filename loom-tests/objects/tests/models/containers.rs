@@ -100,6 +100,21 @@ fn a_replaced_dict_value_is_alive_for_its_reader() {
     });
 }
 
+#[test]
+fn a_dict_loses_its_version_before_a_value_leaves() {
+    model(|t| {
+        let root = dict_of(0..0, t)?;
+        root.get(t).insert(name!("x"), 10, t)?;
+        let (_, version) = root.get(t).versioned_value(name!("x"), t).expect("versions have not run out");
+        let read = move |dict: &Ref<Dict>, _: &mut Thread| {
+            let has_changed = dict.get_name(name!("x")).and_then(|value| value.as_small_int()) != Some(10);
+            assert!(!has_changed || dict.values_version() != version, "a cached built-in outlived its entry");
+            Ok(())
+        };
+        race(&root, t, read, |dict, t| dict.insert(name!("x"), 20, t).map(drop))
+    });
+}
+
 fn instance_with_x(t: &mut Thread) -> PyResult<Root<Tuple>> {
     let instance = new_class(Object::class(), t)?.blank_instance();
     instance.set_attr(name!("x"), 1, t)?;

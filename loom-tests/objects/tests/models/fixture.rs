@@ -25,6 +25,8 @@ static ENGINE: Engine = Engine {
 
 /// Explores every schedule with up to two preemptions. `scenario` runs on a fresh interpreter's first thread.
 pub fn model(scenario: fn(&mut Thread) -> PyResult<()>) {
+    // A fixed seed makes names collide in the same way in every process, so that a failure can be repeated.
+    pyweft_objects::text::set_hash_seed(0);
     let run = move || {
         let on_large_stack = move || {
             let interpreter = World::create(&ENGINE);
@@ -86,29 +88,13 @@ impl Other {
 
     pub fn start(self, work: impl FnOnce(&mut Thread) -> PyResult<()> + 'static) -> Running {
         let run = move || self.alone(|t| assert!(work(t).is_ok(), "a thread raised an exception"));
-        Running(loom::thread::Builder::new().stack_size(STACK_WORDS).spawn(AssertSend(run).into_call()).unwrap())
+        Running(pyweft_loom_memory::spawn(STACK_WORDS, run))
     }
 }
 
 impl Running {
     pub fn join(self) -> Other {
         self.0.join().unwrap()
-    }
-}
-
-struct AssertSend<F>(F);
-
-#[allow(unsafe_code)]
-// SAFETY: a model's threads take turns on one real thread.
-unsafe impl<F> Send for AssertSend<F> {}
-
-impl<R, F: FnOnce() -> R> AssertSend<F> {
-    fn call(self) -> R {
-        self.0()
-    }
-
-    fn into_call(self) -> impl FnOnce() -> R + Send {
-        move || self.call()
     }
 }
 

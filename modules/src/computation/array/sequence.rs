@@ -274,7 +274,9 @@ impl Array {
         &self,
         value: &Value,
         #[default(SliceIndex(0))] start: SliceIndex,
-        #[default(SliceIndex(isize::MAX))] stop: SliceIndex,
+        #[default(SliceIndex(isize::MAX))]
+        #[shown("sys.maxsize")]
+        stop: SliceIndex,
         t: &mut Thread,
     ) -> PyResult<usize> {
         let length = self.__len__(t);

@@ -1,17 +1,33 @@
 //! `binascii`: bytes as printable text, and checksums.
 
+mod alphabet;
+mod base32;
+mod base85;
+mod hex;
 mod quoted;
 mod sextets;
+
+use std::borrow::Cow;
 
 use pyweft_objects::builtins::BytesLike;
 use pyweft_objects::prelude::*;
 
+/// How many bytes or groups are handled between two polls.
+const PIECE: usize = 1 << 16;
+
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_class::<Error>(t)?;
     module.add_class::<Incomplete>(t)?;
-    [Binascii::functions(), sextets::Sextets::functions(), quoted::Quoted::functions()]
-        .into_iter()
-        .try_for_each(|table| module.add_functions(table, t))
+    [
+        Binascii::functions(),
+        hex::Hex::functions(),
+        sextets::Sextets::functions(),
+        quoted::Quoted::functions(),
+        base32::Base32::functions(),
+        base85::Base85::functions(),
+    ]
+    .into_iter()
+    .try_for_each(|table| module.add_functions(table, t))
 }
 
 /// The text is not a valid encoding.
@@ -27,25 +43,26 @@ fn invalid(message: impl AsRef<str>) -> Raised {
 }
 
 /// Encoded text, given as bytes or as an ASCII `str`.
-struct Ascii(Vec<u8>);
+struct Ascii<'a>(Cow<'a, [u8]>);
 
-impl<'a> FromArg<'a> for Ascii {
+impl<'a> FromArg<'a> for Ascii<'a> {
     fn from_arg(value: &'a Value, _: Site, t: &mut Thread) -> PyResult<Self> {
-        match (value.downcast::<Str>(), BytesLike::find(value, t).catch::<exceptions::BufferError>()?.flatten()) {
-            (Some(text), _) if text.is_ascii() => memory::copy(text.as_bytes()).map(Ascii),
-            (Some(_), _) => Err(value_error("string argument should contain only ASCII characters")),
-            (None, Some(bytes)) => bytes.to_vec(t).map(Ascii),
-            (None, None) => Err(type_error(format!(
-                "argument should be bytes, buffer or ASCII string, not '{}'",
-                value.type_name()
-            ))),
+        if let Some(bytes) = value.exact::<Bytes>() {
+            return Ok(Ascii(bytes.as_bytes().into()));
         }
+        if let Some(text) = value.downcast::<Str>() {
+            let refusal = || value_error("string argument should contain only ASCII characters");
+            return text.is_ascii().then(|| Ascii(text.as_bytes().into())).ok_or_else(refusal);
+        }
+        let refusal =
+            || type_error(format!("argument should be bytes, buffer or ASCII string, not '{}'", value.type_name()));
+        let buffer = BytesLike::find(value, t).catch::<exceptions::BufferError>()?.flatten().ok_or_else(refusal)?;
+        Ok(Ascii(buffer.to_vec(t)?.into()))
     }
 }
 
 /// Shows `data` piece by piece, with a poll before each.
 pub fn in_pieces(data: &BytesLike, t: &mut Thread, mut consume: impl FnMut(&[u8])) -> PyResult<()> {
-    const PIECE: usize = 1 << 16;
     (0..data.len()).step_by(PIECE).try_for_each(|start| {
         t.poll()?;
         data.with(t, |bytes| consume(bytes.get(start..bytes.len().min(start + PIECE)).unwrap_or_default()))
@@ -67,52 +84,10 @@ pub fn crc32(data: &BytesLike, start: Checksum, t: &mut Thread) -> PyResult<u32>
     in_pieces(data, t, |piece| sum = zlib_rs::crc32::crc32(sum, piece)).map(|()| sum)
 }
 
-fn from_hex_pair(pair: &[u8]) -> Option<u8> {
-    let [high, low] = pair else { return None };
-    Some((char::from(*high).to_digit(16)? << 4 | char::from(*low).to_digit(16)?) as u8)
-}
-
 struct Binascii;
 
 #[functions("binascii")]
 impl Binascii {
-    /// Two hexadecimal digits for each byte, with `sep` between groups of `bytes_per_sep` bytes.
-    fn b2a_hex(
-        #[named] data: BytesLike,
-        sep: Option<Value>,
-        #[default(1)] bytes_per_sep: i32,
-        t: &mut Thread,
-    ) -> PyResult<Ref<Bytes>> {
-        let grouping = sep.map_or(Vec::new(), |separator| vec![separator, bytes_per_sep.into()]);
-        let digits = Bytes::new(&data.snapshot(t)?)?.as_value().call_method(name!("hex"), &grouping, t)?;
-        Bytes::new(digits.str(t)?.as_bytes())
-    }
-
-    /// The same as `b2a_hex`.
-    fn hexlify(
-        #[named] data: BytesLike,
-        sep: Option<Value>,
-        #[default(1)] bytes_per_sep: i32,
-        t: &mut Thread,
-    ) -> PyResult<Ref<Bytes>> {
-        Binascii::b2a_hex(data, sep, bytes_per_sep, t)
-    }
-
-    /// The bytes that pairs of hexadecimal digits stand for.
-    fn a2b_hex(hexstr: Ascii, t: &mut Thread) -> PyResult<Vec<u8>> {
-        if !hexstr.0.len().is_multiple_of(2) {
-            return Err(invalid("Odd-length string"));
-        }
-        let decode =
-            |pair| t.poll().and_then(|()| from_hex_pair(pair).ok_or_else(|| invalid("Non-hexadecimal digit found")));
-        memory::try_collect(hexstr.0.chunks(2).map(decode))
-    }
-
-    /// The same as `a2b_hex`.
-    fn unhexlify(hexstr: Ascii, t: &mut Thread) -> PyResult<Vec<u8>> {
-        Binascii::a2b_hex(hexstr, t)
-    }
-
     /// The CRC-32 of the data, continuing from `crc`.
     fn crc32(data: BytesLike, crc: Option<Checksum>, t: &mut Thread) -> PyResult<u32> {
         crc32(&data, crc.unwrap_or(Checksum(0)), t)

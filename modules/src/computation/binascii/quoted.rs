@@ -3,7 +3,8 @@
 use pyweft_objects::builtins::BytesLike;
 use pyweft_objects::prelude::*;
 
-use super::{Ascii, from_hex_pair};
+use super::Ascii;
+use super::hex::from_hex_pair;
 
 const LONGEST_LINE: usize = 76;
 
@@ -17,7 +18,7 @@ pub struct Quoted;
 #[functions("binascii")]
 impl Quoted {
     /// Decodes quoted-printable. In a header, an underscore stands for a space.
-    fn a2b_qp(#[named] data: Ascii, #[default(false)] header: bool, t: &mut Thread) -> PyResult<Vec<u8>> {
+    fn a2b_qp(#[named] data: Ascii<'_>, #[default(false)] header: bool, t: &mut Thread) -> PyResult<Vec<u8>> {
         let (mut decoded, mut rest) = (memory::with_capacity(data.0.len())?, &data.0[..]);
         while let [first, after @ ..] = rest {
             t.poll()?;

@@ -2,7 +2,7 @@
 
 use pyweft_objects::prelude::*;
 use pyweft_objects::text::codecs::Decoder;
-use pyweft_objects::text::unicode::{LAST_CODE_POINT, by_name};
+use pyweft_objects::text::unicode::LAST_CODE_POINT;
 use pyweft_objects::text::{write_escape, write_escaped};
 
 fn simple_escape(letter: u8) -> Option<u8> {
@@ -115,10 +115,12 @@ fn named_escape(rest: &[u8]) -> Step {
     match (rest.first(), rest.iter().position(|byte| *byte == b'}')) {
         (None, _) | (Some(b'{'), None) => Step::Cut(MALFORMED),
         (Some(b'{'), Some(1)) => Step::Wrong(3, MALFORMED),
-        (Some(b'{'), Some(end)) => match str::from_utf8(&rest[1..end]).ok().and_then(by_name) {
-            Some(character) => Step::Char(character.into(), end + 3),
-            None => Step::Wrong(end + 3, "unknown Unicode character name"),
-        },
+        (Some(b'{'), Some(end)) => {
+            match str::from_utf8(&rest[1..end]).ok().and_then(crate::computation::unicodedata::by_name_or_alias) {
+                Some(code) => Step::Char(code, end + 3),
+                None => Step::Wrong(end + 3, "unknown Unicode character name"),
+            }
+        }
         _ => Step::Wrong(2, MALFORMED),
     }
 }

@@ -36,7 +36,7 @@ impl Ring {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, item: Value, is_left: bool) -> PyResult<()> {
         self.reserve(1)?;
         if is_left {
@@ -127,8 +127,19 @@ impl Deque {
     }
 
     fn search<E: Class>(&self, wanted: &Value, range: Range<usize>, t: &mut Thread) -> PyResult<Option<usize>> {
-        let stamp = self.0.lock(t).stamp;
-        for position in range {
+        const MOST_AT_ONCE: usize = 64;
+        let (ring, mut start) = (self.0.lock(t), range.start);
+        while start < range.end.min(range.start.saturating_add(MOST_AT_ONCE)) {
+            match ring.items.get(start).map(|item| item.plainly_equals(wanted)) {
+                None => return Ok(None),
+                Some(Some(true)) => return Ok(Some(start)),
+                Some(Some(false)) => start += 1,
+                Some(None) => break,
+            }
+        }
+        let stamp = ring.stamp;
+        drop(ring);
+        for position in start..range.end {
             let Some(item) = self.0.lock(t).items.get(position).cloned() else { break };
             let is_equal = item.equals(wanted, t)?;
             if self.0.lock(t).stamp != stamp {

@@ -21,7 +21,7 @@ impl Cursor {
         Cursor { deque: deque.clone(), stamp: ring.stamp, remaining: ring.items.len().saturating_sub(skipped).into() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn advance(&self, is_backward: bool, t: &mut Thread) -> PyResult<Option<Value>> {
         let ring = self.deque.0.lock_in_turn(t)?;
         let remaining = self.remaining.load(Relaxed);

@@ -47,19 +47,34 @@ struct Functions;
 #[functions("_csv")]
 impl Functions {
     /// An iterator over the rows in an iterable of lines. Keywords override the dialect's attributes.
-    fn reader(iterable: &Value, dialect: Option<Value>, options: Keywords<'_>, t: &mut Thread) -> PyResult<Value> {
+    fn reader(
+        iterable: &Value,
+        #[shown("'excel'")] dialect: Option<Value>,
+        options: Keywords<'_>,
+        t: &mut Thread,
+    ) -> PyResult<Value> {
         Ok(Value::new(Reader::new(iterable.get_iter(t)?, Dialect::resolve(dialect, options, t)?)))
     }
 
     /// An object that writes rows to a file. Keywords override the dialect's attributes.
-    fn writer(fileobj: &Value, dialect: Option<Value>, options: Keywords<'_>, t: &mut Thread) -> PyResult<Value> {
+    fn writer(
+        fileobj: &Value,
+        #[shown("'excel'")] dialect: Option<Value>,
+        options: Keywords<'_>,
+        t: &mut Thread,
+    ) -> PyResult<Value> {
         let write = fileobj.find_attr(name!("write"), t)?.filter(|write| write.is_callable(t));
         let write = write.ok_or_else(|| type_error("argument 1 must have a \"write\" method"))?;
         Ok(Value::new(Writer { write, dialect: Dialect::resolve(dialect, options, t)? }))
     }
 
     /// Gives a dialect a name.
-    fn register_dialect(name: &Value, dialect: Option<Value>, options: Keywords<'_>, t: &mut Thread) -> PyResult<()> {
+    fn register_dialect(
+        name: &Value,
+        #[shown("'excel'")] dialect: Option<Value>,
+        options: Keywords<'_>,
+        t: &mut Thread,
+    ) -> PyResult<()> {
         if !name.is_a::<Str>() {
             return Err(type_error("dialect name must be a string"));
         }

@@ -37,7 +37,7 @@ fn at_most(bytes: Option<BytesLike>, limit: usize, name: &str, t: &mut Thread) -
 }
 
 macro_rules! blake {
-    ($($class:ident $name:literal $library:ident $offset_bits:literal;)*) => {$(
+    ($($class:ident $name:literal $library:ident $offset_bits:literal $size:literal;)*) => {$(
         /// A BLAKE2 digest.
         #[class(name = $name, module = "_blake2", base = Digest, methods)]
         struct $class;
@@ -46,15 +46,15 @@ macro_rules! blake {
         impl $class {
             fn __new__(
                 class: &Ref<Type>,
-                #[named] data: Option<&Value>,
-                #[keyword_only] #[default($library::OUTBYTES as i32)] digest_size: i32,
-                key: Option<BytesLike>,
-                salt: Option<BytesLike>,
-                person: Option<BytesLike>,
+                #[named] #[shown("b''")] data: Option<&Value>,
+                #[keyword_only] #[default($library::OUTBYTES as i32)] #[shown($size)] digest_size: i32,
+                #[shown("b''")] key: Option<BytesLike>,
+                #[shown("b''")] salt: Option<BytesLike>,
+                #[shown("b''")] person: Option<BytesLike>,
                 #[default(1)] fanout: i32,
                 #[default(1)] depth: i32,
-                leaf_size: Option<IBig>,
-                node_offset: Option<IBig>,
+                #[shown("0")] leaf_size: Option<IBig>,
+                #[shown("0")] node_offset: Option<IBig>,
                 #[default(0)] node_depth: i32,
                 #[default(0)] inner_size: i32,
                 #[default(false)] last_node: bool,
@@ -107,6 +107,6 @@ macro_rules! blake {
 }
 
 blake! {
-    Blake2b "blake2b" blake2b_simd 64;
-    Blake2s "blake2s" blake2s_simd 48;
+    Blake2b "blake2b" blake2b_simd 64 "64";
+    Blake2s "blake2s" blake2s_simd 48 "32";
 }

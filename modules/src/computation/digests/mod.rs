@@ -1,6 +1,7 @@
-//! The digests behind `hashlib`: `_md5`, `_sha1`, `_sha2`, `_sha3` and `_blake2`.
+//! The digests behind `hashlib`: `_md5`, `_sha1`, `_sha2`, `_sha3` and `_blake2`, and what is built on them.
 
 mod blake;
+mod hmac;
 mod scrypt;
 mod stretching;
 
@@ -9,6 +10,7 @@ use pyweft_objects::prelude::*;
 use sha2::digest::{ExtendableOutput, FixedOutput, Update, XofReader};
 
 pub use blake::init as init_blake2;
+pub use hmac::init as init_hmac;
 pub use stretching::init as init_stretching;
 
 /// A digest under way.
@@ -102,6 +104,11 @@ impl Digest {
         Digest { name, size, block_size, progress: Locked::new(Progress::new(Box::new(state))) }
     }
 
+    /// A digest of the same kind, in another state.
+    fn continuing(&self, state: Box<dyn Algorithm>) -> Digest {
+        Digest { progress: Locked::new(Progress::new(state)), ..*self }
+    }
+
     fn start(self, class: &Type, data: Option<&Value>, t: &mut Thread) -> PyResult<Ref<Digest>> {
         data.map_or(Ok(()), |data| self.update(data, t))?;
         Ref::with_class(class, self)
@@ -159,8 +166,8 @@ impl Digest {
 
     /// A digest that goes on independently from here.
     fn copy(this: &Ref<Self>, t: &mut Thread) -> PyResult<Ref<Digest>> {
-        let progress = Locked::new(Progress::new(this.progress.lock(t).0.duplicate()));
-        Ref::with_class(&this.as_value().class(), Digest { progress, ..**this })
+        let state = this.progress.lock(t).0.duplicate();
+        Ref::with_class(&this.as_value().class(), this.continuing(state))
     }
 
     #[getter]
@@ -180,7 +187,16 @@ impl Digest {
 }
 
 macro_rules! digest_modules {
-    ($($init:ident $table:ident $module:literal { $($name:ident: $state:ty, $size:literal, $block:literal;)* })*) => {$(
+    ($($init:ident $table:ident $module:literal { $($name:ident: $state:ty, $size:literal, $block:literal;)* })*) => {
+        impl Digest {
+            fn named(name: &[u8]) -> Option<Digest> {
+                $($(if name.eq_ignore_ascii_case(stringify!($name).as_bytes()) {
+                    return Some(Digest::new(stringify!($name), $size, $block, <$state>::default()));
+                })*)*
+                None
+            }
+        }
+    $(
         pub fn $init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
             module.add_functions($table::functions(), t)
         }
@@ -192,9 +208,9 @@ macro_rules! digest_modules {
             $(
                 /// Starts a digest.
                 fn $name(
-                    #[named] data: Option<&Value>,
+                    #[named] #[shown("b''")] data: Option<&Value>,
                     #[keyword_only] #[default(true)] _usedforsecurity: bool,
-                    string: Option<&Value>,
+                    #[shown("None")] string: Option<&Value>,
                     t: &mut Thread,
                 ) -> PyResult<Ref<Digest>> {
                     let digest = Digest::new(stringify!($name), $size, $block, <$state>::default());

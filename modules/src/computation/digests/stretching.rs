@@ -9,32 +9,12 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_functions(Stretching::functions(), t)
 }
 
-/// The inner and the outer digest of HMAC, each having absorbed its padded key.
-struct Keyed([Box<dyn Algorithm>; 2]);
-
-impl Keyed {
-    fn new(digest: &Digest, key: &BytesLike, t: &mut Thread) -> PyResult<Keyed> {
-        let blank = digest.progress.lock(t).0.duplicate();
-        let mut key = key.to_vec(t)?;
-        if key.len() > digest.block_size {
-            digest.update(Bytes::new(&key)?.as_value(), t)?;
-            key = digest.digest(None, t)?;
-        }
-        key.resize(digest.block_size, 0);
-        Ok(Keyed([0x36, 0x5c].map(|pad| {
-            let mut state = blank.duplicate();
-            state.absorb(&key.iter().map(|byte| byte ^ pad).collect::<Vec<_>>());
-            state
-        })))
-    }
-
-    /// Replaces the message, which has the digest's size, by its code.
-    fn sign(states: &[Box<dyn Algorithm>], message: &mut [u8]) {
-        for state in states {
-            let mut state = state.duplicate();
-            state.absorb(message);
-            state.finish(message);
-        }
+/// Replaces the message, which has the digest's size, by its code.
+fn sign(states: &[Box<dyn Algorithm>], message: &mut [u8]) {
+    for state in states {
+        let mut state = state.duplicate();
+        state.absorb(message);
+        state.finish(message);
     }
 }
 
@@ -59,7 +39,7 @@ impl Stretching {
         }
         let size = usize::try_from(dklen.0.unwrap_or(digest.size as i32)).ok().filter(|size| *size > 0);
         let size = size.ok_or_else(|| value_error("key length must be greater than 0."))?;
-        let Keyed(states) = Keyed::new(&digest, &password, t)?;
+        let states = super::hmac::keyed(&digest, &password, t)?;
         let mut salted = states[0].duplicate();
         crate::computation::binascii::in_pieces(&salt, t, |piece| salted.absorb(piece))?;
         let mut key = memory::with_capacity(size + digest.size)?;
@@ -67,12 +47,12 @@ impl Stretching {
             let (mut inner, mut code) = (salted.duplicate(), vec![0; digest.size]);
             inner.absorb(&number.to_be_bytes());
             inner.finish(&mut code);
-            Keyed::sign(&states[1..], &mut code);
+            sign(&states[1..], &mut code);
             let mut block = code.clone();
             t.poll()?;
             for _ in 1..iterations {
                 t.poll()?;
-                Keyed::sign(&states, &mut code);
+                sign(&states, &mut code);
                 block.iter_mut().zip(&code).for_each(|(sum, byte)| *sum ^= byte);
             }
             key.extend(block);

@@ -59,8 +59,10 @@ impl Prepared {
         memory::check(4 * (size_of_val(self.args.items()) + size_of_val(later)))?;
         let mut later = later.iter();
         let fill = |item: &'a Value| if is_placeholder(item) { later.next().unwrap_or(item) } else { item };
-        let mut all: SmallVec<_> = self.args.items().iter().map(fill).map(Value::borrowed).collect();
-        all.extend(later.map(Value::borrowed));
+        // Pushing a few items is much quicker than `extend`.
+        let mut all = SmallVec::new();
+        self.args.items().iter().map(fill).for_each(|item| all.push(item.borrowed()));
+        later.for_each(|item| all.push(item.borrowed()));
         Ok(all)
     }
 }

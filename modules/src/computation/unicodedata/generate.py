@@ -1,5 +1,6 @@
 """Prints properties.txt: the Unicode properties that no small crate has. Run it with CPython 3.14."""
 
+import ctypes
 import itertools
 import sys
 import textwrap
@@ -28,10 +29,27 @@ def old_change(read: Callable[[Any, str], object], character: str) -> str:
     return f"={old}" if OLD.category(character) != "Cn" and old != read(unicodedata, character) else ""
 
 
+def hexadecimal(text: str) -> str:
+    return " ".join(f"{ord(character):x}" for character in text)
+
+
+def named_sequences() -> dict[str, str]:
+    """CPython lists them only through its C interface, under private-use code points."""
+    get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    capsule = vars(unicodedata)["_ucnhash_CAPI"]
+    functions = get_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"unicodedata._ucnhash_CAPI")
+    signature = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_uint32, ctypes.c_char_p, ctypes.c_int, ctypes.c_int)
+    get_name, name = signature.from_address(functions), ctypes.create_string_buffer(256)
+    names = {chr(code): name.value.decode() for code in range(0xF0000, 0xF1000) if get_name(code, name, 255, True)}
+    texts = {key: (name, unicodedata.lookup(name)) for key, name in names.items()}
+    return {key: f"{name}={hexadecimal(text)}" for key, (name, text) in texts.items() if len(text) > 1}
+
+
 def print_section(name: str, read: Callable[[str], object]) -> None:
     runs = itertools.groupby(range(sys.maxunicode + 1), lambda code: str(read(chr(code))))
     print(f"[{name}]")
-    print(textwrap.fill(" ".join(f"{next(codes):x}:{value.replace(' ', ',')}" for value, codes in runs), 240))
+    entries = " ".join(f"{next(codes):x}:{value.replace(' ', ',')}" for value, codes in runs)
+    print(textwrap.fill(entries, 240, break_on_hyphens=False))
 
 
 def main() -> None:
@@ -40,6 +58,10 @@ def main() -> None:
     print_section("decomposition", lambda text: "" if is_hangul(text) else unicodedata.decomposition(text))
     print_section("old assigned", lambda character: "" if OLD.category(character) == "Cn" else "1")
     print_section("old category", partial(old_change, lambda ucd, text: ucd.category(text)))
+    print_section("old decimal", partial(old_change, lambda ucd, text: ucd.decimal(text, "")))
+    print_section("old normal form", partial(old_change, lambda ucd, text: hexadecimal(ucd.normalize("NFD", text))))
+    sequences = named_sequences()
+    print_section("named sequences", lambda key: sequences.get(key, ""))
     properties: dict[str, Callable[[Any, str], object]] = {
         "bidirectional": lambda ucd, text: ucd.bidirectional(text),
         "mirrored": lambda ucd, text: ucd.mirrored(text),

@@ -1,8 +1,11 @@
 //! `unicodedata`: the Unicode Character Database, now and as it was in 3.2.0, which IDNA needs.
 
+mod names;
 mod properties;
 
+pub use names::by_name_or_alias;
 use properties::Property;
+use pyweft_objects::builtins::BytesLike;
 use pyweft_objects::prelude::*;
 use pyweft_objects::text::unicode;
 use unicode_normalization::UnicodeNormalization;
@@ -25,13 +28,21 @@ static NUMERIC: Versioned = [Property::new("numeric"), Property::new("old numeri
 static DECOMPOSITION: Property = Property::new("decomposition");
 static OLD_ASSIGNED: Property = Property::new("old assigned");
 static OLD_CATEGORY: Property = Property::new("old category");
+static OLD_DECIMAL: Property = Property::new("old decimal");
+/// The five ideographs whose decompositions were corrected after 3.2.0.
+static OLD_NORMAL_FORM: Property = Property::new("old normal form");
+
+const LONGEST_NAME: usize = 256;
 
 struct Character(u32);
 
 impl FromArg<'_> for Character {
     fn from_arg(value: &Value, site: Site, _: &mut Thread) -> PyResult<Self> {
-        let code = value.downcast::<Str>().filter(|text| text.char_count() == 1).and_then(|text| text.char_at(0));
-        code.map(Character).ok_or_else(|| site.must_be("a unicode character", value))
+        let text = value.downcast::<Str>().ok_or_else(|| site.must_be("a unicode character", value))?;
+        text.char_at(0).filter(|_| text.char_count() == 1).map(Character).ok_or_else(|| {
+            let (function, len) = (site.names().map_or("", |names| names.0), text.char_count());
+            type_error(format!("{function}(): argument must be a unicode character, not a string of length {len}"))
+        })
     }
 }
 
@@ -86,10 +97,44 @@ impl Version {
         self.known(code).and(unicode::decimal_value(code)).map(f64::from).or_else(fraction)
     }
 
-    fn lookup(self, name: &str) -> PyResult<Ref<Str>> {
-        let found = unicode::by_name(name).and_then(|character| self.known(character.into()));
+    /// A code point that is still unassigned has the width of its block in both versions.
+    fn width(self, code: u32) -> &'static str {
+        let version = if unicode::assigned(code).is_some() { self } else { Version::Current };
+        version.value(&WIDTH, "N", code)
+    }
+
+    fn decimal(self, code: u32) -> Option<u8> {
+        match self.change(&OLD_DECIMAL, code) {
+            Some(value) => value.parse().ok(),
+            None => self.known(code).and(unicode::decimal_value(code)),
+        }
+    }
+
+    /// As in CPython, 3.2.0 knows the names of later characters, but no aliases or sequences.
+    fn lookup(self, name: &[u8]) -> PyResult<Ref<Str>> {
+        if name.len() > LONGEST_NAME {
+            return Err(Raised::new::<exceptions::KeyError>("name too long"));
+        }
+        let name = String::from_utf8_lossy(name);
+        let found = if self == Version::Old { names::by_own_name(&name) } else { by_name_or_alias(&name) };
+        if let Some(code) = found {
+            return Ok(Str::from_char(code));
+        }
         let missing = || Raised::new::<exceptions::KeyError>(format!("undefined character name '{name}'"));
-        found.map(|character| Str::from_char(character.into())).ok_or_else(missing)
+        names::sequence(&name).filter(|_| self == Version::Current).ok_or_else(missing)?.collect::<TextBuf>().finish()
+    }
+
+    /// What to normalise in place of a code point, or `None` if it stays as it is and nothing combines across it.
+    ///
+    /// As in CPython, 3.2.0 reorders and composes later characters, but does not decompose them.
+    fn normalizable(self, code: u32, is_compatible: bool) -> Option<char> {
+        let character = unicode::assigned(code)?;
+        if let Some(old) = self.change(&OLD_NORMAL_FORM, code) {
+            return char::from_u32(u32::from_str_radix(old, 16).ok()?);
+        }
+        let decomposes =
+            || !if is_compatible { character.nfkd().eq([character]) } else { character.nfd().eq([character]) };
+        (!self.lacks(code) || !decomposes()).then_some(character)
     }
 
     fn normalize(self, form: &str, text: &Ref<Str>, t: &mut Thread) -> PyResult<Ref<Str>> {
@@ -99,10 +144,11 @@ impl Version {
         if text.is_ascii() {
             return Str::new(text);
         }
-        // A code point that this version does not assign stays as it is, and nothing combines across it.
+        let is_compatible = matches!(form, "NFKC" | "NFKD");
         let (mut out, mut codes) = (TextBuf::new(), text.as_text().chars().peekable());
         while codes.peek().is_some() {
-            let mut known = std::iter::from_fn(|| self.known(codes.next_if(|code| self.known(*code).is_some())?));
+            let mut known =
+                std::iter::from_fn(|| codes.next_if_map(|code| self.normalizable(code, is_compatible).ok_or(code)));
             let mut put = |character| t.poll().map(|()| out.push_char(character));
             match form {
                 "NFC" => known.by_ref().nfc().try_for_each(&mut put),
@@ -148,7 +194,7 @@ macro_rules! queries {
 
             /// The width in East Asian text, such as "W".
             fn east_asian_width($($receiver)* chr: Character) -> &'static str {
-                $version.value(&WIDTH, "F", chr.0)
+                $version.width(chr.0)
             }
 
             /// 1 if the character is mirrored in right-to-left text, and else 0.
@@ -168,12 +214,12 @@ macro_rules! queries {
 
             /// The value of a decimal digit, or else `default`.
             fn decimal($($receiver)* chr: Character, default: Option<Value>) -> PyResult<Value> {
-                or_default($version.known(chr.0).and(unicode::decimal_value(chr.0)), default, "not a decimal")
+                or_default($version.decimal(chr.0), default, "not a decimal")
             }
 
             /// The value of a digit, or else `default`.
             fn digit($($receiver)* chr: Character, default: Option<Value>) -> PyResult<Value> {
-                or_default($version.known(chr.0).and(unicode::digit_value(chr.0)), default, "not a digit")
+                or_default(unicode::digit_value(chr.0), default, "not a digit")
             }
 
             /// The number that the character stands for, or else `default`.
@@ -186,9 +232,12 @@ macro_rules! queries {
                 or_default($version.known(chr.0).and(unicode::name(chr.0)), default, "no such name")
             }
 
-            /// The character with this name.
-            fn lookup($($receiver)* name: &str) -> PyResult<Ref<Str>> {
-                $version.lookup(name)
+            /// The character or sequence with this name.
+            fn lookup($($receiver)* name: &Value, t: &mut Thread) -> PyResult<Ref<Str>> {
+                match name.downcast::<Str>() {
+                    Some(name) => $version.lookup(name.to_str()?.as_bytes()),
+                    None => $version.lookup(&name.convert::<BytesLike>(t)?.snapshot(t)?),
+                }
             }
 
             /// The text in the normal form NFC, NFKC, NFD or NFKD.

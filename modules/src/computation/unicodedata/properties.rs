@@ -20,6 +20,10 @@ impl Property {
         runs.filter_map(|(start, value)| Some((u32::from_str_radix(start, 16).ok()?, value))).collect()
     }
 
+    pub fn values(&self) -> impl Iterator<Item = &'static str> {
+        self.runs.get_or_init(|| self.read()).iter().map(|run| run.1)
+    }
+
     pub fn of(&self, code: u32) -> &'static str {
         let runs = self.runs.get_or_init(|| self.read());
         runs[..runs.partition_point(|run| run.0 <= code)].last().map_or("", |run| run.1)

@@ -1,13 +1,15 @@
 //! `zlib`.
 
+mod coders;
 mod streams;
 
+use pyweft_compression::Error as Fault;
 use pyweft_objects::builtins::BytesLike;
 use pyweft_objects::prelude::*;
-use zlib_rs::{DeflateConfig, DeflateFlush, Method};
 
 use crate::computation::binascii::{Checksum, crc32, in_pieces};
-use streams::{BufferingDecompressor, Compressor, Decompressor, Inflater};
+use coders::{Deflater, FINISH, Inflater};
+use streams::{BufferingDecompressor, Compressor, Decompressor};
 
 /// The release of zlib whose behaviour this module has.
 const VERSION: &str = "1.3.1.zlib-rs";
@@ -34,18 +36,20 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
 struct Error;
 
 fn failure(code: i32, doing: &str, reason: &str) -> Raised {
-    Raised::new::<Error>(format!("Error {code} while {doing}: {reason}"))
+    let colon = if reason.is_empty() { "" } else { ": " };
+    Raised::new::<Error>(format!("Error {code} while {doing}{colon}{reason}"))
+}
+
+/// Turns the library's error into an exception that says what was being done.
+fn failed_while(doing: &str) -> impl Fn(Fault) -> Raised {
+    move |fault| match fault {
+        Fault::OutOfMemory => memory_error(),
+        Fault::Invalid { code, reason } => failure(code, doing, reason),
+    }
 }
 
 fn invalid_option() -> Raised {
     value_error("Invalid initialization option")
-}
-
-/// `None` for settings that the library would panic on.
-fn settings(level: i32, window_bits: i32, mem_level: i32, strategy: i32) -> Option<DeflateConfig> {
-    let is_valid = matches!((level, window_bits, mem_level), (-1..=9, -15..=-9 | 8..=15 | 25..=31, 1..=9));
-    let strategy = strategy.try_into().ok().filter(|_| is_valid)?;
-    Some(DeflateConfig { level, method: Method::Deflated, window_bits, mem_level, strategy })
 }
 
 fn dictionary(zdict: Option<&Value>, t: &mut Thread) -> PyResult<Option<Vec<u8>>> {
@@ -76,9 +80,10 @@ impl Zlib {
         level: i32,
         #[default(15)] wbits: i32,
         t: &mut Thread,
-    ) -> PyResult<Vec<u8>> {
-        let settings = settings(level, wbits, 8, 0).ok_or_else(|| Raised::new::<Error>("Bad compression level"))?;
-        Compressor::new(settings, None)?.feed(&data.snapshot(t)?, DeflateFlush::Finish, t)
+    ) -> PyResult<Ref<Bytes>> {
+        let engine = Deflater::engine(level, wbits, 8, 0).catch::<exceptions::ValueError>()?;
+        let mut engine = engine.ok_or_else(|| Raised::new::<Error>("Bad compression level"))?;
+        engine.compress(&data.snapshot(t)?, Some(FINISH), t)
     }
 
     /// The data, decompressed.
@@ -89,15 +94,15 @@ impl Zlib {
         wbits: i32,
         #[default(16384)] bufsize: isize,
         t: &mut Thread,
-    ) -> PyResult<Vec<u8>> {
+    ) -> PyResult<Ref<Bytes>> {
         if bufsize < 0 {
             return Err(value_error("bufsize must be non-negative"));
         }
-        let inflater = Inflater::new(wbits, None).catch::<exceptions::ValueError>()?;
-        let inflater =
-            inflater.ok_or_else(|| failure(-2, "preparing to decompress data", "inconsistent stream state"))?;
-        let (output, _) = inflater.feed(&data.snapshot(t)?, usize::MAX, t)?;
-        if inflater.has_ended() {
+        let engine = Inflater::engine(wbits, None).catch::<exceptions::ValueError>()?;
+        let mut engine =
+            engine.ok_or_else(|| failure(-2, "preparing to decompress data", "inconsistent stream state"))?;
+        let (output, progress) = engine.decompress(&data.snapshot(t)?, usize::MAX, t)?;
+        if progress.is_done {
             Ok(output)
         } else {
             Err(failure(-5, "decompressing data", "incomplete or truncated stream"))
@@ -118,9 +123,14 @@ impl Zlib {
         zdict: Option<&Value>,
         t: &mut Thread,
     ) -> PyResult<Value> {
-        let settings =
-            settings(level, wbits, memory_level, strategy).filter(|_| method == 8).ok_or_else(invalid_option)?;
-        Compressor::new(settings, dictionary(zdict, t)?).map(Value::new)
+        if method != 8 {
+            return Err(invalid_option());
+        }
+        let mut engine = Deflater::engine(level, wbits, memory_level, strategy)?;
+        if let Some(dictionary) = dictionary(zdict, t)? {
+            engine.coder.set_dictionary(&dictionary)?;
+        }
+        Ok(Value::new(Compressor::new(engine)))
     }
 
     /// An object that decompresses data that comes in pieces.
@@ -131,6 +141,6 @@ impl Zlib {
         zdict: Option<&Value>,
         t: &mut Thread,
     ) -> PyResult<Value> {
-        Ok(Value::new(Decompressor::new(Inflater::new(wbits, dictionary(zdict, t)?)?)))
+        Ok(Value::new(Decompressor::new(Inflater::engine(wbits, dictionary(zdict, t)?)?)))
     }
 }

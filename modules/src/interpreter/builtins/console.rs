@@ -52,8 +52,8 @@ impl Console {
     /// Write the objects as text to `file`, or to `sys.stdout`, with `sep` between them and `end` after them.
     fn print(
         #[rest] args: &[Value],
-        sep: Nullable<&Value>,
-        end: Nullable<&Value>,
+        #[shown("' '")] sep: Nullable<&Value>,
+        #[shown("'\\n'")] end: Nullable<&Value>,
         file: Nullable<Value>,
         #[default(false)] flush: bool,
         t: &mut Thread,

@@ -81,12 +81,16 @@ impl Iteration {
 
     /// next(iterator, default) gives the next item. At the end it gives `default`, or raises StopIteration without one.
     fn next(iterator: &Value, default: Option<Value>, t: &mut Thread) -> PyResult<Value> {
-        if default.is_none()
-            && let Some(item) = iterator.call_special(name!("__next__"), &[], t)?
-        {
-            return Ok(item);
+        match default {
+            // The checker's saved schedules count this as a call of the method.
+            None if t.is_stepping()
+                && let Some(item) = iterator.call_special(name!("__next__"), &[], t)? =>
+            {
+                Ok(item)
+            }
+            None => iterator.next_item_or_stop(t)?.ok_or_else(Raised::bare::<StopIteration>),
+            Some(default) => Ok(iterator.next_item(t)?.unwrap_or(default)),
         }
-        iterator.next_item(t)?.or(default).ok_or_else(Raised::bare::<StopIteration>)
     }
 
     /// Whether every item is true.
@@ -112,6 +116,7 @@ impl Iteration {
     }
 
     /// A new list of the items in ascending order, or in that of their `key`s.
+    #[short_errors]
     fn sorted(
         iterable: &Value,
         #[keyword_only] key: Nullable<&Value>,

@@ -73,6 +73,9 @@ impl Numeric {
                 return Ok(result);
             }
         }
+        if let Some(result) = crate::computation::decimal::power_by_decimal_modulus(base, exp, modulus, t)? {
+            return Ok(result);
+        }
         if modulus.is_a::<Float>() {
             return Err(type_error("pow() 3rd argument not allowed unless all arguments are integers"));
         }

@@ -17,7 +17,7 @@ impl Reflection {
 
     /// Whether reading the attribute raises no `AttributeError`.
     fn hasattr(obj: &Value, name: &Value, t: &mut Thread) -> PyResult<bool> {
-        Ok(obj.find_attr(name.as_attribute_name()?, t)?.is_some())
+        obj.has_attr(name.as_attribute_name()?, t)
     }
 
     /// Assigns the attribute with this name.

@@ -20,7 +20,7 @@ use running::run_on;
 
 /// The interpreter's settings for compiling.
 pub fn options(mode: Mode, t: &Thread) -> Options {
-    let optimize = crate::support::settings(t).optimize;
+    let optimize = crate::support::settings(t).optimize.min(2);
     Options { mode, optimize, flags: 0, max_int_digits: DigitLimit::get(t) }
 }
 
@@ -84,6 +84,7 @@ impl Origin<'_> {
             ErrorKind::Incomplete => exceptions::_IncompleteInputError::class(),
             ErrorKind::TooDeep => return Raised::new::<exceptions::RecursionError>(&error.message),
             ErrorKind::TooComplex => return Raised::new::<exceptions::MemoryError>(&error.message),
+            ErrorKind::Value => return value_error(&error.message),
             ErrorKind::OutOfMemory => return memory_error(),
             ErrorKind::Stopped => return system_error(&error.message),
         };

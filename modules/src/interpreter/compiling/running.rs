@@ -25,17 +25,12 @@ const HELPER_STACK_SIZE: usize = 1 << 20;
 
 struct Watch<F> {
     reservation: Reservation,
-    room: usize,
     wants_to_stop: F,
 }
 
 impl<F: Fn() -> bool> Supervisor for Watch<F> {
     fn grant(&self, bytes: usize) -> bool {
         self.reservation.grow(bytes)
-    }
-
-    fn room(&self) -> usize {
-        self.room
     }
 
     fn can_map(&self, bytes: usize) -> bool {
@@ -49,7 +44,7 @@ impl<F: Fn() -> bool> Supervisor for Watch<F> {
 
 impl<F: Fn() -> bool> Watch<F> {
     fn new(wants_to_stop: F, t: &Thread) -> Watch<F> {
-        Watch { reservation: Reservation::new(t), room: t.room_left(), wants_to_stop }
+        Watch { reservation: Reservation::new(t), wants_to_stop }
     }
 
     /// Also says whether the work was stopped.

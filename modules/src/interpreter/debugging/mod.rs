@@ -1,6 +1,7 @@
 //! The part of `sys` that looks into running code: frames, exceptions and hooks.
 
 pub(crate) mod faults;
+pub(crate) mod lsprof;
 mod monitoring;
 pub(crate) mod suggestions;
 
@@ -155,12 +156,12 @@ impl Debugging {
 
     /// Have each coroutine that this thread makes record `depth` callers in `cr_origin`.
     fn set_coroutine_origin_tracking_depth(#[named] depth: i32, t: &mut Thread) -> PyResult<()> {
-        *t.local() = OriginDepth(usize::try_from(depth).map_err(|_| value_error("depth must be >= 0"))?);
+        OriginDepth::set(usize::try_from(depth).map_err(|_| value_error("depth must be >= 0"))?, t);
         Ok(())
     }
 
     /// Give the number of callers that this thread's coroutines record.
     fn get_coroutine_origin_tracking_depth(t: &mut Thread) -> usize {
-        t.local::<OriginDepth>().0
+        OriginDepth::get(t)
     }
 }

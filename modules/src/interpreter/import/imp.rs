@@ -112,7 +112,7 @@ impl Imp {
 
     /// The endings of C extensions, which are found only to be refused.
     fn extension_suffixes() -> Vec<Value> {
-        vec![".abi3.so".into(), ".so".into()]
+        vec![".pyweft-314t.so".into(), ".abi3.so".into(), ".so".into()]
     }
 
     fn create_dynamic(spec: &Value, _file: Option<&Value>, t: &mut Thread) -> PyResult<()> {

@@ -10,6 +10,8 @@ use crate::support::paths::{LIBRARY, LIBRARY_FOLDER, os_text};
 /// Modules that nothing on `sys.path` can hide, because other Pythons have them loaded before a program starts.
 const FROZEN: &[&str] = &[
     "__hello__",
+    "__phello__",
+    "__phello__.spam",
     "_collections_abc",
     "_pyweft_prompt",
     "_pyweft_start",

@@ -84,7 +84,7 @@ fn load(name: &Ref<Str>, t: &mut Thread) -> PyResult<Value> {
     if let Some(module) = modules.get_name(name).and_then(Value::unless_none) {
         let spec = own_attribute(&module, name!("__spec__"), t)?.unwrap_or(Value::NONE);
         if !spec.find_attr(name!("_initializing"), t)?.map_or(Ok(false), |flag| flag.is_true(t))? {
-            return Ok(module);
+            return timing::report_cached(name, t).map(|()| module);
         }
         // Another thread may be running its body, which may yet fail.
         call_importlib(name!("_lock_unlock_module"), &[name.into()], t)?;
@@ -147,9 +147,9 @@ impl Importing {
     /// With an empty `fromlist` the result is the top-level package. `level` counts the dots of a relative import.
     fn __import__(
         #[named] name: &Value,
-        globals: Option<&Value>,
+        #[shown("None")] globals: Option<&Value>,
         _locals: Nullable<&Value>,
-        fromlist: Nullable<&Value>,
+        #[shown("()")] fromlist: Nullable<&Value>,
         #[default(0)] level: i32,
         t: &mut Thread,
     ) -> PyResult<Value> {
@@ -173,6 +173,13 @@ impl Importing {
             return call_importlib(name!("_handle_fromlist"), &args, t);
         }
         let Some(first_dot) = memchr::memchr(b'.', name.as_bytes()) else { return Ok(module) };
-        load(&absolute.part(0..absolute.as_bytes().len() - (name.as_bytes().len() - first_dot))?, t)
+        let top = absolute.part(0..absolute.as_bytes().len() - (name.as_bytes().len() - first_dot))?;
+        if level == 0 {
+            return load(&top, t);
+        }
+        match t.state::<Imports>().modules.get_name(&top) {
+            Some(module) => Ok(module),
+            None => Err(key_error(&format!("{} not in sys.modules as expected", top.as_value().repr(t)?).into())),
+        }
     }
 }

@@ -3,15 +3,16 @@
 mod read;
 mod write;
 
+use pyweft_compiler::FORMAT_VERSION;
 use pyweft_objects::builtins::BytesLike;
 use pyweft_objects::prelude::*;
 use read::{Input, Reader};
 use write::Writer;
 
-use crate::support::audit;
+use crate::support::{audit, is_audited};
 
-/// Starts a cached module. It changes whenever the compiler's output does.
-pub const MAGIC_NUMBER: u32 = u32::from_le_bytes([pyweft_compiler::FORMAT_VERSION, b'w', b'\r', b'\n']);
+/// Starts a cached module. It has room for only part of the compiler's version, so each code object also has the whole.
+pub const MAGIC_NUMBER: u32 = u32::from_le_bytes([FORMAT_VERSION[0], FORMAT_VERSION[1], b'\r', b'\n']);
 
 const VERSION: i32 = 5;
 const MAX_DEPTH: usize = 2000;
@@ -33,7 +34,9 @@ impl Marshal {
     /// Give the bytes that stand for `value`.
     fn dumps(
         value: &Value,
-        #[default(VERSION)] version: i32,
+        #[default(VERSION)]
+        #[shown("5")]
+        version: i32,
         #[keyword_only]
         #[default(true)]
         allow_code: bool,
@@ -47,7 +50,9 @@ impl Marshal {
     fn dump(
         value: &Value,
         file: &Value,
-        #[default(VERSION)] version: i32,
+        #[default(VERSION)]
+        #[shown("5")]
+        version: i32,
         #[keyword_only]
         #[default(true)]
         allow_code: bool,
@@ -65,7 +70,11 @@ impl Marshal {
         allow_code: bool,
         t: &mut Thread,
     ) -> PyResult<Value> {
-        Reader::new(Input::Bytes(&bytes.snapshot(t)?), allow_code).object(t)
+        let bytes = bytes.snapshot(t)?;
+        if is_audited(t) {
+            audit("marshal.loads", &[Bytes::new(&bytes)?.into()], t)?;
+        }
+        Reader::new(Input::Bytes(&bytes), allow_code).object(t)
     }
 
     /// Read one value from a binary file.

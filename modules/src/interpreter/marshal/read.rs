@@ -150,7 +150,7 @@ impl<'a> Reader<'a> {
                 self.remembered.get(number).cloned().flatten().ok_or_else(|| bad_data("invalid reference"))?
             }
             CODE_TAG | b'c' if !self.allow_code => return Err(value_error("unmarshalling code objects is disallowed")),
-            CODE_TAG if self.array(t)? == [pyweft_compiler::FORMAT_VERSION] => {
+            CODE_TAG if self.array(t)? == pyweft_compiler::FORMAT_VERSION => {
                 Code::from_parts(&self.objects(PARTS.len(), t)?, t)?.into()
             }
             CODE_TAG | b'c' => return Err(bad_data("the code is for another implementation or version")),

@@ -114,7 +114,8 @@ impl Writer {
             if !self.allow_code {
                 return Err(value_error("marshalling code objects is disallowed"));
             }
-            self.raw(&[CODE_TAG, pyweft_compiler::FORMAT_VERSION])?;
+            self.raw(&[CODE_TAG])?;
+            self.raw(&pyweft_compiler::FORMAT_VERSION)?;
             self.items(&Code::to_parts(code, t)?, t)
         } else {
             self.bytes(b's', &BytesLike::find(value, t)?.ok_or_else(unmarshallable)?.snapshot(t)?)

@@ -67,7 +67,7 @@ fn flags(settings: &Settings) -> PyResult<Value> {
     let number = |flag: bool| u8::from(flag);
     let unless_disabled = |option| number(settings.x_option(option) != Some("0"));
     let flags = Flags::create(values![
-        0,
+        number(settings.debugs),
         number(settings.inspects),
         number(settings.is_interactive),
         settings.optimize,
@@ -85,7 +85,7 @@ fn flags(settings: &Settings) -> PyResult<Value> {
         number(settings.warns_of_default_encoding),
         settings.has_safe_path,
         settings.max_int_digits.unwrap_or(DigitLimit::DEFAULT),
-        (),
+        (settings.x_option("gil") == Some("0")).then_some(0),
         unless_disabled("thread_inherit_context"),
         unless_disabled("context_aware_warnings"),
     ]);

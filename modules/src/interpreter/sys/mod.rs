@@ -37,7 +37,7 @@ fn add_paths(module: &Module, settings: &Settings, t: &mut Thread) -> PyResult<(
     let prefix = environment.unwrap_or(&paths::BASE_PREFIX);
     for (name, path) in [
         ("executable", &*executable),
-        ("_base_executable", if environment.is_some() { &paths::PROGRAM } else { &executable }),
+        ("_base_executable", if environment.is_some() { &paths::BASE_PROGRAM } else { &executable }),
         ("prefix", prefix),
         ("exec_prefix", prefix),
         ("base_prefix", &paths::BASE_PREFIX),

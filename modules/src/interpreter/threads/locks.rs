@@ -91,7 +91,9 @@ impl PlainLock {
         #[named]
         #[default(true)]
         blocking: bool,
-        #[default(NO_TIMEOUT)] timeout: Seconds,
+        #[default(NO_TIMEOUT)]
+        #[shown("-1")]
+        timeout: Seconds,
         t: &mut Thread,
     ) -> PyResult<bool> {
         acquire(&self.lock, blocking, timeout, t)
@@ -176,7 +178,9 @@ impl ReentrantLock {
         #[named]
         #[default(true)]
         blocking: bool,
-        #[default(NO_TIMEOUT)] timeout: Seconds,
+        #[default(NO_TIMEOUT)]
+        #[shown("-1")]
+        timeout: Seconds,
         t: &mut Thread,
     ) -> PyResult<bool> {
         if !self._is_owned(t) {

@@ -236,7 +236,12 @@ pub(super) struct Starting;
 #[functions("_thread")]
 impl Starting {
     /// Call `function(*args, **kwargs)` on a new thread, and give that thread's identifier.
-    fn start_new_thread(function: Value, args: Value, kwargs: Option<Value>, t: &mut Thread) -> PyResult<u64> {
+    fn start_new_thread(
+        function: Value,
+        args: Value,
+        #[shown("{}")] kwargs: Option<Value>,
+        t: &mut Thread,
+    ) -> PyResult<u64> {
         if !function.is_callable(t) {
             return Err(type_error("first arg must be callable"));
         }

@@ -26,6 +26,11 @@ pub fn require(stream: &Value, ability: Name, t: &mut Thread) -> PyResult<bool> 
     }
 }
 
+/// A stream in memory has nothing to close, unless a program has given it a `close` of its own.
+pub fn has_attributes<T>(stream: &Ref<T>) -> bool {
+    stream.as_value().has_moved_attributes()
+}
+
 /// Closes a stream that nothing refers to any more.
 pub fn finalize(stream: &Value, t: &mut Thread) {
     // A stream that cannot say whether it is closed was never set up.

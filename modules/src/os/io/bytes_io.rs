@@ -7,17 +7,33 @@ use pyweft_objects::builtins::{ByteArray, ByteStore, BytesLike, MemoryView, Writ
 use pyweft_objects::prelude::*;
 use pyweft_system::descriptor::{SEEK_CUR, SEEK_END, SEEK_SET};
 
-use super::base::{BufferedIOBase, deliver};
+use super::base::{BufferedIOBase, deliver, has_attributes};
 use super::{Limit, closed_file, optional_size, restore_attributes, saved_attributes, saved_state};
 
 /// A stream of bytes in memory.
 #[derive(Trace)]
-#[class(module = "_io", base = BufferedIOBase, subclassable, methods)]
+#[class(module = "_io", base = BufferedIOBase, subclassable, finalize_if = has_attributes, methods)]
 pub struct BytesIO {
     /// Its lock guards the other fields too.
     storage: Ref<ByteArray>,
     position: AtomicUsize,
     is_closed: AtomicBool,
+}
+
+/// Shorter contents are quicker to copy than to share.
+const SHORTEST_SHARED: usize = 256;
+
+fn contents(store: &ByteStore) -> &[u8] {
+    store.stand_in.as_ref().map_or(store, |shared| shared.as_bytes())
+}
+
+/// Copies shared contents into the store, so that they can change.
+fn unshare(store: &mut ByteStore) -> PyResult<()> {
+    if let Some(shared) = &store.stand_in {
+        store.replace(memory::copy(shared.as_bytes())?)?;
+        store.stand_in = None;
+    }
+    Ok(())
 }
 
 impl BytesIO {
@@ -29,6 +45,7 @@ impl BytesIO {
         let mut store = self.storage.lock(t);
         self.check_open()?;
         store.resizable()?;
+        unshare(&mut store)?;
         change(&mut store)
     }
 
@@ -37,8 +54,11 @@ impl BytesIO {
         let store = self.storage.lock(t);
         self.check_open()?;
         let position = self.position.load(Relaxed);
-        let ahead = store.get(position..).unwrap_or_default();
-        let taken = Bytes::new(&ahead[..measure(ahead).min(ahead.len())])?;
+        let ahead = contents(&store).get(position..).unwrap_or_default();
+        let taken = match (&ahead[..measure(ahead).min(ahead.len())], &store.stand_in) {
+            (part, Some(whole)) if part.len() == whole.as_bytes().len() => whole.clone(),
+            (part, _) => Bytes::new(part)?,
+        };
         self.position.store(position + taken.as_bytes().len(), Relaxed);
         Ok(taken)
     }
@@ -53,9 +73,18 @@ impl BytesIO {
         )
     }
 
-    fn __init__(&self, #[named] initial_bytes: Nullable<BytesLike>, t: &mut Thread) -> PyResult<()> {
-        let initial = initial_bytes.0.map(|bytes| bytes.to_vec(t)).transpose()?;
-        *self.storage.lock(t).resizable()? = initial.unwrap_or_default();
+    fn __init__(
+        &self,
+        #[named]
+        #[shown("b''")]
+        initial_bytes: Nullable<&Value>,
+        t: &mut Thread,
+    ) -> PyResult<()> {
+        let shared = initial_bytes.0.and_then(Value::exact::<Bytes>).cloned();
+        let copied = initial_bytes.0.filter(|_| shared.is_none()).map(|bytes| bytes.convert::<BytesLike>(t)?.to_vec(t));
+        let (copied, mut store) = (copied.transpose()?, self.storage.lock(t));
+        store.replace(copied.unwrap_or_default())?;
+        store.stand_in = shared;
         self.position.store(0, Relaxed);
         self.is_closed.store(false, Relaxed);
         Ok(())
@@ -63,13 +92,33 @@ impl BytesIO {
 
     /// All the bytes, wherever the position is.
     fn getvalue(&self, t: &mut Thread) -> PyResult<Ref<Bytes>> {
-        let store = self.storage.lock(t);
-        self.check_open().and_then(|()| Bytes::new(&store))
+        let mut store = self.storage.lock(t);
+        self.check_open()?;
+        if let Some(shared) = &store.stand_in {
+            return Ok(shared.clone());
+        }
+        let value = Bytes::new(&store)?;
+        if store.len() >= SHORTEST_SHARED && !store.is_exported() {
+            store.replace(Vec::new())?;
+            store.stand_in = Some(value.clone());
+        }
+        Ok(value)
     }
 
     /// A writable view of the bytes. While it lasts, the stream cannot be written or closed.
     fn getbuffer(&self, t: &mut Thread) -> PyResult<Ref<MemoryView>> {
-        self.check_open().and_then(|()| MemoryView::of(self.storage.as_value(), t))
+        loop {
+            self.check_open()?;
+            let view = MemoryView::of(self.storage.as_value(), t)?;
+            // While the view lasts, nothing makes the contents shared again.
+            if self.storage.lock(t).stand_in.is_none() {
+                return Ok(view);
+            }
+            drop(view);
+            t.poll()?;
+            // This fails for as long as another thread has a view of the empty store.
+            unshare(&mut self.storage.lock(t)).catch::<exceptions::BufferError>()?;
+        }
     }
 
     fn read(&self, #[default(Limit::NONE)] size: Limit, t: &mut Thread) -> PyResult<Ref<Bytes>> {
@@ -140,7 +189,7 @@ impl BytesIO {
             SEEK_SET if pos < 0 => return Err(value_error(format!("negative seek value {pos}"))),
             SEEK_SET => 0,
             SEEK_CUR => self.position.load(Relaxed),
-            SEEK_END => store.len(),
+            SEEK_END => contents(&store).len(),
             _ => return Err(value_error(format!("invalid whence ({whence}, should be 0, 1 or 2)"))),
         };
         let position = (origin as isize).checked_add(pos).ok_or_else(|| overflow_error("new position too large"))?;
@@ -157,7 +206,8 @@ impl BytesIO {
 
     fn close(&self, t: &mut Thread) -> PyResult<()> {
         let mut store = self.storage.lock(t);
-        *store.resizable()? = Vec::new();
+        store.replace(Vec::new())?;
+        store.stand_in = None;
         self.is_closed.store(true, Relaxed);
         Ok(())
     }
@@ -197,7 +247,8 @@ impl BytesIO {
     fn __setstate__(this: &Ref<Self>, state: &Value, t: &mut Thread) -> PyResult<()> {
         let [bytes, position, attributes] = saved_state(this.as_value(), state)?;
         this.check_open()?;
-        this.__init__(Nullable(Some(bytes.convert(t)?)), t)?;
+        bytes.convert::<BytesLike>(t)?;
+        this.__init__(Nullable(Some(bytes)), t)?;
         this.position.store(restore_attributes(this.as_value(), position, attributes, t)?, Relaxed);
         Ok(())
     }

@@ -14,6 +14,8 @@ use pyweft_objects::prelude::*;
 
 pub use base::{deliver, deliver_in_turn, is_closed};
 pub use open::open_standard_stream;
+#[cfg(feature = "tls")]
+pub use stream_lock::StreamLock;
 pub use text::TextIOWrapper;
 
 const DEFAULT_BUFFER_SIZE: usize = 128 * 1024;

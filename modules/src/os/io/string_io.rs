@@ -2,9 +2,10 @@
 
 use pyweft_objects::Guard;
 use pyweft_objects::prelude::*;
+use pyweft_objects::text::Offsets;
 use pyweft_system::descriptor::{SEEK_CUR, SEEK_END, SEEK_SET};
 
-use super::base::{TextIOBase, next_line};
+use super::base::{TextIOBase, has_attributes, next_line};
 use super::text::{Newline, Seen, span_of};
 use super::{Limit, optional_size, restore_attributes, saved_attributes, saved_state};
 
@@ -29,17 +30,18 @@ struct Contents {
     position: usize,
     /// The position in bytes, or the end.
     offset: usize,
+    #[trace(skip)]
+    offsets: Offsets,
 }
 
 impl Contents {
-    fn offset_of(&self, position: usize) -> usize {
-        if position >= self.length {
-            self.text.len()
-        } else if self.length == self.text.len() {
-            position
-        } else {
-            let (from, offset) = if position >= self.position { (self.position, self.offset) } else { (0, 0) };
-            offset + span_of(position - from, &self.text[offset..]).unwrap_or(0)
+    fn offset_of(&mut self, position: usize) -> usize {
+        const NEAR: usize = 256;
+        match position.checked_sub(self.position) {
+            _ if position >= self.length => self.text.len(),
+            _ if self.length == self.text.len() => position,
+            Some(ahead @ ..NEAR) => self.offset + span_of(ahead, &self.text[self.offset..]).unwrap_or(0),
+            _ => self.offsets.find(&self.text, position),
         }
     }
 
@@ -77,6 +79,7 @@ impl Contents {
         } else {
             let replaced = self.offset..self.offset_of(end);
             self.text.splice(replaced, bytes.iter().copied());
+            self.offsets.forget_after(self.position);
         }
         (self.offset, self.position, self.length) = (self.offset + gap + bytes.len(), end, self.length.max(end));
         Ok(())
@@ -85,18 +88,20 @@ impl Contents {
 
 /// A stream of text in memory.
 #[derive(Trace, Default)]
-#[class(module = "_io", base = TextIOBase, subclassable, methods)]
+#[class(module = "_io", base = TextIOBase, subclassable, finalize_if = has_attributes, methods)]
 pub struct StringIO {
     contents: Locked<Contents>,
     seen: Seen,
 }
 
 impl StringIO {
+    #[inline(always)]
     fn initialized<'a>(&'a self, t: &'a mut Thread) -> PyResult<Guard<'a, Contents>> {
         let contents = Some(self.contents.lock(t)).filter(|contents| contents.stage != Stage::Uninitialized);
         contents.ok_or_else(|| value_error("I/O operation on uninitialized object"))
     }
 
+    #[inline(always)]
     fn open<'a>(&'a self, t: &'a mut Thread) -> PyResult<Guard<'a, Contents>> {
         let contents = Some(self.initialized(t)?).filter(|contents| contents.stage == Stage::Open);
         contents.ok_or_else(|| value_error("I/O operation on closed file"))
@@ -125,6 +130,7 @@ impl StringIO {
         &self,
         #[named]
         #[default(Value::none())]
+        #[shown("''")]
         initial_value: &Value,
         #[default("\n".into())] newline: Value,
         t: &mut Thread,
@@ -197,6 +203,7 @@ impl StringIO {
         })?;
         let end = contents.offset_of(size);
         contents.text.truncate(end);
+        contents.offsets.forget_after(size);
         (contents.length, contents.offset) = (contents.length.min(size), contents.offset.min(end));
         Ok(size)
     }

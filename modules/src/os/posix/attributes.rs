@@ -78,7 +78,7 @@ impl Attributes {
     ) -> PyResult<Vec<Value>> {
         let path = path.0.unwrap_or_else(|| PathOrDescriptor { object: Value::NONE, place: Place::Path(c".".into()) });
         audit!(t, "os.listxattr", &path.object);
-        let names = on_file("listxattr", &path, follow_symlinks, t, attributes::list)?;
+        let names = on_file("listxattr", &path, follow_symlinks, t, super::embedded::list_attributes)?;
         names.iter().map(|name| name_like(Value::none(), name, t)).collect()
     }
 }

@@ -10,14 +10,14 @@ use std::path::Path;
 use pyweft_system::descriptor::{O_ACCMODE, O_RDONLY};
 use pyweft_system::files::{self, DIRECTORY_MODE, Kind, Name, R_OK, REGULAR_MODE, Status, Target, X_OK};
 use pyweft_system::text::{bytes_of, path_from};
-use pyweft_system::{Errno, Result};
+use pyweft_system::{Errno, Result, attributes};
 
 use crate::support::paths::{LIBRARY, PROGRAM};
 
 type Listing = BTreeMap<&'static OsStr, Kind>;
 
 enum Entry {
-    File(&'static str),
+    File(&'static [u8]),
     Folder(Listing),
 }
 
@@ -27,9 +27,9 @@ fn as_path(path: &CStr) -> &Path {
 
 fn find(path: &Path) -> Option<Entry> {
     let (inside, mut listing) = (path.strip_prefix(&*LIBRARY).ok()?, Listing::new());
-    for module in pyweft_library::modules() {
-        let Ok(mut rest) = Path::new(module.path).strip_prefix(inside).map(Path::iter) else { continue };
-        let Some(name) = rest.next() else { return Some(Entry::File(module.source())) };
+    for (file, contents) in pyweft_library::files() {
+        let Ok(mut rest) = Path::new(file).strip_prefix(inside).map(Path::iter) else { continue };
+        let Some(name) = rest.next() else { return Some(Entry::File(contents)) };
         listing.insert(name, if rest.next().is_some() { Kind::Directory } else { Kind::Regular });
     }
     (!listing.is_empty()).then_some(Entry::Folder(listing))
@@ -42,18 +42,24 @@ fn or_embedded<T>(real: Result<T>, path: &Path, with: impl FnOnce(Entry) -> Resu
     }
 }
 
-/// An embedded file has the owner and the times of the program that holds it.
+/// An embedded file has the owner and the times of the program that holds it, and a mode that suits copies of it.
 pub(super) fn status(target: Target<'_>) -> Result<Status> {
     let (Target::Named(name) | Target::Link(name)) = target else { return files::status(target) };
     or_embedded(files::status(target), as_path(name.path), |entry| {
         let program = CString::new(bytes_of(PROGRAM.as_os_str())).unwrap_or_default();
         let (mode, size) = match entry {
-            Entry::File(source) => (REGULAR_MODE | 0o444, source.len() as i64),
-            Entry::Folder(_) => (DIRECTORY_MODE | 0o555, 0),
+            Entry::File(contents) => (REGULAR_MODE | 0o644, contents.len() as i64),
+            Entry::Folder(_) => (DIRECTORY_MODE | 0o755, 0),
         };
         let inode = foldhash::fast::FixedState::default().hash_one(as_path(name.path));
         Ok(Status { mode, size, inode, ..files::status(Target::Named(Name { path: &program, ..name }))? })
     })
+}
+
+/// An embedded file has no extended attributes.
+pub(super) fn list_attributes(target: Target<'_>) -> Result<Vec<Vec<u8>>> {
+    let (Target::Named(name) | Target::Link(name)) = target else { return attributes::list(target) };
+    or_embedded(attributes::list(target), as_path(name.path), |_| Ok(Vec::new()))
 }
 
 pub(super) fn access(name: Name<'_>, wanted: i32, is_effective: bool, follows: bool) -> Result<()> {
@@ -67,7 +73,7 @@ pub(super) fn open(name: Name<'_>, flags: i32, mode: i32) -> Result<i32> {
     or_embedded(files::open(name, flags, mode), as_path(name.path), |entry| match entry {
         Entry::Folder(_) => Err(Errno::ISDIR),
         Entry::File(_) if flags & O_ACCMODE != O_RDONLY => Err(Errno::ROFS),
-        Entry::File(source) => files::open_copy(source.as_bytes()),
+        Entry::File(contents) => files::open_copy(contents),
     })
 }
 

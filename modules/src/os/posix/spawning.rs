@@ -144,8 +144,8 @@ macro_rules! spawning {
                     setpgroup: Nullable<i32>,
                     #[default(false)] resetids: bool,
                     #[default(false)] setsid: bool,
-                    setsigmask: Option<SignalNumbers>,
-                    setsigdef: Option<SignalNumbers>,
+                    #[shown("()")] setsigmask: Option<SignalNumbers>,
+                    #[shown("()")] setsigdef: Option<SignalNumbers>,
                     scheduler: Nullable<&Value>,
                     t: &mut Thread,
                 ) -> PyResult<i32> {

@@ -46,7 +46,13 @@ impl Special {
     }
 
     /// A counter that can be waited for.
-    fn eventfd(#[named] initval: u32, #[default(EFD_CLOEXEC)] flags: i32, t: &mut Thread) -> PyResult<i32> {
+    fn eventfd(
+        #[named] initval: u32,
+        #[default(EFD_CLOEXEC)]
+        #[shown("EFD_CLOEXEC")]
+        flags: i32,
+        t: &mut Thread,
+    ) -> PyResult<i32> {
         opening_call(t, || special::open_counter(initval, flags))
     }
 

@@ -9,7 +9,8 @@ use std::ffi::CString;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use address::{Host, HostUnknown, LookupFailed, ask_resolver, host_of, look_up};
-use object::{Socket, Timeout};
+pub(super) use object::Socket;
+use object::Timeout;
 use pyweft_objects::builtins::BytesLike;
 use pyweft_objects::exceptions::{OSError, TimeoutError};
 use pyweft_objects::prelude::*;

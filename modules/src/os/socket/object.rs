@@ -56,11 +56,11 @@ impl Timeout {
 #[class(name = "socket", module = "_socket", subclassable, finalizer, methods = [methods, messages])]
 pub struct Socket {
     #[trace(skip)]
-    pub(super) held: Held,
+    pub(in crate::os) held: Held,
     family: AtomicI32,
     kind: AtomicI32,
     protocol: AtomicI32,
-    pub(super) timeout: Timeout,
+    pub(in crate::os) timeout: Timeout,
 }
 
 fn wanted_size(size: isize, caller: &str) -> PyResult<usize> {

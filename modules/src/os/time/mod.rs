@@ -6,9 +6,11 @@ mod rules;
 mod sleep;
 mod zone;
 
+pub use calendar::StructTime;
 pub use clocks::Clocks;
 use pyweft_objects::prelude::*;
 use pyweft_system::constants::CLOCKS;
+pub use zone::Zone;
 
 use crate::support::constants::add_constants;
 

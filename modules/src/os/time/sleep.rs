@@ -10,7 +10,9 @@ pub(super) struct Sleep;
 #[functions("time")]
 impl Sleep {
     /// Block the calling thread for this many seconds. Interrupts and signal handlers that raise end it early.
-    fn sleep(seconds: Seconds, t: &mut Thread) -> PyResult<()> {
+    fn sleep(seconds: &Value, t: &mut Thread) -> PyResult<()> {
+        crate::support::audit("time.sleep", std::slice::from_ref(seconds), t)?;
+        let seconds: Seconds = seconds.convert(t)?;
         let length = seconds.duration().ok_or_else(|| value_error("sleep length must be non-negative"))?;
         if length.is_zero() && t.observer().is_none() {
             t.detached(std::thread::yield_now);

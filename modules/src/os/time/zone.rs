@@ -21,7 +21,7 @@ enum Description {
 #[derive(Trace, Default)]
 struct Current(#[trace(skip)] Mutex<Option<Arc<Description>>>);
 
-pub(super) struct Zone(Option<Arc<Description>>);
+pub struct Zone(Option<Arc<Description>>);
 
 impl Zone {
     pub const UTC: Zone = Zone(None);

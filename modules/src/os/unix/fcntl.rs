@@ -59,7 +59,7 @@ struct Control;
 #[functions("fcntl")]
 impl Control {
     /// Sends a command with a number, and gives the result; or with bytes, and gives what became of them.
-    fn fcntl(fd: HasDescriptor, cmd: i32, arg: Option<&Value>, t: &mut Thread) -> PyResult<Value> {
+    fn fcntl(fd: HasDescriptor, cmd: i32, #[shown("0")] arg: Option<&Value>, t: &mut Thread) -> PyResult<Value> {
         send(Request::Fcntl(cmd), fd.0.0, arg, t)
     }
 
@@ -67,7 +67,7 @@ impl Control {
     fn ioctl(
         fd: HasDescriptor,
         request: i128,
-        arg: Option<&Value>,
+        #[shown("0")] arg: Option<&Value>,
         #[default(true)] mutate_flag: bool,
         t: &mut Thread,
     ) -> PyResult<Value> {

@@ -2,5 +2,6 @@
 
 pub mod accounts;
 pub mod fcntl;
+pub mod multiprocessing;
 pub mod resource;
 pub mod subprocess;

@@ -29,11 +29,14 @@ pub struct ByteStore {
     pins: Pins,
     #[trace(skip)]
     charge: memory::Charge,
+    /// For `BytesIO`, which shares its contents with a `bytes` until they change. The store is empty meanwhile.
+    pub stand_in: Option<Ref<Bytes>>,
 }
 
 impl From<Vec<u8>> for ByteArray {
     fn from(bytes: Vec<u8>) -> ByteArray {
-        let mut store = ByteStore { bytes, start: 0, pins: Pins::default(), charge: memory::Charge::default() };
+        let mut store =
+            ByteStore { bytes, start: 0, pins: Pins::default(), charge: memory::Charge::default(), stand_in: None };
         store.account();
         ByteArray { store: Locked::new(store) }
     }

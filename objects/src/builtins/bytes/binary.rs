@@ -70,7 +70,12 @@ fn compare(this: &Value, other: &Value, comparison: Comparison, t: &mut Thread) 
         }
     }
     if comparison.is_equality() && other.is_a::<Str>() {
-        warn_of_mixing(&format!("Comparison between {} and string", base_name(this)), t)?;
+        let message = if Kind::of(this) == Kind::Array {
+            "Comparison between bytearray and string"
+        } else {
+            "Comparison between bytes and string"
+        };
+        warn_of_mixing(message, t)?;
     } else if comparison.is_equality() && other.is_int() && this.is_a::<Bytes>() {
         warn_of_mixing("Comparison between bytes and int", t)?;
     }
@@ -89,21 +94,26 @@ fn repr(this: &Value, t: &mut Thread) -> PyResult<TextBuf> {
 }
 
 fn translate(this: &Value, table: &Value, delete: Option<&Value>, t: &mut Thread) -> PyResult<Value> {
-    let mut mapping: [Option<u8>; 256] = std::array::from_fn(|byte| Some(byte as u8));
+    let (mut mapping, mut is_kept): ([u8; 256], _) = (std::array::from_fn(|byte| byte as u8), [true; 256]);
     if !table.is_none() {
         let table = <[u8; 256]>::try_from(&*Operand::unnamed(table).bytes_for(this, t)?);
-        mapping = table.map_err(|_| value_error("translation table must be 256 characters long"))?.map(Some);
+        mapping = table.map_err(|_| value_error("translation table must be 256 characters long"))?;
     }
     if let Some(delete) = delete {
         delete
             .convert::<BytesLike>(t)?
-            .with(t, |deleted| deleted.iter().for_each(|byte| mapping[usize::from(*byte)] = None))?;
+            .with(t, |deleted| deleted.iter().for_each(|byte| is_kept[usize::from(*byte)] = false))?;
     }
     let subject = Subject::of(this, t)?;
     let mut translated = memory::with_capacity(subject.bytes.len())?;
     for stretch in subject.bytes.chunks(STRETCH) {
         t.poll()?;
-        translated.extend(stretch.iter().filter_map(|byte| mapping[usize::from(*byte)]));
+        let indices = stretch.iter().map(|byte| usize::from(*byte));
+        match delete {
+            Some(_) => translated.extend(indices.filter(|index| is_kept[*index]).map(|index| mapping[index])),
+            // Without a filter the length is known, so the loop has no branch.
+            None => translated.extend(indices.map(|index| mapping[index])),
+        }
     }
     if *translated == *subject.bytes { subject.unchanged() } else { subject.kind.adopt(translated) }
 }
@@ -173,7 +183,7 @@ macro_rules! binary_methods {
             fn translate(
                 this: &Value,
                 table: &Value,
-                #[named] delete: Option<&Value>,
+                #[named] #[shown("b''")] delete: Option<&Value>,
                 t: &mut Thread,
             ) -> PyResult<Value> {
                 translate(this, table, delete, t)

@@ -133,7 +133,7 @@ impl Type {
             let definition = this.own_attribute(name)?.downcast::<Builtin>()?.definition;
             // One that binds its own arguments may document them.
             if definition.doc.starts_with('(') {
-                return Some(definition.doc.to_owned());
+                return Some(definition.doc.replace('\n', " "));
             }
             let signature = definition.signature;
             let takes_anything = signature.parameters.is_empty() && signature.rest;
@@ -283,7 +283,7 @@ impl Type {
             (5, kind & flags::SEQUENCE != 0),
             (6, kind & flags::MAPPING != 0),
             (7, !this.is_instantiable(t)),
-            (8, !this.is_heap_class()),
+            (8, this.is_immutable()),
             (9, this.is_heap_class() || is_stateless),
             (10, this.has_flag(flags::SUBCLASSABLE)),
             (12, true),

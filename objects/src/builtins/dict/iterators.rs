@@ -27,12 +27,15 @@ impl Part {
     /// This part of every entry, at one moment.
     pub fn all_of(self, dict: &Ref<Dict>, t: &mut Thread) -> PyResult<Vec<Value>> {
         let all = || {
-            let mut cursor = 0;
-            let next = move || match self {
+            let (mut cursor, mut all) = (0, memory::with_capacity(dict.len())?);
+            while let Some(part) = match self {
                 Part::Key => dict.next_key(&mut cursor),
                 _ => dict.next_item(&mut cursor).map(|entry| self.of(entry)),
-            };
-            memory::collect(dict.len(), std::iter::from_fn(next))
+            } {
+                memory::pace(all.len())?;
+                all.push(part);
+            }
+            Ok(all)
         };
         dict.while_locked(t, all)?
     }
@@ -112,7 +115,10 @@ impl DictCursor {
             Part::Key if self.is_backward => {
                 self.advance_by(|position| (*position <= self.dict.end()).then(|| self.dict.previous_key(position))?)
             }
-            Part::Key => self.advance_by(|position| self.dict.next_key(position)),
+            Part::Key => self.advance_by(
+                #[inline(always)]
+                |position| self.dict.next_key(position),
+            ),
             _ => Ok(self.advance()?.map(|entry| part.of(entry))),
         }
     }

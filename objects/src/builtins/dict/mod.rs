@@ -73,7 +73,7 @@ impl Dict {
     fn insert_pairs(&self, source: &Value, t: &mut Thread) -> PyResult<()> {
         let (mut pairs, mut index) = (source.iterate(t)?, 0_usize);
         while let Some(pair) = pairs.next(t)? {
-            match as_pair(&pair, index, t)?.items() {
+            match pair.into_exact().or_else(|other| as_pair(&other, index, t))?.items() {
                 [key, value] => self.insert(key, value, t)?,
                 items => {
                     let len = items.len();
@@ -96,7 +96,8 @@ impl Dict {
         if self.len() != other.len() {
             return Ok(false);
         }
-        let mut cursor = 0;
+        // Dicts that were filled in one order from the same objects need no lookups.
+        let mut cursor = if t.is_stepping() { 0 } else { self.identical_prefix(other) };
         while let Some((key, value, hash)) = self.next_hashed(&mut cursor) {
             match other.get_hashed(&key, hash, t)? {
                 Some(other_value) if value.equals(&other_value, t)? => t.poll()?,
@@ -130,8 +131,7 @@ impl Dict {
 }
 
 fn as_pair(element: &Value, index: usize, t: &mut Thread) -> PyResult<Ref<Tuple>> {
-    let is_iterable = element.exact::<Tuple>().is_some() || element.is_iterable(t);
-    let items = if is_iterable { element.to_tuple(t) } else { Err(type_error("object is not iterable")) };
+    let items = if element.is_iterable(t) { element.to_tuple(t) } else { Err(type_error("object is not iterable")) };
     items.map_err(|raised| match raised.is::<TypeError>() {
         true => {
             raised.with_note(format!("Cannot convert dictionary update sequence element #{index} to a sequence"), t)
@@ -287,6 +287,7 @@ impl Dict {
         if let Some(dict) = made.exact::<Dict>()
             && let Some(keys) = super::set::hashed_keys(iterable, t)?
         {
+            dict.reserve(keys.len(), t)?;
             for (key, hash) in keys {
                 dict.insert_hashed(key, hash, value.clone(), t)?;
                 t.poll()?;

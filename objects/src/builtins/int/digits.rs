@@ -52,8 +52,25 @@ impl DigitLimit {
     }
 }
 
+/// Writes the digits at the end of `buffer`, and gives them. The radix is 2, 8, 10 or 16.
+fn small_digits(mut number: u64, radix: u8, buffer: &mut [u8; 64]) -> &[u8] {
+    let mut start = buffer.len();
+    loop {
+        let rest = if radix == 10 { number / 10 } else { number >> radix.trailing_zeros() };
+        start -= 1;
+        buffer[start] = b"0123456789abcdef"[(number - rest * u64::from(radix)) as usize];
+        number = rest;
+        if number == 0 {
+            return &buffer[start..];
+        }
+    }
+}
+
 /// The digits of the absolute value, in lower case. The radix is 2, 8, 10 or 16.
 pub fn int_digits(number: &IBig, radix: u8, t: &mut Thread) -> PyResult<String> {
+    if let Ok(small) = i64::try_from(number).map(i64::unsigned_abs) {
+        return Ok(small_digits(small, radix, &mut [0; 64]).iter().map(|digit| char::from(digit & 0x7f)).collect());
+    }
     let fewest_decimal_digits = huge::bit_length(number) / 10 * 3;
     DigitLimit::check(fewest_decimal_digits, radix, String::new, t)?;
     huge::check_copies(1, &[number])?;
@@ -65,7 +82,14 @@ pub fn int_digits(number: &IBig, radix: u8, t: &mut Thread) -> PyResult<String> 
 /// The number as a literal, with its sign and the prefix of its radix.
 pub fn int_literal(number: &IBig, radix: u8, t: &mut Thread) -> PyResult<Ref<Str>> {
     let sign = if number.sign() == Sign::Negative { "-" } else { "" };
-    Str::concatenate(&[sign.as_bytes(), radix_prefix(radix).as_bytes(), int_digits(number, radix, t)?.as_bytes()])
+    let join = |digits: &[u8]| {
+        let parts = [sign.as_bytes(), radix_prefix(radix).as_bytes(), digits];
+        Str::from_counted(parts, parts.iter().map(|part| part.len()).sum())
+    };
+    match i64::try_from(number) {
+        Ok(small) => join(small_digits(small.unsigned_abs(), radix, &mut [0; 64])),
+        Err(_) => join(int_digits(number, radix, t)?.as_bytes()),
+    }
 }
 
 pub(crate) fn radix_prefix(radix: u8) -> &'static str {

@@ -19,10 +19,15 @@ pub struct ListIterator {
 impl ListIterator {
     #[inline]
     pub fn new(list: Ref<List>) -> Ref<ListIterator> {
-        Ref::new(ListIterator { list, position: 0.into() })
+        ListIterator::at(list, 0)
     }
 
     #[inline]
+    pub fn at(list: Ref<List>, position: usize) -> Ref<ListIterator> {
+        Ref::new(ListIterator { list, position: position.into() })
+    }
+
+    #[inline(always)]
     pub fn advance(&self) -> Option<Value> {
         let position = self.position.load(Relaxed);
         let item = self.list.get(position);

@@ -7,7 +7,7 @@ mod sort;
 pub use iterators::{ListIterator, ListReverseIterator};
 pub use merge_sort::merge_sort;
 
-use super::{Repetitions, SliceBounds, SliceIndex, Subscript, compare_sequences, count_of, position_of};
+use super::{Range, Repetitions, SliceBounds, SliceIndex, Subscript, compare_sequences, count_of, position_of};
 use crate::prelude::*;
 use crate::thread::Access;
 
@@ -33,14 +33,17 @@ impl List {
 
     pub fn extend_from(&self, iterable: &Value, t: &mut Thread) -> PyResult<()> {
         match iterable.exact::<Tuple>() {
-            Some(tuple) => self.lock(t)?.extend(tuple.items().iter().cloned()),
+            Some(tuple) => self.lock(t)?.extend_from_slice(tuple.items()),
             None => t.updating(self.latch(), iterable, |t| self.push_all(iterable, t)),
         }
     }
 
     fn push_all(&self, iterable: &Value, t: &mut Thread) -> PyResult<()> {
         if let Some((mut items, added)) = iterable.exact::<List>().and_then(|other| self.lock_beside(other, t)) {
-            return items.extend(added.iter().cloned());
+            return items.extend_from_slice(&added);
+        }
+        if let Some((start, len @ ..ITEMS_PER_POLL)) = iterable.exact::<Range>().and_then(|range| range.as_run()) {
+            return self.lock(t)?.extend((start..start + len as i64).map(Value::from));
         }
         let items = match iterable.downcast::<List>() {
             Some(list) if std::ptr::eq(&**list, self) => Some(self.to_vec(t)?),
@@ -80,6 +83,9 @@ impl List {
     pub(crate) fn followed_by(&self, other: &List, t: &mut Thread) -> PyResult<Ref<List>> {
         if let Some((first, second)) = self.lock_beside(other, t) {
             return List::concatenate(&first, &second);
+        }
+        if std::ptr::eq(self, other) {
+            return self.lock_for(Access::Read, t).and_then(|items| List::concatenate(&items, &items));
         }
         t.atomically([self.latch(), other.latch()], |t| {
             let second = other.to_vec(t)?;
@@ -145,8 +151,13 @@ impl List {
     fn delete_slice(&self, bounds: SliceBounds, t: &mut Thread) -> PyResult<()> {
         let mut items = self.lock(t)?;
         let (len, picked) = (items.len(), bounds.within(items.len()).ascending());
-        if let Some(range) = picked.as_range() {
-            return items.splice(range, []).map(drop);
+        match picked.as_range() {
+            Some(range) if range.end == len => {
+                items.truncate(range.start);
+                return Ok(());
+            }
+            Some(range) => return items.splice(range, []).map(drop),
+            None => {}
         }
         let mut doomed = picked.positions().peekable();
         let first = doomed.peek().copied().unwrap_or(len);
@@ -377,8 +388,8 @@ impl List {
     fn index(
         &self,
         value: &Value,
-        start: Option<SliceIndex>,
-        stop: Option<SliceIndex>,
+        #[shown("0")] start: Option<SliceIndex>,
+        #[shown("sys.maxsize")] stop: Option<SliceIndex>,
         t: &mut Thread,
     ) -> PyResult<usize> {
         let start = start.map_or(0, |at| at.from_start(self.len()));
@@ -391,7 +402,10 @@ impl List {
     pub fn reverse(&self, t: &mut Thread) -> PyResult<()> {
         let mut items = self.lock(t)?;
         let len = items.len();
-        (0..len / 2).for_each(|position| items.swap(position, len - 1 - position));
+        match items.as_local_mut() {
+            Some(items) => items.reverse(),
+            None => (0..len / 2).for_each(|position| items.swap(position, len - 1 - position)),
+        }
         Ok(())
     }
 
@@ -410,7 +424,23 @@ fn compare(this: &Value, other: &Value, comparison: Comparison, t: &mut Thread) 
     let (Some(left), Some(right)) = (this.downcast::<List>(), other.downcast::<List>()) else {
         return Ok(Value::NOT_IMPLEMENTED);
     };
+    if let Some((left, right)) = left.lock_beside(right, t).filter(|_| comparison.is_equality())
+        && let Some(is_equal) = are_plainly_equal(&left, &right)
+    {
+        return Ok((is_equal == (comparison == Comparison::Equal)).into());
+    }
     t.atomically([left.latch(), right.latch()], |t| compare_items(left, right, comparison, t))
+}
+
+/// `None` if telling takes a callback or a poll.
+fn are_plainly_equal(left: &[Value], right: &[Value]) -> Option<bool> {
+    const LONGEST: usize = 64;
+    if left.len() != right.len() {
+        return Some(false);
+    }
+    let mut answers =
+        (left.len() <= LONGEST).then_some(left)?.iter().zip(right).map(|(left, right)| left.plainly_equals(right));
+    answers.find(|answer| *answer != Some(true)).unwrap_or(Some(true))
 }
 
 fn compare_items(left: &List, right: &List, comparison: Comparison, t: &mut Thread) -> PyResult<Value> {

@@ -1,11 +1,15 @@
 //! `list.sort`: finds the order of the keys, and moves the items only once that has succeeded.
 
+use std::cmp::Ordering;
+
 use super::merge_sort::merge_sort;
 use crate::prelude::*;
 use crate::text::order_polling;
 
 /// Numbers and strings are sorted this many at a time without a poll.
 const BLOCK: usize = 1 << 13;
+
+const FEW: usize = 10;
 
 /// A block of strings up to this long is quick to sort, as are a few longer ones that come to this much in all.
 const LONGEST_QUICK_TEXT: usize = 512;
@@ -16,6 +20,10 @@ type Poller<'a> = Option<&'a mut Thread>;
 
 pub(super) fn sort(list: &List, key: Option<&Value>, is_reversed: bool, t: &mut Thread) -> PyResult<()> {
     let mut guard = list.lock(t)?;
+    if let Some(few) = guard.as_local_mut().filter(|items| key.is_none() && are_few_and_plain(items)) {
+        insertion_sort(few, &mut [], is_reversed);
+        return Ok(());
+    }
     let mut items = guard.take_all()?;
     if key.is_none() && items.len() <= BLOCK {
         // Without a callback or a poll, other threads never find the list empty once they have its lock.
@@ -99,11 +107,36 @@ fn sort_by_key(items: &mut Vec<Value>, key: Option<&Value>, is_reversed: bool, t
         t.poll()?;
         keys.push(key.call1(item, t)?);
     }
+    if are_few_and_plain(&keys) {
+        insertion_sort(&mut keys, items, is_reversed);
+        return Ok(());
+    }
     let order = either_way(&mut keys, is_reversed, |keys| match plain_order(keys, Some(t))? {
         Some(order) => Ok(order),
         None => general_order(keys, t),
     })?;
     either_way(items, is_reversed, |items| rearrange(items, &order, Some(t)))
+}
+
+/// Whether the keys are few, and can be compared with each other without a callback.
+fn are_few_and_plain(keys: &[Value]) -> bool {
+    keys.len() <= FEW && keys.iter().all(|key| key.plain_order(key).and(key.plain_order(&keys[0])).is_some())
+}
+
+/// Sorts a few plain keys without allocating. Unless `items` is empty, its items move with their keys.
+fn insertion_sort(keys: &mut [Value], items: &mut [Value], is_reversed: bool) {
+    let misplaced = Some(if is_reversed { Ordering::Less } else { Ordering::Greater });
+    for next in 1..keys.len() {
+        for place in (1..=next).rev() {
+            if keys[place - 1].plain_order(&keys[place]) != misplaced {
+                break;
+            }
+            keys.swap(place - 1, place);
+            if let Some(pair) = items.get_mut(place - 1..=place) {
+                pair.reverse();
+            }
+        }
+    }
 }
 
 /// Sorts items that are all small ints, all floats or all strings, and says whether they were.

@@ -112,7 +112,8 @@ fn set_slice(this: &MemoryView, bounds: SliceBounds, value: &Value, t: &mut Thre
     }
     narrow(&mut target.layout, bounds);
     let (from, to) = (&source.layout, &target.layout);
-    if from.format.trim_start_matches('@') != to.format.trim_start_matches('@') || !have_same_shape(from, to) {
+    let is_same_format = from.format.trim_start_matches('@') == to.format.trim_start_matches('@');
+    if !is_same_format || from.item_size != to.item_size || !have_same_shape(from, to) {
         return Err(value_error("memoryview assignment: lvalue and rvalue have different structures"));
     }
     let bytes = source.to_vec(t)?;
@@ -135,8 +136,20 @@ pub fn to_list(export: &Export, offset: usize, dimensions: &[Dimension], t: &mut
     Ok(List::new(items)?.into())
 }
 
+/// The export, with a native format in place of one that only spells out this machine's byte order.
+fn with_native_format(export: &Export) -> Export {
+    let (mut export, order) = (export.clone(), if cfg!(target_endian = "big") { '>' } else { '<' });
+    if let Some(format) = export.layout.format.strip_prefix(order).and_then(ItemFormat::parse)
+        && format.size == export.layout.item_size
+    {
+        export.layout.format = format.letter.to_string().into();
+    }
+    export
+}
+
 /// A format that cannot be read equals nothing.
 pub fn are_equal(first: &Export, second: &Export, t: &mut Thread) -> PyResult<bool> {
+    let (first, second) = (&with_native_format(first), &with_native_format(second));
     let formats = ItemFormat::parse(&first.layout.format).zip(ItemFormat::parse(&second.layout.format));
     match formats.filter(|_| have_same_shape(&first.layout, &second.layout)) {
         None => return Ok(false),

@@ -29,7 +29,8 @@ impl ItemFormat {
     }
 
     pub fn of(layout: &Layout) -> PyResult<ItemFormat> {
-        ItemFormat::parse(&layout.format).ok_or_else(|| {
+        // `ctypes` calls a union "B", whatever its size.
+        ItemFormat::parse(&layout.format).filter(|format| format.size <= layout.item_size).ok_or_else(|| {
             not_implemented_error(match &*layout.format {
                 format if format.len() == 1 => format!("memoryview: format {format} not supported"),
                 format => format!("memoryview: unsupported format {format}"),

@@ -163,7 +163,13 @@ impl MemoryView {
     }
 
     /// A copy of the memory. `order` is 'C' or 'A' for the last index to change fastest, or 'F' for the first.
-    fn tobytes(&self, #[named] order: Nullable<&str>, t: &mut Thread) -> PyResult<Ref<Bytes>> {
+    fn tobytes(
+        &self,
+        #[named]
+        #[shown("'C'")]
+        order: Nullable<&str>,
+        t: &mut Thread,
+    ) -> PyResult<Ref<Bytes>> {
         let mut export = self.current(t)?;
         match order.0 {
             None | Some("C" | "A") => {}
@@ -222,8 +228,8 @@ impl MemoryView {
     fn index(
         this: &Ref<Self>,
         value: &Value,
-        start: Option<SliceIndex>,
-        stop: Option<SliceIndex>,
+        #[shown("0")] start: Option<SliceIndex>,
+        #[shown("sys.maxsize")] stop: Option<SliceIndex>,
         t: &mut Thread,
     ) -> PyResult<usize> {
         let len = match this.ndim(t)? {

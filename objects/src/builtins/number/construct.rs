@@ -72,6 +72,7 @@ impl Value {
 
 #[methods(constructor)]
 impl Int {
+    #[short_errors]
     fn __new__(class: &Ref<Type>, x: Option<&Value>, #[named] base: Option<&Value>, t: &mut Thread) -> PyResult<Value> {
         let plain = match (x, base) {
             _ if class.is(Bool::class()) => {

@@ -7,6 +7,7 @@ pub use iterator::RangeIterator;
 
 use super::huge;
 use crate::prelude::*;
+use crate::{Immediate, SmallInt};
 
 /// The integers from `start` up to `stop`, `step` apart.
 // Every field is an exact int.
@@ -63,7 +64,7 @@ impl Range {
 
     /// The start and the length, if the step is one and they are small.
     #[inline]
-    fn as_run(&self) -> Option<(i64, usize)> {
+    pub(crate) fn as_run(&self) -> Option<(i64, usize)> {
         self.step.as_small_int().filter(|step| *step == 1)?;
         Some((self.start.as_small_int()?, self.length.as_small_int()? as usize))
     }
@@ -96,6 +97,24 @@ impl Range {
     #[inline]
     pub fn iterator(&self) -> Value {
         iterator::over(&self.start, &self.step, &self.length)
+    }
+
+    /// The iterator that goes on from `item`.
+    pub fn iterator_from(&self, item: i64, t: &mut Thread) -> PyResult<Value> {
+        Range::new(item.into(), self.stop.clone(), self.step.clone(), t).map(|rest| rest.iterator())
+    }
+
+    #[inline(always)]
+    pub fn inline_start(&self) -> Option<Immediate> {
+        SmallInt::of(self.start.raw()).map(Immediate::from)
+    }
+
+    /// What comes after `item`, or `Some(None)` if `item` is past the end. `None` unless every number is inline.
+    #[inline(always)]
+    pub fn inline_step_from(&self, item: SmallInt) -> Option<Option<Immediate>> {
+        let (stop, step) = SmallInt::pair(self.stop.raw(), self.step.raw())?;
+        let is_within = if step.get() > 0 { item < stop } else { item > stop };
+        if is_within { item.checked_add(step).map(Some) } else { Some(None) }
     }
 
     /// What decides which items it has.

@@ -153,6 +153,12 @@ impl<'a> AnySet<'a> {
     }
 
     pub(super) fn symmetric_difference(self, other: &Value, t: &mut Thread) -> PyResult<Set> {
+        if let Some(other) = AnySet::of(other).filter(|other| other.read_out_of_turn(t, Table::is_small)) {
+            let either = other.duplicate(t)?;
+            if let Some(toggled) = either.change_by(self, t, Table::toggle_plainly) {
+                return toggled.map(|()| either);
+            }
+        }
         let either = Set::gather(other, t)?;
         either.toggle(self.hashed_keys(t)?, t).map(|()| either)
     }
@@ -179,10 +185,19 @@ impl Set {
                 return Ok(());
             }
         }
+        if let Some(other) = AnySet::of(iterable) {
+            if matches!(other, AnySet::Mutable(other) if std::ptr::eq(self, other)) {
+                return Ok(());
+            } else if let Some(added) = self.change_by(other, t, Table::add_plainly) {
+                return added;
+            }
+        }
         let Some(keys) = hashed_keys(iterable, t)? else {
             let mut keys = iterable.iterate(t)?;
             while let Some(key) = keys.next(t)? {
-                self.add(key, t)?;
+                if let Err(key) = self.try_add(key, t) {
+                    self.add(key, t)?;
+                }
             }
             return Ok(());
         };
@@ -207,6 +222,11 @@ impl Set {
             }
             keys => keys,
         };
+        if let Keys::Set(other) = keys
+            && let Some(removed) = self.change_by(other, t, Table::remove_plainly)
+        {
+            return removed;
+        }
         keys.walk(t, &mut |key, hash, t| self.discard_hashed(&key, hash, t).map(|_| Continue(())))?;
         self.change(t, Table::tidy)?
     }

@@ -183,7 +183,9 @@ impl Set {
     /// (iterable=(), /)
     fn __init__(&self, iterable: Option<&Value>, t: &mut Thread) -> PyResult<()> {
         t.atomically([self.latch()], |t| {
-            self.clear(t)?;
+            if self.table.local(t).is_none_or(|table| !table.is_unused()) {
+                self.clear(t)?;
+            }
             iterable.map_or(Ok(()), |iterable| self.extend_from(iterable, t))
         })
     }

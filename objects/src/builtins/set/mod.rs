@@ -12,9 +12,9 @@ use std::sync::atomic::AtomicI64;
 pub use methods::SetIterator;
 use table::{Place, Probe, Search, Table};
 
-use crate::Latch;
 use crate::exceptions::TypeError;
 use crate::prelude::*;
+use crate::{Borrowed, Latch};
 
 const ROLE: &str = "set element";
 
@@ -48,6 +48,12 @@ impl<'a> AnySet<'a> {
             Some(set) => Some(AnySet::Mutable(set)),
             None => value.downcast::<FrozenSet>().map(|set| AnySet::Frozen(set)),
         }
+    }
+
+    /// As `of`, but not for an instance of a subclass.
+    #[inline(always)]
+    pub fn exactly(value: &'a Value) -> Option<AnySet<'a>> {
+        value.exact::<Set>().map(|set| set.as_any()).or_else(|| value.exact::<FrozenSet>().map(|set| set.as_any()))
     }
 
     #[inline(always)]
@@ -144,16 +150,6 @@ impl<'a> AnySet<'a> {
         self.contains_hashed(key, hash_for_search(key, t)?, t)
     }
 
-    /// As `contains`, if that takes no callback.
-    #[inline]
-    pub(crate) fn plainly_contains(self, key: &Value, t: &mut Thread) -> Option<bool> {
-        let hash = key.plain_hash()?;
-        match self {
-            AnySet::Mutable(set) => set.table.try_lock_in_turn(t)?.plainly_has(key, hash),
-            AnySet::Frozen(set) => set.table.plainly_has(key, hash),
-        }
-    }
-
     fn hashed_keys(self, t: &mut Thread) -> PyResult<Vec<(Value, i64)>> {
         self.read(t, |table| table.collect(|key, hash| (key, hash)))?
     }
@@ -221,8 +217,39 @@ impl Set {
         self.as_any().contains(key, t)
     }
 
+    /// As `contains`, if that takes no callback.
+    #[inline(never)]
+    pub(crate) fn plainly_contains(&self, key: Borrowed<'_>, t: &mut Thread) -> Option<bool> {
+        let hash = key.plain_hash()?;
+        self.table.try_lock_in_turn(t)?.plainly_has(&key, hash)
+    }
+
     pub fn to_vec(&self, t: &mut Thread) -> PyResult<Vec<Value>> {
         self.as_any().to_vec(t)
+    }
+
+    /// Changes a local set by a small one, with no lock taken for each key. `None` if that cannot be done.
+    #[inline(always)]
+    fn change_by<R>(
+        &self,
+        other: AnySet<'_>,
+        t: &mut Thread,
+        change: fn(&mut Table, &Table) -> Option<R>,
+    ) -> Option<R> {
+        let change = |own: &mut Table, other: &Table| other.is_small().then(|| change(own, other))?;
+        match other {
+            AnySet::Mutable(other) => self.table.change_beside(&other.table, t, change)?,
+            AnySet::Frozen(other) => change(self.table.local(t)?, &other.table),
+        }
+    }
+
+    /// The inline fast path of `add`, for a local set and a key whose hash is known. Gives the key back if it did nothing.
+    #[inline(always)]
+    pub fn try_add(&self, key: Value, t: &mut Thread) -> Result<(), Value> {
+        match (key.known_hash(), self.table.local(t)) {
+            (Some(hash), Some(table)) => table.try_add(key, hash),
+            _ => Err(key),
+        }
     }
 
     #[inline(always)]
@@ -265,6 +292,11 @@ impl Set {
     }
 
     fn discard_hashed(&self, key: &Value, hash: i64, t: &mut Thread) -> PyResult<bool> {
+        if let Some(table) = self.table.local(t)
+            && let Some(place) = table.plain_place(key, hash)
+        {
+            return Ok(place.is_taken && table.remove_at(place.slot).is_some());
+        }
         loop {
             let (place, stamp) = self.as_any().find(key, hash, t)?;
             if !place.is_taken
@@ -315,6 +347,12 @@ impl FrozenSet {
     #[inline]
     pub fn contains(&self, key: &Value, t: &mut Thread) -> PyResult<bool> {
         self.as_any().contains(key, t)
+    }
+
+    /// As `contains`, if that takes no callback.
+    #[inline(never)]
+    pub(crate) fn plainly_contains(&self, key: Borrowed<'_>) -> Option<bool> {
+        self.table.plainly_has(&key, key.plain_hash()?)
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &Value> {

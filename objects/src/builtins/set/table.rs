@@ -2,7 +2,9 @@
 //!
 //! It probes and grows as CPython's does, since programs come to rely on the order of a set of small numbers.
 
+use crate::cells::entries::{Entries, Entry};
 use crate::prelude::*;
+use crate::thread::steps::ITEMS_PER_STEP;
 
 const SMALLEST: usize = 8;
 /// Even if all their keys collide, two tables of this size are compared in about a millisecond.
@@ -12,24 +14,17 @@ const NEIGHBOURS: usize = 9;
 /// No key has this hash. It marks a slot whose key was removed, which searches go past.
 const REMOVED: i64 = -1;
 
-#[derive(Clone, Default, Trace)]
-struct Entry {
-    key: Option<Value>,
-    hash: i64,
-}
-
 #[derive(Default, Trace)]
 pub(super) struct Table {
     /// Empty until the first key comes, and then a power of two long, with at least one slot never used.
-    entries: Vec<Entry>,
-    charge: memory::Charge,
+    entries: Entries,
     pub len: usize,
     /// How many slots hold a key or once did.
     filled: usize,
     /// Changes whenever the slots do.
     pub stamp: u32,
     /// Where `pop` looks first.
-    finger: usize,
+    finger: u32,
 }
 
 /// How far a search has come.
@@ -112,7 +107,7 @@ impl Table {
     #[inline(always)]
     pub fn insert_at(&mut self, slot: usize, key: Value, hash: i64) -> PyResult<()> {
         if self.entries.is_empty() {
-            self.resize(0)?;
+            self.entries = Entries::new(SMALLEST)?;
         }
         let is_fresh = self.entries[slot].hash != REMOVED;
         if is_fresh && self.filled + 1 >= self.mask() {
@@ -128,7 +123,24 @@ impl Table {
         if is_fresh && self.filled * 5 >= self.mask() * 3 { self.grow() } else { Ok(()) }
     }
 
+    /// Adds the key if its first slot settles the matter, and the table need not grow. Otherwise gives it back.
+    #[inline(always)]
+    pub fn try_add(&mut self, key: Value, hash: i64) -> Result<(), Value> {
+        let mask = self.entries.len().wrapping_sub(1);
+        match self.entries.get_mut(hash as usize & mask) {
+            Some(Entry { key: Some(stored), .. }) if stored.is(&key) => Ok(()),
+            Some(entry @ Entry { key: None, hash: 0 }) if (self.filled + 1) * 5 < mask * 3 => {
+                *entry = Entry { key: Some(key), hash };
+                (self.len, self.filled) = (self.len + 1, self.filled + 1);
+                self.note_change();
+                Ok(())
+            }
+            _ => Err(key),
+        }
+    }
+
     /// For a key that is not there, when there is room.
+    #[inline(always)]
     fn insert_new(&mut self, key: Value, hash: i64) {
         let (mut probe, mask) = (Probe::new(hash), self.mask());
         loop {
@@ -153,10 +165,10 @@ impl Table {
     }
 
     pub fn pop(&mut self) -> Option<Value> {
-        let start = self.finger & self.mask();
+        let start = self.finger as usize & self.mask();
         let mut slots = (start..self.entries.len()).chain(0..start).take_while(|_| self.len > 0);
         let slot = slots.find(|slot| self.entries[*slot].key.is_some())?;
-        self.finger = slot + 1;
+        self.finger = (slot + 1) as u32;
         self.remove_at(slot)
     }
 
@@ -168,11 +180,10 @@ impl Table {
     #[inline(never)]
     fn resize(&mut self, wanted: usize) -> PyResult<()> {
         let size = (wanted + 1).next_power_of_two().max(SMALLEST);
-        let entries = memory::collect(size, std::iter::repeat_with(Entry::default).take(size))?;
-        self.charge.set(size_of_val(&*entries));
+        let mut old = std::mem::replace(&mut self.entries, Entries::new(size)?);
         (self.len, self.filled) = (0, 0);
-        for entry in std::mem::replace(&mut self.entries, entries) {
-            if let Some(key) = entry.key {
+        for entry in old.iter_mut() {
+            if let Some(key) = entry.key.take() {
                 self.insert_new(key, entry.hash);
             }
         }
@@ -209,8 +220,16 @@ impl Table {
         }
         let wanted = if self.len * 5 >= copy.mask() * 3 { self.len * 2 } else { 0 };
         if self.filled == self.len && (wanted + 1).next_power_of_two().max(SMALLEST) == self.entries.len() {
-            copy.charge.set(size_of_val(&*self.entries));
-            return Ok(Table { entries: memory::copy(&self.entries)?, len: self.len, filled: self.len, ..copy });
+            let mut entries = Entries::new(self.entries.len())?;
+            for (step, (to, from)) in
+                entries.chunks_mut(ITEMS_PER_STEP).zip(self.entries.chunks(ITEMS_PER_STEP)).enumerate()
+            {
+                memory::pace((step * ITEMS_PER_STEP).saturating_sub(1))?;
+                for (to, from) in to.iter_mut().zip(from).filter(|(_, from)| from.key.is_some()) {
+                    *to = from.clone();
+                }
+            }
+            return Ok(Table { entries, len: self.len, filled: self.len, ..copy });
         }
         copy.resize(wanted)?;
         for (key, hash) in self.hashed_keys() {
@@ -229,10 +248,61 @@ impl Table {
     /// `None` if only `==` can tell.
     #[inline(always)]
     pub fn plainly_has(&self, key: &Value, hash: i64) -> Option<bool> {
+        // The first slot nearly always has this very key, or has never been used.
+        match self.entries.get(hash as usize & self.entries.len().wrapping_sub(1)) {
+            Some(Entry { key: Some(stored), .. }) if stored.is(key) => Some(true),
+            None | Some(Entry { key: None, hash: 0 }) => Some(false),
+            Some(_) => self.plainly_has_elsewhere(key.borrowed(), hash),
+        }
+    }
+
+    #[inline(never)]
+    fn plainly_has_elsewhere(&self, key: crate::Borrowed<'_>, hash: i64) -> Option<bool> {
+        self.plain_place(&key, hash).map(|place| place.is_taken)
+    }
+
+    /// `None` if only `==` can tell.
+    #[inline(always)]
+    pub fn plain_place(&self, key: &Value, hash: i64) -> Option<Place> {
         match self.search(key, hash, &mut Probe::new(hash)) {
-            Search::Ended(place) => Some(place.is_taken),
+            Search::Ended(place) => Some(place),
             Search::Undecided(..) => None,
         }
+    }
+
+    /// Adds the keys of `other`. `None`, having added only some, if only `==` can tell.
+    pub fn add_plainly(&mut self, other: &Table) -> Option<PyResult<()>> {
+        let mut added = if other.len > 0 { self.reserve(other.len) } else { Ok(()) };
+        for (key, hash) in other.hashed_keys() {
+            if let (Ok(()), Place { slot, is_taken: false }) = (&added, self.plain_place(key, hash)?) {
+                added = self.insert_at(slot, key.clone(), hash);
+            }
+        }
+        Some(added)
+    }
+
+    /// Removes the keys of `other`. `None`, having removed only some, if only `==` can tell.
+    pub fn remove_plainly(&mut self, other: &Table) -> Option<PyResult<()>> {
+        for (key, hash) in other.hashed_keys() {
+            if let Place { slot, is_taken: true } = self.plain_place(key, hash)? {
+                self.remove_at(slot);
+            }
+        }
+        Some(self.tidy())
+    }
+
+    /// Removes the keys of `other` that it has, and adds the rest. `None`, having changed only some, if only `==` can tell.
+    pub fn toggle_plainly(&mut self, other: &Table) -> Option<PyResult<()>> {
+        for (key, hash) in other.hashed_keys() {
+            match self.plain_place(key, hash)? {
+                Place { slot, is_taken: true } => drop(self.remove_at(slot)),
+                Place { slot, .. } if let Err(raised) = self.insert_at(slot, key.clone(), hash) => {
+                    return Some(Err(raised));
+                }
+                Place { .. } => {}
+            }
+        }
+        Some(Ok(()))
     }
 
     /// The keys that `other` has or, unless `is_common`, lacks. `None` if only `==` can tell.

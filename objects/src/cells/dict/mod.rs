@@ -25,6 +25,8 @@ pub struct Dict {
     start: AtomicU32,
     /// A version for inline caches, unique to this dict, or zero. Adding a key resets it to zero.
     keys_version: AtomicU32,
+    /// The same, but it is reset by replacing or removing a value instead.
+    values_version: AtomicU32,
     latch: Latch,
     /// The dict is a class's namespace. Only the class may change it, since attribute caches point into it.
     is_sealed: AtomicBool,
@@ -39,13 +41,23 @@ impl Default for Dict {
             stamp: 0.into(),
             start: 0.into(),
             keys_version: 0.into(),
+            values_version: 0.into(),
             latch: Latch::new(),
             is_sealed: false.into(),
         }
     }
 }
 
+/// A number that no dict has had as a version, unless all have been used.
+fn new_version() -> Option<u32> {
+    static LAST: AtomicU32 = AtomicU32::new(0);
+    let next = |last: u32| Some(last + 1).filter(|next| *next != Dict::NO_VERSION);
+    Some(LAST.fetch_update(Relaxed, Relaxed, next).ok()? + 1)
+}
+
 impl Dict {
+    pub const NO_VERSION: u32 = u32::MAX;
+
     #[inline]
     pub fn new() -> Ref<Dict> {
         Ref::new(Dict::default())
@@ -61,7 +73,8 @@ impl Dict {
     }
 
     /// Builds a dict from at most `count` items, whose names must all differ.
-    pub(super) fn of_distinct_names<'a>(
+    #[inline]
+    pub fn of_distinct_names<'a>(
         count: usize,
         items: impl Iterator<Item = (&'a Ref<Str>, Value)>,
     ) -> PyResult<Ref<Dict>> {
@@ -141,16 +154,31 @@ impl Dict {
     /// A version that proves `name` absent: `keys_version` returns it only for this dict, and only until a key is
     /// added.
     pub fn version_without(&self, name: &Str, _: &mut Thread) -> Option<u32> {
-        static LAST: AtomicU32 = AtomicU32::new(0);
         let _held = self.latch.hold(Access::Read);
         if self.find_text(name).is_some() {
             return None;
         }
         if self.keys_version() == 0 {
-            let version = LAST.fetch_update(Relaxed, Relaxed, |last| last.checked_add(1)).ok()? + 1;
-            self.keys_version.store(version, Release);
+            self.keys_version.store(new_version()?, Release);
         }
         Some(self.keys_version())
+    }
+
+    /// Zero until [`Dict::versioned_value`] assigns a version, and zero again before any value leaves the dict.
+    #[inline(always)]
+    pub fn values_version(&self) -> u32 {
+        self.values_version.load(Acquire)
+    }
+
+    /// The value under `name`, and a version that `values_version` returns only while that stays the value.
+    pub fn versioned_value(&self, name: &Str, _: &mut Thread) -> Option<(Value, u32)> {
+        let _held = self.latch.hold(Access::Read);
+        // SAFETY: the entry owns a reference, and the latch keeps writers out.
+        let value = unsafe { self.find_text(name)?.1.value().to_owned() }?;
+        if self.values_version() == 0 {
+            self.values_version.store(new_version()?, Release);
+        }
+        Some((value, self.values_version()))
     }
 
     #[inline(always)]
@@ -182,6 +210,19 @@ impl Dict {
     }
 
     pub fn insert_hashed(&self, key: Value, hash: i64, value: Value, t: &mut Thread) -> PyResult<Option<Value>> {
+        if !self.latch.is_shared() && !self.is_sealed.load(Relaxed) {
+            let writer = Writer { dict: self, held: super::Held(None) };
+            match self.find_identical(key.raw(), hash) {
+                Some(Some((number, _))) => return Ok(writer.replace(number, value)),
+                Some(None) => return writer.append(hash, key, value).map(|()| None),
+                None => {}
+            }
+        }
+        self.insert_by_comparing(key, hash, value, t)
+    }
+
+    #[inline(never)]
+    fn insert_by_comparing(&self, key: Value, hash: i64, value: Value, t: &mut Thread) -> PyResult<Option<Value>> {
         match self.locate(&key, hash, t)? {
             (Some(number), writer) => Ok(writer.replace(number, value)),
             (None, writer) => writer.append(hash, key, value).map(|()| None),
@@ -201,6 +242,7 @@ impl Dict {
         let is_open = !self.latch.is_shared() && !self.is_sealed.load(Relaxed) && !key.is_empty();
         let entry = self.table().entries().get(place).filter(|entry| is_open && entry.key() == key)?;
         let old = entry.value();
+        self.values_version.store(0, Relaxed);
         entry.value.store(value()?.into_raw().0, Relaxed);
         // SAFETY: the entry owned that reference.
         unsafe { old.into_owned() }

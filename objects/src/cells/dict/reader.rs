@@ -12,7 +12,8 @@ use crate::jitter::jitter;
 use crate::prelude::*;
 use crate::sync::spin;
 use crate::thread::Access;
-use crate::{Peeked, Raw};
+use crate::thread::steps::ITEMS_PER_STEP;
+use crate::{Borrowed, Peeked, Raw};
 
 /// The result of a search, and the stamp for which that result is valid.
 pub(super) struct Found {
@@ -77,7 +78,7 @@ impl Dict {
             let stored = entry.key();
             // SAFETY: `key_with_hash` has secured the key, and nothing is dropped or polled before it is read.
             let text = || unsafe { key_with_hash(entry, stored.into(), hash)?.own_payload::<Str>() };
-            stored.is_holder_of(key) || text().is_some_and(|text| text.as_bytes() == key.as_bytes())
+            stored == Raw::holder_of(key) || text().is_some_and(|text| text.as_bytes() == key.as_bytes())
         })
     }
 
@@ -93,6 +94,28 @@ impl Dict {
             }
         }
         Some(None)
+    }
+
+    /// Finds the entry whose key is this very object, or `Some(None)` if no entry has its hash. Returns `None` if keys
+    /// would have to be compared.
+    #[inline(always)]
+    pub(super) fn find_identical(&self, key: Raw, hash: i64) -> Option<Option<(usize, &Entry)>> {
+        for (number, entry) in self.table().candidates(hash) {
+            if entry.key() == key {
+                return Some(Some((number, entry)));
+            } else if entry.hash.load(Relaxed) == hash {
+                return None;
+            }
+        }
+        Some(None)
+    }
+
+    /// Whether one quick look shows that `name` is not a key.
+    #[inline(always)]
+    pub fn surely_lacks(&self, name: &Str) -> bool {
+        let stamp = self.stamp();
+        let lacks = |hash: i64| self.table().candidates(hash).all(|(_, entry)| entry.hash.load(Relaxed) != hash);
+        name.summary.known_hash().is_some_and(lacks) && self.stamp() == stamp
     }
 
     /// Validates a search that began at `stamp`. Returns the entry's value, or empty for a miss, or `None` to retry.
@@ -151,6 +174,18 @@ impl Dict {
     /// Looks a name up in a namespace. This runs no Python code, so it finds only keys that are strings.
     #[inline]
     pub fn get_name(&self, name: &Str) -> Option<Value> {
+        let (stamp, key) = (self.stamp(), Raw::holder_of(name));
+        let found =
+            name.summary.known_hash().filter(|_| !self.is_shared()).and_then(|hash| self.find_identical(key, hash));
+        match found.and_then(|found| self.confirm(found.map(|(_, entry)| entry), stamp)) {
+            // SAFETY: the entry of a local dict owns a reference, and no other thread can take it out.
+            Some(value) => unsafe { value.assume_alive().to_owned() },
+            None => self.get_by_text(name),
+        }
+    }
+
+    #[inline(never)]
+    fn get_by_text(&self, name: &Str) -> Option<Value> {
         self.latch.observe(Access::ReadKey(name.hash()));
         let peek = || loop {
             let stamp = self.stamp();
@@ -166,16 +201,24 @@ impl Dict {
     /// The value, uncounted, or empty if the key is absent. `None` if the lookup needs Python code or a retry.
     #[inline(always)]
     pub fn peek_plainly(&self, key: &Value) -> Option<Peeked> {
+        let stamp = self.stamp();
+        match key.known_hash().and_then(|hash| self.find_identical(key.raw(), hash)) {
+            Some(found) => self.confirm(found.map(|(_, entry)| entry), stamp),
+            None => self.peek_by_comparing(key.borrowed()),
+        }
+    }
+
+    #[inline(never)]
+    fn peek_by_comparing(&self, key: Borrowed<'_>) -> Option<Peeked> {
         let (hash, stamp) = (key.plain_hash()?, self.stamp());
-        self.confirm(self.find_plainly(key, hash)?.map(|(_, entry)| entry), stamp)
+        self.confirm(self.find_plainly(&key, hash)?.map(|(_, entry)| entry), stamp)
     }
 
     /// The value of the key that is identical to `key`. `None` if there is none, the hash is not cached, or a retry is
     /// needed.
     #[inline(always)]
     pub fn peek_identical(&self, key: &Value) -> Option<Peeked> {
-        let known = key.exact::<Str>().map(|text| text.summary.known_hash()).or(key.as_small_int())?;
-        let stamp = self.stamp();
+        let (known, stamp) = (key.known_hash()?, self.stamp());
         let (_, entry) = self.table().candidates(known).find(|(_, entry)| entry.key() == key.raw())?;
         self.confirm(Some(entry), stamp)
     }
@@ -195,6 +238,12 @@ impl Dict {
         jitter();
         let value = entry.peek_value();
         if self.stamp() == before { value } else { Peeked::EMPTY }
+    }
+
+    /// How many of the first entries have the very same keys and values in both dicts. It looks at a limited number.
+    pub fn identical_prefix(&self, other: &Dict) -> usize {
+        let pairs = self.table().used().iter().zip(other.table().used()).take(ITEMS_PER_STEP);
+        pairs.take_while(|(own, other)| own.key() == other.key() && own.value() == other.value()).count()
     }
 
     /// The first item at or after `cursor`, which starts at zero and is advanced. This is safe while the dict changes.

@@ -93,7 +93,7 @@ impl Table {
     /// # Safety
     /// The table must not be the empty one, and nothing may write to it meanwhile.
     pub unsafe fn duplicate(self) -> PyResult<Table> {
-        let copy = Buffer::allocate_zeroed(self.byte_size())?.as_ptr();
+        let copy = Buffer::allocate(self.byte_size())?.as_ptr();
         // SAFETY: both tables are `byte_size` long, and the caller keeps writers out, so the entries own their
         // references.
         unsafe {
@@ -165,12 +165,12 @@ impl Table {
         (self.head().capacity - self.head().taken.load(Relaxed)) as usize
     }
 
-    /// One more than the number of the entry at `position`, or zero if that is free.
+    /// Reads the index: one more than the number of the entry at a position, or zero if that is free.
     #[inline(always)]
-    fn index_at(self, position: usize) -> usize {
+    fn index(self) -> impl Fn(usize) -> usize + Copy {
         let (index, mask) = (self.entries().as_ptr_range().end, self.head().mask as usize);
         // SAFETY: the index follows the entries and has `mask + 1` positions.
-        unsafe {
+        move |position| unsafe {
             if mask < NARROW {
                 usize::from((*index.cast::<AtomicU8>().add(position & mask)).load(Acquire))
             } else {
@@ -194,9 +194,10 @@ impl Table {
     /// The entries that a key with this hash could be in, with their numbers.
     #[inline(always)]
     pub fn candidates<'a>(self, hash: i64) -> impl Iterator<Item = (usize, &'a Entry)> {
+        let (entries, index_at) = (self.entries(), self.index());
         Table::positions(hash).map_while(move |position| {
-            let number = self.index_at(position).wrapping_sub(1);
-            Some((number, self.entries().get(number)?))
+            let number = index_at(position).wrapping_sub(1);
+            Some((number, entries.get(number)?))
         })
     }
 
@@ -213,8 +214,8 @@ impl Table {
     #[inline(always)]
     pub fn put(self, number: usize, hash: i64, key: Raw, value: Raw, reuses: bool) {
         let (head, entry) = (self.head(), &self.entries()[number]);
-        let (number, mask) = (number as u32, head.mask as usize);
-        let is_free = |position: &usize| match self.index_at(*position) {
+        let (number, mask, index_at) = (number as u32, head.mask as usize, self.index());
+        let is_free = |position: &usize| match index_at(*position) {
             0 => true,
             taken => reuses && self.entries()[taken - 1].key().is_empty(),
         };
@@ -225,7 +226,7 @@ impl Table {
         head.end.store(head.end.load(Relaxed).max(number + 1), Release);
         head.taken.store(head.taken.load(Relaxed) + 1, Relaxed);
         let index = self.entries().as_ptr_range().end;
-        // SAFETY: as in `index_at`.
+        // SAFETY: as in `index`.
         unsafe {
             if mask < NARROW {
                 (*index.cast::<AtomicU8>().add(position)).store(number as u8 + 1, Release);

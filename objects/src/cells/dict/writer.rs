@@ -43,6 +43,7 @@ impl Writer<'_> {
         let entry = &self.dict.table().entries()[number];
         self.observe(|| Access::WriteKey(entry.hash.load(Relaxed)));
         let old = entry.value();
+        self.dict.values_version.store(0, Release);
         entry.value.store(self.admit(value).0, Release);
         // SAFETY: the entry owned that reference.
         unsafe { old.into_owned() }
@@ -115,6 +116,7 @@ impl Writer<'_> {
     fn vacate(&self, number: usize, len: usize) {
         let entry = &self.dict.table().entries()[number];
         self.observe(|| Access::PlaceKey(entry.hash.load(Relaxed)));
+        self.dict.values_version.store(0, Release);
         entry.key.store(ptr::null_mut(), Release);
         entry.value.store(ptr::null_mut(), Release);
         self.keys_changed(len);
@@ -131,6 +133,7 @@ impl Writer<'_> {
 
     pub fn clear(&self) {
         let old = self.dict.table();
+        self.dict.values_version.store(0, Release);
         self.switch_to(Table::empty());
         self.keys_changed(0);
         // SAFETY: `switch_to` has replaced the old table, so the dict no longer uses it.

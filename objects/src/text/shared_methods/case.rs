@@ -1,6 +1,6 @@
 //! Changing case, and testing what characters there are.
 
-use super::{Kind, Subject, scan};
+use super::{Kind, Subject, plain_text, scan};
 use crate::prelude::*;
 use crate::text::{STRETCH, unicode};
 
@@ -14,7 +14,7 @@ pub enum Case {
     Capitalized,
 }
 
-#[inline]
+#[inline(always)]
 pub fn convert(this: &Value, case: Case, t: &mut Thread) -> PyResult<Value> {
     let plain = this.downcast::<Str>().map(|text| (text.is_ascii(), text.as_bytes()));
     match (plain.filter(|(_, bytes)| bytes.len() <= STRETCH), case) {
@@ -72,6 +72,8 @@ fn convert_wide(text: Text<'_>, case: Case, t: &mut Thread) -> PyResult<Ref<Str>
         is_in_word = case == Case::Capitalized || case == Case::Title && unicode::is_cased(code);
         let mut put = |code| out.push_char(code);
         match wanted {
+            Case::Lower | Case::Folded if code < 0x80 => put((code as u8).to_ascii_lowercase().into()),
+            Case::Upper if code < 0x80 => put((code as u8).to_ascii_uppercase().into()),
             Case::Lower if code == 'Σ' as u32 => {
                 let before = text.as_bytes().len() - chars.as_text().as_bytes().len() - 'Σ'.len_utf8();
                 put(if is_final(Text::from_encoded(&text.as_bytes()[..before]), chars.as_text()) {
@@ -109,6 +111,13 @@ impl Subject<'_> {
 /// Whether there are characters, and all of them pass.
 #[inline(always)]
 pub fn consists_of(this: &Value, test: impl Fn(u32) -> bool, t: &mut Thread) -> PyResult<bool> {
+    match plain_text(this) {
+        Some(bytes) => Ok(!bytes.is_empty() && bytes.iter().all(|byte| test(u32::from(byte & 0x7f)))),
+        None => any_consists_of(this, &test, t),
+    }
+}
+
+fn any_consists_of(this: &Value, test: &dyn Fn(u32) -> bool, t: &mut Thread) -> PyResult<bool> {
     let subject = Subject::of(this, t)?;
     Ok(!subject.bytes.is_empty() && subject.all(t, test)?)
 }

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::{Kind, Operand, Subject};
+use super::{Kind, Operand, Subject, is_ascii_space, plain_text};
 use crate::builtins::ByteArray;
 use crate::prelude::*;
-use crate::text::{Direction, extend, extend_polling, find, find_now, repeat};
+use crate::text::{Direction, Scratch, append_repeated, extend, extend_polling, find, find_now};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {
@@ -14,7 +14,35 @@ pub enum Side {
     Both,
 }
 
+#[inline(always)]
 pub fn strip(this: &Value, chars: Option<&Value>, side: Side, t: &mut Thread) -> PyResult<Value> {
+    const MOST_CHARS: usize = 16;
+    match (plain_text(this), chars.map(plain_text)) {
+        (Some(bytes), None) => strip_plainly(this, bytes, side, is_ascii_space),
+        (Some(bytes), Some(Some(chars))) if chars.len() <= MOST_CHARS => {
+            strip_plainly(this, bytes, side, |byte| find_now(chars, &[byte], Direction::Forward).is_some())
+        }
+        _ => strip_any(this, chars, side, t),
+    }
+}
+
+#[inline(always)]
+fn strip_plainly(this: &Value, bytes: &[u8], side: Side, is_stripped: impl Fn(u8) -> bool) -> PyResult<Value> {
+    let mut kept = bytes;
+    while let ([first, rest @ ..], Side::Left | Side::Both) = (kept, side)
+        && is_stripped(*first)
+    {
+        kept = rest;
+    }
+    while let ([rest @ .., last], Side::Right | Side::Both) = (kept, side)
+        && is_stripped(*last)
+    {
+        kept = rest;
+    }
+    if kept.len() == bytes.len() { Ok(this.clone()) } else { Str::from_ascii(kept).map(Value::from) }
+}
+
+fn strip_any(this: &Value, chars: Option<&Value>, side: Side, t: &mut Thread) -> PyResult<Value> {
     if chars.is_some_and(|chars| Kind::of(this).is_text() && chars.downcast::<Str>().is_none()) {
         return Err(type_error(format!("{} arg must be None or str", ["lstrip", "rstrip", "strip"][side as usize])));
     }
@@ -50,9 +78,19 @@ pub fn remove_affix(this: &Value, affix: Operand<'_>, side: Side, t: &mut Thread
 }
 
 /// A negative `limit` is none.
+#[inline(always)]
 pub fn replace(this: &Value, old: Operand<'_>, new: Operand<'_>, limit: isize, t: &mut Thread) -> PyResult<Value> {
+    match (plain_text(this), old.value.exact::<Str>(), new.value.exact::<Str>()) {
+        (Some(text), Some(old), Some(_)) if find_now(text, old.as_bytes(), Direction::Forward).is_none() => {
+            Ok(this.clone())
+        }
+        _ => replace_any(this, old, new, limit, t),
+    }
+}
+
+fn replace_any(this: &Value, old: Operand<'_>, new: Operand<'_>, limit: isize, t: &mut Thread) -> PyResult<Value> {
     let (old, new, subject) = (old.bytes_for(this, t)?, new.bytes_for(this, t)?, Subject::of(this, t)?);
-    let (mut rest, mut replaced) = (&*subject.bytes, Vec::new());
+    let (mut rest, mut replaced) = (&*subject.bytes, Scratch::new());
     if old == new {
         return subject.unchanged();
     }
@@ -113,9 +151,10 @@ pub fn pad(this: &Value, width: isize, fill: Option<&Value>, side: Side, t: &mut
         Side::Right => 0,
         Side::Both => missing / 2 + (missing & width as usize & 1),
     };
-    let mut padded = repeat(&fill, before, t)?;
+    let mut padded = Scratch::new();
+    append_repeated(&mut padded, &fill, before, t)?;
     extend_polling(&mut padded, &subject.bytes, t)?;
-    extend_polling(&mut padded, &repeat(&fill, missing - before, t)?, t)?;
+    append_repeated(&mut padded, &fill, missing - before, t)?;
     subject.kind.adopt(padded)
 }
 
@@ -124,7 +163,8 @@ pub fn fill_with_zeros(this: &Value, width: isize, t: &mut Thread) -> PyResult<V
     let missing @ 1.. = (width.max(0) as usize).saturating_sub(subject.unit_count()) else {
         return subject.unchanged();
     };
-    let mut padded = repeat(b"0", missing, t)?;
+    let mut padded = Scratch::new();
+    append_repeated(&mut padded, b"0", missing, t)?;
     extend_polling(&mut padded, &subject.bytes, t)?;
     if let Some(b'+' | b'-') = padded.get(missing) {
         padded.swap(0, missing);
@@ -145,7 +185,7 @@ pub fn expand_tabs(this: &Value, tab_size: i32, t: &mut Thread) -> PyResult<Valu
         }
         match byte {
             b'\t' if tab_size > 0 => {
-                extend(&mut expanded, &repeat(b" ", tab_size - std::mem::take(&mut column) % tab_size, t)?)?
+                append_repeated(&mut expanded, b" ", tab_size - std::mem::take(&mut column) % tab_size, t)?
             }
             b'\n' | b'\r' => column = 0,
             0x80..0xc0 if subject.kind == Kind::Wide => {}

@@ -18,13 +18,13 @@ impl Cursor {
     #[inline(always)]
     fn next(&self, t: &mut Thread) -> Option<Value> {
         let (source, offset) = (self.source.get()?, self.offset.load(Relaxed));
-        if let Some(&byte) =
-            source.exact::<Str>().and_then(|text| text.as_bytes().get(offset)).filter(|it| it.is_ascii())
-        {
-            self.offset.store(offset + 1, Relaxed);
-            return Some(Str::from_ascii_char(byte).into());
-        }
-        self.next_of_any(source, offset, t)
+        let (item, len) = match source.exact::<Str>().and_then(|text| text.as_bytes().get(offset..)) {
+            Some(&[byte @ ..0x80, ..]) => (Str::from_ascii_char(byte), 1),
+            Some(&[lead @ (0xc2 | 0xc3), last, ..]) => (Str::from_latin1_char(lead << 6 | last & 0x3f), 2),
+            _ => return self.next_of_any(source, offset, t),
+        };
+        self.offset.store(offset + len, Relaxed);
+        Some(item.into())
     }
 
     #[inline(never)]

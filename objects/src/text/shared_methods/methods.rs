@@ -10,7 +10,7 @@ use crate::text::Direction::{Backward, Forward};
 use crate::text::unicode;
 
 macro_rules! common_methods {
-    ($($class:ident)*) => {$(
+    ($($class:ident $space:literal)*) => {$(
         #[methods(common_methods)]
         impl $class {
             fn __iter__(this: &Value) -> Value {
@@ -190,17 +190,17 @@ macro_rules! common_methods {
             }
 
             /// A copy padded on both sides to `width`, with spaces or `fillchar`.
-            fn center(this: &Value, width: isize, fillchar: Option<&Value>, t: &mut Thread) -> PyResult<Value> {
+            fn center(this: &Value, width: isize, #[shown($space)] fillchar: Option<&Value>, t: &mut Thread) -> PyResult<Value> {
                 edit::pad(this, width, fillchar, Side::Both, t)
             }
 
             /// A copy padded on the right to `width`, with spaces or `fillchar`.
-            fn ljust(this: &Value, width: isize, fillchar: Option<&Value>, t: &mut Thread) -> PyResult<Value> {
+            fn ljust(this: &Value, width: isize, #[shown($space)] fillchar: Option<&Value>, t: &mut Thread) -> PyResult<Value> {
                 edit::pad(this, width, fillchar, Side::Right, t)
             }
 
             /// A copy padded on the left to `width`, with spaces or `fillchar`.
-            fn rjust(this: &Value, width: isize, fillchar: Option<&Value>, t: &mut Thread) -> PyResult<Value> {
+            fn rjust(this: &Value, width: isize, #[shown($space)] fillchar: Option<&Value>, t: &mut Thread) -> PyResult<Value> {
                 edit::pad(this, width, fillchar, Side::Left, t)
             }
 
@@ -282,4 +282,4 @@ macro_rules! common_methods {
     )*};
 }
 
-common_methods!(Str Bytes ByteArray);
+common_methods!(Str "' '" Bytes "b' '" ByteArray "b' '");

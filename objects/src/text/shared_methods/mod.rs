@@ -15,7 +15,7 @@ use std::ops::Range;
 use crate::builtins::buffer::{Export, flags};
 use crate::builtins::{ByteArray, BytesLike};
 use crate::prelude::*;
-use crate::text::{STRETCH, unicode};
+use crate::text::{STRETCH, Scratch, unicode};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -57,8 +57,14 @@ impl Kind {
         if self == Kind::Ascii { Str::from_ascii(bytes).map(Value::from) } else { self.make(bytes) }
     }
 
-    pub fn adopt(self, bytes: Vec<u8>) -> PyResult<Value> {
-        if self == Kind::Array { Ok(ByteArray::new(bytes).into()) } else { self.make(&bytes) }
+    #[inline]
+    pub fn adopt(self, bytes: impl Into<Scratch>) -> PyResult<Value> {
+        let bytes = bytes.into();
+        if self == Kind::Array && bytes.len() > STRETCH {
+            Ok(ByteArray::new(bytes.into_vec()).into())
+        } else {
+            self.make(&bytes)
+        }
     }
 
     /// The length of the character that starts with `lead`.
@@ -102,6 +108,20 @@ pub(crate) fn read<R>(this: &Value, t: &mut Thread, read: impl FnOnce(&[u8]) -> 
         }
         (None, None) => &[],
     })
+}
+
+/// The bytes of an exact ASCII `str` that needs no poll. Most receivers are one, so methods try this first.
+#[inline(always)]
+fn plain_text(this: &Value) -> Option<&[u8]> {
+    this.exact::<Str>()
+        .filter(|text| text.is_ascii())
+        .map(|text| text.as_bytes())
+        .filter(|bytes| bytes.len() <= STRETCH)
+}
+
+#[inline(always)]
+fn is_ascii_space(byte: u8) -> bool {
+    byte <= b' ' && (1 << b' ' | 0x1f << 9 | 0xf << 0x1c) >> byte & 1_u64 != 0
 }
 
 #[inline(always)]

@@ -4,7 +4,7 @@ use super::{Kind, Subject, first_char};
 use crate::builtins::{ByteArray, Notation, float_digits, int_digits};
 use crate::exceptions::TypeError;
 use crate::prelude::*;
-use crate::text::{extend, repeat};
+use crate::text::{Direction, Scratch, append_repeated, extend, find_now, repeat};
 
 #[derive(Default)]
 struct Conversion {
@@ -25,12 +25,18 @@ struct Formatter<'a> {
     mapping: Option<&'a Value>,
     /// What a `(key)` found, which stands in for the arguments.
     keyed: Option<Value>,
-    out: Vec<u8>,
+    out: Scratch,
 }
 
 pub fn format(this: &Value, arguments: &Value, t: &mut Thread) -> PyResult<Value> {
     let subject = Subject::of(this, t)?;
     let (kind, template, tuple) = (subject.kind, &*subject.bytes, arguments.downcast::<Tuple>());
+    if let (b"%s", [only]) = (template, tuple.map_or(std::slice::from_ref(arguments), |tuple| tuple.items()))
+        && kind.is_text()
+        && only.is_exactly::<Str>()
+    {
+        return Ok(only.clone());
+    }
     let _pinned = if kind == Kind::Array && template.contains(&b'%') { pin_for(this, arguments, t)? } else { None };
     let is_string =
         || arguments.is_a::<Str>() || !kind.is_text() && (arguments.is_a::<Bytes>() || arguments.is_a::<ByteArray>());
@@ -42,15 +48,15 @@ pub fn format(this: &Value, arguments: &Value, t: &mut Thread) -> PyResult<Value
         mapping: (tuple.is_none() && !is_string() && arguments.has_special(name!("__getitem__"), t))
             .then_some(arguments),
         keyed: None,
-        out: memory::with_capacity(template.len() + 32)?,
+        out: Scratch::new(),
     };
-    while let Some(literal) = memchr::memchr(b'%', &template[formatter.offset..]) {
+    while let Some(literal) = find_now(&template[formatter.offset..], b"%", Direction::Forward) {
         t.poll()?;
         extend(&mut formatter.out, &template[formatter.offset..][..literal])?;
         formatter.offset += literal + 1;
         if formatter.take(b'%') {
             memory::push(&mut formatter.out, b'%')?;
-        } else if !formatter.plain_field()? {
+        } else if !formatter.plain_field(t)? {
             formatter.field(t)?;
         }
     }
@@ -136,27 +142,32 @@ impl Formatter<'_> {
         Ok(conversion)
     }
 
-    /// Does a bare `%s` or `%d` of a plain string or integer, which most fields are. Says whether it was one.
+    /// Looks up any key, and does a bare `%s`, `%r` or `%d`, which most fields are. Says whether it was one.
     #[inline(always)]
-    fn plain_field(&mut self) -> PyResult<bool> {
-        let Some(value) = self.arguments.as_slice().first().filter(|_| self.kind.is_text()) else { return Ok(false) };
+    fn plain_field(&mut self, t: &mut Thread) -> PyResult<bool> {
+        if self.take(b'(') {
+            self.look_up_key(t)?;
+        }
+        let value = self.keyed.as_ref().or(self.arguments.as_slice().first());
+        let Some(value) = value.filter(|_| self.kind.is_text()) else { return Ok(false) };
         match (self.peek(), value.exact::<Str>(), value.as_small_int()) {
             (Some(b's'), Some(text), _) => extend(&mut self.out, text.as_bytes())?,
-            (Some(b's' | b'd'), _, Some(number)) => {
+            (Some(b's' | b'd' | b'r'), _, Some(number)) => {
                 extend(&mut self.out, itoa::Buffer::new().format(number).as_bytes())?
             }
+            (Some(b's'), ..) => extend(&mut self.out, value.str(t)?.as_bytes())?,
+            (Some(b'r'), ..) => extend(&mut self.out, value.repr(t)?.as_bytes())?,
             _ => return Ok(false),
         }
-        self.arguments.next();
+        if self.keyed.take().is_none() {
+            self.arguments.next();
+        }
         self.offset += 1;
         Ok(true)
     }
 
     #[inline(never)]
     fn field(&mut self, t: &mut Thread) -> PyResult<()> {
-        if self.take(b'(') {
-            self.look_up_key(t)?;
-        }
         let mut conversion = self.conversion(t)?;
         let letter = self.peek().ok_or_else(|| value_error("incomplete format"))?;
         let (value, is_text) = (self.argument()?, self.kind.is_text());
@@ -194,16 +205,19 @@ impl Formatter<'_> {
     fn emit(&mut self, head: &str, body: &[u8], len: usize, conversion: &Conversion, t: &mut Thread) -> PyResult<()> {
         self.offset += 1;
         let has_zeros = conversion.has_zeros && !conversion.is_left_aligned;
-        let padding = match conversion.width.saturating_sub(head.len() + len) {
-            0 => Vec::new(),
-            missing => repeat(if has_zeros { b"0" } else { b" " }, missing, t)?,
+        let missing = conversion.width.saturating_sub(head.len() + len);
+        let (before, zeros, after) = match () {
+            () if conversion.is_left_aligned => (0, 0, missing),
+            () if has_zeros => (0, missing, 0),
+            () => (missing, 0, 0),
         };
-        let parts = match () {
-            () if conversion.is_left_aligned => [head.as_bytes(), body, &padding],
-            () if has_zeros => [head.as_bytes(), &padding, body],
-            () => [&padding, head.as_bytes(), body],
-        };
-        parts.into_iter().filter(|part| !part.is_empty()).try_for_each(|part| extend(&mut self.out, part))
+        for (fill, count, part) in [(b" ", before, head.as_bytes()), (b"0", zeros, body), (b" ", after, &[])] {
+            if count > 0 {
+                append_repeated(&mut self.out, fill, count, t)?;
+            }
+            extend(&mut self.out, part)?;
+        }
+        Ok(())
     }
 
     fn integer(&mut self, value: &Value, letter: u8, conversion: &Conversion, t: &mut Thread) -> PyResult<()> {

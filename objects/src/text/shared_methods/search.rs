@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::{Kind, Operand, constant_bytes, pin, read};
+use super::{Kind, Operand, constant_bytes, pin, plain_text, read};
 use crate::builtins::bytes::Byte;
 use crate::prelude::*;
 use crate::text::{Direction, STRETCH, find_in_windows, find_now};
@@ -80,12 +80,36 @@ fn locate(this: &Value, needle: &[u8], bounds: Bounds, to: Direction, t: &mut Th
     })
 }
 
+/// The part of a string between the bounds and where it starts, if the string is ASCII.
+#[inline(always)]
+fn plain_window(this: &Value, bounds: Bounds) -> Option<(&[u8], usize)> {
+    let bytes = this.exact::<Str>().filter(|text| text.is_ascii())?.as_bytes();
+    let place = |Bound(index)| if index < 0 { bytes.len().saturating_add_signed(index) } else { index as usize };
+    let (start, end) = (bounds.0.0.map_or(0, place), bounds.1.0.map_or(bytes.len(), place).min(bytes.len()));
+    Some((bytes.get(start..end)?, start))
+}
+
+#[inline(always)]
 fn position(this: &Value, sub: Operand<'_>, bounds: Bounds, to: Direction, t: &mut Thread) -> PyResult<Option<usize>> {
+    match (plain_window(this, bounds), sub.value.exact::<Str>()) {
+        (Some((text, start)), Some(sub)) => Ok(crate::text::find(text, sub.as_bytes(), to, t)?.map(|at| start + at)),
+        _ => position_in_any(this, sub, bounds, to, t),
+    }
+}
+
+fn position_in_any(
+    this: &Value,
+    sub: Operand<'_>,
+    bounds: Bounds,
+    to: Direction,
+    t: &mut Thread,
+) -> PyResult<Option<usize>> {
     let needle = needle(this, sub, t)?;
     let found = locate(this, &needle, bounds, to, t)?;
     Ok(found.map(|offset| this.downcast::<Str>().map_or(offset, |text| text.char_index(offset))))
 }
 
+#[inline(always)]
 pub fn find(this: &Value, sub: Operand<'_>, bounds: Bounds, direction: Direction, t: &mut Thread) -> PyResult<isize> {
     Ok(position(this, sub, bounds, direction, t)?.map_or(-1, |index| index as isize))
 }
@@ -138,19 +162,36 @@ pub fn count(this: &Value, sub: Operand<'_>, bounds: Bounds, t: &mut Thread) -> 
 }
 
 /// `startswith` forwards, and `endswith` backwards.
-#[inline]
+#[inline(always)]
 pub fn has_affix(this: &Value, affix: &Value, bounds: Bounds, direction: Direction, t: &mut Thread) -> PyResult<bool> {
+    const MOST_CHOICES: usize = 16;
+    let choices = affix.exact::<Tuple>().map_or(std::slice::from_ref(affix), |choices| choices.items());
+    if let Some((text, _)) = plain_window(this, bounds).filter(|_| choices.len() <= MOST_CHOICES) {
+        let mut answers = choices.iter().map(|choice| Some(has_at_end(text, plain_text(choice)?, direction)));
+        if let Some(answer) = answers.find(|answer| *answer != Some(false)).unwrap_or(Some(false)) {
+            return Ok(answer);
+        }
+    }
+    has_any_affix(this, affix, bounds, direction, t)
+}
+
+/// Most tests fail at the first byte, which is quicker to see than to call `memcmp`.
+#[inline(always)]
+fn has_at_end(bytes: &[u8], affix: &[u8], direction: Direction) -> bool {
+    let Some(spare) = bytes.len().checked_sub(affix.len()) else { return false };
+    let end = if direction == Direction::Forward { &bytes[..affix.len()] } else { &bytes[spare..] };
+    end.first() == affix.first() && (affix.len() <= 1 || end == affix)
+}
+
+fn has_any_affix(this: &Value, affix: &Value, bounds: Bounds, direction: Direction, t: &mut Thread) -> PyResult<bool> {
     let choices = affix.downcast::<Tuple>().map_or(std::slice::from_ref(affix), |choices| choices.items());
     for choice in choices {
         let wanted = Operand::unnamed(choice).bytes_for(this, t).catch::<exceptions::TypeError>()?;
         let wanted = wanted.ok_or_else(|| wrong_affix(this, affix, choice, direction))?;
-        let is_found =
-            read(this, t, |bytes| match (window(this, bytes, bounds).map(|range| &bytes[range]), direction) {
-                (None, _) => false,
-                (Some(bytes), Direction::Forward) => bytes.starts_with(&wanted),
-                (Some(bytes), Direction::Backward) => bytes.ends_with(&wanted),
-            });
-        if is_found {
+        let has_it = |bytes: &[u8]| {
+            window(this, bytes, bounds).is_some_and(|range| has_at_end(&bytes[range], &wanted, direction))
+        };
+        if read(this, t, has_it) {
             return Ok(true);
         }
         if choices.len() > 8 || (choices.len() > 1 && wanted.len() > crate::text::STRETCH) {

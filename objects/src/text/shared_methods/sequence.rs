@@ -1,9 +1,11 @@
 //! Indexing, slicing and repeating.
 
 use super::{Kind, Subject, read};
-use crate::builtins::{Slice, Subscript};
+use crate::builtins::{Slice, SliceIndices, Subscript};
 use crate::exceptions::OverflowError;
 use crate::prelude::*;
+use crate::text::{Scratch, append_repeated};
+use crate::thread::steps::BYTES_PER_STEP;
 
 #[inline(always)]
 pub fn subscript(key: &Value, kind: Kind, t: &mut Thread) -> PyResult<Subscript> {
@@ -34,12 +36,7 @@ pub fn get_item(this: &Value, key: &Value, t: &mut Thread) -> PyResult<Value> {
         if let Some(range) = span.as_range() {
             return Subject::of(this, t)?.part(text.byte_offset(range.start)..text.byte_offset(range.end));
         }
-        let mut picked = TextBuf::new();
-        for index in span.positions() {
-            t.poll()?;
-            picked.push_char(text.char_at(index).unwrap_or_default());
-        }
-        return Ok(picked.finish()?.into());
+        return pick_chars(text, span, t).map(Value::from);
     }
     read(this, t, |bytes| {
         let span = bounds.within(bytes.len());
@@ -48,9 +45,36 @@ pub fn get_item(this: &Value, key: &Value, t: &mut Thread) -> PyResult<Value> {
                 Ok(this.clone())
             }
             Some(range) => kind.make_alike(&bytes[range]),
-            None => kind.adopt(memory::collect(span.count, span.positions().map(|index| bytes[index]))?),
+            None => {
+                let mut picked = Scratch::new();
+                memory::reserve(&mut picked, span.count)?;
+                for start in (0..span.count).step_by(BYTES_PER_STEP) {
+                    memory::pace(start.saturating_sub(1))?;
+                    picked.extend((start..span.count.min(start + BYTES_PER_STEP)).map(|nth| bytes[span.position(nth)]));
+                }
+                kind.adopt(picked)
+            }
         }
     })
+}
+
+/// An extended slice of text that is not ASCII. A short step walks over the characters, which is quicker than indexing.
+fn pick_chars(text: &Str, span: SliceIndices, t: &mut Thread) -> PyResult<Ref<Str>> {
+    const LONGEST_WALK: usize = 8;
+    let mut picked = TextBuf::new();
+    let mut pick = |code: u32| t.poll().map(|()| picked.push_char(code));
+    let (first, second) = (span.position(0), span.position(1));
+    let before = |index: usize| text.as_bytes().split_at(text.byte_offset(index));
+    match first.abs_diff(second) {
+        step if span.count > 1 && step <= LONGEST_WALK && first < second => {
+            Text::from_encoded(before(first).1).chars().step_by(step).take(span.count).try_for_each(&mut pick)
+        }
+        step if span.count > 1 && step <= LONGEST_WALK => {
+            Text::from_encoded(before(first + 1).0).chars().rev().step_by(step).take(span.count).try_for_each(&mut pick)
+        }
+        _ => span.positions().try_for_each(|index| pick(text.char_at(index).unwrap_or_default())),
+    }?;
+    picked.finish()
 }
 
 /// The count in `sequence * count`, with a negative one as zero.
@@ -69,6 +93,9 @@ pub fn repeat(this: &Value, count: &Value, t: &mut Thread) -> PyResult<Value> {
                 "repeated bytes are too long"
             }))
         }
-        kind => kind.adopt(crate::text::repeat(&subject.bytes, count, t)?),
+        kind => {
+            let mut repeated = Scratch::new();
+            append_repeated(&mut repeated, &subject.bytes, count, t).and_then(|()| kind.adopt(repeated))
+        }
     }
 }

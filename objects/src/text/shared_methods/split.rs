@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Kind, Operand, Subject, first_char, scan};
+use super::{Kind, Operand, Subject, first_char, is_ascii_space, plain_text, scan};
 use crate::builtins::BytesLike;
 use crate::exceptions::{BufferError, TypeError};
 use crate::prelude::*;
@@ -71,6 +71,19 @@ impl Pieces<'_> {
     }
 }
 
+/// The list of some parts of a string for which `plain_text` holds.
+#[inline(always)]
+fn list_of_parts<'a>(this: &Value, parts: impl Iterator<Item = &'a [u8]>, t: &mut Thread) -> PyResult<Value> {
+    let (list, whole_len) = (List::empty(), plain_text(this).map(<[u8]>::len));
+    let mut items = list.lock(t)?;
+    for part in parts {
+        memory::pace(items.len())?;
+        items.push(if Some(part.len()) == whole_len { this.clone() } else { Str::from_ascii(part)?.into() })?;
+    }
+    drop(items);
+    Ok(list.into())
+}
+
 fn empty_separator() -> Raised {
     value_error("empty separator")
 }
@@ -80,7 +93,16 @@ pub fn split(this: &Value, separator: Option<&Value>, limit: isize, to: Directio
     if let Some(wrong) = separator.filter(|separator| Kind::of(this).is_text() && !separator.is_a::<Str>()) {
         return Err(Site::NONE.must_be("str or None", wrong));
     }
+    if let (Some(text), None, ..0) = (plain_text(this), separator, limit) {
+        let words = text.split(|byte| is_ascii_space(*byte)).filter(|word| !word.is_empty());
+        return list_of_parts(this, words, t);
+    }
     let separator = separator.map(|separator| Operand::unnamed(separator).bytes_for(this, t)).transpose()?;
+    if let (Some(text), Some(&[separator]), ..0) = (plain_text(this), separator.as_deref(), limit) {
+        let mut start = 0;
+        let ends = memchr::memchr_iter(separator, text).chain([text.len()]);
+        return list_of_parts(this, ends.map(|end| &text[std::mem::replace(&mut start, end + 1)..end]), t);
+    }
     let pieces = Pieces { subject: &Subject::of(this, t)?, list: List::empty() };
     match (separator.as_deref(), to) {
         (Some([]), _) => return Err(empty_separator()),
@@ -138,6 +160,11 @@ pub fn join(this: &Value, iterable: &Value, t: &mut Thread) -> PyResult<Value> {
     let text = this.downcast::<Str>();
     if let Some((separator, list)) = text.zip(iterable.exact::<List>())
         && let Some(joined) = separator.join_directly(&list.lock_for(Access::Read, t)?)?
+    {
+        return Ok(joined.into());
+    }
+    if let Some((separator, tuple)) = text.zip(iterable.exact::<Tuple>())
+        && let Some(joined) = separator.join_directly(tuple.items())?
     {
         return Ok(joined.into());
     }

@@ -3,6 +3,8 @@
 use super::format_syntax::{Accessor, Field, as_number, next_accessor, next_name, next_piece};
 use crate::prelude::*;
 
+const MOST_SCANNED_KEYWORDS: usize = 24;
+
 /// Where the values of the fields come from.
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
@@ -20,10 +22,12 @@ enum Numbering {
 struct Formatter<'a> {
     source: Source<'a>,
     numbering: Numbering,
+    /// The keyword arguments, once a search among many of them has been needed.
+    keywords: Option<Ref<Dict>>,
 }
 
 pub fn format(template: Text<'_>, source: Source<'_>, t: &mut Thread) -> PyResult<Ref<Str>> {
-    Formatter { source, numbering: Numbering::Undecided }.expand(template, 2, t)
+    Formatter { source, numbering: Numbering::Undecided, keywords: None }.expand(template, 2, t)
 }
 
 impl Formatter<'_> {
@@ -95,6 +99,11 @@ impl Formatter<'_> {
                 index_error(format!("Replacement index {position} out of range for positional args tuple"))
             }),
             (Some(_), Source::Mapping(_)) => Err(value_error("Format string contains positional fields")),
+            (None, Source::Call(args)) if args.names().len() > MOST_SCANNED_KEYWORDS => {
+                let keywords = self.keywords.take().map_or_else(|| args.keywords().to_dict(t), Ok)?;
+                let name = Str::new(name)?;
+                self.keywords.insert(keywords).get_name(&name).ok_or_else(|| key_error(name.as_value()))
+            }
             (None, Source::Call(args)) => match args.keywords().iter().find(|(keyword, _)| keyword.as_text() == name) {
                 Some((_, value)) => Ok(value.clone()),
                 None => Err(key_error(Str::new(name)?.as_value())),

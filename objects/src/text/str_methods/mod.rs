@@ -38,6 +38,7 @@ fn decode_object(object: &Value, encoding: &str, errors: &str, t: &mut Thread) -
 
 #[methods]
 impl Str {
+    #[short_errors]
     fn __new__(
         class: &Ref<Type>,
         #[named] object: Option<&Value>,

@@ -1,12 +1,25 @@
 //! `str.translate` and its tables.
 
 use crate::prelude::*;
+use crate::text::STRETCH;
 
 pub fn translate(text: Text<'_>, table: &Value, t: &mut Thread) -> PyResult<Ref<Str>> {
     let mut translated = TextBuf::with_capacity(text.as_bytes().len())?;
     let mut known = [const { None::<Value> }; 128];
-    for code in text.chars() {
+    let mut chars = text.chars();
+    loop {
         t.poll()?;
+        // Most characters are their own translations, so a run of those is copied at once.
+        let rest = chars.as_text().as_bytes();
+        let is_kept = |byte: &&u8| {
+            known
+                .get(usize::from(**byte))
+                .is_some_and(|found| found.as_ref().and_then(Value::as_small_int) == Some((**byte).into()))
+        };
+        let (kept, rest) = rest.split_at(rest.iter().take(STRETCH).take_while(is_kept).count());
+        translated.push(Text::from_encoded(kept));
+        chars = Text::from_encoded(rest).chars();
+        let Some(code) = chars.next() else { break };
         let mut unremembered = None;
         let found = match known.get_mut(code as usize).unwrap_or(&mut unremembered) {
             Some(found) => found,

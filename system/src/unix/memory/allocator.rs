@@ -58,6 +58,33 @@ fn retry<T>(bytes: usize, mut allocate: impl FnMut() -> Option<T>) -> Option<T> 
     allocated
 }
 
+/// Owns uninitialised memory from the global allocator.
+pub struct Allocation {
+    start: NonNull<u8>,
+    layout: Layout,
+}
+
+impl Allocation {
+    /// Draws on the reserve if need be.
+    pub fn new(layout: Layout) -> Option<Allocation> {
+        assert!(layout.size() > 0);
+        // SAFETY: the layout is not empty.
+        let start = insist(layout.size(), || NonNull::new(unsafe { std::alloc::alloc(layout) }))?;
+        Some(Allocation { start, layout })
+    }
+
+    pub fn start(&self) -> NonNull<u8> {
+        self.start
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: `new` allocated it with this layout.
+        unsafe { std::alloc::dealloc(self.start.as_ptr(), self.layout) }
+    }
+}
+
 /// Whether the system would map `bytes` now, as for a stack. What `malloc` has free does not count.
 pub fn can_map(bytes: usize) -> bool {
     is_mappable(bytes) || {

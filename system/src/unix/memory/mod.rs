@@ -12,7 +12,7 @@ mod chunk;
 mod level;
 mod pool;
 
-pub use allocator::{Allocator, attempt, can_map, check_room_for_thread, insist, on_drawing};
+pub use allocator::{Allocation, Allocator, attempt, can_map, check_room_for_thread, insist, on_drawing};
 pub use chunk::{Chunk, is_mappable};
 pub use level::{Level, level};
 pub use pool::{replenish, set_aside};

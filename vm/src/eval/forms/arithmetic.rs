@@ -91,6 +91,9 @@ fn mixed<const OPERATOR: u8>(at: At<'_, Binary>, run: Run<'_>) -> Halt {
 fn specialise(at: At<'_, Binary>, run: Run<'_>) -> Halt {
     let (op, left, right) = (&*at, run.read(&at.left).raw(), run.read(&at.right).raw());
     if left.is_object() || right.is_object() {
+        if at.can_specialise() {
+            at.specialise(choose_mixed(op), || form(op, objects));
+        }
         return objects(at, run);
     }
     let integers = SmallInt::pair(left, right).filter(|_| op.operator != Operator::TrueDivide);
@@ -110,9 +113,14 @@ fn specialise(at: At<'_, Binary>, run: Run<'_>) -> Halt {
 #[inline(never)]
 fn objects(at: At<'_, Binary>, mut run: Run<'_>) -> Halt {
     let op = &*at;
-    // Only the general form grows a string in place.
-    if op.operator == Operator::Add && run.read(&op.left).exact::<Str>().is_some() {
-        return at.miss(run);
+    let (left, right) = (run.read(&op.left), run.read(&op.right));
+    if !left.raw().is_object() && !right.raw().is_object() {
+        return specialise(at, run);
+    }
+    if let (Operator::Add, Some(left), Some(right)) = (op.operator, left.exact::<Str>(), right.exact::<Str>()) {
+        // Only the general form grows a long string in place.
+        let sum = Str::try_short_sum(left, right);
+        return at.produce_or_miss(run, sum.map(Value::from));
     }
     let result = run.operate(op, move |[left, right], t| {
         if op.is_in_place { left.in_place(op.operator, &right, t) } else { left.binary(op.operator, &right, t) }

@@ -5,10 +5,11 @@
 
 use pyweft_objects::builtins::{ClassMethod, Property, StaticMethod, TupleField};
 use pyweft_objects::class::{Binding, Load};
-use pyweft_objects::native::{Builtin, Kind};
+use pyweft_objects::native::{Builtin, Kind, NativeFn};
 
 use super::methods::{self, deliver_method};
 use super::prelude::*;
+use crate::general;
 use crate::machine::{FieldSlot, Known};
 
 /// What the thread's cache says about `name` in the class of `object`, unless that is inline.
@@ -30,6 +31,8 @@ pub fn specialise_load(at: At<'_, LoadAttr>, run: Run<'_>) -> Halt {
         _ if attribute.yields_to_instance() && object.dict().is_some_and(|dict| cache_place(op, dict)) => {
             form(op, load_from_dict)
         }
+        _ if op.name.raw() == name!("__class__").as_value().raw() => form(op, load_class),
+        _ if attribute.load == Load::Descriptor => form(op, load_through_descriptor),
         _ => choose_namespace(op, object, attribute.load).unwrap_or(fallback),
     });
     at.run_as(fallback, run)
@@ -59,6 +62,33 @@ fn load<const B: u8>(at: At<'_, LoadAttr<B>>, run: Run<'_>) -> Halt {
     }
     let value = run.try_own(value);
     at.produce_or_miss(run, value)
+}
+
+/// `object.__class__`
+fn load_class(at: At<'_, LoadAttr>, run: Run<'_>) -> Halt {
+    let class = run.read(&at.object).class().filter(|class| class.is_known_to_be_reported_truly());
+    match class.and_then(|class| run.try_own(run.borrow(class.as_object().as_value()))) {
+        Some(class) => at.produce(run, class),
+        None => load_otherwise(at, run),
+    }
+}
+
+/// For a property, or another data descriptor.
+fn load_through_descriptor(at: At<'_, LoadAttr>, run: Run<'_>) -> Halt {
+    let object = run.read(&at.object);
+    match known(&run, object, at.name.raw()).filter(|attribute| attribute.load == Load::Descriptor) {
+        Some(attribute) => Getter::of(&run, attribute.value(), object).run(at, run),
+        None => specialise_load(at, run),
+    }
+}
+
+/// As the general form, for a plain attribute.
+#[inline(never)]
+fn load_by_protocol(at: At<'_, LoadAttr>, mut run: Run<'_>) -> Halt {
+    let Some(object) = (!at.to.is_method()).then(|| run.take(&at.object)).flatten() else { return at.miss(run) };
+    at.execute(run, move |op, frame, t| {
+        general::load_attribute(frame, op.to.register(), object, op.name.value().as_attribute_name()?, t)
+    })
 }
 
 #[inline(always)]
@@ -135,7 +165,7 @@ pub fn load_otherwise(at: At<'_, LoadAttr>, run: Run<'_>) -> Halt {
                 _ => object.dict().filter(|_| attribute.yields_to_instance()),
             };
             let Some(own) = dict.and_then(|dict| run.peek_plainly(dict, run.name(&at.name))) else {
-                return at.miss(run);
+                return load_by_protocol(at, run);
             };
             if own.is_empty() && load == Load::Method && is_method {
                 let function = run.try_own(attribute.value());
@@ -180,7 +210,7 @@ fn load_from_class(at: At<'_, LoadAttr>, run: Run<'_>) -> Halt {
             let function = run.try_own(run.peek_slot(&method.function));
             return deliver_method(at, run, function);
         }
-        _ => return at.miss(run),
+        _ => return load_by_protocol(at, run),
     };
     let value = run.try_own(value);
     deliver(at, run, value)
@@ -205,7 +235,7 @@ fn load_decorated(at: At<'_, LoadAttr>, mut run: Run<'_>) -> Halt {
 /// How a data descriptor gives its attribute. It borrows nothing, so the form can end with it.
 enum Getter {
     Property(Owned),
-    Native(fn(Args<'_>, &mut Thread) -> PyResult<Value>),
+    Native(NativeFn),
     Item(Owned),
     Other,
 }
@@ -230,12 +260,12 @@ impl Getter {
             Getter::Native(getter) => {
                 let result = run.operate(&*at, move |object: [Value; 1], t| {
                     t.check_stack(" while getting an attribute")?;
-                    getter(Args::positional_only(&object), t)
+                    getter(&object, &[], t)
                 });
                 at.finish_or_miss(run, result)
             }
             Getter::Item(item) => at.produce(run, item),
-            Getter::Other => at.miss(run),
+            Getter::Other => load_by_protocol(at, run),
         }
     }
 }

@@ -18,12 +18,16 @@ pub fn choose_jump_if(op: &JumpIf) -> Form<JumpIf> {
 }
 
 fn jump_if<const WHEN: u8, const B: u8>(at: At<'_, JumpIf<B>>, run: Run<'_>) -> Halt {
-    let value = run.read(&at.value);
-    if value.raw() == Raw::from_bool(WHEN == NO) {
-        return at.next(run);
-    } else if value.raw() == Raw::from_bool(WHEN == YES) {
-        return at.jump(run);
+    // This is one subtraction and one comparison, where testing for each bool in turn would become a jump table.
+    match run.read(&at.value).raw().bits().wrapping_sub(Raw::FALSE.bits()) {
+        offset if offset & !(Raw::TRUE.bits() - Raw::FALSE.bits()) != 0 => jump_if_plain::<WHEN, B>(at, run),
+        offset => at.branch_only(run, (offset != 0) == (WHEN == YES)),
     }
+}
+
+#[inline(never)]
+fn jump_if_plain<const WHEN: u8, const B: u8>(at: At<'_, JumpIf<B>>, run: Run<'_>) -> Halt {
+    let value = run.read(&at.value);
     let Some(truth) = value.value().and_then(Value::plain_truth) else { return jump_if_by_protocol(at.any(), run) };
     at.branch(run, truth == (WHEN == YES))
 }
@@ -46,7 +50,16 @@ fn branch_on(at: At<'_, impl Jumps>, run: Run<'_>, answer: Option<PyResult<Value
 
 pub fn not(at: At<'_, Unary>, run: Run<'_>) -> Halt {
     let truth = run.read(&at.value).value().and_then(Value::plain_truth);
-    at.produce_or_miss(run, truth.map(|truth| !truth))
+    match truth {
+        Some(truth) => at.produce(run, !truth),
+        None => not_by_protocol(at, run),
+    }
+}
+
+#[inline(never)]
+fn not_by_protocol(at: At<'_, Unary>, mut run: Run<'_>) -> Halt {
+    let result = run.operate(&*at, |[value], t| value.is_true(t).map(|truth| Value::from(!truth)));
+    at.finish_or_miss(run, result)
 }
 
 pub fn choose_jump_if_is(op: &JumpIfTest) -> Form<JumpIfTest> {
@@ -78,10 +91,14 @@ pub fn is(at: At<'_, Test>, run: Run<'_>) -> Halt {
     at.produce(run, truth)
 }
 
-pub fn jump_if_in(at: At<'_, JumpIfTest>, mut run: Run<'_>) -> Halt {
+pub fn choose_jump_if_in(op: &JumpIfTest) -> Form<JumpIfTest> {
+    choose!(B = op.left.source(), [KEEP, TAKE; ANY], by_source!(C = op.right, form(op, jump_if_in::<B, C>)))
+}
+
+fn jump_if_in<const B: u8, const C: u8>(at: At<'_, JumpIfTest<B, C>>, mut run: Run<'_>) -> Halt {
     match run.plainly_contains(&at.right, &at.left).map(|is_in| is_in == at.when) {
         Some(jumps) => at.branch(run, jumps),
-        None => jump_if_in_by_protocol(at, run),
+        None => jump_if_in_by_protocol(at.any(), run),
     }
 }
 
@@ -93,8 +110,41 @@ fn jump_if_in_by_protocol(at: At<'_, JumpIfTest>, mut run: Run<'_>) -> Halt {
 }
 
 pub fn is_in(at: At<'_, Test>, mut run: Run<'_>) -> Halt {
-    let truth = run.plainly_contains(&at.right, &at.left).map(|is_in| is_in == at.when);
-    at.produce_or_miss(run, truth)
+    match run.plainly_contains(&at.right, &at.left).map(|is_in| is_in == at.when) {
+        Some(truth) => at.produce(run, truth),
+        None => is_in_by_protocol(at, run),
+    }
+}
+
+#[inline(never)]
+fn is_in_by_protocol(at: At<'_, Test>, mut run: Run<'_>) -> Halt {
+    let when = at.when;
+    let truth = run.operate(&*at, move |[item, container], t| Ok(Value::from(container.contains(&item, t)? == when)));
+    at.finish_or_miss(run, truth)
+}
+
+/// For operands that are not numbers.
+pub fn choose_jump_if_object_order(op: &JumpIfOrder) -> Form<JumpIfOrder> {
+    if !is_equality(op.orders) {
+        return form(op, jump_if_object_order);
+    }
+    choose!(
+        WHEN = u8::from(op.orders == EQUAL),
+        [NO; YES],
+        match (op.left.source(), op.right.source()) {
+            (KEEP, CONSTANT) => form(op, jump_if_equal::<WHEN, KEEP, CONSTANT>),
+            (TAKE, CONSTANT) => form(op, jump_if_equal::<WHEN, TAKE, CONSTANT>),
+            _ => form(op, jump_if_equal::<WHEN, ANY, ANY>),
+        }
+    )
+}
+
+fn jump_if_equal<const WHEN: u8, const B: u8, const C: u8>(at: At<'_, JumpIfOrder<B, C>>, run: Run<'_>) -> Halt {
+    let (left, right) = (run.read(&at.left), run.read(&at.right));
+    match equality(left, right) {
+        Some(is_equal) => at.branch(run, is_equal == (WHEN == YES)),
+        None => jump_if_object_order(at.any(), run),
+    }
 }
 
 pub fn choose_jump_if_order(op: &JumpIfOrder) -> Form<JumpIfOrder> {
@@ -131,13 +181,24 @@ fn jump_if_integers<const ORDERS: Orders, const C: u8>(at: At<'_, JumpIfOrder<KE
 fn jump_if_order(at: At<'_, JumpIfOrder>, run: Run<'_>) -> Halt {
     match order_of_numbers(run.read(&at.left).raw(), run.read(&at.right).raw()).map(|order| at.orders & order != 0) {
         Some(holds) => at.branch_only(run, holds),
-        None => jump_if_object_order(at, run),
+        None => specialise_for_objects(at, run),
     }
 }
 
 #[inline(never)]
+fn specialise_for_objects(at: At<'_, JumpIfOrder>, run: Run<'_>) -> Halt {
+    if at.can_specialise() {
+        let chosen = choose_jump_if_object_order(&at);
+        at.specialise(chosen, || chosen);
+    }
+    jump_if_object_order(at, run)
+}
+
+#[inline(never)]
 fn jump_if_object_order(at: At<'_, JumpIfOrder>, run: Run<'_>) -> Halt {
-    match plainly_compare(run.read(&at.left), run.read(&at.right), at.orders) {
+    let (left, right) = (run.read(&at.left), run.read(&at.right));
+    let holds = order_of_numbers(left.raw(), right.raw()).map(|order| at.orders & order != 0);
+    match if holds.is_some() { holds } else { plainly_compare(left, right, at.orders) } {
         Some(holds) => at.branch(run, holds),
         None => jump_if_order_by_protocol(at, run),
     }
@@ -186,9 +247,22 @@ fn compare_objects(at: At<'_, Compare>, mut run: Run<'_>) -> Halt {
 /// Whether the order of two objects is among `orders`, if telling takes no callback.
 #[inline(always)]
 fn plainly_compare(left: Borrow<'_>, right: Borrow<'_>, orders: Orders) -> Option<bool> {
-    order_by_identity(left, right, orders)
-        .or_else(|| order_of_texts(left, right, orders))
-        .map(|order| orders & order != 0)
+    if is_equality(orders)
+        && let Some(is_equal) = equality(left, right)
+    {
+        return Some(is_equal == (orders == EQUAL));
+    }
+    Some(orders & order_of_texts(left, right)? != 0)
+}
+
+#[inline(always)]
+fn equality(left: Borrow<'_>, right: Borrow<'_>) -> Option<bool> {
+    left.value()?.equality_at_once(right.value()?)
+}
+
+#[inline(always)]
+fn is_equality(orders: Orders) -> bool {
+    orders == EQUAL || orders == LESS | GREATER
 }
 
 /// No inline float is a NaN, so inline numbers always have an order.
@@ -203,28 +277,14 @@ fn order_of_numbers(left: Raw, right: Raw) -> Option<Orders> {
     Some(LESS << (u8::from(is_at_least) + u8::from(is_greater)))
 }
 
-/// For `==` and `!=` between objects that equal only themselves.
+/// `None` for long texts, which the general form compares with polls.
 #[inline(always)]
-fn order_by_identity(left: Borrow<'_>, right: Borrow<'_>, orders: Orders) -> Option<Orders> {
-    let is_equality = orders == EQUAL || orders == LESS | GREATER;
-    (is_equality && left.class()?.compares_by_identity() && right.class()?.compares_by_identity())
-        .then_some(if left.raw() == right.raw() { EQUAL } else { LESS })
-}
-
-/// If `orders` does not tell less from greater, neither does this.
-#[inline(always)]
-fn order_of_texts(left: Borrow<'_>, right: Borrow<'_>, orders: Orders) -> Option<Orders> {
+fn order_of_texts(left: Borrow<'_>, right: Borrow<'_>) -> Option<Orders> {
     let (first, second) = (left.exact::<Str>()?.as_bytes(), right.exact::<Str>()?.as_bytes());
-    Some(if left.raw() == right.raw() {
-        EQUAL
-    } else if (orders == EQUAL || orders == LESS | GREATER)
-        && (first.len() != second.len() || first.first() != second.first())
-    {
-        LESS
-    } else if first.len().min(second.len()) > pyweft_objects::text::STRETCH {
-        // The general form polls.
-        return None;
-    } else {
-        LESS << (first.cmp(second) as i8 + 1)
-    })
+    let order = match first.first().cmp(&second.first()) {
+        order if order.is_ne() => order,
+        _ if first.len().min(second.len()) > pyweft_objects::text::STRETCH => return None,
+        _ => first.cmp(second),
+    };
+    Some(LESS << (order as i8 + 1))
 }

@@ -57,7 +57,10 @@ fn call_with_defaults(at: At<'_, Call>, run: Run<'_>) -> Halt {
 }
 
 fn call_bound_method(at: At<'_, Call>, run: Run<'_>) -> Halt {
-    at.enter_bound_method(run, specialise)
+    at.enter_bound_method(run, |at, run| match run.read(&at.arguments.callee()).exact::<BoundMethod>() {
+        Some(_) => call_by_binding(at, run),
+        None => specialise(at, run),
+    })
 }
 
 fn call_generator(at: At<'_, Call>, run: Run<'_>) -> Halt {
@@ -65,14 +68,17 @@ fn call_generator(at: At<'_, Call>, run: Run<'_>) -> Halt {
 }
 
 fn call_class(at: At<'_, Call>, run: Run<'_>) -> Halt {
-    at.enter_initializer(run, call_other_class)
+    at.enter_initializer(run, |at, run| match run.read(&at.arguments.callee()).holding::<Type>() {
+        Some(_) => call_by_binding(at, run),
+        None => specialise(at, run),
+    })
 }
 
 /// For a class that has no `__init__` to enter.
 #[inline(never)]
-fn call_other_class(at: At<'_, Call>, mut run: Run<'_>) -> Halt {
+pub fn call_other_class(at: At<'_, Call>, mut run: Run<'_>) -> Halt {
     let Some(class) = run.read(&at.arguments.callee()).holding::<Type>() else { return specialise(at, run) };
-    if !class.is_heap_class() {
+    if !class.is_heap_class() || class.is_known_to_construct_its_own_way() {
         return natives::call_by_protocol(at, run);
     }
     if !class.has_plain_init() || run.arguments(&at.arguments).count() > 0 || run.initializer(class).is_empty() {

@@ -105,8 +105,17 @@ fn get_from_tuple<const B: u8, const C: u8>(at: At<'_, GetItem<B, C>>, run: Run<
 fn get_from_text<const B: u8, const C: u8>(at: At<'_, GetItem<B, C>>, run: Run<'_>) -> Halt {
     let Some((text, index)) = indexing::<Str, B, C>(&at, &run) else { return specialise_get(at.any(), run) };
     let byte = text.as_bytes().get(position(index, || text.as_bytes().len())).filter(|_| text.is_ascii());
-    let character = byte.map(|byte| Str::from_ascii_char(*byte).into_value());
-    at.produce_or_miss(run, character)
+    match byte.map(|byte| Str::from_ascii_char(*byte).into_value()) {
+        Some(character) => at.produce(run, character),
+        None => get_from_wide_text(at.any(), run),
+    }
+}
+
+#[inline(never)]
+fn get_from_wide_text(at: At<'_, GetItem>, run: Run<'_>) -> Halt {
+    let character = indexing::<Str, ANY, ANY>(&at, &run)
+        .and_then(|(text, index)| text.char_at(position(index, || text.char_count())).map(Str::from_char));
+    at.produce_or_miss(run, character.map(Value::from))
 }
 
 fn get_from_bytes<const B: u8, const C: u8>(at: At<'_, GetItem<B, C>>, run: Run<'_>) -> Halt {

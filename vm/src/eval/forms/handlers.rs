@@ -33,10 +33,20 @@ pub fn leave(at: At<'_, LeaveHandler>, mut run: Run<'_>) -> Halt {
     at.next_dropping(run, [inner.map(Value::from).into()])
 }
 
-/// For an `except` clause that names one class.
+/// For an `except` clause that names one class, or a few.
 pub fn jump_unless_caught(at: At<'_, JumpUnlessCaught>, run: Run<'_>) -> Halt {
-    let class = run.read(&at.class).exact::<Type>().filter(|class| class.payload_class().is(BaseException::class()));
-    let Some((raised, class)) = run.read(&at.exception).class().zip(class) else { return at.miss(run) };
-    let is_caught = raised.is_subclass_of(class);
-    at.branch(run, !is_caught)
+    const MOST_CLASSES: usize = 16;
+    let (named, Some(raised)) = (run.read(&at.class), run.read(&at.exception).class()) else { return at.miss(run) };
+    let catches = |class: Borrow<'_>| {
+        let class = class.exact::<Type>().filter(|class| class.payload_class().is(BaseException::class()))?;
+        Some(raised.is_subclass_of(class))
+    };
+    let is_caught = match named.exact::<Tuple>().map(Tuple::items).filter(|few| few.len() <= MOST_CLASSES) {
+        Some(few) => few.iter().try_fold(false, |is_caught, class| Some(catches(run.borrow(class))? | is_caught)),
+        None => catches(named),
+    };
+    match is_caught {
+        Some(is_caught) => at.branch(run, !is_caught),
+        None => at.miss(run),
+    }
 }

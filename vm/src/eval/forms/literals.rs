@@ -9,7 +9,7 @@ use crate::general::malformed;
 const MOST_SHARED_ITEMS: usize = 6;
 
 pub fn add_to_set(at: At<'_, Add>, mut run: Run<'_>) -> Halt {
-    let result = add(&at, run.reborrow(), |set: &Set, key, t| set.add(key, t).map(drop));
+    let result = add(&at, run.reborrow(), |set: &Set, key, t| set.try_add(key, t).or_else(|key| set.add(key, t)));
     at.conclude_or_miss(run, result)
 }
 
@@ -47,19 +47,49 @@ fn take_all(registers: &[Register]) -> impl ExactSizeIterator<Item = Value> {
     registers.iter().map(|register| register.take().unwrap_or(Value::NONE))
 }
 
-pub fn build_pair(at: At<'_, Build>, mut run: Run<'_>) -> Halt {
-    match pair(&at, run.reborrow()) {
-        Ok(pair) => at.produce(run, pair),
-        Err(raised) => at.raise(run, raised),
+pub fn choose_tuple(op: &Build) -> Form<Build> {
+    match op.items.span().count() {
+        1 => form(op, build_short::<1, false>),
+        2 => form(op, build_short::<2, false>),
+        3 => form(op, build_short::<3, false>),
+        4 => form(op, build_short::<4, false>),
+        _ => form(op, build::<false>),
     }
 }
 
-#[inline(never)]
-fn pair(op: &Build, mut context: Context<'_>) -> PyResult<Value> {
-    context.with_registers(op, op.items.span(), |items, _| Tuple::new(take_all(&items[..2])).map(Value::from))
+pub fn choose_list(op: &Build) -> Form<Build> {
+    match op.items.span().count() {
+        0 => form(op, build_short::<0, true>),
+        1 => form(op, build_short::<1, true>),
+        2 => form(op, build_short::<2, true>),
+        _ => form(op, build::<true>),
+    }
 }
 
-pub fn build<const IS_LIST: bool>(at: At<'_, Build>, mut run: Run<'_>) -> Halt {
+fn build_short<const COUNT: usize, const IS_LIST: bool>(at: At<'_, Build>, mut run: Run<'_>) -> Halt {
+    let items = at.items.span();
+    if items.count() != COUNT {
+        return at.miss(run);
+    }
+    let built = match IS_LIST {
+        true => List::try_of::<COUNT>(
+            #[inline(always)]
+            |index| run.spend(&items.at(index)).into_value().into(),
+        )
+        .map(Value::from),
+        false => Tuple::try_of::<COUNT>(
+            #[inline(always)]
+            |index| run.spend(&items.at(index)).into_value().into(),
+        )
+        .map(Value::from),
+    };
+    match built {
+        Some(built) => at.produce_only(run, built),
+        None => at.out_of_memory(run),
+    }
+}
+
+fn build<const IS_LIST: bool>(at: At<'_, Build>, mut run: Run<'_>) -> Halt {
     let result = sequence::<IS_LIST>(&at, run.reborrow());
     at.finish(run, result)
 }
@@ -102,15 +132,24 @@ pub fn unpack_pair(at: At<'_, Unpack>, mut run: Run<'_>) -> Halt {
     at.next_dropping(run, spent)
 }
 
+/// The source is held meanwhile, since its own register may be among those that are written.
 #[inline(never)]
 pub fn unpack(at: At<'_, Unpack>, mut run: Run<'_>) -> Halt {
+    let outputs = at.items.span();
+    if run.read(&at.value).exact::<Tuple>().is_some_and(|tuple| tuple.items().len() == outputs.count())
+        && let Some(Ok(tuple)) = run.take(&at.value).map(Value::into_exact::<Tuple>)
+    {
+        run.save(&*at);
+        tuple.items().iter().enumerate().for_each(|(index, item)| drop(run.replace_in(outputs, index, item.clone())));
+        drop(tuple);
+        return at.resume(run);
+    }
     if spread(&at, run.reborrow()) { at.resume(run) } else { at.miss(run) }
 }
 
 /// Says no, having done nothing, unless the value is a list or a tuple of the right length.
 #[inline(never)]
 fn spread(op: &Unpack, mut context: Context<'_>) -> bool {
-    // The source is held meanwhile, since its own register may be among those that are written.
     let Some(source) = context.take(&op.value) else { return false };
     let is_done = context.with_registers(op, op.items.span(), |outputs, t| match source.exact::<List>() {
         Some(list) if source.is_shared() => spread_shared(list, outputs, t),

@@ -1,6 +1,7 @@
 //! Polls, and the steps of `for` loops.
 
-use pyweft_objects::builtins::{DictItemIterator, Enumerate, ListIterator, RangeIterator, TupleIterator, Zip};
+use pyweft_objects::SmallInt;
+use pyweft_objects::builtins::{DictItemIterator, Enumerate, ListIterator, Range, RangeIterator, TupleIterator, Zip};
 
 use super::prelude::*;
 use crate::Generator;
@@ -18,12 +19,34 @@ pub fn repeat_and_step(at: At<'_, Repeat>, run: Run<'_>) -> Halt {
     if run.must_poll() {
         return at.miss(run);
     }
-    let head = at.move_to(|op| &op.head);
-    match run.read(&head.iterator) {
-        iterator if iterator.exact::<RangeIterator>().is_some() => step_range(head, run),
-        iterator if iterator.exact::<ListIterator>().is_some() => step_list(head, run),
-        _ => head.dispatch(run),
-    }
+    step_without_iterator(at.move_to(|op| &op.head), run, At::dispatch)
+}
+
+pub fn choose_begin(op: &BeginLoop) -> Form<BeginLoop> {
+    by_source!(B = op.iterable, form(op, begin::<B>))
+}
+
+/// A list, a tuple or a range of inline integers stands in for its iterator.
+fn begin<const B: u8>(at: At<'_, BeginLoop<B>>, mut run: Run<'_>) -> Halt {
+    let first = match run.read(&at.iterable) {
+        // The steps of a saved schedule include those of an iterator that has come to be shared.
+        _ if run.is_checked() => None,
+        source if source.exact::<List>().is_some() || source.exact::<Tuple>().is_some() => Immediate::int(0),
+        source => source.exact::<Range>().and_then(Range::inline_start),
+    };
+    let Some((first, source)) = first.and_then(|first| Some((first, run.try_take(&at.iterable)?))) else {
+        return begin_with_iterator(at.any(), run);
+    };
+    let old = run.replace(&at.cursor, first);
+    at.produce_dropping(run, source, [old, Owned::EMPTY])
+}
+
+#[inline(never)]
+fn begin_with_iterator(at: At<'_, BeginLoop>, mut run: Run<'_>) -> Halt {
+    let Some(iterable) = run.take(&at.iterable) else { return at.miss(run) };
+    drop(run.replace(&at.cursor, Owned::EMPTY));
+    let result = run.call_back(&*at, |_, t| iterator_over(iterable, t));
+    at.finish(run, result)
 }
 
 pub fn get_iterator(at: At<'_, Unary>, mut run: Run<'_>) -> Halt {
@@ -43,6 +66,7 @@ fn iterator_over(iterable: Value, t: &mut Thread) -> PyResult<Value> {
 pub fn specialise_step(at: At<'_, ForIter>, run: Run<'_>) -> Halt {
     let (op, iterator) = (&*at, run.read(&at.iterator));
     let chosen = match iterator {
+        _ if run.read(&op.cursor).raw().is_int() => form(op, step_sequence),
         _ if iterator.exact::<RangeIterator>().is_some() => form(op, step_range),
         _ if iterator.exact::<ListIterator>().is_some() => form(op, step_list),
         _ if iterator.exact::<TupleIterator>().is_some() => form(op, step_tuple),
@@ -54,7 +78,60 @@ pub fn specialise_step(at: At<'_, ForIter>, run: Run<'_>) -> Halt {
     at.run_as(chosen, run)
 }
 
+fn step_sequence(at: At<'_, ForIter>, run: Run<'_>) -> Halt {
+    step_without_iterator(at, run, specialise_step)
+}
+
+/// Takes a step over a sequence that stands in for its iterator. The cursor is an index, or a range's next item.
 #[inline(always)]
+fn step_without_iterator<'a>(
+    at: At<'a, ForIter>,
+    mut run: Run<'_>,
+    otherwise: impl FnOnce(At<'a, ForIter>, Run<'_>) -> Halt,
+) -> Halt {
+    let Some(place) = SmallInt::of(run.read(&at.cursor).raw()) else { return otherwise(at, run) };
+    let source = run.read(&at.iterator);
+    let item = if let Some(list) = source.exact::<List>() {
+        run.peek_item(list, place.get() as usize)
+    } else if let Some(range) = source.exact::<Range>() {
+        return match range.inline_step_from(place) {
+            Some(Some(next)) => {
+                std::mem::forget(run.replace(&at.cursor, next));
+                let old = run.replace(&at.to, Immediate::from(place));
+                at.next_dropping(run, [old])
+            }
+            Some(None) => end(at, run),
+            None => at.miss(run),
+        };
+    } else if let Some(tuple) = source.exact::<Tuple>() {
+        tuple.items().get(place.get() as usize).map_or(Peek::EMPTY, |item| run.borrow(item).into())
+    } else {
+        return at.miss(run);
+    };
+    if item.is_empty() {
+        return end(at, run);
+    }
+    let Some(item) = run.try_own(item) else { return step_by_counting(at, run) };
+    std::mem::forget(run.replace(&at.cursor, place.wrapping_next()));
+    let old = run.replace(&at.to, item);
+    at.next_dropping(run, [old])
+}
+
+/// For an item of a list or a tuple that takes a call to count.
+#[inline(never)]
+fn step_by_counting(at: At<'_, ForIter>, mut run: Run<'_>) -> Halt {
+    let (source, place) = (run.read(&at.iterator), SmallInt::of(run.read(&at.cursor).raw()));
+    let item_at = |index: usize| match source.exact::<List>() {
+        Some(list) => list.get(index),
+        None => source.exact::<Tuple>()?.items().get(index).cloned(),
+    };
+    let Some((place, item)) = place.and_then(|place| Some((place, item_at(place.get() as usize)?))) else {
+        return at.miss(run);
+    };
+    std::mem::forget(run.replace(&at.cursor, place.wrapping_next()));
+    at.produce(run, item)
+}
+
 fn step_range(at: At<'_, ForIter>, run: Run<'_>) -> Halt {
     let Some(numbers) = run.read(&at.iterator).exact::<RangeIterator>() else { return specialise_step(at, run) };
     match numbers.advance_inline() {
@@ -64,7 +141,6 @@ fn step_range(at: At<'_, ForIter>, run: Run<'_>) -> Halt {
     }
 }
 
-#[inline(always)]
 fn step_list(at: At<'_, ForIter>, mut run: Run<'_>) -> Halt {
     let Some(items) = run.read(&at.iterator).exact::<ListIterator>() else { return specialise_step(at, run) };
     match run.try_next_in_list(items) {
@@ -92,10 +168,10 @@ fn step_generator(at: At<'_, ForIter>, run: Run<'_>) -> Halt {
 
 #[inline(never)]
 fn step_any(at: At<'_, ForIter>, mut run: Run<'_>) -> Halt {
-    if run.read(&at.iterator).exact::<Generator>().is_some() {
+    if run.read(&at.iterator).exact::<Generator>().is_some() || run.read(&at.cursor).raw().is_int() {
         return specialise_step(at, run);
     }
-    let Some(item) = run.lend(&*at, &at.iterator, next_item_or_stop) else { return at.miss(run) };
+    let Some(item) = run.lend(&*at, &at.iterator, Value::next_item_in_loop) else { return at.miss(run) };
     match item.or_else(Raised::end_if_stopped) {
         Ok(Some(item)) => {
             drop(run.replace(&at.to, item));
@@ -106,17 +182,11 @@ fn step_any(at: At<'_, ForIter>, mut run: Run<'_>) -> Halt {
     }
 }
 
-#[inline(never)]
-fn next_item_or_stop(iterator: &Value, t: &mut Thread) -> PyResult<Option<Value>> {
-    iterator.next_item_or_stop(t)
-}
-
 /// Drops the iterator, and leaves the loop.
 #[inline(never)]
 fn end(at: At<'_, ForIter>, mut run: Run<'_>) -> Halt {
-    run.save(&*at);
-    run.clear(&at.iterator);
-    at.resume_and_branch(run, true)
+    let iterator = run.empty(&at.iterator);
+    at.jump_dropping(run, iterator)
 }
 
 #[inline(always)]

@@ -1,5 +1,6 @@
 //! Loading a method to call it. An operation that meets one class caches that class's version and its function.
 
+use pyweft_objects::builtins::Super;
 use pyweft_objects::class::{Binding, Load};
 
 use super::attributes::{choose_namespace, deliver, known, load_otherwise};
@@ -23,6 +24,9 @@ fn choose_load(op: &LoadAttr, context: Context<'_>) -> Option<Form<LoadAttr>> {
     if attribute.load == Load::Method && !object.has_dict() && context.cache_method(op, attribute) {
         return Some(by_source!(B = op.object, form(op, load_cached::<B>)));
     }
+    if attribute.load == Load::Method && object.has_dict() {
+        return Some(form(op, load_past_dict));
+    }
     choose_namespace(op, object, attribute.load)
 }
 
@@ -45,6 +49,34 @@ fn load<const B: u8>(at: At<'_, LoadAttr<B, YES>>, run: Run<'_>) -> Halt {
     }
     let function = run.try_own(attribute.value());
     deliver_method(at, run, function)
+}
+
+/// For an instance whose attributes are in a real dictionary, which must not have the name.
+fn load_past_dict(at: At<'_, LoadAttr>, run: Run<'_>) -> Halt {
+    let object = run.read(&at.object);
+    let Some(attribute) = known(&run, object, at.name.raw()).filter(|attribute| attribute.load == Load::Method) else {
+        return specialise_load(at, run);
+    };
+    if object.has_dict() && !object.dict().is_some_and(|dict| dict.surely_lacks(at.name.text())) {
+        return load_otherwise(at, run);
+    }
+    let function = run.try_own(attribute.value());
+    deliver_method(at, run, function)
+}
+
+/// A method of the class that comes next in the order of the receiver's class, which is not a class itself.
+pub fn load_super(at: At<'_, LoadSuper>, mut run: Run<'_>) -> Halt {
+    let inputs = at.inputs.span();
+    let [maker, class, receiver] = [0, 1, 2].map(|index| inputs.at(index));
+    let is_plain =
+        run.read(&maker).raw() == Super::class().as_value().raw() && run.read(&receiver).holding::<Type>().is_none();
+    let next = run.read(&receiver).class().filter(|_| is_plain).and_then(|own| run.class_after(own, run.read(&class)));
+    let attribute = next.and_then(|next| run.known(next, at.name.raw())).filter(|it| it.binding == Binding::Method);
+    let Some(function) = attribute.and_then(|attribute| run.try_own(attribute.value())) else { return at.miss(run) };
+    std::mem::forget(run.spend(&maker));
+    let receiver = run.spend(&receiver);
+    let class = run.replace_receiver(&at.to, receiver);
+    at.produce_dropping(run, function, [class, Owned::EMPTY])
 }
 
 /// An attribute that is called, but is no method.

@@ -1,6 +1,7 @@
 //! Calls of native functions and classes.
 
 use pyweft_objects::BoundMethod;
+use pyweft_objects::builtins::{Bool, Int};
 use pyweft_objects::native::{Builtin, Owner};
 
 use super::calls::specialise;
@@ -12,7 +13,12 @@ use crate::machine::Shortcut;
 #[inline(never)]
 pub fn choose_builtin(op: &Call, context: Context<'_>) -> Form<Call> {
     let (called, arguments) = (context.read(&op.arguments.callee()), context.arguments(&op.arguments));
-    let Some(builtin) = called.immortal::<Builtin>() else { return form(op, call_builtin) };
+    let Some(builtin) = called.immortal::<Builtin>() else {
+        let is_bound = called.holding::<Builtin>().is_some_and(|builtin| builtin.receiver.is_some());
+        let count = (arguments.count() + 1).min(ANY.into()) as u8;
+        let bound = choose!(COUNT = count, [1, 2, 3; ANY], form(op, call_bound_builtin::<COUNT>));
+        return if is_bound { bound } else { form(op, call_builtin) };
+    };
     let has_receiver = arguments.count() > op.arguments.count();
     let (shortcut, chosen) = match (builtin.definition.signature.owner, builtin.name(), op.arguments.count()) {
         (Owner::Module("builtins"), "len", 1) if !op.arguments.is_method() => (Shortcut::Len, form(op, call_len)),
@@ -25,10 +31,14 @@ pub fn choose_builtin(op: &Call, context: Context<'_>) -> Form<Call> {
         (Owner::Class(class), "get", count @ (1 | 2)) if class == Dict::CLASS && has_receiver => {
             (Shortcut::DictGet, if count == 1 { form(op, call_get::<1>) } else { form(op, call_get::<2>) })
         }
-        _ => {
-            let count = arguments.count().min(ANY.into()) as u8;
-            return choose!(COUNT = count, [1, 2, 3; ANY], form(op, call_builtin_with::<COUNT>));
+        (.., count @ ..=3) if context.cache_function(op) => {
+            return choose!(COUNT = count as u8, [0, 1, 2; 3], match (op.arguments.is_method(), has_receiver) {
+                (true, true) => form(op, call_function::<COUNT, YES, false>),
+                (true, false) => form(op, call_function::<COUNT, YES, true>),
+                (false, _) => form(op, call_function::<COUNT, NO, false>),
+            });
         }
+        _ => return form(op, call_builtin),
     };
     op.cache.set(shortcut, called);
     chosen
@@ -67,31 +77,38 @@ fn call_len(at: At<'_, Call<1, NO>>, run: Run<'_>) -> Halt {
     let (called, argument) = (run.read(&at.arguments.callee()), run.read(&at.arguments.after_callee().at(0)));
     match plain_length(&at, called.into(), argument) {
         Some(len) => produce(at, run, len),
-        None => call_builtin(at.any(), run),
+        None => call_builtin_with::<1>(at.any(), run),
     }
 }
 
 fn call_isinstance(at: At<'_, Call<2, NO>>, run: Run<'_>) -> Halt {
-    let answer = match (run.argument(&at.arguments, 0), run.argument(&at.arguments, 1)) {
-        (Some(object), Some(class)) if is_cached(&at, &run, Shortcut::IsInstance) => {
-            if object.has_class(class) {
-                Some(true)
-            } else {
-                object.is_plainly_instance(class)
-            }
-        }
+    let arguments = at.arguments.after_callee();
+    let answer = match (run.read(&arguments.at(0)).class(), run.read(&arguments.at(1)).exact::<Type>()) {
+        (Some(own), Some(class)) if is_cached(&at, &run, Shortcut::IsInstance) => own.instance_check_at_once(class),
         _ => None,
     };
     match answer {
         Some(answer) => produce(at, run, answer),
-        None => call_builtin(at.any(), run),
+        None => search_for_class(at, run),
+    }
+}
+
+#[inline(never)]
+fn search_for_class(at: At<'_, Call<2, NO>>, run: Run<'_>) -> Halt {
+    let answer = match (run.argument(&at.arguments, 0), run.argument(&at.arguments, 1)) {
+        (Some(object), Some(class)) if is_cached(&at, &run, Shortcut::IsInstance) => object.is_plainly_instance(class),
+        _ => None,
+    };
+    match answer {
+        Some(answer) => produce(at, run, answer),
+        None => call_builtin_with::<2>(at.any(), run),
     }
 }
 
 fn call_append(at: At<'_, Call<1, YES>>, mut run: Run<'_>) -> Halt {
     let (list, item) = (at.arguments.after_callee().at(0), at.arguments.after_callee().at(1));
     if !is_cached(&at, &run, Shortcut::ListAppend) || run.try_append(&list, &item).is_none() {
-        return call_builtin(at.any(), run);
+        return call_builtin_with::<2>(at.any(), run);
     }
     std::mem::forget(run.spend(&at.arguments.callee()));
     let list = run.spend(&list);
@@ -134,24 +151,46 @@ pub fn call_type(at: At<'_, Call<1, NO>>, run: Run<'_>) -> Halt {
     }
 }
 
-#[inline(never)]
+/// For the native function that the operation has cached.
+fn call_function<const COUNT: u8, const METHOD: u8, const LACKS_RECEIVER: bool>(
+    at: At<'_, Call<COUNT, METHOD>>,
+    mut run: Run<'_>,
+) -> Halt {
+    match run.call_cached_function::<COUNT, METHOD, LACKS_RECEIVER>(&at) {
+        Some(result) => at.finish(run, result),
+        None => call_builtin(at.any(), run),
+    }
+}
+
+#[inline(always)]
 pub fn call_builtin(at: At<'_, Call>, run: Run<'_>) -> Halt {
     call_builtin_with::<ANY>(at, run)
 }
 
 /// `COUNT` includes the receiver.
-#[inline(always)]
+#[inline(never)]
 fn call_builtin_with<const COUNT: u8>(at: At<'_, Call>, mut run: Run<'_>) -> Halt {
     let result = run.call_natively::<_, COUNT, false>(
         &at,
-        |called| called.holding::<Builtin>().filter(|builtin| builtin.is_callable()),
-        |builtin, args, t| builtin.call(args, t),
+        |called| called.holding::<Builtin>().filter(|builtin| builtin.is_callable() && builtin.receiver.is_none()),
+        #[inline(always)]
+        |builtin, values, names, t| builtin.call_unbound(values, names, t),
     );
     match result {
         Some(result) => at.finish(run, result),
-        None if run.read(&at.arguments.callee()).holding::<Builtin>().is_none() => specialise(at, run),
         None if COUNT != ANY => call_builtin(at, run),
-        None => at.miss(run),
+        None => call_bound_builtin::<ANY>(at, run),
+    }
+}
+
+/// `COUNT` includes the receiver.
+#[inline(never)]
+fn call_bound_builtin<const COUNT: u8>(at: At<'_, Call>, mut run: Run<'_>) -> Halt {
+    match run.call_bound_natively::<COUNT>(&at) {
+        Some(result) => at.finish(run, result),
+        None if COUNT != ANY => call_builtin(at, run),
+        None if run.read(&at.arguments.callee()).holding::<Builtin>().is_some() => call_by_protocol(at, run),
+        None => specialise(at, run),
     }
 }
 
@@ -167,8 +206,11 @@ pub fn call_instance(at: At<'_, Call>, run: Run<'_>) -> Halt {
 /// Calls anything, but runs Python code on the native stack.
 #[inline(never)]
 pub fn call_by_protocol(at: At<'_, Call>, mut run: Run<'_>) -> Halt {
-    let result =
-        run.call_natively::<_, ANY, false>(&at, |called| called.value(), |called, args, t| called.call_with(args, t));
+    #[inline(never)]
+    fn call(called: &Value, values: &[Value], names: &[Value], t: &mut Thread) -> PyResult<Value> {
+        called.call_with(Args::new(values, names), t)
+    }
+    let result = run.call_natively::<_, ANY, false>(&at, |called| called.value(), call);
     at.finish_or_miss(run, result)
 }
 
@@ -178,17 +220,44 @@ pub fn choose_constructor(op: &Call, mut context: Context<'_>) -> Option<Form<Ca
     let class = context.read(&op.arguments.callee()).to_owned().filter(|_| !op.arguments.is_method())?;
     context.call_back(op, |_, t| class.exact::<Type>().filter(|class| class.is_constructed_natively(t)))?;
     op.cache.set(Shortcut::Constructor, context.borrow(&class));
-    Some(form(op, construct))
+    Some(match op.arguments.count() {
+        0 => form(op, construct::<1>),
+        1 if [Str::class(), Int::class(), Bool::class()].iter().any(|plain| class.is(*plain)) => form(op, convert),
+        1 => form(op, construct::<2>),
+        2 => form(op, construct::<3>),
+        _ => form(op, construct::<ANY>),
+    })
 }
 
-fn construct(at: At<'_, Call>, mut run: Run<'_>) -> Halt {
+/// `str`, `int` or `bool` of a value that takes no work to convert.
+fn convert(at: At<'_, Call<1, NO>>, mut run: Run<'_>) -> Halt {
+    let (class, place) = (run.read(&at.arguments.callee()).raw(), at.arguments.after_callee().at(0));
+    let argument = run.read(&place);
+    if (class == Str::class().as_value().raw() && argument.exact::<Str>().is_some())
+        || (class == Int::class().as_value().raw() && argument.raw().is_int())
+    {
+        let same = run.spend(&place);
+        return produce(at, run, same);
+    }
+    match argument.value() {
+        Some(value)
+            if class == Bool::class().as_value().raw()
+                && let Some(truth) = value.plain_truth() =>
+        {
+            produce(at, run, truth)
+        }
+        _ => construct::<2>(at.any(), run),
+    }
+}
+
+/// `COUNT` includes the class.
+#[inline(never)]
+fn construct<const COUNT: u8>(at: At<'_, Call>, mut run: Run<'_>) -> Halt {
     if is_cached(&at, &run, Shortcut::Constructor)
-        && let Some(result) = run.call_natively::<_, ANY, true>(
+        && let Some(result) = run.call_natively::<_, COUNT, true>(
             &at,
             |called| called.holding::<Type>(),
-            |class, args, t| {
-                t.check_stack(" while calling a Python object").and_then(|()| class.construct_natively(args, t))
-            },
+            |class, values, _, t| class.construct_natively(values, &[], t),
         )
     {
         return at.finish(run, result);

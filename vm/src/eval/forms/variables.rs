@@ -6,7 +6,6 @@ use pyweft_objects::Cell;
 
 use super::natives;
 use super::prelude::*;
-use crate::machine::GlobalPlace;
 
 pub fn nop(at: At<'_, Nop>, run: Run<'_>) -> Halt {
     at.next(run)
@@ -59,25 +58,17 @@ pub fn load_global<const NAMED: bool>(at: At<'_, LoadGlobal>, mut run: Run<'_>) 
 /// Caches where the name is, and gives the form that reads it from there.
 #[inline(never)]
 fn cache_global<const NAMED: bool>(op: &LoadGlobal, mut context: Context<'_>) -> Option<Form<LoadGlobal>> {
-    context.call_back(op, |frame, t| {
-        let (name, function) = (op.name.text(), frame.function());
-        let place_in = |dict: &Dict| {
-            let place = dict.place_of(name).filter(|place| !dict.peek_at(*place, op.name.raw()).is_empty())?;
-            u32::try_from(place).ok()
-        };
-        let globals = function.globals.as_value().exact::<Dict>()?;
-        if let Some(place) = place_in(globals) {
-            op.cache.set(GlobalPlace { place, globals_version: 0 });
-            return Some(form(op, load_module_global::<NAMED>));
-        }
-        let place = place_in(function.builtins.exact::<Dict>()?)?;
-        op.cache.set(GlobalPlace { place, globals_version: globals.version_without(name, t)? });
-        Some(if op.call.is_there() { form(op, load_and_call_len) } else { form(op, load_builtin::<NAMED>) })
-    })
+    let globals = context.function().globals.as_value().exact::<Dict>()?;
+    if let Some(place) = globals.place_of(op.name.text()) {
+        op.cache.set_place(place.try_into().ok()?);
+        return Some(form(op, load_module_global::<NAMED>));
+    }
+    context.cache_builtin(op)?;
+    Some(if op.call.is_there() { form(op, load_and_call_len) } else { form(op, load_builtin::<NAMED>) })
 }
 
 fn load_module_global<const NAMED: bool>(at: At<'_, LoadGlobal>, run: Run<'_>) -> Halt {
-    let value = run.peek_entry(&run.function().globals, at.cache.get().place as usize, &at.name);
+    let value = run.peek_entry(&run.function().globals, at.cache.place(), &at.name);
     if value.is_empty() || !means_globals::<NAMED>(&run) {
         return load_global::<NAMED>(at, run);
     }
@@ -85,19 +76,9 @@ fn load_module_global<const NAMED: bool>(at: At<'_, LoadGlobal>, run: Run<'_>) -
     at.produce_or_miss(run, value)
 }
 
-/// The cached built-in, or empty if it has moved or a global may shadow it.
-#[inline(always)]
-fn peek_builtin<'a, const NAMED: bool, const F: u8>(op: &LoadGlobal<F>, context: &'a Context<'_>) -> Peek<'a> {
-    let (function, GlobalPlace { place, globals_version }) = (context.function(), op.cache.get());
-    // Another thread may have cached a global since, and its version of zero must match nothing.
-    let is_unshadowed = globals_version != 0 && function.globals.keys_version() == globals_version;
-    let builtins = function.builtins.exact::<Dict>().filter(|_| is_unshadowed && means_globals::<NAMED>(context));
-    builtins.map_or(Peek::EMPTY, |builtins| context.peek_entry(builtins, place as usize, &op.name))
-}
-
 fn load_builtin<const NAMED: bool>(at: At<'_, LoadGlobal>, run: Run<'_>) -> Halt {
-    let value = peek_builtin::<NAMED, ANY>(&at, &run);
-    if value.is_empty() {
+    let value = run.cached_builtin(&at);
+    if value.is_empty() || !means_globals::<NAMED>(&run) {
         return load_global::<NAMED>(at, run);
     }
     let value = run.try_own(value);
@@ -106,7 +87,7 @@ fn load_builtin<const NAMED: bool>(at: At<'_, LoadGlobal>, run: Run<'_>) -> Halt
 
 /// Does all three instructions of `len(argument)`.
 fn load_and_call_len(at: At<'_, LoadGlobal<YES>>, run: Run<'_>) -> Halt {
-    let callee = peek_builtin::<false, YES>(&at, &run);
+    let callee = run.cached_builtin(&at);
     match natives::plain_length(linked_from(&*at, &at.call), callee, run.read(&at.argument)) {
         Some(len) => at.move_to(|op| &op.call).produce(run, len),
         None => load_builtin::<false>(at.any(), run),

@@ -66,7 +66,7 @@ macro_rules! common_methods {
             fn __init__(
                 this: &Ref<Buffered>,
                 #[named] raw: &Value,
-                #[default(DEFAULT_BUFFER_SIZE as isize)] buffer_size: isize,
+                #[default(DEFAULT_BUFFER_SIZE as isize)] #[shown("131072")] buffer_size: isize,
                 t: &mut Thread,
             ) -> PyResult<()> {
                 this.attach(raw, buffer_size, &[$(name!($ability)),*], t)

@@ -24,7 +24,13 @@ impl BufferedRWPair {
         Ref::with_class(class, Self::default())
     }
 
-    fn __init__(&self, reader: &Value, writer: &Value, buffer_size: Option<isize>, t: &mut Thread) -> PyResult<()> {
+    fn __init__(
+        &self,
+        reader: &Value,
+        writer: &Value,
+        #[shown("131072")] buffer_size: Option<isize>,
+        t: &mut Thread,
+    ) -> PyResult<()> {
         let size = buffer_size.map_or(Value::from(DEFAULT_BUFFER_SIZE), Value::from);
         crate::os::io::base::require(writer, name!("writable"), t)?;
         let reader = BufferedReader::class().as_value().call2(reader, &size, t)?;
@@ -76,6 +82,8 @@ impl BufferedRWPair {
     }
 
     fn isatty(&self, t: &mut Thread) -> PyResult<Value> {
+        // Nested pairs can have exponentially many halves.
+        t.poll()?;
         match forward(&self.writer, name!("isatty"), &[], t)? {
             answer if answer.as_bool() == Some(false) => forward(&self.reader, name!("isatty"), &[], t),
             answer => Ok(answer),

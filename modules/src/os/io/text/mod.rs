@@ -135,7 +135,7 @@ impl TextIOWrapper {
         this: &Ref<Self>,
         #[keyword_only] encoding: Nullable<&str>,
         errors: Nullable<&str>,
-        newline: Option<&Value>,
+        #[shown("None")] newline: Option<&Value>,
         line_buffering: Nullable<i64>,
         write_through: Nullable<i64>,
         t: &mut Thread,

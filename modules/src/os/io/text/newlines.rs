@@ -166,7 +166,13 @@ impl IncrementalNewlineDecoder {
         Ref::with_class(class, Self::default())
     }
 
-    fn __init__(&self, #[named] decoder: Value, translate: bool, _errors: Option<&Value>, t: &mut Thread) {
+    fn __init__(
+        &self,
+        #[named] decoder: Value,
+        translate: bool,
+        #[shown("'strict'")] _errors: Option<&Value>,
+        t: &mut Thread,
+    ) {
         self.decoder.set(decoder, t);
         self.translates.store(translate, Relaxed);
         self.holds_carriage_return.store(false, Relaxed);

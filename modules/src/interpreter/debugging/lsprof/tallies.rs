@@ -1,0 +1,164 @@
+//! The counts and times of calls, by function and by caller.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use pyweft_objects::prelude::*;
+
+/// The address of a code object, or of a native function's definition.
+pub type Function = usize;
+/// A caller and the function that it called. With no caller, it stands for all the function's calls.
+pub type Route = (Option<Function>, Function);
+
+/// Times are in the timer's ticks.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub calls: u64,
+    pub recursive_calls: u64,
+    pub total_time: i64,
+    pub own_time: i64,
+    /// How many of the calls are in progress.
+    depth: usize,
+}
+
+struct Call {
+    function: Function,
+    /// The places of the function's tally, and of that for its caller.
+    tallies: [Option<usize>; 2],
+    start: i64,
+    time_in_callees: i64,
+}
+
+/// What one thread at a time records, so that the calls of different threads never nest.
+/// Any thread may take it over while no call is in progress.
+#[derive(Default)]
+struct Track {
+    thread: u64,
+    stack: Vec<Call>,
+    places: HashMap<Route, usize>,
+    tallies: Vec<Tally>,
+    charge: memory::Charge,
+}
+
+impl Track {
+    #[inline(always)]
+    fn place(&mut self, route: Route) -> PyResult<usize> {
+        match self.places.get(&route) {
+            Some(place) => Ok(*place),
+            None => self.add(route),
+        }
+    }
+
+    #[cold]
+    fn add(&mut self, route: Route) -> PyResult<usize> {
+        memory::reserve_entry(&mut self.places)?;
+        memory::push(&mut self.tallies, Tally::default())?;
+        self.places.insert(route, self.tallies.len() - 1);
+        self.update_charge();
+        Ok(self.tallies.len() - 1)
+    }
+
+    #[cold]
+    fn grow_stack(&mut self) -> PyResult<()> {
+        memory::reserve(&mut self.stack, 1).map(|()| self.update_charge())
+    }
+
+    fn update_charge(&mut self) {
+        let tallies = self.tallies.capacity() * size_of::<(Tally, Route, usize)>();
+        self.charge.set(tallies + self.stack.capacity() * size_of::<Call>());
+    }
+
+    /// Ends calls until `depth` are left.
+    fn unwind(&mut self, depth: usize, now: i64) {
+        while self.stack.len() > depth
+            && let Some(call) = self.stack.pop()
+        {
+            // A program's own timer can give any numbers.
+            let elapsed = now.wrapping_sub(call.start);
+            if let Some(caller) = self.stack.last_mut() {
+                caller.time_in_callees = caller.time_in_callees.wrapping_add(elapsed);
+            }
+            for place in call.tallies.into_iter().flatten() {
+                let tally = &mut self.tallies[place];
+                tally.depth -= 1;
+                tally.calls += 1;
+                tally.own_time = tally.own_time.wrapping_add(elapsed.wrapping_sub(call.time_in_callees));
+                if tally.depth == 0 {
+                    tally.total_time = tally.total_time.wrapping_add(elapsed);
+                } else {
+                    tally.recursive_calls += 1;
+                }
+            }
+        }
+    }
+}
+
+#[derive(Trace, Default)]
+pub struct Tallies {
+    #[trace(skip)]
+    tracks: Vec<Track>,
+}
+
+impl Tallies {
+    fn track_in_use(&self, thread: u64) -> Option<usize> {
+        self.tracks.iter().position(|track| track.thread == thread && !track.stack.is_empty())
+    }
+
+    /// Starts a call, and says whether the function may be new.
+    #[inline]
+    pub fn enter(&mut self, thread: u64, function: Function, counts_callers: bool, now: i64) -> PyResult<bool> {
+        let known = self.track_in_use(thread).or_else(|| self.tracks.iter().position(|track| track.stack.is_empty()));
+        let index = known.unwrap_or(self.tracks.len());
+        if known.is_none() {
+            memory::push(&mut self.tracks, Track::default())?;
+        }
+        let track = &mut self.tracks[index];
+        if track.stack.len() == track.stack.capacity() {
+            track.grow_stack()?;
+        }
+        let (count, caller) =
+            (track.tallies.len(), track.stack.last().filter(|_| counts_callers).map(|call| call.function));
+        let by_caller = caller.map(|_| track.place((caller, function))).transpose()?;
+        let tallies = [Some(track.place((None, function))?), by_caller];
+        track.stack.push(Call { function, tallies, start: now, time_in_callees: 0 });
+        tallies.into_iter().flatten().for_each(|place| track.tallies[place].depth += 1);
+        track.thread = thread;
+        Ok(track.tallies.len() > count)
+    }
+
+    /// Ends the latest call of a function. There is none if it began before the profiler was enabled.
+    #[inline]
+    pub fn leave(&mut self, thread: u64, function: Function, now: i64) {
+        if let Some(track) = self.track_in_use(thread).map(|index| &mut self.tracks[index])
+            && let Some(depth) = track.stack.iter().rposition(|call| call.function == function)
+        {
+            track.unwind(depth, now);
+        }
+    }
+
+    pub fn has_calls_in_progress(&self) -> bool {
+        self.tracks.iter().any(|track| !track.stack.is_empty())
+    }
+
+    pub fn leave_all(&mut self, now: i64) {
+        self.tracks.iter_mut().for_each(|track| track.unwind(0, now));
+    }
+
+    /// The sums over all threads.
+    pub fn totals(&self) -> PyResult<BTreeMap<Route, Tally>> {
+        memory::check(
+            self.tracks.iter().map(|track| track.tallies.len()).sum::<usize>() * 2 * size_of::<(Route, Tally)>(),
+        )?;
+        let mut totals = BTreeMap::<Route, Tally>::new();
+        for track in &self.tracks {
+            for (route, place) in &track.places {
+                let (total, tally) = (totals.entry(*route).or_default(), &track.tallies[*place]);
+                total.calls += tally.calls;
+                total.recursive_calls += tally.recursive_calls;
+                total.total_time = total.total_time.wrapping_add(tally.total_time);
+                total.own_time = total.own_time.wrapping_add(tally.own_time);
+            }
+        }
+        Ok(totals)
+    }
+}
