@@ -1,12 +1,14 @@
 """Measures pyweft beside CPython 3.14, turn and turn about. docs/performance.md says what each figure means."""
 
 import argparse
+import json
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -16,6 +18,8 @@ SUITE = """chaos comprehensions coroutines deepcopy deltablue fannkuch float gen
 json_loads logging nbody nqueens pidigits raytrace regex_effbot richards spectral_norm""".split()
 OTHERS = """barnes_hut gc_collect gc_traversal go meteor_contest pathlib pyflate regex_dna regex_v8 richards_super
 scimark typing_runtime_protocols unpack_sequence""".split()
+APPS = """argparse:subparsers async_tree:none django_template html5lib mako pprint sqlglot_v2:parse sympy:expand
+tomli_loads yaml""".split()
 IMPORTS = "import threading, json, re, traceback, dataclasses, concurrent.futures"
 
 type Samples = tuple[float, ...]
@@ -23,7 +27,8 @@ type Rows = Iterator[tuple[str, list[float]]]
 
 
 def output(*command: str | Path) -> str:
-    environment = os.environ | {"PYTHONPATH": str(HERE / "harness"), "PYTHONDONTWRITEBYTECODE": "1"}
+    path = os.pathsep.join(filter(None, [str(HERE / "harness"), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         sys.exit(f"{' '.join(map(str, command))} exited with {done.returncode}\n{done.stderr}")
@@ -74,13 +79,36 @@ def program_time(*command: str | Path) -> Callable[[], float]:
     return lambda: geometric_mean(float(line.split()[-1]) for line in output(*command).splitlines())
 
 
+def alone_and_with_idle_thread(names: list[str], ours: str, theirs: str, rounds: int) -> Rows:
+    """A name is a program's, and after a colon its argument."""
+    for name in names:
+        folder, *arguments = name.split(":")
+        script: list[str | Path] = [program(folder, theirs), *arguments]
+        starts: list[list[str | Path]] = [[ours], [ours, HERE / "harness/idle_thread.py"], [theirs]]
+        alone, in_company, reference = in_turn(*(program_time(*start, *script) for start in starts), rounds=rounds)
+        yield name, [ratio(reference, alone), ratio(reference, in_company)]
+
+
 def suite(ours: str, theirs: str) -> Rows:
-    """speed, share of it that is left with an idle thread"""
-    for name in SUITE:
-        path = program(name, theirs)
-        commands = [(ours, path), (ours, HERE / "harness/idle_thread.py", path), (theirs, path)]
-        alone, in_company, reference = in_turn(*(program_time(*command) for command in commands))
-        yield name, [ratio(reference, alone), ratio(alone, in_company)]
+    """speed, the same with an idle thread"""
+    return alone_and_with_idle_thread(SUITE, ours, theirs, rounds=5)
+
+
+def apps(ours: str, theirs: str) -> Rows:
+    """speed, the same with an idle thread"""
+    return alone_and_with_idle_thread(APPS, ours, theirs, rounds=5)
+
+
+def operations(ours: str, theirs: str) -> Rows:
+    """speed at size 100, speed at size 1,000"""
+    best: dict[tuple[str, int, str], float] = {}
+    sizes = (100, 1000)
+    for _, size, python in product(range(3), sizes, (ours, theirs)):
+        times = json.loads(output(python, HERE / "operations.py", str(size)))
+        for name, nanoseconds in times.items():
+            best[name, size, python] = min(nanoseconds, best.get((name, size, python), nanoseconds))
+    for name in times:
+        yield name, [best[name, size, theirs] / best[name, size, ours] for size in sizes]
 
 
 def others(ours: str, theirs: str) -> Rows:
@@ -141,11 +169,12 @@ def growth(ours: str, theirs: str) -> Rows:
 
 
 def main() -> None:
-    modes = {mode.__name__: mode for mode in (kernels, threads, suite, others, start, queues, system, memory, growth)}
+    everything = (kernels, threads, apps, suite, others, operations, start, queues, system, memory, growth)
+    modes = {mode.__name__: mode for mode in everything}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mode", choices=modes)
     parser.add_argument("pyweft")
-    parser.add_argument("cpython", help="a free-threaded one for threads, queues, system; with pyperformance for suite, others")
+    parser.add_argument("cpython", help="a free-threaded one for threads, queues, system; with pyperformance for apps, suite, others")
     arguments = parser.parse_args()
     print(f"{arguments.mode}: {modes[arguments.mode].__doc__}")
     rows = []

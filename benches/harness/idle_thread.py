@@ -1,8 +1,9 @@
-"""Runs a script while a second thread is alive and idle: idle_thread.py SCRIPT."""
+"""Runs a script while a second thread is alive and idle: idle_thread.py SCRIPT [ARGUMENT...]."""
 
 import runpy
 import sys
 import threading
 
 threading.Thread(target=threading.Event().wait, daemon=True).start()
-runpy.run_path(sys.argv.pop(), run_name="__main__")
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")

@@ -5,7 +5,7 @@ Each benchmark runs once to warm up, then prints "NAME SECONDS" for its best of 
 
 import argparse
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from time import perf_counter
 
 SHORTEST_RUN_S = 0.05
@@ -21,7 +21,7 @@ class Runner:
         self.metadata: dict[str, object] = {}
 
     def parse_args(self) -> argparse.Namespace:
-        return self.argparser.parse_args([])
+        return self.argparser.parse_args()
 
     def bench_time_func(self, name: str, timed: Callable[..., float], *args: object, **_options: object) -> None:
         loops = 1
@@ -37,3 +37,10 @@ class Runner:
             return perf_counter() - start
 
         self.bench_time_func(name, timed)
+
+    def bench_async_func(
+        self, name: str, function: Callable[..., Coroutine[None, None, object]], *args: object, **_options: object
+    ) -> None:
+        import asyncio
+
+        self.bench_func(name, lambda: asyncio.run(function(*args)))
