@@ -45,6 +45,8 @@ mod error;
 mod hooks;
 mod host;
 mod interpreter;
+#[doc(hidden)]
+pub mod jit;
 mod namespace;
 mod object;
 pub mod signature;

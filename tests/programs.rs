@@ -113,3 +113,17 @@ fn random_programs_and_input_break_nothing() {
 fn interrupts_break_nothing() {
     check_all("interrupts");
 }
+
+#[test]
+#[cfg(all(feature = "jit", target_arch = "x86_64"))]
+fn compiled_code_changes_nothing_but_speed() {
+    check_all("jit");
+}
+
+#[test]
+#[ignore = "runs the language tests three more times"]
+fn programs_print_the_same_in_each_mode_of_the_jit() {
+    for mode in ["off", "eager-program", "eager-program,random-exits"] {
+        check_all_under(&["env", &format!("PYWEFT_JIT={mode}")], "lang");
+    }
+}

@@ -20,6 +20,8 @@ mod jitter;
 #[forbid(unsafe_code)]
 pub mod native;
 #[forbid(unsafe_code)]
+pub mod offsets;
+#[forbid(unsafe_code)]
 pub mod protocol;
 mod sync;
 #[forbid(unsafe_code)]

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
+use std::mem::offset_of;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -32,13 +33,27 @@ pub struct Attachment<P: Payloads> {
     /// Shared with the interpreter, unless this thread has a limit of its own.
     recursion_limit: Arc<AtomicUsize>,
     stack_floor: usize,
+    /// Compiled code recurses on the machine stack only down to here, so that native code keeps most of its budget.
+    compiled_floor: usize,
+    /// The addresses of the request word and of the recursion limit, since the layout of an `Arc` is private.
+    request_address: usize,
+    limit_address: usize,
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
 impl<P: Payloads> Attachment<P> {
+    /// For compiled code, here and in the next three.
+    pub const DEPTH_OFFSET: usize = offset_of!(Self, depth);
+    pub const COMPILED_FLOOR_OFFSET: usize = offset_of!(Self, compiled_floor);
+    pub const REQUEST_ADDRESS_OFFSET: usize = offset_of!(Self, request_address);
+    pub const LIMIT_ADDRESS_OFFSET: usize = offset_of!(Self, limit_address);
+
     pub(crate) fn new(registration: Registration<P>) -> Self {
         registration.state().bind();
+        let (stack_floor, compiled_floor) = stack_floors();
         Self {
+            request_address: std::ptr::from_ref::<AtomicU32>(&registration.state().requests).expose_provenance(),
+            limit_address: Arc::as_ptr(&registration.state().interpreter().recursion_limit).expose_provenance(),
             increments: Increments::new(),
             backlog: RefCell::new(Backlog::new()),
             has_backlog: Cell::new(false),
@@ -48,7 +63,8 @@ impl<P: Payloads> Attachment<P> {
             registration,
             is_attached: Cell::new(false),
             depth: Cell::new(0),
-            stack_floor: stack_floor(),
+            stack_floor,
+            compiled_floor,
             stays_on_its_thread: PhantomData,
         }
     }
@@ -57,7 +73,7 @@ impl<P: Payloads> Attachment<P> {
     #[inline]
     pub fn rebind(&mut self) {
         self.state().bind();
-        self.stack_floor = stack_floor();
+        (self.stack_floor, self.compiled_floor) = stack_floors();
     }
 
     /// Gives the thread a new id. On return, whatever was sent to the old id is in the inbox, for `end_job` to remove.
@@ -194,6 +210,7 @@ impl<P: Payloads> Attachment<P> {
         if limit != self.own_recursion_limit() {
             self.recursion_limit =
                 limit.map_or_else(|| Arc::clone(&self.interpreter.recursion_limit), |limit| Arc::new(limit.into()));
+            self.limit_address = Arc::as_ptr(&self.recursion_limit).expose_provenance();
         }
     }
 
@@ -206,6 +223,12 @@ impl<P: Payloads> Attachment<P> {
             self.depth.set(depth + 1);
         }
         fits
+    }
+
+    /// As `enter_frame`, for a frame that the limit has already been checked for.
+    #[inline]
+    pub fn count_frame(&self) {
+        self.depth.set(self.depth.get() + 1);
     }
 
     /// Undoes one successful [`enter_frame`](Self::enter_frame).
@@ -224,6 +247,12 @@ impl<P: Payloads> Attachment<P> {
     #[inline]
     pub fn has_stack_room(&self) -> bool {
         stack_pointer() > self.stack_floor
+    }
+
+    /// Whether compiled code may take more of the machine stack.
+    #[inline]
+    pub fn has_room_for_compiled_code(&self) -> bool {
+        stack_pointer() > self.compiled_floor
     }
 
     /// The bytes of machine stack that are left above the safety margin.
@@ -248,8 +277,8 @@ fn stack_pointer() -> usize {
     marker.as_ptr().addr()
 }
 
-/// The lowest address at which the calling thread may still start a step of native recursion.
-fn stack_floor() -> usize {
+/// The lowest addresses at which the calling thread may still start a step of native recursion, and compiled code.
+fn stack_floors() -> (usize, usize) {
     const KIB: usize = 1024;
     /// The size assumed for a stack whose bounds the system does not know, such as a coroutine's.
     const UNKNOWN_SIZE: usize = 128 * KIB;
@@ -263,5 +292,5 @@ fn stack_floor() -> usize {
     let known = BOUNDS.with(Clone::clone).filter(|bounds| bounds.contains(&here));
     let size = known.map_or(UNKNOWN_SIZE, |bounds| (here - bounds.start).min(LARGEST_SIZE));
     let margin = (size / 4).clamp(48 * KIB, 256 * KIB);
-    here.saturating_sub(size) + margin
+    (here.saturating_sub(size) + margin, here.saturating_sub(size.saturating_sub(margin) / 8))
 }

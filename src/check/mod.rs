@@ -53,7 +53,7 @@ impl Checker {
     /// replayed in another process.
     pub fn new(builder: Builder) -> Checker {
         pyweft_objects::text::set_hash_seed(0);
-        Checker { builder, options: Options::default(), time_limit: Duration::from_secs(60) }
+        Checker { builder: builder.jit(false), options: Options::default(), time_limit: Duration::from_secs(60) }
     }
 
     /// Sets how often a schedule may switch away from a thread that could go on.

@@ -6,6 +6,7 @@ use std::path::{self, PathBuf};
 
 use lexopt::Arg::{Long, Short, Value};
 use lexopt::{Error, ValueExt};
+use pyweft::jit;
 use pyweft_modules::support::{Settings, paths};
 use pyweft_objects::builtins::DigitLimit;
 
@@ -106,6 +107,14 @@ pub fn option(name: &str, variable: &str, settings: &Settings) -> Option<String>
     settings.x_option(name).map(str::to_owned).or_else(|| text(variable, settings))
 }
 
+pub fn jit_choices(settings: &Settings) -> Result<jit::Choices, Error> {
+    let words = option("jit", "PYWEFT_JIT", settings).unwrap_or_default();
+    let unknown = |word| {
+        format!("jit: unknown word '{word}'; the words are on, off, stats, eager, eager-program and random-exits")
+    };
+    Ok(jit::Choices::parse(&words).map_err(unknown)?)
+}
+
 fn apply_environment(settings: &mut Settings, ignores_seed: bool) -> Result<(), Error> {
     settings.optimize = settings.optimize.max(level("PYTHONOPTIMIZE", settings));
     settings.verbose = settings.verbose.max(level("PYTHONVERBOSE", settings));
@@ -134,6 +143,7 @@ fn apply_environment(settings: &mut Settings, ignores_seed: bool) -> Result<(), 
         let invalid = format!("int_max_str_digits: invalid limit; must be >= {least} or 0 for unlimited");
         settings.max_int_digits = Some(limit.ok_or(invalid)?);
     }
+    jit_choices(settings)?;
     if let Some(count) = option("cpu_count", "PYTHON_CPU_COUNT", settings).filter(|count| count != "default") {
         let count = count.parse().ok().filter(|count| *count > 0);
         settings.cpu_count = Some(count.ok_or("cpu_count must be a positive number or \"default\"")?);

@@ -80,6 +80,7 @@ fn run_interpreter(program: &Program, settings: Settings) -> ExitCode {
 fn start(settings: Settings, t: &mut Thread) -> PyResult<Ref<Module>> {
     let handles_faults =
         settings.dev_mode || arguments::option("faulthandler", "PYTHONFAULTHANDLER", &settings).is_some();
+    arguments::jit_choices(&settings).unwrap_or_default().apply(t);
     let main = lifecycle::start(settings, t)?;
     signal::install_defaults(t)?;
     threads::install_dump_on_quit(t)?;

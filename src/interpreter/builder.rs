@@ -15,7 +15,7 @@ use pyweft_system::{Errno, descriptor, wake};
 use super::{Core, HostLink, Interpreter, Owner};
 use crate::error::Failure;
 use crate::host::{self, ImportSource};
-use crate::{Error, Module, call};
+use crate::{Error, Module, call, jit};
 
 const DEFAULT_POOL_SIZE: usize = 32;
 const DEFAULT_THREAD_LIMIT: usize = 1024;
@@ -86,6 +86,7 @@ pub struct Builder {
     queue_limit: Option<usize>,
     executor: Option<call::Executor>,
     wake_signal: Option<i32>,
+    jit: jit::Choices,
 }
 
 fn reserve_wake_signal(wanted: i32) -> Result<(), Error> {
@@ -215,6 +216,12 @@ impl Builder {
         self
     }
 
+    /// Sets whether hot code is compiled to machine code, as it is by default. Nothing changes but speed and memory.
+    pub fn jit(mut self, is_on: bool) -> Builder {
+        self.jit.is_off = !is_on;
+        self
+    }
+
     /// Starts an interpreter. It takes no setting from the environment, and replaces no signal handler.
     pub fn build(&self) -> Result<Interpreter, Error> {
         self.wake_signal.map(reserve_wake_signal).transpose()?;
@@ -252,6 +259,7 @@ impl Builder {
 
     fn set_up(&self, t: &mut Thread) -> Result<(), Failure> {
         let (thread_limit, confinement) = (self.thread_limit.unwrap_or(DEFAULT_THREAD_LIMIT), Some(self.confinement()));
+        self.jit.apply(t);
         lifecycle::start(Settings { thread_limit, confinement, is_unbuffered: true, ..Settings::default() }, t)?;
         call::route_output(t)?;
         for (_, gate) in GATES.iter().filter(|(capability, _)| !self.allowed.contains(capability)) {

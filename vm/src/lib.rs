@@ -21,6 +21,8 @@ pub mod function;
 mod general;
 #[forbid(unsafe_code)]
 pub mod generator;
+#[forbid(unsafe_code)]
+pub mod jit;
 mod machine;
 #[forbid(unsafe_code)]
 pub mod observe;

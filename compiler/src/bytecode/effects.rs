@@ -28,7 +28,7 @@ impl Instr {
     }
 
     /// The temporaries that it takes, other than through operands.
-    pub(super) fn taken_run(&self) -> Range<usize> {
+    pub fn taken_run(&self) -> Range<usize> {
         use Instr::*;
         match *self {
             Call { base, count, .. } => run(base, usize::from(count) + 1),
@@ -54,7 +54,7 @@ impl Instr {
     }
 
     /// The registers that it writes if it falls through.
-    pub(super) fn written_run(&self) -> Range<usize> {
+    pub fn written_run(&self) -> Range<usize> {
         use Instr::*;
         match *self {
             Unpack { first, count, .. } => run(first, count),
@@ -82,7 +82,7 @@ impl Instr {
     }
 
     /// All the temporaries that it takes.
-    pub(super) fn taken(&self) -> Vec<Reg> {
+    pub fn taken(&self) -> Vec<Reg> {
         let mut taken: Vec<Reg> = registers(self.taken_run()).collect();
         self.operands(|operand| {
             if let Source::Take(register) = operand.source() {

@@ -81,7 +81,8 @@ macro_rules! instructions {
                 }
             }
 
-            pub(super) fn operands(&self, mut visit: impl FnMut(Operand)) {
+            /// Shows each [`Operand`] to `visit`.
+            pub fn operands(&self, mut visit: impl FnMut(Operand)) {
                 match self {
                     $(Self::$name $({ $($field),* })? => { $($($field.operand().into_iter().for_each(&mut visit);)*)? })*
                 }

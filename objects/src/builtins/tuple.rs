@@ -210,6 +210,9 @@ pub struct TupleIterator {
 }
 
 impl TupleIterator {
+    pub const TUPLE_OFFSET: usize = std::mem::offset_of!(TupleIterator, tuple);
+    pub const POSITION_OFFSET: usize = std::mem::offset_of!(TupleIterator, position);
+
     #[inline]
     pub fn new(tuple: Ref<Tuple>) -> Ref<TupleIterator> {
         TupleIterator::at(tuple, 0)

@@ -16,7 +16,7 @@ use crate::thread::{Access, observe};
 use crate::{Peeked, Raw};
 
 pub(crate) const MOST_INLINE_ATTRIBUTES: usize = 40;
-const MOVED: u8 = u8::MAX;
+pub(crate) const MOVED: u8 = u8::MAX;
 
 /// Instances have no room for a lock, so each shared instance uses one of these, chosen by its address.
 static LOCKS: [Mutex<()>; 256] = [const { Mutex::new(()) }; 256];
@@ -30,7 +30,7 @@ pub struct Fields<'a> {
 
 impl<'a> Fields<'a> {
     #[inline]
-    pub(crate) fn of(object: &'a Value) -> Option<Fields<'a>> {
+    pub fn of(object: &'a Value) -> Option<Fields<'a>> {
         // SAFETY: the borrow of `object` keeps it alive for `'a`.
         Some(Fields { header: object.header()?, slots: unsafe { Header::slots(object.raw().header()) } })
     }
@@ -47,6 +47,11 @@ impl<'a> Fields<'a> {
             let slots = std::slice::from_raw_parts(header.add(1).cast(), usize::from((*header).slot_count));
             Fields { header: &*header, slots }
         }
+    }
+
+    #[inline(always)]
+    pub fn slot_count(self) -> usize {
+        self.slots.len()
     }
 
     /// The value, uncounted, or empty.
@@ -72,14 +77,15 @@ impl<'a> Fields<'a> {
         self.header.filled.load(Acquire) == MOVED
     }
 
-    /// Whether the object is local and has this slot, which is set already or is next in order.
+    /// As `can_set`, if the object is local.
     #[inline(always)]
     pub fn can_set_locally(self, index: usize, is_member: bool) -> bool {
         !self.header.is_shared() && self.can_set(index, is_member)
     }
 
+    /// Whether the object has this slot, which is set already or is next in order.
     #[inline(always)]
-    fn can_set(self, index: usize, is_member: bool) -> bool {
+    pub fn can_set(self, index: usize, is_member: bool) -> bool {
         index < self.slots.len()
             && (is_member || !self.peek(index).is_empty() || index >= usize::from(self.header.filled.load(Relaxed)))
     }

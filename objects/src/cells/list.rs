@@ -67,6 +67,9 @@ impl Default for List {
 }
 
 impl List {
+    pub const BUFFER_OFFSET: usize = std::mem::offset_of!(List, buffer);
+    pub const LEN_OFFSET: usize = std::mem::offset_of!(List, len);
+
     #[inline]
     pub fn empty() -> Ref<List> {
         Ref::new(List::default())

@@ -18,7 +18,7 @@ mod slot;
 pub use claim::Claim;
 pub use dict::Dict;
 pub use fields::Fields;
-pub(crate) use fields::MOST_INLINE_ATTRIBUTES;
+pub(crate) use fields::{MOST_INLINE_ATTRIBUTES, MOVED};
 use latch::Held;
 pub use latch::Latch;
 pub(crate) use latch::Sections;

@@ -16,6 +16,8 @@ pub struct Slot {
 }
 
 impl Slot {
+    pub const VALUE_OFFSET: usize = std::mem::offset_of!(Slot, bits);
+
     pub const fn empty() -> Slot {
         Slot { bits: AtomicPtr::new(std::ptr::null_mut()), is_shared: AtomicBool::new(false), owns: PhantomData }
     }

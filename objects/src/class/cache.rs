@@ -202,9 +202,15 @@ impl Attribute {
         }
     }
 
+    /// Whether instances have a slot for it.
+    #[inline]
+    pub fn has_field(&self) -> bool {
+        self.field != NO_FIELD
+    }
+
     #[inline]
     pub(crate) fn inline_field(&self) -> Option<usize> {
-        (self.field != NO_FIELD && self.binding != Binding::DataDescriptor).then_some(usize::from(self.field))
+        (self.has_field() && self.binding != Binding::DataDescriptor).then_some(usize::from(self.field))
     }
 }
 
@@ -286,14 +292,20 @@ impl Type {
         }
     }
 
-    /// As `lookup`, with all that is known of it. The binding is never `Unknown`.
+    /// As `lookup`, with all that holds for as long as the class has that version.
     #[inline(always)]
-    pub(crate) fn describe(&self, name: &Ref<Str>, t: &mut Thread) -> (Attribute, Option<Value>) {
-        let (mut attribute, value) = match t.cached_attribute(self, name.as_value().raw()) {
+    pub fn describe_version(&self, name: &Ref<Str>, t: &mut Thread) -> (Attribute, Option<Value>) {
+        match t.cached_attribute(self, name.as_value().raw()) {
             // SAFETY: the class has the entry's version.
             Some(attribute) => (*attribute, unsafe { attribute.value.to_owned() }),
             None => self.search(name, t),
-        };
+        }
+    }
+
+    /// As `describe_version`, but the binding is never `Unknown`.
+    #[inline(always)]
+    pub(crate) fn describe(&self, name: &Ref<Str>, t: &mut Thread) -> (Attribute, Option<Value>) {
+        let (mut attribute, value) = self.describe_version(name, t);
         if let (Binding::Unknown, Some(value)) = (attribute.binding, &value) {
             attribute.binding = Binding::now(value, t);
         }
@@ -322,7 +334,7 @@ impl Type {
 
     /// The class after `class` in this one's order, if what is left is that class's own order, as it nearly always is.
     #[inline]
-    pub(crate) fn continuation_after(&self, class: &Value) -> Option<Ref<Type>> {
+    pub fn continuation_after(&self, class: &Value) -> Option<Ref<Type>> {
         // SAFETY: the result is counted at once.
         unsafe { self.peek_after(class) }.map(|next| next.as_object().clone())
     }

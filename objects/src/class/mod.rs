@@ -125,6 +125,7 @@ pub struct Type {
 impl Type {
     /// A version leaves room beside it in an instruction's cache.
     pub const VERSION_BITS: u32 = 54;
+    pub const VERSION_OFFSET: usize = std::mem::offset_of!(Type, version);
 
     /// Only for `#[class]`.
     #[doc(hidden)]
@@ -395,6 +396,11 @@ impl Type {
             .flat_map(|class| class.inline_names.iter().map_while(|name| name.get().map(|name| &**name)))
     }
 
+    /// How many slots the attributes that its instances have used so far take.
+    pub fn used_slot_count(&self) -> usize {
+        self.layout.fixed_slots() + self.as_heap_class().map_or(0, |class| class.inline_count.load(Relaxed))
+    }
+
     #[inline]
     pub(crate) fn slots_for_new_instance(&self) -> usize {
         let fixed = self.layout.fixed_slots();
@@ -415,6 +421,11 @@ fn tuple_of(classes: &[ClassPointer]) -> Ref<Tuple> {
 }
 
 impl Value {
+    /// The class, if it is native and `__class__` cannot replace it.
+    pub fn lasting_class(&self) -> Option<&Type> {
+        Some(self.class_data()).filter(|class| !class.is_heap_class() && !class.payload_class().is(Module::class()))
+    }
+
     /// The class's name as error messages give it.
     pub fn type_name(&self) -> String {
         self.class_data().full_name()

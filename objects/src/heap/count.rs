@@ -39,6 +39,8 @@ const UNBIASED: i32 = 1 << 30;
 const FINALIZING: i32 = 1 << 29;
 const SHARED_REFERENCES: i32 = FINALIZING - 1;
 pub(crate) const IMMORTAL: i32 = -1;
+/// Every word below this is biased.
+pub(crate) const LEAST_UNBIASED: i32 = SHARED | UNBIASED;
 
 /// How many references the word counts.
 #[inline(always)]
@@ -48,7 +50,7 @@ pub(crate) fn references(word: i32) -> i32 {
 
 #[inline(always)]
 pub(crate) fn is_biased(word: i32) -> bool {
-    word < SHARED | UNBIASED
+    word < LEAST_UNBIASED
 }
 
 /// The word with `added` more references. An object whose count would overflow becomes immortal.

@@ -4,7 +4,7 @@
 //! function returns one by value, and `len` is the last word of each. A `bytes` that has items and no slots also has a
 //! zero after its items, so that C functions can read it in place.
 
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, offset_of};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicI64;
 
@@ -116,6 +116,8 @@ pub struct Bytes {
 }
 
 impl Bytes {
+    pub const LEN_OFFSET: usize = offset_of!(Bytes, len);
+
     pub fn new(bytes: &[u8]) -> PyResult<Ref<Bytes>> {
         Bytes::concatenate(&[bytes])
     }
@@ -187,6 +189,11 @@ static SHORT_STRINGS: [Static<ShortStr>; 257] = {
 };
 
 impl Str {
+    pub const LEN_OFFSET: usize = offset_of!(Str, len);
+    pub const SUMMARY_OFFSET: usize = offset_of!(Str, summary);
+    /// The top 15 bits of the summary of a string that is not ASCII.
+    pub const WIDE_SUMMARY: i64 = Summary::TAG;
+
     #[inline]
     pub fn new<'a>(text: impl Into<Text<'a>>) -> PyResult<Ref<Str>> {
         Str::concatenate(&[text.into().as_bytes()])
@@ -298,10 +305,16 @@ impl Str {
         }
     }
 
-    /// `left + right`, if that is too short to grow in place, and there is memory for it.
+    /// Whether `left + right` is too short to grow in place.
+    #[inline(always)]
+    pub fn is_short_sum(left: &Str, right: &Str) -> bool {
+        left.len + right.len <= pages::LARGEST_BLOCK / 2
+    }
+
+    /// `left + right`, if that is short and there is memory for it.
     #[inline(never)]
     pub fn try_short_sum(left: &Str, right: &Str) -> Option<Ref<Str>> {
-        (left.len + right.len <= pages::LARGEST_BLOCK / 2).then_some(())?;
+        Str::is_short_sum(left, right).then_some(())?;
         Str::from_counted([left.as_bytes(), right.as_bytes()], left.char_count() + right.char_count()).ok()
     }
 
@@ -410,6 +423,8 @@ impl Drop for Tuple {
 }
 
 impl Tuple {
+    pub const LEN_OFFSET: usize = offset_of!(Tuple, len);
+
     #[inline]
     pub fn empty() -> Ref<Tuple> {
         static EMPTY: Static<Tuple> = Static::new(Tuple::CLASS, Tuple { hash: AtomicI64::new(-1), len: 0 });

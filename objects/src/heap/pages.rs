@@ -22,7 +22,8 @@ use super::supply::{Source, Supply};
 use crate::thread::current;
 use crate::{PyResult, memory_error};
 
-pub(super) const PAGE_ALIGNMENT: usize = 16 << 10;
+pub(crate) const PAGE_ALIGNMENT: usize = 16 << 10;
+pub(crate) const OWNER_OFFSET: usize = std::mem::offset_of!(Page, owner);
 /// Slightly less than the alignment, so that the system allocator's header fits between separately allocated pages.
 pub(super) const PAGE_SIZE: usize = PAGE_ALIGNMENT - 16;
 const HEAD_SIZE: usize = size_of::<Page>().next_multiple_of(64);

@@ -34,10 +34,13 @@ pub(crate) struct Summary(AtomicI64);
 
 #[inline(always)]
 fn is_tagged(word: i64) -> bool {
-    word >> (ADDRESS_BITS + 1) == LONG >> 1
+    word >> (ADDRESS_BITS + 1) == Summary::TAG
 }
 
 impl Summary {
+    /// What `LONG` and `SHORT` have in common.
+    pub const TAG: i64 = LONG >> 1;
+
     pub const fn ascii() -> Summary {
         Summary(AtomicI64::new(-1))
     }

@@ -7,6 +7,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::marker::PhantomPinned;
+use std::mem::offset_of;
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -51,6 +52,8 @@ pub struct FrameStack {
     pub wanted_events: u32,
     /// The value or exception with which a chain of specialised forms halted, until the eval loop takes it.
     pub halt_value: Option<crate::Value>,
+    /// Why compiled code has returned no value, until the eval loop takes it. Otherwise zero.
+    pub halt_reason: u8,
 }
 
 impl FrameStack {
@@ -240,6 +243,7 @@ impl BoundThread {
                 has_hooks: false,
                 wanted_events: 0,
                 halt_value: None,
+                halt_reason: 0,
             },
             handled: vec![None],
             attributes: AttributeCache::new(),
@@ -376,6 +380,12 @@ impl<T> std::ops::Deref for State<T> {
 }
 
 impl Thread {
+    pub const FRAME_OFFSET: usize = offset_of!(Thread, frames.current);
+    pub const TOP_OFFSET: usize = offset_of!(Thread, frames.top);
+    pub const LIMIT_OFFSET: usize = offset_of!(Thread, frames.limit);
+    pub const HEAP_OFFSET: usize = offset_of!(Thread, heap);
+    pub const HAS_CLEANUP_OFFSET: usize = offset_of!(Thread, is_cleanup_due);
+
     /// The thread that was attached when a fatal signal came. `Dying` proves that its borrowers will never run again.
     pub fn cut_short(_: &pyweft_system::faults::Dying) -> Option<&Thread> {
         try_current()

@@ -119,6 +119,11 @@ impl World {
         })
     }
 
+    /// The address of the flag that `is_threaded` reads, for compiled code.
+    pub fn is_threaded_address(&self) -> usize {
+        self.is_threaded.as_ptr().expose_provenance()
+    }
+
     /// The id of the interpreter's first thread.
     pub fn main_thread(&self) -> u64 {
         self.main_thread.get().copied().unwrap_or(0)

@@ -5,6 +5,7 @@ pub mod constants;
 pub mod control;
 pub mod descriptor;
 pub(crate) mod error;
+pub mod executable;
 pub mod faults;
 pub mod files;
 pub mod forks;

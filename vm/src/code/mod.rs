@@ -11,6 +11,7 @@ use pyweft_objects::prelude::*;
 use pyweft_runtime::Mask;
 
 pub use self::parts::{PARTS, literal_constant};
+use crate::jit::Tier;
 use crate::machine::LinkCell;
 
 /// Longer text is unlikely to be an attribute's name or a key.
@@ -26,6 +27,8 @@ pub struct HiddenColumns(pub std::sync::atomic::AtomicBool);
 pub struct Code {
     #[trace(skip)]
     pub(crate) linked: LinkCell,
+    #[trace(skip)]
+    pub(crate) tier: Tier,
     /// Always verified. Linking checks again whatever memory safety depends on.
     #[trace(skip)]
     bytecode: SharedCode,
@@ -52,6 +55,7 @@ impl Code {
         let bytecode = bytecode.into();
         Ref::new(Code {
             linked: LinkCell::default(),
+            tier: Tier::default(),
             watchers: OnceLock::new(),
             role: OnceLock::new(),
             charge: charge_for(&bytecode, true),
@@ -86,8 +90,8 @@ impl Code {
         }
         let (bytecode, constants) = (bytecode.into(), Slot::from(constants.map(Value::from)));
         let charge = charge_for(&bytecode, false);
-        let (linked, watchers, role) = Default::default();
-        Ok(Ref::new(Code { linked, watchers, role, bytecode, filename, constants, charge }))
+        let (linked, tier, watchers, role) = Default::default();
+        Ok(Ref::new(Code { linked, tier, watchers, role, bytecode, filename, constants, charge }))
     }
 
     #[inline(always)]

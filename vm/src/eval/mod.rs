@@ -6,4 +6,7 @@
 mod forms;
 mod select;
 
+pub(crate) use forms::arithmetic::of_numbers;
+pub(crate) use forms::branches::plainly_compare;
+pub(crate) use select::orders_of;
 pub(crate) use select::select;

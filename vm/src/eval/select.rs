@@ -19,7 +19,7 @@ pub(crate) fn select(instruction: Instr, linker: &mut Linker<'_>) -> Option<()> 
     let l = linker;
     match instruction {
         Instr::Nop => Nop::link(l)?.start_as(variables::nop),
-        Instr::Enter => Enter::link(l)?.start_as(loops::poll),
+        Instr::Enter => Enter::link(l)?.start_as(loops::poll::<true>),
         Instr::Move { to, from } => match from.source() {
             Source::Const(id) if l.uncounted_constant(id).is_some() => {
                 LoadLiteral::link(l, to, Some(id))?.start_as(variables::load_literal)
@@ -110,8 +110,8 @@ pub(crate) fn select(instruction: Instr, linker: &mut Linker<'_>) -> Option<()> 
 
         Instr::Jump { target } => Jump::link(l, target)?.start_as(branches::jump),
         Instr::Loop { head } => match Repeat::link(l, head) {
-            Some(repeat) => repeat.start_as(loops::repeat_and_step),
-            None => Jump::link(l, head)?.start_as(loops::repeat),
+            Some(repeat) => repeat.start_as(loops::repeat_and_step::<true>),
+            None => Jump::link(l, head)?.start_as(loops::repeat::<true>),
         },
         Instr::JumpIf { value, when, target } => JumpIf::link(l, value, when, target)?.choose(branches::choose_jump_if),
         Instr::JumpIfCompare { op, left, right, when, target } => {
@@ -201,7 +201,7 @@ fn select_comparison(
     Some(())
 }
 
-fn orders_of(op: CompareOp) -> Option<Orders> {
+pub(crate) fn orders_of(op: CompareOp) -> Option<Orders> {
     Some(match op {
         CompareOp::Less => LESS,
         CompareOp::LessEqual => LESS | EQUAL,

@@ -101,6 +101,7 @@ impl FrameObject {
     pub(super) fn write_variable(&self, name: &Str, value: Value, t: &mut Thread) -> PyResult<bool> {
         let replaced = self.with_frame(value, t, |frame, value, t| {
             let index = frame.register_named(name)?;
+            frame.disturb();
             Some(match (frame.cell(index), self.code.bytecode().locals[index].kind) {
                 (Some(cell), _) => cell.contents.replace(Some(value), t),
                 (None, LocalKind::Plain) => frame.registers()[index].replace(Some(value)),

@@ -40,6 +40,8 @@ pub struct Function {
 }
 
 impl Function {
+    pub(crate) const CODE_OFFSET: usize = std::mem::offset_of!(Function, code);
+
     /// Without `__builtins__` in `globals`, it takes the given `builtins`.
     #[inline(always)]
     pub fn new(code: Ref<Code>, globals: Ref<Dict>, builtins: &Value, closure: Option<Ref<Tuple>>) -> Function {

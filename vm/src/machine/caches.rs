@@ -37,6 +37,12 @@ impl GlobalCache {
         self.0.store(GlobalCache::word(GlobalCache::NOT_BUILT_IN, place), Relaxed);
     }
 
+    /// The two versions, if it has them.
+    pub(super) fn versions(&self) -> Option<(u32, u32)> {
+        let word = self.0.load(Relaxed);
+        Some(((word >> u32::BITS) as u32, word as u32)).filter(|(keys, _)| *keys != GlobalCache::NOT_BUILT_IN)
+    }
+
     #[inline(always)]
     pub(super) fn is_for(&self, globals: &Dict, builtins: &Dict) -> bool {
         self.0.load(Relaxed) == GlobalCache::word(globals.keys_version(), builtins.values_version())

@@ -11,7 +11,7 @@ use super::operands::assume::{KEEP, TAKE};
 use super::operands::{Location, Place, Span};
 use super::operations::{Call, Produces, Return};
 use super::{At, Borrow, Context, Exit, Frame, Halt, HeapFrame, Linked, Owned, Peek, Pushed, ReturnTo, Run};
-use super::{driver, generator, stack};
+use super::{compiled, generator, stack};
 use crate::generator::Outcome;
 use crate::{Code, Function, Generator, call};
 
@@ -140,7 +140,7 @@ unsafe fn pass_copies(values: &[Value], frame: &Frame, first: usize) {
     }
 }
 
-/// Runs a frame that has just been pushed, past its first instruction unless there is something to poll for.
+/// Runs a frame that has just been pushed.
 ///
 /// # Safety
 /// It must be the running frame, and have all its arguments.
@@ -153,7 +153,7 @@ unsafe fn begin(frame: &Frame, linked: &Linked, caller: Cursor, run: Run<'_>) ->
     }
     // SAFETY: the caller's promise.
     let (entry, run) = unsafe { Cursor::of(frame, caller.fuel, run.0.t) };
-    if linked.has_cells || run.must_poll() { set_up(entry, run) } else { entry.next().go(run) }
+    if linked.has_cells { set_up(entry, run) } else { entry.go(run) }
 }
 
 /// Calls `function` for native code, if it takes these arguments and at most some defaults.
@@ -171,7 +171,7 @@ pub fn call_directly(function: &Value, arguments: &[Value], t: &mut Thread) -> O
         if callee.linked.has_cells {
             call::set_up_cells(frame);
         }
-        Some(driver::run(None, t).map(Outcome::into_value))
+        Some(compiled::run_entered(t).map(Outcome::into_value))
     }
 }
 
@@ -455,7 +455,7 @@ impl<const B: u8> At<'_, Return<B>> {
 /// # Safety
 /// The frame must be [plain](stack::is_plain), and `value` owned.
 #[inline(never)]
-unsafe fn finish_returning(at: Cursor, run: Run<'_>, value: Raw, variables: usize) -> Halt {
+pub(super) unsafe fn finish_returning(at: Cursor, run: Run<'_>, value: Raw, variables: usize) -> Halt {
     let (frame, t) = (run.frame(), run.0.t);
     let (exit, to, instance) = (frame.exit.get(), frame.result.get(), frame.instance.get());
     // SAFETY: the caller's promise. Whoever pushed the frame checked that its caller has those two registers.

@@ -20,7 +20,7 @@ use pyweft_objects::Raw;
 use pyweft_objects::prelude::*;
 
 use super::operands::{Link, is_part_of};
-use super::operations::{Delegate, Kind, Operation, Yield};
+use super::operations::{Delegate, Kind, LoadGlobal, Operation, Yield};
 use super::{Context, Flow, Frame, Linked, Owned};
 use crate::generator::Outcome;
 
@@ -95,6 +95,13 @@ impl Op {
         // SAFETY: only a `Yield` has this header.
         (self.header().load(Relaxed) == Header::YIELD).then(|| unsafe { &*self.record.get().cast() })
     }
+
+    /// # Safety
+    /// The instruction must be a `LoadGlobal` or a `LoadName`.
+    pub(super) unsafe fn as_load_global(&self) -> Option<&LoadGlobal> {
+        // SAFETY: these two never count a specialisation, so only an operation that was left general has a zero there.
+        (self.header().load(Relaxed) != 0).then(|| unsafe { &*self.record.get().cast() })
+    }
 }
 
 /// A form whose type has been erased. `At` is a transparent wrapper, so the two have one calling convention.
@@ -134,15 +141,19 @@ pub fn form<I: Operation>(op: &I::Any, function: fn(At<'_, I>, Run<'_>) -> Halt)
 
 /// What a chain of forms returns. Only this module can make one, so a form has to end through a method of [`At`].
 #[must_use]
-pub struct Halt(Reason);
+pub struct Halt(pub(super) Reason);
 
-/// All but the first two leave a value in `FrameStack::halt_value`.
+/// All but the first four leave a value in `FrameStack::halt_value`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
 pub(super) enum Reason {
-    OutOfFuel,
+    OutOfFuel = 0,
     /// A hook has been set.
     Observed,
+    /// The running frame is to be recorded for the JIT.
+    Record,
+    /// A helper of compiled code has panicked, and the panic must go on outside that code.
+    Panicked,
     Raised,
     /// The frame that native code was waiting for has stopped, here and in the next two.
     Returned,
@@ -162,22 +173,27 @@ pub(super) fn halt(reason: Reason, value: impl Into<Owned>, t: &mut Thread) -> H
     Halt(reason)
 }
 
-/// Runs instructions until native code has its outcome, or something needs the driver.
+/// Goes on from a halt for this `reason`, until native code has its outcome or something needs the driver.
 ///
 /// # Safety
 /// There must be a running frame, and no other eval loop may be running it.
 #[inline(always)]
-pub(super) unsafe fn run_forms(t: &mut Thread) -> ControlFlow<Outcome, PyResult<Flow>> {
+pub(super) unsafe fn run_forms(mut reason: Reason, t: &mut Thread) -> ControlFlow<Outcome, PyResult<Flow>> {
     let fuel = (t.attachment.stack_room() / STACK_PER_FORM).min(MOST_FUEL) + 1;
-    let reason = loop {
-        // SAFETY: the caller's promise, and a chain that runs out of fuel leaves a frame running.
-        let (at, run) = unsafe { Cursor::running(fuel, t) };
-        match at.entry()(at, run).0 {
-            Reason::OutOfFuel => {}
-            Reason::Observed => return ControlFlow::Continue(Ok(Flow::Entered)),
-            reason => break reason,
-        }
-    };
+    loop {
+        // SAFETY: the caller's promise, and each of these two reasons leaves a frame running.
+        reason = unsafe {
+            match reason {
+                Reason::OutOfFuel => {
+                    let (at, run) = Cursor::running(fuel, t);
+                    at.entry()(at, run).0
+                }
+                Reason::Record => super::compiled::record(t),
+                Reason::Observed => return ControlFlow::Continue(Ok(Flow::Entered)),
+                _ => break,
+            }
+        };
+    }
     let value = t.frames.halt_value.take().unwrap_or(Value::NONE);
     ControlFlow::Continue(Ok(match reason {
         Reason::Returned => return ControlFlow::Break(Outcome::Returned(value)),
@@ -223,7 +239,7 @@ impl DerefMut for Run<'_> {
 /// exists too, since linking ends the code with a spare one whose general form panics.
 #[derive(Clone, Copy)]
 pub(super) struct Cursor {
-    pc: *const Op,
+    pub(super) pc: *const Op,
     pub(super) fuel: usize,
 }
 
@@ -282,6 +298,17 @@ impl Cursor {
     #[inline(always)]
     pub(super) fn save(self, run: &Run<'_>) {
         run.frame().pc.set(self.pc);
+    }
+
+    /// Runs the operation at which `frame` is, and no other. With `is_general`, it does not use a specialised form.
+    ///
+    /// # Safety
+    /// As for `of`.
+    #[inline(always)]
+    pub(super) unsafe fn run_one(frame: &Frame, is_general: bool, t: &mut Thread) -> Reason {
+        // SAFETY: the caller's promise.
+        let (at, run) = unsafe { Cursor::of(frame, 1, t) };
+        if is_general { general(at, run).0 } else { at.entry()(at, run).0 }
     }
 
     /// Runs this operation's form.

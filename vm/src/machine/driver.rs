@@ -6,7 +6,7 @@ use pyweft_compiler::bytecode::{Instr, Reg};
 use pyweft_objects::exceptions::Traceback;
 use pyweft_objects::prelude::*;
 
-use super::dispatch::run_forms;
+use super::dispatch::{Reason, run_forms};
 use super::{Exit, Frame, Pushed, Register, stack};
 use crate::generator::{Outcome, State};
 use crate::{Generator, observe};
@@ -32,7 +32,7 @@ pub(crate) enum Flow {
 /// # Safety
 /// There must be one, and the borrow ends before it is popped, suspended or finished.
 #[inline(always)]
-unsafe fn running<'a>(t: &Thread) -> &'a Frame {
+pub(super) unsafe fn running<'a>(t: &Thread) -> &'a Frame {
     // SAFETY: the caller's promise.
     unsafe { &*t.frames.current().cast() }
 }
@@ -43,7 +43,7 @@ impl Pushed {
     pub fn run(self, t: &mut Thread) -> PyResult<Value> {
         assert!(Frame::top(t).is_some_and(|top| std::ptr::eq(top, self.0) && top.exit.get() == Exit::Native));
         // SAFETY: `self` is the proof that no other loop runs the frame.
-        unsafe { run(None, t) }.map(Outcome::into_value)
+        unsafe { super::compiled::run_entered(t) }.map(Outcome::into_value)
     }
 }
 
@@ -57,12 +57,25 @@ pub(super) unsafe fn run(thrown: Option<Raised>, t: &mut Thread) -> PyResult<Out
         Some(raised) => Err(raised),
         None if t.has_cleanup() | t.frames.is_observed => Ok(Flow::Entered),
         // SAFETY: the caller's promise.
-        None => match unsafe { run_forms(t) } {
+        None => match unsafe { run_forms(Reason::OutOfFuel, t) } {
             ControlFlow::Break(outcome) => return Ok(outcome),
             ControlFlow::Continue(flow) => flow,
         },
     };
     drive(flow, t)
+}
+
+/// As `run`, for a frame whose machine code has stopped for this reason.
+///
+/// # Safety
+/// As for `run`, but the frames of inlined calls may lie above the one whose exit is `Native`.
+#[inline(never)]
+pub(super) unsafe fn run_from(reason: Reason, t: &mut Thread) -> PyResult<Outcome> {
+    // SAFETY: the caller's promise.
+    match unsafe { run_forms(reason, t) } {
+        ControlFlow::Break(outcome) => Ok(outcome),
+        ControlFlow::Continue(flow) => drive(flow, t),
+    }
 }
 
 /// Does what the specialised forms leave: unwinding, hooks, and the rarer ways in which a frame stops.
@@ -82,7 +95,7 @@ fn drive(mut flow: PyResult<Flow>, t: &mut Thread) -> PyResult<Outcome> {
                 match t.frames.is_observed {
                     true => observe::step(frame, t),
                     // SAFETY: as above.
-                    false => match unsafe { run_forms(t) } {
+                    false => match unsafe { run_forms(Reason::OutOfFuel, t) } {
                         ControlFlow::Break(outcome) => return Ok(outcome),
                         ControlFlow::Continue(flow) => flow,
                     },
@@ -154,7 +167,8 @@ fn suspend(frame: &Frame, t: &mut Thread) -> Exit {
 }
 
 /// Gives what a frame returned to its caller.
-fn deliver(value: Value, exit: Exit, result: Reg, instance: Reg, t: &mut Thread) -> PyResult<Flow> {
+#[inline]
+pub(super) fn deliver(value: Value, exit: Exit, result: Reg, instance: Reg, t: &mut Thread) -> PyResult<Flow> {
     // SAFETY: a frame whose exit is not `Native` has a caller.
     let caller = unsafe { running(t) };
     match (exit, caller.instruction()) {
@@ -177,7 +191,7 @@ fn deliver(value: Value, exit: Exit, result: Reg, instance: Reg, t: &mut Thread)
 }
 
 /// Gives what a generator yielded to the frame that resumed it.
-fn pass_on(value: Value, exit: Exit, t: &mut Thread) -> Flow {
+pub(super) fn pass_on(value: Value, exit: Exit, t: &mut Thread) -> Flow {
     // SAFETY: a frame whose exit is not `Native` has a caller.
     let caller = unsafe { running(t) };
     match (exit, caller.instruction()) {

@@ -95,7 +95,7 @@ pub struct Frame {
     pub(super) pc: Cell<*const Op>,
     /// The code's constants.
     pub(super) pool: *const Raw,
-    code: Raw,
+    pub(super) code: Raw,
     pub(super) function: Raw,
     /// Uncounted: whoever resumes a generator keeps it alive.
     pub(super) generator: Cell<Raw>,
@@ -103,12 +103,13 @@ pub struct Frame {
     pub(super) object: Register,
     /// The mapping that a module or class body runs in.
     pub namespace: Register,
-    register_count: u16,
+    pub(super) register_count: u16,
     /// This and the next two are the frame's [`ReturnTo`].
     pub(super) result: Cell<u16>,
     pub(super) instance: Cell<u16>,
     pub(super) exit: Cell<Exit>,
-    pub(super) starts_chunk: bool,
+    /// `STARTS_CHUNK` and `DISTURBED`.
+    pub(super) flags: Cell<u8>,
     /// Where an exception last arose in this frame.
     pub(crate) origin: Cell<u32>,
     /// For tracing: the instruction that ran before this one.
@@ -116,6 +117,15 @@ pub struct Frame {
 }
 
 impl Frame {
+    pub(super) const STARTS_CHUNK: u8 = 1;
+    pub(super) const DISTURBED: u8 = 2;
+
+    /// Tells any compiled code that is running the frame to leave it to the interpreter. Call it after writing one of
+    /// its variables, or setting a hook.
+    pub(crate) fn disturb(&self) {
+        self.flags.set(self.flags.get() | Frame::DISTURBED);
+    }
+
     #[inline(always)]
     pub(super) const fn size(register_count: u16) -> usize {
         size_of::<Frame>() + 8 * register_count as usize
@@ -146,7 +156,7 @@ impl Frame {
             result: Cell::new(0),
             instance: Cell::new(0),
             exit: Cell::new(Exit::Call),
-            starts_chunk,
+            flags: Cell::new(if starts_chunk { Frame::STARTS_CHUNK } else { 0 }),
             origin: Cell::new(0),
             previous: Cell::new(0),
         };

@@ -15,7 +15,7 @@ use super::dispatch::{Cursor, Reason, halt};
 use super::frame_object::with_frame_at;
 use super::operands::Place;
 use super::operations::{Delegate, ForIter, Yield};
-use super::{At, Exit, Frame, Halt, HeapFrame, Owned, Register, Run, driver, stack};
+use super::{At, Exit, Frame, Halt, HeapFrame, Owned, Register, Run, compiled, driver, stack};
 use crate::generator::{Outcome, Resumption, State, as_resumable};
 use crate::{Code, Function, Generator, observe};
 
@@ -155,7 +155,12 @@ impl Generator {
 
     /// Makes the frame the running one, about to go on with `sent`. Gives its state instead if that cannot be done.
     #[inline(always)]
-    fn enter<'a>(this: &Ref<Generator>, sent: Value, exit: Exit, t: &mut Thread) -> Result<&'a Frame, State> {
+    pub(super) fn enter<'a>(
+        this: &Ref<Generator>,
+        sent: Value,
+        exit: Exit,
+        t: &mut Thread,
+    ) -> Result<&'a Frame, State> {
         let (frame, state) = Generator::activate(this, exit, t)?;
         if state == State::Suspended {
             this.pass_in(frame, sent, t);
@@ -249,7 +254,7 @@ impl Generator {
             && Generator::enter(this, Value::NONE, Exit::Native, t).is_ok();
         let outcome = match is_entered {
             // SAFETY: the frame has just been entered for native code.
-            true => unsafe { driver::run(None, t) },
+            true => unsafe { compiled::run_entered(t) },
             false => Generator::resume(this, Resumption::Send(Value::NONE), t),
         };
         outcome?.into_item()
@@ -414,22 +419,32 @@ impl<const B: u8> At<'_, Yield<B>> {
     pub fn yield_value(self, mut run: Run<'_>) -> Halt {
         let Some(value) = run.take(&self.value).map(Value::into_raw) else { return self.miss(run) };
         self.0.save(&run);
-        let (mut frame, t, mut reason) = (run.frame(), run.0.t, Reason::Yielded);
-        loop {
-            let (exit, to) = (frame.exit.get(), frame.result.get());
-            // SAFETY: linking allows a `Yield` or a `Delegate` only in code that runs as a generator. A frame is not used
-            // once it is suspended, and its resumer has the register `to`.
-            unsafe {
-                Generator::suspend(frame, State::Suspended, t);
-                if exit == Exit::Native {
-                    return halt(reason, Owned::new(value), t);
-                }
-                if exit == Exit::Loop {
-                    let (resumer, run) = Cursor::running(self.0.fuel, t);
-                    return resumer.produce(run, to.into(), Owned::new(value), [Owned::EMPTY, Owned::EMPTY]);
-                }
-                (frame, reason) = (&*t.frames.current().cast(), Reason::Delegated);
+        // SAFETY: linking allows a `Yield` only in code that runs as a generator.
+        unsafe { suspend_in_loop(self.0, run, value) }
+    }
+}
+
+/// Suspends the running generator and each one that delegates to it, and gives `value` to whatever resumed them.
+///
+/// # Safety
+/// The frame must be a generator's, its position saved, and `value` owned.
+#[inline(always)]
+pub(super) unsafe fn suspend_in_loop(at: Cursor, run: Run<'_>, value: Raw) -> Halt {
+    let (mut frame, t, mut reason) = (run.frame(), run.0.t, Reason::Yielded);
+    loop {
+        let (exit, to) = (frame.exit.get(), frame.result.get());
+        // SAFETY: linking allows a `Delegate` only in code that runs as a generator. A frame is not used once it is
+        // suspended, and its resumer has the register `to`.
+        unsafe {
+            Generator::suspend(frame, State::Suspended, t);
+            if exit == Exit::Native {
+                return halt(reason, Owned::new(value), t);
             }
+            if exit == Exit::Loop {
+                let (resumer, run) = Cursor::running(at.fuel, t);
+                return resumer.produce(run, to.into(), Owned::new(value), [Owned::EMPTY, Owned::EMPTY]);
+            }
+            (frame, reason) = (&*t.frames.current().cast(), Reason::Delegated);
         }
     }
 }

@@ -33,7 +33,7 @@ pub(crate) struct Linked {
     /// The variables that start as new cells.
     pub cells: Box<[u16]>,
     pub free: Range<usize>,
-    names: Box<[Interned]>,
+    pub(super) names: Box<[Interned]>,
     local_names: Box<[Interned]>,
 }
 

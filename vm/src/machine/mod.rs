@@ -12,6 +12,7 @@
 //! | `calls`, `generator` | The endings that switch to another frame |
 //! | `binding` | Matches a call's arguments to a function's parameters |
 //! | `frame`, `stack`, `frame_object` | Frames, where they lie, and what Python sees of them |
+//! | `compiled` | The ways into and out of machine code, and the helpers that it calls |
 //! | `driver` | The outer loop: unwinding, hooks and the return to native code |
 //!
 //! The borrow checker enforces the rules for reference counts. An uncounted value borrows the form's [`Context`].
@@ -27,6 +28,7 @@
 mod binding;
 mod caches;
 mod calls;
+pub(crate) mod compiled;
 mod context;
 mod dispatch;
 mod driver;

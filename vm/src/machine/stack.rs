@@ -13,6 +13,8 @@ const FIRST_CHUNK_WORDS: usize = 2 << 10;
 const LARGEST_CHUNK_WORDS: usize = 128 << 10;
 /// Registers are emptied this many at a time, so each chunk goes on that far past its limit.
 const STRIDE: usize = 8;
+/// The frames of calls that compiled code has inlined may lie past the limit too.
+const SPARE_WORDS: usize = STRIDE + pyweft_profile::INLINED_FRAME_BYTES / 8;
 
 struct Chunk {
     memory: Vec<MaybeUninit<usize>>,
@@ -32,7 +34,7 @@ struct Chunks {
 fn start_chunk(size: usize, t: &mut Thread) -> PyResult<bool> {
     let outer = t.frames.room();
     let chunks = t.lasting_local::<Chunks>();
-    let words = (FIRST_CHUNK_WORDS << chunks.in_use.min(16)).min(LARGEST_CHUNK_WORDS).max(size / 8 + STRIDE);
+    let words = (FIRST_CHUNK_WORDS << chunks.in_use.min(16)).min(LARGEST_CHUNK_WORDS).max(size / 8 + SPARE_WORDS);
     if chunks.all.get(chunks.in_use).is_none_or(|spare| spare.memory.capacity() < words) {
         chunks.all.truncate(chunks.in_use);
         chunks.all.push(Chunk { memory: memory::with_capacity(words)?, _charge: memory::Charge::of(words * 8), outer });
@@ -42,7 +44,7 @@ fn start_chunk(size: usize, t: &mut Thread) -> PyResult<bool> {
     let range = chunk.memory.spare_capacity_mut().as_mut_ptr_range();
     chunks.in_use += 1;
     // SAFETY: the chunk was not in use.
-    unsafe { t.frames.set_room((range.start.cast(), range.end.wrapping_sub(STRIDE).cast())) };
+    unsafe { t.frames.set_room((range.start.cast(), range.end.wrapping_sub(SPARE_WORDS).cast())) };
     Ok(!outer.0.is_null())
 }
 
@@ -62,7 +64,7 @@ unsafe fn end_chunk(t: &mut Thread) {
 #[inline(always)]
 pub(super) fn has_room(linked: &Linked, t: &Thread) -> bool {
     let (top, limit) = t.frames.room();
-    limit.addr() - top.addr() >= Frame::size(linked.register_count)
+    top.addr() + Frame::size(linked.register_count) <= limit.addr()
 }
 
 /// Takes room for a frame that is not running yet. Its registers from `filled` on are emptied.
@@ -165,7 +167,7 @@ unsafe fn discard(frame: &Frame, t: &mut Thread) {
     unsafe {
         frame.release();
         t.frames.set_top(t.frames.room().0.with_addr(ptr::from_ref(frame).addr()));
-        if frame.starts_chunk {
+        if frame.flags.get() & Frame::STARTS_CHUNK != 0 {
             end_chunk(t);
         }
     }
@@ -191,7 +193,7 @@ pub(super) unsafe fn pop(frame: &Frame, t: &mut Thread) {
 #[inline(always)]
 pub(super) fn is_plain(frame: &Frame) -> bool {
     let extras = frame.object.0.get().bits() | frame.namespace.0.get().bits() | frame.generator.get().bits();
-    extras | usize::from(frame.starts_chunk) == 0
+    extras | usize::from(frame.flags.get()) == 0
 }
 
 /// As [`pop`], for a frame that has so many variables left. An object in a temporary is leaked.

@@ -62,7 +62,10 @@ pub fn refresh(t: &mut Thread) {
     let was_observed = t.frames.is_observed;
     update_flag(t);
     if t.frames.is_observed && !was_observed {
-        Frame::top(t).into_iter().flat_map(Frame::stack).for_each(|frame| frame.previous.set(frame.position()));
+        for frame in Frame::top(t).into_iter().flat_map(Frame::stack) {
+            frame.previous.set(frame.position());
+            frame.disturb();
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use pyweft_objects::exceptions::Traceback;
 use pyweft_objects::prelude::*;
 use pyweft_vm::Code;
 
-pub(crate) use self::library::module_at;
+pub use self::library::module_at;
 pub use self::setup::{call_helper, call_helper_later};
 use crate::interpreter::sys;
 use crate::support;

@@ -17,6 +17,9 @@ pub struct ListIterator {
 }
 
 impl ListIterator {
+    pub const LIST_OFFSET: usize = std::mem::offset_of!(ListIterator, list);
+    pub const POSITION_OFFSET: usize = std::mem::offset_of!(ListIterator, position);
+
     #[inline]
     pub fn new(list: Ref<List>) -> Ref<ListIterator> {
         ListIterator::at(list, 0)

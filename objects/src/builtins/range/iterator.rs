@@ -37,6 +37,11 @@ pub struct RangeIterator {
 }
 
 impl RangeIterator {
+    pub const INDEX_OFFSET: usize = std::mem::offset_of!(RangeIterator, index);
+    pub const LENGTH_OFFSET: usize = std::mem::offset_of!(RangeIterator, length);
+    pub const START_OFFSET: usize = std::mem::offset_of!(RangeIterator, start);
+    pub const STEP_OFFSET: usize = std::mem::offset_of!(RangeIterator, step);
+
     #[inline(always)]
     pub fn advance(&self) -> Option<i64> {
         let index = self.index.load(Relaxed);

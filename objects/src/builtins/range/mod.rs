@@ -25,6 +25,10 @@ fn big(value: &Value) -> std::borrow::Cow<'_, IBig> {
 }
 
 impl Range {
+    pub const START_OFFSET: usize = std::mem::offset_of!(Range, start);
+    pub const STOP_OFFSET: usize = std::mem::offset_of!(Range, stop);
+    pub const STEP_OFFSET: usize = std::mem::offset_of!(Range, step);
+
     /// From exact ints.
     #[inline]
     pub fn new(start: Value, stop: Value, step: Value, t: &mut Thread) -> PyResult<Range> {

@@ -4,9 +4,10 @@ mod reader;
 mod table;
 mod writer;
 
+use std::mem::offset_of;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use self::table::{Head, Table};
+use self::table::{Entry, Head, Table};
 use self::writer::Writer;
 use super::Latch;
 use crate::prelude::*;
@@ -57,6 +58,18 @@ fn new_version() -> Option<u32> {
 
 impl Dict {
     pub const NO_VERSION: u32 = u32::MAX;
+    pub const TABLE_OFFSET: usize = offset_of!(Dict, table);
+    pub const LEN_OFFSET: usize = offset_of!(Dict, len);
+    pub const STAMP_OFFSET: usize = offset_of!(Dict, stamp);
+    pub const KEYS_VERSION_OFFSET: usize = offset_of!(Dict, keys_version);
+    pub const VALUES_VERSION_OFFSET: usize = offset_of!(Dict, values_version);
+    /// These two are into the table.
+    pub const CAPACITY_OFFSET: usize = offset_of!(Head, capacity);
+    pub const ENTRIES_OFFSET: usize = size_of::<Head>();
+    pub const ENTRY_SIZE: usize = size_of::<Entry>();
+    /// These two are into an entry.
+    pub const KEY_OFFSET: usize = offset_of!(Entry, key);
+    pub const VALUE_OFFSET: usize = offset_of!(Entry, value);
 
     #[inline]
     pub fn new() -> Ref<Dict> {

@@ -50,7 +50,7 @@ impl Entry {
 
 #[repr(C)]
 pub(super) struct Head {
-    capacity: u32,
+    pub capacity: u32,
     mask: u32,
     /// One past the last entry in use.
     end: AtomicU32,

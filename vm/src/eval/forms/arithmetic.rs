@@ -76,12 +76,7 @@ fn reals<const OPERATOR: u8, const B: u8, const C: u8>(at: At<'_, Binary<B, C>>,
 }
 
 fn mixed<const OPERATOR: u8>(at: At<'_, Binary>, run: Run<'_>) -> Halt {
-    let (operator, left, right) = (Operator::from_index(OPERATOR), run.read(&at.left).raw(), run.read(&at.right).raw());
-    let result = match SmallInt::pair(left, right) {
-        Some((left, right)) => of_integers(operator, left, right),
-        None => of_reals(operator, left, right),
-    };
-    match result {
+    match of_numbers(Operator::from_index(OPERATOR), run.read(&at.left).raw(), run.read(&at.right).raw()) {
         Some(result) => at.produce_only(run, result),
         None => specialise(at, run),
     }
@@ -100,11 +95,7 @@ fn specialise(at: At<'_, Binary>, run: Run<'_>) -> Halt {
     if at.can_specialise() {
         at.specialise(choose_mixed(op), || if integers.is_some() { choose_integers(op) } else { choose_reals(op) });
     }
-    let result = match integers {
-        Some((left, right)) => of_integers(op.operator, left, right),
-        None => of_reals(op.operator, left, right),
-    };
-    match result {
+    match of_numbers(op.operator, left, right) {
         Some(result) => at.produce_only(run, result),
         None => at.miss(run),
     }
@@ -126,6 +117,15 @@ fn objects(at: At<'_, Binary>, mut run: Run<'_>) -> Halt {
         if op.is_in_place { left.in_place(op.operator, &right, t) } else { left.binary(op.operator, &right, t) }
     });
     at.finish_or_miss(run, result)
+}
+
+/// The result for two inline numbers, if it is inline too and nothing is raised.
+#[inline(always)]
+pub fn of_numbers(operator: Operator, left: Raw, right: Raw) -> Option<Immediate> {
+    match SmallInt::pair(left, right).filter(|_| operator != Operator::TrueDivide) {
+        Some((left, right)) => of_integers(operator, left, right),
+        None => of_reals(operator, left, right),
+    }
 }
 
 /// The result for two inline integers, if it is inline too and nothing is raised.

@@ -246,7 +246,7 @@ fn compare_objects(at: At<'_, Compare>, mut run: Run<'_>) -> Halt {
 
 /// Whether the order of two objects is among `orders`, if telling takes no callback.
 #[inline(always)]
-fn plainly_compare(left: Borrow<'_>, right: Borrow<'_>, orders: Orders) -> Option<bool> {
+pub fn plainly_compare(left: Borrow<'_>, right: Borrow<'_>, orders: Orders) -> Option<bool> {
     if is_equality(orders)
         && let Some(is_equal) = equality(left, right)
     {

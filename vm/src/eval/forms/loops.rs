@@ -6,18 +6,28 @@ use pyweft_objects::builtins::{DictItemIterator, Enumerate, ListIterator, Range,
 use super::prelude::*;
 use crate::Generator;
 
-pub fn poll(at: At<'_, Enter>, run: Run<'_>) -> Halt {
-    if run.must_poll() { at.miss(run) } else { at.next(run) }
+/// With `COUNTS`, this and the next two count towards the JIT's threshold, and enter machine code once there is some.
+pub fn poll<const COUNTS: bool>(at: At<'_, Enter>, run: Run<'_>) -> Halt {
+    if run.must_poll() {
+        return at.miss(run);
+    }
+    if COUNTS && run.is_hot() { at.start_hot(run, poll::<false>) } else { at.next(run) }
 }
 
-pub fn repeat(at: At<'_, Jump>, run: Run<'_>) -> Halt {
-    if run.must_poll() { at.miss(run) } else { at.jump(run) }
+pub fn repeat<const COUNTS: bool>(at: At<'_, Jump>, run: Run<'_>) -> Halt {
+    if run.must_poll() {
+        return at.miss(run);
+    }
+    if COUNTS && run.is_hot() { at.repeat_hot(run, repeat::<false>) } else { at.jump(run) }
 }
 
 /// As `repeat`, at the end of a `for` loop. It takes the commonest steps itself.
-pub fn repeat_and_step(at: At<'_, Repeat>, run: Run<'_>) -> Halt {
+pub fn repeat_and_step<const COUNTS: bool>(at: At<'_, Repeat>, run: Run<'_>) -> Halt {
     if run.must_poll() {
         return at.miss(run);
+    }
+    if COUNTS && run.is_hot() {
+        return at.repeat_hot(run, repeat_and_step::<false>);
     }
     step_without_iterator(at.move_to(|op| &op.head), run, At::dispatch)
 }

@@ -1,0 +1,277 @@
+//! Registers and reference counts, and the ways in which an instruction ends.
+
+use cranelift_codegen::ir::Block;
+use cranelift_codegen::ir::condcodes::IntCC;
+use pyweft_compiler::bytecode::{Label, Operand, Reg, Source};
+use pyweft_profile::{Cause, Kinds, words};
+
+use super::state::{Edge, Held, Hold, Memory, Proof, Register};
+use super::{Emit, Translator};
+use crate::emitter::{Test, Word};
+
+impl Translator<'_> {
+    pub(super) fn register(&mut self, register: Reg) -> &mut Register {
+        let level = self.level();
+        &mut self.state.frames[level].registers[register.index()]
+    }
+
+    /// The value of a register of any frame, which is loaded if it is only in memory.
+    pub(super) fn load_register(&mut self, level: usize, index: usize) -> Held {
+        if !self.state.frames[level].registers[index].value.is_loaded() {
+            let (base, offset) = self.address_of_register(level, index);
+            self.state.frames[level].registers[index].value.word = Some(self.e.load(base, offset));
+        }
+        self.state.frames[level].registers[index].value
+    }
+
+    /// The register's value, which may be empty.
+    pub(super) fn get(&mut self, register: Reg) -> Held {
+        self.load_register(self.level(), register.index())
+    }
+
+    /// The operand's value, which may be empty.
+    pub(super) fn read(&mut self, operand: Operand) -> Held {
+        match operand.source() {
+            Source::Keep(register) | Source::Take(register) => self.get(register),
+            Source::Const(id) => {
+                Held::known(self.activation().body.profile.code.constants[id.0 as usize], Hold::Lasting)
+            }
+        }
+    }
+
+    /// The operand's word. It misses if there is none.
+    pub(super) fn read_word(&mut self, operand: Operand) -> Emit<Word> {
+        let value = self.read(operand);
+        self.expect_value(value).map(Held::bits)
+    }
+
+    /// Moves the value out of a register.
+    pub(super) fn take(&mut self, register: Reg) -> Held {
+        let (value, place) = (self.get(register), self.register(register));
+        *place = match place.leftover() {
+            Memory::Dangling => Register { value: Held::empty(), memory: Memory::Dangling },
+            _ => Register::dead(),
+        };
+        value
+    }
+
+    /// The operand's value: moved if the instruction takes it, and otherwise borrowed.
+    pub(super) fn consume(&mut self, operand: Operand) -> Held {
+        match operand.source() {
+            Source::Take(register) => self.take(register),
+            // A constant of an inlined function must not outlive that function's code.
+            Source::Const(_) if self.level() > 0 && self.read(operand).is_borrowed() => {
+                Held { hold: Hold::Fragile, ..self.read(operand) }
+            }
+            _ => self.read(operand).lent(),
+        }
+    }
+
+    /// Drops the operands that the instruction takes, when it ends.
+    pub(super) fn spend(&mut self, operands: &[Operand]) {
+        for operand in operands {
+            if let Source::Take(register) = operand.source() {
+                let value = self.take(register);
+                self.dropping.push(value);
+            }
+        }
+    }
+
+    /// Stores a value. What the register held is dropped when the instruction ends.
+    pub(super) fn set(&mut self, register: Reg, value: Held) {
+        if self.register(register).value.hold == Hold::Owned {
+            let old = self.get(register);
+            self.dropping.push(old);
+        }
+        let place = self.register(register);
+        *place = Register { value, memory: place.leftover() };
+    }
+
+    /// Readies a result for `to`. A variable never has an unboxed float, since two boxes of one NaN would differ.
+    pub(super) fn fit(&mut self, to: Reg, value: Held) -> Emit<Held> {
+        let is_variable = to.index() < self.activation().body.code().locals.len();
+        if is_variable && value.hold == Hold::Unboxed { self.expect_value(value) } else { Ok(value) }
+    }
+
+    /// Counts a reference.
+    fn increment(&mut self, value: Held) {
+        let (word, layout) = (value.bits(), self.layout);
+        let (done, unusual, is_object) = (self.e.new_block(), self.e.new_cold_block(), self.is_object(value));
+        self.e.jump_if(!is_object, done, &[]);
+        let count = self.e.load_count(word, layout.count);
+        let is_local = self.e.compare_count(IntCC::UnsignedLessThan, count, i32::MAX);
+        self.e.jump_if(!is_local, unusual, &[]);
+        self.e.store_count(word, layout.count, count, 1);
+        self.e.fall_into(done, &[]);
+        self.e.in_block(unusual, |e| {
+            let is_immortal = e.compare_count(IntCC::Equal, count, layout.immortal);
+            e.jump_if(is_immortal, done, &[]);
+            e.call(self.helpers.retain, &[self.thread, word]);
+            e.jump(done, &[]);
+        });
+    }
+
+    /// Drops a reference, with no regard for borrowed values. `after_helper` adds to the path that may free an object.
+    pub(super) fn decrement(&mut self, value: Held, after_helper: impl FnOnce(&mut Self)) {
+        let (word, layout) = (value.bits(), self.layout);
+        let (done, unusual, is_object) = (self.e.new_block(), self.e.new_cold_block(), self.is_object(value));
+        self.e.jump_if(!is_object, done, &[]);
+        let count = self.e.load_count(word, layout.count);
+        let has_others = self.e.compare_count(IntCC::SignedGreaterThan, count, 1);
+        self.e.jump_if(!has_others, unusual, &[]);
+        self.e.store_count(word, layout.count, count, -1);
+        self.e.jump(done, &[]);
+        self.e.block = unusual;
+        let is_immortal = self.e.compare_count(IntCC::Equal, count, layout.immortal);
+        self.e.jump_if(is_immortal, done, &[]);
+        self.e.call(self.helpers.release, &[self.thread, word]);
+        after_helper(self);
+        self.e.fall_into(done, &[]);
+    }
+
+    /// The value with a reference of its own.
+    pub(super) fn owned(&mut self, value: Held) -> Held {
+        if !value.is_borrowed() {
+            return value;
+        }
+        self.increment(value);
+        Held { hold: Hold::Owned, ..value }
+    }
+
+    pub(super) fn own_register(&mut self, level: usize, index: usize) {
+        let value = self.state.frames[level].registers[index].value;
+        if value.is_borrowed() {
+            self.state.frames[level].registers[index].value = self.owned(value);
+            self.attempt.shared_miss = None;
+        }
+    }
+
+    /// Counts every borrowed value whose hold is as weak as `weakest`, unless another register owns it.
+    pub(super) fn protect(&mut self, weakest: Hold) {
+        for level in 0..self.state.frames.len() {
+            for index in 0..self.state.frames[level].registers.len() {
+                let value = self.state.frames[level].registers[index].value;
+                let is_owner = |other: Held| other.hold == Hold::Owned && other.word == value.word;
+                if value.hold >= weakest && !self.state.values().any(is_owner) {
+                    self.own_register(level, index);
+                }
+            }
+        }
+    }
+
+    /// Calls a helper that may drop a value and publish one. `weakest` is the surest hold that this may break.
+    pub(super) fn store_by(&mut self, helper: usize, arguments: &[Word], weakest: Hold) -> Emit {
+        self.protect(weakest);
+        self.ask(helper, arguments)?;
+        self.forget_locality();
+        self.state.proofs.retain(|proof| weakest > Hold::Stable || !matches!(proof, Proof::DictVersion(..)));
+        self.may_have_cleanup = true;
+        Ok(())
+    }
+
+    /// Comes after a helper that may have stored in any object, and published any.
+    pub(super) fn forget_locality(&mut self) {
+        self.state.proofs.retain(|proof| !matches!(proof, Proof::Local(_) | Proof::EmptyFrom(..)));
+    }
+
+    /// Leaves in `dropping` only the references that really go, and counts the borrowed values that they might free.
+    fn settle_drops(&mut self) {
+        let mut dropping = std::mem::take(&mut self.dropping);
+        dropping.retain(|dropped| {
+            let mut borrowers =
+                self.state.values_mut().filter(|it| it.hold == Hold::Fragile && it.word == dropped.word);
+            dropped.hold == Hold::Owned && borrowers.next().map(|heir| heir.hold = Hold::Owned).is_none()
+        });
+        if !dropping.is_empty() {
+            self.protect(Hold::Fragile);
+        }
+        self.dropping = dropping;
+    }
+
+    /// Drops what the instruction has taken. With a `next` position, it leaves for that if a finaliser has become due.
+    pub(super) fn run_drops(&mut self, next: Option<u32>) {
+        self.settle_drops();
+        let dropping = std::mem::take(&mut self.dropping);
+        let checks_at_end = std::mem::take(&mut self.may_have_cleanup) || dropping.len() > 1;
+        let check = |this: &mut Self| {
+            if let Some(next) = next {
+                let has_cleanup = this.e.load_byte(this.thread, this.layout.thread_has_cleanup);
+                let is_quiet = this.e.is_zero(has_cleanup);
+                this.exit_unless(is_quiet, Cause::Attention(next));
+            }
+        };
+        for value in dropping {
+            self.decrement(value, |this| {
+                if !checks_at_end {
+                    check(this)
+                }
+            });
+        }
+        if checks_at_end {
+            check(self);
+        }
+    }
+
+    /// Ends the instruction, and goes on at `position`.
+    pub(super) fn go_to(&mut self, position: u32) -> Emit {
+        self.run_drops(Some(position));
+        let edge = Edge { block: self.e.block, state: std::mem::take(&mut self.state) };
+        self.activation_mut().edges.entry(position).or_default().push(edge);
+        self.attempt.has_succeeded = true;
+        Ok(())
+    }
+
+    pub(super) fn next(&mut self) -> Emit {
+        self.go_to(self.position() + 1)
+    }
+
+    pub(super) fn produce(&mut self, to: Reg, value: Held) -> Emit {
+        self.set(to, value);
+        self.next()
+    }
+
+    /// As `produce`, for a result that may be an unboxed float. It drops the operands.
+    pub(super) fn produce_from(&mut self, operands: &[Operand], to: Reg, value: Held) -> Emit {
+        let value = self.fit(to, value)?;
+        self.spend(operands);
+        self.produce(to, value)
+    }
+
+    pub(super) fn produce_bool(&mut self, to: Reg, holds: Test) -> Emit {
+        let word = self.e.select(holds, words::TRUE, words::FALSE);
+        self.produce(to, Held::inline(word, Kinds::BOOL))
+    }
+
+    /// Ends the instruction in `block` as `ending` says, and comes back to the current block with the state unchanged.
+    pub(super) fn end_aside(&mut self, block: Block, ending: impl FnOnce(&mut Self) -> Emit) {
+        let saved = (self.e.block, self.state.clone(), self.dropping.clone(), self.attempt.shared_miss.take());
+        self.e.block = block;
+        _ = ending(self);
+        (self.e.block, self.state, self.dropping, self.attempt.shared_miss) = saved;
+    }
+
+    /// Ends the instruction, and jumps if the test's outcome is `when`.
+    pub(super) fn branch(&mut self, test: Test, when: bool, target: Label) -> Emit {
+        match if when { test } else { !test } {
+            Test::Known(true) => self.jump(target),
+            Test::Known(false) => self.next(),
+            jumps => {
+                self.settle_drops();
+                let taken = self.e.new_block();
+                self.e.jump_if(jumps, taken, &[]);
+                self.end_aside(taken, |this| this.jump(target));
+                self.next()
+            }
+        }
+    }
+
+    /// As `go_to`. Only hand-made bytecode has a branch that goes backwards, and that is left to the interpreter.
+    pub(super) fn jump(&mut self, target: Label) -> Emit {
+        if target.0 > self.position() {
+            return self.go_to(target.0);
+        }
+        self.run_drops(None);
+        self.exit(Cause::Attention(target.0));
+        Ok(())
+    }
+}
