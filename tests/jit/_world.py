@@ -88,6 +88,17 @@ class C:
     half, make = vars(A)["half"], vars(A)["make"]
 
 
+class Colour:
+    pass
+
+
+Colour.RED = A.favourite = C.favourite = Colour()
+
+
+def gather(first, *rest, last=1, **named):
+    return first + len(rest) + last + len(named)
+
+
 def identity(value, unused=None):
     return value
 
@@ -156,6 +167,7 @@ def change(choice):
             A.add.__kwdefaults__["extra"] += 1
         case 9:
             globals()[f"added{CLOCK[0]}"] = sqrt(2)
+            Colour.__get__ = lambda *_: 1
 
 
 def meddle(value):

@@ -21,7 +21,7 @@ EXPRESSIONS = {
         ({I} >> 1) ; ({I} << ({I} & 63)) % 997 ; (-{I}) ; (~{I}) ; abs({I}) ; min({I}, {I}) ; max({I}, {I}) ; int({F} % 50)
         l[{I} % 3] ; l[-1] ; o[{I}] ; ord(s[{I} % 3]) ; b"abc"[{I} % 3] ; TABLE[0] ; TABLE.get({I}, {I}) ; SHARED[{I} % 3]
         ({I} if {B} else {I}) ; identity({I}) ; meddle({I}) ; Pair({I}, 2).first ; sum(n + w for n in l[:3]) ; close({I})
-        (4611686018427387903 + {I}) % 11 ; ({I} % 5) ** 2 ; ({I} or {I}) ; {C}""",
+        (4611686018427387903 + {I}) % 11 ; ({I} % 5) ** 2 ; ({I} or {I}) ; {C} ; gather({I}) ; gather(1, {V}, {F}, last=2)""",
     "F": """x ; y ; x ; y ; 0.5 ; -2.25 ; H ; o.x ; p.x ; ({F} + {F}) ; ({F} - {I}) ; ({F} * {F}) ; ({I} * {F}) ; ({F} / 3) ; (-{F})
         ({I} / 7) ; ({F} / ({F} + 0.1)) ; sqrt(abs({F})) ; float({I}) ; min({F}, {F}) ; max({F}, {F}) ; o.add({I}) ; o.half({F})
         o.add(n={I}, extra=2) ; math.sin({F} % 9) ; abs({F}) ** 0.5 ; ({F} if {B} else {F}) ; identity({F}, {V}) ; meddle({F})
@@ -32,7 +32,8 @@ EXPRESSIONS = {
     "S": 's ; "abc" ; "" ; "abd" ; "été" ; s[{I} % 3] ; (s[:2] + {S}) ; s[::-1] ; s.upper() ; f"{{i}}ab"',
     "O": "o ; p ; o ; A({I}) ; A() ; B({I}, {F}) ; C(x={F}, n={I}) ; o.make({I}) ; A.make(1) ; identity({O}) ; (A(1) + {O}) ; meddle({O})",
     "V": """{I} ; {F} ; {O} ; {S} ; v ; v ; None ; Mortal({I}) ; Mortal(9) ; o.other ; o.keep({V}) ; ({V}, {V}) ; [{V}] ; ({B})
-        identity({V}) ; Mortal(8).label ; [Mortal(7), {V}][1] ; [n for n in l[:4] if n] ; TABLE.get("v", {V}) ; o.get""",
+        identity({V}) ; Mortal(8).label ; [Mortal(7), {V}][1] ; [n for n in l[:4] if n] ; TABLE.get("v", {V}) ; o.get
+        Colour.RED ; o.favourite ; (l.count or 0)({I}) ; sorted(l, reverse=True) ; list(t) ; type({V}).__name__""",
 }
 STATEMENTS = """i = {I} ; j = {I} ; i += {I} ; x = {F} ; y = {F} ; x += {F} ; y = x ; v = {V} ; v = {V} ; o = {O} ; p = {O} ; w = {I}
     o.n = {I} ; p.x = {F} ; o.x -= {F} ; o.other = {V} ; {O}.other = {V} ; l[{I} % 3] = {I} ; l[-1] += 1 ; l.append({I}) ; del l[5:]
@@ -116,7 +117,7 @@ def checksums(first, count):
 
 
 def run_with(words, *arguments):
-    command = [sys.executable, "-B", "-X", f"jit={words}", __file__, "--run", *arguments]
+    command = [sys.executable, "-B", "-W", "ignore", "-X", f"jit={words}", __file__, "--run", *arguments]
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
 
 

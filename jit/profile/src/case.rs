@@ -16,6 +16,8 @@ pub struct ClassGuard {
 pub enum Case {
     /// The operand was an instance of this native class.
     Native(u64),
+    /// The iterator was an `enumerate` over an instance of this native class, and the next instruction unpacks its pair.
+    Enumerated(u64),
     /// The operand's class has neither `__bool__` nor `__len__`.
     AlwaysTrue(ClassGuard),
     /// An attribute, or a special method, of an instance of this class.
@@ -89,6 +91,8 @@ pub enum Access {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Binding {
     Plain,
+    /// As `Plain`, for as long as the value's own class has this version, which has no `__get__`.
+    Instance(ClassGuard),
     /// A function that takes the object as its receiver.
     Method,
     /// The function inside a `staticmethod`.

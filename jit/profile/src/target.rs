@@ -63,6 +63,9 @@ pub struct Layout {
     pub counter_length: i32,
     pub counter_start: i32,
     pub counter_step: i32,
+    pub enumerate_source: i32,
+    pub enumerate_start: i32,
+    pub enumerate_taken: i32,
     pub builtin_definition: i32,
     pub builtin_receiver: i32,
     pub cell_contents: i32,
@@ -132,6 +135,7 @@ pub struct Classes {
     pub tuple: u64,
     pub super_: u64,
     pub builtin: u64,
+    pub enumerate: u64,
     pub list_iterator: u64,
     pub range_iterator: u64,
     pub tuple_iterator: u64,
@@ -170,6 +174,8 @@ pub struct Helpers {
     pub arithmetic: usize,
     /// `(left, right)`: two short strings, joined.
     pub concatenate: usize,
+    /// `(text, index)`: a string of one character.
+    pub character: usize,
     /// `(left, right, comparison)`: a bool.
     pub compare: usize,
     /// `(t, container, item)`: a bool.

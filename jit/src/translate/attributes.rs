@@ -151,6 +151,7 @@ impl Translator<'_> {
         let value = self.constant(value, Hold::Stable)?;
         Ok(match binding {
             Binding::Plain => (value, Receiver::None),
+            Binding::Instance(class) => self.expect_class(value, class).map(|_| (value, Receiver::None))?,
             Binding::Method => (value, Receiver::Object),
             Binding::Static => (self.peek_object(value.bits(), self.layout.static_function)?, Receiver::None),
             Binding::Class => {

@@ -191,7 +191,8 @@ impl Translator<'_> {
                 self.expect(value, Kinds::PRESENT)?
             };
         }
-        let body = Rc::new(Body { sites: profile.snapshot().unwrap_or_default(), profile });
+        let copy = || Rc::new(Body { sites: profile.snapshot().unwrap_or_default(), profile });
+        let body = self.callees.entry(serial).or_insert_with(copy).clone();
         let mut others = self.load_defaults(call, function)?;
         others.extend(self.load_closure(&body, function)?);
         let is_inlined = self.can_inline(&body);

@@ -95,6 +95,16 @@ impl Translator<'_> {
             self.guard(!is_absent)?;
             return self.borrow(word, site);
         }
+        // The site has indexed text that is not ASCII.
+        if class == classes.text && site.has_plain {
+            let key = self.read(key);
+            let arguments = [container, self.expect_index(key)?];
+            return Ok(Held::new(
+                self.ask(self.helpers.character, &arguments)?,
+                Shape::instance_of(class),
+                Hold::Owned,
+            ));
+        }
         let position = self.position_in(container, class, key)?;
         if class == classes.list {
             let slot = self.slot_in_list(container, position)?;

@@ -5,7 +5,7 @@
 use cranelift_codegen::ir::types::{F64, I64};
 use cranelift_codegen::ir::{Block, Opcode};
 use pyweft_compiler::bytecode::{Instr, Label, Operand, Reg};
-use pyweft_profile::{Cause, Kinds, Shape, Site, words};
+use pyweft_profile::{Case, Cause, Kinds, Shape, Site, words};
 
 use super::containers::native_classes;
 use super::guards::rounded;
@@ -118,7 +118,8 @@ impl Translator<'_> {
     /// Whether the class's instances are their own iterators.
     fn is_iterator(&self, class: u64) -> bool {
         let classes = self.classes;
-        [classes.generator, classes.list_iterator, classes.tuple_iterator, classes.range_iterator].contains(&class)
+        [classes.generator, classes.enumerate, classes.list_iterator, classes.tuple_iterator, classes.range_iterator]
+            .contains(&class)
     }
 
     pub(super) fn get_iterator(&mut self, to: Reg, iterable: Operand, site: &Site) -> Emit {
@@ -151,7 +152,12 @@ impl Translator<'_> {
     }
 
     pub(super) fn step_loop(&mut self, to: Reg, iterator: Reg, cursor: Reg, exit: Label, site: &Site) -> Emit {
-        self.try_each(native_classes(site), |this, class| {
+        self.try_each(&site.cases, |this, case| {
+            let class = match *case {
+                Case::Native(class) => class,
+                Case::Enumerated(class) => return this.step_enumerate(iterator, class, exit, site),
+                _ => this.miss()?,
+            };
             let (classes, held) = (this.classes, this.get(iterator));
             let source = this.expect_native(held, class)?;
             if class == classes.generator {
@@ -166,7 +172,7 @@ impl Translator<'_> {
                 this.end_aside(ended, leave_loop);
                 let item = this.step_counter(source, ended)?;
                 return this.produce(to, item);
-            } else if this.is_iterator(class) {
+            } else if class == classes.list_iterator || class == classes.tuple_iterator {
                 this.end_aside(ended, |this| {
                     this.ask(this.helpers.end_iteration, &[source]).and_then(|_| leave_loop(this))
                 });
@@ -189,6 +195,32 @@ impl Translator<'_> {
             this.set(cursor, Held::inline(next, Kinds::INT));
             this.produce(to, item)
         })
+    }
+
+    /// Does the `Unpack` that follows too, and so makes no tuple.
+    fn step_enumerate(&mut self, iterator: Reg, class: u64, exit: Label, site: &Site) -> Emit {
+        let (layout, held, position) = (self.layout, self.get(iterator), self.position());
+        let Instr::Unpack { first, .. } = self.body().code().instructions[position as usize + 1] else {
+            return self.miss();
+        };
+        let counted = self.expect_native(held, self.classes.enumerate)?;
+        let source = Held::new(self.e.load(counted, layout.enumerate_source), Shape::of(Kinds::PRESENT), Hold::Fragile);
+        let source = self.expect_native(source, class)?;
+        self.expect_local(source)?;
+        let start = Held::inline(self.e.load(counted, layout.enumerate_start), Kinds::PRESENT);
+        let (start, taken) = (self.expect_int(start)?, self.e.load(counted, layout.enumerate_taken));
+        let doubled = self.e.shift_left(taken, 1);
+        let (count, ended) = (self.checked(Opcode::SaddOverflow, start, doubled)?, self.e.new_block());
+        self.end_aside(ended, |this| {
+            this.ask(this.helpers.end_iteration, &[source])?;
+            this.spend(&[Operand::take(iterator)]);
+            this.jump(exit)
+        });
+        let (item, more) = (self.step_iterator(source, class, ended, site)?, self.e.add(taken, 1));
+        self.e.store(counted, layout.enumerate_taken, more);
+        self.set(first, Held::inline(count, Kinds::INT));
+        self.set(first.plus(1), item);
+        self.go_to(position + 2)
     }
 
     /// Steps the iterator of a range. This and the next three jump to `ended` if there is no item.

@@ -96,6 +96,8 @@ struct Translator<'a> {
     base: (Word, i32),
     analysis: Analysis,
     heads: BTreeMap<u32, Head>,
+    /// The code that is called, by its serial number.
+    callees: BTreeMap<u64, Rc<Body>>,
     tails: Tails,
     activations: Vec<Activation>,
     state: State,
@@ -140,6 +142,7 @@ pub fn translate(job: &Job, convention: CallConv) -> Result<Translation, String>
         base,
         analysis: Analysis::of(code),
         heads: BTreeMap::new(),
+        callees: BTreeMap::new(),
         activations: vec![Activation { body: body.clone(), offset: 0, to: None, position: 0, edges: BTreeMap::new() }],
         state: State::default(),
         attempt: Attempt::default(),

@@ -22,6 +22,14 @@ pub struct Enumerate {
 }
 
 impl Enumerate {
+    pub const SOURCE_OFFSET: usize = std::mem::offset_of!(Enumerate, source);
+    pub const START_OFFSET: usize = std::mem::offset_of!(Enumerate, start);
+    pub const TAKEN_OFFSET: usize = std::mem::offset_of!(Enumerate, taken);
+
+    pub fn source(&self) -> &Value {
+        &self.source
+    }
+
     #[inline]
     fn count_at(&self, taken: u64) -> PyResult<Value> {
         match self.start.as_small_int().and_then(|start| start.checked_add_unsigned(taken)) {

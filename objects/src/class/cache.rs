@@ -175,10 +175,16 @@ impl Thread {
 }
 
 impl Attribute {
+    /// Whether the class's `__getattribute__` is `object`'s.
+    #[inline(always)]
+    pub fn has_plain_get(&self) -> bool {
+        self.traits & traits::PLAIN_GET != 0
+    }
+
     /// Whether an entry in an instance's dictionary would be the answer.
     #[inline(always)]
     pub fn yields_to_instance(&self) -> bool {
-        self.traits & traits::PLAIN_GET != 0 && !matches!(self.binding, Binding::DataDescriptor | Binding::Unknown)
+        self.has_plain_get() && !matches!(self.binding, Binding::DataDescriptor | Binding::Unknown)
     }
 
     /// Whether an assignment would go to an instance's dictionary.
@@ -371,6 +377,11 @@ impl Type {
     #[inline(always)]
     pub(crate) fn known_traits(&self) -> Option<u32> {
         (self.version() != 0).then(|| self.traits.load(Relaxed))
+    }
+
+    /// Whether it has none of `__get__`, `__set__` and `__delete__`. It may say no when that is so.
+    pub fn is_known_to_make_no_descriptors(&self) -> bool {
+        self.known_traits().is_some_and(|found| found & (traits::HAS_GET | traits::HAS_SET) == 0)
     }
 
     /// Whether instances are true whatever they hold. It may say no when they are.

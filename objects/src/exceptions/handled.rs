@@ -18,7 +18,13 @@ impl Thread {
     /// A generator brings its own entry while it runs.
     #[inline(always)]
     pub fn push_handled(&mut self, exception: Option<Ref<BaseException>>) {
-        self.handled.push(exception);
+        // The test lets the compiler inline the usual case of `push`, and leave out the rest.
+        if self.handled.len() < self.handled.capacity() {
+            self.handled.extend([exception]);
+        } else {
+            std::hint::cold_path();
+            self.handled.push(exception);
+        }
     }
 
     #[inline(always)]

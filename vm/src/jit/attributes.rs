@@ -33,11 +33,14 @@ fn field(object: &Value, class: &Type, attribute: &Attribute) -> Option<Access> 
     Some(Access::Field { index: attribute.field, is_member: attribute.store == Store::Member, slot_count })
 }
 
-/// How a class's attribute is bound, if that never changes.
+/// How a class's attribute is bound, if a guard can keep that true.
 fn binding_of(attribute: &Attribute, value: &Value, is_called: bool) -> Option<Binding> {
     match attribute.binding {
         class::Binding::Plain => Some(Binding::Plain),
         class::Binding::Method => Some(Binding::Method),
+        class::Binding::Unknown if value.class().is_heap_class() => {
+            guard_if(&value.class(), Type::is_known_to_make_no_descriptors).map(Binding::Instance)
+        }
         _ if value.is_exactly::<StaticMethod>() => Some(Binding::Static),
         _ if value.is_exactly::<ClassMethod>() && is_called => Some(Binding::Class),
         _ => None,
@@ -62,7 +65,7 @@ fn load_case(object: &Value, name: &Ref<Str>, is_called: bool, t: &mut Thread) -
         }
         Load::Descriptor if is_called => return None,
         Load::Descriptor => through_descriptor(object, &value?)?,
-        _ if !attribute.yields_to_instance() || object.has_moved_attributes() || attribute.has_field() => return None,
+        _ if !attribute.has_plain_get() || object.has_moved_attributes() || attribute.has_field() => return None,
         _ => {
             let binding =
                 binding_of(&attribute, value.as_ref()?, is_called).filter(|it| is_called || *it != Binding::Method)?;

@@ -4,7 +4,7 @@
 //! it goes out of date.
 
 use pyweft_compiler::bytecode::{BinaryOp, CompareOp, Instr, NameId, Operand, Reg, UnaryOp};
-use pyweft_objects::builtins::{ListIterator, Range, RangeIterator, TupleIterator};
+use pyweft_objects::builtins::{Enumerate, ListIterator, Range, RangeIterator, TupleIterator};
 use pyweft_objects::prelude::*;
 use pyweft_objects::{Cell, Peeked};
 use pyweft_profile::{Case, Entry, Kinds, Known, Profile, Shape, Site};
@@ -125,9 +125,19 @@ fn note_instruction(instruction: Instr, inputs: &[Value], site: &mut Site, frame
             _ => site.note_plain(plain_comparison(op, left, right).is_some()),
         },
 
+        (Instr::GetIter { .. } | Instr::BeginLoop { .. }, [iterable]) if iterable.is_exactly::<Enumerate>() => {
+            note_native_if(site, iterable, true);
+        }
         (Instr::GetIter { .. }, [iterable]) => note_native_if(site, iterable, is_plain_iterator(iterable)),
         (Instr::BeginLoop { .. }, [iterable]) => note_native_if(site, iterable, is_plain_source(iterable)),
-        (Instr::ForIter { iterator, .. }, _) => note_native_if(site, &held(iterator), is_plain_source(&held(iterator))),
+        (Instr::ForIter { to, iterator, .. }, _) => {
+            let next = frame.code().bytecode().instructions[frame.position() as usize + 1];
+            note_step(
+                &held(iterator),
+                matches!(next, Instr::Unpack { count: 2, value, .. } if value == Operand::take(to)),
+                site,
+            );
+        }
 
         (Instr::Call { base, count, .. }, _) => calls::note_call(frame, base, count, false, &[], site, t),
         (Instr::CallMethod { base, count, .. }, _) => calls::note_call(frame, base, count, true, &[], site, t),
@@ -151,6 +161,17 @@ fn is_plain_source(value: &Value) -> bool {
     is_plain_iterator(value) || value.is_exactly::<List>() || value.is_exactly::<Tuple>() || value.is_exactly::<Range>()
 }
 
+fn note_step(iterator: &Value, is_unpacked: bool, site: &mut Site) {
+    match iterator.exact::<Enumerate>().map(|counted| counted.source()).filter(|_| is_unpacked) {
+        Some(source)
+            if (source.is_exactly::<ListIterator>() || source.is_exactly::<TupleIterator>()) && !source.is_shared() =>
+        {
+            note_or_other(site, Some(Case::Enumerated(shape_of(Some(source)).class)));
+        }
+        _ => note_native_if(site, iterator, is_plain_source(iterator)),
+    }
+}
+
 fn note_truth(value: &Value, site: &mut Site) {
     if !value.raw().is_object() {
         return;
@@ -169,7 +190,10 @@ fn note_get_item(object: &Value, key: &Value, site: &mut Site, t: &mut Thread) {
     if let Some(dict) = object.exact::<Dict>() {
         note_native_if(site, object, dict.peek_plainly(key).is_some_and(|value| !value.is_empty()));
     } else if object.peek_len().is_some() {
-        note_native_if(site, object, key.raw().is_int() && object.exact::<Str>().is_none_or(|text| text.is_ascii()));
+        if object.exact::<Str>().is_some_and(|text| !text.is_ascii()) {
+            site.note_plain(true);
+        }
+        note_native_if(site, object, key.raw().is_int());
     } else {
         note_or_other(site, attributes::special_call(object, name!("__getitem__"), 2, t));
     }

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use pyweft_compiler::bytecode::Instr;
 use pyweft_objects::prelude::*;
 use pyweft_profile::{Cause, Exit, Job, MOST_INSTRUCTIONS, MOST_REGISTERS, Options, Profile};
 
@@ -116,6 +117,10 @@ impl Tier {
         if t.room_left() < LEAST_ROOM || memory::is_scarce() {
             tier.countdown.store(THRESHOLD, Relaxed);
             return Advice::Interpret;
+        }
+        // Such a generator runs each instruction once, so entering machine code would cost more than it saves.
+        if code.is_resumable() && !code.bytecode().instructions.iter().any(|it| matches!(it, Instr::Loop { .. })) {
+            return tier.abandon();
         }
         let Some(progress) = Tier::start_profile(code).and(tier.progress.get()) else {
             statistics::abandoned(code, "it is too long", t);

@@ -111,7 +111,8 @@ unsafe fn run_compiled(entry: Entry, t: &mut Thread) -> PyResult<Outcome> {
     unsafe {
         let frame = driver::running(t);
         let is_free = !(t.has_cleanup() | t.frames.is_observed) && Cursor::of(frame, 0, t).0.as_delegate().is_none();
-        let Some(operation) = is_free.then(|| admit(frame, t)).flatten() else {
+        let admitted = if is_free { admit(frame, t) } else { None };
+        let Some(operation) = admitted else {
             t.run_cleanup();
             return driver::run_from(if t.frames.is_observed { Reason::Observed } else { Reason::OutOfFuel }, t);
         };

@@ -115,6 +115,12 @@ helpers! {
         Raw::from_owned(Str::try_short_sum(left.payload(), right.payload()).map(Value::from))
     }
 
+    fn character(text: Raw, index: i64) {
+        let text = text.payload::<Str>();
+        let position = if index < 0 { index + text.char_count() as i64 } else { index };
+        Raw::from_owned(text.char_at(position as usize).map(|code| Str::from_char(code).into()))
+    }
+
     fn compare(left: Raw, right: Raw, op: usize) {
         use CompareOp::*;
         let op = [Less, LessEqual, Equal, NotEqual, Greater, GreaterEqual][op];

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 use std::sync::LazyLock;
 
 use pyweft_objects::builtins::{
-    ClassMethod, ListIterator, Property, Range, RangeIterator, StaticMethod, Super, TupleIterator,
+    ClassMethod, Enumerate, ListIterator, Property, Range, RangeIterator, StaticMethod, Super, TupleIterator,
 };
 use pyweft_objects::native::NativeFn;
 use pyweft_objects::prelude::*;
@@ -126,6 +126,9 @@ fn layout() -> Layout {
         counter_length: in_payload(RangeIterator::LENGTH_OFFSET),
         counter_start: in_payload(RangeIterator::START_OFFSET),
         counter_step: in_payload(RangeIterator::STEP_OFFSET),
+        enumerate_source: in_payload(Enumerate::SOURCE_OFFSET),
+        enumerate_start: in_payload(Enumerate::START_OFFSET),
+        enumerate_taken: in_payload(Enumerate::TAKEN_OFFSET),
         builtin_definition: in_payload(offset_of!(Builtin, definition)),
         builtin_receiver: in_payload(offset_of!(Builtin, receiver)),
         cell_contents: in_slot(offset_of!(Cell, contents)),
@@ -189,6 +192,7 @@ fn classes() -> Classes {
         tuple: address_of_class(Tuple::class()),
         super_: address_of_class(Super::class()),
         builtin: address_of_class(Builtin::class()),
+        enumerate: address_of_class(Enumerate::class()),
         list_iterator: address_of_class(ListIterator::class()),
         range_iterator: address_of_class(RangeIterator::class()),
         tuple_iterator: address_of_class(TupleIterator::class()),
@@ -204,7 +208,7 @@ fn helpers() -> Helpers {
     addresses! {
         helpers:
             retain release release_registers secure new_float new_tuple new_rest new_dict new_list new_range new_instance set_up_cells
-            arithmetic concatenate compare contains truth length is_instance peek_attribute peek_method peek_entry
+            arithmetic concatenate character compare contains truth length is_instance peek_attribute peek_method peek_entry
             end_iteration set_attribute set_entry set_item append set_cell should_fail;
         escapes: step call_native finish_call resume refuse_result;
         exits: exit;
