@@ -1,14 +1,16 @@
 """The part of pyperf's interface that pyperformance's programs use, without worker processes.
 
-Each benchmark runs once to warm up, then prints "NAME SECONDS" for its best of three runs.
+Each benchmark runs once, and on until WARM_UP_S seconds have passed. Then it prints "NAME SECONDS" for its best of three runs.
 """
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Coroutine
 from time import perf_counter
 
 SHORTEST_RUN_S = 0.05
+WARM_UP_S = float(os.environ.get("WARM_UP_S", 0))
 
 
 def python_implementation() -> str:
@@ -24,7 +26,9 @@ class Runner:
         return self.argparser.parse_args()
 
     def bench_time_func(self, name: str, timed: Callable[..., float], *args: object, **_options: object) -> None:
-        loops = 1
+        loops, warm_at = 1, perf_counter() + WARM_UP_S
+        while perf_counter() < warm_at:
+            timed(loops, *args)
         while timed(loops, *args) < SHORTEST_RUN_S:
             loops *= 2
         print(name, min(timed(loops, *args) for _ in range(3)) / loops)

@@ -23,6 +23,7 @@ struct Queue {
 
 static QUEUE: Mutex<Queue> = Mutex::new(Queue { jobs: VecDeque::new(), has_thread: false });
 static HAS_WORK: Condvar = Condvar::new();
+static ANSWERED: Condvar = Condvar::new();
 
 /// Has the compiler thread answer the job.
 pub fn compile_soon(job: &Arc<Job>) {
@@ -47,8 +48,6 @@ pub fn compile_now(job: &Arc<Job>) {
         ANSWERED.wait(&mut queue);
     }
 }
-
-static ANSWERED: Condvar = Condvar::new();
 
 fn work() {
     let (mut backend, mut queue) = (Backend::new(), QUEUE.lock());

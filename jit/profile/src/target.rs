@@ -194,11 +194,13 @@ pub struct Helpers {
     pub peek_entry: usize,
     /// `(iterator)`: ends the iterator of a list or a tuple for good, if it has no next item.
     pub end_iteration: usize,
-    /// `(t, object, name, value)`. This and the next four may drop a value, and may publish one.
+    /// `(t, object, name, value)`. This and the next five may drop a value, and may publish one.
     pub set_attribute: usize,
+    /// `(t, instance, index, is_member, value)`
+    pub set_field: usize,
     /// `(t, dict, key, value)`
     pub set_entry: usize,
-    /// `(t, list, index, value)`
+    /// `(t, list, index, value, may_drop)`. Without `may_drop`, it replaces no object.
     pub set_item: usize,
     /// `(t, list, value)`
     pub append: usize,

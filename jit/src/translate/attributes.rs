@@ -196,9 +196,16 @@ impl Translator<'_> {
                 Some((class, &Access::Field { index, is_member, slot_count })) => {
                     let held = this.read(object);
                     let instance = this.expect_class(held, class)?;
-                    this.expect_local(instance)?;
-                    this.expect_slot(instance, index, slot_count)?;
-                    this.set_field(instance, index, is_member, value, site)?;
+                    if site.has_shared && !this.has_proof(Proof::Local(instance)) {
+                        let [index, is_member] = [index, is_member.into()].map(|byte| Word::Const(byte.into()));
+                        let arguments = [this.thread, instance, index, is_member, word];
+                        this.store_by(this.helpers.set_field, &arguments, Hold::Fragile)?;
+                        this.spend(&[value]);
+                    } else {
+                        this.expect_local(instance)?;
+                        this.expect_slot(instance, index, slot_count)?;
+                        this.set_field(instance, index, is_member, value, site)?;
+                    }
                 }
                 Some(_) => this.miss()?,
                 None => {

@@ -1,4 +1,4 @@
-//! Calls of Python functions and classes, and the ways out of a frame.
+//! Calls of Python functions and classes.
 //!
 //! Every call first gets a frame in the state alone. A small function is then translated in place. Any other has its
 //! frame written, and is called through its entry pointer.
@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use cranelift_codegen::ir::types::I64;
-use pyweft_compiler::bytecode::{Instr, LocalKind, Operand, Reg, Source, flags};
+use pyweft_compiler::bytecode::{Instr, LocalKind, Operand, Reg};
 use pyweft_profile::{
     Callee, Case, Cause, ClassGuard, INLINED_FRAME_BYTES, Kinds, Known, Parameter, PythonCall, ReturnTo, Shape, Site,
     words,
@@ -20,8 +20,6 @@ use crate::emitter::Word;
 const DEEPEST_INLINING: usize = 4;
 /// Only a function that has run at most so many instructions is inlined.
 const LONGEST_INLINED: usize = 60;
-/// A return with more variables than this to drop has a helper do that.
-const MOST_INLINE_DROPS: usize = 4;
 
 #[derive(Clone, Copy)]
 pub enum Argument {
@@ -198,7 +196,10 @@ impl Translator<'_> {
         let is_inlined = self.can_inline(&body);
         if is_inlined {
             self.poll();
-            _ = self.once(Proof::Depth, |this| Ok(this.expect_depth(DEEPEST_INLINING + 1)));
+            if !self.has_proof(Proof::Depth) {
+                self.expect_depth(DEEPEST_INLINING + 1);
+                self.prove(Proof::Depth);
+            }
         } else {
             if !self.has_proof(Proof::Depth) {
                 self.expect_depth(self.activations.len() - self.state.pushed_count() + 1);
@@ -364,102 +365,5 @@ impl Translator<'_> {
             None => result,
         };
         self.resume_at(self.position() + 1, Some((Reg(to.result), result)))
-    }
-
-    /// Leaves to the interpreter if ending the innermost frame takes more than dropping what it holds.
-    fn expect_plain_frame(&mut self) {
-        let (base, offset) = self.address_of_frame(self.level());
-        let object = self.e.load(base, offset + self.layout.frame_object);
-        let flags = self.e.load_byte(base, offset + self.layout.frame_flags);
-        let extras = self.e.or(object, flags);
-        let is_plain = self.e.is_zero(extras);
-        self.exit_unless(is_plain, Cause::Handover);
-    }
-
-    /// Nothing else can see the frame, so even a variable's value can be moved out.
-    fn take_result(&mut self, operand: Operand) -> Held {
-        match operand.source() {
-            Source::Keep(register) => self.take(register),
-            _ => self.consume(operand),
-        }
-    }
-
-    pub(super) fn return_value(&mut self, operand: Operand) -> Emit {
-        let (body, level) = (self.body(), self.level());
-        if body.code().flags & (flags::RESUMABLE | flags::OPTIMIZED) != flags::OPTIMIZED {
-            return self.miss();
-        }
-        let Some(to) = self.activation().to else { return self.return_from_root(operand) };
-        let value = self.read(operand);
-        let value = self.expect(value, if to.instance.is_some() { Kinds::NONE } else { Kinds::PRESENT })?;
-        let is_for_variable = usize::from(to.result) < self.activations[level - 1].body.code().locals.len();
-        if is_for_variable && value.hold == Hold::Unboxed {
-            self.expect_value(value)?;
-        }
-        let is_pushed = self.state.frames[level].is_pushed;
-        if is_pushed {
-            self.expect_plain_frame();
-        }
-        let result = self.take_result(operand);
-        for index in (0..body.code().locals.len()).rev().chain([self.function_index(level)]) {
-            if self.state.frames[level].registers[index].value.hold == Hold::Owned {
-                let value = self.load_register(level, index);
-                self.dropping.push(value);
-            }
-        }
-        if is_pushed {
-            self.set_running(level - 1, -1);
-        }
-        self.state.frames.pop();
-        let finished = self.activations.pop().expect("an inlined call has an activation");
-        let result = to.instance.map_or(result, |instance| self.take(Reg(instance)));
-        let outcome = self.produce(Reg(to.result), result);
-        self.activations.push(finished);
-        outcome
-    }
-
-    fn return_from_root(&mut self, operand: Operand) -> Emit {
-        self.read_word(operand)?;
-        self.expect_plain_frame();
-        let result = self.take_result(operand);
-        let result = self.owned(result).bits();
-        let count = self.body().code().locals.len();
-        let owners: Vec<usize> =
-            (0..count).rev().filter(|index| self.state.frames[0].registers[*index].value.hold == Hold::Owned).collect();
-        if owners.len() <= MOST_INLINE_DROPS {
-            for index in owners {
-                let value = self.load_register(0, index);
-                self.decrement(value, |_| ());
-            }
-        } else {
-            for index in 0..count {
-                let (register, (base, offset)) =
-                    (self.state.frames[0].registers[index], self.address_of_register(0, index));
-                match (register.memory, register.value.hold) {
-                    (_, Hold::Owned) => self.write_back(0, index),
-                    (Memory::Dangling, _) => self.e.store(base, offset, words::EMPTY),
-                    _ => {}
-                }
-            }
-            let first = self.e.add(self.root, self.layout.frame_size);
-            self.e.call(self.helpers.release_registers, &[first, (count as u64).into()]);
-        }
-        self.e.return_word(result);
-        self.attempt.has_succeeded = true;
-        Ok(())
-    }
-
-    /// Whoever has called the machine code suspends the frame.
-    pub(super) fn yield_value(&mut self, operand: Operand) -> Emit {
-        if self.level() > 0 {
-            return self.miss();
-        }
-        self.read_word(operand)?;
-        let value = self.consume(operand);
-        let value = self.owned(value).bits();
-        self.escape();
-        self.e.return_word(value);
-        self.attempt.has_succeeded = true;
-        Ok(())
     }
 }

@@ -141,8 +141,14 @@ impl Translator<'_> {
                 return this.miss();
             } else if site.has_shared {
                 let index = this.read(key);
-                let arguments = [this.thread, container, this.expect_index(index)?, word];
-                this.store_by(this.helpers.set_item, &arguments, Hold::Fragile)?;
+                let may_drop = site.has_other || site.result.may_be_object();
+                let arguments = [this.thread, container, this.expect_index(index)?, word, u64::from(may_drop).into()];
+                if may_drop {
+                    this.store_by(this.helpers.set_item, &arguments, Hold::Fragile)?;
+                } else {
+                    this.ask(this.helpers.set_item, &arguments)?;
+                    this.forget_locality();
+                }
                 this.spend(&[value]);
             } else {
                 this.expect_local(container)?;

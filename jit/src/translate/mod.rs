@@ -20,6 +20,7 @@ mod guards;
 mod loops;
 mod merge;
 mod natives;
+mod returns;
 mod state;
 mod variables;
 

@@ -107,7 +107,8 @@ pub(super) fn note_store(object: &Value, name: &Ref<Str>, site: &mut Site, t: &m
         return site.note_plain(attribute.is_set_in_instance() && has_local_dict);
     };
     site.note_result(shape_of_peeked(fields.peek(index)));
-    let case = guard(&class, attribute.version).zip(field(object, &class, &attribute)).filter(|_| !object.is_shared());
+    site.note_shared(object.is_shared());
+    let case = guard(&class, attribute.version).zip(field(object, &class, &attribute));
     if !case.is_some_and(|(class, access)| site.note_case(Case::Attribute(class, access))) {
         site.note_plain(true);
     }

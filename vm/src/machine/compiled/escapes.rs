@@ -127,11 +127,8 @@ pub(super) unsafe extern "C" fn step(t: &mut Thread, first: *const Op, plan: u64
             || (plan.frames > 1 && frame.stack().take(plan.frames.into()).any(is_disturbed))
             || (plan.is_alone && t.world().is_threaded());
         // SAFETY: machine code only compares these bits with an operation's address.
-        if has_news {
-            Err(Reason::OutOfFuel)
-        } else {
-            Ok(unsafe { std::mem::transmute::<*const Op, Raw>(frame.pc.get()) })
-        }
+        let next = unsafe { std::mem::transmute::<*const Op, Raw>(frame.pc.get()) };
+        if has_news { Err(Reason::OutOfFuel) } else { Ok(next) }
     })
 }
 

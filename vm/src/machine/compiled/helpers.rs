@@ -174,16 +174,21 @@ helpers! {
         done_if(dict.and_then(|dict| dict.insert_plainly(name.as_value(), t, || value.to_owned())?.ok()))
     }
 
+    fn set_field(t: &Thread, instance: Raw, index: usize, is_member: usize, value: Raw) {
+        done_if(Fields::of_plain(instance).set(index, is_member != 0, value.borrow().clone(), t).ok())
+    }
+
     fn set_entry(t: &Thread, dict: Raw, key: Raw, value: Raw) {
         done_if(dict.payload::<Dict>().insert_plainly(&key.borrow(), t, || value.to_owned()).and_then(Result::ok))
     }
 
-    fn set_item(t: &mut Thread, list: Raw, index: i64, value: Raw) {
-        let replaced = list.payload::<List>().try_lock(t).map(|mut items| {
-            let position = if index < 0 { index + items.len() as i64 } else { index };
-            items.replace(position as usize, value.borrow().clone())
+    fn set_item(t: &mut Thread, list: Raw, index: i64, value: Raw, may_drop: usize) {
+        let replaced = list.payload::<List>().try_lock(t).and_then(|mut items| {
+            let position = (if index < 0 { index + items.len() as i64 } else { index }) as usize;
+            items.get(position).filter(|old| may_drop != 0 || !old.raw().is_object())?;
+            items.replace(position, value.borrow().clone()).ok()
         });
-        done_if(replaced.and_then(Result::ok))
+        done_if(replaced)
     }
 
     fn append(t: &mut Thread, list: Raw, value: Raw) {

@@ -209,7 +209,7 @@ fn helpers() -> Helpers {
         helpers:
             retain release release_registers secure new_float new_tuple new_rest new_dict new_list new_range new_instance set_up_cells
             arithmetic concatenate character compare contains truth length is_instance peek_attribute peek_method peek_entry
-            end_iteration set_attribute set_entry set_item append set_cell should_fail;
+            end_iteration set_attribute set_field set_entry set_item append set_cell should_fail;
         escapes: step call_native finish_call resume refuse_result;
         exits: exit;
     }
