@@ -22,7 +22,7 @@ class Mortal:
 
     def __del__(self):
         dropper = sys._getframe().f_back
-        LOG.append(("del", self.label, dropper and dropper.f_lineno))
+        LOG.append(("del", shown(self.label), dropper and dropper.f_lineno))
 
 
 class A:

@@ -38,7 +38,8 @@ EXPRESSIONS = {
 STATEMENTS = """i = {I} ; j = {I} ; i += {I} ; x = {F} ; y = {F} ; x += {F} ; y = x ; v = {V} ; v = {V} ; o = {O} ; p = {O} ; w = {I}
     o.n = {I} ; p.x = {F} ; o.x -= {F} ; o.other = {V} ; {O}.other = {V} ; l[{I} % 3] = {I} ; l[-1] += 1 ; l.append({I}) ; del l[5:]
     i, j = j, i ; i, v = ({I}, {V}) ; i, j, _ = l[:3] ; t = ({I}, {V}) ; j, v = t ; s = {S} + "xyz" ; TABLE["v"] = {V} ; G = {I} % 9
-    SHARED[{I} % 3] = {I} ; LOG.append(shown({V})) ; {V} ; meddle(0) ; p, o = o, p ; v = None ; l = [{I}, {I}, {I}]"""
+    SHARED[{I} % 3] = {I} ; LOG.append(shown({V})) ; {V} ; meddle(0) ; p, o = o, p ; v = None ; l = [{I}, {I}, {I}]
+    t = (1, Mortal(1), Mortal(2))[:2] ; v = t[1] ; t, v = (j, Mortal(3)), t ; [Mortal(4)].append({V}) ; t = j, v"""
 BLOCKS = """if {B}: ; if {B}: ; for j in range({I} % 4): ; for i in range(5, {I} % 3, -2): ; for j in l[:4]: ; for v in t: ; try:
     for i in numbers(3): ; for i, j in enumerate(l[:3]): ; for j in iter(t[:1]): ; for x in (x, y): ; while (k := k + 1) % 4:"""
 

@@ -178,7 +178,7 @@ impl Translator<'_> {
 
     /// `list.append(value)`, after which `ending` ends the instruction. A helper grows the list, or takes its lock.
     pub(super) fn append(&mut self, list: Operand, value: Operand, ending: &dyn Fn(&mut Self) -> Emit) -> Emit {
-        let held = self.read(list);
+        let (held, operands) = (self.read(list), [list, value]);
         let (list, word) = (self.expect_native(held, self.classes.list)?, self.read_word(value)?);
         self.try_each([true, false], |this, has_room| {
             if has_room {
@@ -192,8 +192,8 @@ impl Translator<'_> {
                 // Appending drops nothing, so no borrowed value needs protecting.
                 this.ask(this.helpers.append, &[this.thread, list, word])?;
                 this.forget_locality();
-                this.spend(&[value]);
             }
+            this.spend(&operands[..if has_room { 1 } else { 2 }]);
             ending(this)
         })
     }

@@ -1,5 +1,7 @@
 //! Registers and reference counts, and the ways in which an instruction ends.
 
+use std::collections::VecDeque;
+
 use cranelift_codegen::ir::Block;
 use cranelift_codegen::ir::condcodes::IntCC;
 use pyweft_compiler::bytecode::{Label, Operand, Reg, Source};
@@ -79,7 +81,7 @@ impl Translator<'_> {
 
     /// Stores a value. What the register held is dropped when the instruction ends.
     pub(super) fn set(&mut self, register: Reg, value: Held) {
-        if self.register(register).value.hold == Hold::Owned {
+        if matches!(self.register(register).value.hold, Hold::Owned | Hold::Fragile) {
             let old = self.get(register);
             self.dropping.push(old);
         }
@@ -147,7 +149,7 @@ impl Translator<'_> {
     }
 
     /// Counts every borrowed value whose hold is as weak as `weakest`, unless another register owns it.
-    pub(super) fn protect(&mut self, weakest: Hold) {
+    fn protect(&mut self, weakest: Hold) {
         for level in 0..self.state.frames.len() {
             for index in 0..self.state.frames[level].registers.len() {
                 let value = self.state.frames[level].registers[index].value;
@@ -159,33 +161,64 @@ impl Translator<'_> {
         }
     }
 
-    /// Calls a helper that may drop a value and publish one. `weakest` is the surest hold that this may break.
-    pub(super) fn store_by(&mut self, helper: usize, arguments: &[Word], weakest: Hold) -> Emit {
+    /// Comes before anything that may free an object. `weakest` is the surest hold that this may break by itself.
+    ///
+    /// With threads, a drop may also apply the decrements that other threads have deferred. So it can free whatever they
+    /// have taken out of a class or a module meanwhile.
+    fn prepare_to_drop(&mut self, weakest: Hold) {
+        let weakest = if self.is_threaded() { Hold::Stable } else { weakest };
         self.protect(weakest);
-        self.ask(helper, arguments)?;
+        let is_broken = |proof: &Proof| match proof {
+            Proof::DictVersion(..) => weakest == Hold::Stable,
+            Proof::Version(..) | Proof::Secured(_) => self.options.is_threaded_flag.is_none(),
+            _ => false,
+        };
+        self.state.proofs.retain(|proof| !is_broken(proof));
+        self.attempt.shared_miss = None;
+    }
+
+    /// Calls a helper that may drop a value and publish one. `weakest` is as for `prepare_to_drop`.
+    pub(super) fn store_by(&mut self, helper: usize, arguments: &[Word], weakest: Hold) -> Emit {
+        self.prepare_to_drop(weakest);
         self.forget_locality();
-        self.state.proofs.retain(|proof| weakest > Hold::Stable || !matches!(proof, Proof::DictVersion(..)));
+        self.ask(helper, arguments)?;
         self.may_have_cleanup = true;
         Ok(())
     }
 
-    /// Comes after a helper that may have stored in any object, and published any.
+    /// For a helper that may store in any object, and publish any.
     pub(super) fn forget_locality(&mut self) {
         self.state.proofs.retain(|proof| !matches!(proof, Proof::Local(_) | Proof::EmptyFrom(..)));
     }
 
     /// Leaves in `dropping` only the references that really go, and counts the borrowed values that they might free.
+    ///
+    /// A borrowed value that is dropped after an owned one is counted too, so that objects die in the interpreter's order.
     fn settle_drops(&mut self) {
-        let mut dropping = std::mem::take(&mut self.dropping);
-        dropping.retain(|dropped| {
-            let mut borrowers =
-                self.state.values_mut().filter(|it| it.hold == Hold::Fragile && it.word == dropped.word);
-            dropped.hold == Hold::Owned && borrowers.next().map(|heir| heir.hold = Hold::Owned).is_none()
-        });
-        if !dropping.is_empty() {
-            self.protect(Hold::Fragile);
+        let (mut rest, mut real) = (VecDeque::from(std::mem::take(&mut self.dropping)), Vec::new());
+        while let Some(dropped) = rest.pop_front() {
+            let is_copy = |other: &Held| other.word == dropped.word;
+            match dropped.hold {
+                Hold::Owned => {
+                    let mut borrowers = self.state.values_mut().chain(rest.iter_mut().rev());
+                    match borrowers.find(|other| other.hold == Hold::Fragile && is_copy(other)) {
+                        Some(heir) => heir.hold = Hold::Owned,
+                        None => real.push(dropped),
+                    }
+                }
+                Hold::Fragile if !real.is_empty() => {
+                    let is_held = self.state.values().chain(rest.iter().copied()).any(|other| is_copy(&other));
+                    if !is_held {
+                        real.push(self.owned(dropped));
+                    }
+                }
+                _ => {}
+            }
         }
-        self.dropping = dropping;
+        if !real.is_empty() {
+            self.prepare_to_drop(Hold::Fragile);
+        }
+        self.dropping = real;
     }
 
     /// Drops what the instruction has taken. With a `next` position, it leaves for that if a finaliser has become due.

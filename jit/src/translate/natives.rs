@@ -82,7 +82,7 @@ impl Translator<'_> {
             (Intrinsic::ListAppend, &[list, value]) => {
                 return self.append(list, value, &|this| {
                     this.take(base);
-                    this.produce_from(&[list], to, this.none())
+                    this.produce(to, this.none())
                 });
             }
             (Intrinsic::Min | Intrinsic::Max, &[first, second]) => {

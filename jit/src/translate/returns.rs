@@ -46,7 +46,7 @@ impl Translator<'_> {
         }
         let result = self.take_result(operand);
         for index in (0..body.code().locals.len()).rev().chain([self.function_index(level)]) {
-            if self.state.frames[level].registers[index].value.hold == Hold::Owned {
+            if matches!(self.state.frames[level].registers[index].value.hold, Hold::Owned | Hold::Fragile) {
                 let value = self.load_register(level, index);
                 self.dropping.push(value);
             }
@@ -68,8 +68,14 @@ impl Translator<'_> {
         let result = self.take_result(operand);
         let result = self.owned(result).bits();
         let count = self.body().code().locals.len();
-        let owners: Vec<usize> =
-            (0..count).rev().filter(|index| self.state.frames[0].registers[*index].value.hold == Hold::Owned).collect();
+        // Variables are dropped last first. One that comes after an owner must outlive it, as in the interpreter.
+        let holds = |hold: Hold, this: &Self, index: usize| this.state.frames[0].registers[index].value.hold == hold;
+        for index in 0..(0..count).rfind(|index| holds(Hold::Owned, self, *index)).unwrap_or(0) {
+            if holds(Hold::Fragile, self, index) {
+                self.own_register(0, index);
+            }
+        }
+        let owners: Vec<usize> = (0..count).rev().filter(|index| holds(Hold::Owned, self, *index)).collect();
         if owners.len() <= MOST_INLINE_DROPS {
             for index in owners {
                 let value = self.load_register(0, index);

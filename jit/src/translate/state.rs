@@ -16,7 +16,7 @@ pub enum Hold {
     Owned,
     /// It is a constant of the code.
     Lasting,
-    /// A class or a module has it. That holds until an escape, or a store in a dictionary.
+    /// A class or a module has it. That holds until an escape or a store in a dictionary, and with threads until a drop.
     Stable,
     /// Some object or register has it. That holds until the next drop, or while a register owns the same word.
     Fragile,

@@ -165,7 +165,7 @@ helpers! {
 
     fn set_attribute(t: &mut Thread, object: Raw, name: Raw, value: Raw) {
         let (held, name) = (object.borrow(), name_of(&name));
-        let Some(known) = object.object_class().map(|class| known_in(class, name, t)) else { return Raw::EMPTY };
+        let Some(known) = object.object_class().and_then(|class| known_in(class, name, t)) else { return Raw::EMPTY };
         let (index, is_member) = (known.field.into(), known.store == Store::Member);
         if known.store != Store::Slow && Fields::of_plain(object).set(index, is_member, value.borrow().clone(), t).is_ok() {
             return DONE;
@@ -231,13 +231,15 @@ unsafe fn name_of(name: &Raw) -> &Ref<Str> {
 }
 
 /// What the class says about the name. Its `value` is valid until the next drop or poll.
+///
+/// A search drops references. With threads that could free what machine code has borrowed, so it is left to a form.
 #[inline(always)]
-fn known_in(class: &Type, name: &Ref<Str>, t: &mut Thread) -> Attribute {
+fn known_in(class: &Type, name: &Ref<Str>, t: &mut Thread) -> Option<Attribute> {
     #[cold]
-    fn search(class: &Type, name: &Ref<Str>, t: &mut Thread) -> Attribute {
-        class.describe_version(name, t).0
+    fn search(class: &Type, name: &Ref<Str>, t: &mut Thread) -> Option<Attribute> {
+        (!t.world().is_threaded()).then(|| class.describe_version(name, t).0)
     }
-    t.cached_attribute(class, name.as_value().raw()).copied().unwrap_or_else(|| search(class, name, t))
+    t.cached_attribute(class, name.as_value().raw()).copied().or_else(|| search(class, name, t))
 }
 
 /// The attribute, if it is a plain value in a slot, a dictionary or a class.
@@ -245,7 +247,7 @@ fn known_in(class: &Type, name: &Ref<Str>, t: &mut Thread) -> Attribute {
 fn plain_attribute(object: &Value, name: &Ref<Str>, t: &mut Thread) -> Option<Peeked> {
     // SAFETY: `object` keeps its class and its dictionary alive, and nothing here drops either or polls.
     unsafe {
-        let known = known_in(object.raw().object_class()?, name, t);
+        let known = known_in(object.raw().object_class()?, name, t)?;
         let own = match known.load {
             Load::Field if !object.has_moved_attributes() || known.binding == Binding::DataDescriptor => {
                 Fields::of_plain(object.raw()).peek(known.field.into())
@@ -254,7 +256,7 @@ fn plain_attribute(object: &Value, name: &Ref<Str>, t: &mut Thread) -> Option<Pe
                 return object.exact::<Module>()?.dict.peek_plainly(name.as_value()).filter(|it| !it.is_empty());
             }
             Load::Class => {
-                let own = known_in(object.downcast::<Type>()?, name, t);
+                let own = known_in(object.downcast::<Type>()?, name, t)?;
                 return own.needs_no_binding().then(|| own.value.into());
             }
             _ if !known.yields_to_instance() => return None,
@@ -275,7 +277,7 @@ fn plain_attribute(object: &Value, name: &Ref<Str>, t: &mut Thread) -> Option<Pe
 fn plain_method(object: &Value, name: &Ref<Str>, t: &mut Thread) -> Option<Peeked> {
     // SAFETY: as in `plain_attribute`.
     unsafe {
-        let known = known_in(object.raw().object_class().unwrap_or_else(|| object.raw().immediate_class()), name, t);
+        let known = known_in(object.raw().object_class().unwrap_or_else(|| object.raw().immediate_class()), name, t)?;
         let is_hidden =
             object.has_moved_attributes() && !object.peek_dict().exact_payload::<Dict>()?.surely_lacks(name);
         (known.load == Load::Method && !is_hidden).then(|| known.value.into())
