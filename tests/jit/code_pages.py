@@ -26,14 +26,15 @@ def pages():
     return sum(int(end, 16) - int(start, 16) for start, end in ranges) // 4096
 
 functions = []
-for _ in range(100):
+for _ in range(300):
     exec({HOT!r}, names := {{}})
     names["hot"](10)
     functions.append(names["hot"])
 before = pages()
 del functions, names
 gc.collect()
-print(before - pages() >= 90)
+# Each function had at least one page. This program's own code gains a few meanwhile.
+print(before - pages() >= 200)
 """,
     "hot",
 )
