@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
-use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable, Flags};
+use cranelift_codegen::{Context, verify_function};
 use pyweft_profile::{Job, Unit};
 use pyweft_system::executable::Executable;
 
@@ -20,11 +20,10 @@ pub struct Backend {
 impl Backend {
     pub fn new() -> Result<Backend, String> {
         let mut flags = settings::builder();
-        let verifies = if cfg!(debug_assertions) { "true" } else { "false" };
         // Frame pointers are there anyway, and `get_stack_pointer` needs them to be promised.
         let choices = [
             ("opt_level", "speed"),
-            ("enable_verifier", verifies),
+            ("enable_verifier", "false"),
             ("preserve_frame_pointers", "true"),
             ("unwind_info", "false"),
         ];
@@ -40,9 +39,13 @@ impl Backend {
         let translation = translate(job, self.processor.default_call_conv())?;
         self.context.clear();
         self.context.func = translation.function;
+        // Cranelift may compile invalid IR to wrong code, so every build checks it once.
+        if let Err(errors) = verify_function(&self.context.func, &*self.processor) {
+            panic!("the translation is not valid: {errors}");
+        }
         let compiled = match self.context.compile(&*self.processor, &mut ControlPlane::default()) {
             Ok(compiled) => compiled,
-            Err(error) => panic!("the translation is not valid: {:?}", error.inner),
+            Err(error) => panic!("Cranelift has failed: {:?}", error.inner),
         };
         assert!(compiled.buffer.relocs().is_empty(), "the code calls a library function");
         let code = Executable::new(compiled.code_buffer())

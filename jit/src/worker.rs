@@ -65,9 +65,15 @@ fn work() {
     queue.has_thread = false;
 }
 
-/// A fault in the compiler costs only speed, since the interpreter goes on running the code.
+/// A fault in the compiler costs only speed, since the interpreter goes on running the code. That would hide it from
+/// the tests, so it ends a debug build.
 fn answer(job: &Job, backend: &mut Result<Backend, String>) {
     let compile = || backend.as_mut().map_err(|reason| reason.clone())?.compile(job);
-    let unit = catch_unwind(AssertUnwindSafe(compile)).unwrap_or_else(|_| Err("the compiler panicked".into()));
+    let unit = catch_unwind(AssertUnwindSafe(compile)).unwrap_or_else(|_| {
+        if cfg!(debug_assertions) {
+            std::process::abort();
+        }
+        Err("the compiler panicked".into())
+    });
     *job.answer.lock() = Some(unit);
 }

@@ -8,7 +8,7 @@ import sys
 def run(source, words="eager-program"):
     """Gives what the program printed, and what the JIT said."""
     done = subprocess.run([sys.executable, "-B", "-X", f"jit=stats,{words}", "-c", source], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0 and "panicked" not in done.stderr, done.stderr
     return done.stdout.splitlines(), done.stderr
 
 

@@ -21,6 +21,16 @@ for text in BINARY:
                 results.append(error)
         print(text, results)
 """,
+    "accumulate": """
+def accumulate(items):
+    total, count, scale = 0.0, 0, 0.5
+    for item in items:
+        total += item * scale
+        count += 1
+    return total, count
+for items in [[1.5, 2.5]] * 9 + [[], [1, 2.5], [1e308, 1e308, 1e308, 1e308]]:
+    print(accumulate(items))
+""",
     "descend": """
 import sys
 def leaf(n):
@@ -59,4 +69,5 @@ for name, source in SOURCES.items():
     assert compiled(said) & {name, "<lambda>"}, said
     print(len(expected), [(got, wanted) for got, wanted in zip(printed, expected, strict=True) if got != wanted])
 # prints: 128 []
+# prints: 12 []
 # prints: 7 []

@@ -148,17 +148,17 @@ impl Translator<'_> {
 
     pub(super) fn expect_float(&mut self, value: Held) -> Emit<Value> {
         let value = self.expect(value, Kinds::FLOAT)?;
-        Ok(match (value.float, value.word) {
-            (Some(number), _) => number,
+        let number = match (value.float, value.word) {
+            (Some(number), _) => return Ok(number),
             (_, Some(Word::Const(word))) => self.e.float(words::float(word)),
             _ => {
                 let biased = self.e.rotate_right(value.bits(), u64::from(words::FLOAT_ROTATION));
                 let bits = self.e.subtract(biased, words::FLOAT_BIAS);
-                let number = self.e.float_of_bits(bits);
-                self.refine(value, |held| held.float = Some(number));
-                number
+                self.e.float_of_bits(bits)
             }
-        })
+        };
+        self.refine(value, |held| held.float = Some(number));
+        Ok(number)
     }
 
     /// The word for a float. It is valid only if both of [`Self::tests_for_inline`] hold.
