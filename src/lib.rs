@@ -35,6 +35,7 @@
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
 #![warn(missing_debug_implementations)]
+#![allow(unused_imports)]
 
 mod attached;
 mod call;
@@ -42,6 +43,7 @@ pub mod check;
 mod convert;
 mod dump;
 mod error;
+mod folders;
 mod hooks;
 mod host;
 mod interpreter;
@@ -53,14 +55,16 @@ pub mod signature;
 mod source;
 
 pub use attached::Attached;
-pub use call::{Call, CallFuture, CancelHandle, Capture, Job};
+pub use call::*;
+pub use convert::*;
 pub use dump::{StackEntry, ThreadDump, ThreadId, ThreadInfo};
-pub use error::{Error, Exception, Injection, PythonError};
+pub use error::*;
+pub use folders::*;
 pub use hooks::{Event, Frame, Hook};
-pub use host::{Class, Instance, Module, poll};
+pub use host::*;
 pub use interpreter::{Builder, Capability, Interpreter};
 pub use namespace::Namespace;
-pub use object::{Iter, Object};
+pub use object::*;
 pub use pyweft_system::memory::Allocator;
 
 /// Runs the guide's programs as tests.
@@ -77,3 +81,23 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/checking.md")]
 struct CheckingGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/calls.md")]
+struct CallsGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/values.md")]
+struct ValuesGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/host-modules.md")]
+struct HostModulesGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/files.md")]
+struct FilesGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/services.md")]
+struct ServicesGuide;

@@ -87,6 +87,7 @@ pub struct Builder {
     executor: Option<call::Executor>,
     wake_signal: Option<i32>,
     jit: jit::Choices,
+    pub(crate) folders: crate::folders::Folders,
 }
 
 fn reserve_wake_signal(wanted: i32) -> Result<(), Error> {
@@ -243,7 +244,8 @@ impl Builder {
         let owner = interpreter._owner.as_ref().map(Arc::downgrade).unwrap_or_default();
         t.state::<HostLink>().0.get_or_init(|| (Arc::downgrade(&interpreter.core), owner));
         call::Strays::collect_for(&interpreter.core, t);
-        self.set_up(t).map_err(|failure| failure.into_error(t))
+        self.set_up(t).map_err(|failure| failure.into_error(t))?;
+        self.folders.install(t)
     }
 
     /// The descriptors that Python code may use. They stay open, since the interpreter keeps a copy of the builder.
