@@ -36,6 +36,13 @@ impl Request {
         }
     }
 
+    /// Whether it concerns only the descriptor and its locks, and so can neither change a file nor reach another.
+    pub fn is_harmless(self) -> bool {
+        use libc::{F_GETFD, F_GETFL, F_GETLK, F_SETLK, F_SETLKW};
+        let asks_or_locks = matches!(self, Request::Fcntl(F_GETFD | F_GETFL | F_GETLK | F_SETLK | F_SETLKW));
+        asks_or_locks || self.makes_descriptor() || self.alters_descriptor()
+    }
+
     /// # Safety
     /// If the request takes `argument` as an address, that must be unmapped, or the caller's to write.
     unsafe fn send(self, file: c_int, argument: usize) -> Result<c_int> {

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString};
 use std::os::fd::IntoRawFd;
 
-pub use libc::{AT_FDCWD as WORKING_DIRECTORY, R_OK, X_OK};
+pub use libc::{AT_FDCWD as WORKING_DIRECTORY, R_OK, W_OK, X_OK};
 use rustix::fs::{self, Access, AtFlags, FileType, Gid, Mode, OFlags, Timespec, Timestamps, Uid};
 use rustix::process;
 
@@ -70,6 +70,7 @@ pub const REGULAR_MODE: u32 = libc::S_IFREG as _;
 pub const DIRECTORY_MODE: u32 = libc::S_IFDIR as _;
 pub const PIPE_MODE: u32 = libc::S_IFIFO as _;
 
+#[derive(Default)]
 pub struct Status {
     pub mode: u32,
     pub inode: u64,
@@ -125,7 +126,8 @@ pub fn status(target: Target<'_>) -> Result<Status> {
 /// The fields of `statvfs`, in POSIX's order but with the file system's number last.
 pub fn file_system_status(target: Target<'_>) -> Result<[u64; 11]> {
     let stat = match target {
-        Target::Named(name) | Target::Link(name) => fs::statvfs(name.path),
+        Target::Named(name) => fs::statvfs(name.path),
+        Target::Link(name) => return without_following(name, file_system_status),
         Target::Open(file) => fs::fstatvfs(borrow(file)),
     }?;
     let (flags, fs::StatVfs { f_bsize, f_frsize, f_blocks, f_bfree, f_bavail, f_files, f_ffree, f_favail, .. }) =
@@ -153,12 +155,10 @@ pub fn access(name: Name<'_>, wanted: i32, is_effective: bool, follows: bool) ->
     Ok(fs::accessat(borrow(name.start), name.path, Access::from_bits_retain(wanted as _), flags)?)
 }
 
-/// It follows a symbolic link in any case.
 pub fn set_mode(target: Target<'_>, mode: i32) -> Result<()> {
     Ok(match target {
-        Target::Named(name) | Target::Link(name) => {
-            fs::chmodat(borrow(name.start), name.path, mode_of(mode), AtFlags::empty())
-        }
+        Target::Named(name) => fs::chmodat(borrow(name.start), name.path, mode_of(mode), AtFlags::empty()),
+        Target::Link(name) => return without_following(name, |file| set_mode(file, mode)),
         Target::Open(file) => fs::fchmod(borrow(file), mode_of(mode)),
     }?)
 }
@@ -190,24 +190,24 @@ pub fn set_times(target: Target<'_>, times: Option<[(i64, i64); 2]>) -> Result<(
 
 /// It opens nothing, since closing any descriptor of a file gives up the process's locks on it.
 pub fn truncate(target: Target<'_>, length: i64) -> Result<()> {
-    // SAFETY: the path is a C string.
-    succeed(unsafe {
-        match target {
-            Target::Named(name) | Target::Link(name) => libc::truncate(name.path.as_ptr(), length),
-            Target::Open(file) => libc::ftruncate(file, length),
-        }
-    })
+    match target {
+        // SAFETY: the path is a C string.
+        Target::Named(name) => succeed(unsafe { libc::truncate(name.path.as_ptr(), length) }),
+        Target::Link(name) => without_following(name, |file| truncate(file, length)),
+        // SAFETY: it takes only numbers.
+        Target::Open(file) => succeed(unsafe { libc::ftruncate(file, length) }),
+    }
 }
 
 /// One of the limits or options for a file, or -1 if it has no limit.
 pub fn setting(target: Target<'_>, number: i32) -> Result<i64> {
-    // SAFETY: the path is a C string.
-    check_errno(-1, || unsafe {
-        match target {
-            Target::Named(name) | Target::Link(name) => libc::pathconf(name.path.as_ptr(), number),
-            Target::Open(file) => libc::fpathconf(file, number),
-        }
-    })
+    match target {
+        // SAFETY: the path is a C string.
+        Target::Named(name) => check_errno(-1, || unsafe { libc::pathconf(name.path.as_ptr(), number) }),
+        Target::Link(name) => without_following(name, |file| setting(file, number)),
+        // SAFETY: it takes only numbers.
+        Target::Open(file) => check_errno(-1, || unsafe { libc::fpathconf(file, number) }),
+    }
 }
 
 pub fn make_directory(name: Name<'_>, mode: i32) -> Result<()> {
@@ -287,8 +287,13 @@ pub struct Entry {
 pub struct Directory(fs::Dir);
 
 impl Directory {
-    pub fn open(name: Name<'_>) -> Result<Directory> {
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    pub fn open(target: Target<'_>) -> Result<Directory> {
+        let (name, following) = match target {
+            Target::Named(name) => (name, OFlags::empty()),
+            Target::Link(name) => (name, OFlags::NOFOLLOW),
+            Target::Open(start) => (Name { start, path: c"." }, OFlags::empty()),
+        };
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC | following;
         Ok(Directory(fs::Dir::new(fs::openat(borrow(name.start), name.path, flags, Mode::empty())?)?))
     }
 }

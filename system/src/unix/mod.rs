@@ -8,6 +8,7 @@ pub(crate) mod error;
 pub mod executable;
 pub mod faults;
 pub mod files;
+pub mod folders;
 pub mod forks;
 pub mod identity;
 pub mod library;

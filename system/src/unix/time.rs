@@ -86,8 +86,12 @@ pub fn format_time(buffer: &mut [u8], format: &CStr, time: &Fields, zone: &CStr)
     unsafe { libc::strftime(buffer.as_mut_ptr().cast(), buffer.len(), format.as_ptr(), &time) }
 }
 
+/// Where systems keep the descriptions of all zones.
+pub const ZONE_FOLDERS: [&str; 4] =
+    ["/usr/share/zoneinfo", "/usr/lib/zoneinfo", "/usr/share/lib/zoneinfo", "/etc/zoneinfo"];
+
 /// Where the zone with this name is described, or the machine's own if it has none. `folder` is the value of `TZDIR`.
 pub fn zone_path(name: Option<&[u8]>, folder: Option<&[u8]>) -> PathBuf {
-    let folder = folder.filter(|folder| !folder.is_empty()).map_or(Path::new("/usr/share/zoneinfo"), path_from);
+    let folder = folder.filter(|folder| !folder.is_empty()).map_or(Path::new(ZONE_FOLDERS[0]), path_from);
     name.map_or_else(|| "/etc/localtime".into(), |name| folder.join(path_from(name)))
 }

@@ -1,12 +1,13 @@
 //! The descriptors of one embedded interpreter.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
 use pyweft_system::descriptor::{self, STDERR_FILENO, STDIN_FILENO, STDOUT_FILENO};
+use pyweft_system::folders::{Folders, Origin};
 use pyweft_system::{Errno, Result, files, resource};
 
 use crate::support::Confinement;
@@ -24,18 +25,32 @@ impl Drop for Place {
     }
 }
 
-/// Invariant: a number in `owned` is open, since it is put in after it is made and taken out before it is closed.
+struct Owned {
+    _place: Place,
+    /// `None` unless it was opened in a granted folder.
+    origin: Option<Origin>,
+}
+
+/// Invariant: a number in `owned` is open, since it is put in after it is made and taken out before it is closed. One
+/// with an origin is replaced only under the lock. So while the lock is held, an origin is true of its descriptor.
 pub(super) struct Table {
     confinement: Confinement,
     count: Arc<AtomicUsize>,
-    owned: RwLock<BTreeMap<i32, Place>>,
+    pub folders: OnceLock<Arc<Folders>>,
+    owned: RwLock<BTreeMap<i32, Owned>>,
     /// The null device, opened when an empty standard input first needs a descriptor.
     empty_input: Mutex<Option<std::fs::File>>,
 }
 
 impl Table {
     pub fn new(confinement: Confinement) -> Table {
-        Table { confinement, count: Arc::default(), owned: RwLock::default(), empty_input: Mutex::default() }
+        Table {
+            confinement,
+            count: Arc::default(),
+            folders: OnceLock::new(),
+            owned: RwLock::default(),
+            empty_input: Mutex::default(),
+        }
     }
 
     /// The interpreters together leave the host a quarter of what the process may open.
@@ -46,8 +61,21 @@ impl Table {
         if fits { Ok(place) } else { Err(Errno::MFILE) }
     }
 
-    pub fn record(&self, number: i32, place: Place) {
-        self.owned.write().insert(number, place);
+    pub fn record(&self, number: i32, place: Place, origin: Option<Origin>) {
+        self.owned.write().insert(number, Owned { _place: place, origin });
+    }
+
+    /// Runs `call` while no thread can close or replace a descriptor that has an origin.
+    pub fn with_origin<R>(&self, number: i32, call: impl FnOnce(Option<&Origin>) -> R) -> R {
+        call(self.owned.read().get(&number).and_then(|owned| owned.origin.as_ref()))
+    }
+
+    /// Runs `replace`, which makes `target` a copy of `file`, if both have an origin.
+    pub fn replace_granted(&self, file: i32, target: i32, replace: impl FnOnce() -> Result<i32>) -> Result<i32> {
+        let mut owned = self.owned.write();
+        let origin = owned.get(&file).and_then(|file| file.origin.clone()).ok_or(Errno::BADF)?;
+        let replaced = owned.get_mut(&target).and_then(|target| target.origin.as_mut()).ok_or(Errno::PERM)?;
+        replace().inspect(|_| *replaced = origin)
     }
 
     fn is_lent(&self, number: i32) -> bool {

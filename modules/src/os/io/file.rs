@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
 use pyweft_objects::builtins::{BytesLike, WritableBuffer};
 use pyweft_objects::exceptions::{os_error, warnings};
 use pyweft_objects::prelude::*;
-use pyweft_objects::thread::{A_DESCRIPTOR, Capability};
+use pyweft_objects::thread::A_DESCRIPTOR;
 use pyweft_system::descriptor::{
     self, O_ACCMODE, O_APPEND, O_CLOEXEC, O_CREAT, O_EXCL, O_RDONLY, O_RDWR, O_TRUNC, O_WRONLY, SEEK_CUR, SEEK_END,
 };
@@ -17,7 +17,7 @@ use pyweft_system::{Errno, Result, terminal};
 use super::base::{IOBase, RawIOBase, deliver};
 use super::{DEFAULT_BUFFER_SIZE, Limit, cannot_pickle, describe, finally, unsupported};
 use crate::os::descriptors::{Descriptors, Held};
-use crate::os::posix::{c_string, open_file, raising, read_limit, system_call};
+use crate::os::posix::{Access, c_string, open_file, raising, read_limit, system_call};
 
 /// The most that `readall` asks of one system call, so that a long read polls.
 const LARGEST_STEP: usize = 64 << 20;
@@ -190,7 +190,9 @@ impl FileIO {
         }
         let given = match file.has_special(name!("__index__"), t).then(|| file.convert::<i32>(t)) {
             Some(Ok(..0)) => return Err(value_error("negative file descriptor")),
-            Some(Ok(number)) => t.gate(Capability::Files).map(|()| Ok(number))?,
+            Some(Ok(number)) => {
+                Access::to_open(&[Descriptors::of(t).resolve_in_place(number)], t).map(|_| Ok(number))?
+            }
             _ => Err(c_string(file, t)?),
         };
         let flags = flags_for(mode)?;

@@ -14,7 +14,7 @@ use pyweft_system::mapping::{MAP_PRIVATE, MAP_SHARED, Mapping, PROT_READ, PROT_W
 use pyweft_system::{constants, machine};
 
 use crate::os::descriptors::{Descriptors, Place};
-use crate::os::posix::{Descriptor, file_call, raising, system_call};
+use crate::os::posix::{Descriptor, descriptor_call, raising, system_call};
 use crate::support::constants::add_constants;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,7 +63,7 @@ pub struct MemoryMap {
 
 /// The length to map of a file, where zero is all that follows the offset.
 fn length_in(file: i32, length: usize, offset: i64, t: &mut Thread) -> PyResult<usize> {
-    let status = file_call(&[], t, || files::status(Target::Open(file)))?;
+    let status = descriptor_call(file, t, || files::status(Target::Open(file)))?;
     let rest = usize::try_from(status.size - offset).unwrap_or(0);
     match length {
         _ if status.kind() != Kind::Regular => Ok(length),

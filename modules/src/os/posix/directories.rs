@@ -6,31 +6,34 @@ use pyweft_objects::builtins::GenericAlias;
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::Capability;
 use pyweft_system::files::{self, Directory, Entry, Kind, Target, WORKING_DIRECTORY};
+use pyweft_system::folders::Use;
 use pyweft_system::{Errno, Result};
 
 use super::arguments::{PathOrDescriptor, Place, name_like};
 use super::status::stat_result;
-use super::{FsPath, HasDescriptor, embedded, file_call};
+use super::{Access, FsPath, HasDescriptor, embedded, file_call, system_call};
 use crate::os::descriptors::Descriptors;
 
 type Entries = Box<dyn Iterator<Item = Result<Entry>> + Send>;
 
 fn open_directory(object: &Value, place: Option<&Place>, t: &mut Thread) -> PyResult<Entries> {
-    let descriptors = Descriptors::of(t);
-    file_call(&[object], t, || {
+    let target = match place {
+        None => Target::Named(files::Name { start: WORKING_DIRECTORY, path: c"." }),
+        Some(Place::Path(path)) => Target::Named(files::Name { start: WORKING_DIRECTORY, path }),
+        Some(Place::Open(directory)) => Target::Open(directory.0),
+    };
+    let (access, descriptors) = (Access::of(t)?, Descriptors::of(t));
+    let directory = access.reach(target, Use::Read, &[object], t)?;
+    system_call(&[object], t, || {
         let counted = descriptors.reserve()?;
         // The closure keeps the descriptor counted for as long as the listing lives.
-        Ok(Box::new(entries_of(place)?.inspect(move |_| _ = &counted)) as Entries)
+        Ok(Box::new(directory.with(entries_of)?.inspect(move |_| _ = &counted)) as Entries)
     })
 }
 
-fn entries_of(place: Option<&Place>) -> Result<impl Iterator<Item = Result<Entry>> + Send + use<>> {
-    let (start, path, embedded) = match place {
-        None => (WORKING_DIRECTORY, c".", Default::default()),
-        Some(Place::Path(path)) => (WORKING_DIRECTORY, path.as_c_str(), embedded::listing(path)),
-        Some(Place::Open(directory)) => (directory.0, c".", Default::default()),
-    };
-    let real = match Directory::open(files::Name { start, path }) {
+fn entries_of(target: Target<'_>) -> Result<impl Iterator<Item = Result<Entry>> + Send + use<>> {
+    let embedded = if let Target::Named(name) = target { embedded::listing(name.path) } else { Default::default() };
+    let real = match Directory::open(target) {
         Err(Errno::NOENT) if !embedded.is_empty() => None,
         opened => Some(opened?),
     };
@@ -103,7 +106,7 @@ impl DirEntry {
         }
         let name = files::Name { start: self.start, path: &self.encoded };
         let target = if follows { Target::Named(name) } else { Target::Link(name) };
-        let stat = file_call(&[&self.path], t, || embedded::status(target))?;
+        let stat = Access::of(t)?.status(target, &self.path, t)?;
         Ok(known.get_or_insert(stat_result(stat)?, t))
     }
 
@@ -175,7 +178,8 @@ impl ScandirIterator {
 
     fn __next__(&self, t: &mut Thread) -> PyResult<Option<Value>> {
         let directory = &self.directory;
-        let entry = file_call(&[&self.object], t, || directory.lock().as_mut().map_or(Ok(None), next_entry));
+        let next = || directory.lock().as_mut().map_or(Ok(None), next_entry);
+        let entry = Access::of(t).and_then(|_| system_call(&[&self.object], t, next));
         let Ok(Some(entry)) = entry else {
             self.close(t);
             return entry.map(|_| None);
@@ -229,7 +233,7 @@ impl Directories {
         loop {
             t.poll()?;
             let some = || std::iter::from_fn(|| next_entry(&mut directory).transpose()).take(256).collect();
-            let entries: Vec<_> = file_call(&[&object], t, some)?;
+            let entries: Vec<_> = Access::of(t).and_then(|_| system_call(&[&object], t, some))?;
             if entries.is_empty() {
                 return Ok(names);
             }
@@ -262,7 +266,7 @@ impl Directories {
 
     /// The working directory, as bytes.
     fn getcwdb(t: &mut Thread) -> PyResult<Vec<u8>> {
-        Ok(file_call(&[], t, files::working_directory)?.into_bytes())
+        Access::of(t)?.working_directory(t)
     }
 
     /// Sets the working directory of the whole process.

@@ -2,11 +2,13 @@
 
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::Capability;
-use pyweft_system::files::{self, Kind, PIPE_MODE, Target};
+use pyweft_system::files::{self, Kind, Name, PIPE_MODE, Target, W_OK};
+use pyweft_system::folders::{End, Use, without_privileges};
 
+use super::access::{Located, end_for, target_call};
 use super::arguments::{InPlaceOfPath, PathOrDescriptor, audited, name_like};
 use super::identity::Id;
-use super::{Descriptor, FsPath, file_call, fspath};
+use super::{Access, Descriptor, FsPath, embedded, file_call, fspath, system_call};
 use crate::os::time::split_timestamp;
 
 fn from_nanoseconds(count: &Value, t: &mut Thread) -> PyResult<(i64, i64)> {
@@ -39,6 +41,16 @@ fn timestamps(times: Option<&Value>, nanoseconds: Option<&Value>, t: &mut Thread
     }))
 }
 
+fn is_folder(name: Name<'_>) -> pyweft_system::Result<bool> {
+    Ok(files::status(Target::Link(name))?.kind() == Kind::Directory)
+}
+
+fn set_mode(target: Target<'_>, mode: i32, paths: &[&Value], t: &mut Thread) -> PyResult<()> {
+    let access = Access::of(t)?;
+    let mode = if access.is_by_folder() { without_privileges(mode) } else { mode };
+    access.call(target, Use::Change, paths, t, |file| files::set_mode(file, mode))
+}
+
 pub struct Files;
 
 #[functions("posix")]
@@ -57,8 +69,20 @@ impl Files {
         #[default(true)] follow_symlinks: bool,
         t: &mut Thread,
     ) -> PyResult<bool> {
-        let name = path.under(&dir_fd);
-        file_call(&[], t, || Ok(super::embedded::access(name, mode, effective_ids, follow_symlinks).is_ok()))
+        let located =
+            Access::of(t)?.locate(path.under(&dir_fd), end_for(follow_symlinks), Use::Read, &[&path.object], t);
+        let file = match located {
+            Err(raised) if raised.is::<exceptions::PermissionError>() => return Err(raised),
+            located => located.catch::<exceptions::OSError>()?,
+        };
+        match file {
+            None => Ok(false),
+            Some(Located::Granted(found)) if mode & W_OK != 0 && !found.origin.is_writable => Ok(false),
+            Some(file) => {
+                let follows = follow_symlinks && file.may_follow();
+                system_call(&[], t, || Ok(embedded::access(file.name(), mode, effective_ids, follows).is_ok()))
+            }
+        }
     }
 
     /// Sets a file's permissions.
@@ -72,17 +96,17 @@ impl Files {
         audit!(t, "os.chmod", &path.object, mode, audited(&dir_fd));
         let target = path.target_under(&dir_fd, follow_symlinks);
         if let Target::Link(_) = target
-            && file_call(&[&path.object], t, || files::status(target))?.kind() == Kind::Link
+            && target_call(target, Use::Read, &[&path.object], t, files::status)?.kind() == Kind::Link
         {
             return Err(not_implemented_error("chmod: follow_symlinks unavailable on this platform"));
         }
-        file_call(&[&path.object], t, || files::set_mode(target, mode))
+        set_mode(path.target_under(&dir_fd, true), mode, &[&path.object], t)
     }
 
     /// Sets an open file's permissions.
     fn fchmod(#[named] fd: Descriptor, mode: i32, t: &mut Thread) -> PyResult<()> {
         audit!(t, "os.chmod", fd.0, mode, -1);
-        file_call(&[], t, || files::set_mode(Target::Open(fd.0), mode))
+        set_mode(Target::Open(fd.0), mode, &[], t)
     }
 
     /// Sets a file's owner and group. -1 leaves one as it is.
@@ -97,13 +121,13 @@ impl Files {
         audit!(t, "os.chown", &path.object, uid.0, gid.0, audited(&dir_fd));
         path.check("chown", &dir_fd, follow_symlinks)?;
         let target = path.target_under(&dir_fd, follow_symlinks);
-        file_call(&[&path.object], t, || files::set_owner(target, uid.0, gid.0))
+        target_call(target, Use::Change, &[&path.object], t, |file| files::set_owner(file, uid.0, gid.0))
     }
 
     /// As `chown`, of an open file.
     fn fchown(#[named] fd: Descriptor, uid: Id, gid: Id, t: &mut Thread) -> PyResult<()> {
         audit!(t, "os.chown", fd.0, uid.0, gid.0, -1);
-        file_call(&[], t, || files::set_owner(Target::Open(fd.0), uid.0, gid.0))
+        target_call(Target::Open(fd.0), Use::Change, &[], t, |file| files::set_owner(file, uid.0, gid.0))
     }
 
     /// As `chown`, but of a symbolic link itself.
@@ -124,21 +148,23 @@ impl Files {
         let times = timestamps(times.0, ns, t)?;
         path.check("utime", &dir_fd, follow_symlinks)?;
         let target = path.target_under(&dir_fd, follow_symlinks);
-        file_call(&[&path.object], t, || files::set_times(target, times))
+        target_call(target, Use::Change, &[&path.object], t, |file| files::set_times(file, times))
     }
 
     /// Cuts a file short, or fills it out with zeros.
     fn truncate(#[named] path: PathOrDescriptor, length: i64, t: &mut Thread) -> PyResult<()> {
         audit!(t, "os.truncate", &path.object, length);
-        let target = path.target();
+        let access = Access::of(t)?;
+        let file = access.reach(path.target(), Use::Change, &[&path.object], t)?;
         // Another process's lease on the file makes it wait.
-        super::blocking_file_call("a file", &[&path.object], t, || files::truncate(target, length))
+        let truncated = t.blocking_call("a file", || file.with(|file| files::truncate(file, length)))?;
+        truncated.map_err(|error| exceptions::os_error(error, &[&path.object], t))
     }
 
     /// As `truncate`, of an open file.
     fn ftruncate(fd: Descriptor, length: i64, t: &mut Thread) -> PyResult<()> {
         audit!(t, "os.truncate", fd.0, length);
-        file_call(&[], t, || files::truncate(Target::Open(fd.0), length))
+        target_call(Target::Open(fd.0), Use::Change, &[], t, |file| files::truncate(file, length))
     }
 
     /// Makes a directory.
@@ -149,8 +175,8 @@ impl Files {
         t: &mut Thread,
     ) -> PyResult<()> {
         audit!(t, "os.mkdir", &path.object, mode, audited(&dir_fd));
-        let name = path.under(&dir_fd);
-        file_call(&[&path.object], t, || super::embedded::make_folder(name, mode))
+        let folder = Access::of(t)?.locate(path.under(&dir_fd), End::Entry, Use::Change, &[&path.object], t)?;
+        system_call(&[&path.object], t, || embedded::make_folder(folder.name(), mode))
     }
 
     /// Makes a named pipe.
@@ -185,8 +211,11 @@ impl Files {
         t: &mut Thread,
     ) -> PyResult<()> {
         audit!(t, "os.link", &src.object, &dst.object, audited(&src_dir_fd), audited(&dst_dir_fd));
-        let (from, to) = (src.under(&src_dir_fd), dst.under(&dst_dir_fd));
-        file_call(&[&src.object, &dst.object], t, || files::link(from, to, follow_symlinks))
+        let (access, paths) = (Access::of(t)?, [&src.object, &dst.object]);
+        // The file could be changed through its new name.
+        let from = access.locate(src.under(&src_dir_fd), end_for(follow_symlinks), Use::Change, &paths, t)?;
+        let to = access.locate_entry(dst.under(&dst_dir_fd), Use::Change, is_folder, &paths, t)?;
+        system_call(&paths, t, || files::link(from.name(), to.name(), follow_symlinks && from.may_follow()))
     }
 
     /// Makes `dst` a symbolic link to `src`.
@@ -198,8 +227,9 @@ impl Files {
         t: &mut Thread,
     ) -> PyResult<()> {
         audit!(t, "os.symlink", &src.object, &dst.object, audited(&dir_fd));
-        let (contents, name) = (src.as_c_str(), dst.under(&dir_fd));
-        file_call(&[&src.object, &dst.object], t, || files::make_symbolic_link(contents, name))
+        let (contents, paths) = (src.as_c_str(), [&src.object, &dst.object]);
+        let link = Access::of(t)?.locate_entry(dst.under(&dir_fd), Use::Change, is_folder, &paths, t)?;
+        system_call(&paths, t, || files::make_symbolic_link(contents, link.name()))
     }
 
     /// Where a symbolic link points.
@@ -208,8 +238,8 @@ impl Files {
         #[keyword_only] dir_fd: Nullable<InPlaceOfPath>,
         t: &mut Thread,
     ) -> PyResult<Value> {
-        let name = path.under(&dir_fd);
-        let target = file_call(&[&path.object], t, || files::read_link(name))?;
+        let link = Access::of(t)?.locate(path.under(&dir_fd), End::Keep, Use::Read, &[&path.object], t)?;
+        let target = system_call(&[&path.object], t, || files::read_link(link.name()))?;
         name_like(&path.object, target.as_bytes(), t)
     }
 
@@ -222,8 +252,10 @@ impl Files {
         t: &mut Thread,
     ) -> PyResult<()> {
         audit!(t, "os.rename", &src.object, &dst.object, audited(&src_dir_fd), audited(&dst_dir_fd));
-        let (from, to) = (src.under(&src_dir_fd), dst.under(&dst_dir_fd));
-        file_call(&[&src.object, &dst.object], t, || files::rename(from, to))
+        let (access, paths) = (Access::of(t)?, [&src.object, &dst.object]);
+        let from = access.locate_entry(src.under(&src_dir_fd), Use::Remove, is_folder, &paths, t)?;
+        let to = access.locate_entry(dst.under(&dst_dir_fd), Use::Remove, |_| is_folder(from.name()), &paths, t)?;
+        system_call(&paths, t, || files::rename(from.name(), to.name()))
     }
 
     /// Moves a file or a directory, over whatever has the new name.
@@ -240,8 +272,8 @@ impl Files {
     /// Removes a file.
     fn unlink(#[named] path: FsPath, #[keyword_only] dir_fd: Nullable<InPlaceOfPath>, t: &mut Thread) -> PyResult<()> {
         audit!(t, "os.remove", &path.object, audited(&dir_fd));
-        let name = path.under(&dir_fd);
-        file_call(&[&path.object], t, || files::remove(name))
+        let file = Access::of(t)?.locate_entry(path.under(&dir_fd), Use::Remove, is_folder, &[&path.object], t)?;
+        system_call(&[&path.object], t, || files::remove(file.name()))
     }
 
     /// Removes a file.
@@ -252,8 +284,8 @@ impl Files {
     /// Removes an empty directory.
     fn rmdir(#[named] path: FsPath, #[keyword_only] dir_fd: Nullable<InPlaceOfPath>, t: &mut Thread) -> PyResult<()> {
         audit!(t, "os.rmdir", &path.object, audited(&dir_fd));
-        let name = path.under(&dir_fd);
-        file_call(&[&path.object], t, || files::remove_directory(name))
+        let folder = Access::of(t)?.locate(path.under(&dir_fd), End::Entry, Use::Remove, &[&path.object], t)?;
+        system_call(&[&path.object], t, || files::remove_directory(folder.name()))
     }
 
     /// Sets the permissions that new files go without, and gives the earlier ones.

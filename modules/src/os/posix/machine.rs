@@ -5,10 +5,12 @@ use pyweft_objects::struct_sequence;
 use pyweft_objects::text::fs_decode;
 use pyweft_system::constants::{FILE_SETTINGS, SYSTEM_SETTINGS, TEXT_SETTINGS, Table};
 use pyweft_system::files::{self, Target};
+use pyweft_system::folders::Use;
 use pyweft_system::{Errno, machine};
 
+use super::access::target_call;
 use super::arguments::PathOrDescriptor;
-use super::{HasDescriptor, file_call, system_call};
+use super::{HasDescriptor, descriptor_call, system_call};
 
 struct_sequence! {
     /// The names of the system and the machine.
@@ -110,13 +112,12 @@ impl Machine {
     /// One of the limits or options for a file.
     fn pathconf(#[named] path: PathOrDescriptor, name: &Value, t: &mut Thread) -> PyResult<i64> {
         let name = setting(name, FILE_SETTINGS, t)?;
-        let target = path.target();
-        file_call(&[&path.object], t, || files::setting(target, name))
+        target_call(path.target(), Use::Read, &[&path.object], t, |file| files::setting(file, name))
     }
 
     /// As `pathconf`, of an open file.
     fn fpathconf(fd: HasDescriptor, name: &Value, t: &mut Thread) -> PyResult<i64> {
         let name = setting(name, FILE_SETTINGS, t)?;
-        file_call(&[], t, || files::setting(Target::Open(fd.0.0), name))
+        descriptor_call(fd.0.0, t, || files::setting(Target::Open(fd.0.0), name))
     }
 }

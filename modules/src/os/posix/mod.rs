@@ -9,6 +9,7 @@ macro_rules! audit {
     };
 }
 
+mod access;
 mod arguments;
 mod attributes;
 mod descriptors;
@@ -26,6 +27,7 @@ mod status;
 mod terminals;
 mod transfer;
 
+pub use access::{Access, blocking_descriptor_call, descriptor_call, lock_call};
 pub use arguments::{Descriptor, Fileno, FsPath, HasDescriptor, c_string, fspath};
 pub use descriptors::open_file;
 pub use environment::Environment;
@@ -102,7 +104,7 @@ pub fn system_call<R>(
     }
 }
 
-/// A system call on files.
+/// A system call on files that no granted folder allows.
 pub fn file_call<R>(paths: &[&Value], t: &mut Thread, call: impl FnMut() -> system::Result<R> + Send) -> PyResult<R> {
     t.gate(Capability::Files)?;
     system_call(paths, t, call)
@@ -124,22 +126,6 @@ fn opening_pair(t: &mut Thread, call: impl Fn() -> system::Result<(i32, i32)> + 
 pub fn process_call<R>(t: &mut Thread, call: impl FnMut() -> system::Result<R> + Send) -> PyResult<R> {
     t.gate(Capability::Processes)?;
     system_call(&[], t, call)
-}
-
-/// A system call on files that may block. `awaited` says on what, for thread dumps.
-pub fn blocking_file_call<R: Send>(
-    awaited: &'static str,
-    paths: &[&Value],
-    t: &mut Thread,
-    call: impl FnMut() -> system::Result<R> + Send,
-) -> PyResult<R> {
-    t.gate(Capability::Files)?;
-    t.blocking_call(awaited, call)?.map_err(|error| exceptions::os_error(error, paths, t))
-}
-
-/// Takes or gives up a lock on a file, which waits for as long as another holds it.
-pub fn lock_call(t: &mut Thread, call: impl FnMut() -> system::Result<()> + Send) -> PyResult<()> {
-    blocking_file_call("a file", &[], t, call)
 }
 
 /// The exception for a failure that names no file.

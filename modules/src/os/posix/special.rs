@@ -8,7 +8,9 @@ use pyweft_system::Errno;
 use pyweft_system::special::{self, EFD_CLOEXEC, End, MFD_CLOEXEC};
 
 use super::transfer::{read_some, write_some};
-use super::{Descriptor, FsPath, HasDescriptor, blocking_file_call, file_call, opening_call, process_call, raising};
+use super::{
+    Descriptor, FsPath, HasDescriptor, blocking_descriptor_call, file_call, opening_call, process_call, raising,
+};
 use crate::os::descriptors::Descriptors;
 
 fn timer_length(seconds: f64, parameter: &str, t: &mut Thread) -> PyResult<Duration> {
@@ -134,7 +136,7 @@ impl Special {
     ) -> PyResult<usize> {
         let (mut from, mut to) = (End { file: src.0, offset: offset_src.0 }, End { file: dst.0, offset: offset_dst.0 });
         let count = byte_count(count)?;
-        blocking_file_call(A_DESCRIPTOR, &[], t, || special::splice(&mut from, &mut to, count, flags))
+        blocking_descriptor_call(A_DESCRIPTOR, &[src.0, dst.0], t, || special::splice(&mut from, &mut to, count, flags))
     }
 
     /// Copies up to `count` bytes from one file to another, and says how many.
@@ -148,7 +150,7 @@ impl Special {
     ) -> PyResult<usize> {
         let (mut from, mut to) = (End { file: src.0, offset: offset_src.0 }, End { file: dst.0, offset: offset_dst.0 });
         let count = byte_count(count)?;
-        blocking_file_call("a file", &[], t, || special::copy_range(&mut from, &mut to, count))
+        blocking_descriptor_call("a file", &[src.0, dst.0], t, || special::copy_range(&mut from, &mut to, count))
     }
 
     /// Gives the calling thread its own copy of what `flags` lists.

@@ -3,9 +3,11 @@
 use pyweft_objects::prelude::*;
 use pyweft_objects::struct_sequence;
 use pyweft_system::files::{self, Target};
+use pyweft_system::folders::Use;
 
+use super::access::target_call;
 use super::arguments::{InPlaceOfPath, PathOrDescriptor};
-use super::{Descriptor, FsPath, file_call};
+use super::{Access, Descriptor, FsPath, descriptor_call};
 
 struct_sequence! {
     /// What `stat` knows about a file. As a tuple, it ends in its three times as whole seconds.
@@ -61,7 +63,7 @@ impl Status {
     ) -> PyResult<Ref<Tuple>> {
         path.check("stat", &dir_fd, follow_symlinks)?;
         let target = path.target_under(&dir_fd, follow_symlinks);
-        stat_result(file_call(&[&path.object], t, || super::embedded::status(target))?)
+        stat_result(Access::of(t)?.status(target, &path.object, t)?)
     }
 
     /// As `stat`, but of a symbolic link itself.
@@ -75,18 +77,17 @@ impl Status {
 
     /// As `stat`, of an open file.
     fn fstat(#[named] fd: Descriptor, t: &mut Thread) -> PyResult<Ref<Tuple>> {
-        stat_result(file_call(&[], t, || files::status(Target::Open(fd.0)))?)
+        stat_result(descriptor_call(fd.0, t, || files::status(Target::Open(fd.0)))?)
     }
 
     /// What the system knows about the file system that holds a file.
     fn statvfs(#[named] path: PathOrDescriptor, t: &mut Thread) -> PyResult<Ref<Tuple>> {
-        let target = path.target();
-        statvfs_result(file_call(&[&path.object], t, || files::file_system_status(target))?)
+        statvfs_result(target_call(path.target(), Use::Read, &[&path.object], t, files::file_system_status)?)
     }
 
     /// As `statvfs`, of an open file.
     fn fstatvfs(fd: Descriptor, t: &mut Thread) -> PyResult<Ref<Tuple>> {
-        statvfs_result(file_call(&[], t, || files::file_system_status(Target::Open(fd.0)))?)
+        statvfs_result(descriptor_call(fd.0, t, || files::file_system_status(Target::Open(fd.0)))?)
     }
 
     /// The major part of a device number.

@@ -2,11 +2,11 @@
 
 use pyweft_objects::builtins::{BytesLike, WritableBuffer};
 use pyweft_objects::prelude::*;
-use pyweft_objects::thread::{A_DESCRIPTOR, Capability};
+use pyweft_objects::thread::A_DESCRIPTOR;
 use pyweft_system::files::{self, Kind, Target};
 use pyweft_system::{Errno, Result, descriptor};
 
-use super::{Descriptor, blocking_file_call, raising};
+use super::{Access, Descriptor, blocking_descriptor_call, raising};
 
 fn kind_of(file: i32) -> Option<Kind> {
     files::status(Target::Open(file)).ok().map(|status| status.kind())
@@ -34,28 +34,33 @@ fn read_with(
 ) -> PyResult<Vec<u8>> {
     let size = read_limit(file.0, raising(usize::try_from(length).map_err(|_| Errno::INVAL), t)?);
     let mut bytes = memory::with_capacity(size)?;
-    blocking_file_call(A_DESCRIPTOR, &[], t, || read(&mut bytes, size))?;
+    blocking_descriptor_call(A_DESCRIPTOR, &[file.0], t, || read(&mut bytes, size))?;
     Ok(bytes)
 }
 
 /// One `read` of up to `length` bytes.
 pub fn read_some(file: Descriptor, length: isize, t: &mut Thread) -> PyResult<Vec<u8>> {
-    t.gate(Capability::Files)?;
+    Access::to_open(&[file.0], t)?;
     t.offer_turn(|| length > 0 && descriptor::is_blocking(file.0) == Ok(true))?;
     read_with(file, length, t, |into, size| descriptor::read(file.0, into, size))
 }
 
-fn transfer(total: usize, t: &mut Thread, call: impl FnMut(usize) -> Result<usize> + Send) -> PyResult<usize> {
-    t.gate(Capability::Files)?;
+fn transfer(
+    files: &[i32],
+    total: usize,
+    t: &mut Thread,
+    call: impl FnMut(usize) -> Result<usize> + Send,
+) -> PyResult<usize> {
+    Access::to_open(files, t)?;
     let count = raising(t.blocking_transfer(total, call)?, t)?;
     t.report_written(count, total)
 }
 
 /// One `write`.
 pub fn write_some(file: Descriptor, bytes: &[u8], t: &mut Thread) -> PyResult<usize> {
-    t.gate(Capability::Files)?;
+    Access::to_open(&[file.0], t)?;
     t.offer_turn(|| descriptor::is_blocking(file.0) == Ok(true) && kind_of(file.0) != Some(Kind::Regular))?;
-    transfer(bytes.len(), t, |done| descriptor::write(file.0, &bytes[done..]))
+    transfer(&[file.0], bytes.len(), t, |done| descriptor::write(file.0, &bytes[done..]))
 }
 
 fn sequence_of<T: for<'a> FromArg<'a>>(buffers: &Value, function: &str, t: &mut Thread) -> PyResult<Vec<T>> {
@@ -137,7 +142,7 @@ impl Transfer {
     /// Writes at `offset`, without moving the file's position.
     fn pwrite(fd: Descriptor, data: BytesLike, offset: i64, t: &mut Thread) -> PyResult<usize> {
         let bytes = data.snapshot(t)?;
-        transfer(bytes.len(), t, |done| descriptor::write_at(fd.0, &bytes[done..], moved_on(offset, done)))
+        transfer(&[fd.0], bytes.len(), t, |done| descriptor::write_at(fd.0, &bytes[done..], moved_on(offset, done)))
     }
 
     /// As `writev`, at `offset`.
@@ -149,7 +154,7 @@ impl Transfer {
         t: &mut Thread,
     ) -> PyResult<usize> {
         let bytes = gather(buffers, "pwritev", t)?;
-        transfer(bytes.len(), t, |done| {
+        transfer(&[fd.0], bytes.len(), t, |done| {
             descriptor::write_with_flags(fd.0, &bytes[done..], moved_on(offset, done), flags)
         })
     }
@@ -164,6 +169,8 @@ impl Transfer {
     ) -> PyResult<usize> {
         let mut offset = offset.convert::<Nullable<i64>>(t)?.0;
         let count = raising(usize::try_from(count).map_err(|_| Errno::INVAL), t)?;
-        transfer(count, t, |done| descriptor::send_file(out_fd.0, in_fd.0, offset.as_mut(), count - done))
+        transfer(&[out_fd.0, in_fd.0], count, t, |done| {
+            descriptor::send_file(out_fd.0, in_fd.0, offset.as_mut(), count - done)
+        })
     }
 }

@@ -5,7 +5,6 @@ use std::path::Path;
 use pyweft_objects::builtins::BytesLike;
 use pyweft_objects::prelude::*;
 use pyweft_objects::text::fs_decode;
-use pyweft_objects::thread::Capability;
 use pyweft_system::text::path_from;
 
 use super::asn1::Element;
@@ -13,7 +12,8 @@ use super::constants::SSL_ERROR_SSL;
 use super::errors::{Failure, OrRaise};
 use super::pem;
 use super::trust::{TrustStore, read_regular_file};
-use crate::os::posix::{Environment, FsPath};
+use crate::os::descriptors::Descriptors;
+use crate::os::posix::{Access, Environment, FsPath};
 
 pub const FILE_VARIABLE: &str = "SSL_CERT_FILE";
 pub const FOLDER_VARIABLE: &str = "SSL_CERT_DIR";
@@ -52,10 +52,11 @@ pub fn load_file(store: &TrustStore, path: &FsPath, t: &mut Thread) -> PyResult<
 
 /// `folders` is one path, or several with colons between them.
 pub fn load_folders(store: &TrustStore, folders: &[u8], t: &mut Thread) -> PyResult<()> {
-    t.gate(Capability::Files)?;
+    let (access, descriptors) = (Access::of(t)?, Descriptors::of(t));
     for folder in folders.split(|byte| *byte == b':').filter(|folder| !folder.is_empty()) {
         t.poll()?;
-        store.add_folder(path_from(folder));
+        access.check_readable(folder, t)?;
+        store.add_folder(path_from(folder), descriptors.folders());
     }
     Ok(())
 }
@@ -85,16 +86,16 @@ pub fn load_data(store: &TrustStore, data: &Value, t: &mut Thread) -> PyResult<(
     Ok(())
 }
 
-/// The system's store is public, and so needs no capability. A place that the environment names needs the files'.
+/// The system's store is public, and so needs no capability. A place that the environment names needs access.
 /// As in OpenSSL, what is missing or damaged adds no trust and is no error.
 pub fn load_defaults(store: &TrustStore, t: &mut Thread) -> PyResult<()> {
     match Environment::get(FOLDER_VARIABLE, t) {
         Some(folders) => load_folders(store, &folders, t)?,
-        None => store.add_folder(Path::new(SYSTEM_FOLDER)),
+        None => store.add_folder(Path::new(SYSTEM_FOLDER), None),
     }
     let text = match Environment::get(FILE_VARIABLE, t) {
         Some(path) => {
-            t.gate(Capability::Files)?;
+            Access::of(t)?.check_readable(&path, t)?;
             let path = Value::from(fs_decode(&path, t)?).convert(t)?;
             pem::read(&path, t).catch::<exceptions::OSError>()?
         }

@@ -1,11 +1,14 @@
 //! The certificates and revocation lists that a context trusts.
 
 use std::collections::{HashMap, HashSet};
+use std::fs::Metadata;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
+use pyweft_system::folders::Folders;
 use rustls::pki_types::CertificateDer;
 use sha1::{Digest, Sha1};
 use webpki::{CertRevocationList, OwnedCertRevocationList};
@@ -37,6 +40,29 @@ impl RevocationList {
     }
 }
 
+#[derive(Clone)]
+struct Folder {
+    path: PathBuf,
+    /// What its files and their links are confined to, if anything.
+    grants: Option<Arc<Folders>>,
+}
+
+impl Folder {
+    fn status_of(&self, file: &Path) -> Option<Metadata> {
+        match &self.grants {
+            Some(grants) => grants.open_to_read(file).ok()?.metadata().ok(),
+            None => file.metadata().ok(),
+        }
+    }
+
+    fn read(&self, file: &Path) -> Option<Vec<u8>> {
+        let Some(grants) = &self.grants else { return read_regular_file(file) };
+        let (file, mut text) = (grants.open_to_read(file).ok()?, Vec::new());
+        let length = file.metadata().ok().filter(is_readable)?.len();
+        file.take(length).read_to_end(&mut text).ok().map(|_| text)
+    }
+}
+
 #[derive(Default)]
 struct Contents {
     /// In the order in which they were loaded.
@@ -45,7 +71,7 @@ struct Contents {
     by_subject: HashMap<Vec<u8>, Vec<Der>>,
     revocation_lists: HashMap<Vec<u8>, Vec<Arc<RevocationList>>>,
     /// Folders whose files `openssl rehash` has named. They are read on demand.
-    folders: Vec<PathBuf>,
+    folders: Vec<Folder>,
     /// The files that have been loaded from them, each with its length and time of change.
     loaded: HashSet<(PathBuf, u64, Option<SystemTime>)>,
     size: usize,
@@ -70,9 +96,13 @@ fn name_hash(name: Element<'_>) -> Option<u32> {
     digest.finalize().first_chunk().copied().map(u32::from_le_bytes)
 }
 
-/// Reads a file if it is a regular one, which cannot block, and is of a sensible size.
+/// Whether a file is a regular one, which cannot block, and is of a sensible size.
+fn is_readable(status: &Metadata) -> bool {
+    status.is_file() && status.len() <= pem::LARGEST_FILE as u64
+}
+
 pub fn read_regular_file(path: &Path) -> Option<Vec<u8>> {
-    std::fs::metadata(path).ok().filter(|status| status.is_file() && status.len() <= pem::LARGEST_FILE as u64)?;
+    std::fs::metadata(path).ok().filter(is_readable)?;
     std::fs::read(path).ok()
 }
 
@@ -138,20 +168,20 @@ impl TrustStore {
         if has_settings { Ok(false) } else { self.add_certificate(&der).map(|()| true) }
     }
 
-    pub fn add_folder(&self, folder: &Path) {
+    pub fn add_folder(&self, folder: &Path, grants: Option<&Arc<Folders>>) {
         let contents = &mut *self.0.lock();
-        if !contents.folders.iter().any(|known| known == folder) {
+        if !contents.folders.iter().any(|known| known.path == folder) {
             contents.size += folder.as_os_str().len();
-            contents.folders.push(folder.into());
+            contents.folders.push(Folder { path: folder.into(), grants: grants.cloned() });
         }
     }
 
     /// Returns whether the file was sound. A peer chooses the names to look up, so a file is not parsed again and again.
-    fn load_once(&self, file: (PathBuf, u64, Option<SystemTime>)) -> bool {
+    fn load_once(&self, folder: &Folder, file: (PathBuf, u64, Option<SystemTime>)) -> bool {
         if self.0.lock().loaded.contains(&file) {
             return true;
         }
-        let text = read_regular_file(&file.0);
+        let text = folder.read(&file.0);
         let is_sound = text.is_some_and(|text| pem::sections(&text).all(|part| self.add_section(&part).is_ok()));
         self.0.lock().loaded.extend(is_sound.then_some(file));
         is_sound
@@ -163,9 +193,9 @@ impl TrustStore {
         let Some(hash) = name_hash(name).filter(|_| !folders.is_empty()) else { return true };
         let mut is_sound = true;
         for folder in folders {
-            let paths = (0..).map(|number: u32| folder.join(format!("{hash:08x}.{kind}{number}")));
-            for (status, path) in paths.map_while(|path| Some((path.metadata().ok()?, path))) {
-                is_sound &= self.load_once((path, status.len(), status.modified().ok()));
+            let paths = (0..).map(|number: u32| folder.path.join(format!("{hash:08x}.{kind}{number}")));
+            for (status, path) in paths.map_while(|path| Some((folder.status_of(&path)?, path))) {
+                is_sound &= self.load_once(&folder, (path, status.len(), status.modified().ok()));
             }
         }
         is_sound

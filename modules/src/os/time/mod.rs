@@ -2,6 +2,7 @@
 
 mod calendar;
 mod clocks;
+mod database;
 mod rules;
 mod sleep;
 mod zone;
@@ -17,6 +18,7 @@ use crate::support::constants::add_constants;
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_functions(Clocks::functions(), t)?;
     module.add_functions(calendar::Calendar::functions(), t)?;
+    module.add_functions(database::Database::functions(), t)?;
     module.add_functions(sleep::Sleep::functions(), t)?;
     module.add_class::<calendar::StructTime>(t)?;
     module.add("_STRUCT_TM_ITEMS", 11, t)?;

@@ -3,12 +3,12 @@
 use pyweft_objects::builtins::{BytesLike, WritableBuffer};
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::A_DESCRIPTOR;
-use pyweft_system::Result;
 use pyweft_system::constants::CONTROL;
 use pyweft_system::control::{self, LOCK_EX, LOCK_NB, LOCK_SH, LOCK_UN, LockKind, Request};
+use pyweft_system::{Errno, Result};
 
 use crate::os::descriptors::Descriptors;
-use crate::os::posix::{HasDescriptor, blocking_file_call, lock_call};
+use crate::os::posix::{HasDescriptor, blocking_descriptor_call, lock_call};
 use crate::support::constants::add_constants;
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
@@ -18,10 +18,14 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
 
 /// Counts a descriptor that the request makes, and spares one that the host has lent from being altered.
 fn confined(request: Request, file: i32, descriptors: &Descriptors, send: impl FnOnce() -> Result<i32>) -> Result<i32> {
+    // Other requests can change a file that is open only for reading. Callers such as `Path.copy` expect this error.
+    if descriptors.folders().is_some() && !request.is_harmless() {
+        return Err(Errno::NOTSUP);
+    }
     if request.alters_descriptor() {
         descriptors.check_owned(file)?;
     }
-    if request.makes_descriptor() { descriptors.open(send) } else { send() }
+    if request.makes_descriptor() { descriptors.open_copy(file, send) } else { send() }
 }
 
 /// Sends a number and gives the result, or sends a copy of some bytes and gives what became of them.
@@ -30,7 +34,7 @@ fn send(request: Request, file: i32, argument: Option<&Value>, t: &mut Thread) -
     let (argument, descriptors) = (argument.unwrap_or(&zero), Descriptors::of(t));
     if argument.has_special(name!("__index__"), t) {
         let number = argument.convert::<i64>(t)? as u32;
-        return blocking_file_call(A_DESCRIPTOR, &[], t, || {
+        return blocking_descriptor_call(A_DESCRIPTOR, &[file], t, || {
             confined(request, file, &descriptors, || request.with_number(file, number))
         })
         .map(Value::from);
@@ -48,7 +52,7 @@ fn send(request: Request, file: i32, argument: Option<&Value>, t: &mut Thread) -
     if bytes.len() > 1024 {
         return Err(value_error(format!("{function} argument 3 is too long")));
     }
-    blocking_file_call(A_DESCRIPTOR, &[], t, || {
+    blocking_descriptor_call(A_DESCRIPTOR, &[file], t, || {
         confined(request, file, &descriptors, || request.with_bytes(file, &mut bytes))
     })?;
     Ok(Bytes::new(&bytes)?.into())
@@ -76,7 +80,7 @@ impl Control {
             return send(request, file, arg, t);
         };
         let (mut bytes, descriptors) = (buffer.with(t, |bytes| memory::copy(bytes))??, Descriptors::of(t));
-        let result = blocking_file_call(A_DESCRIPTOR, &[], t, || {
+        let result = blocking_descriptor_call(A_DESCRIPTOR, &[file], t, || {
             confined(request, file, &descriptors, || request.with_bytes(file, &mut bytes))
         })?;
         buffer.with(t, |target| target.copy_from_slice(&bytes))?;
@@ -85,7 +89,7 @@ impl Control {
 
     /// Takes or gives up a lock on a whole file.
     fn flock(fd: HasDescriptor, operation: i32, t: &mut Thread) -> PyResult<()> {
-        lock_call(t, || control::lock_file(fd.0.0, operation))
+        lock_call(fd.0.0, t, || control::lock_file(fd.0.0, operation))
     }
 
     /// Takes or gives up a lock on part of a file. A length of zero reaches to the end.
@@ -103,6 +107,6 @@ impl Control {
             _ if cmd & LOCK_EX != 0 => LockKind::Exclusive,
             _ => return Err(value_error("unrecognized lockf argument")),
         };
-        lock_call(t, || control::lock_record(fd.0.0, kind, cmd & LOCK_NB == 0, whence, start, len))
+        lock_call(fd.0.0, t, || control::lock_record(fd.0.0, kind, cmd & LOCK_NB == 0, whence, start, len))
     }
 }
