@@ -5,7 +5,9 @@ use pyweft_objects::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Error, Object, convert};
+use crate::call::Target;
+use crate::signature::Arguments;
+use crate::{Call, Error, Limits, Object};
 
 /// The global variables of a module that was [loaded](crate::Interpreter::load), or of a script that has ended well.
 ///
@@ -18,7 +20,7 @@ use crate::{Error, Object, convert};
 #[derive(Clone, Debug)]
 pub struct Namespace(Object);
 
-fn variable(globals: &Value, name: &str, t: &mut Thread) -> PyResult<Value> {
+pub(crate) fn variable(globals: &Value, name: &str, t: &mut Thread) -> PyResult<Value> {
     let name = Str::new(name)?;
     let value = globals.get_item(name.as_value(), t).catch::<exceptions::KeyError>()?;
     value.ok_or_else(|| missing_name::<NameError>(&name, format!("name '{name}' is not defined")))
@@ -27,7 +29,7 @@ fn variable(globals: &Value, name: &str, t: &mut Thread) -> PyResult<Value> {
 impl Namespace {
     /// The value of a variable. Ask for an [`Object`] to get a handle in place of a copy.
     pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<T, Error> {
-        self.0.with(|globals, t| convert::read(&variable(globals, name, t)?, t))
+        self.0.fetch(|globals, t| Ok(variable(globals, name, t)?))
     }
 
     /// Sets a variable, for the functions of this namespace to see.
@@ -37,15 +39,26 @@ impl Namespace {
 
     /// A variable that can be [called](Object::call), such as a function or a class.
     pub fn function(&self, name: &str) -> Result<Object, Error> {
-        self.0.with(|globals, t| {
+        self.0.fetch(|globals, t| {
             let function = variable(globals, name, t)?;
             if !function.is_callable(t) {
                 return Err(
                     type_error(format!("'{name}' is not callable: its type is {}", function.type_name())).into()
                 );
             }
-            convert::read(&function, t)
+            Ok(function)
         })
+    }
+
+    /// Prepares a call of the function `name`. The name is looked up when the call begins, so this never blocks.
+    pub fn call<R>(&self, name: impl Into<String>, arguments: impl Arguments) -> Call<R> {
+        self.0.call_through(|globals| Target::Variable(globals, name.into()), arguments)
+    }
+
+    /// Like [`Object::with_limits`], for this namespace and what is taken from it.
+    #[must_use]
+    pub fn with_limits(&self, limits: &Limits) -> Namespace {
+        Namespace(self.0.with_limits(limits))
     }
 }
 

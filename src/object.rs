@@ -14,13 +14,13 @@ use crate::convert::passing::{self, Received};
 use crate::convert::{self, Data};
 use crate::error::Failure;
 use crate::signature::Arguments;
-use crate::{Call, Error, Interpreter};
+use crate::{Call, Error, Interpreter, Limits};
 
 /// A Python object, which any thread may hold and use. Clones refer to the same object.
 ///
 /// An `Object` can be used wherever a serde value can: as an argument, as a result, or inside either. It keeps its
-/// interpreter running, unless it was made inside a host function. Only [`call`](Self::call) and
-/// [`call_method`](Self::call_method) take limits, so use them for code that may not return.
+/// interpreter running, unless it was made inside a host function. Nearly every method can run Python code, so use
+/// [`with_limits`](Self::with_limits) if that code may not return.
 ///
 /// ```
 /// let py = pyweft::Interpreter::new()?;
@@ -36,33 +36,82 @@ pub struct Object {
     interpreter: Interpreter,
 }
 
+/// The limits for the handles in a result that is being converted, and the thread's depth of Python frames meanwhile.
+#[derive(Default)]
+struct Inherited(Option<(Arc<Limits>, usize)>);
+
+/// Converts the result of an operation on a handle that has `limits`. The handles in the result get the same limits.
+#[inline]
+pub(crate) fn read_with_limits<T: DeserializeOwned>(
+    value: &Value,
+    limits: Option<&Arc<Limits>>,
+    t: &mut Thread,
+) -> Result<T, Failure> {
+    let Some(limits) = limits else { return convert::read(value, t) };
+    let inherited = (Arc::clone(limits), t.attachment.depth());
+    let outer = t.local::<Inherited>().0.replace(inherited);
+    let result = convert::read(value, t);
+    t.local::<Inherited>().0 = outer;
+    result
+}
+
 impl Object {
     pub(crate) fn new(value: Value, t: &Thread) -> PyResult<Object> {
-        Ok(Object { interpreter: Interpreter::of(t)?, handle: Arc::new(Handle::new(value, t)) })
+        let mut interpreter = Interpreter::of(t)?;
+        // Converting may run Python code, and what that code passes to a host function is no part of the result.
+        let inherited = t.existing_local::<Inherited>().and_then(|inherited| inherited.0.as_ref());
+        interpreter.limits =
+            inherited.filter(|(_, depth)| *depth == t.attachment.depth()).map(|(limits, _)| limits).cloned();
+        Ok(Object { interpreter, handle: Arc::new(Handle::new(value, t)) })
     }
 
     pub(crate) fn with<R>(&self, work: impl FnOnce(&Value, &mut Thread) -> Result<R, Failure>) -> Result<R, Error> {
-        run_here(&self.interpreter.core, None, |t| work(&self.handle.get(t).ok_or(Error::WrongInterpreter)?, t))
+        let Interpreter { core, limits, .. } = &self.interpreter;
+        run_here(core, limits.as_deref(), |t| work(&self.handle.get(t).ok_or(Error::WrongInterpreter)?, t))
+    }
+
+    /// Converts the value that `find` gets from the object.
+    pub(crate) fn fetch<T: DeserializeOwned>(
+        &self,
+        find: impl FnOnce(&Value, &mut Thread) -> Result<Value, Failure>,
+    ) -> Result<T, Error> {
+        self.with(|object, t| read_with_limits(&find(object, t)?, self.interpreter.limits.as_ref(), t))
+    }
+
+    /// Prepares a call of the function that `target` finds through the object.
+    pub(crate) fn call_through<R>(
+        &self,
+        target: impl FnOnce(Arc<Handle>) -> Target,
+        arguments: impl Arguments,
+    ) -> Call<R> {
+        Call::new(self.interpreter.clone(), target(Arc::clone(&self.handle)), arguments.write())
+    }
+
+    /// A handle to the same object, whose every operation has `limits`: calls, attributes, items, conversion, `repr`, and
+    /// each step of an iteration. The handles that those return have the same limits.
+    #[must_use]
+    pub fn with_limits(&self, limits: &Limits) -> Object {
+        Object { handle: Arc::clone(&self.handle), interpreter: self.interpreter.with_limits(limits) }
     }
 
     /// Prepares a call. The arguments are a tuple, such as `()`, `(&order,)` or `("gold", 3)`.
     pub fn call<R>(&self, arguments: impl Arguments) -> Call<R> {
-        Call::new(self.interpreter.clone(), Target::Function(Arc::clone(&self.handle)), arguments.write())
+        self.call_through(Target::Function, arguments)
     }
 
     /// Prepares a call of one of the object's methods, or of one of its functions if it is a module.
     pub fn call_method<R>(&self, name: impl Into<String>, arguments: impl Arguments) -> Call<R> {
-        Call::new(self.interpreter.clone(), Target::Method(Arc::clone(&self.handle), name.into()), arguments.write())
+        self.call_through(|object| Target::Method(object, name.into()), arguments)
     }
 
     /// A copy of the object as Rust data.
     pub fn extract<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        self.with(convert::read)
+        self.fetch(|object, _| Ok(object.clone()))
     }
 
     /// `object.name`.
     pub fn attr<T: DeserializeOwned>(&self, name: &str) -> Result<T, Error> {
-        self.with(|object, t| convert::read(&object.get_attr(&Str::new(name)?, t)?, t))
+        self.fetch(|object, t| Ok(object.get_attr(&Str::new(name)?, t)?))
     }
 
     /// `object.name = value`.
@@ -74,7 +123,7 @@ impl Object {
     /// `object[key]`.
     pub fn item<T: DeserializeOwned>(&self, key: impl Serialize) -> Result<T, Error> {
         let key = convert::write(&key)?;
-        self.with(|object, t| convert::read(&object.get_item(&key.to_value(t)?, t)?, t))
+        self.fetch(|object, t| Ok(object.get_item(&key.to_value(t)?, t)?))
     }
 
     /// `object[key] = value`.
@@ -85,13 +134,18 @@ impl Object {
 
     /// `iter(object)`. Items are fetched and converted one at a time, so a generator may be endless.
     pub fn iter<T: DeserializeOwned>(&self) -> Result<Iter<T>, Error> {
-        let iterator = self.with(|object, t| convert::read(&object.get_iter(t)?, t))?;
+        let iterator = self.fetch(|object, t| Ok(object.get_iter(t)?))?;
         Ok(Iter { iterator: Some(iterator), item: PhantomData })
     }
 
     /// `repr(object)`.
     pub fn repr(&self) -> Result<String, Error> {
         self.with(|object, t| Ok(object.repr(t)?.to_string()))
+    }
+
+    /// `str(object)`.
+    pub fn str(&self) -> Result<String, Error> {
+        self.with(|object, t| Ok(object.str(t)?.to_string()))
     }
 
     /// The name of the object's class.
@@ -135,7 +189,9 @@ impl<T: DeserializeOwned> Iterator for Iter<T> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let iterator = self.iterator.take()?;
-        let item = iterator.with(|iterator, t| iterator.next_item(t)?.map(|item| convert::read(&item, t)).transpose());
+        let limits = iterator.interpreter.limits.as_ref();
+        let item = iterator
+            .with(|iterator, t| iterator.next_item(t)?.map(|item| read_with_limits(&item, limits, t)).transpose());
         self.iterator = matches!(item, Ok(Some(_))).then_some(iterator);
         item.transpose()
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crossbeam::utils::CachePadded;
 
@@ -10,8 +10,7 @@ use crate::coordinator::{Coordinator, Member};
 use crate::registry::Place;
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::{Condvar, Mutex};
-use crate::timer::{Alarm, Timer};
-use crate::{Attachment, Payloads, ThreadState, Ticket};
+use crate::{Attachment, Payloads, ThreadState};
 
 const DEFAULT_RECURSION_LIMIT: usize = 1000;
 pub(crate) const DEFAULT_GRACE_PERIOD: Duration = Duration::from_millis(250);
@@ -26,7 +25,6 @@ pub struct InterpreterState<P: Payloads> {
     pub(crate) coordinator_changed: Condvar,
     /// The number of attached threads, plus [`HAS_ABANDONED`]. It is a copy that can be read without the lock.
     pub(crate) attached_count: CachePadded<AtomicUsize>,
-    pub(crate) timer: Arc<Timer>,
     // These settings synchronise nothing, so they use std's atomics even under loom.
     pub(crate) recursion_limit: Arc<std::sync::atomic::AtomicUsize>,
     grace_nanoseconds: std::sync::atomic::AtomicU64,
@@ -52,7 +50,6 @@ impl<P: Payloads> InterpreterState<P> {
             coordinator: CachePadded::new(Mutex::new(Coordinator::new())),
             coordinator_changed: Condvar::default(),
             attached_count: CachePadded::new(AtomicUsize::new(0)),
-            timer: Timer::new(),
             recursion_limit: Arc::new(DEFAULT_RECURSION_LIMIT.into()),
             grace_nanoseconds: nanoseconds(DEFAULT_GRACE_PERIOD).into(),
             data,
@@ -107,22 +104,6 @@ impl<P: Payloads> InterpreterState<P> {
         self.grace_nanoseconds.store(nanoseconds(period), Relaxed);
     }
 
-    /// Has the timer thread run `alarm` at `deadline`. Fails if the timer thread cannot be started.
-    pub fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> std::io::Result<Ticket> {
-        let ticket = Ticket::new();
-        self.timer.add(deadline, ticket, alarm).map(|()| ticket)
-    }
-
-    /// Cancels an alarm. The alarm may already be running.
-    pub fn clear_alarm(&self, deadline: Instant, ticket: Ticket) {
-        self.timer.remove(deadline, ticket);
-    }
-
-    /// Stops and joins the timer thread. No alarm runs afterwards.
-    pub fn stop_timer(&self) {
-        self.timer.close().map(std::thread::JoinHandle::join);
-    }
-
     /// Refuses new threads from now on, and returns the threads that are registered.
     pub fn shutdown(&self) -> Vec<Arc<ThreadState<P>>> {
         let mut coordinator = self.coordinator.lock();
@@ -159,12 +140,6 @@ impl<P: Payloads> InterpreterState<P> {
     pub(crate) fn publish_attached_count(&self, coordinator: &Coordinator<P>) {
         let abandoned = if coordinator.abandoned.is_empty() { 0 } else { HAS_ABANDONED };
         self.attached_count.store(coordinator.attached.len() | abandoned, Release);
-    }
-}
-
-impl<P: Payloads> Drop for InterpreterState<P> {
-    fn drop(&mut self) {
-        drop(self.timer.close());
     }
 }
 

@@ -142,7 +142,7 @@ impl<P: Payloads> Attachment<P> {
         let expire = move || _ = thread.upgrade().map(|thread| thread.expire(ticket));
         if deadline <= Instant::now() {
             self.state().expire(ticket);
-        } else if let Err(error) = self.interpreter().timer.add(deadline, ticket, Box::new(expire)) {
+        } else if let Err(error) = crate::timer::add(deadline, ticket, Box::new(expire)) {
             self.end_timeout(deadline, ticket);
             return Err(error);
         }
@@ -151,7 +151,7 @@ impl<P: Payloads> Attachment<P> {
 
     /// Ends or suspends the scope of a timeout. Returns its exception, unless that has been delivered.
     pub fn end_timeout(&self, deadline: Instant, ticket: Ticket) -> Option<P::Exception> {
-        self.interpreter().timer.remove(deadline, ticket);
+        crate::clear_alarm(deadline, ticket);
         self.state().withdraw(ticket)
     }
 

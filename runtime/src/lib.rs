@@ -43,5 +43,5 @@ pub use safepoint::Stopped;
 #[cfg(loom)]
 pub use sync::WakeSignal;
 pub use thread::ThreadState;
-pub use timer::Alarm;
+pub use timer::{Alarm, clear_alarm, set_alarm};
 pub use wait::{Masks, Wait, WaitTarget, Wake};

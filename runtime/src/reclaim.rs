@@ -166,7 +166,7 @@ impl<P: Payloads> Attachment<P> {
     fn set_sealing_alarm(&self) -> bool {
         let state = Arc::downgrade(self.state());
         let alarm = move || _ = state.upgrade().inspect(|state| state.request(Requests::SEAL | Requests::SERVE));
-        self.interpreter().set_alarm(Instant::now() + BATCH_LIFETIME, Box::new(alarm)).is_ok()
+        crate::set_alarm(Instant::now() + BATCH_LIFETIME, Box::new(alarm)).is_ok()
     }
 
     #[cold]

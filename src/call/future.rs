@@ -3,7 +3,6 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 use std::{fmt, mem, thread};
 
@@ -11,10 +10,13 @@ use parking_lot::Mutex;
 use pyweft_objects::Thread;
 use serde::de::DeserializeOwned;
 
+use super::Limits;
+use super::context::Polled;
 use super::host_future::{HostFuture, Waiter};
-use super::pool::Permit;
+use super::pool::{Permit, Ticket};
 use super::running::{run_as_job, run_callback, stopped};
-use super::scope::{CallScope, Limits, Stop};
+use super::scope::{CallScope, Stop};
+use super::spans::CallSpan;
 use super::work::Work;
 use crate::interpreter::Core;
 use crate::{Error, Interpreter, PythonError};
@@ -30,9 +32,11 @@ pub struct CallFuture<R> {
     /// `None` if the call could not begin.
     scope: Option<Arc<CallScope>>,
     /// The call's ticket in the pool's queue.
-    ticket: Option<u64>,
+    ticket: Option<Ticket>,
     /// The mutex is never contended. It only makes `CallFuture` `Sync`.
     host_futures: Mutex<Vec<HostFuture>>,
+    /// Outlives the scope, so that the host's data is dropped here.
+    limits: Limits,
     interpreter: Interpreter,
 }
 
@@ -54,17 +58,18 @@ struct Runner<R> {
 impl<R: DeserializeOwned + Send + 'static> CallFuture<R> {
     pub(super) fn start(interpreter: Interpreter, work: Result<Work, Error>, limits: Limits) -> CallFuture<R> {
         let (stage, host_futures) = (Arc::new(Mutex::new(Stage::Running)), Mutex::default());
-        let mut future = CallFuture { stage, scope: None, ticket: None, host_futures, interpreter };
-        if let Err(error) = work.and_then(|work| future.queue(work, limits)) {
+        let mut future = CallFuture { stage, scope: None, ticket: None, host_futures, limits, interpreter };
+        if let Err(error) = work.and_then(|work| future.queue(work)) {
             *future.stage.lock() = Stage::Ended(Ok(Err(error)));
         }
         future
     }
 
-    fn queue(&mut self, work: Work, limits: Limits) -> Result<(), Error> {
+    fn queue(&mut self, mut work: Work) -> Result<(), Error> {
         let core = Arc::clone(&self.interpreter.core);
         let waiter = Waiter::of_running_host_future(&core);
-        let scope = CallScope::new(limits, waiter.as_ref().and_then(|waiter| waiter.scope.clone()), &core.state)?;
+        let parent = waiter.as_ref().and_then(|waiter| waiter.scope.clone());
+        let scope = CallScope::new(&self.limits, work.begin_span(), parent)?;
         scope.mailbox.open(waiter.as_ref().is_none_or(|waiter| waiter.has_other_poller()));
         self.scope = Some(Arc::clone(&scope));
         *self.stage.lock() = Stage::Queued(work);
@@ -78,15 +83,19 @@ impl<R: DeserializeOwned + Send + 'static> CallFuture<R> {
 }
 
 impl<R: DeserializeOwned + Send + 'static> Runner<R> {
-    fn submit(self) -> Result<u64, Error> {
+    fn submit(self) -> Result<Ticket, Error> {
         let core = Arc::clone(&self.core);
-        core.pool.submit(Box::new(|permit| self.run_on_pool(permit)), core.stack_size.load(Relaxed))
+        if core.state.is_shut_down() {
+            return Err(Error::ShutDown);
+        }
+        core.tenant.submit(core.pool_group(), Box::new(|permit| self.run_on_pool(permit)))
     }
 
-    fn run_on_pool(self, permit: Permit<'_>) {
-        self.run(|work| {
-            let _permit = permit;
-            self.core.with_idle_thread(|t| run_as_job(Some(&self.scope), t, |t| work.run(t)))
+    fn run_on_pool(self, permit: Option<Permit<'_>>) {
+        let (core, has_turn) = (&self.core, permit.is_some());
+        self.run(permit, |work| match has_turn {
+            true => core.with_idle_thread(|t| run_as_job(core, Some(&self.scope), t, |t| work.run(t))),
+            false => Err(Error::ShutDown),
         });
     }
 
@@ -95,16 +104,22 @@ impl<R: DeserializeOwned + Send + 'static> Runner<R> {
     fn run_for_host_future(self, t: Option<&mut Thread>) {
         let (stage, scope) = (Arc::clone(&self.stage), Arc::clone(&self.scope));
         if let Some(t) = t {
-            self.run(|work| run_callback(&scope, t, |t| work.run(t)));
+            let _hidden = Polled::hide();
+            self.run(None, |work| run_callback(&self.core, &scope, t, |t| work.run(t)));
         } else if let Err(error) = self.submit() {
             *stage.lock() = Stage::Ended(Ok(Err(error)));
             scope.mailbox.wake();
         }
     }
 
-    fn run(&self, call: impl FnOnce(Work) -> Result<R, Error>) {
+    fn run(&self, permit: Option<Permit<'_>>, call: impl FnOnce(Work) -> Result<R, Error>) {
         let Stage::Queued(work) = mem::replace(&mut *self.stage.lock(), Stage::Running) else { return };
         let result = catch_unwind(AssertUnwindSafe(|| call(work)));
+        if matches!(*self.stage.lock(), Stage::Reported) {
+            // The result may hold the interpreter's last handle, whose shutdown must count as the tenant's work.
+            return drop(result);
+        }
+        drop(permit);
         *self.stage.lock() = Stage::Ended(result);
         self.scope.mailbox.wake();
     }
@@ -113,7 +128,7 @@ impl<R: DeserializeOwned + Send + 'static> Runner<R> {
 impl<R> CallFuture<R> {
     fn leave_queue(&self, stage: &Stage<R>) {
         if let (Stage::Queued(_), Some(ticket)) = (stage, self.ticket) {
-            self.interpreter.core.pool.withdraw(ticket);
+            self.interpreter.core.tenant.withdraw(ticket);
         }
     }
 }
@@ -135,10 +150,12 @@ impl<R> Future for CallFuture<R> {
         drop(stage);
         this.leave_queue(&last);
         this.scope.iter().for_each(|scope| scope.mailbox.close());
-        Poll::Ready(match last {
+        let result = match last {
             Stage::Ended(result) => result.unwrap_or_else(|panic| resume_unwind(panic)),
             _ => Err(stopped(reason, PythonError::cancelled(), false)),
-        })
+        };
+        this.scope.iter().for_each(|scope| scope.conclude(&result));
+        Poll::Ready(result)
     }
 }
 
@@ -148,11 +165,12 @@ impl<R> Drop for CallFuture<R> {
         self.leave_queue(&stage);
         if let Some(scope) = self.scope.as_ref().filter(|_| !matches!(stage, Stage::Reported)) {
             scope.stop(Stop::Cancel);
+            scope.span.as_deref().map(CallSpan::abandon);
             scope.mailbox.close();
         }
-        // The stage and the host futures may hold interpreter handles too. Drop them first, so that the last handle is
-        // the one released in the background.
-        drop((stage, mem::take(self.host_futures.get_mut())));
+        // The stage, the host futures and the call's data may hold interpreter handles too. Drop them first, so that the
+        // last handle is the one released in the background.
+        drop((stage, mem::take(self.host_futures.get_mut()), self.scope.take(), mem::take(&mut self.limits)));
         self.interpreter.release_in_background();
     }
 }

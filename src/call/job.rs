@@ -10,6 +10,7 @@ use pyweft_objects::thread::{Python, while_detached};
 use pyweft_runtime::ThreadState;
 use serde::de::DeserializeOwned;
 
+use super::Limits;
 use super::running::run_as_job;
 use super::scope::{CallScope, Stop};
 use super::work::Work;
@@ -21,21 +22,26 @@ pub struct Job<R = Namespace> {
     state: Arc<ThreadState<Python>>,
     scope: Arc<CallScope>,
     thread: JoinHandle<Result<R, Error>>,
+    /// Outlives the scope, so that the host's data is dropped here.
+    _limits: Limits,
     _interpreter: Interpreter,
 }
 
 impl<R: DeserializeOwned + Send + 'static> Job<R> {
-    pub(super) fn start(interpreter: Interpreter, work: Work, scope: Arc<CallScope>) -> Result<Job<R>, Error> {
-        let registration = interpreter.register()?;
+    pub(super) fn start(interpreter: Interpreter, mut work: Work, limits: Limits) -> Result<Job<R>, Error> {
+        let (registration, core) = (interpreter.register()?, Arc::clone(&interpreter.core));
+        let scope = CallScope::new(&limits, work.begin_span(), None)?;
         let (state, own_scope) = (Arc::clone(registration.state()), Arc::clone(&scope));
         work.target.name().clone_into(&mut state.data().name.lock());
-        let thread = threads::launch(registration, interpreter.core.stack_size.load(Relaxed), move |t| {
-            run_as_job(Some(&own_scope), t, |t| {
+        let thread = threads::launch(registration, core.stack_size.load(Relaxed), move |t| {
+            let result = run_as_job(&core, Some(&own_scope), t, |t| {
                 HookKind::inherit(t)?;
                 work.run(t)
-            })
+            });
+            own_scope.conclude(&result);
+            result
         });
-        Ok(Job { state, scope, thread: thread.map_err(Error::Spawn)?, _interpreter: interpreter })
+        Ok(Job { state, scope, thread: thread.map_err(Error::Spawn)?, _limits: limits, _interpreter: interpreter })
     }
 }
 

@@ -1,20 +1,26 @@
 //! Calls from the host into Python.
 //!
 //! A [`Call`] is a piece of [`Work`] and its [`Limits`]. It runs on the caller's thread, as a [`Job`], or on the
-//! [`Pool`] behind a [`CallFuture`]. All three go through `running::run_as_job`, where a [`CallScope`] enforces the limits. A call
+//! [`Pool`] behind a [`CallFuture`]. All three go through `running::run_as_job`, where a `CallScope` enforces the limits. A call
 //! that a host function makes is a *callback*, and goes through `running::run_callback` on the thread of the call around it.
 
 mod cancel;
+mod context;
 mod future;
 mod host_future;
 mod job;
+mod limits;
+mod meter;
 mod output;
 mod pool;
 mod running;
 mod scope;
+mod shutdown;
+mod spans;
 mod strays;
 mod work;
 
+use std::any::Any;
 use std::fmt;
 use std::marker::PhantomData;
 use std::time::Duration;
@@ -23,14 +29,21 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::cancel::CancelHandle;
+pub(crate) use self::context::{TypeMap, await_host};
+pub use self::context::{call_data, deadline, interpreter_data};
 pub use self::future::CallFuture;
-pub(crate) use self::host_future::{Executor, await_host};
+pub(crate) use self::host_future::Executor;
 pub use self::job::Job;
-pub use self::output::Capture;
-pub(crate) use self::output::route_output;
-pub(crate) use self::pool::Pool;
-pub(crate) use self::running::run_here;
-use self::scope::{CallScope, Limits};
+pub use self::limits::Limits;
+pub use self::meter::Meter;
+pub use self::output::{Capture, Writer};
+pub(crate) use self::output::{Stream, finish_interpreter, route_output};
+pub use self::pool::Pool;
+pub(crate) use self::pool::Tenant;
+pub(crate) use self::running::{run_attached, run_here};
+pub(crate) use self::shutdown::Report;
+pub use self::shutdown::Shutdown;
+pub(crate) use self::spans::forward_logging;
 pub(crate) use self::strays::Strays;
 pub(crate) use self::work::Target;
 use self::work::Work;
@@ -69,8 +82,14 @@ pub struct Call<R> {
 
 impl<R> Call<R> {
     pub(crate) fn new(interpreter: Interpreter, target: Target, arguments: Result<Vec<Data>, Error>) -> Call<R> {
-        let work = arguments.map(|arguments| Work { target, arguments, keywords: Vec::new() });
-        Call { work, limits: None, interpreter, result: PhantomData }
+        let (handle_limits, keywords) = (interpreter.limits.clone(), Vec::new());
+        let work = arguments.map(|arguments| Work { target, arguments, keywords, handle_limits, span: None });
+        Call { work, limits: interpreter.limits.as_deref().cloned(), interpreter, result: PhantomData }
+    }
+
+    fn with(mut self, change: impl FnOnce(Limits) -> Limits) -> Call<R> {
+        self.limits = Some(change(self.limits.unwrap_or_default()));
+        self
     }
 
     /// Adds a keyword argument, or replaces the one of that name.
@@ -82,46 +101,76 @@ impl<R> Call<R> {
         self
     }
 
+    /// Sets everything that `limits` sets, and keeps the call's other settings.
+    pub fn limits(self, limits: &Limits) -> Call<R> {
+        self.with(|own| own.overridden_by(limits))
+    }
+
     /// Cancels the call this long after it is run, spawned or awaited, and makes its result [`Error::TimedOut`].
     ///
     /// Time spent waiting for a thread of the pool counts too.
-    pub fn timeout(mut self, length: Duration) -> Call<R> {
-        self.limits.get_or_insert_default().timeout = Some(length);
-        self
+    pub fn timeout(self, length: Duration) -> Call<R> {
+        self.with(|limits| limits.timeout(length))
+    }
+
+    /// Cancels the call once its threads together have used this much [processor time](Meter::processor_time), and makes
+    /// its result [`Error::TimedOut`].
+    ///
+    /// Unlike a timeout, this does not run out sooner on a busy machine. It does not stop a call that sleeps.
+    pub fn processor_limit(self, length: Duration) -> Call<R> {
+        self.with(|limits| limits.processor_limit(length))
     }
 
     /// Lets `handle` cancel the call, which makes its result [`Error::Cancelled`].
-    pub fn cancel_handle(mut self, handle: &CancelHandle) -> Call<R> {
-        self.limits.get_or_insert_default().cancel_handle = Some(handle.clone());
-        self
+    pub fn cancel_handle(self, handle: &CancelHandle) -> Call<R> {
+        self.with(|limits| limits.cancel_handle(handle))
     }
 
     /// Raises `MemoryError` in the call if its memory use grows by more than `bytes`.
     ///
     /// Small objects are counted in pages of 16 KiB, so a budget of under 1 MiB is rough.
-    pub fn memory_budget(mut self, bytes: usize) -> Call<R> {
-        self.limits.get_or_insert_default().memory_budget = Some(bytes);
-        self
+    pub fn memory_budget(self, bytes: usize) -> Call<R> {
+        self.with(|limits| limits.memory_budget(bytes))
     }
 
-    /// Sends what the call writes to `sys.stdout` to `capture`, and not to the process's standard output.
-    pub fn stdout(mut self, capture: &Capture) -> Call<R> {
-        self.limits.get_or_insert_default().captures[0] = Some(capture.clone());
-        self
+    /// Has `meter` measure the call's processor time and peak memory.
+    pub fn meter(self, meter: &Meter) -> Call<R> {
+        self.with(|limits| limits.meter(meter))
+    }
+
+    /// Sends what the call writes to `sys.stdout` to `capture`, and not to the interpreter's standard output.
+    pub fn stdout(self, capture: &Capture) -> Call<R> {
+        self.with(|limits| limits.stdout(capture))
     }
 
     /// Like [`stdout`](Self::stdout), for `sys.stderr`. The same capture can be used for both.
-    pub fn stderr(mut self, capture: &Capture) -> Call<R> {
-        self.limits.get_or_insert_default().captures[1] = Some(capture.clone());
-        self
+    pub fn stderr(self, capture: &Capture) -> Call<R> {
+        self.with(|limits| limits.stderr(capture))
+    }
+
+    /// Streams what the call writes to `sys.stdout` to any [`std::io::Write`], or to a shared [`Writer`].
+    pub fn stdout_to(self, writer: impl Into<Writer>) -> Call<R> {
+        self.with(|limits| limits.stdout_to(writer))
+    }
+
+    /// Like [`stdout_to`](Self::stdout_to), for `sys.stderr`.
+    pub fn stderr_to(self, writer: impl Into<Writer>) -> Call<R> {
+        self.with(|limits| limits.stderr_to(writer))
+    }
+
+    /// Gives the call a value that its host functions can get from [`call_data`]. It has at most one of each type.
+    pub fn data<T: Any + Send + Sync>(self, value: T) -> Call<R> {
+        self.with(|limits| limits.data(value))
     }
 }
 
 impl<R: DeserializeOwned> Call<R> {
     /// Makes the call on this thread. Inside a host function, the limits of the enclosing call also apply.
     pub fn run(self) -> Result<R, Error> {
-        let work = self.work?;
-        run_here(&self.interpreter.core, self.limits, |t| work.run(t))
+        let mut work = self.work?;
+        // A span that nobody records is not worth a scope, since this thread is in the caller's span already.
+        let span = work.begin_span().filter(|span| span.is_recorded() || self.limits.is_some());
+        running::run_in_span(&self.interpreter.core, self.limits.as_ref(), span, |t| work.run(t))
     }
 
     /// Starts the call on a new thread.
@@ -129,8 +178,7 @@ impl<R: DeserializeOwned> Call<R> {
     where
         R: Send + 'static,
     {
-        let scope = CallScope::new(self.limits.unwrap_or_default(), None, &self.interpreter.core.state)?;
-        Job::start(self.interpreter, self.work?, scope)
+        Job::start(self.interpreter, self.work?, self.limits.unwrap_or_default())
     }
 }
 

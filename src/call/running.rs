@@ -9,8 +9,11 @@ use pyweft_objects::prelude::*;
 use pyweft_objects::thread::with_lent_thread;
 use pyweft_runtime::Mask;
 
+use super::context::Polled;
 use super::host_future::with_outer_scope;
-use super::scope::{CallScope, Limits, Stop};
+use super::scope::{CallScope, Stop};
+use super::spans::CallSpan;
+use super::{Limits, output};
 use crate::error::Failure;
 use crate::interpreter::Core;
 use crate::{Error, PythonError};
@@ -23,22 +26,82 @@ type Undelivered = pyweft_runtime::Undelivered<pyweft_objects::thread::Python>;
 /// Runs `work` on the calling thread. Inside a host function, `work` becomes part of the enclosing call.
 pub(crate) fn run_here<R>(
     core: &Core,
-    limits: Option<Limits>,
+    limits: Option<&Limits>,
     work: impl FnOnce(&mut Thread) -> Result<R, Failure>,
 ) -> Result<R, Error> {
-    with_lent_thread(|lent| match (lent.filter(|t| core.owns(t)), limits) {
-        (Some(t), None) => work(t).map_err(|failure| failure.into_error(t)),
-        (Some(t), Some(limits)) => run_callback(&CallScope::new(limits, CallScope::of(t), &core.state)?, t, work),
-        (None, limits) => with_outer_scope(core, |outer| {
-            let limits = limits.or_else(|| outer.is_some().then(Limits::default));
-            let scope = limits.map(|limits| CallScope::new(limits, outer, &core.state)).transpose()?;
-            core.with_idle_thread(|t| run_as_job(scope.as_ref(), t, work))
+    run_in_span(core, limits, None, work)
+}
+
+/// Like [`run_here`], with a span that ends when `work` does.
+pub(super) fn run_in_span<R>(
+    core: &Core,
+    limits: Option<&Limits>,
+    span: Option<Arc<CallSpan>>,
+    work: impl FnOnce(&mut Thread) -> Result<R, Failure>,
+) -> Result<R, Error> {
+    let _hidden = Polled::hide();
+    let new_scope = |span, parent| match limits {
+        Some(limits) => CallScope::new(limits, span, parent),
+        None => CallScope::new(&Limits::default(), span, parent),
+    };
+    with_lent_thread(|lent| match lent.filter(|t| core.owns(t)) {
+        Some(t) if limits.is_none() => {
+            let _entered = span.as_deref().map(CallSpan::enter);
+            let result = work(t).map_err(|failure| failure.into_error(t));
+            span.inspect(|span| span.end(result.as_ref().err(), None));
+            result
+        }
+        Some(t) => {
+            let scope = new_scope(span, CallScope::of(t))?;
+            concluded(&scope, run_callback(core, &scope, t, work))
+        }
+        None => with_outer_scope(core, |outer| {
+            if limits.is_none() && span.is_none() && outer.is_none() {
+                return core.with_idle_thread(|t| run_as_job(core, None, t, work));
+            }
+            let scope = new_scope(span, outer)?;
+            concluded(&scope, core.with_idle_thread(|t| run_as_job(core, Some(&scope), t, work)))
         }),
     })
 }
 
+fn concluded<R>(scope: &CallScope, result: Result<R, Error>) -> Result<R, Error> {
+    scope.conclude(&result);
+    result
+}
+
+/// Runs `work` on a thread that the host has attached, and waits for its output.
+pub(crate) fn run_attached<R>(
+    core: &Core,
+    limits: Option<&Limits>,
+    t: &mut Thread,
+    work: impl FnOnce(&mut Thread) -> Result<R, Error>,
+) -> Result<R, Error> {
+    let _hidden = Polled::hide();
+    let work = |t: &mut Thread| Ok(work(t)?);
+    match limits {
+        Some(limits) => run_callback(core, &CallScope::new(limits, None, None)?, t, work),
+        None => with_output(work(t), core, None, t).map_err(|failure| failure.into_error(t)),
+    }
+}
+
+/// Waits for the writers of a call that has ended with `result`. Their error replaces only a success.
+#[inline]
+fn with_output<R>(
+    result: Result<R, Failure>,
+    core: &Core,
+    scope: Option<&Arc<CallScope>>,
+    t: &mut Thread,
+) -> Result<R, Failure> {
+    match output::finish_call(core, scope, t) {
+        Err(raised) if result.is_ok() => Err(raised.into()),
+        _ => result,
+    }
+}
+
 /// Runs `work` under the limits of `scope`. Afterwards, clears its thread-locals and any undelivered interrupts.
 pub(super) fn run_as_job<R>(
+    core: &Core,
     scope: Option<&Arc<CallScope>>,
     t: &mut Thread,
     work: impl FnOnce(&mut Thread) -> Result<R, Failure>,
@@ -48,17 +111,17 @@ pub(super) fn run_as_job<R>(
         if !matches!(result, Err(Failure::Raised(_))) {
             clean_up(t);
         }
-        result
+        with_output(result, core, scope, t)
     });
     if !left.was_cancelled {
         return result.map_err(|failure| match failure {
-            Failure::Raised(raised) => describe(raised, scope, t).map_or_else(|error| error, Error::Python),
+            Failure::Raised(raised) => describe(raised, core, scope, t).map_or_else(|error| error, Error::Python),
             Failure::Other(error) => error,
         });
     }
     let reason = scope.and_then(|scope| stop_all_members(scope, t));
     let error = match result {
-        Err(Failure::Raised(raised)) => describe(raised, scope, t)?,
+        Err(Failure::Raised(raised)) => describe(raised, core, scope, t)?,
         _ => PythonError::cancelled(),
     };
     Err(stopped(reason, error, left.cleanup_was_cut_short))
@@ -76,16 +139,18 @@ fn begin(scope: Option<&Arc<CallScope>>, t: &mut Thread) -> PyResult<()> {
 
 /// Runs `work` as a part of the call that `t` is running, under the limits of `scope` as well.
 pub(super) fn run_callback<R>(
+    core: &Core,
     scope: &Arc<CallScope>,
     t: &mut Thread,
     work: impl FnOnce(&mut Thread) -> Result<R, Failure>,
 ) -> Result<R, Error> {
     let id = HostCall::of(t).map_or(t.attachment.state().id(), |outer| outer.id);
-    let member = scope.join(t);
+    let (member, _span) = (scope.join(t), scope.enter_span());
     let outer = HostCall::switch(Some(HostCall { id, supervisor: Some(Arc::clone(scope) as _) }), t);
     // The host's `Deserialize` may panic, and the outer call may survive that, so it must get its own limits back.
     let result = catch_unwind(AssertUnwindSafe(|| t.poll().map_err(Failure::from).and_then(|()| work(t))));
     t.run_cleanup();
+    let result = result.map(|result| with_output(result, core, Some(scope), t));
     HostCall::switch(outer, t);
     let cleanup_was_cut_short = member.leave();
     let result = result.unwrap_or_else(|panic| resume_unwind(panic));
@@ -113,7 +178,7 @@ fn stop_all_members(scope: &CallScope, t: &mut Thread) -> Option<Stop> {
 
 pub(super) fn stopped(reason: Option<Stop>, error: PythonError, cleanup_was_cut_short: bool) -> Error {
     match reason {
-        Some(Stop::Timeout) => Error::TimedOut { error, cleanup_was_cut_short },
+        Some(Stop::Timeout | Stop::ProcessorTime) => Error::TimedOut { error, cleanup_was_cut_short },
         Some(Stop::Output) => Error::TooMuchOutput { error, cleanup_was_cut_short },
         Some(Stop::Cancel) | None => Error::Cancelled { error, cleanup_was_cut_short },
     }
@@ -126,7 +191,7 @@ fn in_scope<R>(
     work: impl FnOnce(&mut Thread) -> R,
 ) -> (R, Undelivered) {
     t.run_job(|t| {
-        let _member = scope.map(|scope| scope.join(t));
+        let _member = scope.map(|scope| (scope.join(t), scope.enter_span()));
         let supervisor = scope.map(|scope| Arc::clone(scope) as _);
         HostCall::switch(Some(HostCall { id: t.attachment.state().id(), supervisor }), t);
         let result = work(t);
@@ -147,13 +212,14 @@ fn clean_up(t: &mut Thread) {
 
 /// Converts `raised` to a `PythonError`. That runs Python code, such as `__str__` and finalisers, so it gets a time
 /// limit if the call had a scope.
-fn describe(raised: Raised, scope: Option<&Arc<CallScope>>, t: &mut Thread) -> Result<PythonError, Error> {
+fn describe(raised: Raised, core: &Core, scope: Option<&Arc<CallScope>>, t: &mut Thread) -> Result<PythonError, Error> {
     t.attachment.set_own_recursion_limit(None);
     let room = scope.map_or(usize::MAX, |scope| scope.room_left());
-    let cleanup = scope.map(|scope| CallScope::for_cleanup(scope.owner.clone(), CLEANUP_TIMEOUT, t)).transpose();
+    let cleanup = scope.map(|scope| scope.for_error(CLEANUP_TIMEOUT)).transpose();
     let (described, _) = in_scope(cleanup.as_ref().ok().and_then(Option::as_ref), t, |t| {
         let described = PythonError::new(&raised.into_exception(), room, t);
         clean_up(t);
+        _ = output::finish_call(core, scope, t);
         described
     });
     cleanup.map(|_| described)

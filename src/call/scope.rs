@@ -12,29 +12,25 @@ use parking_lot::Mutex;
 use pyweft_modules::interpreter::supervision::{HostCall, Preparation, Supervisor};
 use pyweft_objects::Thread;
 use pyweft_objects::memory::Account;
-use pyweft_objects::thread::{Interpreter, Python, deadline_after};
-use pyweft_runtime::{InterpreterState, Mask, ThreadState, Ticket, WaitQueue, WaitTarget};
+use pyweft_objects::thread::{Python, deadline_after};
+use pyweft_runtime::{Mask, ThreadState, Ticket, WaitQueue, WaitTarget, clear_alarm, set_alarm};
 use smallvec::SmallVec;
 
 use super::host_future::Mailbox;
+use super::limits::{Loan, either};
+use super::meter::{ProcessorLimit, Running};
+use super::output::Sink;
+use super::spans::{CallSpan, Entered};
 use super::strays::CallRecord;
-use super::{CancelHandle, Capture};
+use super::{Limits, Meter};
 use crate::Error;
-
-#[derive(Debug, Default)]
-pub(crate) struct Limits {
-    pub timeout: Option<Duration>,
-    pub cancel_handle: Option<CancelHandle>,
-    pub memory_budget: Option<usize>,
-    /// The captures of `stdout` and `stderr`, in that order.
-    pub captures: [Option<Capture>; 2],
-}
 
 /// Why a scope was stopped.
 #[derive(Clone, Copy)]
 pub(super) enum Stop {
     Cancel,
     Timeout,
+    ProcessorTime,
     Output,
 }
 
@@ -44,9 +40,13 @@ pub(crate) struct CallScope {
     /// Owns the objects made in this scope, and so decides where their finalisers run. `None` if there are no limits.
     pub(super) owner: Option<Arc<CallRecord>>,
     /// The timeout's alarm, which is cancelled when the scope is dropped.
-    alarm: OnceLock<(Weak<InterpreterState<Python>>, Instant, Ticket)>,
+    alarm: OnceLock<(Instant, Ticket)>,
+    pub(super) processor_limit: Option<ProcessorLimit>,
+    meter: Option<Meter>,
     account: Option<Arc<Account>>,
-    pub(super) captures: [Option<Capture>; 2],
+    pub(super) sinks: [Option<Sink>; 2],
+    pub(super) loan: Loan,
+    pub(super) span: Option<Arc<CallSpan>>,
     pub(super) mailbox: Mailbox,
     members: Mutex<Members>,
     emptied: WaitQueue,
@@ -62,57 +62,85 @@ struct Members {
 impl CallScope {
     /// Creates a scope and starts its timeout. Fails if the timer thread cannot start.
     pub(super) fn new(
-        limits: Limits,
+        limits: &Limits,
+        span: Option<Arc<CallSpan>>,
         parent: Option<Arc<CallScope>>,
-        interpreter: &Interpreter,
     ) -> Result<Arc<CallScope>, Error> {
-        // A callback with a capture of its own needs its own record, for the output of its late finalisers.
-        let has_capture = limits.captures.iter().any(Option::is_some);
-        let owner = parent.as_ref().filter(|_| !has_capture).and_then(|parent| parent.owner.clone());
-        CallScope::owned_by(owner, limits, parent, interpreter)
+        // A callback with a sink of its own needs its own record, for the output of its late finalisers.
+        let has_sink = limits.sinks.iter().any(Option::is_some);
+        let owner = parent.as_ref().filter(|_| !has_sink).and_then(|parent| parent.owner.clone());
+        CallScope::owned_by(owner, limits, span, parent)
     }
 
-    /// A scope for the cleanup after `call`. It shares that call's captures and objects, but has its own timeout.
-    pub(super) fn for_cleanup(
-        call: Option<Arc<CallRecord>>,
-        timeout: Duration,
-        t: &Thread,
-    ) -> Result<Arc<CallScope>, Error> {
-        let captures = call.as_ref().map(|call| call.captures()).unwrap_or_default();
-        CallScope::owned_by(
-            call,
-            Limits { timeout: Some(timeout), captures, ..Limits::default() },
-            None,
-            t.interpreter(),
-        )
+    /// A scope for describing the error of this one's call. It has the same output, objects, data, meter and span, but
+    /// only `timeout` limits it.
+    pub(super) fn for_error(&self, timeout: Duration) -> Result<Arc<CallScope>, Error> {
+        let (sinks, lent, meter) = (self.sinks.clone(), self.loan.0.clone(), self.meter.clone());
+        let limits = Limits { timeout: Some(timeout), sinks, lent, meter, ..Limits::default() };
+        CallScope::owned_by(self.owner.clone(), &limits, self.span.clone(), None)
+    }
+
+    /// A scope for a finaliser of one of the objects of `call`. It shares that call's output and objects.
+    pub(super) fn for_stray(call: Option<Arc<CallRecord>>, timeout: Duration) -> Result<Arc<CallScope>, Error> {
+        let sinks = call.as_ref().map(|call| call.sinks()).unwrap_or_default();
+        CallScope::owned_by(call, &Limits { timeout: Some(timeout), sinks, ..Limits::default() }, None, None)
     }
 
     fn owned_by(
         owner: Option<Arc<CallRecord>>,
-        limits: Limits,
+        limits: &Limits,
+        span: Option<Arc<CallSpan>>,
         parent: Option<Arc<CallScope>>,
-        interpreter: &Interpreter,
     ) -> Result<Arc<CallScope>, Error> {
-        let Limits { timeout, cancel_handle, memory_budget, mut captures } = limits;
-        let has_limits = timeout.is_some() || memory_budget.is_some() || captures.iter().any(Option::is_some);
-        let own_account = memory_budget.map(|budget| Arc::new(Account::with_limit(budget)));
-        let account = own_account.or_else(|| parent.as_ref()?.account.clone());
-        for (own, outer) in captures.iter_mut().zip(parent.iter().flat_map(|parent| &parent.captures)) {
-            *own = own.take().or_else(|| outer.clone());
+        let Limits { timeout, processor_limit, cancel_handle, memory_budget, meter, sinks, lent } = limits;
+        let counts_memory = memory_budget.is_some() || meter.is_some();
+        let has_limits = counts_memory
+            || timeout.is_some()
+            || processor_limit.is_some()
+            || lent.is_some()
+            || sinks.iter().any(Option::is_some);
+        let mut account = parent.as_ref().and_then(|parent| parent.account.clone());
+        if counts_memory {
+            let peak = meter.as_ref().map(|meter| Arc::clone(&meter.peak));
+            account = Some(Arc::new(Account::for_call(memory_budget.unwrap_or(usize::MAX), account, peak)));
         }
-        let scope = Arc::new_cyclic(|own: &Weak<CallScope>| {
-            let owner = owner.or_else(|| has_limits.then(|| CallRecord::new(own.clone(), &captures)));
-            let (alarm, mailbox, members, emptied) = Default::default();
-            CallScope { parent, owner, alarm, account, captures, mailbox, members, emptied }
+        let sinks = either(sinks.clone(), parent.as_ref().map(|parent| parent.sinks.clone()).unwrap_or_default());
+        let scope = Arc::new_cyclic(|own: &Weak<CallScope>| CallScope {
+            parent,
+            owner: owner.or_else(|| has_limits.then(|| CallRecord::new(own.clone(), &sinks))),
+            alarm: OnceLock::new(),
+            processor_limit: processor_limit.map(|length| ProcessorLimit::new(length, own.clone())),
+            meter: meter.clone(),
+            account,
+            sinks,
+            loan: Loan(lent.clone()),
+            span,
+            mailbox: Mailbox::default(),
+            members: Mutex::default(),
+            emptied: WaitQueue::default(),
         });
-        cancel_handle.inspect(|handle| handle.watch(&scope));
+        cancel_handle.as_ref().inspect(|handle| handle.watch(&scope));
         if let Some(deadline) = timeout.and_then(deadline_after) {
             let weak = Arc::downgrade(&scope);
             let expire = move || _ = weak.upgrade().map(|scope| scope.stop(Stop::Timeout));
-            let ticket = interpreter.set_alarm(deadline, Box::new(expire)).map_err(Error::Spawn)?;
-            _ = scope.alarm.set((Arc::downgrade(interpreter), deadline, ticket));
+            _ = scope.alarm.set((deadline, set_alarm(deadline, Box::new(expire)).map_err(Error::Spawn)?));
         }
         Ok(scope)
+    }
+
+    /// When this scope's own timeout ends.
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        self.alarm.get().map(|(deadline, _)| *deadline)
+    }
+
+    /// Puts the calling OS thread in the span of this call, or else of an enclosing one.
+    pub(super) fn enter_span(&self) -> Option<Entered> {
+        self.chain().find_map(|scope| scope.span.as_deref()).map(CallSpan::enter)
+    }
+
+    /// Records the call's result in its span.
+    pub(super) fn conclude<R>(&self, result: &Result<R, Error>) {
+        self.span.as_ref().inspect(|span| span.end(result.as_ref().err(), self.meter.as_ref()));
     }
 
     /// The scope that `t` works in.
@@ -169,27 +197,30 @@ impl CallScope {
 
 impl Drop for CallScope {
     fn drop(&mut self) {
-        if let Some((interpreter, deadline, ticket)) = self.alarm.get() {
-            interpreter.upgrade().inspect(|interpreter| interpreter.clear_alarm(*deadline, *ticket));
-        }
+        self.alarm.get().inspect(|(deadline, ticket)| clear_alarm(*deadline, *ticket));
     }
 }
 
 impl Supervisor for CallScope {
     fn adopt(self: Arc<Self>, thread: &Arc<ThreadState<Python>>) -> Preparation {
-        let member = Member::join(self, thread);
-        Box::new(|t| *t.lasting_local() = Some(member))
+        let member = Member::join(Arc::clone(&self), thread);
+        Box::new(move |t| *t.lasting_local() = Some((member, self.enter_span())))
     }
 
     fn oversee(self: Arc<Self>, t: &mut Thread, work: &mut dyn FnMut(&mut Thread)) {
-        let member = self.join(t);
+        let (member, _span) = (self.join(t), self.enter_span());
         work(t);
         member.leave();
     }
 
-    fn charge(&self, t: &mut Thread) {
+    fn charge(&self, t: &mut Thread) -> Option<Box<dyn Any>> {
         t.charge_call(self.account.clone());
         t.set_owner(self.owner.clone().map(|owner| owner as _));
+        let limits = || self.chain().filter_map(|scope| scope.processor_limit.as_ref());
+        let meters = self.chain().filter_map(|scope| scope.meter.as_ref());
+        let clocks = Running::start(limits().map(|limit| &limit.clock).chain(meters.map(|meter| &meter.clock)));
+        limits().for_each(ProcessorLimit::watch);
+        clocks.map(|clocks| Box::new(clocks) as _)
     }
 
     fn is_stopped(&self) -> bool {

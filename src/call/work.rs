@@ -2,28 +2,40 @@
 
 use std::sync::Arc;
 
+use pyweft_modules::interpreter::supervision::HostCall;
 use pyweft_objects::Handle;
 use pyweft_objects::prelude::*;
 use pyweft_vm::generator::Coroutine;
 use serde::de::DeserializeOwned;
 
-use crate::convert::{self, Data};
+use super::Limits;
+use super::spans::CallSpan;
+use crate::convert::Data;
 use crate::error::Failure;
-use crate::{Error, source};
+use crate::{Error, namespace, object, source};
 
 pub(crate) enum Target {
     Function(Arc<Handle>),
     Method(Arc<Handle>, String),
-    Module { name: String, source: String },
-    Script { name: String, source: String },
+    /// A function of a namespace, by its name.
+    Variable(Arc<Handle>, String),
+    Module {
+        name: String,
+        source: String,
+    },
+    Script {
+        name: String,
+        source: String,
+    },
 }
 
 impl Target {
-    /// The name that thread dumps show.
+    /// The name that thread dumps and spans show.
     pub(super) fn name(&self) -> &str {
         match self {
             Target::Function(_) => "",
-            Target::Method(_, name) | Target::Module { name, .. } | Target::Script { name, .. } => name,
+            Target::Method(_, name) | Target::Variable(_, name) => name,
+            Target::Module { name, .. } | Target::Script { name, .. } => name,
         }
     }
 }
@@ -33,16 +45,34 @@ pub(super) struct Work {
     pub target: Target,
     pub arguments: Vec<Data>,
     pub keywords: Vec<(Data, Data)>,
+    /// The limits of the handle that made the call, which the handles in its result get too.
+    pub handle_limits: Option<Arc<Limits>>,
+    pub span: Option<Arc<CallSpan>>,
 }
 
 impl Work {
-    pub fn run<R: DeserializeOwned>(self, t: &mut Thread) -> Result<R, Failure> {
-        convert::read(&self.evaluate(t)?, t)
+    /// Opens the call's span, as a child of the calling thread's.
+    #[inline]
+    pub fn begin_span(&mut self) -> Option<Arc<CallSpan>> {
+        self.span = CallSpan::begin(&self.target).map(Arc::new);
+        self.span.clone()
+    }
+
+    pub fn run<R: DeserializeOwned>(mut self, t: &mut Thread) -> Result<R, Failure> {
+        let limits = self.handle_limits.take();
+        object::read_with_limits(&self.evaluate(t)?, limits.as_ref(), t)
     }
 
     fn evaluate(self, t: &mut Thread) -> Result<Value, Failure> {
         let function = match &self.target {
-            Target::Function(function) => function.get(t).ok_or(Error::WrongInterpreter)?,
+            Target::Function(function) => {
+                let function = function.get(t).ok_or(Error::WrongInterpreter)?;
+                self.span.as_ref().inspect(|span| span.name_after(&function));
+                function
+            }
+            Target::Variable(globals, name) => {
+                namespace::variable(&globals.get(t).ok_or(Error::WrongInterpreter)?, name, t)?
+            }
             Target::Method(object, name) => {
                 object.get(t).ok_or(Error::WrongInterpreter)?.get_attr(&Str::new(name.as_str())?, t)?
             }
@@ -82,9 +112,9 @@ impl Work {
 }
 
 fn run_coroutine(coroutine: &Value, t: &mut Thread) -> PyResult<Value> {
-    // Every later call shares `asyncio`, so its import is not charged to the first call's budget.
-    let account = t.charge_call(None);
+    // Every later call shares `asyncio`, so its import is not charged to the first call's memory or processor time.
+    let call = HostCall::switch(None, t);
     let run = t.import("asyncio").and_then(|_| t.import_from("_pyweft_calls", "run_coroutine"));
-    t.charge_call(account);
+    HostCall::switch(call, t);
     run?.call1(coroutine, t)
 }

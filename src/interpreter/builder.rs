@@ -1,5 +1,6 @@
 //! Choosing what an interpreter has and may do.
 
+use std::any::Any;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -15,13 +16,11 @@ use pyweft_system::{Errno, descriptor, wake};
 use super::{Core, HostLink, Interpreter, Owner};
 use crate::error::Failure;
 use crate::host::{self, ImportSource};
-use crate::{Error, Module, call, jit};
+use crate::{Error, Module, Pool, Writer, call, jit};
 
-const DEFAULT_POOL_SIZE: usize = 32;
 const DEFAULT_THREAD_LIMIT: usize = 1024;
 /// Half of the usual `RLIMIT_NOFILE`.
 const DEFAULT_DESCRIPTOR_LIMIT: usize = 512;
-const DEFAULT_QUEUE_LIMIT: usize = 1 << 16;
 
 /// Something outside the interpreter that Python code can reach only if it is [allowed](Builder::allow).
 ///
@@ -82,6 +81,10 @@ pub struct Builder {
     descriptor_limit: Option<usize>,
     input: Input,
     lent: Vec<Arc<File>>,
+    /// The writers of `stdout` and `stderr`, in that order.
+    writers: [Option<Writer>; 2],
+    data: call::TypeMap,
+    pool: Option<Pool>,
     pool_size: Option<usize>,
     queue_limit: Option<usize>,
     executor: Option<call::Executor>,
@@ -169,20 +172,48 @@ impl Builder {
         self
     }
 
+    /// Streams `sys.stdout` to any [`io::Write`], or to a shared [`Writer`], and not to the process's standard output. A
+    /// call can still choose [its own](crate::Call::stdout).
+    pub fn stdout_to(mut self, writer: impl Into<Writer>) -> Builder {
+        self.writers[0] = Some(writer.into());
+        self
+    }
+
+    /// Like [`stdout_to`](Self::stdout_to), for `sys.stderr`.
+    pub fn stderr_to(mut self, writer: impl Into<Writer>) -> Builder {
+        self.writers[1] = Some(writer.into());
+        self
+    }
+
+    /// Gives the interpreter a value that host functions can get from [`interpreter_data`](crate::interpreter_data). It
+    /// has at most one of each type. The interpreters of one builder share the value, until it is
+    /// [replaced](Interpreter::set_data).
+    pub fn data<T: Any + Send + Sync>(mut self, value: T) -> Builder {
+        self.data.insert(Arc::new(value));
+        self
+    }
+
     /// Lets Python code use `file` by its descriptor's number, though not close it.
     pub fn lend(mut self, file: impl Into<Arc<File>>) -> Builder {
         self.lent.push(file.into());
         self
     }
 
-    /// Sets how many awaited calls can run at once: 32 by default, and at least 1. Threads start only when needed.
+    /// Runs awaited calls on `pool`, which other interpreters may share. By default an interpreter has a pool of its own.
+    pub fn pool(mut self, pool: &Pool) -> Builder {
+        self.pool = Some(pool.clone());
+        self
+    }
+
+    /// Sets how many awaited calls can run at once: 32 by default, and at least 1. Threads start only when needed, and
+    /// retire when idle. On a shared [pool](Self::pool), this can only lower the interpreter's share.
     pub fn pool_size(mut self, count: usize) -> Builder {
         self.pool_size = Some(count.max(1));
         self
     }
 
     /// Sets how many awaited calls can wait for the pool: 65,536 by default. Further calls fail with
-    /// [`Error::QueueFull`].
+    /// [`Error::QueueFull`]. On a shared [pool](Self::pool), this can only lower the interpreter's share.
     pub fn queue_limit(mut self, count: usize) -> Builder {
         self.queue_limit = Some(count);
         self
@@ -233,11 +264,14 @@ impl Builder {
 
     /// An interpreter with no threads. Its first thread calls `start`.
     pub(crate) fn create(&self) -> Interpreter {
-        let queue_limit = self.queue_limit.unwrap_or(DEFAULT_QUEUE_LIMIT);
-        let pool = call::Pool::new("pyweft-pool", self.pool_size.unwrap_or(DEFAULT_POOL_SIZE), queue_limit);
-        let core = Arc::new(Core::new(pool, self.executor.clone()));
+        self.create_for(call::Tenant::new(self.pool.as_ref(), self.pool_size, self.queue_limit))
+    }
+
+    /// Like `create`, for an interpreter that takes its turns on the pool together with the others of `tenant`.
+    pub(crate) fn create_for(&self, tenant: call::Tenant) -> Interpreter {
+        let core = Arc::new(Core::new(tenant, self.executor.clone(), self.data.clone(), self.writers.clone()));
         core.host_values.lock().push(Box::new(self.clone()));
-        Interpreter { _owner: Some(Arc::new(Owner(Arc::clone(&core)))), core }
+        Interpreter { _owner: Some(Arc::new(Owner(Arc::clone(&core)))), core, limits: None }
     }
 
     pub(crate) fn start(&self, interpreter: &Interpreter, t: &mut Thread) -> Result<(), Error> {
@@ -264,6 +298,7 @@ impl Builder {
         self.jit.apply(t);
         lifecycle::start(Settings { thread_limit, confinement, is_unbuffered: true, ..Settings::default() }, t)?;
         call::route_output(t)?;
+        call::forward_logging(t)?;
         for (_, gate) in GATES.iter().filter(|(capability, _)| !self.allowed.contains(capability)) {
             t.world().deny(*gate);
         }

@@ -5,18 +5,19 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use pyweft_modules::interpreter::lifecycle;
 use pyweft_modules::interpreter::threads::DEFAULT_STACK_SIZE;
 use pyweft_objects::Thread;
 use pyweft_objects::thread::{self, BoundThread, IdleThread, Python, ThreadLink};
 use pyweft_runtime::Registration;
 
-use crate::Error;
-use crate::call::{Executor, Pool, Strays};
+use super::HostLink;
+use crate::call::{Executor, Strays, Stream, Tenant, TypeMap};
 use crate::hooks::HookKind;
+use crate::{Error, Writer};
 
 const MOST_IDLE_THREADS: usize = 64;
 
@@ -26,28 +27,48 @@ pub(crate) type HostValues = Arc<Mutex<Vec<Box<dyn Any + Send>>>>;
 pub(crate) struct Core {
     pub state: thread::Interpreter,
     pub stack_size: AtomicUsize,
-    pub pool: Pool,
+    pub tenant: Tenant,
     pub executor: Option<Executor>,
     pub strays: Strays,
+    pub data: RwLock<TypeMap>,
+    /// Where `stdout` and `stderr` go, unless a call says otherwise. Their writers are among the host values.
+    pub streams: [Option<Arc<Stream>>; 2],
     pub host_values: HostValues,
     /// `None` once a shutdown has begun.
     pub(super) idle: Mutex<Option<Vec<IdleThread>>>,
+    /// Whether a shutdown has been left to a background thread, so that dropping the last handle need not wait.
+    pub(super) ends_in_background: AtomicBool,
     /// Locked during a shutdown. Holds true once a shutdown has begun to free the interpreter.
     pub(super) is_destroyed: Mutex<bool>,
 }
 
 impl Core {
-    pub(super) fn new(pool: Pool, executor: Option<Executor>) -> Core {
+    pub(super) fn new(tenant: Tenant, executor: Option<Executor>, data: TypeMap, writers: [Option<Writer>; 2]) -> Core {
         Core {
             state: lifecycle::create_interpreter(),
             stack_size: DEFAULT_STACK_SIZE.into(),
-            pool,
+            tenant,
             executor,
-            strays: Strays::new(),
-            host_values: HostValues::default(),
+            strays: Strays::default(),
+            data: RwLock::new(data),
+            streams: writers.each_ref().map(|writer| writer.as_ref().map(Writer::stream).cloned()),
+            host_values: Arc::new(Mutex::new(
+                writers.into_iter().flatten().map(|writer| Box::new(writer) as _).collect(),
+            )),
             idle: Mutex::new(Some(Vec::new())),
+            ends_in_background: AtomicBool::new(false),
             is_destroyed: Mutex::new(false),
         }
+    }
+
+    /// The interpreter that `t` belongs to.
+    pub fn of(t: &Thread) -> Option<Arc<Core>> {
+        t.state::<HostLink>().0.get()?.0.upgrade()
+    }
+
+    /// Tells this interpreter's tasks from those of the tenant's other interpreters.
+    pub fn pool_group(&self) -> usize {
+        std::ptr::from_ref(self).addr()
     }
 
     pub fn register(&self) -> Result<Registration<Python>, Error> {

@@ -4,6 +4,7 @@ mod builder;
 mod core;
 mod shutdown;
 
+use std::any::Any;
 use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
@@ -17,9 +18,13 @@ use serde::Serialize;
 pub use self::builder::{Builder, Capability};
 pub(crate) use self::core::{Core, HostValues};
 use self::shutdown::Owner;
-use crate::call::{Target, run_here};
+use crate::call::{Target, run_attached, run_here};
 use crate::hooks::HookKind;
-use crate::{Attached, Call, Error, Exception, Hook, Injection, Job, Namespace, Object, ThreadDump, ThreadId, convert};
+use crate::object::read_with_limits;
+use crate::{
+    Attached, Call, Error, Exception, Hook, Injection, Job, Limits, Namespace, Object, Shutdown, ThreadDump, ThreadId,
+    convert,
+};
 
 /// A Python interpreter, with its own modules and threads.
 ///
@@ -28,6 +33,8 @@ use crate::{Attached, Call, Error, Exception, Hook, Injection, Job, Namespace, O
 #[derive(Clone)]
 pub struct Interpreter {
     pub(crate) core: Arc<Core>,
+    /// The limits of every operation through this handle.
+    pub(crate) limits: Option<Arc<Limits>>,
     /// `None` in the handles that host functions get. Python objects may come to hold those handles, and the
     /// interpreter must not keep itself alive.
     _owner: Option<Arc<Owner>>,
@@ -53,7 +60,7 @@ impl Interpreter {
         let link = t.state::<HostLink>();
         let interpreter = link.0.get().and_then(|(core, owner)| {
             let owner = if crate::host::is_running_on(t) { None } else { owner.upgrade() };
-            Some(Interpreter { core: core.upgrade()?, _owner: owner })
+            Some(Interpreter { core: core.upgrade()?, limits: None, _owner: owner })
         });
         interpreter.ok_or_else(|| runtime_error("the interpreter has no host"))
     }
@@ -61,12 +68,33 @@ impl Interpreter {
     /// Releases this handle. If it was the last, the shutdown runs on a background thread.
     pub(crate) fn release_in_background(&mut self) {
         if let Some(last) = self._owner.take().and_then(Arc::into_inner) {
-            shutdown::in_background(move || drop(last));
+            last.0.ends_in_background.store(true, Relaxed);
         }
     }
 
     pub(crate) fn register(&self) -> Result<Registration<Python>, Error> {
         self.core.register()
+    }
+
+    /// A handle to the same interpreter, whose [`load`](Self::load), [`import`](Self::import), [`attach`](Self::attach)
+    /// and other ways of running Python code each have `limits`. The handles that those return have the same limits.
+    #[must_use]
+    pub fn with_limits(&self, limits: &Limits) -> Interpreter {
+        Interpreter { limits: Some(Arc::new(limits.clone())), ..self.clone() }
+    }
+
+    /// Gives this interpreter a value for [`interpreter_data`](crate::interpreter_data), in place of any of that type.
+    ///
+    /// The value is kept until the shutdown. If it holds a handle to this interpreter, only [`shutdown`](Self::shutdown)
+    /// ends that.
+    pub fn set_data<T: Any + Send + Sync>(&self, value: T) {
+        let replaced = self.core.data.write().insert(Arc::new(value));
+        drop(replaced);
+    }
+
+    /// The interpreter's value of type `T`, from [`Builder::data`] or [`set_data`](Self::set_data).
+    pub fn data<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
+        self.core.data.read().get()
     }
 
     /// Runs `source` as a module, on the calling thread, and gives its variables and functions.
@@ -101,13 +129,13 @@ impl Interpreter {
 
     /// Imports a module by its dotted name.
     pub fn import(&self, name: &str) -> Result<Object, Error> {
-        run_here(&self.core, None, |t| convert::read(&t.import(name)?, t))
+        run_here(&self.core, self.limits.as_deref(), |t| read_with_limits(&t.import(name)?, self.limits.as_ref(), t))
     }
 
     /// Converts `value` once, to pass it to many calls. They all see the same Python object.
     pub fn object(&self, value: impl Serialize) -> Result<Object, Error> {
         let data = convert::write(&value)?;
-        run_here(&self.core, None, |t| convert::read(&data.to_value(t)?, t))
+        run_here(&self.core, self.limits.as_deref(), |t| read_with_limits(&data.to_value(t)?, self.limits.as_ref(), t))
     }
 
     /// The bytes that count towards the [memory limit](Builder::memory_limit).
@@ -127,10 +155,12 @@ impl Interpreter {
     /// # Ok::<(), pyweft::Error>(())
     /// ```
     pub fn attach<R>(&self, work: impl FnOnce(&mut Attached<'_>) -> Result<R, Error>) -> Result<R, Error> {
-        BoundThread::new(self.register()?).enter(|thread| {
-            let mut attached = Attached { thread };
-            attached.python(HookKind::inherit)?;
-            work(&mut attached)
+        BoundThread::new(self.register()?).enter(|t| {
+            run_attached(&self.core, self.limits.as_deref(), t, |thread| {
+                let mut attached = Attached { thread };
+                attached.python(HookKind::inherit)?;
+                work(&mut attached)
+            })
         })
     }
 
@@ -188,8 +218,10 @@ impl Interpreter {
     }
 
     /// Sets the stack size of the jobs and pool threads that start from now on: 8 MiB by default, and at least 128 KiB.
+    /// A shared pool has [its own](crate::Pool::stack_size) setting.
     pub fn set_stack_size(&self, bytes: usize) {
         self.core.stack_size.store(bytes, Relaxed);
+        self.core.tenant.set_stack_size(bytes);
     }
 
     /// Refuses new threads, cancels all that are running, and waits up to `timeout` for them to end. Then runs the
@@ -198,6 +230,20 @@ impl Interpreter {
     /// If threads remain, [`Error::StillRunning`] lists them and nothing is freed. You can then call `shutdown` again.
     pub fn shutdown(&self, timeout: Duration) -> Result<(), Error> {
         self.core.shut_down(timeout)
+    }
+
+    /// Like [`shutdown`](Self::shutdown), on a background thread. It begins at once, and goes on if the result is dropped.
+    ///
+    /// ```
+    /// let py = pyweft::Interpreter::new()?;
+    /// let shutdown = py.shutdown_async(std::time::Duration::from_secs(60));
+    /// tokio::runtime::Runtime::new().unwrap().block_on(shutdown)?;
+    /// # Ok::<(), pyweft::Error>(())
+    /// ```
+    pub fn shutdown_async(&self, timeout: Duration) -> Shutdown {
+        let (shutdown, report) = Shutdown::new();
+        self.core.shut_down_in_background(timeout, Some(report), self._owner.clone());
+        shutdown
     }
 }
 

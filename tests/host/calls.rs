@@ -2,7 +2,7 @@
 
 use pyweft::{
     Builder, Call, CallFuture, CancelHandle, Capture, Class, Error, Exception, Hook, Injection, Instance, Interpreter,
-    Iter, Job, Module, Namespace, Object, PythonError, ThreadDump,
+    Iter, Job, Limits, Meter, Module, Namespace, Object, Pool, PythonError, Shutdown, ThreadDump, Writer,
 };
 
 use crate::{exception, function, function_in};
@@ -12,6 +12,7 @@ fn the_public_types_can_cross_threads() {
     fn assert_shareable<T: Send + Sync + std::fmt::Debug + 'static>() {}
     assert_shareable::<(Interpreter, Builder, Module, Class<u8>, Instance<u8>, Namespace, Object, Iter<u8>)>();
     assert_shareable::<(Call<u8>, CallFuture<u8>, Job, CancelHandle, Capture, Hook, Injection, ThreadDump)>();
+    assert_shareable::<(Limits, Meter, Pool, Shutdown, Writer)>();
     assert_shareable::<(Error, PythonError, Exception)>();
 }
 
@@ -92,6 +93,8 @@ fn a_namespace_is_read_and_written() {
     assert_eq!(rules.function("f").unwrap().call::<u8>(()).run().unwrap(), 7);
     assert_eq!(exception(rules.function("rate")).message(), "'rate' is not callable: its type is int");
     assert_eq!(exception(rules.function("g")).type_name(), "NameError");
+    assert_eq!(crate::block_on(rules.call::<u8>("f", ())).unwrap(), 7);
+    assert_eq!(exception(rules.call::<u8>("g", ()).run()).type_name(), "NameError");
 }
 
 #[test]

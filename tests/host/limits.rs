@@ -3,9 +3,9 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use pyweft::{CancelHandle, Capture, Error, Interpreter, Module};
+use pyweft::{CancelHandle, Capture, Error, Interpreter, Limits, Module, Object};
 
-use crate::{MOMENT, PATIENCE, eventually, exception, function, function_in};
+use crate::{MOMENT, PATIENCE, assert_timed_out, eventually, exception, function, function_in};
 
 const RUNS_TEXT: &str = "import collections, io, pyweft, queue, sys, threading, time
 def spin():\n while True: pass\ndef f(text): exec(text, dict(globals()))";
@@ -195,4 +195,70 @@ threads[0].start(); threads[1].start()\ntry: threads[2].start()\nexcept RuntimeE
 go.set(); threads[0].join(); threads[3].start()";
     let globals = Interpreter::builder().thread_limit(2).build().unwrap().load("many.py", source).unwrap();
     assert_eq!(globals.get::<String>("said").unwrap(), "can't start new thread: the host allows 2 at once");
+}
+
+const NEVER_RETURNS: &str = "
+def spin(*_):
+    while True: pass
+class Slow:
+    __getattr__ = __setattr__ = __getitem__ = __setitem__ = __repr__ = __str__ = __iter__ = __call__ = spin
+class Key(str):
+    __hash__, __eq__ = lambda _: hash('trap'), spin
+def second_is_slow():
+    yield Slow()
+    spin()
+slow, items, more_items, globals()[Key()] = Slow(), second_is_slow(), second_is_slow(), 0
+";
+
+#[test]
+fn a_handle_with_limits_applies_them_to_everything_that_runs_python() -> Result<(), Error> {
+    let py = Interpreter::builder().import_with(|_| Ok(b"while True: pass".to_vec())).build()?;
+    let (rules, limits) = (py.load("rules.py", NEVER_RETURNS)?, Limits::new().processor_limit(MOMENT));
+    let (limited, slow) = (py.with_limits(&limits), rules.get::<Object>("slow")?.with_limits(&limits));
+    assert_timed_out(limited.load("slow.py", "while True: pass"));
+    assert_timed_out(limited.spawn_source("slow.py", "while True: pass")?.join());
+    assert_timed_out(limited.import("endless"));
+    assert_timed_out(limited.attach(|thread| thread.run("slow.py", "while True: pass")));
+    assert_timed_out(slow.attr::<u8>("a"));
+    assert_timed_out(slow.set_attr("a", 1));
+    assert_timed_out(slow.item::<u8>(0));
+    assert_timed_out(slow.set_item(0, 1));
+    assert_timed_out(slow.repr());
+    assert_timed_out(slow.str());
+    assert_timed_out(slow.iter::<u8>());
+    assert_timed_out(slow.call::<()>(()).run());
+
+    // What comes from a handle has its limits.
+    let rules = rules.with_limits(&limits);
+    assert_timed_out(rules.get::<u8>("trap"));
+    assert_timed_out(rules.get::<Object>("more_items")?.extract::<Vec<Object>>());
+    assert_timed_out(rules.call::<Object>("Slow", ()).run()?.repr());
+    let mut items = rules.get::<Object>("items")?.iter::<Object>()?;
+    assert_timed_out(items.next().unwrap()?.repr());
+    assert_timed_out(items.next().unwrap());
+    Ok(())
+}
+
+#[test]
+fn a_calls_own_settings_replace_those_of_its_handle_one_by_one() {
+    let (first, second) = (Capture::new(100), Capture::new(100));
+    let limits = Limits::new().timeout(Duration::ZERO).memory_budget(1 << 20).stdout(&first);
+    let f = function(RUNS_TEXT).with_limits(&Limits::new().timeout(PATIENCE).stdout(&second));
+    let greedy = || f.call::<()>(("print(1); bytes(9 << 20)",));
+    assert_eq!(exception(greedy().limits(&limits).timeout(PATIENCE).run()).type_name(), "MemoryError");
+    greedy().limits(&Limits::new().memory_budget(1 << 30)).run().unwrap();
+    assert_eq!([first.text(), second.text()], ["1\n", "1\n"]);
+}
+
+#[test]
+fn what_a_limited_call_gives_to_a_host_function_has_no_limits_of_its_own() {
+    let (sender, kept) = mpsc::channel();
+    let host = Module::new("host").function("keep", move |f: Object| sender.send(f).is_ok());
+    let (py, handle) = (Interpreter::builder().module(host).build().unwrap(), CancelHandle::new());
+    let source = "import host\nhost.keep(int)\nitems = (host.keep(int) for _ in 'a')";
+    let rules = py.with_limits(&Limits::new().cancel_handle(&handle)).load("rules.py", source).unwrap();
+    assert_eq!(rules.get::<Vec<bool>>("items").unwrap(), [true]);
+    handle.cancel();
+    assert!(matches!(rules.get::<Object>("items"), Err(Error::Cancelled { .. })));
+    assert_eq!(kept.try_iter().map(|f| f.call::<u8>(()).run().unwrap()).collect::<Vec<_>>(), [0, 0]);
 }

@@ -1,5 +1,6 @@
 //! How the limits of a host's call follow its work: to the threads that it starts, and to the workers that run its jobs.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use pyweft_objects::prelude::*;
@@ -10,15 +11,16 @@ use pyweft_runtime::ThreadState;
 pub type Preparation = Box<dyn FnOnce(&mut Thread) + Send>;
 
 /// Enforces the limits of a call.
-pub trait Supervisor: std::any::Any + Send + Sync {
+pub trait Supervisor: Any + Send + Sync {
     /// Takes charge of a thread that is listed and has not begun to run.
     fn adopt(self: Arc<Self>, thread: &Arc<ThreadState<Python>>) -> Preparation;
 
     /// Takes charge of `t` while it runs `work`. Stopping the call ends that work, and the thread goes on.
     fn oversee(self: Arc<Self>, t: &mut Thread, work: &mut dyn FnMut(&mut Thread));
 
-    /// Sends what `t` allocates and makes from now on to this call's accounts.
-    fn charge(&self, t: &mut Thread);
+    /// Sends what `t` allocates, makes and spends from now on to this call's accounts. The thread drops the result when
+    /// it stops working for the call.
+    fn charge(&self, t: &mut Thread) -> Option<Box<dyn Any>>;
 
     fn is_stopped(&self) -> bool;
 }
@@ -33,24 +35,33 @@ pub struct HostCall {
 }
 
 #[derive(Default)]
-struct Current(Option<HostCall>);
+struct Current {
+    /// What [`Supervisor::charge`] returned.
+    guard: Option<Box<dyn Any>>,
+    call: Option<HostCall>,
+}
 
 impl HostCall {
     /// The call that `t` works for.
     pub fn of(t: &Thread) -> Option<&HostCall> {
-        t.existing_local::<Current>()?.0.as_ref()
+        t.existing_local::<Current>()?.call.as_ref()
     }
 
     /// Makes `t` work for `call`, and gives the call that it worked for before.
     pub fn switch(call: Option<HostCall>, t: &mut Thread) -> Option<HostCall> {
-        match call.as_ref().and_then(|call| call.supervisor.as_ref()) {
-            Some(supervisor) => supervisor.charge(t),
+        let supervisor = call.as_ref().and_then(|call| call.supervisor.clone());
+        let current = t.lasting_local::<Current>();
+        current.guard = None;
+        let outer = std::mem::replace(&mut current.call, call);
+        match supervisor.map(|supervisor| supervisor.charge(t)) {
+            Some(Some(guard)) => t.lasting_local::<Current>().guard = Some(guard),
+            Some(None) => {}
             None => {
                 t.charge_call(None);
                 t.set_owner(None);
             }
         }
-        std::mem::replace(&mut t.lasting_local::<Current>().0, call)
+        outer
     }
 
     /// Has a thread that `t` is starting work for the same call.

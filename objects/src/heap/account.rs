@@ -22,6 +22,10 @@ pub struct Account {
     next_collection: AtomicUsize,
     /// Whether this is an interpreter's account, which counts towards the process's ceiling.
     is_reported: bool,
+    /// The account of the enclosing call, which is charged too.
+    outer: Option<Arc<Account>>,
+    /// Is raised to the most that `used` has been.
+    peak: Option<Arc<AtomicUsize>>,
 }
 
 /// The difference in reported bytes between a usage of `fewer` and of `more`, or `None` if there is none.
@@ -31,14 +35,15 @@ fn reported_between(fewer: usize, more: usize) -> Option<usize> {
 }
 
 impl Account {
-    /// An account for one call.
-    pub fn with_limit(limit: usize) -> Account {
-        let limit = limit.min(isize::MAX as usize);
-        Account { used: 0.into(), limit: limit.into(), next_collection: (limit / 2).into(), is_reported: false }
+    /// An account for one call, which may run inside the call of `outer`. It keeps `peak` at least as high as its use.
+    pub fn for_call(limit: usize, outer: Option<Arc<Account>>, peak: Option<Arc<AtomicUsize>>) -> Account {
+        let limit = limit.min(outer.as_ref().map_or(isize::MAX as usize, |outer| outer.room_left()));
+        let next_collection = (limit / 2).into();
+        Account { used: 0.into(), limit: limit.into(), next_collection, is_reported: false, outer, peak }
     }
 
     pub(crate) fn for_interpreter() -> Account {
-        let mut account = Account::with_limit(usize::MAX);
+        let mut account = Account::for_call(usize::MAX, None, None);
         account.is_reported = true;
         account
     }
@@ -60,19 +65,37 @@ impl Account {
         self.next_collection.store(used + (limit.saturating_sub(used) / 2).max(limit / 8), Relaxed);
     }
 
+    /// This account and those of the enclosing calls.
+    #[inline]
+    fn chain(&self) -> impl Iterator<Item = &Account> {
+        std::iter::successors(Some(self), |account| account.outer.as_deref())
+    }
+
     pub(super) fn has_room(&self, bytes: usize) -> bool {
-        self.used().saturating_add(bytes) <= self.limit.load(Relaxed)
+        self.chain().all(|account| account.used().saturating_add(bytes) <= account.limit.load(Relaxed))
     }
 
     /// Adds `bytes`, and returns whether that was reported to the process's ceiling.
     #[inline]
     pub(super) fn charge(&self, bytes: usize) -> bool {
+        self.chain().fold(false, |was_reported, account| account.add(bytes) | was_reported)
+    }
+
+    #[inline]
+    fn add(&self, bytes: usize) -> bool {
         let before = self.used.fetch_add(bytes, Relaxed);
+        if let Some(peak) = self.peak.as_ref().filter(|peak| peak.load(Relaxed) < before + bytes) {
+            peak.fetch_max(before + bytes, Relaxed);
+        }
         reported_between(before, before + bytes).filter(|_| self.is_reported).map(ceiling::note_held).is_some()
     }
 
     /// Subtracts `bytes`, stopping at zero, so that a call gains no room by freeing what others allocated.
     pub(super) fn refund(&self, bytes: usize) {
+        self.chain().for_each(|account| account.subtract(bytes));
+    }
+
+    fn subtract(&self, bytes: usize) {
         let before = self.used.update(Relaxed, Relaxed, |used| used.saturating_sub(bytes));
         if let Some(bytes) = reported_between(before.saturating_sub(bytes), before).filter(|_| self.is_reported) {
             ceiling::note_released(bytes);
@@ -82,7 +105,7 @@ impl Account {
 
 impl Drop for Account {
     fn drop(&mut self) {
-        self.refund(usize::MAX);
+        self.subtract(usize::MAX);
     }
 }
 
