@@ -2,13 +2,16 @@
 //!
 //! A parameter `Marker` tells overlapping implementations apart, and is always inferred.
 
+use std::any::type_name;
 use std::error::Error as StdError;
+use std::fmt;
+use std::marker::PhantomData;
 use std::ops::Deref;
 
 use serde::Serialize;
 
 use crate::convert::{self, Data};
-use crate::{Error, Exception};
+use crate::{Error, Exception, Module};
 
 /// Keeps these traits from being implemented elsewhere, so that they can change.
 pub(crate) mod sealed {
@@ -19,12 +22,16 @@ pub(crate) mod sealed {
     }
 
     pub trait Function<Parameters> {
+        const PARAMETER_TYPES: &'static [fn() -> &'static str];
+
         type Output;
 
         fn call(&self, parameters: Parameters) -> Self::Output;
     }
 
     pub trait Method<T, Parameters> {
+        const PARAMETER_TYPES: &'static [fn() -> &'static str];
+
         type Output;
 
         fn call(&self, receiver: &T, parameters: Parameters) -> Self::Output;
@@ -56,10 +63,48 @@ pub trait Method<T, Parameters>: sealed::Method<T, Parameters> + Send + Sync + '
 /// What a host function may return: a `Serialize` value, or a `Result` of one.
 ///
 /// The error may be any `std::error::Error`, a boxed one, an `anyhow::Error` or a string.
+#[diagnostic::on_unimplemented(
+    note = "a host function returns a `Serialize` value or an `Instance`, or a `Result` of one"
+)]
 pub trait Outcome<Marker>: sealed::Outcome<Marker> {}
 
 /// What the constructor of a host class may return: a `T`, or a `Result` of one and an error.
+#[diagnostic::on_unimplemented(note = "a constructor returns `{T}`, or a `Result` of it")]
 pub trait Constructed<T, Marker>: sealed::Constructed<T, Marker> {}
+
+/// A function that has the attribute [`function`](macro@crate::function).
+#[diagnostic::on_unimplemented(note = "put `#[pyweft::function]` on the function")]
+pub trait Declared {
+    #[doc(hidden)]
+    fn add_to(module: Module) -> Module;
+}
+
+/// A result that the macros have already serialised, so that it borrows nothing. `Shown` is its type in signatures.
+#[doc(hidden)]
+pub struct Written<Shown>(Result<Data, Exception>, PhantomData<fn() -> Shown>);
+
+impl<Shown> Written<Shown> {
+    pub fn of<Marker>(result: impl Outcome<Marker>) -> Written<Shown> {
+        Written(result.write(), PhantomData)
+    }
+
+    pub fn raise(class: &str) -> Written<Shown> {
+        Written(Err(Exception::new(class, "")), PhantomData)
+    }
+}
+
+impl<Shown> fmt::Debug for Written<Shown> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Written").finish_non_exhaustive()
+    }
+}
+
+impl<Shown> Outcome<Written<()>> for Written<Shown> {}
+impl<Shown> sealed::Outcome<Written<()>> for Written<Shown> {
+    fn write(self) -> Result<Data, Exception> {
+        self.0
+    }
+}
 
 impl<T: Serialize> Arguments for &[T] {}
 impl<T: Serialize> sealed::Arguments for &[T] {
@@ -91,6 +136,8 @@ macro_rules! tuples {
         impl<Body: Fn($($name),*) -> R + Send + Sync + 'static, R, $($name),*> Function<($($name,)*)> for Body {}
         #[allow(non_snake_case)]
         impl<Body: Fn($($name),*) -> R, R, $($name),*> sealed::Function<($($name,)*)> for Body {
+            const PARAMETER_TYPES: &'static [fn() -> &'static str] = &[$(type_name::<$name>),*];
+
             type Output = R;
 
             fn call(&self, ($($name,)*): ($($name,)*)) -> R {
@@ -101,6 +148,8 @@ macro_rules! tuples {
         impl<Body: Fn(&T, $($name),*) -> R + Send + Sync + 'static, T, R, $($name),*> Method<T, ($($name,)*)> for Body {}
         #[allow(non_snake_case)]
         impl<Body: Fn(&T, $($name),*) -> R, T, R, $($name),*> sealed::Method<T, ($($name,)*)> for Body {
+            const PARAMETER_TYPES: &'static [fn() -> &'static str] = &[$(type_name::<$name>),*];
+
             type Output = R;
 
             fn call(&self, receiver: &T, ($($name,)*): ($($name,)*)) -> R {

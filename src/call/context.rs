@@ -7,13 +7,10 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
+use pyweft_objects::Thread;
 use pyweft_objects::thread::with_lent_thread;
-use pyweft_objects::{PyResult, Thread};
 
-use super::host_future;
 use super::scope::CallScope;
-use crate::Exception;
-use crate::convert::Data;
 use crate::interpreter::Core;
 
 type Shared = Arc<dyn Any + Send + Sync>;
@@ -122,7 +119,7 @@ impl Context {
 }
 
 /// Makes the future of an async host function see the call that `t` works for, whichever thread polls it.
-pub(super) fn in_call<F: Future>(future: F, t: &Thread) -> impl Future<Output = F::Output> + use<F> {
+pub(crate) fn in_call<F: Future>(future: F, t: &Thread) -> impl Future<Output = F::Output> + use<F> {
     let context = Context::of(t);
     async move {
         let mut future = pin!(future);
@@ -133,12 +130,4 @@ pub(super) fn in_call<F: Future>(future: F, t: &Thread) -> impl Future<Output = 
         })
         .await
     }
-}
-
-/// Blocks until the future of an async host function is ready. An interrupt ends the wait, and the future is dropped.
-pub(crate) fn await_host(
-    future: impl Future<Output = Result<Data, Exception>> + Send + 'static,
-    t: &mut Thread,
-) -> PyResult<Result<Data, Exception>> {
-    host_future::await_host(in_call(future, t), t)
 }

@@ -4,6 +4,8 @@
 //! posts the future to the task that awaits the call, and sleeps until the result arrives. If no task awaits the call,
 //! the future goes to the builder's executor. If there is no executor either, the Python thread polls the future
 //! itself. Python calls that the future awaits are sent back to the sleeping thread.
+//!
+//! An `asyncio` task can wait in place of a thread. It does the same steps, and sleeps in its loop between them.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -107,6 +109,8 @@ pub(super) struct Waiter {
 struct Wakeup {
     is_woken: AtomicBool,
     sleeper: WaitQueue,
+    /// Wakes the `asyncio` task, if it is a task that waits.
+    task: Option<Waker>,
 }
 
 impl Wake for Wakeup {
@@ -115,8 +119,12 @@ impl Wake for Wakeup {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        self.is_woken.store(true, Release);
-        self.sleeper.notify_all();
+        let was_woken = self.is_woken.swap(true, AcqRel);
+        match &self.task {
+            Some(task) if !was_woken => task.wake_by_ref(),
+            Some(_) => {}
+            None => self.sleeper.notify_all(),
+        }
     }
 }
 
@@ -167,27 +175,6 @@ impl Waiter {
     /// Whether another thread polls the host future. Only then can that task also poll a callback's host futures.
     pub fn has_other_poller(&self) -> bool {
         !self.polls_itself.load(Acquire)
-    }
-
-    fn wait(&self, own: &mut Option<HostFuture>, t: &mut Thread) -> PyResult<Outcome> {
-        let wakeup = &self.wakeup;
-        self.polls_itself.store(own.is_some(), Release);
-        loop {
-            wakeup.is_woken.swap(false, AcqRel);
-            if let Some(host_future) = own {
-                let waker = Waker::from(Arc::clone(wakeup));
-                _ = crate::host::run_detached(t, || Ok(Pin::new(host_future).poll(&mut Context::from_waker(&waker))));
-            }
-            if let Some(outcome) = self.outcome.lock().take() {
-                return Ok(outcome);
-            }
-            while let Some(callback) = { self.callbacks.lock().pop_front() } {
-                callback(Some(t));
-            }
-            // Poll here too, because a future that always wakes itself would keep the wait below from ever blocking.
-            t.poll()?;
-            t.wait_if(&wakeup.sleeper, &WaitTarget::Other("the host"), None, || !wakeup.is_woken.load(Acquire))?;
-        }
     }
 }
 
@@ -240,26 +227,73 @@ impl Drop for HostFuture {
     }
 }
 
-/// Blocks until `future` is ready. An interrupt ends the wait, and the future is dropped.
-pub(crate) fn await_host(future: impl Future<Output = Outcome> + Send + 'static, t: &mut Thread) -> PyResult<Outcome> {
-    let (outcome, callbacks, poller, polls_itself, wakeup) = Default::default();
-    let (core, scope) = (Interpreter::of(t)?.core, CallScope::of(t));
-    let waiter = Arc::new(Waiter { core, scope, outcome, callbacks, poller, polls_itself, wakeup });
-    let mut host_future = Some(HostFuture { future: Box::pin(future), waiter: Arc::downgrade(&waiter) });
-    let is_awaited =
-        waiter.scope.iter().flat_map(|scope| scope.chain()).any(|scope| scope.mailbox.post(&mut host_future));
-    if let Some(Executor(spawn)) = waiter.core.executor.as_ref().filter(|_| !is_awaited)
-        && let Some(host_future) = host_future.take()
-    {
-        let spawned = crate::host::run_detached(t, || {
-            spawn(Box::pin(host_future));
-            Ok(())
-        });
-        if let Err(panic) = spawned {
-            return Ok(Err(panic));
+/// A host future that has started. Dropping this drops the future, so do that while detached.
+pub(crate) struct Pending {
+    waiter: Arc<Waiter>,
+    /// The future, if the Python thread must poll it.
+    own: Option<HostFuture>,
+}
+
+impl Pending {
+    /// Gives `future` to whoever will poll it. `task` is woken whenever [`advance`](Self::advance) is needed.
+    pub fn start(
+        future: Pin<Box<dyn Future<Output = Outcome> + Send>>,
+        task: Option<Waker>,
+        t: &mut Thread,
+    ) -> PyResult<Pending> {
+        let (outcome, callbacks, poller, polls_itself) = Default::default();
+        let wakeup = Arc::new(Wakeup { task, ..Wakeup::default() });
+        let (core, scope) = (Interpreter::of(t)?.core, CallScope::of(t));
+        let waiter = Arc::new(Waiter { core, scope, outcome, callbacks, poller, polls_itself, wakeup });
+        let mut own = Some(HostFuture { future, waiter: Arc::downgrade(&waiter) });
+        let is_awaited = waiter.scope.iter().flat_map(|scope| scope.chain()).any(|scope| scope.mailbox.post(&mut own));
+        if let Some(Executor(spawn)) = waiter.core.executor.as_ref().filter(|_| !is_awaited)
+            && let Some(host_future) = own.take()
+        {
+            let spawned = crate::host::run_detached(t, || {
+                spawn(Box::pin(host_future));
+                Ok(())
+            });
+            spawned.map_err(|panic| panic.raise(t))?;
+        }
+        waiter.polls_itself.store(own.is_some(), Release);
+        Ok(Pending { waiter, own })
+    }
+
+    /// Does what the future needs of the Python thread, and gives its outcome if it is ready.
+    pub fn advance(&mut self, t: &mut Thread) -> Option<Outcome> {
+        let Pending { waiter, own } = self;
+        waiter.wakeup.is_woken.swap(false, AcqRel);
+        if let Some(host_future) = own {
+            let waker = Waker::from(Arc::clone(&waiter.wakeup));
+            _ = crate::host::run_detached(t, || Ok(Pin::new(host_future).poll(&mut Context::from_waker(&waker))));
+        }
+        if let Some(outcome) = waiter.outcome.lock().take() {
+            return Some(outcome);
+        }
+        while let Some(callback) = { waiter.callbacks.lock().pop_front() } {
+            callback(Some(t));
+        }
+        None
+    }
+
+    fn wait(&mut self, t: &mut Thread) -> PyResult<Outcome> {
+        loop {
+            if let Some(outcome) = self.advance(t) {
+                return Ok(outcome);
+            }
+            // Poll here too, because a future that always wakes itself would keep the wait below from ever blocking.
+            t.poll()?;
+            let wakeup = &self.waiter.wakeup;
+            t.wait_if(&wakeup.sleeper, &WaitTarget::Other("the host"), None, || !wakeup.is_woken.load(Acquire))?;
         }
     }
-    let result = waiter.wait(&mut host_future, t);
-    _ = crate::host::drop_detached((waiter, host_future), t);
+}
+
+/// Blocks until `future` is ready. An interrupt ends the wait, and the future is dropped.
+pub(crate) fn await_host(future: Pin<Box<dyn Future<Output = Outcome> + Send>>, t: &mut Thread) -> PyResult<Outcome> {
+    let mut pending = Pending::start(future, None, t)?;
+    let result = pending.wait(t);
+    _ = crate::host::drop_detached(pending, t);
     result
 }

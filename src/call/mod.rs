@@ -29,10 +29,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::cancel::CancelHandle;
-pub(crate) use self::context::{TypeMap, await_host};
+pub(crate) use self::context::{TypeMap, in_call};
 pub use self::context::{call_data, deadline, interpreter_data};
 pub use self::future::CallFuture;
-pub(crate) use self::host_future::Executor;
+pub(crate) use self::host_future::{Executor, Pending, await_host};
 pub use self::job::Job;
 pub use self::limits::Limits;
 pub use self::meter::Meter;

@@ -6,29 +6,30 @@ use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, SeqAccess, Visi
 
 use super::mismatch::Mismatch;
 use super::reading::Reader;
+use crate::host::Callable;
 
 /// Reads the arguments as the tuple `P`. Keyword arguments become one dict, after the positional arguments.
-pub(crate) fn read_arguments<P: DeserializeOwned>(function: &str, args: Args<'_>, t: &mut Thread) -> PyResult<P> {
+pub(crate) fn read_arguments<P: DeserializeOwned>(callable: &Callable, args: Args<'_>, t: &mut Thread) -> PyResult<P> {
     let keywords = args.has_keywords().then(|| args.keywords().to_dict(t).map(Value::from)).transpose()?;
     let reader = Reader { t, depth: 0, size: 0 };
-    let mut arguments = Arguments { function, positional: args.positional(), keywords, taken: 0, reader };
+    let mut arguments = Arguments { callable, positional: args.positional(), keywords, taken: 0, reader };
     let parameters = P::deserialize(&mut arguments).map_err(|mismatch| match mismatch {
         Mismatch::Raised(raised) => raised,
-        unfit => type_error(format!("{function}(): {unfit}")),
+        unfit => type_error(format!("{}(): {unfit}", callable.name())),
     })?;
     let (most, given) = (arguments.taken, args.positional().len());
     if given > most {
         let plural = if most == 1 { "" } else { "s" };
-        return Err(type_error(format!("{function}() takes {most} argument{plural} ({given} given)")));
+        return Err(type_error(format!("{}() takes {most} argument{plural} ({given} given)", callable.name())));
     }
     if arguments.keywords.is_some() {
-        return Err(type_error(format!("{function}() takes no keyword arguments here")));
+        return Err(type_error(format!("{}() takes no keyword arguments here", callable.name())));
     }
     Ok(parameters)
 }
 
 struct Arguments<'a, 't> {
-    function: &'a str,
+    callable: &'a Callable,
     positional: &'a [Value],
     keywords: Option<Value>,
     taken: usize,
@@ -58,18 +59,22 @@ impl<'de> SeqAccess<'de> for Arguments<'_, '_> {
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Mismatch> {
         let given = self.positional.get(self.taken);
         self.taken += 1;
-        let (function, number) = (self.function, self.taken);
+        let (callable, number) = (self.callable, self.taken);
         let keywords = self.keywords.take_if(|_| given.is_none());
         let Some(value) = given.or(keywords.as_ref()) else {
-            let missing = |_| type_error(format!("{function}() is missing argument {number}")).into();
+            let missing = |_| type_error(format!("{}() is missing argument {number}", callable.name())).into();
             return seed.deserialize(Absent).map(Some).map_err(missing);
         };
         self.reader.part(seed, value).map(Some).map_err(|mismatch| {
             let Mismatch::Unfit { path, reason } = mismatch else { return mismatch };
             let path = path.strip_prefix('.').unwrap_or(&path);
             let place = if path.is_empty() { String::new() } else { format!(" at {path}") };
-            let what = if given.is_some() { format!("argument {number}") } else { "keyword arguments".to_owned() };
-            type_error(format!("{function}() {what}{place}: {reason}")).into()
+            let what = match callable.parameter_name(number - 1) {
+                Some(name) => format!("argument '{name}'"),
+                None if given.is_some() => format!("argument {number}"),
+                None => "keyword arguments".to_owned(),
+            };
+            type_error(format!("{}() {what}{place}: {reason}", callable.name())).into()
         })
     }
 }

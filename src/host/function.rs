@@ -5,14 +5,18 @@ use std::sync::Arc;
 use pyweft_objects::BoundMethod;
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::{while_detached, with_lent_thread};
-use serde::de::DeserializeOwned;
 
+use super::annotation::{Annotator, abbreviate};
+use super::binding::{Binder, Bound, is_bound};
+use super::body::{Entry, Waiting};
+use super::callable::{Callable, Role};
+use super::coroutine::new_coroutine;
+use super::declaration::{Fallback, Parameter};
+use super::instance::{class_names, holds, instantiate};
 use crate::call::await_host;
-use crate::convert::{self, Data, read_arguments};
+use crate::convert::Data;
 use crate::error::call_host;
-use crate::signature::sealed::Outcome as _;
-use crate::signature::{Function, Method, Outcome};
-use crate::{Error, Exception, Instance};
+use crate::{Error, Exception};
 
 /// Fails if the Python call that runs this host function has been interrupted, cancelled or timed out.
 ///
@@ -56,101 +60,106 @@ pub(crate) fn drop_detached(thing: impl Send, t: &mut Thread) -> Result<(), Exce
     })
 }
 
-/// The first parameter is the function's name, for error messages.
-type Entry = dyn Fn(&str, Args<'_>, &mut Thread) -> PyResult<Result<Data, Exception>> + Send + Sync;
-
-/// A host closure with its types erased.
-#[derive(Clone)]
-pub(super) struct Body(Arc<Entry>);
-
-impl Body {
-    /// Wraps a closure that runs detached, so that other threads need not wait for it.
-    pub fn detached<P: DeserializeOwned + Send>(
-        body: impl Fn(P) -> Result<Data, Exception> + Send + Sync + 'static,
-    ) -> Body {
-        Body(Arc::new(move |name, args, t| {
-            let parameters = read_arguments(name, args, t)?;
-            Ok(run_detached(t, || body(parameters)))
-        }))
-    }
-
-    pub fn short<P: DeserializeOwned>(body: impl Fn(P) -> Result<Data, Exception> + Send + Sync + 'static) -> Body {
-        Body(Arc::new(move |name, args, t| {
-            let parameters = read_arguments(name, args, t)?;
-            Ok(t.lend(|| body(parameters)))
-        }))
-    }
-
-    pub fn method<T, F, P, M>(method: F) -> Body
-    where
-        T: Send + Sync + 'static,
-        F: Method<T, P, Output: Outcome<M>>,
-        P: DeserializeOwned + Send,
-    {
-        Body(Arc::new(move |name, args, t| {
-            let (receiver, args) =
-                args.split_first().ok_or_else(|| type_error(format!("{name}() needs an instance")))?;
-            let receiver: Instance<T> = convert::read(receiver, t).map_err(|failure| failure.into_raised(t))?;
-            let parameters = read_arguments(name, args, t)?;
-            Ok(run_detached(t, || method.call(&receiver, parameters).write()))
-        }))
-    }
-
-    pub fn asynchronous<F, P, M>(function: F) -> Body
-    where
-        F: Function<P, Output: Future<Output: Outcome<M>> + Send>,
-        P: DeserializeOwned + Send + 'static,
-    {
-        let function = Arc::new(function);
-        Body(Arc::new(move |name, args, t| {
-            let (function, parameters) = (Arc::clone(&function), read_arguments(name, args, t)?);
-            // Call the closure inside the future, since even creating a timer may need the executor.
-            await_host(async move { function.call(parameters).await.write() }, t)
-        }))
-    }
-
-    /// `name` is dotted, as in `shop.tax` or `Cart.add`.
-    pub fn to_function(&self, name: String, role: Role) -> Value {
-        Value::new(HostFunction { name, role, body: self.clone() })
-    }
+/// Runs `body` as a host function. A panic becomes an exception.
+#[inline]
+pub(super) fn as_host_function<R>(t: &mut Thread, body: impl FnOnce(&mut Thread) -> PyResult<R>) -> PyResult<R> {
+    t.lasting_local::<Running>().0 += 1;
+    let outcome = call_host(|| Ok(body(t)));
+    t.lasting_local::<Running>().0 -= 1;
+    outcome.unwrap_or_else(|panic| Err(panic.raise(t)))
 }
 
-#[derive(Clone, Copy, PartialEq, Trace)]
-pub(super) enum Role {
-    Plain,
-    /// The function binds to the instance on which it is looked up.
-    Method,
-    /// The function is `__new__`, so its first argument is the class.
-    Constructor,
+/// Converts or raises a host function's result. A method that returns its own instance gives `receiver` itself.
+#[inline]
+pub(super) fn result_to_value(
+    result: Result<Data, Exception>,
+    receiver: Option<&Value>,
+    t: &mut Thread,
+) -> PyResult<Value> {
+    match (&result.map_err(|exception| exception.raise(t))?, receiver) {
+        (Data::Instance(value, _), Some(receiver)) if holds(receiver, value) => Ok(receiver.clone()),
+        (data, _) => data.to_value(t).map_err(|failure| failure.into_raised(t)),
+    }
 }
 
 /// A function of the host's.
 #[derive(Trace)]
-#[class(name = "host_function", module = "pyweft", call = HostFunction::call_object, methods)]
-struct HostFunction {
-    name: String,
-    role: Role,
+#[class(name = "host_function", module = "pyweft", weakrefs, call = HostFunction::call_object, methods)]
+pub(super) struct HostFunction {
     #[trace(skip)]
-    body: Body,
+    callable: Arc<Callable>,
+}
+
+/// What running a closure gave.
+enum Ran {
+    Result(Result<Data, Exception>),
+    Value(Value),
 }
 
 impl HostFunction {
+    pub fn create(callable: Callable) -> Value {
+        Value::new(HostFunction { callable: Arc::new(callable) })
+    }
+
     fn call_object(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
-        let this = this.convert::<&HostFunction>(t)?;
+        let callable = &*this.convert::<&HostFunction>(t)?.callable;
         t.check_stack(" while calling the host")?;
-        let (class, args) = match args.split_first().filter(|_| this.role == Role::Constructor) {
-            Some((class, rest)) => (Some(class.convert::<&Ref<Type>>(t)?), rest),
-            None => (None, args),
+        let (class, receiver, rest) = match (callable.role, args.split_first()) {
+            (Role::Plain, _) => (None, None, args),
+            (Role::Method, Some((receiver, rest))) => (None, Some(receiver), rest),
+            (Role::Constructor, Some((class, rest))) => (Some(class.convert::<&Ref<Type>>(t)?), None, rest),
+            (_, None) => return Err(callable.no_receiver()),
         };
-        t.lasting_local::<Running>().0 += 1;
-        let outcome = call_host(|| Ok((this.body.0)(&this.name, args, t)));
-        t.lasting_local::<Running>().0 -= 1;
-        match (outcome.unwrap_or_else(|panic| Ok(Err(panic)))?, class) {
-            (Ok(Data::Instance(value, _)), Some(class)) => super::instance::instantiate(class, value, t),
-            (Ok(data), _) => data.to_value(t).map_err(|failure| failure.into_raised(t)),
-            (Err(exception), _) => Err(exception.raise(t)),
+        let mut bound;
+        let args = match &callable.declaration.parameters {
+            Some(parameters) if !is_bound(parameters, rest) => {
+                bound = Bound::from_iter(receiver.cloned());
+                Binder { function: callable.name(), parameters, receivers: bound.len() }.bind(rest, &mut bound, t)?;
+                Args::positional_only(&bound)
+            }
+            _ if class.is_some() => rest,
+            _ => args,
+        };
+        match (as_host_function(t, |t| run(callable, receiver, args, t))?, class) {
+            (Ran::Result(Ok(Data::Instance(value, _))), Some(class)) => instantiate(class, value, t),
+            (Ran::Result(result), _) => result_to_value(result, receiver, t),
+            (Ran::Value(value), _) => Ok(value),
         }
     }
+}
+
+#[inline]
+fn run(callable: &Callable, receiver: Option<&Value>, args: Args<'_>, t: &mut Thread) -> PyResult<Ran> {
+    match &callable.body.entry {
+        Entry::Plain(enter) => match enter(callable, args, t) {
+            // An operand of another type gets its own turn, so `cart == None` is false rather than an error.
+            Err(raised)
+                if raised.is::<exceptions::TypeError>() && args.values().len() == 2 && callable.is_operator() =>
+            {
+                Ok(Ran::Value(Value::NOT_IMPLEMENTED))
+            }
+            result => result.map(Ran::Result),
+        },
+        Entry::Future(enter, Waiting::Blocked) => await_host(enter(callable, args, t)?, t).map(Ran::Result),
+        Entry::Future(enter, Waiting::Awaited) => {
+            new_coroutine(enter(callable, args, t)?, callable, receiver, t).map(Ran::Value)
+        }
+    }
+}
+
+/// Makes an `inspect.Parameter`.
+fn describe(parameter: Parameter, t: &mut Thread) -> PyResult<Value> {
+    let keywords = Dict::new();
+    match parameter.default {
+        Fallback::Required => {}
+        Fallback::Unstated => keywords.set_str("default", t.import_from("builtins", "Ellipsis")?, t)?,
+        Fallback::Value(default) => keywords.set_str("default", result_to_value(Ok(default), None, t)?, t)?,
+    }
+    if let Some(annotation) = parameter.annotation {
+        keywords.set_str("annotation", abbreviate(&annotation).as_str(), t)?;
+    }
+    let positional = [parameter.name.as_str().into(), (parameter.kind as i64).into()];
+    t.import_from("inspect", "Parameter")?.call_unpacked(&positional, Some(&keywords), t)
 }
 
 #[methods]
@@ -160,7 +169,7 @@ impl HostFunction {
     }
 
     fn __get__(this: &Ref<Self>, instance: &Value, _owner: Nullable<&Value>) -> Value {
-        if this.role == Role::Method && !instance.is_none() {
+        if this.callable.role == Role::Method && !instance.is_none() {
             Value::new(BoundMethod { function: this.into(), receiver: instance.clone() })
         } else {
             this.into()
@@ -168,16 +177,49 @@ impl HostFunction {
     }
 
     fn __repr__(&self) -> String {
-        format!("<host function {}>", self.name)
+        format!("<host function {}>", self.callable.dotted_name)
+    }
+
+    fn __reduce__(&self) -> String {
+        self.__qualname__()
     }
 
     #[getter]
     fn __name__(&self) -> &str {
-        self.name.rsplit('.').next().unwrap_or(&self.name)
+        if self.callable.role == Role::Constructor { "__new__" } else { &self.callable.declaration.name }
     }
 
     #[getter]
-    fn __qualname__(&self) -> &str {
-        &self.name
+    fn __qualname__(&self) -> String {
+        let suffix = if self.callable.role == Role::Constructor { ".__new__" } else { "" };
+        format!("{}{suffix}", self.callable.qualified_name)
+    }
+
+    #[getter]
+    fn __module__(&self) -> &str {
+        &self.callable.module
+    }
+
+    #[getter]
+    fn __doc__(&self) -> Option<&str> {
+        self.callable.declaration.doc.as_deref().filter(|_| self.callable.role != Role::Constructor)
+    }
+
+    #[getter]
+    fn __signature__(&self, t: &mut Thread) -> PyResult<Value> {
+        let classes = class_names(t);
+        let (annotator, keywords) = (Annotator(&classes), Dict::new());
+        let parameters =
+            memory::try_collect(self.callable.parameters(&annotator).into_iter().map(|it| describe(it, t)))?;
+        if self.callable.role != Role::Constructor {
+            keywords.set_str("return_annotation", abbreviate(&self.callable.returns(&annotator)).as_str(), t)?;
+        }
+        t.import_from("inspect", "Signature")?.call_unpacked(&[List::new(parameters)?.into()], Some(&keywords), t)
+    }
+
+    /// What `inspect.iscoroutinefunction` looks for.
+    #[getter]
+    fn _is_coroutine_marker(&self, t: &mut Thread) -> PyResult<Option<Value>> {
+        self.callable.body.is_coroutine().then(|| t.import_from("inspect", "_is_coroutine_mark")).transpose()
     }
 }

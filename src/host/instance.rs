@@ -5,17 +5,15 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use pyweft_objects::prelude::*;
 use serde::de;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::drop_detached;
+use super::held::Held;
+use crate::Error;
 use crate::convert::Data;
 use crate::convert::passing::{self, Received};
 use crate::error::Failure;
-use crate::interpreter::HostValues;
-use crate::{Error, Interpreter};
 
 type Contents = Arc<dyn Any + Send + Sync>;
 
@@ -83,11 +81,20 @@ struct Classes(Locked<Vec<Registered>>);
 struct Registered {
     #[trace(skip)]
     contents: TypeId,
+    #[trace(skip)]
+    contents_name: &'static str,
     class: Ref<Type>,
 }
 
-pub(super) fn register(contents: TypeId, class: Ref<Type>, t: &mut Thread) {
-    t.state::<Classes>().0.update(Registered { contents, class }, t, Vec::push);
+pub(super) fn register(contents: TypeId, contents_name: &'static str, class: Ref<Type>, t: &mut Thread) {
+    t.state::<Classes>().0.update(Registered { contents, contents_name, class }, t, Vec::push);
+}
+
+/// The name of each Rust type that has a class, and the name of that class.
+pub(super) fn class_names(t: &mut Thread) -> Vec<(&'static str, String)> {
+    let classes = t.state::<Classes>();
+    let known: Vec<_> = classes.0.lock(t).iter().map(|known| (known.contents_name, known.class.clone())).collect();
+    known.into_iter().map(|(contents, class)| (contents, class.name().to_string())).collect()
 }
 
 pub(crate) fn wrap_instance(value: &Contents, type_name: &str, t: &mut Thread) -> Result<Value, Failure> {
@@ -99,12 +106,16 @@ pub(crate) fn wrap_instance(value: &Contents, type_name: &str, t: &mut Thread) -
 }
 
 pub(super) fn instantiate(class: &Type, value: Contents, t: &mut Thread) -> PyResult<Value> {
-    let held = Held { value: Mutex::new(Some(value)), host_values: Arc::clone(&Interpreter::of(t)?.core.host_values) };
-    Ok(Ref::with_class(class, HostObject { held })?.into())
+    Ok(Ref::with_class(class, HostObject { held: Held::new(value, t)? })?.into())
 }
 
 pub(crate) fn unwrap_instance(object: &Value) -> Option<Contents> {
     object.downcast::<HostObject>()?.held.value.lock().clone()
+}
+
+/// Whether `object` holds the very `value`.
+pub(super) fn holds(object: &Value, value: &Contents) -> bool {
+    unwrap_instance(object).is_some_and(|held| Arc::ptr_eq(&held, value))
 }
 
 /// The base of the host's classes.
@@ -112,29 +123,12 @@ pub(crate) fn unwrap_instance(object: &Value) -> Option<Contents> {
 #[class(name = "host_object", module = "pyweft", subclassable, finalizer, methods)]
 pub(super) struct HostObject {
     #[trace(skip)]
-    held: Held,
-}
-
-/// The host's `Drop` may run any code, so it must not run while objects are being freed. `__del__` drops the value.
-struct Held {
-    value: Mutex<Option<Contents>>,
-    host_values: HostValues,
-}
-
-impl Drop for Held {
-    fn drop(&mut self) {
-        // `__del__` did not run, because a subclass replaced it or the interpreter is being freed. Drop the value at
-        // shutdown.
-        if let Some(value) = self.value.get_mut().take() {
-            self.host_values.lock().push(Box::new(value));
-        }
-    }
+    held: Held<Contents>,
 }
 
 #[methods]
 impl HostObject {
     fn __del__(&self, t: &mut Thread) -> PyResult<()> {
-        let value = self.held.value.lock().take();
-        drop_detached(value, t).map_err(|exception| exception.raise(t))
+        self.held.release(t)
     }
 }

@@ -9,14 +9,14 @@ use serde::Deserialize;
 
 use crate::{MOMENT, PATIENCE, exception, function_in};
 
-fn with(module: Module) -> Interpreter {
+pub fn with(module: Module) -> Interpreter {
     Interpreter::builder().module(module).build().unwrap()
 }
 
 /// The `repr` of each expression's value, or else its exception.
 #[track_caller]
-fn assert_gives(py: &Interpreter, cases: &[(&str, &str)]) {
-    let f = function_in(py, "from host import *\ndef f(text): return repr(eval(text))");
+pub fn assert_gives(py: &Interpreter, cases: &[(&str, &str)]) {
+    let f = function_in(py, "from host import *\nimport host\ndef f(text): return repr(eval(text))");
     for (expression, expected) in cases {
         let given = f.call::<String>((expression,)).run().unwrap_or_else(|error| error.to_string());
         assert_eq!(given, *expected, "{expression}");
