@@ -216,6 +216,10 @@ impl Supervisor for CallScope {
     fn charge(&self, t: &mut Thread) -> Option<Box<dyn Any>> {
         t.charge_call(self.account.clone());
         t.set_owner(self.owner.clone().map(|owner| owner as _));
+        self.start_clocks()
+    }
+
+    fn start_clocks(&self) -> Option<Box<dyn Any>> {
         let limits = || self.chain().filter_map(|scope| scope.processor_limit.as_ref());
         let meters = self.chain().filter_map(|scope| scope.meter.as_ref());
         let clocks = Running::start(limits().map(|limit| &limit.clock).chain(meters.map(|meter| &meter.clock)));

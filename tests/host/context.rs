@@ -115,7 +115,6 @@ fn a_calls_data_lasts_as_long_as_its_work() {
     call("who()").run().unwrap();
     assert_eq!(Arc::strong_count(&token), 1);
 
-    f.call::<()>(("executor.submit(print, end='').result()",)).run().unwrap();
     let late = "(lambda go: (go, executor.submit(lambda: go.wait() and who())))(threading.Event())";
     let (go, job): (Object, Object) = call(late).run().unwrap().extract().unwrap();
     go.call_method::<()>("set", ()).run().unwrap();
@@ -134,4 +133,21 @@ def keep(): kept.append(Last())\ndef free(): kept.clear()";
     rules.call::<()>("keep", ()).data(User("ada")).run().unwrap();
     rules.call::<()>("free", ()).data(User("bob")).run().unwrap();
     eventually(|| rules.get::<Vec<String>>("seen").unwrap() == ["nobody at north"]);
+}
+
+#[test]
+fn host_coroutines_see_the_data_in_every_task_and_the_call_then_lets_it_go() {
+    let module = Module::new("tasks").coroutine_function("who", || async {
+        tokio::task::yield_now().await;
+        who()
+    });
+    let source = "import asyncio, tasks\nasync def f(end):\n seen = await asyncio.gather(tasks.who(), tasks.who())
+ exec(end)\n return seen";
+    let (f, token) = (function_in(&builder().module(module).build().unwrap(), source), Arc::new(()));
+    let call = |end: &str| f.call::<Vec<String>>((end,)).data(User("ada")).data(Arc::clone(&token));
+    assert_eq!(call("").run().unwrap(), ["ada at north"; 2]);
+    assert_eq!(block_on(call("")).unwrap(), ["ada at north"; 2]);
+    eventually(|| Arc::strong_count(&token) == 1);
+    block_on(call("1 / 0")).unwrap_err();
+    eventually(|| Arc::strong_count(&token) == 1);
 }

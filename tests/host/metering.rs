@@ -138,3 +138,14 @@ fn a_callback_counts_for_both_calls_and_only_once() {
     let meter = Meter::new();
     assert_out_of_time(f.call(("host.run(spin, 0)",)).processor_limit(MOMENT).meter(&meter).run(), &meter, MOMENT);
 }
+
+#[test]
+fn the_compiling_of_a_large_source_counts() {
+    let (py, meters) = (Interpreter::new().unwrap(), [Meter::new(), Meter::new()]);
+    py.load("first.py", "").unwrap();
+    // Only the second is large enough to go to the compiler's own thread. Neither gets as far as running.
+    for (meter, count) in meters.iter().zip([30_000, 120_000]) {
+        exception(py.loader("rules.py", "x=1;".repeat(count) + "return").meter(meter).run());
+    }
+    assert!(meters[1].processor_time() > 2 * meters[0].processor_time(), "{meters:?}");
+}

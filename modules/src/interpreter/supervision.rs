@@ -22,6 +22,9 @@ pub trait Supervisor: Any + Send + Sync {
     /// it stops working for the call.
     fn charge(&self, t: &mut Thread) -> Option<Box<dyn Any>>;
 
+    /// Counts the calling OS thread's processor time as this call's, until the result is dropped.
+    fn start_clocks(&self) -> Option<Box<dyn Any>>;
+
     fn is_stopped(&self) -> bool;
 }
 

@@ -11,6 +11,7 @@ use super::future::{Future, Waiters};
 use super::registry::Registry;
 use super::task::Task;
 use super::{call_soon, call_with_keyword, invalid_state, library, loop_of};
+use crate::interpreter::supervision::HostCall;
 
 /// The places of the callbacks in the table `callbacks`.
 const STEP: usize = 0;
@@ -100,6 +101,10 @@ impl Task {
             Ok(yielded) => Task::suspend(this, yielded, t),
             Err(raised) => {
                 let ended = Task::end(this, raised, t);
+                // A failed task is often in a cycle with its exception, and must not keep the call's data and writers.
+                if HostCall::of(t).is_some() {
+                    this.call.take(t);
+                }
                 ended.and(t.state::<Registry>().remove(this, t))
             }
         }

@@ -17,6 +17,8 @@ use pyweft_objects::thread::while_detached;
 use pyweft_system::memory::{can_map, check_room_for_thread};
 use pyweft_system::threads::spawn_helper;
 
+use crate::interpreter::supervision::HostCall;
+
 /// The parser gets through this much source in a few milliseconds.
 pub(super) const LARGEST_SMALL_SOURCE: usize = 128 << 10;
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
@@ -94,8 +96,12 @@ pub(super) fn run_aside<T: Send + 'static>(
     let (watch, (sender, mut receiver)) = (Watch::new(move || is_abandoned.load(Relaxed), t), mpsc::sync_channel(0));
     check_room_for_thread(HELPER_STACK_SIZE).map_err(|_| memory_error())?;
     let builder = std::thread::Builder::new().name("pyweft-compiler".into()).stack_size(HELPER_STACK_SIZE);
+    let supervisor = HostCall::of(t).and_then(|call| call.supervisor.clone());
     // The channel has no buffer, so a result that nobody takes is freed by the helper.
-    let helper = spawn_helper(builder, move || _ = sender.send(watch.run(work).0));
+    let helper = spawn_helper(builder, move || {
+        let _clocks = supervisor.as_ref().map(|supervisor| supervisor.start_clocks());
+        _ = sender.send(watch.run(work).0);
+    });
     helper.map_err(|error| exceptions::os_error(error, &[], t))?;
     loop {
         let receiver = &mut receiver;

@@ -34,6 +34,11 @@ impl Call {
         HostCall::of(t).is_some_and(|current| current.id == self.call.id && limits(current) == limits(&self.call))
     }
 
+    /// What `is_same` compares, without the call's limits and the host's values.
+    fn identity(&self) -> Value {
+        Value::new(Call { call: HostCall { id: self.call.id, supervisor: None }, recursion_limit: None })
+    }
+
     fn is_same(&self, other: &Value) -> bool {
         other.downcast::<Call>().is_some_and(|other| other.call.id == self.call.id)
     }
