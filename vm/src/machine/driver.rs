@@ -7,6 +7,7 @@ use pyweft_objects::exceptions::Traceback;
 use pyweft_objects::prelude::*;
 
 use super::dispatch::{Reason, run_forms};
+use super::profiled::run_profiled;
 use super::{Exit, Frame, Pushed, Register, stack};
 use crate::generator::{Outcome, State};
 use crate::{Generator, observe};
@@ -93,6 +94,8 @@ fn drive(mut flow: PyResult<Flow>, t: &mut Thread) -> PyResult<Outcome> {
             Ok(Flow::Entered) => {
                 t.run_cleanup();
                 match t.frames.is_observed {
+                    // SAFETY: as above.
+                    true if observe::is_profiled(t) => unsafe { run_profiled(t) },
                     true => observe::step(frame, t),
                     // SAFETY: as above.
                     false => match unsafe { run_forms(Reason::OutOfFuel, t) } {
@@ -101,7 +104,8 @@ fn drive(mut flow: PyResult<Flow>, t: &mut Thread) -> PyResult<Outcome> {
                     },
                 }
             }
-            Ok(Flow::Return(value)) => match leave(frame, t) {
+            // SAFETY: it is the running frame, and the next pass looks anew.
+            Ok(Flow::Return(value)) => match unsafe { leave(frame, t) } {
                 (Exit::Native, ..) => return Ok(Outcome::Returned(value)),
                 (exit, result, instance) => deliver(value, exit, result, instance, t),
             },
@@ -138,7 +142,8 @@ fn unwind(mut raised: Raised, mut again: Option<bool>, t: &mut Thread) -> PyResu
         }
         raised = if t.frames.is_observed { observe::unwinding(frame, uncaught, t) } else { uncaught };
         let generator = frame.generator();
-        let (exit, ..) = leave(frame, t);
+        // SAFETY: as in `drive`.
+        let (exit, ..) = unsafe { leave(frame, t) };
         if let Some(generator) = generator {
             raised = generator.escaping(raised, t);
         }
@@ -149,10 +154,13 @@ fn unwind(mut raised: Raised, mut again: Option<bool>, t: &mut Thread) -> PyResu
 }
 
 /// Ends the running frame, and says where its result goes.
+///
+/// # Safety
+/// It must be the running frame, and is not used again.
 #[inline(always)]
-fn leave(frame: &Frame, t: &mut Thread) -> (Exit, Reg, Reg) {
+pub(super) unsafe fn leave(frame: &Frame, t: &mut Thread) -> (Exit, Reg, Reg) {
     let destination = (frame.exit.get(), Reg(frame.result.get()), Reg(frame.instance.get()));
-    // SAFETY: it is the running frame, and `drive` does not use it again.
+    // SAFETY: the caller's promise.
     unsafe { if frame.generator.get().is_empty() { stack::pop(frame, t) } else { Generator::finish(frame, t) } }
     destination
 }

@@ -14,6 +14,7 @@
 //! | `frame`, `stack`, `frame_object` | Frames, where they lie, and what Python sees of them |
 //! | `compiled` | The ways into and out of machine code, and the helpers that it calls |
 //! | `driver` | The outer loop: unwinding, hooks and the return to native code |
+//! | `profiled` | The loop for a thread whose hooks want only calls, returns and exceptions |
 //!
 //! The borrow checker enforces the rules for reference counts. An uncounted value borrows the form's [`Context`].
 //! Whatever could free it (emptying a register, storing in a container, polling or calling back) needs that context
@@ -39,6 +40,7 @@ mod generator;
 mod link;
 mod operands;
 pub(crate) mod operations;
+mod profiled;
 mod stack;
 mod values;
 

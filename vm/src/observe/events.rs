@@ -74,10 +74,17 @@ impl<'a> Occurrence<'a> {
     }
 
     /// Tells all who are listening, and says whether one of them made the frame jump.
+    #[inline(always)]
     pub fn fire(self, t: &mut Thread) -> PyResult<bool> {
-        if !t.frames.is_observed {
+        let is_wanted = t.frames.is_observed && t.frames.wanted_events & self.event.switch().bit() != 0;
+        if !is_wanted || (!t.frames.has_hooks && Tools::try_shortcut(self.event, self.frame.code(), self.details, t)) {
             return Ok(false);
         }
+        self.call_listeners(t)
+    }
+
+    #[inline(never)]
+    fn call_listeners(self, t: &mut Thread) -> PyResult<bool> {
         let position = self.frame.position();
         let mut has_jumped = false;
         let kinds: &[_] = if t.frames.has_hooks { &[HookKind::Trace, HookKind::Profile] } else { &[] };

@@ -15,7 +15,8 @@ use crate::{Frame, Function, general};
 const THROWN: u32 = u32::MAX;
 
 /// Says whether a hook made the frame jump.
-fn fire(event: Event, frame: &Frame, details: &[Value], t: &mut Thread) -> PyResult<bool> {
+#[inline(always)]
+pub(crate) fn fire(event: Event, frame: &Frame, details: &[Value], t: &mut Thread) -> PyResult<bool> {
     Occurrence::new(event, frame, details).fire(t)
 }
 
@@ -43,7 +44,7 @@ pub(crate) fn step(frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
         return general::execute(frame, t);
     }
     if t.frames.wanted_events & Event::DETAILS == 0 {
-        return run_to_event(frame, instr, t);
+        return execute(frame, t);
     }
     let line = frame.line();
     let starts_line = previous == 0 || frame.code().line_at(previous) != line;
@@ -67,36 +68,47 @@ pub(crate) fn step(frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
             frame.set_position(position);
             branch(frame, is_taken.then_some(target), t)
         }
-        _ => execute(frame, instr, t),
+        _ => execute(frame, t),
     }
 }
 
-/// For a profiler: runs instructions until one does more than go on to the next, or what is wanted changes.
-#[inline(never)]
-fn run_to_event(frame: &Frame, mut instr: Instr, t: &mut Thread) -> PyResult<Flow> {
-    let (wanted, is_checked, mut position) = (t.frames.wanted_events, t.observer().is_some(), frame.position());
-    loop {
-        let flow = execute(frame, instr, t)?;
-        if !matches!(flow, Flow::Next) || t.has_cleanup() || t.frames.wanted_events != wanted || is_checked {
-            return Ok(flow);
+/// Whether the thread is observed, but by nothing that follows the path through a function.
+#[inline(always)]
+pub(crate) fn is_profiled(t: &Thread) -> bool {
+    t.frames.is_observed && t.frames.wanted_events & Event::DETAILS == 0 && !t.has_observer()
+}
+
+/// Whether a profiled thread may run the frame's instruction in its specialised form. Such an instruction fires no event
+/// of its own, does not end or suspend the frame, and does not count towards the JIT's threshold.
+#[inline(always)]
+pub(crate) fn is_silent(frame: &Frame, instr: &Instr, tools: &Tools) -> bool {
+    match *instr {
+        Instr::Call { base, .. } | Instr::CallMethod { base, .. } | Instr::CallKeywords { base, .. } => {
+            frame.register(base).get().is_some_and(|callee| {
+                !is_call_wanted(callee.exact::<BoundMethod>().map_or(&callee, |method| &method.function), tools)
+            })
         }
-        position += 1;
-        frame.set_position(position);
-        frame.previous.set(position);
-        instr = *frame.instruction();
+        // A list, a tuple or a range that stands in for its iterator ends without an exception.
+        Instr::ForIter { cursor, .. } => frame.register(cursor).get().is_some_and(|place| place.raw().is_int()),
+        Instr::CallUnpacked { .. } | Instr::LoadSuper { .. } => false,
+        Instr::Enter | Instr::Loop { .. } | Instr::Return { .. } | Instr::Yield { .. } | Instr::Delegate { .. } => {
+            false
+        }
+        _ => true,
     }
 }
 
 /// Runs an instruction, and fires the events of any call, return or iteration that it makes.
-#[inline(always)]
-fn execute(frame: &Frame, instr: Instr, t: &mut Thread) -> PyResult<Flow> {
+#[inline(never)]
+pub(crate) fn execute(frame: &Frame, t: &mut Thread) -> PyResult<Flow> {
+    let instr = *frame.instruction();
     match instr {
         Instr::ForIter { to, iterator, cursor, exit } => {
             frame.make_iterator(iterator, cursor, t)?;
             next_item(frame, to, iterator, exit, t)
         }
         Instr::Delegate { to, iterator, .. } => delegate(frame, to, iterator, t),
-        _ => match call_details(frame, instr, t).filter(|details| is_call_wanted(&details[0], t)) {
+        _ => match call_details(frame, instr, t).filter(|details| is_call_wanted(&details[0], &t.state::<Tools>())) {
             Some(details) => call(frame, &details, t),
             // The usual flows are made anew, since copying a `Flow` that was just written stalls the processor.
             None => match general::execute(frame, t) {
@@ -110,7 +122,7 @@ fn execute(frame: &Frame, instr: Instr, t: &mut Thread) -> PyResult<Flow> {
 }
 
 /// Fires the event for a way out of the frame.
-fn leave(frame: &Frame, flow: Flow, t: &mut Thread) -> PyResult<Flow> {
+pub(crate) fn leave(frame: &Frame, flow: Flow, t: &mut Thread) -> PyResult<Flow> {
     match flow {
         Flow::Return(ref value) => _ = fire(Event::Return, frame, std::slice::from_ref(value), t)?,
         Flow::Yield(ref value) | Flow::Relay(ref value) => {
@@ -200,8 +212,8 @@ fn call_details(frame: &Frame, instr: Instr, t: &mut Thread) -> Option<[Value; 2
 
 /// A profiler learns of a Python function's call when its frame starts, so only other tools need to be told here.
 #[inline(always)]
-fn is_call_wanted(callee: &Value, t: &Thread) -> bool {
-    !callee.is_exactly::<Function>() || t.state::<Tools>().wants_python_calls()
+fn is_call_wanted(callee: &Value, tools: &Tools) -> bool {
+    !callee.is_exactly::<Function>() || tools.wants_python_calls()
 }
 
 fn call(frame: &Frame, details: &[Value; 2], t: &mut Thread) -> PyResult<Flow> {

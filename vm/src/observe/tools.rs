@@ -13,10 +13,24 @@ use crate::Code;
 
 pub const TOOL_COUNT: usize = 6;
 
+/// A way to tell a native tool of an event without calling its callback.
+#[derive(Trace)]
+#[class(name = "monitoring_shortcut")]
+pub struct Shortcut {
+    pub tool: Value,
+    /// Gets `tool`, and the event with its code and details. It either does all that the callback would, without running
+    /// Python code, or does nothing and gives false.
+    #[trace(skip)]
+    pub notify: fn(&Value, Event, &Ref<Code>, &[Value], &mut Thread) -> bool,
+}
+
 #[derive(Trace, Default)]
 struct Tool {
     name: Slot,
     callbacks: [Slot; Event::ALL.len()],
+    shortcut: Slot,
+    /// The events whose present callbacks the shortcut stands for.
+    shortcut_events: AtomicU32,
     events: AtomicU32,
     /// How many code objects it has events of their own for.
     watched_codes: AtomicU32,
@@ -32,6 +46,8 @@ pub struct Tools {
     epoch: AtomicU64,
     /// The events that any tool may want.
     wanted: AtomicU32,
+    /// For each event, the tools that want it from all code, as bits.
+    global_listeners: [AtomicU8; Event::ALL.len()],
     /// The tools whose `CALL` callback wants the calls of Python functions, as bits.
     python_call_listeners: AtomicU8,
     /// Held while events are changed.
@@ -47,6 +63,7 @@ impl Default for Tools {
             tools: Default::default(),
             epoch: 0.into(),
             wanted: 0.into(),
+            global_listeners: Default::default(),
             python_call_listeners: 0.into(),
             changing: Mutex::default(),
             disable: Value::new(Object),
@@ -82,6 +99,7 @@ impl Tools {
     /// Gives back the callback that there was.
     pub fn set_callback(&self, tool: usize, event: Event, callback: Option<Value>, t: &Thread) -> Option<Value> {
         let replace = |event: Event, callback| self.tools[tool].callbacks[event as usize].replace(callback, t);
+        self.tools[tool].shortcut_events.fetch_and(!event.bit(), Relaxed);
         match event {
             Event::Branch => {
                 replace(Event::Branch, callback.clone());
@@ -93,6 +111,27 @@ impl Tools {
             _ => {}
         }
         replace(event, callback)
+    }
+
+    /// Lets `shortcut` stand for the tool's present callbacks of these events.
+    pub fn set_shortcut(&self, tool: usize, shortcut: Shortcut, events: u32, t: &Thread) {
+        self.tools[tool].shortcut.set(Value::new(shortcut), t);
+        self.tools[tool].shortcut_events.store(events, Relaxed);
+    }
+
+    /// Says whether just one tool wants the event, and its shortcut has dealt with it.
+    #[inline(always)]
+    pub(super) fn try_shortcut(event: Event, code: &Ref<Code>, details: &[Value], t: &mut Thread) -> bool {
+        let tools = t.state::<Tools>();
+        let listeners = tools.global_listeners[event.switch() as usize].load(Relaxed);
+        if !listeners.is_power_of_two() || code.watchers.get().is_some() {
+            return false;
+        }
+        let tool = &tools.tools[listeners.trailing_zeros() as usize];
+        tool.shortcut_events.load(Relaxed) & event.bit() != 0
+            && tool.shortcut.get().is_some_and(|shortcut| {
+                shortcut.exact::<Shortcut>().is_some_and(|it| (it.notify)(&it.tool, event, code, details, t))
+            })
     }
 
     /// Says that the tool's present `CALL` callback does nothing when the callee is a Python function.
@@ -137,7 +176,8 @@ impl Tools {
     pub fn clear(&self, tool: usize, t: &mut Thread) {
         self.ignore_python_calls(tool);
         let tool = &self.tools[tool];
-        tool.callbacks.iter().for_each(|callback| drop(callback.take(t)));
+        tool.shortcut_events.store(0, Relaxed);
+        tool.callbacks.iter().chain([&tool.shortcut]).for_each(|callback| drop(callback.take(t)));
         self.change(t, || {
             tool.events.store(0, Relaxed);
             tool.watched_codes.store(0, Relaxed);
@@ -155,6 +195,9 @@ impl Tools {
         let wants = |tool: &Tool| if tool.watched_codes.load(Relaxed) == 0 { tool.events.load(Relaxed) } else { !0 };
         let wanted = self.tools.iter().fold(0, |all, tool| all | wants(tool));
         self.wanted.store(wanted, Relaxed);
+        for (event, listeners) in Event::ALL.iter().zip(&self.global_listeners) {
+            listeners.store(self.wanting(*event, None), Relaxed);
+        }
         if wanted == 0 {
             self.restart();
         }
@@ -163,17 +206,20 @@ impl Tools {
         super::refresh(t);
     }
 
+    /// One bit for each tool that has asked for `event` from all code, or from one code object.
+    fn wanting(&self, event: Event, code: Option<&Code>) -> u8 {
+        (0..TOOL_COUNT).fold(0, |all, tool| all | u8::from(self.events(tool, code) & event.bit() != 0) << tool)
+    }
+
     /// One bit for each tool that wants `event` at this instruction.
     pub(super) fn listeners(&self, event: Event, code: &Code, position: u32) -> u8 {
         let event = event.switch();
         if self.wanted() & event.bit() == 0 {
             return 0;
         }
-        let wanting = |code: Option<&Code>| {
-            (0..TOOL_COUNT).fold(0, |all, tool| all | u8::from(self.events(tool, code) & event.bit() != 0) << tool)
-        };
-        let Some(watchers) = code.watchers.get() else { return wanting(None) };
-        let listeners = wanting(None) | wanting(Some(code));
+        let everywhere = self.global_listeners[event as usize].load(Relaxed);
+        let Some(watchers) = code.watchers.get() else { return everywhere };
+        let listeners = everywhere | self.wanting(event, Some(code));
         if listeners == 0 {
             return 0;
         }

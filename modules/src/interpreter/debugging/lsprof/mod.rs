@@ -10,7 +10,9 @@ use pyweft_objects::exceptions::{Exception, MemoryError, ValueError};
 use pyweft_objects::prelude::*;
 use pyweft_objects::thread::{Capability, Unraisable};
 use pyweft_objects::{Builtin, Kind, struct_sequence};
-use pyweft_vm::observe::{Event, Tools};
+use pyweft_system::time::{self, CLOCK_MONOTONIC};
+use pyweft_vm::Code;
+use pyweft_vm::observe::{Event, Shortcut, Tools};
 use tallies::{Function, Tallies, Tally};
 
 use crate::os::time::Clocks;
@@ -169,14 +171,51 @@ impl Profiler {
         (is_method || callable.is_exactly::<Builtin>()).then_some(builtin)
     }
 
+    /// Records an event as its callback would, unless that takes the program's timer, memory or a new label.
+    fn try_record(this: &Value, event: Event, code: &Ref<Code>, details: &[Value], t: &mut Thread) -> bool {
+        let Some(this) = this.downcast::<Profiler>() else { return false };
+        let function = match (event, details) {
+            (Event::Call | Event::NativeReturn | Event::NativeRaise, [callable, receiver]) => {
+                let Some(builtin) = this.counted_builtin(callable, receiver, t) else { return true };
+                identity_of(builtin)
+            }
+            _ => code.as_value().id(),
+        };
+        // The checker has a clock of its own. `enable` has passed the gate for this one.
+        let is_real_time = this.timer.is_empty() && !t.has_observer();
+        let Some(Ok(now)) = is_real_time.then(|| time::now(CLOCK_MONOTONIC)) else { return false };
+        let thread = t.attachment.state().id();
+        let mut tallies = this.tallies.lock(t);
+        if matches!(event, Event::Start | Event::Resume | Event::Throw | Event::Call) {
+            return this.is_enabled.load(Relaxed)
+                && tallies.try_enter(thread, function, this.counts_callers.load(Relaxed), now);
+        }
+        tallies.leave(thread, function, now);
+        true
+    }
+
     fn listen(this: &Value, t: &mut Thread) -> PyResult<()> {
+        let mut native_events = 0;
         for (event, method) in CALLBACKS {
             let callback = this.get_attr(Str::intern(method), t)?;
+            // A subclass may have a callback of its own.
+            let is_native = callback.exact::<Builtin>().is_some_and(|builtin| {
+                builtin.name() == method && builtin.receiver.as_ref().is_some_and(|receiver| receiver.is(this))
+            });
+            native_events |= if is_native { event.bit() } else { 0 };
             monitoring(name!("register_callback"), &[TOOL.into(), event.bit().into(), callback], t)?;
         }
-        // A subclass may have a callback of its own.
-        if this.class().inherits(name!("_ccall_callback"), Profiler::class(), t) {
-            t.state::<Tools>().ignore_python_calls(TOOL.into());
+        let tools = t.state::<Tools>();
+        if native_events & Event::Call.bit() != 0 {
+            tools.ignore_python_calls(TOOL.into());
+        }
+        if this.downcast::<Profiler>().is_some_and(|this| this.timer.is_empty()) {
+            tools.set_shortcut(
+                TOOL.into(),
+                Shortcut { tool: this.clone(), notify: Profiler::try_record },
+                native_events,
+                t,
+            );
         }
         let events: u32 = CALLBACKS.iter().map(|(event, _)| event.bit()).sum();
         monitoring(name!("set_events"), &[TOOL.into(), events.into()], t)

@@ -21,10 +21,26 @@ pub struct Tally {
     depth: usize,
 }
 
+/// Where in a track the tallies for one route are. They are the same if the route has no caller.
+#[derive(Clone, Copy)]
+struct Places {
+    of_function: usize,
+    of_route: usize,
+}
+
+impl Places {
+    #[inline(always)]
+    fn update(self, tallies: &mut [Tally], change: impl Fn(&mut Tally)) {
+        change(&mut tallies[self.of_function]);
+        if self.of_route != self.of_function {
+            change(&mut tallies[self.of_route]);
+        }
+    }
+}
+
 struct Call {
     function: Function,
-    /// The places of the function's tally, and of that for its caller.
-    tallies: [Option<usize>; 2],
+    places: Places,
     start: i64,
     time_in_callees: i64,
 }
@@ -35,27 +51,38 @@ struct Call {
 struct Track {
     thread: u64,
     stack: Vec<Call>,
-    places: HashMap<Route, usize>,
+    places: HashMap<Route, Places>,
     tallies: Vec<Tally>,
     charge: memory::Charge,
 }
 
 impl Track {
     #[inline(always)]
-    fn place(&mut self, route: Route) -> PyResult<usize> {
-        match self.places.get(&route) {
-            Some(place) => Ok(*place),
-            None => self.add(route),
-        }
+    fn route_to(&self, function: Function, counts_callers: bool) -> Route {
+        (self.stack.last().filter(|_| counts_callers).map(|call| call.function), function)
     }
 
-    #[cold]
-    fn add(&mut self, route: Route) -> PyResult<usize> {
+    /// Adds the route's tallies if they are missing.
+    fn places_of(&mut self, route: Route) -> PyResult<Places> {
+        if let Some(places) = self.places.get(&route) {
+            return Ok(*places);
+        }
+        let of_function = route.0.map(|_| self.places_of((None, route.1))).transpose()?;
+        let of_route = self.tallies.len();
+        let places = Places { of_function: of_function.map_or(of_route, |places| places.of_function), of_route };
         memory::reserve_entry(&mut self.places)?;
         memory::push(&mut self.tallies, Tally::default())?;
-        self.places.insert(route, self.tallies.len() - 1);
+        self.places.insert(route, places);
         self.update_charge();
-        Ok(self.tallies.len() - 1)
+        Ok(places)
+    }
+
+    /// The stack must have room.
+    #[inline(always)]
+    fn push(&mut self, thread: u64, function: Function, places: Places, now: i64) {
+        self.stack.push(Call { function, places, start: now, time_in_callees: 0 });
+        places.update(&mut self.tallies, |tally| tally.depth += 1);
+        self.thread = thread;
     }
 
     #[cold]
@@ -64,11 +91,12 @@ impl Track {
     }
 
     fn update_charge(&mut self) {
-        let tallies = self.tallies.capacity() * size_of::<(Tally, Route, usize)>();
+        let tallies = self.tallies.capacity() * size_of::<(Tally, Route, Places)>();
         self.charge.set(tallies + self.stack.capacity() * size_of::<Call>());
     }
 
     /// Ends calls until `depth` are left.
+    #[inline(always)]
     fn unwind(&mut self, depth: usize, now: i64) {
         while self.stack.len() > depth
             && let Some(call) = self.stack.pop()
@@ -78,8 +106,7 @@ impl Track {
             if let Some(caller) = self.stack.last_mut() {
                 caller.time_in_callees = caller.time_in_callees.wrapping_add(elapsed);
             }
-            for place in call.tallies.into_iter().flatten() {
-                let tally = &mut self.tallies[place];
+            call.places.update(&mut self.tallies, |tally| {
                 tally.depth -= 1;
                 tally.calls += 1;
                 tally.own_time = tally.own_time.wrapping_add(elapsed.wrapping_sub(call.time_in_callees));
@@ -88,7 +115,7 @@ impl Track {
                 } else {
                     tally.recursive_calls += 1;
                 }
-            }
+            });
         }
     }
 }
@@ -100,30 +127,39 @@ pub struct Tallies {
 }
 
 impl Tallies {
+    #[inline(always)]
     fn track_in_use(&self, thread: u64) -> Option<usize> {
         self.tracks.iter().position(|track| track.thread == thread && !track.stack.is_empty())
     }
 
+    #[inline(always)]
+    fn track_for(&self, thread: u64) -> Option<usize> {
+        self.track_in_use(thread).or_else(|| self.tracks.iter().position(|track| track.stack.is_empty()))
+    }
+
     /// Starts a call, and says whether the function may be new.
-    #[inline]
     pub fn enter(&mut self, thread: u64, function: Function, counts_callers: bool, now: i64) -> PyResult<bool> {
-        let known = self.track_in_use(thread).or_else(|| self.tracks.iter().position(|track| track.stack.is_empty()));
-        let index = known.unwrap_or(self.tracks.len());
-        if known.is_none() {
+        let index = self.track_for(thread).unwrap_or(self.tracks.len());
+        if index == self.tracks.len() {
             memory::push(&mut self.tracks, Track::default())?;
         }
         let track = &mut self.tracks[index];
         if track.stack.len() == track.stack.capacity() {
             track.grow_stack()?;
         }
-        let (count, caller) =
-            (track.tallies.len(), track.stack.last().filter(|_| counts_callers).map(|call| call.function));
-        let by_caller = caller.map(|_| track.place((caller, function))).transpose()?;
-        let tallies = [Some(track.place((None, function))?), by_caller];
-        track.stack.push(Call { function, tallies, start: now, time_in_callees: 0 });
-        tallies.into_iter().flatten().for_each(|place| track.tallies[place].depth += 1);
-        track.thread = thread;
+        let count = track.tallies.len();
+        let places = track.places_of(track.route_to(function, counts_callers))?;
+        track.push(thread, function, places, now);
         Ok(track.tallies.len() > count)
+    }
+
+    /// Starts a call if its route is known and that takes no memory, and says whether it did.
+    #[inline]
+    pub fn try_enter(&mut self, thread: u64, function: Function, counts_callers: bool, now: i64) -> bool {
+        let Some(track) = self.track_for(thread).map(|index| &mut self.tracks[index]) else { return false };
+        let places = track.places.get(&track.route_to(function, counts_callers)).copied();
+        let places = places.filter(|_| track.stack.len() < track.stack.capacity());
+        places.map(|places| track.push(thread, function, places, now)).is_some()
     }
 
     /// Ends the latest call of a function. There is none if it began before the profiler was enabled.
@@ -151,8 +187,8 @@ impl Tallies {
         )?;
         let mut totals = BTreeMap::<Route, Tally>::new();
         for track in &self.tracks {
-            for (route, place) in &track.places {
-                let (total, tally) = (totals.entry(*route).or_default(), &track.tallies[*place]);
+            for (route, places) in &track.places {
+                let (total, tally) = (totals.entry(*route).or_default(), &track.tallies[places.of_route]);
                 total.calls += tally.calls;
                 total.recursive_calls += tally.recursive_calls;
                 total.total_time = total.total_time.wrapping_add(tally.total_time);
