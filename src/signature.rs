@@ -46,7 +46,7 @@ pub(crate) mod sealed {
     }
 
     pub trait Failure<Marker> {
-        fn to_exception(&self) -> Exception;
+        fn into_exception(self) -> Exception;
     }
 }
 
@@ -162,20 +162,23 @@ macro_rules! tuples {
 tuples!(A B C D E F G H I J K L);
 
 impl<E: StdError + 'static> sealed::Failure<()> for E {
-    fn to_exception(&self) -> Exception {
-        Exception::from_error(self)
+    fn into_exception(self) -> Exception {
+        Exception::from_error(&self)
     }
 }
 
-impl<E: Deref<Target = dyn StdError + Send + Sync>> sealed::Failure<Box<dyn StdError + Send + Sync>> for E {
-    fn to_exception(&self) -> Exception {
-        Exception::from_error(&**self)
+impl<E> sealed::Failure<Box<dyn StdError + Send + Sync>> for E
+where
+    E: Deref<Target = dyn StdError + Send + Sync> + Send + Sync + 'static,
+{
+    fn into_exception(self) -> Exception {
+        Exception::wrap_pointer(self)
     }
 }
 
 impl<E: Deref<Target = dyn StdError>> sealed::Failure<Box<dyn StdError>> for E {
-    fn to_exception(&self) -> Exception {
-        Exception::from_error(&**self)
+    fn into_exception(self) -> Exception {
+        Exception::from_error(&*self)
     }
 }
 
@@ -198,7 +201,7 @@ impl<T: Serialize> sealed::Outcome<()> for T {
 impl<T: Serialize, E: sealed::Failure<Marker>, Marker> Outcome<(Marker,)> for Result<T, E> {}
 impl<T: Serialize, E: sealed::Failure<Marker>, Marker> sealed::Outcome<(Marker,)> for Result<T, E> {
     fn write(self) -> Result<Data, Exception> {
-        Ok(convert::write(&self.map_err(|error| error.to_exception())?)?)
+        Ok(convert::write(&self.map_err(|error| error.into_exception())?)?)
     }
 }
 
@@ -212,6 +215,6 @@ impl<T> sealed::Constructed<T, ()> for T {
 impl<T, E: sealed::Failure<Marker>, Marker> Constructed<T, (Marker,)> for Result<T, E> {}
 impl<T, E: sealed::Failure<Marker>, Marker> sealed::Constructed<T, (Marker,)> for Result<T, E> {
     fn into_result(self) -> Result<T, Exception> {
-        self.map_err(|error| error.to_exception())
+        self.map_err(|error| error.into_exception())
     }
 }

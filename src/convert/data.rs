@@ -6,6 +6,7 @@ use std::sync::Arc;
 use pyweft_objects::Handle;
 use pyweft_objects::prelude::*;
 
+use super::standard::Standard;
 use crate::Error;
 use crate::error::Failure;
 
@@ -22,6 +23,8 @@ pub enum Data {
     /// The name of a field or a variant.
     Name(&'static str),
     Bytes(Vec<u8>),
+    /// A date, a time, a `timedelta`, a `Decimal` or a `UUID`.
+    Standard(Box<Standard>),
     List(Vec<Data>),
     Tuple(Vec<Data>),
     Dict(Vec<(Data, Data)>),
@@ -43,6 +46,7 @@ impl Data {
             Data::Text(text) => Str::new(text.as_str())?.into(),
             Data::Name(name) => Str::intern(*name).into(),
             Data::Bytes(bytes) => Bytes::new(bytes)?.into(),
+            Data::Standard(value) => value.to_value(t)?,
             Data::List(items) => List::new(Data::to_values(items, t)?)?.into(),
             Data::Tuple(items) => Tuple::new(Data::to_values(items, t)?)?.into(),
             Data::Dict(entries) => {

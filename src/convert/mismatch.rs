@@ -9,7 +9,7 @@ use crate::Error;
 use crate::error::Failure;
 
 #[derive(Debug)]
-pub(super) enum Mismatch {
+pub(crate) enum Mismatch {
     /// The value does not fit the type. Each enclosing container prepends its step to `path`.
     Unfit {
         path: String,

@@ -8,9 +8,14 @@ mod data;
 mod mismatch;
 pub(crate) mod passing;
 mod reading;
+mod snapshot;
+mod standard;
+mod wrappers;
 mod writing;
 
 pub(crate) use arguments::read_arguments;
 pub(crate) use data::Data;
 pub(crate) use reading::read;
+pub(crate) use snapshot::{Snapshot, attributes_of};
+pub use wrappers::{Bytes, Timedelta};
 pub(crate) use writing::write;

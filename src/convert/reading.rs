@@ -1,6 +1,6 @@
 //! From Python's values to Rust's.
 
-use pyweft_objects::builtins::{AnySet, ByteArray, BytesLike};
+use pyweft_objects::builtins::{AnySet, ByteArray, BytesLike, MemoryView};
 use pyweft_objects::prelude::*;
 use pyweft_objects::protocol::Iter;
 use serde::de::value::MapAccessDeserializer;
@@ -8,14 +8,17 @@ use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, IntoDeserialize
 
 use super::mismatch::Mismatch;
 use super::passing::{self, Received};
+use super::standard::Standard;
 use crate::error::Failure;
 
 /// Nesting is limited because the Rust value is also dropped recursively, with no stack check.
-const DEEPEST_NESTING: usize = 64;
+pub(super) const DEEPEST_NESTING: usize = 64;
 /// The assumed size of each Rust value, not counting its text.
 const BYTES_PER_VALUE: usize = 16;
 /// A result smaller than this is allowed even when the memory limit has been reached.
 const NEGLIGIBLE: usize = 64 << 10;
+/// How many bytes are read as items between polls.
+const BYTES_PER_POLL: usize = 16 << 10;
 
 pub(crate) fn read<T: DeserializeOwned>(value: &Value, t: &mut Thread) -> Result<T, Failure> {
     Ok(T::deserialize(Source { value, reader: &mut Reader { t, depth: 0, size: 0 } })?)
@@ -56,6 +59,27 @@ struct Source<'a, 't> {
 
 type Pairs = Vec<(Value, Value)>;
 
+/// The contents of `bytes`, a `bytearray` or a `memoryview`.
+pub(super) fn bytes_in(value: &Value, t: &mut Thread) -> PyResult<Option<BytesLike>> {
+    match value.exact::<MemoryView>() {
+        Some(view) if !view.current(t)?.layout.is_c_contiguous() => {
+            value.call_method(name!("tobytes"), &[], t)?.convert(t).map(Some)
+        }
+        None if !value.is_a::<Bytes>() && !value.is_a::<ByteArray>() => Ok(None),
+        _ => value.convert(t).map(Some),
+    }
+}
+
+/// Whether iterating over the value gives its bytes.
+fn has_bytes_as_items(value: &Value, t: &mut Thread) -> PyResult<bool> {
+    let Some(view) = value.exact::<MemoryView>() else {
+        return Ok(value.is_exactly::<Bytes>() || value.is_exactly::<ByteArray>());
+    };
+    let format = view.as_value().get_attr(name!("format"), t)?;
+    let is_unsigned = format.downcast::<Str>().is_some_and(|format| format.as_bytes() == b"B");
+    Ok(is_unsigned && value.get_attr(name!("ndim"), t)?.as_i64() == Some(1))
+}
+
 impl<'de> Source<'_, '_> {
     fn is_scalar(&self) -> bool {
         let value = self.value;
@@ -70,6 +94,23 @@ impl<'de> Source<'_, '_> {
             Some(_) => Err(Mismatch::new(format_args!("expected {} items, found more", items.index))),
             None => Ok(result),
         }
+    }
+
+    /// Reads bytes as a sequence, without making an object of each.
+    fn visit_byte_items<V: Visitor<'de>>(self, bytes: &BytesLike, visitor: V) -> Result<V::Value, Mismatch> {
+        let bytes = bytes.snapshot(self.reader.t)?;
+        let mut items = ByteItems { bytes: &bytes, index: 0, reader: self.reader };
+        let result = visitor.visit_seq(&mut items)?;
+        match items.index {
+            count if count < bytes.len() => Err(Mismatch::new(format_args!("expected {count} items, found more"))),
+            _ => Ok(result),
+        }
+    }
+
+    fn standard(&mut self) -> PyResult<Option<Standard>> {
+        let standard = Standard::read(self.value, self.reader.t)?;
+        self.reader.count(standard.as_ref().map_or(0, Standard::text_size))?;
+        Ok(standard)
     }
 
     fn visit_pairs<V: Visitor<'de>>(self, pairs: Pairs, visitor: V) -> Result<V::Value, Mismatch> {
@@ -112,6 +153,8 @@ impl<'de> Source<'_, '_> {
             let names = fields.iter().map(|field| field.get_attr(name!("name"), t)).collect::<PyResult<Vec<_>>>()?;
             let pairs = self.attributes(names)?;
             self.visit_pairs(pairs, visitor)
+        } else if let Some(standard) = self.standard()? {
+            standard.visit(visitor)
         } else {
             let expected = &visitor as &dyn serde::de::Expected;
             Err(Mismatch::new(format_args!("expected {expected}, found a '{}' object", value.type_name())))
@@ -142,13 +185,23 @@ impl<'de> Deserializer<'de> for Source<'_, '_> {
                 (.., Ok(number)) => visitor.visit_u128(number),
                 _ => Err(Mismatch::new("the int needs more than 128 bits")),
             }
-        } else if value.is_a::<Bytes>() || value.is_a::<ByteArray>() {
-            let bytes = value.convert::<BytesLike>(self.reader.t)?;
+        } else if let Some(bytes) = bytes_in(value, self.reader.t)? {
             self.reader.count(bytes.len())?;
             visitor.visit_byte_buf(bytes.to_vec(self.reader.t)?)
         } else {
             self.visit_container(visitor)
         }
+    }
+
+    fn deserialize_str<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Mismatch> {
+        match if self.value.is_a::<Str>() { None } else { self.standard()? } {
+            Some(standard) => standard.visit_text(visitor),
+            None => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
+        self.deserialize_str(visitor)
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
@@ -167,6 +220,11 @@ impl<'de> Deserializer<'de> for Source<'_, '_> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
+        if has_bytes_as_items(self.value, self.reader.t)?
+            && let Some(bytes) = bytes_in(self.value, self.reader.t)?
+        {
+            return self.visit_byte_items(&bytes, visitor);
+        }
         let is_sequence = !self.is_scalar() && !self.value.is_a::<Dict>() && self.value.is_iterable(self.reader.t);
         if is_sequence { self.visit_items(visitor) } else { self.deserialize_any(visitor) }
     }
@@ -181,12 +239,17 @@ impl<'de> Deserializer<'de> for Source<'_, '_> {
 
     fn deserialize_struct<V: Visitor<'de>>(
         mut self,
-        _: &str,
+        name: &str,
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Mismatch> {
         if self.is_scalar() || self.value.is_exactly::<List>() || self.value.is_exactly::<Tuple>() {
             return self.deserialize_any(visitor);
+        }
+        if Standard::is_duration(name, fields)
+            && let Some(standard) = self.standard()?
+        {
+            return standard.visit_duration(visitor);
         }
         let pairs = match self.entries()? {
             Some(pairs) => pairs,
@@ -222,7 +285,7 @@ impl<'de> Deserializer<'de> for Source<'_, '_> {
     }
 
     serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit unit_struct map
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char bytes byte_buf unit unit_struct map
         identifier
     }
 }
@@ -246,6 +309,38 @@ impl<'de> SeqAccess<'de> for Items<'_, '_> {
 
     fn size_hint(&self) -> Option<usize> {
         self.length.map(|length| length.saturating_sub(self.index))
+    }
+}
+
+struct ByteItems<'a, 't> {
+    bytes: &'a [u8],
+    index: usize,
+    reader: &'a mut Reader<'t>,
+}
+
+impl<'de> SeqAccess<'de> for ByteItems<'_, '_> {
+    type Error = Mismatch;
+
+    #[inline]
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Mismatch> {
+        let Some(&byte) = self.bytes.get(self.index) else { return Ok(None) };
+        // Serde's own reader of a `u8` is exact only for plain numbers, and not for an `Option` or an `Object`.
+        let item = if std::any::type_name::<S::Value>() == "u8" {
+            if self.index.is_multiple_of(BYTES_PER_POLL) {
+                self.reader.t.poll()?;
+                self.reader.count(BYTES_PER_POLL.min(self.bytes.len() - self.index))?;
+            }
+            seed.deserialize(byte.into_deserializer())
+        } else {
+            self.reader.t.poll()?;
+            self.reader.part(seed, &byte.into())
+        };
+        self.index += 1;
+        item.map(Some).map_err(|error: Mismatch| error.in_item(self.index - 1))
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.bytes.len() - self.index)
     }
 }
 

@@ -3,12 +3,14 @@
 use serde::ser::{self, Serialize, Serializer};
 
 use super::mismatch::Mismatch;
+use super::standard::{Standard, crates};
+use super::wrappers::TIMEDELTA;
 use super::{Data, passing};
 use crate::Error;
 use crate::error::Failure;
 
 pub(crate) fn write<T: Serialize + ?Sized>(value: &T) -> Result<Data, Error> {
-    value.serialize(Writer).map_err(|mismatch| match mismatch.into() {
+    to_data(value).map_err(|mismatch| match mismatch.into() {
         Failure::Other(error) => error,
         Failure::Raised(_) => unreachable!("serialising runs no Python code"),
     })
@@ -17,6 +19,26 @@ pub(crate) fn write<T: Serialize + ?Sized>(value: &T) -> Result<Data, Error> {
 struct Writer;
 
 type Written = Result<Data, Mismatch>;
+
+/// Every value, at any depth, is serialised through this, since only here is its Rust type known.
+fn to_data<T: Serialize + ?Sized>(value: &T) -> Written {
+    let data = value.serialize(Writer)?;
+    match crates::recognise(std::any::type_name::<T>(), &data) {
+        Some(standard) => Ok(Data::Standard(Box::new(standard?))),
+        None => Ok(data),
+    }
+}
+
+/// Turns a serialised `Duration` into a `timedelta`.
+fn to_timedelta(duration: Data) -> Written {
+    let Data::Dict(fields) = duration else { return Ok(duration) };
+    let (seconds, nanoseconds) = match fields[..] {
+        [(_, Data::Int(seconds)), (_, Data::Int(nanoseconds))] => (seconds, nanoseconds),
+        // The seconds need more than 63 bits.
+        _ => (i64::MAX, 0),
+    };
+    Ok(Data::Standard(Box::new(Standard::timedelta(seconds.into(), nanoseconds.into())?)))
+}
 
 /// The enum and the variant that a tuple or a struct belongs to, if any.
 type Tag = Option<(&'static str, &'static str)>;
@@ -74,7 +96,7 @@ impl Serializer for Writer {
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Written {
-        value.serialize(self)
+        to_data(value)
     }
 
     fn serialize_unit(self) -> Written {
@@ -90,7 +112,11 @@ impl Serializer for Writer {
     }
 
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, name: &'static str, value: &T) -> Written {
-        (name == passing::OBJECT).then(passing::take_sent).flatten().map_or_else(|| value.serialize(self), Ok)
+        match name {
+            passing::OBJECT => passing::take_sent().map_or_else(|| to_data(value), Ok),
+            TIMEDELTA => to_data(value).and_then(to_timedelta),
+            _ => to_data(value),
+        }
     }
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(
@@ -100,7 +126,7 @@ impl Serializer for Writer {
         variant: &'static str,
         value: &T,
     ) -> Written {
-        Ok(tagged(Some((name, variant)), value.serialize(self).map_err(|error| error.in_field(variant))?))
+        Ok(tagged(Some((name, variant)), to_data(value).map_err(|error| error.in_field(variant))?))
     }
 
     fn serialize_seq(self, length: Option<usize>) -> Result<Items, Mismatch> {
@@ -157,7 +183,7 @@ macro_rules! items {
             type Error = Mismatch;
 
             fn $method<T: Serialize + ?Sized>(&mut self, item: &T) -> Result<(), Mismatch> {
-                self.items.push(item.serialize(Writer).map_err(|error| error.in_item(self.items.len()))?);
+                self.items.push(to_data(item).map_err(|error| error.in_item(self.items.len()))?);
                 Ok(())
             }
 
@@ -184,10 +210,11 @@ struct Entries {
 
 impl Entries {
     fn add<T: Serialize + ?Sized>(&mut self, key: Data, value: &T) -> Result<(), Mismatch> {
-        let value = value.serialize(Writer).map_err(|error| match &key {
+        let value = to_data(value).map_err(|error| match &key {
             Data::Name(name) => error.in_field(name),
             Data::Text(name) => error.in_field(name),
             Data::Int(number) => error.in_item(number),
+            Data::Standard(key) => error.in_item(key),
             _ => error.in_item("?"),
         })?;
         self.entries.push((key, value));
@@ -200,7 +227,7 @@ impl ser::SerializeMap for Entries {
     type Error = Mismatch;
 
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), Mismatch> {
-        key.serialize(Writer).map(|key| self.key = key)
+        to_data(key).map(|key| self.key = key)
     }
 
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Mismatch> {

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pyweft_modules::interpreter::threads::dump::source_line;
-use pyweft_objects::exceptions::{BaseExceptionGroup, SyntaxError, Traceback, groups};
+use pyweft_objects::exceptions::{AttributeError, BaseExceptionGroup, SyntaxError, Traceback, groups};
 use pyweft_objects::prelude::*;
 use pyweft_runtime::Mask;
 
+use super::host::HostError;
 use super::python::{Details, PythonError};
 use crate::StackEntry;
+use crate::convert::{Snapshot, attributes_of};
 
 /// How deeply causes, contexts and groups are followed. Describing and dropping them is recursive.
 const DEEPEST_NESTING: usize = 64;
@@ -127,6 +129,7 @@ impl Describer<'_> {
             _ => None,
         };
         let frames = self.frames(exception, &mut omissions);
+        let attributes = self.attributes(object);
         let [cause, context] = [(&exception.cause, "causes"), (&exception.context, "contexts")].map(|(link, what)| {
             let related = |this: &mut Self, link: &Value| this.related(link.downcast().cloned());
             let link = link.get_as::<BaseException>().map(Value::from);
@@ -150,8 +153,25 @@ impl Describer<'_> {
             suppresses_context: exception.suppresses_context.load(Relaxed),
             notes,
             members,
+            attributes,
+            host_error: HostError::of(exception),
             ..Details::default()
         }
+    }
+
+    /// Copies the attributes into at most a quarter of the room, which leaves most for the cause and the members.
+    fn attributes(&mut self, exception: &Value) -> Vec<(String, Snapshot)> {
+        // `obj` is whatever lacked an attribute, and a group's members are described as exceptions.
+        let unwanted: &[&str] = match exception {
+            _ if exception.is_a::<AttributeError>() => &["obj"],
+            _ if exception.is_a::<BaseExceptionGroup>() => &["exceptions"],
+            _ => &[],
+        };
+        let is_wanted = |name: &str| !name.starts_with("__") && !unwanted.contains(&name);
+        let (share, mut left) = (self.room / 4, self.room / 4);
+        let attributes = attributes_of(exception, is_wanted, &mut left, self.t);
+        self.spend(share - left);
+        attributes
     }
 
     fn text(&mut self, object: &Value) -> Option<String> {

@@ -2,8 +2,10 @@
 
 use std::fmt;
 use std::io::{self, ErrorKind};
+use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use super::host::HostError;
 use super::{Error, PythonError};
 
 /// An exception to raise in Python: from a host function or a hook, or as an interrupt.
@@ -29,6 +31,7 @@ pub(super) struct Parts {
     pub members: Vec<Exception>,
     /// The Python exception that this was converted from. Raising rebuilds the exception from it.
     pub model: Option<PythonError>,
+    pub host_error: Option<HostError>,
 }
 
 impl Exception {
@@ -72,6 +75,43 @@ impl Exception {
         exception.0.errno = io.and_then(io::Error::raw_os_error);
         exception.0.cause = error.source().map(Exception::from_error);
         exception
+    }
+
+    /// As [`from_error`](Self::from_error), and carries `error` through Python, so that the caller can
+    /// [downcast](PythonError::downcast_ref) to it.
+    ///
+    /// ```
+    /// use std::num::ParseIntError;
+    /// use pyweft::{Exception, Interpreter, Module};
+    ///
+    /// let host = Module::new("host").function("parse", |text: String| text.parse::<u8>().map_err(Exception::wrap));
+    /// let py = Interpreter::builder().module(host).build()?;
+    /// let error = py.load("rules.py", "import host\nhost.parse('many')").unwrap_err();
+    /// assert!(error.downcast_ref::<ParseIntError>().is_some());
+    /// # Ok::<(), pyweft::Error>(())
+    /// ```
+    pub fn wrap(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Exception {
+        Exception::wrap_pointer(error.into())
+    }
+
+    pub(crate) fn wrap_pointer(
+        error: impl Deref<Target = dyn std::error::Error + Send + Sync> + Send + Sync + 'static,
+    ) -> Exception {
+        let mut exception = Exception::from_error(&*error);
+        // An exception that came from Python would keep itself alive, and already carries any error of the host's.
+        if exception.0.model.is_none() && !error.is::<Exception>() {
+            exception.0.host_error = Some(HostError::new(error));
+        }
+        exception
+    }
+
+    /// Raises an instance of `class` instead, which is named as for [`new`](Self::new).
+    #[must_use]
+    pub fn with_class(mut self, class: impl Into<String>) -> Exception {
+        let parts = &mut *self.0;
+        (parts.class, parts.errno) = (class.into(), None);
+        parts.cause = parts.model.take().map(Exception::from).or(parts.cause.take());
+        self
     }
 
     /// Sets the cause, like `raise exception from cause`.
@@ -130,7 +170,7 @@ impl From<Error> for Exception {
 
 impl From<io::Error> for Exception {
     fn from(error: io::Error) -> Exception {
-        Exception::from_error(&error)
+        Exception::wrap(error)
     }
 }
 

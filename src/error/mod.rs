@@ -2,6 +2,7 @@
 
 mod describing;
 mod exception;
+mod host;
 mod python;
 mod raising;
 mod traceback;
@@ -81,6 +82,11 @@ impl Error {
             | Error::TooMuchOutput { error, .. } => Some(error),
             _ => None,
         }
+    }
+
+    /// The host's own error behind this one, if it is an `E`. See [`PythonError::downcast_ref`].
+    pub fn downcast_ref<E: std::error::Error + 'static>(&self) -> Option<&E> {
+        self.python_error()?.downcast_ref()
     }
 
     pub(crate) fn python(raised: Raised, t: &mut Thread) -> Error {

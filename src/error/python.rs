@@ -5,9 +5,12 @@ use std::sync::{Arc, OnceLock};
 
 use pyweft_objects::Handle;
 use pyweft_objects::prelude::*;
+use serde::de::DeserializeOwned;
 
 use super::describing::describe;
-use crate::StackEntry;
+use super::host::HostError;
+use crate::convert::Snapshot;
+use crate::{Error, StackEntry};
 
 /// A Python exception, as data that outlives its interpreter. Clones are cheap.
 ///
@@ -39,6 +42,8 @@ pub(super) struct Details {
     pub suppresses_context: bool,
     pub notes: Vec<String>,
     pub members: Vec<PythonError>,
+    pub attributes: Vec<(String, Snapshot)>,
+    pub host_error: Option<HostError>,
     /// The exception object itself, kept only where the host is likely to raise it again.
     pub original: Option<Arc<Handle>>,
     pub traceback: OnceLock<String>,
@@ -101,6 +106,41 @@ impl PythonError {
     /// The exceptions in an `ExceptionGroup`. Empty for any other.
     pub fn members(&self) -> &[PythonError] {
         &self.0.members
+    }
+
+    /// A copy of an attribute that the exception stores, such as `args`, `errno` or a field that its `__init__` set.
+    ///
+    /// Properties are not read. It fails with [`Error::Conversion`] if there is no such attribute, or it is not plain
+    /// data, or was too large to copy.
+    ///
+    /// ```
+    /// let py = pyweft::Interpreter::new()?;
+    /// let Err(pyweft::Error::Python(error)) = py.load("rules.py", "raise OSError(2, 'gone')") else { panic!() };
+    /// assert_eq!(error.attr::<i32>("errno")?, 2);
+    /// assert_eq!(error.attr::<(i32, String)>("args")?, (2, "gone".to_owned()));
+    /// # Ok::<(), pyweft::Error>(())
+    /// ```
+    pub fn attr<T: DeserializeOwned>(&self, name: &str) -> Result<T, Error> {
+        match self.0.attributes.iter().find(|(known, _)| known == name) {
+            Some((_, value)) => value.read(name),
+            None => Err(Error::Conversion {
+                path: name.to_owned(),
+                reason: format!("the copy of the {} has no such attribute", self.type_name()),
+            }),
+        }
+    }
+
+    /// The names that [`attr`](Self::attr) knows.
+    pub fn attr_names(&self) -> impl Iterator<Item = &str> {
+        self.0.attributes.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// The host's own error that this exception was raised for, if it or one of its sources is an `E`.
+    ///
+    /// It also looks at the exception's causes, so it sees through `raise ... from`. A host function must have failed with
+    /// [`Exception::wrap`](crate::Exception::wrap), an `anyhow::Error` or a `Box<dyn Error + Send + Sync>`.
+    pub fn downcast_ref<E: std::error::Error + 'static>(&self) -> Option<&E> {
+        std::iter::successors(Some(self), |error| error.cause()).find_map(|error| error.0.host_error.as_ref()?.find())
     }
 
     /// The whole exception, formatted as Python prints it.

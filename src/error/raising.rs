@@ -22,7 +22,7 @@ impl Exception {
 
     fn instance(&self, made: &mut Made, t: &mut Thread) -> PyResult<Ref<BaseException>> {
         t.check_stack(" while making an exception")?;
-        let Parts { class, message, errno, cause, context, notes, members, model } = &*self.0;
+        let Parts { class, message, errno, cause, context, notes, members, model, host_error } = &*self.0;
         let exception = match (model, errno) {
             (Some(model), _) => rebuild(model, made, t)?,
             (None, Some(errno)) => exceptions::os_error(io::Error::from_raw_os_error(*errno), &[], t).into_exception(),
@@ -31,6 +31,7 @@ impl Exception {
                 create(std::slice::from_ref(class), message, members, t)?
             }
         };
+        host_error.iter().for_each(|error| error.attach(&exception, t));
         let [cause, context] = [cause, context].map(|other| other.as_ref().map(|other| other.instance(made, t)));
         link(exception, cause.transpose()?, context.transpose()?, notes, t)
     }
@@ -53,6 +54,7 @@ fn rebuild(error: &PythonError, made: &mut Made, t: &mut Thread) -> PyResult<Ref
     }
     let members = error.members().iter().map(|member| rebuild(member, made, t)).collect::<PyResult<_>>()?;
     let exception = create(&error.0.classes, error.0.argument.as_deref().unwrap_or(error.message()), members, t)?;
+    error.0.host_error.iter().for_each(|error| error.attach(&exception, t));
     made.insert(Arc::as_ptr(&error.0), exception.clone());
     let [cause, context] = [error.cause(), error.context()].map(|other| other.map(|other| rebuild(other, made, t)));
     link(exception, cause.transpose()?, context.transpose()?, error.notes(), t)

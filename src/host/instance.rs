@@ -109,6 +109,11 @@ pub(super) fn instantiate(class: &Type, value: Contents, t: &mut Thread) -> PyRe
     Ok(Ref::with_class(class, HostObject { held: Held::new(value, t)? })?.into())
 }
 
+/// An object that only keeps a value of the host's alive.
+pub(crate) fn hold(value: Contents, t: &mut Thread) -> PyResult<Value> {
+    instantiate(HostObject::class(), value, t)
+}
+
 pub(crate) fn unwrap_instance(object: &Value) -> Option<Contents> {
     object.downcast::<HostObject>()?.held.value.lock().clone()
 }

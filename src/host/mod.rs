@@ -24,7 +24,7 @@ pub use function::poll;
 pub(crate) use function::{drop_detached, is_running_on, run_detached};
 pub(crate) use importer::{ImportSource, install_importer};
 pub use instance::Instance;
-pub(crate) use instance::{unwrap_instance, wrap_instance};
+pub(crate) use instance::{hold, unwrap_instance, wrap_instance};
 pub use module::Module;
 /// Declares a Python class from a type's `impl` block, and gives the type a function `class()` that returns the
 /// [`Class`].

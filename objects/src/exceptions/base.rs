@@ -14,6 +14,8 @@ pub struct BaseException {
     pub traceback: Slot,
     pub context: Slot,
     pub cause: Slot,
+    /// Holds the Rust error that the host raised this for. Python cannot see it.
+    pub host_error: Slot,
     pub suppresses_context: AtomicBool,
     pub(crate) was_injected: AtomicBool,
 }
@@ -27,6 +29,7 @@ impl BaseException {
             traceback: Slot::empty(),
             context: Slot::empty(),
             cause: Slot::empty(),
+            host_error: Slot::empty(),
             suppresses_context: false.into(),
             was_injected: false.into(),
         };
