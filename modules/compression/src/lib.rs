@@ -2,8 +2,8 @@
 //!
 //! This crate knows nothing of Python. Each stream works in steps whose size the caller chooses. A step appends to a
 //! vector's spare capacity, so it never grows the vector.
-
-#![allow(unsafe_code)]
+//!
+//! Each library's `unsafe` code is in one file: `zlib.rs`, `lzma/raw.rs` and `zstd/raw.rs`.
 
 pub mod lzma;
 pub mod zlib;

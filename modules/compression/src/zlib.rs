@@ -1,5 +1,7 @@
 //! Deflate streams. They use zlib-rs through its C interface, since only that can copy a stream.
 
+#![allow(unsafe_code)]
+
 use std::ffi::{CStr, c_int};
 use std::ptr::NonNull;
 

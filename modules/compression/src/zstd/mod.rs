@@ -1,20 +1,19 @@
 //! The Zstandard format, on libzstd.
 
-mod dictionary;
 mod meter;
 mod parameters;
+mod raw;
 mod streams;
 
-use std::ffi::CStr;
+use std::sync::Arc;
 
-pub use dictionary::{CompressionDigest, DecompressionDigest, Dictionary, dictionary_id, finalize, train};
-pub use parameters::{CompressionParameter, WINDOW_LOG_MAX, window_log_bounds};
-pub use streams::{Compressor, Decompressor, Directive};
-pub use zstd_sys::{ZSTD_CLEVEL_DEFAULT as DEFAULT_LEVEL, ZSTD_VERSION_NUMBER as VERSION};
-use zstd_sys::{
-    ZSTD_ErrorCode, ZSTD_findFrameCompressedSize, ZSTD_getDictID_fromFrame, ZSTD_getErrorName,
-    ZSTD_getFrameContentSize, ZSTD_isError,
+pub use parameters::{CompressionParameter, WINDOW_LOG_MAX};
+pub use raw::{
+    CompressionDigest, Compressor, DecompressionDigest, dictionary_id, finalize, frame_size, train, window_log_bounds,
 };
+pub use streams::{Decompressor, Directive};
+use zstd_sys::ZSTD_ErrorCode;
+pub use zstd_sys::{ZSTD_CLEVEL_DEFAULT as DEFAULT_LEVEL, ZSTD_VERSION_NUMBER as VERSION};
 
 use crate::{Error, Result};
 
@@ -29,16 +28,19 @@ fn is_error(result: usize, code: ZSTD_ErrorCode) -> bool {
 }
 
 fn check(result: usize) -> Result<usize> {
-    // SAFETY: the library accepts any number.
-    if unsafe { ZSTD_isError(result) } == 0 {
-        return Ok(result);
+    match raw::error_name(result) {
+        None => Ok(result),
+        Some(_) if is_error(result, ZSTD_ErrorCode::ZSTD_error_memory_allocation) => Err(Error::OutOfMemory),
+        Some(reason) => Err(Error::Invalid { code: result.wrapping_neg() as i32, reason }),
     }
-    if is_error(result, ZSTD_ErrorCode::ZSTD_error_memory_allocation) {
-        return Err(Error::OutOfMemory);
-    }
-    // SAFETY: the library's messages are constants that end in a NUL.
-    let reason = unsafe { CStr::from_ptr(ZSTD_getErrorName(result)) }.to_str().unwrap_or_default();
-    Err(Error::Invalid { code: result.wrapping_neg() as i32, reason })
+}
+
+/// How a stream uses a dictionary. The stream keeps it alive, so the library need not copy it.
+pub enum Dictionary<Digest> {
+    Digested(Arc<Digest>),
+    Undigested(Arc<Vec<u8>>),
+    /// Content that the first frame can refer back to.
+    Prefix(Arc<Vec<u8>>),
 }
 
 pub struct FrameHeader {
@@ -48,14 +50,6 @@ pub struct FrameHeader {
 
 /// The header of the frame that `bytes` starts with, if it is whole and valid.
 pub fn frame_header(bytes: &[u8]) -> Option<FrameHeader> {
-    let (start, len) = (bytes.as_ptr().cast(), bytes.len());
-    // SAFETY: both functions read at most `len` bytes.
-    let (size, dictionary_id) = unsafe { (ZSTD_getFrameContentSize(start, len), ZSTD_getDictID_fromFrame(start, len)) };
+    let (size, dictionary_id) = raw::frame_fields(bytes);
     (size != SIZE_LIMIT).then(|| FrameHeader { content_size: (size != UNKNOWN_SIZE).then_some(size), dictionary_id })
-}
-
-/// The length of the frame that `bytes` starts with.
-pub fn frame_size(bytes: &[u8]) -> Result<usize> {
-    // SAFETY: the library reads at most `bytes.len()` bytes.
-    check(unsafe { ZSTD_findFrameCompressedSize(bytes.as_ptr().cast(), bytes.len()) })
 }

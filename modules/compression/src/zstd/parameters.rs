@@ -3,19 +3,13 @@
 use std::ops::RangeInclusive;
 
 use zstd_sys::ZSTD_cParameter::{self, *};
-use zstd_sys::{ZSTD_cParam_getBounds, ZSTD_dParam_getBounds, ZSTD_dParameter};
+use zstd_sys::ZSTD_dParameter;
 
 /// The key of a decompressor's only parameter.
 pub const WINDOW_LOG_MAX: i32 = ZSTD_dParameter::ZSTD_d_windowLogMax as i32;
 
-pub fn window_log_bounds() -> RangeInclusive<i32> {
-    // SAFETY: the function only computes.
-    let bounds = unsafe { ZSTD_dParam_getBounds(ZSTD_dParameter::ZSTD_d_windowLogMax) };
-    bounds.lowerBound..=bounds.upperBound
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct CompressionParameter(pub(super) ZSTD_cParameter);
+pub struct CompressionParameter(ZSTD_cParameter);
 
 impl CompressionParameter {
     pub const LEVEL: Self = Self(ZSTD_c_compressionLevel);
@@ -38,8 +32,11 @@ impl CompressionParameter {
     }
 
     pub fn bounds(self) -> RangeInclusive<i32> {
-        // SAFETY: the function only computes.
-        let bounds = unsafe { ZSTD_cParam_getBounds(self.0) };
-        bounds.lowerBound..=bounds.upperBound
+        super::raw::bounds(self)
+    }
+
+    /// It is one of the stable parameters, since only this module can make a `CompressionParameter`.
+    pub(super) fn raw(self) -> ZSTD_cParameter {
+        self.0
     }
 }

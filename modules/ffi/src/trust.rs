@@ -1,18 +1,41 @@
-//! Reading and writing at addresses that a program gives.
+//! Libraries and memory, at the handles and addresses that a program gives.
+
+#![allow(unsafe_code)]
 
 use std::ffi::CStr;
 use std::num::NonZeroUsize;
 use std::ptr::NonNull;
 
+use pyweft_system::library::{self, Loaded};
 use pyweft_system::mapping::Mapping;
 
-use crate::Trust;
-
-fn pointer(address: NonZeroUsize) -> NonNull<u8> {
-    NonNull::with_exposed_provenance(address)
-}
+/// Proof that the host lets its program crash the process.
+///
+/// Invariant: the program answers for every address, handle and signature that is used with it.
+#[derive(Clone, Copy)]
+pub struct Trust(());
 
 impl Trust {
+    /// Only for the one function that has just passed the gate for raw memory.
+    pub fn after_gate() -> Trust {
+        Trust(())
+    }
+
+    pub fn open_library(self, name: Option<&CStr>, mode: i32) -> Loaded<usize> {
+        // SAFETY: the program answers for the library.
+        unsafe { library::open(name, mode) }
+    }
+
+    pub fn find_symbol(self, handle: usize, name: &CStr) -> Loaded<usize> {
+        // SAFETY: the program answers for the handle.
+        unsafe { library::find_symbol(handle, name) }
+    }
+
+    pub fn close_library(self, handle: usize) -> Loaded<()> {
+        // SAFETY: the program answers for the handle, and for not using the library again.
+        unsafe { library::close(handle) }
+    }
+
     pub fn read<R>(self, address: NonZeroUsize, size: usize, read: impl FnOnce(&[u8]) -> R) -> R {
         // SAFETY: the program answers for the bytes.
         read(unsafe { std::slice::from_raw_parts(pointer(address).as_ptr(), size) })
@@ -43,4 +66,8 @@ impl Trust {
         // SAFETY: the program answers for the bytes, for as long as it uses the buffer.
         unsafe { Mapping::borrowed(pointer(address), size) }
     }
+}
+
+fn pointer(address: NonZeroUsize) -> NonNull<u8> {
+    NonNull::with_exposed_provenance(address)
 }
