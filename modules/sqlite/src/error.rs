@@ -2,8 +2,7 @@
 
 use std::ffi::c_int;
 
-use crate::data::bytes_at;
-use crate::ffi;
+use crate::raw::describe;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -26,8 +25,6 @@ pub enum Error {
 impl Error {
     /// The error with this code, and SQLite's general words for it.
     pub(crate) fn of_code(code: c_int) -> Error {
-        // SAFETY: `sqlite3_errstr` accepts any number, and gives a static string.
-        let message = unsafe { bytes_at(ffi::sqlite3_errstr(code)) };
-        Error::Sqlite { code, message: String::from_utf8_lossy(message.unwrap_or_default()).into_owned() }
+        Error::Sqlite { code, message: String::from_utf8_lossy(describe(code)).into_owned() }
     }
 }

@@ -6,8 +6,8 @@
 //!
 //! Any method may be used from any thread, from any callback, and after closing. What SQLite would not survive is
 //! refused with an [`Error`].
-
-#![allow(unsafe_code)]
+//!
+//! Only `raw/` calls SQLite or is called by it. The other modules decide what to do, and have no `unsafe` code.
 
 mod backup;
 mod blob;
@@ -21,10 +21,10 @@ mod files;
 mod functions;
 mod hooks;
 mod host;
-mod library;
 mod math;
 mod memory;
 mod patterns;
+mod raw;
 mod stack;
 mod statement;
 mod text;
@@ -33,11 +33,11 @@ mod wal;
 pub use backup::{Backup, BackupStatus};
 pub use blob::Blob;
 pub use data::Data;
-pub use database::{Database, Image};
+pub use database::Database;
 pub use error::{Error, Result};
-pub use functions::{FunctionKind, Method, Reply};
+pub use functions::{FunctionKind, Method};
 pub use host::Host;
-pub use library::{Namespace, is_complete, start, version};
 use libsqlite3_sys as ffi;
-pub use statement::{Row, Statement, Stepped};
+pub use raw::{Image, Namespace, Reply, Row, is_complete, start, version};
+pub use statement::{Statement, Stepped};
 pub use wal::abandon_index_at;

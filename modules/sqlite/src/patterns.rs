@@ -2,37 +2,15 @@
 //!
 //! SQLite's planner uses an index for a pattern's prefix only if the function has a flag that no public call sets. So
 //! this sets it in SQLite's private record of the function. With any other release of SQLite than the one whose record
-//! is described here, SQLite's own functions stay.
-
-use std::ffi::{c_int, c_void};
-use std::ptr;
+//! is described in `raw`, SQLite's own functions stay.
 
 use memchr::memchr2;
 
-use crate::builtin::{Builtin, Invocation, Meter, Outcome, Stop};
-use crate::call::{Call, with_current};
+use crate::builtin::{Meter, Outcome, Stop};
+use crate::call::Call;
+use crate::raw::{Builtin, Invocation, can_mark_patterns, with_current};
 use crate::text::{before_nul, take};
 use crate::{Result, ffi};
-
-/// The release of SQLite, without its patch number, whose layout `Context` and `Definition` have.
-const KNOWN_RELEASE: c_int = 3055;
-const IS_PATTERN: u32 = 4;
-const IS_CASE_SENSITIVE: u32 = 8;
-
-/// The start of `sqlite3_context`.
-#[repr(C)]
-struct Context {
-    result: *mut c_void,
-    definition: *mut Definition,
-}
-
-/// The start of `FuncDef`, which stays in place until its connection closes.
-#[repr(C)]
-pub(crate) struct Definition {
-    arity: i16,
-    flags: u32,
-    data: *mut c_void,
-}
 
 static LIKE: Builtin = Builtin { wildcards: *b"%_\0", run: run::<false, false> };
 static EXACT_LIKE: Builtin = Builtin { wildcards: *b"%_\0", run: run::<false, true> };
@@ -40,45 +18,29 @@ static GLOB: Builtin = Builtin { wildcards: *b"*?[", run: run::<true, true> };
 static PROBE: Builtin = Builtin::plain(note_definition);
 
 fn note_definition(invocation: &mut Invocation<'_>) -> Outcome {
-    // SAFETY: `install` has checked the release, and the context lasts for the call.
-    let definition = unsafe { (*invocation.context().cast::<Context>()).definition };
-    with_current(|call| call.state.pattern_functions.borrow_mut().push(definition));
+    with_current(|call| call.connection().note_definition(invocation));
     Ok(())
 }
 
-/// Sets the planner's flags in the records that now have this function.
-fn mark(call: &Call<'_>, builtin: &'static Builtin, flags: u32) {
-    for definition in call.state.pattern_functions.borrow().iter() {
-        // SAFETY: the database is open, and its lock is held.
-        let definition = unsafe { &mut **definition };
-        if definition.data == builtin.data() {
-            definition.flags |= flags;
-        }
-    }
-}
-
-pub(crate) fn is_supported() -> bool {
-    // SAFETY: this only returns a constant.
-    unsafe { ffi::sqlite3_libversion_number() / 1000 == KNOWN_RELEASE }
-}
-
 pub(crate) fn install(call: &Call<'_>) -> Result<()> {
-    if !is_supported() {
+    if !can_mark_patterns() {
         return Ok(());
     }
-    [(c"like", 2), (c"like", 3), (c"glob", 2)].iter().try_for_each(|(name, arity)| PROBE.define(call, name, *arity))?;
-    let sql = c"SELECT like(0, 0), like(0, 0, 0), glob(0, 0)";
-    // SAFETY: the database is open. This fails while a shared cache's schema is locked, which costs only the flags.
-    unsafe { ffi::sqlite3_exec(call.raw(), sql.as_ptr(), None, ptr::null_mut(), ptr::null_mut()) };
-    GLOB.define(call, c"glob", 2)?;
-    mark(call, &GLOB, IS_PATTERN | IS_CASE_SENSITIVE);
+    let connection = call.connection();
+    [(c"like", 2), (c"like", 3), (c"glob", 2)]
+        .iter()
+        .try_for_each(|(name, arity)| PROBE.define(connection, name, *arity))?;
+    // This fails while a shared cache's schema is locked, which costs only the flags.
+    _ = connection.execute(c"SELECT like(0, 0), like(0, 0, 0), glob(0, 0)");
+    GLOB.define(connection, c"glob", 2)?;
+    connection.mark_as_pattern(&GLOB, true);
     define_like(call, false)
 }
 
 pub(crate) fn define_like(call: &Call<'_>, is_case_sensitive: bool) -> Result<()> {
-    let (builtin, flags) = if is_case_sensitive { (&EXACT_LIKE, IS_CASE_SENSITIVE) } else { (&LIKE, 0) };
-    [2, 3].into_iter().try_for_each(|arity| builtin.define(call, c"like", arity))?;
-    mark(call, builtin, IS_PATTERN | flags);
+    let builtin = if is_case_sensitive { &EXACT_LIKE } else { &LIKE };
+    [2, 3].into_iter().try_for_each(|arity| builtin.define(call.connection(), c"like", arity))?;
+    call.connection().mark_as_pattern(builtin, is_case_sensitive);
     Ok(())
 }
 

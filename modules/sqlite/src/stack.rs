@@ -8,6 +8,7 @@ use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::call::Call;
+use crate::raw::StatementHandle;
 use crate::{Error, Result, ffi};
 
 /// SQLite needs this much stack for recursion that no limit controls, such as over nested JSON.
@@ -36,9 +37,9 @@ impl Call<'_> {
         !self.is_too_deep.get()
     }
 
-    /// Runs `body`, which compiles or executes SQL, with limits that fit the stack.
+    /// Runs `body`, which compiles or executes SQL, with limits that fit the stack. `statement` is the one that it steps.
     #[inline]
-    pub fn within_stack<R>(&self, body: impl FnOnce() -> Result<R>) -> Result<R> {
+    pub fn within_stack<R>(&self, statement: Option<&StatementHandle>, body: impl FnOnce() -> Result<R>) -> Result<R> {
         let room = self.stack_room();
         if room < LEAST_STACK {
             return Err(Error::TooDeep);
@@ -46,7 +47,7 @@ impl Call<'_> {
         let reserve = if room >= FULL_RESERVE + LEAST_STACK { FULL_RESERVE } else { 1 << (room / 2).ilog2() };
         if self.state.schema_reserve.get() <= reserve {
             self.state.schema_reserve.set(reserve);
-        } else if !self.is_executing() {
+        } else if !statement.map_or(Ok(false), |statement| self.connection().is_busy(statement))? {
             self.forget_schema()?;
             self.state.schema_reserve.set(reserve);
         }
@@ -60,21 +61,16 @@ impl Call<'_> {
         });
         let result = body();
         if let Some(limits) = usual_limits {
-            limits.into_iter().for_each(|(category, usual)| _ = self.limit(category, usual));
+            limits.into_iter().for_each(|(category, usual)| _ = self.connection().limit(category, usual));
         }
         result
     }
 
-    fn limit(&self, category: c_int, value: c_int) -> c_int {
-        // SAFETY: the database is open, and cannot close during a call.
-        unsafe { ffi::sqlite3_limit(self.raw(), category, value) }
-    }
-
     /// Gives the category and its usual limit.
     fn lower_limit(&self, category: c_int, most: usize) -> (c_int, c_int) {
-        let usual = self.limit(category, -1);
+        let usual = self.connection().limit(category, -1);
         if usual == 0 || most < usual as usize {
-            self.limit(category, most as c_int);
+            self.connection().limit(category, most as c_int);
         }
         (category, usual)
     }
@@ -82,18 +78,9 @@ impl Call<'_> {
     /// Has SQLite parse the schema again, since it may hold expressions that only a larger stack allowed.
     #[cold]
     fn forget_schema(&self) -> Result<()> {
-        const WRITABLE: c_int = ffi::SQLITE_DBCONFIG_WRITABLE_SCHEMA;
-        let (raw, sql) = (self.raw(), c"PRAGMA writable_schema = RESET".as_ptr());
-        let (has_authorizer, mut statement, mut was_writable) = (self.state.has_authorizer.take(), ptr::null_mut(), 0);
-        // SAFETY: the database is open, and the switch takes these arguments. Compiling the pragma carries it out.
-        let code = unsafe {
-            ffi::sqlite3_db_config(raw, WRITABLE, -1, &raw mut was_writable);
-            let code = ffi::sqlite3_prepare_v2(raw, sql, -1, &mut statement, ptr::null_mut());
-            ffi::sqlite3_finalize(statement);
-            ffi::sqlite3_db_config(raw, WRITABLE, was_writable, ptr::null_mut::<c_int>());
-            code
-        };
+        let has_authorizer = self.state.has_authorizer.take();
+        let result = self.connection().forget_schema();
         self.state.has_authorizer.set(has_authorizer);
-        self.check(code)
+        result
     }
 }

@@ -3,16 +3,18 @@
 use memchr::{memchr, memmem};
 
 use crate::Result;
-use crate::builtin::{Builtin, Invocation, Meter, Outcome, Stop};
+use crate::builtin::{Meter, Outcome, Stop};
 use crate::call::Call;
+use crate::raw::{Builtin, Invocation};
 
 pub(crate) fn install(call: &Call<'_>) -> Result<()> {
-    const { &Builtin::plain(instr) }.define(call, c"instr", 2)?;
-    const { &Builtin::plain(replace) }.define(call, c"replace", 3)?;
-    const { &Builtin::plain(unhex) }.define(call, c"unhex", 2)?;
-    const { &Builtin::plain(trim::<true, true>) }.define(call, c"trim", 2)?;
-    const { &Builtin::plain(trim::<true, false>) }.define(call, c"ltrim", 2)?;
-    const { &Builtin::plain(trim::<false, true>) }.define(call, c"rtrim", 2)
+    let connection = call.connection();
+    const { &Builtin::plain(instr) }.define(connection, c"instr", 2)?;
+    const { &Builtin::plain(replace) }.define(connection, c"replace", 3)?;
+    const { &Builtin::plain(unhex) }.define(connection, c"unhex", 2)?;
+    const { &Builtin::plain(trim::<true, true>) }.define(connection, c"trim", 2)?;
+    const { &Builtin::plain(trim::<true, false>) }.define(connection, c"ltrim", 2)?;
+    const { &Builtin::plain(trim::<false, true>) }.define(connection, c"rtrim", 2)
 }
 
 pub(crate) fn before_nul(text: &[u8]) -> &[u8] {
@@ -64,7 +66,7 @@ fn instr(call: &mut Invocation<'_>) -> Outcome {
         (false, false) => find_in_text(call)?,
         _ => call.with_copies(find_in_text)?,
     };
-    call.give_integer(index.map_or(0, |index| index + 1));
+    call.give_integer(index.map_or(0, |index| index as i64 + 1));
     Ok(())
 }
 
