@@ -1,12 +1,6 @@
 //! What Linux adds to each table of constants.
 
-use crate::constants::Part;
-
-macro_rules! parts {
-    ($($table:ident { $($entries:tt)* })*) => {
-        $(pub(crate) const $table: Part = constants!($($entries)*);)*
-    };
-}
+pub const LACKING_FUNCTIONS: &[&str] = &[];
 
 parts! {
     ERRORS {

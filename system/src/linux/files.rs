@@ -9,7 +9,7 @@ use rustix::fs::{MemfdFlags, Mode, OFlags, memfd_create, openat};
 
 use crate::Result;
 use crate::descriptor::borrow;
-use crate::files::{Name, Target, WORKING_DIRECTORY};
+use crate::files::{self, Name, Target, WORKING_DIRECTORY};
 
 /// Opens a directory to look names up in it, which needs no permission to list it.
 pub(crate) const SEARCH_ONLY: OFlags = OFlags::PATH;
@@ -34,4 +34,12 @@ pub(crate) fn without_following<R>(name: Name<'_>, call: impl FnOnce(Target<'_>)
     let file = openat(borrow(name.start), name.path, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?;
     let path = CString::new(format!("/proc/self/fd/{}", file.as_raw_fd())).unwrap_or_default();
     call(Target::Named(Name { start: WORKING_DIRECTORY, path: &path }))
+}
+
+pub(crate) fn set_mode_without_following(name: Name<'_>, mode: i32) -> Result<()> {
+    without_following(name, |file| files::set_mode(file, mode))
+}
+
+pub(crate) fn truncate_without_following(name: Name<'_>, length: i64) -> Result<()> {
+    without_following(name, |file| files::truncate(file, length))
 }

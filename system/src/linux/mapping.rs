@@ -9,6 +9,8 @@ use crate::{Errno, Result};
 pub(crate) const PLACING_FLAGS: i32 = libc::MAP_FIXED | libc::MAP_FIXED_NOREPLACE | libc::MAP_GROWSDOWN | MAP_32BIT;
 const MAP_32BIT: i32 = 0x40;
 
+pub(crate) const CAN_REMAP: bool = true;
+
 /// Gives the new address.
 ///
 /// # Safety

@@ -8,8 +8,13 @@ use crate::Result;
 use crate::error::check;
 use crate::socket::{Address, Kind, number_option};
 
-/// The flag that keeps a send from raising `SIGPIPE`, which a host may not be ignoring.
-pub(crate) const NO_SIGNAL: i32 = libc::MSG_NOSIGNAL;
+/// Whether a local address that starts with a null is a name.
+pub(crate) const HAS_ABSTRACT_NAMES: bool = true;
+
+/// Keeps a send from raising `SIGPIPE`, which a host may not be ignoring.
+pub(crate) fn for_sending(flags: i32) -> i32 {
+    flags | libc::MSG_NOSIGNAL
+}
 
 /// A socket's type without the flags that may be added to it, and whether those ask for it not to block.
 pub fn split_type(kind: i32) -> (i32, bool) {

@@ -15,7 +15,7 @@ const STACK_SIZE: usize = 128 << 10;
 type Child<'a> = &'a dyn Fn() -> c_int;
 
 extern "C" fn run_child(child: *mut c_void) -> c_int {
-    // SAFETY: it points at the `Child` of `start_in_shared_memory`, whose thread sleeps until this execs or exits.
+    // SAFETY: it points at the `Child` of `start_child`, whose thread sleeps until this execs or exits.
     (unsafe { child.cast::<Child<'_>>().read() })()
 }
 
@@ -23,7 +23,7 @@ extern "C" fn run_child(child: *mut c_void) -> c_int {
 ///
 /// # Safety
 /// The calling thread must block all signals. `child` may only make system calls, and write to its own stack.
-pub(crate) unsafe fn start_in_shared_memory(mut child: Child<'_>, changes_credentials: bool) -> Result<c_int> {
+pub(crate) unsafe fn start_child(mut child: Child<'_>, changes_credentials: bool) -> Result<c_int> {
     // A child that changes its user marks the shared memory as not dumpable, which keeps that user from tracing it.
     // The mark stays after the exec, and can be lifted only while no other such child exists.
     static CHANGING: Mutex<()> = Mutex::new(());

@@ -29,7 +29,7 @@ macro_rules! database {
         pub fn $function(key: &Key) -> Vec<Account> {
             let (_cursor, mut room, mut accounts) = (CURSORS.lock(), vec![0; 1024], Vec::new());
             // SAFETY: an entry is numbers and pointers, which may be zero. Each call is told how large `room` is,
-            // and on success points the entry at strings in there, which are copied before the next call.
+            // and on success points the entry at strings that are copied before the next call.
             unsafe {
                 libc::$rewind();
                 loop {

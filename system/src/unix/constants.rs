@@ -1,6 +1,8 @@
 //! The system's constants by name, in a table for each Python module that shows them.
 
 use crate::platform::constants as platform;
+/// The names of the Python functions that this platform has no system call for.
+pub use crate::platform::constants::LACKING_FUNCTIONS;
 
 pub(crate) type Part = &'static [(&'static str, i64)];
 

@@ -42,6 +42,7 @@ numbers!(
     MFILE = EMFILE,
     NODEV = ENODEV,
     NOENT = ENOENT,
+    NOSYS = ENOSYS,
     NOTDIR = ENOTDIR,
     NOTSUP = EOPNOTSUPP,
     NXIO = ENXIO,

@@ -1,7 +1,8 @@
 //! Reporting a signal that is killing the process.
 
+use std::ffi::CStr;
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::os::fd::FromRawFd;
 use std::sync::OnceLock;
@@ -12,7 +13,6 @@ use libc::c_int;
 use parking_lot::Mutex;
 
 use crate::mapping::beneath_guard;
-pub use crate::platform::faults::*;
 use crate::signal::{action_of, raise_by_default, swap_action};
 
 const FAULTS: [(c_int, &str); 5] = [
@@ -55,7 +55,7 @@ pub fn enable(descriptor: u16, reporter: Reporter) {
     REPORTER.get_or_init(|| reporter);
     DESCRIPTOR.store(descriptor.into(), Relaxed);
     // The first walk of a stack loads the unwinder, which a handler could not do.
-    _ = write_native_stack(&mut std::io::sink());
+    _ = write_native_stack(&mut io::sink());
     let handler = report_fault as extern "C" fn(c_int) as usize;
     let action = libc::sigaction { sa_flags: libc::SA_NODEFER | libc::SA_ONSTACK, ..action_of(handler) };
     let mut replaced = REPLACED.lock();
@@ -71,4 +71,23 @@ pub fn disable() -> bool {
 
 pub fn is_enabled() -> bool {
     !REPLACED.lock().is_empty()
+}
+
+/// Writes a line for each of the calling thread's native frames, innermost first. Only its first call allocates.
+pub fn write_native_stack(out: &mut dyn Write) -> io::Result<()> {
+    let mut addresses = [std::ptr::null_mut(); 32];
+    // SAFETY: the pointer and the length are one array's.
+    let count = unsafe { libc::backtrace(addresses.as_mut_ptr(), addresses.len() as _) };
+    for address in addresses.into_iter().take(count as usize) {
+        // SAFETY: all zeroes is a valid `Dl_info`. Its name lasts while the file is loaded, and that file has a frame.
+        let place = unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            let is_known = libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null();
+            is_known.then(|| (CStr::from_ptr(info.dli_fname).to_bytes(), address.addr() - info.dli_fbase.addr()))
+        };
+        let (file, offset) = place.unwrap_or((b"<unknown>", 0));
+        out.write_all(b"  Binary file \"").and_then(|()| out.write_all(file))?;
+        writeln!(out, "\", at +{offset:#x} [{address:p}]")?;
+    }
+    Ok(())
 }

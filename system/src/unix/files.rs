@@ -158,7 +158,7 @@ pub fn access(name: Name<'_>, wanted: i32, is_effective: bool, follows: bool) ->
 pub fn set_mode(target: Target<'_>, mode: i32) -> Result<()> {
     Ok(match target {
         Target::Named(name) => fs::chmodat(borrow(name.start), name.path, mode_of(mode), AtFlags::empty()),
-        Target::Link(name) => return without_following(name, |file| set_mode(file, mode)),
+        Target::Link(name) => return set_mode_without_following(name, mode),
         Target::Open(file) => fs::fchmod(borrow(file), mode_of(mode)),
     }?)
 }
@@ -193,7 +193,7 @@ pub fn truncate(target: Target<'_>, length: i64) -> Result<()> {
     match target {
         // SAFETY: the path is a C string.
         Target::Named(name) => succeed(unsafe { libc::truncate(name.path.as_ptr(), length) }),
-        Target::Link(name) => without_following(name, |file| truncate(file, length)),
+        Target::Link(name) => truncate_without_following(name, length),
         // SAFETY: it takes only numbers.
         Target::Open(file) => succeed(unsafe { libc::ftruncate(file, length) }),
     }

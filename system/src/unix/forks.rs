@@ -104,8 +104,7 @@ impl Snapshot {
         loop {
             let (mut bytes, mut room) = ([0; 8], [MaybeUninit::uninit(); ROOM_FOR_DESCRIPTORS]);
             let mut extras = RecvAncillaryBuffer::new(&mut room);
-            let receive =
-                || net::recvmsg(&orders, &mut [IoSliceMut::new(&mut bytes)], &mut extras, RecvFlags::CMSG_CLOEXEC);
+            let receive = || net::recvmsg(&orders, &mut [IoSliceMut::new(&mut bytes)], &mut extras, RecvFlags::empty());
             if rustix::io::retry_on_intr(receive)?.bytes < bytes.len() {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
@@ -120,6 +119,7 @@ impl Snapshot {
                 rustix::io::retry_on_intr(|| process::waitpid(Some(copy), WaitOptions::empty()))?;
                 continue;
             };
+            [&channel, &output].iter().try_for_each(|file| descriptor::set_inheritable(file.as_raw_fd(), false))?;
             // SAFETY: a fork has one thread, and this one has started no other.
             let Some(copy) = (unsafe { fork() })? else {
                 descriptor::duplicate_onto(output.as_raw_fd(), libc::STDOUT_FILENO)?;

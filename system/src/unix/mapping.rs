@@ -297,6 +297,9 @@ impl Mapping {
 
     /// Changes the length of the mapping, and of its file.
     pub fn resize(&mut self, length: usize) -> Result<()> {
+        if !platform::CAN_REMAP {
+            return Err(Errno::NOSYS);
+        }
         let end = i64::try_from(length).ok().and_then(|length| length.checked_add(self.offset));
         let end = end.filter(|_| length > 0).ok_or(Errno::INVAL)?;
         if self.flags & libc::MAP_ANON == 0 {

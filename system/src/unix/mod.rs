@@ -27,3 +27,4 @@ pub mod terminal;
 pub mod text;
 pub mod threads;
 pub mod time;
+pub mod wake;

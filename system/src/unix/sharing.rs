@@ -2,14 +2,14 @@
 
 use std::ffi::{CStr, c_int, c_uint};
 use std::ptr::NonNull;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use crate::error::{check, succeed};
-use crate::time::timespec;
+use crate::platform::sharing as platform;
 use crate::{Errno, Result};
 
 /// Invariant: it points at a semaphore that `sem_open` gave, and that stays open until this is dropped.
-pub struct Semaphore(NonNull<libc::sem_t>);
+pub struct Semaphore(pub(crate) NonNull<libc::sem_t>);
 
 // SAFETY: a semaphore is tied to no thread.
 unsafe impl Send for Semaphore {}
@@ -17,7 +17,7 @@ unsafe impl Send for Semaphore {}
 unsafe impl Sync for Semaphore {}
 
 impl Semaphore {
-    pub const MAX_VALUE: i32 = i32::MAX;
+    pub const MAX_VALUE: i32 = platform::LARGEST_VALUE;
 
     fn open_with(name: &CStr, flags: c_int, value: c_uint) -> Result<Semaphore> {
         const OWNER_ONLY: c_uint = 0o600;
@@ -52,17 +52,13 @@ impl Semaphore {
         succeed(unsafe { libc::sem_trywait(self.0.as_ptr()) })
     }
 
-    /// Takes one from the value once that is positive. It fails with `TIMEDOUT` after `limit`, by the wall clock.
+    /// Takes one from the value once that is positive. It fails with `TIMEDOUT` after `limit`, or sooner.
     pub fn wait(&self, limit: Option<Duration>) -> Result<()> {
-        let end =
-            limit.map(|limit| timespec(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_add(limit)));
-        // SAFETY: the invariant, and the time is only read.
-        succeed(unsafe {
-            match &end {
-                Some(end) => libc::sem_timedwait(self.0.as_ptr(), end),
-                None => libc::sem_wait(self.0.as_ptr()),
-            }
-        })
+        match limit {
+            Some(limit) => platform::wait(self, limit),
+            // SAFETY: the invariant.
+            None => succeed(unsafe { libc::sem_wait(self.0.as_ptr()) }),
+        }
     }
 
     /// Adds one to the value.
@@ -71,10 +67,20 @@ impl Semaphore {
         succeed(unsafe { libc::sem_post(self.0.as_ptr()) })
     }
 
+    /// It fails with `NOSYS` where the system does not tell.
     pub fn value(&self) -> Result<i32> {
-        let mut value = 0;
-        // SAFETY: the invariant, and it writes one number.
-        succeed(unsafe { libc::sem_getvalue(self.0.as_ptr(), &mut value) }).map(|()| value.max(0))
+        platform::value(self)
+    }
+
+    /// Where the system does not tell the value, this takes one from it for a moment.
+    pub fn is_zero(&self) -> Result<bool> {
+        match self.value() {
+            Err(Errno::NOSYS) => match self.try_wait() {
+                Err(Errno::AGAIN) => Ok(true),
+                taken => taken.and_then(|()| self.post()).map(|()| false),
+            },
+            value => value.map(|value| value == 0),
+        }
     }
 }
 

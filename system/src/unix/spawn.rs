@@ -1,6 +1,6 @@
 //! Starting a program, at a cost that does not grow with the size of this process.
 //!
-//! Until it execs, the child runs in this process's memory while the other threads go on. So it makes nothing but
+//! Until it execs, the child may run in this process's memory while the other threads go on. So it makes nothing but
 //! system calls: it allocates nothing, cannot panic and runs no Python. All that it needs is prepared in a [`Plan`].
 
 use std::convert::Infallible;
@@ -58,7 +58,7 @@ impl Plan {
             self.fail(error, stage)
         };
         // SAFETY: signals are blocked, and the child keeps to the rules at the top of the file.
-        unsafe { platform::start_in_shared_memory(&child, self.user.is_some() || self.group.is_some()) }
+        unsafe { platform::start_child(&child, self.user.is_some() || self.group.is_some()) }
     }
 
     fn reset_handlers(&self) {

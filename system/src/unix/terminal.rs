@@ -46,7 +46,8 @@ pub struct Settings {
 impl Settings {
     /// Whether this one of the codes is a number, not a character.
     pub fn is_number(&self, place: usize) -> bool {
-        matches!(place, libc::VMIN | libc::VTIME) && self.flags[3] & LocalModes::ICANON.bits() == 0
+        matches!(place, libc::VMIN | libc::VTIME)
+            && !LocalModes::from_bits_retain(self.flags[3] as _).contains(LocalModes::ICANON)
     }
 }
 
@@ -54,15 +55,15 @@ pub fn settings(terminal: i32) -> Result<Settings> {
     let (now, mut codes) = (termios::tcgetattr(borrow(terminal))?, [0; NCCS]);
     SPECIAL_CODES.iter().for_each(|&(place, index)| codes[place] = now.special_codes[index]);
     let flags = [now.input_modes.bits(), now.output_modes.bits(), now.control_modes.bits(), now.local_modes.bits()];
-    Ok(Settings { flags, speeds: [now.input_speed(), now.output_speed()], codes })
+    Ok(Settings { flags: flags.map(|flags| flags as _), speeds: [now.input_speed(), now.output_speed()], codes })
 }
 
 pub fn apply(terminal: i32, when: i32, settings: &Settings) -> Result<()> {
     let (mut wanted, [input, output, control, local]) = (termios::tcgetattr(borrow(terminal))?, settings.flags);
-    wanted.input_modes = InputModes::from_bits_retain(input);
-    wanted.output_modes = OutputModes::from_bits_retain(output);
-    wanted.control_modes = ControlModes::from_bits_retain(control);
-    wanted.local_modes = LocalModes::from_bits_retain(local);
+    wanted.input_modes = InputModes::from_bits_retain(input as _);
+    wanted.output_modes = OutputModes::from_bits_retain(output as _);
+    wanted.control_modes = ControlModes::from_bits_retain(control as _);
+    wanted.local_modes = LocalModes::from_bits_retain(local as _);
     SPECIAL_CODES.iter().for_each(|&(place, index)| wanted.special_codes[index] = settings.codes[place]);
     if settings.speeds != [wanted.input_speed(), wanted.output_speed()] {
         wanted.set_input_speed(settings.speeds[0])?;

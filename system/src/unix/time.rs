@@ -4,12 +4,15 @@ use std::ffi::{CStr, c_int};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use libc::{CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME_ID, CLOCK_REALTIME, CLOCK_THREAD_CPUTIME_ID};
-
 use crate::Result;
 use crate::error::{check, succeed};
 pub use crate::platform::time::*;
 use crate::text::path_from;
+
+pub const CLOCK_MONOTONIC: i32 = libc::CLOCK_MONOTONIC as _;
+pub const CLOCK_PROCESS_CPUTIME_ID: i32 = libc::CLOCK_PROCESS_CPUTIME_ID as _;
+pub const CLOCK_REALTIME: i32 = libc::CLOCK_REALTIME as _;
+pub const CLOCK_THREAD_CPUTIME_ID: i32 = libc::CLOCK_THREAD_CPUTIME_ID as _;
 
 // SAFETY: these are POSIX's signatures. Each takes any number, and uses only the reference that it is given.
 unsafe extern "C" {
@@ -31,7 +34,7 @@ fn nanoseconds(question: extern "C" fn(c_int, &mut libc::timespec) -> c_int, clo
 /// In nanoseconds.
 #[inline]
 pub fn now(clock: i32) -> Result<i64> {
-    nanoseconds(clock_gettime, clock)
+    read_emulated_clock(clock).unwrap_or_else(|| nanoseconds(clock_gettime, clock))
 }
 
 /// In nanoseconds.

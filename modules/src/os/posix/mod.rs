@@ -39,7 +39,7 @@ use pyweft_system::{self as system, Errno, constants};
 pub use transfer::read_limit;
 
 use crate::os::descriptors::Descriptors;
-use crate::support::constants::add_constants;
+use crate::support::constants::{add_available, add_constants};
 
 /// The exit statuses of `sysexits.h`, which count up from 64.
 const FAILURES: &str = "EX_USAGE EX_DATAERR EX_NOINPUT EX_NOUSER EX_NOHOST EX_UNAVAILABLE EX_SOFTWARE EX_OSERR \
@@ -70,7 +70,7 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
         system::scheduling::IS_SUPPORTED.then(scheduling::Scheduling::functions),
         system::special::IS_SUPPORTED.then(special::Special::functions),
     ];
-    tables.into_iter().chain(optional.into_iter().flatten()).try_for_each(|table| module.add_functions(table, t))?;
+    tables.into_iter().chain(optional.into_iter().flatten()).try_for_each(|table| add_available(module, table, t))?;
     add_constants(module, constants::OS, t)?;
     spawning::ACTIONS.into_iter().try_for_each(|(name, number)| module.add(name, number, t))?;
     module.add("EX_OK", 0, t)?;

@@ -17,12 +17,13 @@ use self::dispatch::{Signal, Signals};
 pub(crate) use self::dispatch::{install, owns_signals, simulate};
 use crate::os::posix::raising;
 use crate::support::Seconds;
+use crate::support::constants::{add_available, add_constants};
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
-    crate::support::constants::add_constants(module, constants::SIGNALS, t)?;
+    add_constants(module, constants::SIGNALS, t)?;
     os::real_time_range().into_iter().try_for_each(|(name, number)| module.add(name, number, t))?;
     module.add_functions(DefaultHandler::functions(), t)?;
-    module.add_functions(Functions::functions(), t)?;
+    add_available(module, Functions::functions(), t)?;
     module.add_class::<ItimerError>(t)?;
     module.add_class::<SignalInfo>(t)
 }

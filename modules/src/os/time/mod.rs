@@ -13,10 +13,10 @@ use pyweft_objects::prelude::*;
 use pyweft_system::constants::CLOCKS;
 pub use zone::Zone;
 
-use crate::support::constants::add_constants;
+use crate::support::constants::{add_available, add_constants};
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
-    module.add_functions(Clocks::functions(), t)?;
+    add_available(module, Clocks::functions(), t)?;
     module.add_functions(calendar::Calendar::functions(), t)?;
     module.add_functions(database::Database::functions(), t)?;
     module.add_functions(sleep::Sleep::functions(), t)?;

@@ -84,7 +84,7 @@ impl SemLock {
     fn wait_until(&self, deadline: Option<Instant>, t: &mut Thread) -> PyResult<bool> {
         let remaining = || deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let semaphore = &self.semaphore;
-        // The system times a wait by the wall clock, which may be set forward meanwhile.
+        // A wait can end early, as when the wall clock is set forward.
         while remaining() != Some(Duration::ZERO) {
             match t.blocking_call("a semaphore", || semaphore.wait(remaining()))? {
                 Err(Errno::TIMEDOUT) => {}
@@ -190,7 +190,12 @@ impl SemLock {
     /// Give it back.
     fn release(&self, t: &mut Thread) -> PyResult<()> {
         if self.kind != RECURSIVE_MUTEX {
-            if raising(self.semaphore.value(), t)? >= self.limit {
+            let is_full = match self.semaphore.value() {
+                // Without the value, only a lock can be checked.
+                Err(Errno::NOSYS) => self.limit == 1 && !self._is_zero(t)?,
+                value => raising(value, t)? >= self.limit,
+            };
+            if is_full {
                 return Err(value_error("semaphore or lock released too many times"));
             }
             raising(self.semaphore.post(), t)?;
@@ -223,11 +228,14 @@ impl SemLock {
     }
 
     fn _get_value(&self, t: &mut Thread) -> PyResult<i32> {
-        raising(self.semaphore.value(), t)
+        match self.semaphore.value() {
+            Err(Errno::NOSYS) => Err(not_implemented_error("this system does not tell a semaphore's value")),
+            value => raising(value, t),
+        }
     }
 
     fn _is_zero(&self, t: &mut Thread) -> PyResult<bool> {
-        self._get_value(t).map(|value| value == 0)
+        raising(self.semaphore.is_zero(), t)
     }
 
     fn _after_fork(&self) {

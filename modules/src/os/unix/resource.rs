@@ -7,7 +7,7 @@ use pyweft_system::constants::RESOURCES;
 use pyweft_system::resource::{self, RESOURCE_COUNT, RLIM_INFINITY, usage_of};
 
 use crate::os::posix::process_call;
-use crate::support::constants::add_constants;
+use crate::support::constants::{add_available, add_constants};
 
 struct_sequence! {
     /// The processor time, memory and other things that a process has used.
@@ -19,7 +19,7 @@ struct_sequence! {
 
 pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     module.add_class::<Usage>(t)?;
-    module.add_functions(Usage::functions(), t)?;
+    add_available(module, Usage::functions(), t)?;
     module.add("error", exceptions::OSError::class(), t)?;
     add_constants(module, RESOURCES, t)
 }

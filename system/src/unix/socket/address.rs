@@ -5,7 +5,7 @@ use std::net::{SocketAddrV4, SocketAddrV6};
 
 use libc::{sa_family_t, sockaddr, sockaddr_in, sockaddr_in6, sockaddr_un, socklen_t};
 
-use crate::platform::socket::numbered_layout;
+use crate::platform::socket::{HAS_ABSTRACT_NAMES, numbered_layout};
 use crate::text::until_null;
 
 /// An address in parts.
@@ -53,7 +53,9 @@ impl Address {
     }
 
     fn blank(family: i32, length: usize) -> Address {
-        Address { length: length as socklen_t, ..Address::room() }.with(FAMILY, &(family as sa_family_t).to_ne_bytes())
+        // Where the family is not the first field, a byte of length is.
+        let address = Address { length: length as socklen_t, ..Address::room() }.with(0, &[length as u8]);
+        address.with(FAMILY, &(family as sa_family_t).to_ne_bytes())
     }
 
     fn with(mut self, offset: usize, field: &[u8]) -> Address {
@@ -119,7 +121,9 @@ impl Address {
                 let (flow, scope) = (u32::from_be_bytes(self.field(FLOW)), u32::from_ne_bytes(self.field(SCOPE)));
                 Endpoint::V6(SocketAddrV6::new(self.field::<16>(HOST_V6).into(), port, flow, scope))
             }
-            libc::AF_UNIX => Endpoint::Local(if data.first() == Some(&0) { data } else { until_null(data) }.into()),
+            libc::AF_UNIX => Endpoint::Local(
+                if HAS_ABSTRACT_NAMES && data.first() == Some(&0) { data } else { until_null(data) }.into(),
+            ),
             family => match numbered_layout(family) {
                 Some((_, offsets)) => Endpoint::Numbered(family, offsets.map(|at| u32::from_ne_bytes(self.field(at)))),
                 None => Endpoint::Other(family, data.into()),

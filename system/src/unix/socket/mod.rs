@@ -49,7 +49,7 @@ pub fn name(socket: i32, of_peer: bool) -> Result<Address> {
 pub fn send(socket: i32, bytes: &[u8], flags: i32, to: Option<&Address>) -> Result<usize> {
     let (address, length) = to.map_or((ptr::null(), 0), Address::parts);
     // SAFETY: the system only reads the slice and the address.
-    count(unsafe { libc::sendto(socket, bytes.as_ptr().cast(), bytes.len(), flags | NO_SIGNAL, address, length) })
+    count(unsafe { libc::sendto(socket, bytes.as_ptr().cast(), bytes.len(), for_sending(flags), address, length) })
 }
 
 /// With `MSG_TRUNC` a stream counts bytes that it does not write, so the room must not hold anything else's.
@@ -78,7 +78,10 @@ fn message(bytes: &mut iovec, ancillary: *mut [u8], name: *const libc::sockaddr,
     let mut message: libc::msghdr = unsafe { std::mem::zeroed() };
     (message.msg_name, message.msg_namelen) = (name.cast_mut().cast(), length);
     (message.msg_iov, message.msg_iovlen) = (bytes, 1);
-    (message.msg_control, message.msg_controllen) = (ancillary.cast(), ancillary.len() as _);
+    // Some systems refuse an empty buffer.
+    if !ancillary.is_empty() {
+        (message.msg_control, message.msg_controllen) = (ancillary.cast(), ancillary.len() as _);
+    }
     message
 }
 
@@ -93,7 +96,7 @@ pub fn send_message(
     let (name, length) = to.map_or((ptr::null(), 0), Address::parts);
     let message = message(&mut bytes, ptr::from_ref(&ancillary.0[..]).cast_mut(), name, length);
     // SAFETY: the system only reads the two slices and the address.
-    count(unsafe { libc::sendmsg(socket, &message, flags | NO_SIGNAL) })
+    count(unsafe { libc::sendmsg(socket, &message, for_sending(flags)) })
 }
 
 /// What came with a message's bytes.

@@ -1,0 +1,3 @@
+//! Where `errno` is.
+
+pub(crate) use libc::__error as errno_location;
