@@ -177,8 +177,33 @@ fn certificates_are_read_from_a_grant() {
 
 #[cfg(feature = "sqlite")]
 #[test]
-fn sqlite_files_are_refused_in_a_grant() {
-    run("import sqlite3\nrefused(sqlite3.connect, work + '/new.db')\nsqlite3.connect(':memory:').close()");
+fn databases_stay_in_their_grants() {
+    let root = tree();
+    // A writer that is still open leaves descriptors which SQLite would reuse.
+    let writer = Interpreter::builder().folder(Folder::writable(root.path()).at("/")).build().unwrap();
+    let source = "
+import sqlite3
+for path in '/secret/old.db', '/data/old.db':
+    with (reader := sqlite3.connect(path)): reader.executescript('CREATE TABLE t(n); INSERT INTO t VALUES (1), (2), (3)')
+rows = reader.execute('SELECT n FROM t')
+sqlite3.connect(path).close()";
+    let _writing = writer.load("writer.py", source).unwrap();
+    run_on(root.path(), granting(root.path()), include_str!("folders/databases.py"));
+}
+
+#[cfg(feature = "sqlite")]
+#[test]
+fn a_database_that_is_left_open_is_closed_within_its_grant() {
+    let root = tree();
+    let (work, secret) = (root.path().join("work"), root.path().join("secret"));
+    fs::write(secret.join("new.db-wal"), "the host's").unwrap();
+    let script = "
+import sqlite3
+sqlite3.left_open = sqlite3.connect(secret + '/new.db')
+sqlite3.left_open.executescript('PRAGMA journal_mode = wal; CREATE TABLE t(n)')";
+    run_on(root.path(), Interpreter::builder().folder(Folder::writable(&work).at(&secret)), script);
+    crate::eventually(|| work.join("new.db").exists() && !work.join("new.db-wal").exists());
+    assert!(secret.join("new.db-wal").exists());
 }
 
 #[test]

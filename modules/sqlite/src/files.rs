@@ -10,21 +10,23 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::raw::with_current;
-use crate::wal;
+use crate::{folders, wal};
 
 /// The hosts' permits for the open descriptors.
 static PERMITS: Mutex<BTreeMap<c_int, Box<dyn Send>>> = Mutex::new(BTreeMap::new());
 
 /// Opens a file for SQLite. `system_call` takes a path and flags, and gives a descriptor or -1.
-pub(crate) fn open(path: &CStr, flags: c_int, system_call: impl FnOnce(&CStr, c_int) -> c_int) -> c_int {
-    let permit = with_current(|call| call.host.may_use_files().then(|| call.host.reserve_descriptor()).flatten());
+pub(crate) fn open(path: &CStr, flags: c_int, mode: c_int, system_call: impl FnOnce(&CStr, c_int) -> c_int) -> c_int {
+    let is_confined = folders::is_confined();
+    let permit =
+        with_current(|call| (is_confined || call.host.may_use_files()).then(|| call.host.reserve_descriptor())?);
     // SQLite reads `errno` after a failure, and opening the empty path sets it.
     let path = if matches!(permit, Some(None)) { c"" } else { path };
     // Opening a named pipe would otherwise wait for its other end, and no interrupt could end that.
     let flags = flags | pyweft_system::constants::OS.get("O_NONBLOCK").unwrap_or(0) as c_int;
-    let descriptor = system_call(path, flags);
-    if descriptor >= 0 {
-        wal::note_opened(descriptor, path);
+    let descriptor = folders::open(path, flags, mode).unwrap_or_else(|| system_call(path, flags));
+    if descriptor >= 0 && !is_confined {
+        wal::note_opened(descriptor, path.to_bytes());
     }
     if let (0.., Some(permit)) = (descriptor, permit.flatten()) {
         PERMITS.lock().insert(descriptor, permit);

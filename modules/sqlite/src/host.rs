@@ -12,6 +12,7 @@ pub trait Host: Send + Sync {
     /// Whether the running operation must end as soon as it can.
     fn is_stopping(&self) -> bool;
 
+    /// Whether any file may be used. A namespace with folders asks only about a path that they refuse.
     fn may_use_files(&self) -> bool;
 
     /// Permits one more open file, until the result is dropped.

@@ -18,6 +18,7 @@ mod data;
 mod database;
 mod error;
 mod files;
+mod folders;
 mod functions;
 mod hooks;
 mod host;

@@ -5,7 +5,7 @@
 //! files, until it has closed them all. The next connection rebuilds the index from the log.
 
 use std::collections::BTreeMap;
-use std::ffi::{CStr, c_int};
+use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use parking_lot::Mutex;
 
 struct File {
-    /// The path of the database that it belongs to.
+    /// The path of the database that it belongs to, or its unique name in a granted folder.
     database: Box<[u8]>,
     has_lost_index: bool,
 }
@@ -29,8 +29,7 @@ static TABLE: Mutex<Table> = Mutex::new(Table { files: BTreeMap::new(), mappings
 /// Until this is set, reads and writes skip the table.
 static HAS_LOST_ANY: AtomicBool = AtomicBool::new(false);
 
-fn database_of(path: &CStr) -> &[u8] {
-    let path = path.to_bytes();
+fn database_of(path: &[u8]) -> &[u8] {
     path.strip_suffix(b"-shm").or(path.strip_suffix(b"-wal")).unwrap_or(path)
 }
 
@@ -38,7 +37,7 @@ fn has_lost_index(database: &[u8], table: &Table) -> bool {
     HAS_LOST_ANY.load(SeqCst) && table.files.values().any(|file| file.has_lost_index && *file.database == *database)
 }
 
-pub(crate) fn note_opened(descriptor: c_int, path: &CStr) {
+pub(crate) fn note_opened(descriptor: c_int, path: &[u8]) {
     let (database, mut table) = (database_of(path), TABLE.lock());
     let file = File { database: database.into(), has_lost_index: has_lost_index(database, &table) };
     table.files.insert(descriptor, file);
@@ -73,6 +72,6 @@ pub(crate) fn is_descriptor_lost(descriptor: c_int) -> bool {
     HAS_LOST_ANY.load(SeqCst) && TABLE.lock().files.get(&descriptor).is_some_and(|it| it.has_lost_index)
 }
 
-pub(crate) fn is_path_lost(path: &CStr) -> bool {
+pub(crate) fn is_path_lost(path: &[u8]) -> bool {
     has_lost_index(database_of(path), &TABLE.lock())
 }

@@ -123,6 +123,15 @@ pub fn status(target: Target<'_>) -> Result<Status> {
     })
 }
 
+/// `lstat`, for a C library.
+///
+/// # Safety
+/// `status` must have room for a `struct stat`.
+pub unsafe fn raw_link_status(name: Name<'_>, status: *mut std::ffi::c_void) -> Result<()> {
+    // SAFETY: the caller's promise, and the path is a C string.
+    succeed(unsafe { libc::fstatat(name.start, name.path.as_ptr(), status.cast(), libc::AT_SYMLINK_NOFOLLOW) })
+}
+
 /// The fields of `statvfs`, in POSIX's order but with the file system's number last.
 pub fn file_system_status(target: Target<'_>) -> Result<[u64; 11]> {
     let stat = match target {

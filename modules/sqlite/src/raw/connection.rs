@@ -354,7 +354,9 @@ impl Drop for Connection {
             return std::mem::forget(Arc::clone(&self.namespace));
         }
         // SAFETY: nothing else can reach the connection. Outside a call, the callbacks do nothing.
-        unsafe { self.shut() };
+        if !crate::folders::close_within(self.namespace.folders(), || unsafe { self.shut() }) {
+            std::mem::forget(Arc::clone(&self.namespace));
+        }
     }
 }
 

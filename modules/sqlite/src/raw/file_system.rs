@@ -1,4 +1,4 @@
-//! Hooks in SQLite's built-in file systems and in the system calls that they make. See `files` and `wal`.
+//! Hooks in SQLite's built-in file systems and in the system calls that they make. See `files`, `folders` and `wal`.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::transmute;
@@ -6,6 +6,13 @@ use std::ptr;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use pyweft_system::Errno;
+use pyweft_system::files::raw_link_status;
+use pyweft_system::folders::{End, Use};
+use pyweft_system::text::bytes_of;
+
+use super::with_current;
+use crate::folders::{self, returning};
 use crate::{ffi, files, wal};
 
 type SystemCall = unsafe extern "C" fn();
@@ -18,6 +25,10 @@ type Unmap = unsafe extern "C" fn(*mut c_void, usize) -> c_int;
 type Transfer = unsafe extern "C" fn(c_int, *mut c_void, usize, i64) -> isize;
 type Truncate = unsafe extern "C" fn(c_int, i64) -> c_int;
 type Unlink = unsafe extern "C" fn(*const c_char) -> c_int;
+type Stat = unsafe extern "C" fn(*const c_char, *mut c_void) -> c_int;
+type Access = unsafe extern "C" fn(*const c_char, c_int) -> c_int;
+type OpenFile =
+    unsafe extern "C" fn(*mut ffi::sqlite3_vfs, *const c_char, *mut ffi::sqlite3_file, c_int, *mut c_int) -> c_int;
 
 /// What the hooks have replaced.
 struct Originals {
@@ -29,6 +40,9 @@ struct Originals {
     write: Transfer,
     truncate: Truncate,
     unlink: Unlink,
+    stat: Stat,
+    access: Access,
+    open_file: OpenFile,
     full_name: FullName,
     sleep: Sleep,
     /// The default file system, with the hooks in it.
@@ -69,9 +83,17 @@ pub(super) unsafe fn install_hooks() -> Option<()> {
             write: transmute::<SystemCall, Transfer>(swap_either([c"pwrite64", c"pwrite"], write as _)?),
             truncate: transmute::<SystemCall, Truncate>(swap(c"ftruncate", truncate as _)?),
             unlink: transmute::<SystemCall, Unlink>(swap(c"unlink", unlink as _)?),
+            stat: transmute::<SystemCall, Stat>(swap(c"stat", stat as _)?),
+            access: transmute::<SystemCall, Access>(swap(c"access", access as _)?),
+            open_file: vfs.xOpen?,
             full_name: vfs.xFullPathname?,
             sleep: vfs.xSleep?,
-            file_system: ffi::sqlite3_vfs { xFullPathname: Some(full_name), xSleep: Some(sleep), ..vfs },
+            file_system: ffi::sqlite3_vfs {
+                xOpen: Some(open_file),
+                xFullPathname: Some(full_name),
+                xSleep: Some(sleep),
+                ..vfs
+            },
         };
         ORIGINALS.set(originals).ok()?;
         let mut next = default;
@@ -91,7 +113,9 @@ pub(super) unsafe fn install_hooks() -> Option<()> {
 unsafe extern "C" fn open(path: *const c_char, flags: c_int, mode: c_int) -> c_int {
     // SAFETY: both paths are C strings.
     unsafe {
-        files::open(CStr::from_ptr(path), flags, |path, flags| (ORIGINALS.wait().open)(path.as_ptr(), flags, mode))
+        files::open(CStr::from_ptr(path), flags, mode, |path, flags| {
+            (ORIGINALS.wait().open)(path.as_ptr(), flags, mode)
+        })
     }
 }
 
@@ -102,6 +126,14 @@ unsafe extern "C" fn close(descriptor: c_int) -> c_int {
 }
 
 unsafe extern "C" fn full_name(vfs: *mut ffi::sqlite3_vfs, name: *const c_char, room: c_int, to: *mut c_char) -> c_int {
+    // SAFETY: the name is a C string.
+    if let Some(found) = folders::find(unsafe { CStr::from_ptr(name) }, End::Follow, Use::Read) {
+        // The other file systems share their caches with the whole process, and some make lock files.
+        let is_own = with_current(|call| call.connection().namespace().has_file_system(vfs)) == Some(true);
+        let Some(found) = found.ok().filter(|_| is_own) else { return ffi::SQLITE_CANTOPEN };
+        // SAFETY: `to` has `room` bytes.
+        return unsafe { give_name(bytes_of(found.origin.path.as_os_str()).into(), room, to) };
+    }
     if !files::may_resolve_names() {
         return ffi::SQLITE_CANTOPEN;
     }
@@ -115,8 +147,13 @@ unsafe extern "C" fn full_name_in_memory(
     room: c_int,
     to: *mut c_char,
 ) -> c_int {
-    // SAFETY: the name is a C string.
-    let mut full = files::name_in_memory(unsafe { CStr::from_ptr(name) }.to_bytes());
+    // SAFETY: the name is a C string, and `to` has `room` bytes.
+    unsafe { give_name(files::name_in_memory(CStr::from_ptr(name).to_bytes()), room, to) }
+}
+
+/// # Safety
+/// `to` must have `room` bytes.
+unsafe fn give_name(mut full: Vec<u8>, room: c_int, to: *mut c_char) -> c_int {
     full.push(0);
     if full.len() > room as usize {
         return ffi::SQLITE_CANTOPEN;
@@ -180,7 +217,42 @@ unsafe extern "C" fn truncate(descriptor: c_int, size: i64) -> c_int {
 unsafe extern "C" fn unlink(path: *const c_char) -> c_int {
     // SAFETY: the path is a C string. The empty one makes the call fail.
     unsafe {
-        let is_lost = wal::is_path_lost(CStr::from_ptr(path));
-        (ORIGINALS.wait().unlink)(if is_lost { c"".as_ptr() } else { path })
+        let path = CStr::from_ptr(path);
+        folders::remove(path).unwrap_or_else(|| {
+            (ORIGINALS.wait().unlink)(if wal::is_path_lost(path.to_bytes()) { c"" } else { path }.as_ptr())
+        })
+    }
+}
+
+unsafe extern "C" fn stat(path: *const c_char, status: *mut c_void) -> c_int {
+    // SAFETY: the path is a C string, and `status` has room for a `struct stat`.
+    unsafe {
+        match folders::find(CStr::from_ptr(path), End::Keep, Use::Read) {
+            Some(found) => returning(found.and_then(|found| raw_link_status(found.name(), status)).map(|()| 0)),
+            None => (ORIGINALS.wait().stat)(path, status),
+        }
+    }
+}
+
+/// In granted folders it always fails, so SQLite finds no folder for temporary files.
+unsafe extern "C" fn access(path: *const c_char, mode: c_int) -> c_int {
+    if folders::is_confined() {
+        return returning(Err(Errno::ACCESS));
+    }
+    // SAFETY: the arguments are SQLite's own.
+    unsafe { (ORIGINALS.wait().access)(path, mode) }
+}
+
+unsafe extern "C" fn open_file(
+    vfs: *mut ffi::sqlite3_vfs,
+    path: *const c_char,
+    file: *mut ffi::sqlite3_file,
+    flags: c_int,
+    given_flags: *mut c_int,
+) -> c_int {
+    // SAFETY: the arguments are SQLite's own, and the path is null or a C string.
+    unsafe {
+        let flags = if path.is_null() { flags } else { folders::allowed_flags(CStr::from_ptr(path), flags) };
+        (ORIGINALS.wait().open_file)(vfs, path, file, flags, given_flags)
     }
 }

@@ -7,6 +7,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::ptr::{self, NonNull};
 use std::sync::{Arc, OnceLock};
 
+use pyweft_system::folders::Folders;
+
 use super::file_system;
 use crate::call::Call;
 use crate::ffi;
@@ -96,6 +98,7 @@ pub fn is_complete(sql: &CStr) -> bool {
 pub struct Namespace {
     /// Random, so that a URI cannot name another namespace's file system.
     name: CString,
+    folders: Option<Arc<Folders>>,
     file_system: NonNull<ffi::sqlite3_vfs>,
 }
 
@@ -105,8 +108,8 @@ unsafe impl Send for Namespace {}
 unsafe impl Sync for Namespace {}
 
 impl Namespace {
-    /// `None` unless [`start`] succeeds.
-    pub fn new() -> Option<Namespace> {
+    /// `None` unless [`start`] succeeds. If it has `folders`, its connections use no other files.
+    pub fn new(folders: Option<Arc<Folders>>) -> Option<Namespace> {
         let original = start().then(file_system::default_file_system)??;
         let keys = RandomState::new();
         let name = CString::new(format!("pyweft-{:016x}{:016x}", keys.hash_one(0), keys.hash_one(1))).ok()?;
@@ -114,7 +117,15 @@ impl Namespace {
         let file_system = NonNull::from(Box::leak(Box::new(copy)));
         // SAFETY: the copy and its name stay in place until `drop` unregisters it.
         unsafe { ffi::sqlite3_vfs_register(file_system.as_ptr(), 0) };
-        Some(Namespace { name, file_system })
+        Some(Namespace { name, folders, file_system })
+    }
+
+    pub(crate) fn folders(&self) -> Option<Arc<Folders>> {
+        self.folders.clone()
+    }
+
+    pub(super) fn has_file_system(&self, file_system: *const ffi::sqlite3_vfs) -> bool {
+        ptr::eq(self.file_system.as_ptr(), file_system)
     }
 
     pub(crate) fn name(&self) -> &CStr {

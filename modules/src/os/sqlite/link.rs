@@ -17,6 +17,7 @@ use pyweft_sqlite::{Database, Error, Namespace};
 use super::callbacks::{Callbacks, Hooks};
 use super::errors::{exception_for, with_code};
 use super::groups::Groups;
+use crate::os::descriptors::Descriptors;
 
 /// How far SQLite may go past a memory limit, so that it can still roll back and close.
 const OVERDRAFT: usize = 256 << 10;
@@ -28,11 +29,15 @@ struct Caches {
 }
 
 pub fn namespace(t: &Thread) -> PyResult<Arc<Namespace>> {
-    t.state::<Caches>().namespace.get_or_init(|| Namespace::new().map(Arc::new)).clone().ok_or_else(|| {
-        Raised::new::<exceptions::ImportError>(
-            "sqlite3 must first be imported before the host uses SQLite itself, so that pyweft can limit it",
-        )
-    })
+    t.state::<Caches>()
+        .namespace
+        .get_or_init(|| Namespace::new(Descriptors::of(t).folders().cloned()).map(Arc::new))
+        .clone()
+        .ok_or_else(|| {
+            Raised::new::<exceptions::ImportError>(
+                "sqlite3 must first be imported before the host uses SQLite itself, so that pyweft can limit it",
+            )
+        })
 }
 
 /// A use of SQLite that a thread is in the middle of.
@@ -73,7 +78,8 @@ pub struct Link {
 impl Link {
     pub fn open(name: &CStr, busy_timeout: i32, most_statements: usize, t: &mut Thread) -> PyResult<Ref<Link>> {
         // The checker denies nothing, and must not take a database in memory for a use of files.
-        let may_use_files = t.observer().is_some() || t.gate(Capability::Files).is_ok();
+        let may_use_files =
+            Descriptors::of(t).folders().is_none() && (t.observer().is_some() || t.gate(Capability::Files).is_ok());
         let callbacks = Arc::new(Callbacks::new(may_use_files, t));
         let link = Ref::new(Link {
             database: Database::new(callbacks.clone(), namespace(t)?),

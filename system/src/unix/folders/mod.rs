@@ -123,6 +123,12 @@ impl Found {
         Name { start: self.folder.as_raw_fd(), path: &self.name }
     }
 
+    /// Its folder's identity and its name. Unlike its path, this is the same in every set of grants.
+    pub fn unique_name(&self) -> Result<Vec<u8>> {
+        let (device, inode) = identity_of(&fs::fstat(&self.folder)?);
+        Ok([format!("{device}:{inode}/").as_bytes(), self.name.as_bytes()].concat())
+    }
+
     /// `flags` must be those from which [`opening`] chose how to find it.
     pub fn open(&self, flags: i32, mode: i32) -> Result<i32> {
         Ok(self.open_file(flags, mode)?.into_raw_fd())
