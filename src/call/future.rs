@@ -12,7 +12,8 @@ use serde::de::DeserializeOwned;
 
 use super::Limits;
 use super::context::Polled;
-use super::host_future::{HostFuture, Waiter};
+use super::host_future::Waiter;
+use super::polling::HostFutures;
 use super::pool::{Permit, Ticket};
 use super::running::{run_as_job, run_callback, stopped};
 use super::scope::{CallScope, Stop};
@@ -34,7 +35,7 @@ pub struct CallFuture<R> {
     /// The call's ticket in the pool's queue.
     ticket: Option<Ticket>,
     /// The mutex is never contended. It only makes `CallFuture` `Sync`.
-    host_futures: Mutex<Vec<HostFuture>>,
+    host_futures: Mutex<HostFutures>,
     /// Outlives the scope, so that the host's data is dropped here.
     limits: Limits,
     interpreter: Interpreter,
@@ -138,8 +139,7 @@ impl<R> Future for CallFuture<R> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = &mut *self;
-        this.scope.iter().for_each(|scope| scope.mailbox.collect(context.waker(), this.host_futures.get_mut()));
-        this.host_futures.get_mut().retain_mut(|host_future| Pin::new(host_future).poll(context).is_pending());
+        this.scope.iter().for_each(|scope| this.host_futures.get_mut().poll(&scope.mailbox, context.waker()));
         let (reason, mut stage) = (this.scope.as_ref().and_then(|scope| scope.own_reason()), this.stage.lock());
         if matches!(*stage, Stage::Running | Stage::Reported)
             || (reason.is_none() && matches!(*stage, Stage::Queued(_)))

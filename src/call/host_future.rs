@@ -70,12 +70,11 @@ impl Mailbox {
         }
     }
 
-    /// Moves newly posted futures into `host_futures`, and registers `waker` for the next event.
-    pub fn collect(&self, waker: &Waker, host_futures: &mut Vec<HostFuture>) {
-        if let Some(mail) = &mut *self.0.lock() {
-            host_futures.append(&mut mail.host_futures);
-            mail.waker = Some(waker.clone());
-        }
+    /// Takes the newly posted futures, and registers `waker` for the next event.
+    pub fn collect(&self, waker: &Waker) -> Vec<HostFuture> {
+        let Some(mail) = &mut *self.0.lock() else { return Vec::new() };
+        mail.waker = Some(waker.clone());
+        std::mem::take(&mut mail.host_futures)
     }
 
     /// Takes `host_future` and returns true, if the mailbox is open and accepts host futures.

@@ -19,7 +19,7 @@ use crate::interpreter::Core;
 use crate::{Error, PythonError};
 
 /// How long a stopped call waits for its threads after the grace period. Also limits the cleanup after an error.
-const CLEANUP_TIMEOUT: Duration = Duration::from_secs(1);
+pub(super) const CLEANUP_TIMEOUT: Duration = Duration::from_secs(1);
 
 type Undelivered = pyweft_runtime::Undelivered<pyweft_objects::thread::Python>;
 

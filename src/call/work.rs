@@ -63,7 +63,7 @@ impl Work {
         object::read_with_limits(&self.evaluate(t)?, limits.as_ref(), t)
     }
 
-    fn evaluate(self, t: &mut Thread) -> Result<Value, Failure> {
+    pub fn evaluate(self, t: &mut Thread) -> Result<Value, Failure> {
         let function = match &self.target {
             Target::Function(function) => {
                 let function = function.get(t).ok_or(Error::WrongInterpreter)?;

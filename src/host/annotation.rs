@@ -69,10 +69,32 @@ fn shape(rust: &str) -> Shape<'_> {
             Shape::List(item)
         }
         ("std", "HashMap" | "BTreeMap", [key, value, ..]) => Shape::Map(key, value),
+        ("pyweft", "Bytes", _) => Shape::Simple("bytes"),
+        ("pyweft", "Timedelta", _) => Shape::Simple("datetime.timedelta"),
         ("pyweft", "Instance", [contents]) => Shape::Instance(contents),
         ("pyweft", "Object", _) => Shape::Object,
-        _ => Shape::Unknown,
+        _ => standard_class(package, name).map_or(Shape::Unknown, Shape::Simple),
     }
+}
+
+/// The class that another crate's type becomes, if that crate's feature is on.
+fn standard_class(package: &str, name: &str) -> Option<&'static str> {
+    let is_on = match package {
+        "chrono" => cfg!(feature = "chrono"),
+        "time" => cfg!(feature = "time"),
+        "rust_decimal" => cfg!(feature = "rust_decimal"),
+        "uuid" => cfg!(feature = "uuid"),
+        _ => false,
+    };
+    is_on.then_some(match name {
+        "DateTime" | "NaiveDateTime" | "OffsetDateTime" | "PlainDateTime" | "UtcDateTime" => "datetime.datetime",
+        "Date" | "NaiveDate" => "datetime.date",
+        "NaiveTime" | "Time" => "datetime.time",
+        "SignedDuration" | "TimeDelta" => "datetime.timedelta",
+        "Decimal" => "decimal.Decimal",
+        "Uuid" => "uuid.UUID",
+        _ => return None,
+    })
 }
 
 impl Annotator<'_> {

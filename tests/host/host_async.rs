@@ -1,6 +1,10 @@
 //! Host futures that Python awaits.
 
+mod streams;
+
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use pyweft::{Builder, CancelHandle, Capture, Error, Exception, Interpreter, Module, Object};
@@ -9,7 +13,7 @@ use tokio::sync::Barrier;
 use crate::{MOMENT, PATIENCE, assert_timed_out, block_on, eventually, exception, function_in};
 
 /// Each future of `forever` holds a clone of `token`.
-pub fn host(token: &Arc<()>) -> Builder {
+fn host(token: &Arc<()>) -> Builder {
     let (token, count, barrier) = (Arc::downgrade(token), Arc::downgrade(token), Arc::new(Barrier::new(3)));
     let host = Module::new("host")
         .coroutine_function("meet(n)", move |n: u32| {
@@ -141,7 +145,7 @@ async def stubborn():
 await asyncio.gather(*[start() for start in (stubborn, forever) * 10])";
     let token = Arc::new(());
     let (py, handle) = (host(&token).build().unwrap(), CancelHandle::new());
-    let job = coroutine_in(&py, body).call::<()>(()).cancel_handle(&handle).spawn().unwrap();
+    let job = coroutine_in(&py, body).call::<()>(()).cancel_handle(&handle).stderr_to(std::io::sink()).spawn().unwrap();
     eventually(|| Arc::strong_count(&token) == 11);
     handle.cancel();
     assert!(matches!(job.join(), Err(Error::Cancelled { .. })));
@@ -191,4 +195,39 @@ fn a_loop_needs_a_few_descriptors_however_much_it_awaits_and_gives_them_back() {
     }
     let tight = host(&Arc::new(())).descriptor_limit(4).build().unwrap();
     assert_eq!(exception(coroutine_in(&tight, "await ready(1)").call::<()>(()).run()).type_name(), "OSError");
+}
+
+#[test]
+fn a_future_is_polled_only_when_it_is_woken() {
+    let polls = Arc::new(AtomicUsize::new(0));
+    let counted = Arc::clone(&polls);
+    let idle = Module::new("host").coroutine_function("idle()", move || {
+        let polls = Arc::clone(&counted);
+        std::future::poll_fn(move |_| {
+            polls.fetch_add(1, SeqCst);
+            std::task::Poll::<()>::Pending
+        })
+    });
+    let py = host(&Arc::new(())).module(idle).build().unwrap();
+    let body = "tasks = [asyncio.create_task(idle()) for _ in range(200)]\nfor _ in range(20): await nap(1)";
+    block_on(coroutine_in(&py, body).call::<()>(())).unwrap();
+    assert_eq!(polls.load(SeqCst), 200);
+}
+
+#[test]
+fn an_awaited_future_sees_its_call() {
+    let data = Module::new("host").coroutine_function("data()", async || pyweft::call_data::<u8>().map(|it| *it));
+    let f = coroutine_in(&host(&Arc::new(())).module(data).build().unwrap(), "return await data()");
+    assert_eq!(block_on(f.call::<u8>(()).data(7_u8)).unwrap(), 7);
+}
+
+#[test]
+fn starting_futures_without_end_runs_out_of_the_calls_memory() {
+    let token = Arc::new(());
+    let body =
+        "tasks = []\nwhile True:\n tasks += [asyncio.create_task(forever()) for _ in range(100)]\n await ready(1)";
+    let f = coroutine_in(&host(&token).stderr_to(std::io::sink()).build().unwrap(), body);
+    let result = block_on(f.call::<()>(()).memory_budget(4 << 20).timeout(PATIENCE));
+    assert_eq!(exception(result).type_name(), "MemoryError");
+    assert_eq!(Arc::strong_count(&token), 1);
 }

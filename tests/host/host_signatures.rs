@@ -200,3 +200,12 @@ fn a_stub_is_not_confused_by_members_that_are_named_like_types() {
         .function("twice", || Some(Box::new("replaced")));
     assert_eq!(module.stub().unwrap(), include_str!("stubs/shadows.pyi"));
 }
+
+#[test]
+fn a_stub_names_the_standard_classes() {
+    let due = |day: chrono::NaiveDate, _: uuid::Uuid, cents: rust_decimal::Decimal| (day, cents, time::Duration::DAY);
+    let expected = "def due(day: datetime.date, id: uuid.UUID, cents: decimal.Decimal) \
+        -> tuple[datetime.date, decimal.Decimal, datetime.timedelta]: ...\n";
+    let stub = Module::new("host").function("due(day, id, cents)", due).stub().unwrap();
+    assert_eq!(stub, format!("import datetime\nimport decimal\nimport uuid\n\n{expected}"));
+}

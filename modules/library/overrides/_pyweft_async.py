@@ -74,15 +74,14 @@ class Stream:
         asyncio._set_running_loop(None)
         try:
             self.run()
-            if not self.ready:
-                self.runner.close()
-        except BaseException:
-            self.is_closing = True
-            # The runner must see an interrupt, so that its tasks may clean up.
-            self.runner.__exit__(*sys.exc_info())
-            raise
         finally:
-            asyncio._set_running_loop(outer)
+            try:
+                if not self.ready:
+                    self.is_closing = True
+                    # As at the end of a `with` block, the runner sees any interrupt, and `finally` masks its cleanup.
+                    self.runner.__exit__(*sys.exc_info())
+            finally:
+                asyncio._set_running_loop(outer)
         if not self.ready:
             raise StopIteration
         return self.ready.pop()
@@ -108,7 +107,6 @@ class Stream:
         finally:
             self.is_wanted = False
         if not self.ready:
-            self.is_closing = True
             self.task.result()
 
     def stop(self, task: asyncio.Task[None]) -> None:
