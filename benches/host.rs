@@ -5,10 +5,12 @@ use std::time::{Duration, Instant};
 
 use pyweft::{Capability, Error, Event, Exception, Hook, Interpreter, Module};
 
-fn report(name: &str, mut samples: Vec<Duration>) {
+/// Returns the median.
+fn report(name: &str, mut samples: Vec<Duration>) -> Duration {
     samples.sort();
     let at = |percent: usize| samples[samples.len() * percent / 100];
     println!("{name:46}median {:>10.2?}    99th percentile {:>10.2?}", at(50), at(99));
+    at(50)
 }
 
 fn time<T>(count: usize, mut work: impl FnMut() -> Result<T, Error>) -> Result<Vec<Duration>, Error> {
@@ -94,6 +96,40 @@ fn interpreters() -> Result<(), Error> {
     Ok(())
 }
 
+const RULES: &str = r#"
+import dataclasses, json, re
+
+@dataclasses.dataclass
+class Order:
+    total: int
+
+WORD = re.compile(r"\w+")
+
+def decide(note):
+    return json.dumps({"words": WORD.findall(note), "total": Order(250).total})
+"#;
+
+/// Two ways to give one call an interpreter of its own.
+fn templates() -> Result<(), Error> {
+    let build = || Interpreter::new().and_then(|py| py.load("rules.py", RULES).map(|_| py));
+    let decide = |py: Interpreter| py.call::<String>("rules", "decide", ("tea and milk",)).run().map(|_| py);
+    let (template, building) = (
+        build()?.freeze()?,
+        report("build with three imports", {
+            let mut made = Vec::new();
+            time(100, || build().map(|py| made.push(py)))?
+        }),
+    );
+    report("build, call and drop", time(100, || decide(build()?).map(drop))?);
+    let copying = report("copy a template, call and drop", time(100_000, || decide(template.copy()?).map(drop))?);
+    println!("    which is {:.0} times as fast as building alone", building.div_duration_f64(copying));
+    let sizes = [template.memory_used(), template.copy()?.memory_used(), decide(template.copy()?)?.memory_used()];
+    println!("    KiB in the template, in a new copy, and in one after the call: {:?}", sizes.map(|size| size >> 10));
+    let mut unfrozen = (0..20).map(|_| build()).collect::<Result<Vec<_>, _>>()?;
+    report("freeze", time(20, || unfrozen.pop().map(Interpreter::freeze).transpose())?);
+    Ok(())
+}
+
 /// The worker is one of eight threads that block on one socket.
 fn blocked_calls() -> Result<(), Error> {
     let py = Interpreter::builder().allow(Capability::Network).build()?;
@@ -113,6 +149,7 @@ fn blocked_calls() -> Result<(), Error> {
 fn main() -> Result<(), Error> {
     calls()?;
     interpreters()?;
+    templates()?;
     blocked_calls()?;
     let py = Interpreter::new()?;
     let spawn_and_join = || time(1000, || py.spawn_source("empty.py", "")?.join());

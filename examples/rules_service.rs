@@ -1,152 +1,161 @@
-//! A service on tokio that runs its customers' rules. One call in a hundred misbehaves, and hurts only itself.
+//! An HTTP service that runs its tenants' Python rules. Each tenant has a template, and each request a fresh copy of it,
+//! so a request that misbehaves hurts only itself.
 //!
-//! `cargo run --release --example rules_service -- [CALLS [TIMEOUT_MS]]`
+//! ```sh
+//! cargo run --release --example rules_service -- [ADDRESS [PROCESSOR_LIMIT_MS]]
+//! curl -X PUT localhost:8080/tenants/north -d 'def decide(order): return {"total": sum(order["prices"])}'
+//! curl -i localhost:8080/tenants/north --json '{"prices": [100, 250]}'
+//! curl localhost:8080/metrics
+//! ```
+//!
+//! `rules_load.rs` puts it under load. It has no authentication: put that in front of it.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, RwLock};
+use std::time::Duration;
 
-use pyweft::{Capture, Error, Interpreter, Module, Namespace};
-use serde::{Deserialize, Serialize};
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, put};
+use axum::{Json, Router};
+use pyweft::{Capture, Error, Interpreter, Limits, Meter, Module, Pool, Template};
+use serde::Serialize;
+use serde_json::{Value, json};
 
-const RULES: &str = r#"
-import time
-import shop
-
-def decide(order):
-    total = sum(order["prices"])
-    print("deciding on order", order["id"])
-    if order["id"] % 1000 == 0:
-        total -= shop.discount(order["id"])
-    return {"total": total + shop.tax(total), "needs_review": total > 2000}
-
-def spins(order):
-    while True:
-        pass
-
-def sleeps(order):
-    time.sleep(3600)
-
-def recurses(order):
-    return recurses(order)
-
-def floods(order):
-    while True:
-        print(order)
-
-def hoards(order):
-    kept = []
-    while True:
-        kept.append([order["id"]] * 100)
-
-def never_gives_up(order):
-    while True:
-        try:
-            spins(order)
-        except BaseException:
-            pass
-"#;
-
-/// Each bad rule, and how it must end.
-const BAD_RULES: [(&str, &str); 6] = [
-    ("spins", "timed out"),
-    ("sleeps", "timed out"),
-    ("recurses", "RecursionError"),
-    ("floods", "too much output"),
-    ("hoards", "MemoryError"),
-    ("never_gives_up", "timed out"),
-];
-const CLIENTS: usize = 16;
-const DISCOUNT: u64 = 50;
-
-#[derive(Serialize)]
-struct Order {
-    id: u64,
-    prices: Vec<u64>,
-}
-
-#[derive(Deserialize, PartialEq)]
-struct Verdict {
-    total: u64,
-    needs_review: bool,
-}
-
-impl Order {
-    fn right_verdict(&self) -> Verdict {
-        let total = self.prices.iter().sum::<u64>() - if self.id.is_multiple_of(1000) { DISCOUNT } else { 0 };
-        Verdict { total: total + total / 5, needs_review: total > 2000 }
-    }
+/// What host functions can ask about the interpreter that calls them.
+struct Tenant {
+    name: String,
 }
 
 struct Service {
-    rules: Namespace,
-    timeout: Duration,
-    calls: u64,
-    next_id: AtomicU64,
+    /// Has the imports that most rules need, so that the tenants' templates share their code.
+    base: Template,
+    tenants: RwLock<HashMap<String, Template>>,
+    limits: Limits,
+    /// By how the calls ended.
+    metrics: Mutex<BTreeMap<String, Totals>>,
 }
 
-/// How many calls of each rule ended in each way.
-type Tally = BTreeMap<(&'static str, String), u64>;
+#[derive(Clone, Default, Serialize)]
+struct Totals {
+    calls: u64,
+    processor_seconds: f64,
+    highest_peak_memory: usize,
+}
+
+fn shop() -> Module {
+    let tenant = || pyweft::interpreter_data::<Tenant>().map(|tenant| tenant.name.clone());
+    let discount = |_order_id: u64| async {
+        tokio::time::sleep(Duration::from_millis(1)).await; // As if asking a database.
+        50
+    };
+    Module::new("shop")
+        .function("tenant()", tenant)
+        .short_function("tax(cents)", |cents: u64| cents / 5)
+        .async_function("discount(order_id)", discount)
+}
 
 impl Service {
-    async fn serve(&self, rule: &str, order: &Order) -> Result<String, Error> {
-        let log = Capture::new(16 << 10);
-        let call = self.rules.function(rule)?.call::<Verdict>((order,));
-        Ok(match call.timeout(self.timeout).memory_budget(2 << 20).stdout(&log).await {
-            Ok(verdict) if verdict == order.right_verdict() && log.text().ends_with(&format!(" {}\n", order.id)) => {
-                "right".into()
-            }
-            Ok(_) => "wrong".into(),
-            Err(Error::TimedOut { .. }) => "timed out".into(),
-            Err(Error::TooMuchOutput { .. }) => "too much output".into(),
-            Err(Error::Python(error)) => error.type_name().into(),
-            Err(other) => other.to_string(),
-        })
+    fn new(processor_limit: Duration) -> Result<Service, Error> {
+        let pool = Pool::new(64).queue_limit(10_000);
+        let py = Interpreter::builder().module(shop()).pool(&pool).memory_limit(64 << 20).thread_limit(4).build()?;
+        py.load("prelude.py", "import dataclasses, json, re, time")?;
+        // The processor limit stops a rule that spins, however busy the machine is. The timeout stops one that sleeps.
+        let limits =
+            Limits::new().processor_limit(processor_limit).timeout(20 * processor_limit).memory_budget(8 << 20);
+        Ok(Service { base: py.freeze()?, tenants: RwLock::default(), limits, metrics: Mutex::default() })
     }
 
-    async fn client(self: Arc<Self>) -> Result<Tally, Error> {
-        let mut tally = Tally::new();
-        while let id = self.next_id.fetch_add(1, Relaxed)
-            && id <= self.calls
-        {
-            let rule = if id % 100 == 50 { BAD_RULES[(id / 100) as usize % BAD_RULES.len()].0 } else { "decide" };
-            let order = Order { id, prices: vec![100 + id % 1500, 250, 999] };
-            *tally.entry((rule, self.serve(rule, &order).await?)).or_default() += 1;
-            if id.is_multiple_of(self.calls.div_ceil(10)) {
-                println!("after {id:6} calls, resident memory is {}", resident_memory());
-            }
+    async fn load_rules(&self, name: String, source: String) -> Result<(), Error> {
+        let py = self.base.copy_with(|builder| builder.data(Tenant { name: name.clone() }))?;
+        let limits = self.limits.clone().processor_limit(Duration::from_secs(5)).timeout(Duration::from_secs(60));
+        py.loader("rules.py", source).limits(&limits).stdout(&Capture::new(16 << 10)).await?;
+        let template = tokio::task::block_in_place(|| py.freeze())?;
+        self.tenants.write().unwrap().insert(name, template);
+        Ok(())
+    }
+
+    async fn decide(&self, template: &Template, order: &Value, log: &Capture, meter: &Meter) -> Result<Value, Error> {
+        let py = template.copy()?;
+        let call = py.call("rules", "decide", (order,)).limits(&self.limits);
+        let verdict = call.stdout(log).stderr(log).meter(meter).await;
+        // The rule may have left exit functions behind, which must not run on one of tokio's threads.
+        drop(py.shutdown_async(Duration::from_secs(1)));
+        verdict
+    }
+
+    fn record(&self, outcome: &str, meter: &Meter) {
+        let mut metrics = self.metrics.lock().unwrap();
+        let totals = metrics.entry(outcome.to_owned()).or_default();
+        totals.calls += 1;
+        totals.processor_seconds += meter.processor_time().as_secs_f64();
+        totals.highest_peak_memory = totals.highest_peak_memory.max(meter.peak_memory());
+    }
+}
+
+/// The status for an error, and a label from a small fixed set.
+fn classify(error: &Error) -> (StatusCode, &'static str) {
+    match error {
+        Error::TimedOut { .. } => (StatusCode::UNPROCESSABLE_ENTITY, "timed out"),
+        Error::TooMuchOutput { .. } => (StatusCode::UNPROCESSABLE_ENTITY, "too much output"),
+        Error::Python(error) if error.type_name() == "MemoryError" => {
+            (StatusCode::UNPROCESSABLE_ENTITY, "out of memory")
         }
-        Ok(tally)
+        Error::Python(_) | Error::Conversion { .. } | Error::CannotFreeze(_) => {
+            (StatusCode::UNPROCESSABLE_ENTITY, "faulty")
+        }
+        Error::QueueFull => (StatusCode::TOO_MANY_REQUESTS, "overloaded"),
+        _ => (StatusCode::INTERNAL_SERVER_ERROR, "internal error"),
     }
 }
 
-fn resident_memory() -> String {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap_or("unknown").trim().to_owned()
+async fn put_rules(State(service): State<Arc<Service>>, Path(name): Path<String>, source: String) -> Response {
+    match service.load_rules(name, source).await {
+        Ok(()) => StatusCode::CREATED.into_response(),
+        Err(error) => (classify(&error).0, Json(json!({"error": error.to_string()}))).into_response(),
+    }
 }
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let argument = |place, default| std::env::args().nth(place).map_or(Ok(default), |text| text.parse::<u64>());
-    let (calls, timeout) = (argument(1, 100_000)?, Duration::from_millis(argument(2, 500)?));
+async fn post_order(
+    State(service): State<Arc<Service>>,
+    Path(name): Path<String>,
+    Json(order): Json<Value>,
+) -> Response {
+    let Some(template) = service.tenants.read().unwrap().get(&name).cloned() else {
+        return StatusCode::NOT_FOUND.into_response();
+    };
+    let (log, meter) = (Capture::new(16 << 10), Meter::new());
+    let result = service.decide(&template, &order, &log, &meter).await;
+    let (status, outcome) = result.as_ref().map_or_else(classify, |_| (StatusCode::OK, "ok"));
+    service.record(outcome, &meter);
+    let body = json!({
+        "outcome": outcome,
+        "verdict": result.as_ref().ok(),
+        "error": result.as_ref().err().map(Error::to_string),
+        "log": log.text(),
+        "processor_seconds": meter.processor_time().as_secs_f64(),
+        "peak_memory": meter.peak_memory(),
+    });
+    (status, Json(body)).into_response()
+}
 
-    let shop =
-        Module::new("shop").function("tax", |cents: u64| cents / 5).async_function("discount", |_id: u64| async {
-            tokio::time::sleep(Duration::from_millis(1)).await; // As if asking a database.
-            DISCOUNT
-        });
-    let py = Interpreter::builder().module(shop).memory_limit(256 << 20).build()?;
-    let service = Arc::new(Service { rules: py.load("rules.py", RULES)?, timeout, calls, next_id: 1.into() });
+async fn get_metrics(State(service): State<Arc<Service>>) -> Json<Value> {
+    let tenants = service.tenants.read().unwrap();
+    let template_memory: usize = tenants.values().map(Template::memory_used).sum();
+    Json(
+        json!({"tenants": tenants.len(), "template_memory": template_memory, "calls": *service.metrics.lock().unwrap()}),
+    )
+}
 
-    let (runtime, started) = (tokio::runtime::Builder::new_multi_thread().enable_time().build()?, Instant::now());
-    let clients: Vec<_> = (0..CLIENTS).map(|_| runtime.spawn(Arc::clone(&service).client())).collect();
-    let mut total = Tally::new();
-    for client in clients {
-        runtime.block_on(client)??.into_iter().for_each(|(key, count)| *total.entry(key).or_default() += count);
-    }
-
-    println!("{calls} calls in {:.1?}", started.elapsed());
-    total.iter().for_each(|((rule, ending), count)| println!("{count:7}  {rule}: {ending}"));
-    let is_expected = |(rule, ending): &(&str, String)| ending == "right" || BAD_RULES.contains(&(rule, ending));
-    if total.keys().all(is_expected) { Ok(()) } else { Err("some calls did not end as they should".into()) }
+#[tokio::main]
+async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let address = std::env::args().nth(1).unwrap_or_else(|| "127.0.0.1:8080".into());
+    let processor_limit = Duration::from_millis(std::env::args().nth(2).map_or(Ok(20), |text| text.parse())?);
+    let routes =
+        Router::new().route("/tenants/{name}", put(put_rules).post(post_order)).route("/metrics", get(get_metrics));
+    let app = routes.with_state(Arc::new(Service::new(processor_limit)?));
+    let listener = tokio::net::TcpListener::bind(address).await?;
+    println!("listening on {}", listener.local_addr()?);
+    Ok(axum::serve(listener, app).await?)
 }

@@ -55,7 +55,7 @@ impl fmt::Debug for Hook {
 #[derive(Trace)]
 #[class(name = "host_hook", module = "pyweft", methods)]
 struct HostHook {
-    #[trace(skip)]
+    #[trace(skip, clone)]
     hook: Hook,
 }
 

@@ -35,10 +35,10 @@
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
 #![warn(missing_debug_implementations)]
-#![allow(unused_imports)]
 
 mod attached;
 mod call;
+#[cfg(feature = "check")]
 pub mod check;
 mod convert;
 mod dump;
@@ -55,16 +55,17 @@ pub mod signature;
 mod source;
 
 pub use attached::Attached;
-pub use call::*;
-pub use convert::*;
+pub use call::{Call, CallFuture, CallStream, CancelHandle, Capture, Job, Limits, Meter, Pool, Shutdown, Writer};
+pub use call::{call_data, deadline, interpreter_data};
+pub use convert::{Bytes, Timedelta};
 pub use dump::{StackEntry, ThreadDump, ThreadId, ThreadInfo};
-pub use error::*;
-pub use folders::*;
+pub use error::{Error, Exception, Injection, PythonError};
+pub use folders::Folder;
 pub use hooks::{Event, Frame, Hook};
-pub use host::*;
-pub use interpreter::{Builder, Capability, Interpreter};
+pub use host::{Class, Instance, Module, class, function, poll};
+pub use interpreter::{Builder, Capability, Interpreter, Template};
 pub use namespace::Namespace;
-pub use object::*;
+pub use object::{Iter, Object};
 pub use pyweft_system::memory::Allocator;
 
 /// Runs the guide's programs as tests.
@@ -99,5 +100,5 @@ struct HostModulesGuide;
 struct FilesGuide;
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/services.md")]
-struct ServicesGuide;
+#[doc = include_str!("../docs/templates.md")]
+struct TemplatesGuide;

@@ -5,8 +5,18 @@ use quote::{format_ident, quote};
 use syn::parse::Parser;
 use syn::{Expr, ExprArray, Fields, ItemStruct, LitInt, LitStr, Path, parse_quote};
 
-const FLAGS: &[&str] =
-    &["subclassable", "dict", "weakrefs", "finalizer", "sequence", "mapping", "match_self", "unhashable", "binds_self"];
+const FLAGS: &[&str] = &[
+    "subclassable",
+    "dict",
+    "weakrefs",
+    "finalizer",
+    "sequence",
+    "mapping",
+    "match_self",
+    "unhashable",
+    "binds_self",
+    "immutable",
+];
 
 #[derive(Default)]
 struct Options {
@@ -19,6 +29,7 @@ struct Options {
     flags: Vec<syn::Ident>,
     call: Option<Path>,
     finalize_if: Option<Path>,
+    on_freeze: Option<Path>,
     tail: Option<syn::Type>,
     holds: Option<Path>,
     extends: bool,
@@ -41,6 +52,7 @@ fn parse(tokens: TokenStream) -> syn::Result<Options> {
             "members" => options.members = option.value()?.parse::<LitInt>()?.base10_parse()?,
             "call" => options.call = Some(option.value()?.parse()?),
             "finalize_if" => options.finalize_if = Some(option.value()?.parse()?),
+            "on_freeze" => options.on_freeze = Some(option.value()?.parse()?),
             "tail" => options.tail = Some(option.value()?.parse()?),
             flag if FLAGS.contains(&flag) => options.flags.push(format_ident!("{}", flag.to_uppercase())),
             _ => return Err(option.error("unknown class option")),
@@ -94,6 +106,10 @@ pub fn expand(options: TokenStream, mut item: ItemStruct) -> syn::Result<TokenSt
     }
     if let Some(condition) = options.finalize_if {
         layout = quote!(#layout.finalized_if(|object| object.downcast::<#rust_name>().is_some_and(#condition)));
+    }
+    if let Some(prepare) = options.on_freeze {
+        // SAFETY: the layout's functions are called only with objects of that layout, and this one with sole access.
+        layout = quote!(#layout.frozen_by(|payload| #prepare(unsafe { &mut *payload.cast::<#rust_name>() })));
     }
     Ok(quote! {
         #item

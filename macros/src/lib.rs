@@ -15,7 +15,7 @@ fn expand(result: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
     result.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
-/// Shows every value that a type holds to the collector and to publishing.
+/// Shows every value that a type holds to the collector and to publishing, and copies the type out of a template.
 #[proc_macro_derive(Trace, attributes(trace))]
 pub fn derive_trace(item: TokenStream) -> TokenStream {
     expand(syn::parse(item).and_then(|item| trace::derive(&item)))

@@ -34,8 +34,8 @@ pub use class::{Type, flags as class_flags};
 pub use exceptions::BaseException;
 pub use exceptions::raised::*;
 pub use heap::{
-    Borrowed, Buffer, Bytes, Class, Handle, Immediate, Payload, Peeked, Raw, Ref, SmallInt, Str, Trace, Tracer, Tuple,
-    Value, WeakRef, collector, memory,
+    Borrowed, Buffer, Bytes, Class, Copied, Copier, Handle, Image, Immediate, Payload, Peeked, Raw, Ref, Refusal,
+    SmallInt, Str, Trace, Tracer, Tuple, Uncopyable, Value, WeakRef, collector, memory,
 };
 pub use native::{Args, Builtin, FromArg, Keywords, Kind, Nullable, Site};
 pub use text::{Interned, Name, Text, TextBuf};
@@ -49,9 +49,9 @@ pub mod prelude {
     pub use crate::exceptions::raised::*;
     pub use crate::protocol::{Comparison, Operator};
     pub use crate::{
-        Args, BaseException, Bool, Bytes, Class, Dict, Float, FromArg, Int, Keywords, List, Locked, Module, Name,
-        Nullable, Object, Payload, Ref, Site, Slot, Str, Text, TextBuf, Thread, Trace, Tuple, Type, Value, exceptions,
-        memory, name,
+        Args, BaseException, Bool, Bytes, Class, Copied, Dict, Float, FromArg, Int, Keywords, List, Locked, Module,
+        Name, Nullable, Object, Payload, Ref, Site, Slot, Str, Text, TextBuf, Thread, Trace, Tuple, Type, Uncopyable,
+        Value, exceptions, memory, name,
     };
 }
 

@@ -30,6 +30,7 @@ mod system_call;
 mod thread;
 mod timer;
 mod wait;
+mod work_queue;
 
 pub use attachment::Attachment;
 pub use inbox::{Delivery, Mask, Ticket, Undelivered};
@@ -45,3 +46,4 @@ pub use sync::WakeSignal;
 pub use thread::ThreadState;
 pub use timer::{Alarm, clear_alarm, set_alarm};
 pub use wait::{Masks, Wait, WaitTarget, Wake};
+pub use work_queue::WorkQueue;

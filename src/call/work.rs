@@ -19,6 +19,11 @@ pub(crate) enum Target {
     Method(Arc<Handle>, String),
     /// A function of a namespace, by its name.
     Variable(Arc<Handle>, String),
+    /// A function of a module, by their names.
+    Imported {
+        module: String,
+        name: String,
+    },
     Module {
         name: String,
         source: String,
@@ -34,7 +39,7 @@ impl Target {
     pub(super) fn name(&self) -> &str {
         match self {
             Target::Function(_) => "",
-            Target::Method(_, name) | Target::Variable(_, name) => name,
+            Target::Method(_, name) | Target::Variable(_, name) | Target::Imported { name, .. } => name,
             Target::Module { name, .. } | Target::Script { name, .. } => name,
         }
     }
@@ -76,6 +81,7 @@ impl Work {
             Target::Method(object, name) => {
                 object.get(t).ok_or(Error::WrongInterpreter)?.get_attr(&Str::new(name.as_str())?, t)?
             }
+            Target::Imported { module, name } => t.import(module)?.get_attr(&Str::new(name.as_str())?, t)?,
             Target::Module { .. } | Target::Script { .. } if !self.keywords.is_empty() => {
                 return Err(type_error("loading a module takes no keyword arguments").into());
             }

@@ -66,6 +66,8 @@ pub enum Error {
     WakeSignal(String),
     /// A schedule is malformed, or does not fit the program that it was [replayed](crate::check::Checker::replay) on.
     UnfitSchedule(String),
+    /// The interpreter cannot become a [`Template`](crate::Template). The text names the thread or the object at fault.
+    CannotFreeze(String),
     /// The interpreter has been shut down.
     ShutDown,
     /// These threads had not ended by the deadline of a shutdown.
@@ -112,6 +114,7 @@ impl fmt::Display for Error {
             Error::QueueFull => write!(formatter, "too many calls are waiting for the interpreter's pool"),
             Error::Spawn(error) => write!(formatter, "cannot start a thread: {error}"),
             Error::WakeSignal(reason) | Error::UnfitSchedule(reason) => formatter.write_str(reason),
+            Error::CannotFreeze(reason) => write!(formatter, "the interpreter cannot be frozen: {reason}"),
             Error::ShutDown => write!(formatter, "the interpreter has been shut down"),
             Error::StillRunning(threads) => write!(formatter, "these threads did not end in time:\n{threads}"),
         }

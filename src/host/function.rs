@@ -86,7 +86,7 @@ pub(super) fn result_to_value(
 #[derive(Trace)]
 #[class(name = "host_function", module = "pyweft", weakrefs, call = HostFunction::call_object, methods)]
 pub(super) struct HostFunction {
-    #[trace(skip)]
+    #[trace(skip, clone)]
     callable: Arc<Callable>,
 }
 

@@ -70,7 +70,7 @@ pub(crate) fn install_importer(sources: &[ImportSource], t: &mut Thread) -> PyRe
 #[derive(Trace)]
 #[class(name = "host_importer", module = "pyweft", methods)]
 struct Importer {
-    #[trace(skip)]
+    #[trace(skip, clone)]
     sources: Vec<ImportSource>,
 }
 

@@ -79,9 +79,9 @@ struct Classes(Locked<Vec<Registered>>);
 
 #[derive(Trace)]
 struct Registered {
-    #[trace(skip)]
+    #[trace(skip, clone)]
     contents: TypeId,
-    #[trace(skip)]
+    #[trace(skip, clone)]
     contents_name: &'static str,
     class: Ref<Type>,
 }

@@ -5,22 +5,9 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use pyweft_modules::interpreter::lifecycle;
-use pyweft_modules::support::{Confinement, Settings};
-use pyweft_objects::Thread;
-use pyweft_objects::thread::{self, BoundThread};
-use pyweft_system::{Errno, descriptor, wake};
-
-use super::{Core, HostLink, Interpreter, Owner};
-use crate::error::Failure;
-use crate::host::{self, ImportSource};
-use crate::{Error, Module, Pool, Writer, call, jit};
-
-const DEFAULT_THREAD_LIMIT: usize = 1024;
-/// Half of the usual `RLIMIT_NOFILE`.
-const DEFAULT_DESCRIPTOR_LIMIT: usize = 512;
+use crate::host::ImportSource;
+use crate::{Module, Pool, Writer, call, jit};
 
 /// Something outside the interpreter that Python code can reach only if it is [allowed](Builder::allow).
 ///
@@ -42,23 +29,15 @@ pub enum Capability {
     RawMemory,
 }
 
-const GATES: [(Capability, thread::Capability); 5] = [
-    (Capability::Files, thread::Capability::Files),
-    (Capability::Network, thread::Capability::Network),
-    (Capability::Processes, thread::Capability::Processes),
-    (Capability::Environment, thread::Capability::Environment),
-    (Capability::RawMemory, thread::Capability::RawMemory),
-];
-
 #[derive(Clone, Debug, Default)]
-enum Input {
+pub(super) enum Input {
     #[default]
     Empty,
     Inherited,
     File(Arc<File>),
 }
 
-/// The settings of an [`Interpreter`]. One builder can build many.
+/// The settings of an [`Interpreter`](crate::Interpreter). One builder can build many.
 ///
 /// The limits guard against mistakes. They are not a security boundary against hostile code.
 ///
@@ -73,34 +52,26 @@ enum Input {
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Builder {
-    modules: Vec<Module>,
-    import_sources: Vec<ImportSource>,
-    allowed: Vec<Capability>,
-    memory_limit: Option<usize>,
-    thread_limit: Option<usize>,
-    descriptor_limit: Option<usize>,
-    input: Input,
-    lent: Vec<Arc<File>>,
+    pub(super) modules: Vec<Module>,
+    pub(super) import_sources: Vec<ImportSource>,
+    pub(super) allowed: Vec<Capability>,
+    pub(super) memory_limit: Option<usize>,
+    pub(super) thread_limit: Option<usize>,
+    pub(super) descriptor_limit: Option<usize>,
+    pub(super) input: Input,
+    pub(super) lent: Vec<Arc<File>>,
     /// The writers of `stdout` and `stderr`, in that order.
-    writers: [Option<Writer>; 2],
-    data: call::TypeMap,
-    pool: Option<Pool>,
-    pool_size: Option<usize>,
-    queue_limit: Option<usize>,
-    executor: Option<call::Executor>,
-    wake_signal: Option<i32>,
-    jit: jit::Choices,
+    pub(super) writers: [Option<Writer>; 2],
+    pub(super) data: call::TypeMap,
+    pub(super) pool: Option<Pool>,
+    pub(super) pool_size: Option<usize>,
+    pub(super) queue_limit: Option<usize>,
+    pub(super) executor: Option<call::Executor>,
+    pub(super) wake_signal: Option<i32>,
+    pub(super) jit: jit::Choices,
     pub(crate) folders: crate::folders::Folders,
-}
-
-fn reserve_wake_signal(wanted: i32) -> Result<(), Error> {
-    let reason = match wake::choose_signal(wanted) {
-        Ok(reserved) if reserved == wanted => return Ok(()),
-        Ok(reserved) => format!("the process already uses signal {reserved} for that"),
-        Err(Errno::BUSY) => "it has a handler".to_owned(),
-        Err(_) => "it is not a signal that can be caught and ignored".to_owned(),
-    };
-    Err(Error::WakeSignal(format!("signal {wanted} cannot wake threads: {reason}")))
+    /// The share of the pool that a template's copies have together.
+    pub(super) tenant: Option<call::Tenant>,
 }
 
 impl Builder {
@@ -201,21 +172,21 @@ impl Builder {
 
     /// Runs awaited calls on `pool`, which other interpreters may share. By default an interpreter has a pool of its own.
     pub fn pool(mut self, pool: &Pool) -> Builder {
-        self.pool = Some(pool.clone());
+        (self.pool, self.tenant) = (Some(pool.clone()), None);
         self
     }
 
     /// Sets how many awaited calls can run at once: 32 by default, and at least 1. Threads start only when needed, and
     /// retire when idle. On a shared [pool](Self::pool), this can only lower the interpreter's share.
     pub fn pool_size(mut self, count: usize) -> Builder {
-        self.pool_size = Some(count.max(1));
+        (self.pool_size, self.tenant) = (Some(count.max(1)), None);
         self
     }
 
     /// Sets how many awaited calls can wait for the pool: 65,536 by default. Further calls fail with
-    /// [`Error::QueueFull`]. On a shared [pool](Self::pool), this can only lower the interpreter's share.
+    /// [`Error::QueueFull`](crate::Error::QueueFull). On a shared [pool](Self::pool), this can only lower the interpreter's share.
     pub fn queue_limit(mut self, count: usize) -> Builder {
-        self.queue_limit = Some(count);
+        (self.queue_limit, self.tenant) = (Some(count), None);
         self
     }
 
@@ -252,61 +223,5 @@ impl Builder {
     pub fn jit(mut self, is_on: bool) -> Builder {
         self.jit.is_off = !is_on;
         self
-    }
-
-    /// Starts an interpreter. It takes no setting from the environment, and replaces no signal handler.
-    pub fn build(&self) -> Result<Interpreter, Error> {
-        self.wake_signal.map(reserve_wake_signal).transpose()?;
-        let interpreter = self.create();
-        BoundThread::new(interpreter.register()?).enter(|t| self.start(&interpreter, t))?;
-        Ok(interpreter)
-    }
-
-    /// An interpreter with no threads. Its first thread calls `start`.
-    pub(crate) fn create(&self) -> Interpreter {
-        self.create_for(call::Tenant::new(self.pool.as_ref(), self.pool_size, self.queue_limit))
-    }
-
-    /// Like `create`, for an interpreter that takes its turns on the pool together with the others of `tenant`.
-    pub(crate) fn create_for(&self, tenant: call::Tenant) -> Interpreter {
-        let core = Arc::new(Core::new(tenant, self.executor.clone(), self.data.clone(), self.writers.clone()));
-        core.host_values.lock().push(Box::new(self.clone()));
-        Interpreter { _owner: Some(Arc::new(Owner(Arc::clone(&core)))), core, limits: None }
-    }
-
-    pub(crate) fn start(&self, interpreter: &Interpreter, t: &mut Thread) -> Result<(), Error> {
-        let owner = interpreter._owner.as_ref().map(Arc::downgrade).unwrap_or_default();
-        t.state::<HostLink>().0.get_or_init(|| (Arc::downgrade(&interpreter.core), owner));
-        call::Strays::collect_for(&interpreter.core, t);
-        self.set_up(t).map_err(|failure| failure.into_error(t))?;
-        self.folders.install(t)
-    }
-
-    /// The descriptors that Python code may use. They stay open, since the interpreter keeps a copy of the builder.
-    fn confinement(&self) -> Confinement {
-        let input = match &self.input {
-            Input::Empty => None,
-            Input::Inherited => Some(descriptor::STDIN_FILENO),
-            Input::File(file) => Some(descriptor::number_of(file)),
-        };
-        let lent = self.lent.iter().map(|file| descriptor::number_of(file)).collect();
-        Confinement { limit: self.descriptor_limit.unwrap_or(DEFAULT_DESCRIPTOR_LIMIT), input, lent }
-    }
-
-    fn set_up(&self, t: &mut Thread) -> Result<(), Failure> {
-        let (thread_limit, confinement) = (self.thread_limit.unwrap_or(DEFAULT_THREAD_LIMIT), Some(self.confinement()));
-        self.jit.apply(t);
-        lifecycle::start(Settings { thread_limit, confinement, is_unbuffered: true, ..Settings::default() }, t)?;
-        call::route_output(t)?;
-        call::forward_logging(t)?;
-        for (_, gate) in GATES.iter().filter(|(capability, _)| !self.allowed.contains(capability)) {
-            t.world().deny(*gate);
-        }
-        host::install_importer(&self.import_sources, t)?;
-        self.modules.iter().try_for_each(|module| module.install(t))?;
-        if let Some(limit) = self.memory_limit {
-            t.world().memory.limit.fetch_min(limit, Relaxed);
-        }
-        Ok(())
     }
 }

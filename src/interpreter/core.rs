@@ -4,17 +4,16 @@
 //! interpreter rather than to an OS thread, so that a shutdown can free them all.
 
 use std::any::Any;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, RwLock};
-use pyweft_modules::interpreter::lifecycle;
 use pyweft_modules::interpreter::threads::DEFAULT_STACK_SIZE;
 use pyweft_objects::Thread;
 use pyweft_objects::thread::{self, BoundThread, IdleThread, Python, ThreadLink};
 use pyweft_runtime::Registration;
 
-use super::HostLink;
+use super::{Builder, HostLink};
 use crate::call::{Executor, Strays, Stream, Tenant, TypeMap};
 use crate::hooks::HookKind;
 use crate::{Error, Writer};
@@ -34,6 +33,8 @@ pub(crate) struct Core {
     /// Where `stdout` and `stderr` go, unless a call says otherwise. Their writers are among the host values.
     pub streams: [Option<Arc<Stream>>; 2],
     pub host_values: HostValues,
+    /// What it was built with. That is one of the host values.
+    pub(super) settings: Weak<Builder>,
     /// `None` once a shutdown has begun.
     pub(super) idle: Mutex<Option<Vec<IdleThread>>>,
     /// Whether a shutdown has been left to a background thread, so that dropping the last handle need not wait.
@@ -43,18 +44,17 @@ pub(crate) struct Core {
 }
 
 impl Core {
-    pub(super) fn new(tenant: Tenant, executor: Option<Executor>, data: TypeMap, writers: [Option<Writer>; 2]) -> Core {
+    pub(super) fn new(state: thread::Interpreter, settings: &Arc<Builder>) -> Core {
         Core {
-            state: lifecycle::create_interpreter(),
+            state,
             stack_size: DEFAULT_STACK_SIZE.into(),
-            tenant,
-            executor,
+            tenant: settings.tenant.clone().unwrap_or_else(|| settings.new_tenant()),
+            executor: settings.executor.clone(),
             strays: Strays::default(),
-            data: RwLock::new(data),
-            streams: writers.each_ref().map(|writer| writer.as_ref().map(Writer::stream).cloned()),
-            host_values: Arc::new(Mutex::new(
-                writers.into_iter().flatten().map(|writer| Box::new(writer) as _).collect(),
-            )),
+            data: RwLock::new(settings.data.clone()),
+            streams: settings.writers.each_ref().map(|writer| writer.as_ref().map(Writer::stream).cloned()),
+            host_values: Arc::new(Mutex::new(vec![Box::new(Arc::clone(settings))])),
+            settings: Arc::downgrade(settings),
             idle: Mutex::new(Some(Vec::new())),
             ends_in_background: AtomicBool::new(false),
             is_destroyed: Mutex::new(false),

@@ -3,6 +3,8 @@
 mod builder;
 mod core;
 mod shutdown;
+mod start;
+mod template;
 
 use std::any::Any;
 use std::fmt;
@@ -18,9 +20,11 @@ use serde::Serialize;
 pub use self::builder::{Builder, Capability};
 pub(crate) use self::core::{Core, HostValues};
 use self::shutdown::Owner;
+pub use self::template::Template;
 use crate::call::{Target, run_attached, run_here};
 use crate::hooks::HookKind;
 use crate::object::read_with_limits;
+use crate::signature::Arguments;
 use crate::{
     Attached, Call, Error, Exception, Hook, Injection, Job, Limits, Namespace, Object, Shutdown, ThreadDump, ThreadId,
     convert,
@@ -42,7 +46,7 @@ pub struct Interpreter {
 
 /// How a thread finds the host's side of its interpreter.
 #[derive(Default, Trace)]
-struct HostLink(#[trace(skip)] OnceLock<(Weak<Core>, Weak<Owner>)>);
+struct HostLink(#[trace(skip, reset)] OnceLock<(Weak<Core>, Weak<Owner>)>);
 
 impl Interpreter {
     /// Starts an interpreter that cannot reach files, the network, processes or the environment.
@@ -130,6 +134,17 @@ impl Interpreter {
     /// Imports a module by its dotted name.
     pub fn import(&self, name: &str) -> Result<Object, Error> {
         run_here(&self.core, self.limits.as_deref(), |t| read_with_limits(&t.import(name)?, self.limits.as_ref(), t))
+    }
+
+    /// Prepares a call of a module's function. The module is imported when the call begins, so this never blocks.
+    pub fn call<R>(
+        &self,
+        module: impl Into<String>,
+        function: impl Into<String>,
+        arguments: impl Arguments,
+    ) -> Call<R> {
+        let target = Target::Imported { module: module.into(), name: function.into() };
+        Call::new(self.clone(), target, arguments.write())
     }
 
     /// Converts `value` once, to pass it to many calls. They all see the same Python object.

@@ -80,7 +80,7 @@ impl BackgroundShutdown {
 }
 
 /// Cancels an interpreter's threads after a time, unless it is dropped first.
-struct Watchdog(Instant, Ticket);
+pub(super) struct Watchdog(Instant, Ticket);
 
 impl Drop for Watchdog {
     fn drop(&mut self) {
@@ -135,12 +135,25 @@ impl Core {
         })
     }
 
+    /// Ends the interpreter as a shutdown would, but runs no exit functions. Returns the only thread that is left.
+    pub(super) fn stop_for_freezing(&self, timeout: Duration) -> Result<BoundThread, Error> {
+        self.begin_shutdown();
+        self.stop_threads(Instant::now(), timeout)?;
+        let mut last = self.last_thread();
+        last.enter(|t| {
+            self.strays.finish(t);
+            lifecycle::flush_streams(t);
+            call::finish_interpreter(self, t);
+        });
+        Ok(last)
+    }
+
     fn last_thread(&self) -> BoundThread {
         BoundThread::new(self.state.register_for_teardown(ThreadLink::default()))
     }
 
     /// Limits cleanup code to `timeout`, though to no less than [`CLEANUP_TIMEOUT`].
-    fn watchdog(&self, timeout: Duration) -> Option<Watchdog> {
+    pub(super) fn watchdog(&self, timeout: Duration) -> Option<Watchdog> {
         let (state, deadline) = (Arc::downgrade(&self.state), deadline_after(timeout.max(CLEANUP_TIMEOUT))?);
         let cancel =
             move || state.upgrade().iter().flat_map(|state| state.threads()).for_each(|thread| _ = thread.cancel());

@@ -1,13 +1,17 @@
 //! The examples, run as their comments say.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
 
 /// `cargo test` builds the examples beside the tests.
-fn example(name: &str, arguments: &[&str], input: &str) -> String {
+fn start(name: &str, arguments: &[&str]) -> Child {
     let program = std::env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join(name);
     let child = Command::new(program).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-    let mut child = child.expect("run `cargo build --examples` first");
+    child.expect("run `cargo build --examples` first")
+}
+
+fn example(name: &str, arguments: &[&str], input: &str) -> String {
+    let mut child = start(name, arguments);
     child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();
     let text = String::from_utf8(output.stdout).unwrap();
@@ -50,9 +54,12 @@ fn the_profiler_example_finds_the_heavy_function() {
 }
 
 #[test]
-fn the_rules_service_ends_each_bad_rule_in_its_own_error() {
-    let endings = ["spins: timed out", "sleeps: timed out", "recurses: RecursionError", "floods: too much output"];
-    let output = example("rules_service", &["1200", "3000"], "");
-    assert_shows(&output, &endings);
-    assert_shows(&output, &["1188  decide: right", "hoards: MemoryError", "never_gives_up: timed out"]);
+fn the_rules_service_ends_each_bad_request_in_its_own_error() {
+    let mut service = start("rules_service", &["127.0.0.1:0", "500"]);
+    let greeting = BufReader::new(service.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let load = start("rules_load", &[greeting.strip_prefix("listening on ").unwrap(), "20", "700"]).wait_with_output();
+    service.kill().and_then(|()| service.wait()).unwrap();
+    let output = String::from_utf8(load.unwrap().stdout).unwrap();
+    assert_shows(&output, &["693  honest: ok\n", "hoards: out of memory\n", "vandalises: faulty\n", "\"tenants\":20"]);
+    assert!(!output.contains("UNEXPECTED"), "{output}");
 }

@@ -28,7 +28,7 @@ mod machine;
 pub mod observe;
 
 pub use call::{Builtins, run_code};
-pub use code::Code;
+pub use code::{Code, prepare_to_share_code};
 pub use frame::{Frame, FrameObject};
 pub use function::Function;
 pub use general::delegation::awaitable;

@@ -166,13 +166,45 @@ pub enum Parameter {
     NoKeywords,
 }
 
+impl ClassGuard {
+    /// Each interpreter has its own copy of a class that can change, and only the version is common to them.
+    fn for_any_interpreter(self) -> ClassGuard {
+        if self.version == 0 { self } else { ClassGuard { address: self.version, ..self } }
+    }
+}
+
 impl Entry {
+    fn for_any_interpreter(self) -> Entry {
+        Entry { constant: self.constant.filter(|(value, _)| !value.is_counted), ..self }
+    }
+
     fn merge(self, newer: Entry) -> Entry {
         Entry { constant: self.constant.filter(|_| self.constant == newer.constant), ..newer }
     }
 }
 
 impl Case {
+    /// The case without the address of any object that belongs to one interpreter. `None` if it needs one.
+    pub(crate) fn for_any_interpreter(self) -> Option<Case> {
+        Some(match self {
+            Case::AlwaysTrue(class) => Case::AlwaysTrue(class.for_any_interpreter()),
+            Case::Global(entry) => Case::Global(entry.for_any_interpreter()),
+            Case::Attribute(class, access) => {
+                let access = match access {
+                    Access::OfModule(entry) => Access::OfModule(entry.for_any_interpreter()),
+                    Access::Inherited { value, .. } | Access::OfClass { value, .. } if !value.is_counted => access,
+                    Access::Field { .. } | Access::Item(_) | Access::Class => access,
+                    Access::Inherited { .. } | Access::OfClass { .. } => return None,
+                    Access::Property { .. } | Access::Special { .. } | Access::Super { .. } => return None,
+                };
+                Case::Attribute(class.for_any_interpreter(), access)
+            }
+            Case::Builtin { value, .. } if value.is_counted => return None,
+            Case::Call { callee: Callee::Class { .. }, .. } => return None,
+            Case::Native(_) | Case::Enumerated(_) | Case::Builtin { .. } | Case::Call { .. } => self,
+        })
+    }
+
     /// The case that stands for both, if `newer` only brings this one up to date.
     pub(crate) fn merge(&self, newer: &Case) -> Option<Case> {
         use Access::{Field, OfClass, OfModule};

@@ -16,6 +16,8 @@ const MOST_UPDATES: u8 = 4;
 pub struct LinkedCode {
     /// No other code object has had this number.
     pub serial: u64,
+    /// Whether several interpreters run it, so that its cases must hold in all of them.
+    pub is_shared: bool,
     pub bytecode: Arc<Code>,
     /// The code object as a value.
     pub word: u64,
@@ -56,6 +58,7 @@ pub struct Site {
     /// Goes up with each change, so that a guard's failure can be told from news that is not compiled yet.
     pub revision: u16,
     updates: u8,
+    is_shared: bool,
 }
 
 impl Profile {
@@ -72,7 +75,7 @@ impl Profile {
     pub fn sites(&self) -> MutexGuard<'_, Vec<Site>> {
         let (mut sites, code) = (self.sites.lock(), &self.code.bytecode);
         if sites.is_empty() {
-            sites.resize(code.instructions.len(), Site::default());
+            sites.resize(code.instructions.len(), Site { is_shared: self.code.is_shared, ..Site::default() });
             for instruction in &code.instructions {
                 if let Instr::Loop { head } = instruction {
                     sites[head.0 as usize].registers = vec![Shape::default(); code.register_count.into()].into();
@@ -134,9 +137,8 @@ impl Site {
 
     /// Says whether the site now has the case, which a megamorphic one does not.
     pub fn note_case(&mut self, seen: Case) -> bool {
-        if self.is_megamorphic {
-            return false;
-        }
+        let seen = if self.is_shared { seen.for_any_interpreter() } else { Some(seen) };
+        let Some(seen) = seen.filter(|_| !self.is_megamorphic) else { return false };
         match self.cases.iter().enumerate().find_map(|(index, known)| Some((index, known.merge(&seen)?))) {
             Some((index, merged)) if merged == self.cases[index] => return true,
             Some((index, merged)) => (self.cases[index], self.updates) = (merged, self.updates + 1),

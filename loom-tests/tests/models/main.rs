@@ -6,3 +6,4 @@ mod reclamation;
 mod registry;
 mod system_calls;
 mod waits;
+mod work_queue;

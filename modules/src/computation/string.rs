@@ -14,7 +14,7 @@ struct Parser {
     text: Ref<Str>,
     /// How many bytes are left.
     left: Locked<usize>,
-    #[trace(skip)]
+    #[trace(skip, clone)]
     next: fn(&mut Text<'_>) -> PyResult<Value>,
 }
 

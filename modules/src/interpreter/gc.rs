@@ -81,6 +81,9 @@ impl Gc {
     ) -> PyResult<usize> {
         let generation = usize::try_from(generation).ok().filter(|generation| *generation < GENERATIONS);
         let generation = generation.ok_or_else(|| value_error("invalid generation"))?;
+        if generation > 0 {
+            collector::complete_copy(t);
+        }
         Ok(collector::collect_as(generation, if generation == 0 { Collection::Young } else { Collection::Full }, t))
     }
 

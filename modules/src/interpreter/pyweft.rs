@@ -126,7 +126,7 @@ impl Shield {
 #[derive(Trace)]
 #[class(name = "timeout", module = "pyweft", methods)]
 struct Timeout {
-    #[trace(skip)]
+    #[trace(skip, clone)]
     length: Duration,
 }
 

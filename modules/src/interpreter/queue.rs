@@ -27,7 +27,7 @@ struct SimpleQueue {
     items: Locked<(VecDeque<Value>, memory::Charge)>,
     /// A copy of the number of items, written while they are locked.
     length: AtomicUsize,
-    #[trace(skip)]
+    #[trace(skip, reset)]
     takers: WaitQueue,
 }
 

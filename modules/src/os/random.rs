@@ -1,5 +1,7 @@
 //! `_random`: the Mersenne Twister, whose sequence for a given seed programs rely on.
 
+use std::hash::{BuildHasher, RandomState};
+
 use dashu_int::UBig;
 use pyweft_objects::builtins::huge;
 use pyweft_objects::prelude::*;
@@ -11,13 +13,25 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
 }
 
 /// MT19937, by Matsumoto and Nishimura.
-#[derive(Trace)]
+#[derive(Clone, Trace)]
+#[trace(copy = Twister::copy)]
 struct Twister {
     words: [u32; WORDS],
     used: usize,
+    /// The program did not choose the seed.
+    is_unseeded: bool,
 }
 
 impl Twister {
+    /// Each copy of a template gets a sequence of its own, unless the program has chosen one.
+    fn copy(&self, _: &Thread) -> Copied<Twister> {
+        if !self.is_unseeded {
+            return Ok(self.clone());
+        }
+        let keys = RandomState::new();
+        Ok(Twister { words: std::array::from_fn(|index| keys.hash_one(index) as u32), used: WORDS, is_unseeded: true })
+    }
+
     fn seeded(key: &[u32], t: &mut Thread) -> PyResult<Twister> {
         let spread = |word: u32, factor: u32| (word ^ word >> 30).wrapping_mul(factor);
         let mut words = [19_650_218; WORDS];
@@ -37,7 +51,7 @@ impl Twister {
         }
         places.take(WORDS - 1).for_each(|index| stir(index, 1_566_083_941, (index as u32).wrapping_neg()));
         words[0] = 1 << 31;
-        Ok(Twister { words, used: WORDS })
+        Ok(Twister { words, used: WORDS, is_unseeded: false })
     }
 
     #[cold]
@@ -74,7 +88,10 @@ pub struct Random {
 #[methods]
 impl Random {
     fn __new__(class: &Ref<Type>, _args: Args) -> PyResult<Ref<Random>> {
-        Ref::with_class(class, Random { twister: Locked::new(Twister { words: [0; WORDS], used: 0 }) })
+        Ref::with_class(
+            class,
+            Random { twister: Locked::new(Twister { words: [0; WORDS], used: 0, is_unseeded: false }) },
+        )
     }
 
     fn __init__(&self, seed: Nullable<&Value>, t: &mut Thread) -> PyResult<()> {
@@ -101,7 +118,7 @@ impl Random {
             memory::collect(bytes.len().div_ceil(4), bytes.chunks(4).map(word))?
         };
         let twister = Twister::seeded(&key, t)?;
-        *self.twister.lock(t) = twister;
+        *self.twister.lock(t) = Twister { is_unseeded: n.0.is_none(), ..twister };
         Ok(())
     }
 
@@ -146,7 +163,8 @@ impl Random {
             *word = item.convert::<u64>(t)? as u32;
         }
         let used = usize::try_from(state[WORDS].convert::<i64>(t)?).ok().filter(|used| *used <= WORDS);
-        *self.twister.lock(t) = Twister { words, used: used.ok_or_else(|| value_error("invalid state"))? };
+        *self.twister.lock(t) =
+            Twister { words, used: used.ok_or_else(|| value_error("invalid state"))?, is_unseeded: false };
         Ok(())
     }
 }

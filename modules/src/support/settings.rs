@@ -116,7 +116,7 @@ impl Settings {
 }
 
 #[derive(Trace, Default)]
-struct Chosen(#[trace(skip)] OnceLock<Arc<Settings>>);
+struct Chosen(#[trace(skip, reset)] OnceLock<Arc<Settings>>);
 
 pub fn settings(t: &Thread) -> Arc<Settings> {
     t.state::<Chosen>().0.get().cloned().unwrap_or_default()

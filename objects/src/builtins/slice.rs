@@ -10,7 +10,7 @@ use crate::prelude::*;
 ///
 /// The bounds and the step of a subscript such as `items[start:stop:step]`.
 #[derive(Trace)]
-#[class(name = "slice", methods = [methods, comparisons])]
+#[class(name = "slice", immutable, methods = [methods, comparisons])]
 pub struct Slice {
     pub start: Value,
     pub stop: Value,

@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
 use crate::prelude::*;
-use crate::{Buffer, Tracer};
+use crate::{Buffer, Copier, Tracer};
 
 #[derive(Clone, Trace)]
 pub(crate) struct Entry {
@@ -72,5 +72,16 @@ unsafe impl Trace for Entries {
     #[inline]
     fn trace(&self, tracer: &mut Tracer<'_>) {
         (**self).trace(tracer);
+    }
+
+    fn copy_with(&self, copier: &mut Copier<'_>) -> Copied<Entries> {
+        if self.is_empty() {
+            return Ok(Entries::default());
+        }
+        let mut copy = Entries { start: Buffer::insist(size_of_val(&**self)).cast(), len: self.len };
+        for (place, entry) in copy.iter_mut().zip(self.iter()) {
+            *place = entry.copy_with(copier)?;
+        }
+        Ok(copy)
     }
 }

@@ -15,7 +15,7 @@ use crate::prelude::*;
 use crate::sync::atomic::{AtomicPtr, AtomicUsize};
 use crate::thread::Access;
 use crate::thread::steps::ITEMS_PER_STEP;
-use crate::{Buffer, Peeked, Raw, Tracer};
+use crate::{Buffer, Copier, Peeked, Raw, Tracer};
 
 static NO_BUFFER: usize = 0;
 
@@ -535,5 +535,21 @@ unsafe impl Trace for List {
     fn trace(&self, tracer: &mut Tracer<'_>) {
         self.latch.trace(tracer);
         ListGuard { list: self, held: Held(None) }.trace(tracer);
+    }
+
+    fn copy_with(&self, copier: &mut Copier<'_>) -> Copied<List> {
+        let (items, len) = (ListGuard { list: self, held: Held(None) }, self.peek_len());
+        if len == 0 {
+            return Ok(List::default());
+        }
+        let buffer = Buffer::insist(8 * ((len | 1) + 1)).cast::<usize>().as_ptr();
+        // SAFETY: the buffer has room for its capacity and that many slots, and each slot takes over a reference.
+        unsafe {
+            buffer.write(len | 1);
+            for (index, item) in items.iter().enumerate() {
+                buffer.add(1 + index).cast::<Raw>().write(copier.copy(item).into_raw());
+            }
+        }
+        Ok(List { buffer: AtomicPtr::new(buffer), len: len.into(), latch: Latch::new() })
     }
 }

@@ -6,7 +6,7 @@ use std::ptr;
 
 use super::{Held, Latch};
 use crate::thread::Access;
-use crate::{PyResult, Thread, Trace, Tracer};
+use crate::{Copied, Copier, PyResult, Thread, Trace, Tracer};
 
 /// State behind a lock that costs nothing while its object is local.
 pub struct Locked<T> {
@@ -171,5 +171,10 @@ unsafe impl<T: Trace> Trace for Locked<T> {
             // SAFETY: the tracing thread holds no guard, and either owns the object or has stopped the world.
             unsafe { &*self.state.get() }.trace(tracer);
         }
+    }
+
+    fn copy_with(&self, copier: &mut Copier<'_>) -> Copied<Self> {
+        // SAFETY: nothing changes an object that is being frozen or copied.
+        unsafe { &*self.state.get() }.copy_with(copier).map(Locked::new)
     }
 }

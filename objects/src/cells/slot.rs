@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use crate::sync::atomic::{AtomicBool, AtomicPtr};
 use crate::thread::{Access, observe};
-use crate::{Payload, Peeked, Raw, Ref, Thread, Trace, Tracer, Value};
+use crate::{Copied, Copier, Payload, Peeked, Raw, Ref, Thread, Trace, Tracer, Value};
 
 /// Holds a value or nothing.
 #[derive(Default)]
@@ -136,5 +136,11 @@ unsafe impl Trace for Slot {
         }
         // SAFETY: the slot owns this reference, or is empty.
         unsafe { tracer.visit(self.raw()) }
+    }
+
+    #[inline]
+    fn copy_with(&self, copier: &mut Copier<'_>) -> Copied<Slot> {
+        // SAFETY: the slot owns this reference, or is empty.
+        Ok(unsafe { copier.copy_raw(self.raw()).into_owned() }.into())
     }
 }

@@ -115,7 +115,7 @@ impl AttributeCache {
     /// As [`Str::find_interned`], which takes locks for a name that a program has built.
     #[inline(always)]
     fn interned(&mut self, name: &Ref<Str>) -> Option<Ref<Str>> {
-        if name.as_value().is_immortal() {
+        if name.as_value().is_static() {
             return Some(name.clone());
         }
         let spelling = &mut self.spellings[name.hash() as usize % SPELLINGS];
@@ -123,7 +123,7 @@ impl AttributeCache {
         let known = unsafe { spelling.to_owned() }.and_then(|known| known.into_exact::<Str>().ok());
         known.filter(|known| known.as_bytes() == name.as_bytes()).or_else(|| {
             let found = Str::find_interned(name)?;
-            if found.as_value().is_immortal() {
+            if found.as_value().is_static() {
                 *spelling = found.as_value().raw();
             }
             Some(found)

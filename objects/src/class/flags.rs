@@ -20,6 +20,8 @@ pub const BINDS_SELF: u32 = 1 << 8;
 pub const HEAP: u32 = 1 << 9;
 /// Instances can be part of a cycle.
 pub const TRACKED: u32 = 1 << 10;
+/// An exact instance never changes, so a template's copies share it if they can share all that it refers to.
+pub const IMMUTABLE: u32 = 1 << 11;
 
 pub(crate) const INHERITED: u32 = DICT | WEAKREFS | FINALIZER | SEQUENCE | MAPPING | MATCH_SELF | TRACKED;
 

@@ -67,6 +67,10 @@ pub struct HeapClass {
     traits_found_at: AtomicU64,
     /// Whether programs can no longer assign to its attributes.
     is_frozen: AtomicBool,
+    /// Whether it is a copy of an image's class, and has not changed since.
+    is_like_original: AtomicBool,
+    /// Its place among its bases' subclasses.
+    listed_as: AtomicU64,
     /// For this box, and the class's entries in the registry.
     _charge: memory::Charge,
 }
@@ -105,7 +109,7 @@ impl NativeIndex {
 #[repr(C)]
 pub struct Type {
     /// Never reused, and zero while nothing is cached about the class.
-    #[trace(skip)]
+    #[trace(skip, reset)]
     version: crate::sync::atomic::AtomicU64,
     this: SelfReference,
     /// The `flags::traits` that held when `version` was given out.
@@ -117,7 +121,7 @@ pub struct Type {
     pub is_abstract: AtomicBool,
     /// `flags::SEQUENCE` or `flags::MAPPING`, which registering with an abstract class can change.
     pub pattern_kind: AtomicU32,
-    #[trace(skip)]
+    #[trace(skip, clone)]
     pub(crate) layout: Layout,
     origin: Origin,
 }

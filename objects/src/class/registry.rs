@@ -101,14 +101,7 @@ impl Classes {
         static LAST: AtomicU64 = AtomicU64::new(0);
         let guard = self.lists.lock();
         if class.version() == 0 {
-            let (mut ancestors, mut ancestry) = (Vec::new(), 0);
-            class.find_in_mro(|ancestor| {
-                ancestry |= ancestor.ancestry_bit();
-                ancestors.extend((ancestor.is_heap_class() && !ptr::eq(ancestor, class)).then(|| address(ancestor)));
-                None::<()>
-            });
-            class.ancestry.store(ancestry, Relaxed);
-            guard.borrow_mut().note_ancestors(class, ancestors);
+            Classes::note_ancestry(&guard, class);
             // A class is spared the search when only ordinary attributes have changed, as they do all the time for a counter.
             let now = guard.borrow().special_changes;
             if class.as_heap_class().is_none_or(|class| class.traits_found_at.swap(now, Relaxed) != now) {
@@ -122,6 +115,60 @@ impl Classes {
         (class.version(), class.traits.load(Relaxed))
     }
 
+    fn note_ancestry(lists: &RefCell<Lists>, class: &Type) {
+        let (mut ancestors, mut ancestry) = (Vec::new(), 0);
+        class.find_in_mro(|ancestor| {
+            ancestry |= ancestor.ancestry_bit();
+            ancestors.extend((ancestor.is_heap_class() && !ptr::eq(ancestor, class)).then(|| address(ancestor)));
+            None::<()>
+        });
+        class.ancestry.store(ancestry, Relaxed);
+        lists.borrow_mut().note_ancestors(class, ancestors);
+    }
+
+    /// Runs `body` under the lock.
+    pub fn locked<R>(&self, body: impl FnOnce() -> R) -> R {
+        let _guard = self.lists.lock();
+        body()
+    }
+
+    /// The lists for a copy of the interpreter. Its own classes will be listed after those of the image.
+    pub fn for_copy(listings: u64) -> Classes {
+        let classes = Classes::default();
+        classes.lists.lock().borrow_mut().listings = listings;
+        classes
+    }
+
+    pub fn listings(&self) -> u64 {
+        self.lists.lock().borrow().listings
+    }
+
+    /// Completes a class that has just been copied. Do this for all such classes before any is adopted.
+    ///
+    /// # Safety
+    /// Nothing may have used the class yet.
+    pub unsafe fn introduce_copy(class: &Ref<Type>) {
+        // SAFETY: this is the object that holds the payload, and nothing has seen it yet.
+        unsafe { class.this.point_at(class) };
+        class.as_heap_class().inspect(|class| {
+            class.is_like_original.store(true, Relaxed);
+            class.traits_found_at.store(u64::MAX, Relaxed);
+        });
+    }
+
+    /// Lists a copy of `original`. It gets that class's version if lookups would still give the same answers, so that the
+    /// inline caches in shared code hold for every copy.
+    pub fn adopt_copy(&self, class: &Type, original: &Type) {
+        let guard = self.lists.lock();
+        class.as_heap_class().inspect(|heap| Classes::list_as(&guard, class, heap.listed_as.load(Relaxed)));
+        let has_changed =
+            |class: &Type| class.as_heap_class().filter(|it| !it.is_like_original.load(Relaxed)).map(drop);
+        if has_changed(class).or_else(|| class.find_in_mro(has_changed)).is_none() {
+            Classes::note_ancestry(&guard, class);
+            class.version.store(original.version(), Release);
+        }
+    }
+
     /// Makes one change, after which nothing holds that was cached about the class or about one that searches it.
     /// It `is_special` unless it is to an attribute whose name does not start with two underscores.
     pub(super) fn change<R>(&self, class: &Type, is_special: bool, change: impl FnOnce() -> R) -> R {
@@ -130,17 +177,25 @@ impl Classes {
         let dependents = guard.borrow_mut().dependents.remove(&address(class));
         dependents.into_iter().flatten().for_each(|dependent| dependent.get().version.store(0, Release));
         class.version.store(0, Release);
+        class.as_heap_class().inspect(|class| class.is_like_original.store(false, Relaxed));
         change()
     }
 
     pub(super) fn list_under_bases(&self, class: &Type) {
-        let (guard, bases) = (self.lists.lock(), class.bases());
-        let lists = &mut *guard.borrow_mut();
-        lists.forget_bases(class);
-        lists.listings += 1;
+        let guard = self.lists.lock();
+        guard.borrow_mut().forget_bases(class);
+        guard.borrow_mut().listings += 1;
+        let listing = guard.borrow().listings;
+        class.as_heap_class().inspect(|class| class.listed_as.store(listing, Relaxed));
+        Classes::list_as(&guard, class, listing);
+    }
+
+    fn list_as(lists: &RefCell<Lists>, class: &Type, listing: u64) {
+        let bases = class.bases();
+        let lists = &mut *lists.borrow_mut();
         for base in bases.items().iter().filter_map(Value::downcast::<Type>) {
-            lists.bases.entry(address(class)).or_default().push((address(base), lists.listings));
-            lists.subclasses.entry(address(base)).or_default().insert(lists.listings, class.this.pointer());
+            lists.bases.entry(address(class)).or_default().push((address(base), listing));
+            lists.subclasses.entry(address(base)).or_default().insert(listing, class.this.pointer());
         }
     }
 
@@ -225,6 +280,8 @@ impl Type {
             generous_instances: GENEROUS_INSTANCES.into(),
             traits_found_at: u64::MAX.into(),
             is_frozen: false.into(),
+            is_like_original: false.into(),
+            listed_as: 0.into(),
             _charge: memory::Charge::of(size_of::<HeapClass>() + 256),
         };
         let class = Ref::with_class(
@@ -252,6 +309,7 @@ impl Type {
 
     /// `__subclasses__()`.
     pub fn subclasses(&self, t: &Thread) -> Vec<Ref<Type>> {
+        crate::heap::image::copy_subclasses(self, t);
         let mut found = Vec::new();
         if !self.is_heap_class() {
             found.extend(NATIVE_SUBCLASSES.lock().iter().map(|class| class.get().as_object().clone()));

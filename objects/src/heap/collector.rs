@@ -22,14 +22,14 @@ use super::count::{self, revive};
 use super::memory::{pace, reserve_entry};
 use super::object::{self, Header, marks};
 use super::selection::Selection;
-use super::{release, weak};
+use super::{image, release, weak};
 use crate::Tracer;
 use crate::class::flags;
 use crate::prelude::*;
 use crate::thread::Cleanup;
 
 const YOUNG: u8 = 0;
-const OLD: u8 = 1;
+pub(super) const OLD: u8 = 1;
 /// In the set, and not yet known to be alive.
 const SUSPECT: u8 = 2;
 /// In the set, and alive.
@@ -458,6 +458,7 @@ fn pick_while_stopped(
 
 /// `gc.get_objects`.
 pub fn all_objects(t: &mut Thread) -> PyResult<Vec<Value>> {
+    complete_copy(t);
     pick_while_stopped(t, |t, pacer, show| {
         // SAFETY: the world is stopped.
         unsafe { select(true, t, |header| pacer.goes_on() && is_unfrozen(header)) }.for_each(show)
@@ -489,6 +490,7 @@ pub fn young_count(t: &Thread) -> usize {
 
 /// `gc.get_referents`.
 pub fn referents(object: &Value, t: &mut Thread) -> PyResult<Vec<Value>> {
+    complete_copy(t);
     pick_while_stopped(t, |_, _, show| {
         if object.header().is_some() {
             // SAFETY: the object is alive and the world is stopped.
@@ -499,6 +501,7 @@ pub fn referents(object: &Value, t: &mut Thread) -> PyResult<Vec<Value>> {
 
 /// `gc.get_referrers`.
 pub fn referrers(targets: &[Value], t: &mut Thread) -> PyResult<Vec<Value>> {
+    complete_copy(t);
     let mut wanted = foldhash::HashMap::default();
     for target in targets {
         t.poll()?;
@@ -520,22 +523,64 @@ pub fn referrers(targets: &[Value], t: &mut Thread) -> PyResult<Vec<Value>> {
     })
 }
 
-/// Frees every tracked object of an interpreter that will never run again, without running Python code.
-pub(crate) fn free_everything(t: &Thread) {
+/// Frees `frozen` and every tracked object of an interpreter that will never run again, without running Python code.
+///
+/// # Safety
+/// `frozen` must list distinct immortal objects of this interpreter's heap, which nothing else uses any more.
+pub(crate) unsafe fn free_everything(frozen: &[*mut Header], t: &Thread) {
     t.attachment.drain();
     // SAFETY: this is the interpreter's last thread, and it uses no value afterwards.
     unsafe {
-        let all = select(true, t, |_| true);
-        all.for_each(|header| (*header).count.store(count::IMMORTAL, Relaxed));
-        all.for_each(|header| release::drop_contents(header));
+        let mortal = select(true, t, |_| true);
+        let for_all = |visit: &dyn Fn(*mut Header)| {
+            mortal.for_each(visit);
+            frozen.iter().copied().for_each(visit);
+        };
+        for_all(&|header| (*header).count.store(count::IMMORTAL, Relaxed));
+        for_all(&|header| release::drop_contents(header));
         t.attachment.drain();
-        all.for_each(|header| object::free(header));
+        for_all(&|header| object::free(header));
     }
+}
+
+/// Whether any object has a finaliser that has yet to run.
+pub fn has_finalizers_due(t: &mut Thread) -> bool {
+    // SAFETY: the world is stopped, and `select` offers only valid objects.
+    let count = |t: &Thread| unsafe {
+        select(true, t, |header| release::wants_finalizing(std::ptr::from_ref(header).cast_mut())).len()
+    };
+    t.with_others_stopped(None, |t, _| count(t) > 0).unwrap_or(true)
+}
+
+/// Copies all that the interpreter has not yet needed from its image. Until then, the collector cannot see the
+/// references that those objects hold, and takes what they refer to for alive.
+pub fn complete_copy(t: &mut Thread) {
+    if t.world().origin.as_ref().is_none_or(|origin| origin.is_complete()) {
+        return;
+    }
+    t.with_others_stopped(None, |t, _| {
+        let mut objects = Vec::new();
+        // SAFETY: the world is stopped, and filling a dict frees nothing.
+        unsafe {
+            select(true, t, |_| true).for_each(|header| objects.push(header));
+            image::complete(t, || {
+                let mut ignore = |_| ();
+                let mut tracer = Tracer::visiting(&mut ignore);
+                tracer.is_filling = true;
+                objects.into_iter().for_each(|header| tracer.trace_object(header));
+            });
+        }
+    });
 }
 
 impl Value {
     pub fn is_tracked(&self) -> bool {
         !self.is_immortal() && self.class_data().has_flag(flags::TRACKED)
+    }
+
+    /// Keeps the object's finaliser from ever running.
+    pub fn skip_finalizer(&self) {
+        self.header().filter(|_| !self.is_immortal()).map(|header| header.marks.fetch_or(marks::FINALIZED, Relaxed));
     }
 
     pub fn is_finalized(&self) -> bool {

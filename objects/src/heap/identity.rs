@@ -1,4 +1,5 @@
-//! `id()` and identity hashes. They are addresses, or optionally serial numbers that are the same in every run.
+//! `id()` and identity hashes. They are addresses, or optionally serial numbers that are the same in every run. A copy of
+//! an image's object has its original's.
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;

@@ -108,10 +108,12 @@ fn total_len(parts: &[&[u8]]) -> usize {
 ///
 /// An immutable sequence of bytes, from text and its encoding, a buffer, some integers, or a count of zeros.
 #[derive(Trace)]
-#[class(name = "bytes", tail = u8, subclassable, match_self, methods = [methods, binary_methods, common_methods, comparisons])]
+#[class(name = "bytes", tail = u8, immutable, subclassable, match_self, methods = [methods, binary_methods, common_methods, comparisons])]
 pub struct Bytes {
     /// The cached hash, or -1.
     pub(crate) hash: AtomicI64,
+    /// Skipped, so that `copy_with` does not return the payload without its items.
+    #[trace(skip)]
     len: usize,
 }
 
@@ -161,7 +163,7 @@ impl Summary {
 ///
 /// An immutable sequence of Unicode code points: the object as text, or a buffer decoded.
 #[derive(Trace)]
-#[class(name = "str", tail = u8, subclassable, match_self, methods = [methods, common_methods, comparisons])]
+#[class(name = "str", tail = u8, immutable, subclassable, match_self, methods = [methods, common_methods, comparisons])]
 pub struct Str {
     #[trace(skip)]
     pub(crate) summary: Summary,
@@ -398,7 +400,7 @@ impl Str {
 }
 
 /// An immutable sequence.
-#[class(name = "tuple", tail = Value, subclassable, sequence, match_self, methods = [methods, comparisons, generic])]
+#[class(name = "tuple", tail = Value, immutable, subclassable, sequence, match_self, methods = [methods, comparisons, generic])]
 pub struct Tuple {
     /// The cached hash, or -1.
     pub(crate) hash: AtomicI64,
@@ -411,6 +413,11 @@ unsafe impl Trace for Tuple {
 
     fn trace(&self, tracer: &mut Tracer<'_>) {
         self.items().trace(tracer);
+    }
+
+    /// The copier copies a payload and its items together.
+    fn copy_with(&self, _: &mut crate::Copier<'_>) -> Copied<Tuple> {
+        Err(Uncopyable::NATIVE_STATE)
     }
 }
 

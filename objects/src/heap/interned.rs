@@ -10,7 +10,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::count::revive;
+use super::count::{IMMORTAL, revive};
 use super::object::{Header, marks};
 use crate::prelude::*;
 use crate::sync::Mutex;
@@ -82,6 +82,12 @@ impl InternTable {
         }
         drop(entries);
         if has_room { Ok(found.unwrap_or(string)) } else { Err(memory_error()) }
+    }
+
+    /// Forgets the strings that did not become part of the image, since other interpreters must not count them.
+    pub fn keep_only_immortal(&self) {
+        // SAFETY: an entry's block is allocated.
+        self.entries.lock().retain(|entry| unsafe { entry.0.as_ref() }.count.load(Relaxed) == IMMORTAL);
     }
 
     /// # Safety

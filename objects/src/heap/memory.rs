@@ -192,6 +192,10 @@ impl Charge {
         check(bytes).map(|()| Charge::of(bytes))
     }
 
+    pub fn bytes(&self) -> usize {
+        self.0
+    }
+
     /// Whether [`Charge::set`] would change nothing.
     #[inline(always)]
     pub fn covers(&self, bytes: usize) -> bool {

@@ -2,7 +2,8 @@
 //!
 //! An object is *local* until it is *published*, and *shared* from then on. A local object is touched only by the
 //! thread that owns it, or by a thread that has stopped its owner at a safepoint. A shared object refers only to shared
-//! objects, except that a generator's frame may hold the only reference to a long local string. An *immortal* object is shared, immutable, never reference counted, and belongs to no interpreter.
+//! objects, except that a generator's frame may hold the only reference to a long local string. An *immortal* object is shared, immutable and never reference
+//! counted. It belongs to no interpreter, or to the [`Image`] that an interpreter was copied from.
 //!
 //! Dropping a value never runs Python code: finalisers and weak-reference callbacks are queued on the thread.
 
@@ -18,6 +19,7 @@ mod failures;
 mod handle;
 #[forbid(unsafe_code)]
 pub(crate) mod identity;
+pub(crate) mod image;
 #[forbid(unsafe_code)]
 mod immediate;
 pub(crate) mod inline;
@@ -42,6 +44,7 @@ mod value;
 pub(crate) mod weak;
 
 pub use handle::Handle;
+pub use image::{Copied, Copier, Image, Refusal, Uncopyable};
 pub use immediate::{Immediate, SmallInt};
 pub use inline::{Bytes, Str, Tuple};
 pub use pages::Buffer;

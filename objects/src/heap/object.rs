@@ -11,7 +11,7 @@ use super::{count, release};
 use crate::class::flags;
 use crate::sync::atomic::{AtomicI32, AtomicPtr, AtomicU8};
 use crate::thread::{OwnedKind, current};
-use crate::{Args, Object, Payload, PyResult, Thread, Tracer, Type, Value, memory_error};
+use crate::{Args, Copied, Copier, Object, Payload, PyResult, Thread, Tracer, Type, Value, memory_error};
 
 /// Bits of `Header::marks`.
 pub(crate) mod marks {
@@ -25,9 +25,10 @@ pub(crate) mod marks {
     /// The object's cleanup did not fit in the queue: its finaliser if it is `FINALIZED`, and otherwise its
     /// weak-reference callback. The mark owns the reference that the queue would have held.
     pub const PARKED: u8 = 32;
-    /// The object's `id()` is a serial number instead of its address.
+    /// The object's `id()` is not its address. It is a serial number under the checker. Otherwise the object is a copy,
+    /// and its original's id follows its slots.
     pub const NUMBERED: u8 = 64;
-    /// Collections skip the object, because of `gc.freeze`.
+    /// Collections skip the object, because of `gc.freeze`, or because it is part of an image.
     pub const FROZEN: u8 = 128;
 }
 
@@ -124,6 +125,10 @@ pub struct Layout {
     /// Drops only the payload.
     pub(crate) drop: Option<unsafe fn(*mut Header)>,
     pub(crate) trace: unsafe fn(*const Header, &mut Tracer<'_>),
+    /// Copies the payload. The copy goes in the second object, or is dropped if that is null.
+    pub(crate) copy: unsafe fn(*const Header, *mut Header, &mut Copier<'_>) -> Copied<()>,
+    /// Readies a payload to be shared by an image's copies. It gets sole access.
+    pub(crate) on_freeze: Option<unsafe fn(*mut u8)>,
     /// Calls an instance of exactly this class.
     pub(crate) call: Option<CallFn>,
     pub(crate) wants_finalizing: Option<fn(&Value) -> bool>,
@@ -141,6 +146,8 @@ impl Layout {
         destroy: release::destroy_any,
         drop: None,
         trace: |_, _| (),
+        copy: |_, _, _| Ok(()),
+        on_freeze: None,
         call: None,
         wants_finalizing: None,
         payload_size: 0,
@@ -174,6 +181,14 @@ impl Layout {
         };
         // SAFETY: the caller passes a live object of this layout.
         self.trace = |header, tracer| unsafe { (*header.add(1).cast::<T>()).trace(tracer) };
+        // SAFETY: the caller passes a live object of this layout, and null or a new object of it with no payload yet.
+        self.copy = |from, to, copier| unsafe {
+            let payload = (*from.add(1).cast::<T>()).copy_with(copier)?;
+            if !to.is_null() {
+                to.add(1).cast::<T>().write(payload);
+            }
+            Ok(())
+        };
         if !extends && self.fixed_slots() == 0 && self.flags & (flags::WEAKREFS | flags::FINALIZER) == 0 {
             self.destroy = release::destroy_bare::<T>;
         }
@@ -190,6 +205,11 @@ impl Layout {
 
     pub const fn called_by(mut self, call: CallFn) -> Layout {
         self.call = Some(call);
+        self
+    }
+
+    pub const fn frozen_by(mut self, prepare: unsafe fn(*mut u8)) -> Layout {
+        self.on_freeze = Some(prepare);
         self
     }
 

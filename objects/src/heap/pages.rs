@@ -472,6 +472,12 @@ pub(crate) fn allocate_large(size: usize, is_tracked: bool, may_fail: bool) -> O
     allocate_large_with(size, is_tracked, may_fail, alloc::alloc)
 }
 
+/// A block of any size. If that exceeds a limit, a later poll raises `MemoryError`.
+pub(crate) fn allocate_regardless(size: usize, is_tracked: bool) -> NonNull<u8> {
+    if size > LARGEST_BLOCK { allocate_large(size, is_tracked, false) } else { allocate(size, is_tracked, false) }
+        .unwrap_or_else(|| super::object::out_of_memory())
+}
+
 fn allocate_large_with(
     size: usize,
     is_tracked: bool,
@@ -574,6 +580,14 @@ impl Buffer {
     pub(crate) fn allocate(size: usize) -> PyResult<NonNull<u8>> {
         if size > LARGEST_BLOCK { allocate_large(size, false, true) } else { allocate(size, false, true) }
             .ok_or_else(memory_error)
+    }
+
+    /// Like `allocate_zeroed`, but cannot fail. If that exceeds a limit, a later poll raises `MemoryError`.
+    pub fn insist(size: usize) -> NonNull<u8> {
+        let start = allocate_regardless(size, false);
+        // SAFETY: the block has at least `size` bytes.
+        unsafe { start.write_bytes(0, size) };
+        start
     }
 
     /// As `allocate`, for at most `LARGEST_BLOCK` bytes. If memory is short, a later poll raises `MemoryError`.

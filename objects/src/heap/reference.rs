@@ -257,6 +257,10 @@ unsafe impl Trace for SelfReference {
     const HOLDS_VALUES: bool = false;
 
     fn trace(&self, _: &mut crate::Tracer<'_>) {}
+
+    fn copy_with(&self, _: &mut crate::Copier<'_>) -> crate::Copied<Self> {
+        Ok(SelfReference::unset())
+    }
 }
 
 /// Lets an immortal reference be kept in a static.

@@ -1,15 +1,19 @@
-//! Tracing, which visits the values that an object owns, and publishing, which is built on tracing.
+//! Tracing, which visits the values that an object owns, and publishing, which is built on tracing. The same trait
+//! copies an object out of an [`Image`](super::Image).
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::hash::{BuildHasher, Hash};
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{self};
 
 use smallvec::SmallVec;
 
+use super::memory::Charge;
 use super::object::Header;
 use super::{Raw, count, weak};
 use crate::class::flags;
-use crate::{Ref, Thread, Value};
+use crate::{Copied, Copier, Interned, Ref, Thread, Value};
 
 /// A type that can list the values that it owns, like CPython's `tp_traverse`. Use `#[derive(Trace)]`.
 ///
@@ -18,10 +22,17 @@ use crate::{Ref, Thread, Value};
 /// 2. Once `trace` has run with `is_publishing`, `self` is safe to use from many threads, and publishes
 ///    whatever is later stored in it.
 /// 3. Dropping `self` does nothing with its values but drop them: in a dead cycle, they may be gone already.
+/// 4. Every value in what `copy_with` returns comes from the copier, and `copy_with` does not look into those values.
+///    For the same `self`, it asks the copier for the same values each time.
 pub unsafe trait Trace {
     const HOLDS_VALUES: bool;
 
     fn trace(&self, tracer: &mut Tracer<'_>);
+
+    /// A copy for another interpreter, which shares nothing with `self` that either could change.
+    fn copy_with(&self, copier: &mut Copier<'_>) -> Copied<Self>
+    where
+        Self: Sized;
 }
 
 /// Conflicts with the derived implementation for a type that has a `Drop` of its own: see duty 3 of [`Trace`].
@@ -32,16 +43,20 @@ impl<T: Drop> MustNotImplementDrop for T {}
 
 /// Compiles only for a field that `#[trace(skip)]` may skip.
 #[inline(always)]
-pub fn holds_no_values<T: Send + Sync>(_field: &T) {}
+pub fn holds_no_values<T: Send + Sync>(field: &T) -> &T {
+    field
+}
 
 pub struct Tracer<'a> {
     visit: &'a mut dyn FnMut(*mut Header),
     is_publishing: bool,
+    /// Dicts that are still deferred should copy their entries.
+    pub(crate) is_filling: bool,
 }
 
 impl<'a> Tracer<'a> {
     pub(crate) fn visiting(visit: &'a mut dyn FnMut(*mut Header)) -> Self {
-        Self { visit, is_publishing: false }
+        Self { visit, is_publishing: false, is_filling: false }
     }
 
     #[inline]
@@ -106,7 +121,7 @@ fn publish_from(mut next: Option<*mut Header>, trace: &mut dyn FnMut(&mut Tracer
             true => work.push(header),
             false => {}
         };
-        let mut tracer = Tracer { visit: &mut visit, is_publishing: true };
+        let mut tracer = Tracer { visit: &mut visit, is_publishing: true, is_filling: false };
         match next {
             None => trace(&mut tracer),
             // SAFETY: the object was ours until just now, and no other thread can reach it before this returns.
@@ -167,6 +182,11 @@ unsafe impl Trace for Value {
         // SAFETY: `self` owns this reference.
         unsafe { tracer.visit(self.raw()) }
     }
+
+    #[inline]
+    fn copy_with(&self, copier: &mut Copier<'_>) -> Copied<Value> {
+        Ok(copier.copy(self))
+    }
 }
 
 // SAFETY: as for `Value`.
@@ -177,29 +197,47 @@ unsafe impl<T> Trace for Ref<T> {
     fn trace(&self, tracer: &mut Tracer<'_>) {
         self.as_value().trace(tracer);
     }
+
+    #[inline]
+    fn copy_with(&self, copier: &mut Copier<'_>) -> Copied<Ref<T>> {
+        // SAFETY: a copy has its original's layout.
+        Ok(unsafe { Ref::from_static(copier.copy(self.as_value()).into_raw().header().cast()) })
+    }
 }
 
 macro_rules! holds_nothing {
-    ($($kind:ty),* $(,)?) => {$(
+    ($($($kind:ty),* => |$this:ident, $copier:pat_param| $copy:expr;)*) => {$($(
         // SAFETY: each of these types is `Send + Sync`, or owns only a string that is immortal or published.
         unsafe impl Trace for $kind {
             const HOLDS_VALUES: bool = false;
 
             #[inline(always)]
             fn trace(&self, _: &mut Tracer<'_>) {}
+
+            #[inline]
+            fn copy_with(&self, $copier: &mut Copier<'_>) -> Copied<Self> {
+                let $this = self;
+                Ok($copy)
+            }
         }
-    )*};
+    )*)*};
 }
 
 holds_nothing! {
-    (), bool, char, u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f64, String, &'static str,
+    (), bool, char, u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f64, &'static str, crate::Name
+        => |this, _| *this;
+    String, dashu_int::IBig, crate::TextBuf => |this, _| this.clone();
     atomic::AtomicBool, atomic::AtomicU8, atomic::AtomicU32, atomic::AtomicU64, atomic::AtomicUsize,
-    atomic::AtomicI32, atomic::AtomicI64, atomic::AtomicIsize, dashu_int::IBig, crate::TextBuf, crate::Name,
-    super::memory::Charge, std::sync::OnceLock<crate::Interned>,
+    atomic::AtomicI32, atomic::AtomicI64, atomic::AtomicIsize => |this, _| this.load(Relaxed).into();
+    Charge => |this, _| Charge::of(this.bytes());
+    OnceLock<Interned> => |this, copier| match this.get() {
+        Some(name) => Interned::new(copier.share(name), copier.thread()).into(),
+        None => OnceLock::new(),
+    };
 }
 
 macro_rules! holds_items {
-    ($([$($generics:tt)*] $kind:ty => $items:ident;)*) => {$(
+    ($([$($generics:tt)*] $kind:ty => $items:ident, |$this:ident, $copier:ident| $copy:expr;)*) => {$(
         // SAFETY: the container owns its items, which change only through `&mut`.
         unsafe impl<T: Trace, $($generics)*> Trace for $kind {
             const HOLDS_VALUES: bool = T::HOLDS_VALUES;
@@ -210,26 +248,67 @@ macro_rules! holds_items {
                     self.$items().for_each(|item| item.trace(tracer));
                 }
             }
+
+            fn copy_with(&self, $copier: &mut Copier<'_>) -> Copied<Self> {
+                let $this = self;
+                $copy
+            }
         }
     )*};
 }
 
+fn copy_items<'a, T: Trace + 'a>(
+    items: impl ExactSizeIterator<Item = &'a T>,
+    copier: &mut Copier<'_>,
+) -> Copied<Vec<T>> {
+    let mut copies = Vec::with_capacity(items.len());
+    for item in items {
+        copies.push(item.copy_with(copier)?);
+    }
+    Ok(copies)
+}
+
 holds_items! {
-    [] [T] => iter;
-    [const N: usize] [T; N] => iter;
-    [] Vec<T> => iter;
-    [] VecDeque<T> => iter;
-    [] Option<T> => iter;
-    [K: Send + Sync] BTreeMap<K, T> => values;
-    [K: Send + Sync, S: Send + Sync] HashMap<K, T, S> => values;
+    [const N: usize] [T; N] => iter, |items, copier| {
+        let mut copies = items.each_ref().map(|item| item.copy_with(copier));
+        match copies.iter_mut().find_map(|copy| copy.as_ref().err()) {
+            Some(refusal) => Err(*refusal),
+            None => Ok(copies.map(|copy| copy.expect("none was refused"))),
+        }
+    };
+    [] Vec<T> => iter, |items, copier| copy_items(items.iter(), copier);
+    [] VecDeque<T> => iter, |items, copier| copy_items(items.iter(), copier).map(VecDeque::from);
+    [] Option<T> => iter, |item, copier| item.as_ref().map(|item| item.copy_with(copier)).transpose();
+    [K: Send + Sync + Clone + Ord] BTreeMap<K, T> => values, |map, copier| {
+        map.iter().map(|(key, item)| Ok((key.clone(), item.copy_with(copier)?))).collect()
+    };
+    [K: Send + Sync + Clone + Eq + Hash, S: Send + Sync + BuildHasher + Default] HashMap<K, T, S> => values, |map, copier| {
+        map.iter().map(|(key, item)| Ok((key.clone(), item.copy_with(copier)?))).collect()
+    };
 }
 
 // SAFETY: a box owns its contents.
-unsafe impl<T: Trace + ?Sized> Trace for Box<T> {
+unsafe impl<T: Trace> Trace for Box<T> {
     const HOLDS_VALUES: bool = T::HOLDS_VALUES;
 
     fn trace(&self, tracer: &mut Tracer<'_>) {
         (**self).trace(tracer);
+    }
+
+    fn copy_with(&self, copier: &mut Copier<'_>) -> Copied<Self> {
+        (**self).copy_with(copier).map(Box::new)
+    }
+}
+
+// SAFETY: the items change only through `&mut`.
+unsafe impl<T: Trace> Trace for [T] {
+    const HOLDS_VALUES: bool = T::HOLDS_VALUES;
+
+    #[inline]
+    fn trace(&self, tracer: &mut Tracer<'_>) {
+        if T::HOLDS_VALUES {
+            self.iter().for_each(|item| item.trace(tracer));
+        }
     }
 }
 
@@ -241,6 +320,10 @@ macro_rules! holds_fields {
 
             fn trace(&self, tracer: &mut Tracer<'_>) {
                 $(self.$index.trace(tracer);)*
+            }
+
+            fn copy_with(&self, copier: &mut Copier<'_>) -> Copied<Self> {
+                Ok(($(self.$index.copy_with(copier)?,)*))
             }
         }
     )*};

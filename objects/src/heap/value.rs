@@ -13,7 +13,9 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::count;
+use super::image;
 use super::object::Header;
+use super::object::marks;
 use crate::{Bool, Class, EllipsisType, Float, Int, NoneType, NotImplementedType, Ref, Thread, Type};
 
 pub(crate) const POINTER_TAG: usize = 4;
@@ -343,7 +345,11 @@ impl Value {
     /// Tells it from every other live object. Programs see [`Value::identity`].
     #[inline]
     pub fn id(&self) -> usize {
-        if self.raw().is_object() { self.raw().header().addr() } else { self.raw().bits() }
+        match self.header() {
+            Some(header) if header.has(marks::NUMBERED) => image::original_id(self),
+            Some(_) => self.raw().header().addr(),
+            None => self.raw().bits(),
+        }
     }
 
     #[inline(always)]
@@ -409,6 +415,12 @@ impl Value {
     #[inline(always)]
     pub fn is_immortal(&self) -> bool {
         self.header().is_none_or(|header| header.count.load(Relaxed) == count::IMMORTAL)
+    }
+
+    /// Like `is_immortal`, but false for the objects of an image. Two such strings are never equal.
+    #[inline(always)]
+    pub fn is_static(&self) -> bool {
+        self.is_immortal() && !self.header().is_some_and(|header| header.has(marks::FROZEN))
     }
 
     /// Exact for a local object. For a shared one it lags behind what running threads do.

@@ -95,9 +95,10 @@ impl WeakTable {
 #[derive(Trace)]
 #[class(name = "ReferenceType", module = "weakref", subclassable, methods = [methods, comparisons, generic])]
 pub struct WeakRef {
-    #[trace(skip)]
+    /// The copier points a copy at its target later.
+    #[trace(skip, copy = unlinked)]
     target: AtomicPtr<Header>,
-    #[trace(skip)]
+    #[trace(skip, reset)]
     lock: Mutex<()>,
     /// The table's shard. It is stored because `unlink` must lock it even after another thread has cleared `target`.
     shard: u8,
@@ -106,6 +107,10 @@ pub struct WeakRef {
     pub callback: Slot,
     /// The target's cached hash, or -1.
     pub hash: AtomicI64,
+}
+
+fn unlinked(_: &AtomicPtr<Header>, _: &Thread) -> Copied<AtomicPtr<Header>> {
+    Ok(AtomicPtr::new(ptr::null_mut()))
 }
 
 fn address(header: *const Header) -> usize {
@@ -184,6 +189,33 @@ impl WeakRef {
         listed.find_map(|reference| unsafe {
             ptr::eq((*reference).class(), class).then(|| revive(reference)?.into_ref().ok())?
         })
+    }
+}
+
+/// The target of a weak reference that no other thread can change, or null, and its place in that target's listing.
+pub(super) fn peek_target(reference: &WeakRef) -> (*mut Header, usize) {
+    (reference.target.load(Relaxed), reference.place.load(Relaxed))
+}
+
+/// Points a copy of a weak reference at its target.
+///
+/// # Safety
+/// Both objects must be valid, and nothing may have used the reference. Both must be published before anything does.
+pub(super) unsafe fn link_copy(reference: *mut Header, target: *mut Header) {
+    // SAFETY: the caller's promise gives sole access to the reference, which starts with a `WeakRef`.
+    unsafe {
+        (*reference.add(1).cast::<WeakRef>()).shard = WeakTable::shard_for(target);
+        let weak = payload(reference);
+        weak.target.store(target, Relaxed);
+        if (*target).count.load(Relaxed) != super::count::IMMORTAL {
+            (*target).marks.fetch_or(marks::HAS_WEAK_REFERENCES, Relaxed);
+        }
+        let is_plain = weak.callback.peek().is_empty() && !(*reference).class().is_heap_class();
+        let mut table = current().world().weak.lock_for(target);
+        let listing = table.entry(address(target)).or_default();
+        let list = if is_plain { &mut listing.plain } else { &mut listing.others };
+        weak.place.store(list.len(), Relaxed);
+        list.push(address(reference));
     }
 }
 

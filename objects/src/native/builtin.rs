@@ -67,9 +67,9 @@ impl Definition {
 #[derive(Trace)]
 #[class(name = "builtin_function_or_method", weakrefs, call = Builtin::call_object, methods = [methods, description, callable, bound, comparisons])]
 pub struct Builtin {
-    #[trace(skip)]
+    #[trace(skip, clone)]
     pub definition: &'static Definition,
-    #[trace(skip)]
+    #[trace(skip, clone)]
     kind: Kind,
     /// What a method is bound to, the class that has adopted a getter, or a `Member`.
     pub receiver: Option<Value>,

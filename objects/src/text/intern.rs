@@ -64,7 +64,7 @@ fn intern(bytes: &[u8]) -> &'static Immortal<Str> {
 }
 
 fn find(bytes: &[u8]) -> Option<Ref<Str>> {
-    current().world().interned.find(bytes).or_else(|| INTERNED.get(bytes).map(|known| known.get().clone()))
+    current().world().find_interned(bytes).or_else(|| INTERNED.get(bytes).map(|known| known.get().clone()))
 }
 
 impl Str {
@@ -93,14 +93,21 @@ impl Str {
 
     /// `sys.intern`, for an exact `str`.
     pub fn intern_object(this: &Ref<Str>, t: &Thread) -> PyResult<Ref<Str>> {
-        find(this.as_bytes()).map_or_else(|| t.world().interned.find_or_add(this.clone(), t), Ok)
+        if let Some(found) = find(this.as_bytes()) {
+            return Ok(found);
+        }
+        // An image's string cannot be marked as interned, since other interpreters share it.
+        let is_in_image = this.as_value().is_immortal() && !this.as_value().is_static();
+        t.world()
+            .interned
+            .find_or_add(if is_in_image { Str::concatenate(&[this.as_bytes()])? } else { this.clone() }, t)
     }
 
     /// The interned string with this text, if there is one. A string that is never freed stands for itself.
     #[inline]
     pub fn find_interned(this: &Ref<Str>) -> Option<Ref<Str>> {
         let is_listed = this.as_value().header().is_some_and(|header| header.has(marks::INTERNED));
-        if is_listed || this.as_value().is_immortal() { Some(this.clone()) } else { find(this.as_bytes()) }
+        if is_listed || this.as_value().is_static() { Some(this.clone()) } else { find(this.as_bytes()) }
     }
 }
 

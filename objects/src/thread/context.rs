@@ -28,7 +28,7 @@ use crate::heap::memory::{Account, Overdraft};
 use crate::heap::object::Header;
 use crate::heap::pages::{HEAP, Heap};
 use crate::heap::{collector, weak};
-use crate::{BaseException, Ref, Trace, Tracer};
+use crate::{BaseException, Copied, Copier, Ref, Trace, Tracer};
 
 const STATE_BUCKETS: usize = 32;
 type KnownStates = Vec<(TypeId, NonNull<dyn AnyState>)>;
@@ -291,7 +291,7 @@ impl BoundThread {
         let _switch = Switch::to(self.0.as_ptr());
         // SAFETY: `&mut self` keeps the thread from being entered twice.
         let thread = unsafe { self.0.as_mut() };
-        // `holds_others` is set here only after `destroy_interpreter`, which has freed the handles' objects.
+        // `holds_others` is set here only once the interpreter has been frozen or destroyed.
         if !thread.holds_others() {
             thread.release_dropped_handles();
         }
@@ -302,16 +302,27 @@ impl BoundThread {
 
     /// Frees every object without running Python code. No other thread may ever attach again.
     pub fn destroy_interpreter(mut self) {
+        self.enter(Thread::leave);
+        // SAFETY: there are no objects to misname.
+        unsafe { self.free_objects(&[]) };
+    }
+
+    /// Like `destroy_interpreter`, and also frees the objects that an image has made immortal.
+    ///
+    /// # Safety
+    /// `frozen` must list each of those once, and no other interpreter may use them any more.
+    pub(crate) unsafe fn free_objects(mut self, frozen: &[*mut Header]) {
         self.enter(|t| {
-            t.leave();
             t.states.borrow_mut().iter_mut().for_each(Vec::clear);
             drop(std::mem::take(&mut t.world().states.lock().0));
+            t.world().origin.as_ref().inspect(|origin| origin.release_copies());
             t.world().classes.release_retired();
             t.attachment.drain();
             // These finalisers will never run, and their objects are about to be freed.
             t.cleanup.take().into_iter().for_each(std::mem::forget);
             t.holds_others.set(true);
-            collector::free_everything(t);
+            // SAFETY: the caller's promise.
+            unsafe { collector::free_everything(frozen, t) };
             t.cleanup.take().into_iter().for_each(std::mem::forget);
         });
     }
@@ -334,11 +345,16 @@ impl Drop for BoundThread {
 
 pub(crate) trait AnyState: Any {
     fn trace_state(&self, tracer: &mut Tracer<'_>);
+    fn copy_state(&self, copier: &mut Copier<'_>) -> Copied<Box<dyn AnyState>>;
 }
 
 impl<T: Trace + 'static> AnyState for T {
     fn trace_state(&self, tracer: &mut Tracer<'_>) {
         self.trace(tracer);
+    }
+
+    fn copy_state(&self, copier: &mut Copier<'_>) -> Copied<Box<dyn AnyState>> {
+        Ok(Box::new(self.copy_with(copier)?))
     }
 }
 
@@ -348,6 +364,25 @@ pub(crate) struct States(Vec<(TypeId, Box<dyn AnyState>)>);
 
 // SAFETY: the states are published before a second thread runs, and are dropped only by an attached thread.
 unsafe impl Send for States {}
+
+impl States {
+    /// Each state. It lives as long as its interpreter.
+    pub fn all(&self) -> impl Iterator<Item = (TypeId, NonNull<dyn AnyState>)> {
+        self.0.iter().map(|(kind, state)| (*kind, NonNull::from(&**state)))
+    }
+
+    pub fn find(&self, kind: TypeId) -> Option<NonNull<dyn AnyState>> {
+        self.all().find(|known| known.0 == kind).map(|known| known.1)
+    }
+
+    /// Adds the state, unless there is one of its kind, and gives the one that there now is.
+    pub fn add(&mut self, kind: TypeId, state: Box<dyn AnyState>) -> NonNull<dyn AnyState> {
+        self.find(kind).unwrap_or_else(|| {
+            self.0.push((kind, state));
+            NonNull::from(&*self.0[self.0.len() - 1].1)
+        })
+    }
+}
 
 impl Drop for States {
     fn drop(&mut self) {
@@ -392,7 +427,7 @@ impl Thread {
     }
 
     /// Drops all the thread's locals, and runs the finalisers that this triggers.
-    fn leave(&mut self) {
+    pub(crate) fn leave(&mut self) {
         self.drop_locals(true);
     }
 
@@ -441,19 +476,13 @@ impl Thread {
 
     #[cold]
     fn find_state(&self, kind: TypeId, make: fn() -> Box<dyn AnyState>) -> NonNull<dyn AnyState> {
-        let find =
-            |states: &States| states.0.iter().find(|known| known.0 == kind).map(|known| NonNull::from(&*known.1));
-        let known = find(&self.world().states.lock());
-        let state = known.unwrap_or_else(|| {
+        let known = self.world().states.lock().find(kind);
+        let state = known.or_else(|| crate::heap::image::copy_state(kind, self)).unwrap_or_else(|| {
             let made = make();
             if self.world().is_threaded() {
                 crate::heap::trace::publish_with(&mut |tracer| (*made).trace_state(tracer));
             }
-            let mut states = self.world().states.lock();
-            find(&states).unwrap_or_else(|| {
-                states.0.push((kind, made));
-                NonNull::from(&*states.0[states.0.len() - 1].1)
-            })
+            self.world().states.lock().add(kind, made)
         });
         self.states.borrow_mut()[bucket_of(kind)].push((kind, state));
         state
@@ -478,6 +507,11 @@ impl Thread {
     pub fn detached<R>(&mut self, body: impl FnOnce() -> R + Send) -> R {
         self.observe_at(OUTSIDE, || Access::Write);
         while_detached(body)
+    }
+
+    /// Declares that no other thread will ever attach.
+    pub(crate) fn remain_alone(&self) {
+        self.holds_others.set(true);
     }
 
     pub(crate) fn holds_others(&self) -> bool {

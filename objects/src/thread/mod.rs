@@ -4,7 +4,7 @@
 mod alarm;
 #[forbid(unsafe_code)]
 mod cleanup;
-mod context;
+pub(crate) mod context;
 #[forbid(unsafe_code)]
 mod gate;
 mod hosting;

@@ -15,6 +15,7 @@ use crate::class::Classes;
 use crate::heap::collector::Collector;
 use crate::heap::count::SharedObject;
 use crate::heap::identity::Identities;
+use crate::heap::image::Origin;
 use crate::heap::interned::InternTable;
 use crate::heap::memory::Account;
 use crate::heap::retired::Retired;
@@ -78,7 +79,7 @@ pub struct World {
     pub collector: Collector,
     /// Set by the `signal` module, which stores the handlers.
     pub run_signal_handlers: OnceLock<RunSignalHandlers>,
-    pub(super) main_thread: OnceLock<u64>,
+    pub(crate) main_thread: OnceLock<u64>,
     is_finalizing: AtomicBool,
     pub(crate) classes: Classes,
     pub(crate) weak: WeakTable,
@@ -88,15 +89,21 @@ pub struct World {
     pub(crate) identities: Identities,
     pub(crate) dropped_handles: SegQueue<u64>,
     pub(super) owners: Owners,
-    pub(super) denied: AtomicU32,
+    pub(crate) denied: AtomicU32,
     pub(super) is_threaded: AtomicBool,
-    pub(super) states: Mutex<States>,
+    pub(crate) states: Mutex<States>,
     pub(super) heaps: Mutex<Heaps>,
+    /// Set if the interpreter is a copy of an image.
+    pub(crate) origin: Option<Origin>,
 }
 
 impl World {
     /// An interpreter with no threads and no objects.
     pub fn create(engine: &'static Engine) -> Interpreter {
+        World::assemble(engine, Classes::default(), None)
+    }
+
+    pub(crate) fn assemble(engine: &'static Engine, classes: Classes, origin: Option<Origin>) -> Interpreter {
         crate::heap::shortage::prepare();
         InterpreterState::new(World {
             engine,
@@ -105,7 +112,7 @@ impl World {
             run_signal_handlers: OnceLock::new(),
             main_thread: OnceLock::new(),
             is_finalizing: false.into(),
-            classes: Classes::default(),
+            classes,
             weak: WeakTable::default(),
             interned: InternTable::default(),
             section_waiters: WaitQueue::default(),
@@ -116,7 +123,18 @@ impl World {
             is_threaded: false.into(),
             states: Mutex::default(),
             heaps: Mutex::default(),
+            origin,
         })
+    }
+
+    /// Whether the interpreter is a copy of an [`Image`](crate::Image).
+    pub fn is_copy(&self) -> bool {
+        self.origin.is_some()
+    }
+
+    /// The interpreter's own interned string with this text, or that of an image that it descends from.
+    pub(crate) fn find_interned(&self, text: &[u8]) -> Option<Ref<Str>> {
+        self.interned.find(text).or_else(|| self.origin.as_ref()?.image.world().find_interned(text))
     }
 
     /// The address of the flag that `is_threaded` reads, for compiled code.

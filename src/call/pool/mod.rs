@@ -117,6 +117,12 @@ struct Tenancy {
     has_own_pool: bool,
 }
 
+impl fmt::Debug for Tenant {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Tenant").field(&self.0.share.tenant).finish()
+    }
+}
+
 impl Tenant {
     /// A new tenant of `pool`, or of a pool of its own, with these limits on its running and its waiting calls.
     pub fn new(pool: Option<&Pool>, size: Option<usize>, queue_limit: Option<usize>) -> Tenant {

@@ -69,9 +69,7 @@ fn parameter_called(name: &Ref<Str>, frame: &Frame, t: &mut Thread) -> PyResult<
         return Ok(Some(index));
     }
     // Two immortal names are equal only if they are the same, but a mortal one may have an immortal twin.
-    for index in
-        nameable(frame).filter(|index| !name.as_value().is_immortal() || !names[*index].as_value().is_immortal())
-    {
+    for index in nameable(frame).filter(|index| !name.as_value().is_static() || !names[*index].as_value().is_static()) {
         if name.as_value().equals(names[index].as_value(), t)? {
             return Ok(Some(index));
         }

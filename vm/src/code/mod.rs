@@ -2,6 +2,7 @@
 
 mod attributes;
 mod parts;
+mod sharing;
 
 use std::sync::{Arc, OnceLock};
 
@@ -11,6 +12,7 @@ use pyweft_objects::prelude::*;
 use pyweft_runtime::Mask;
 
 pub use self::parts::{PARTS, literal_constant};
+pub use self::sharing::prepare_to_share_code;
 use crate::jit::Tier;
 use crate::machine::LinkCell;
 
@@ -23,25 +25,28 @@ pub struct HiddenColumns(pub std::sync::atomic::AtomicBool);
 
 /// Compiled Python code.
 #[derive(Trace)]
-#[class(name = "code", weakrefs, methods)]
+#[class(name = "code", immutable, on_freeze = Code::start_sharing, weakrefs, methods)]
 pub struct Code {
-    #[trace(skip)]
+    #[trace(skip, reset)]
     pub(crate) linked: LinkCell,
-    #[trace(skip)]
+    #[trace(skip, reset)]
     pub(crate) tier: Tier,
     /// Always verified. Linking checks again whatever memory safety depends on.
-    #[trace(skip)]
+    #[trace(skip, clone)]
     bytecode: SharedCode,
-    #[trace(skip)]
-    pub(crate) watchers: OnceLock<Box<crate::observe::CodeWatchers>>,
+    #[trace(skip, reset)]
+    pub(crate) watchers: OnceLock<Arc<crate::observe::CodeWatchers>>,
     /// How its frames mask interrupts as a part of the standard library, once that has been asked.
-    #[trace(skip)]
+    #[trace(skip, reset)]
     pub(crate) role: OnceLock<crate::frame::masks::Role>,
+    /// Whether it is part of an image, and so runs in many interpreters: see `sharing`.
+    #[trace(reset)]
+    pub(crate) is_shared: bool,
     pub filename: Ref<Str>,
     /// A tuple, once it is needed.
     constants: Slot,
     /// Covers the code inside it too, until that has objects of its own.
-    #[trace(skip)]
+    #[trace(skip, reset)]
     pub(crate) charge: parking_lot::Mutex<memory::Charge>,
 }
 
@@ -58,6 +63,7 @@ impl Code {
             tier: Tier::default(),
             watchers: OnceLock::new(),
             role: OnceLock::new(),
+            is_shared: false,
             charge: charge_for(&bytecode, true),
             bytecode,
             filename,
@@ -90,8 +96,8 @@ impl Code {
         }
         let (bytecode, constants) = (bytecode.into(), Slot::from(constants.map(Value::from)));
         let charge = charge_for(&bytecode, false);
-        let (linked, tier, watchers, role) = Default::default();
-        Ok(Ref::new(Code { linked, tier, watchers, role, bytecode, filename, constants, charge }))
+        let (linked, tier, watchers, role, is_shared) = Default::default();
+        Ok(Ref::new(Code { linked, tier, watchers, role, is_shared, bytecode, filename, constants, charge }))
     }
 
     #[inline(always)]

@@ -50,7 +50,7 @@ impl Settings {
 }
 
 #[derive(Trace, Default)]
-struct Chosen(#[trace(skip)] OnceLock<Settings>);
+struct Chosen(#[trace(skip, clone)] OnceLock<Settings>);
 
 /// Turns the JIT on for the interpreter. Code that has run before this is never compiled.
 pub fn enable(settings: Settings, t: &Thread) {

@@ -202,13 +202,15 @@ impl Tier {
 impl State {
     fn update_charge(&mut self, profile: &Profile) {
         let units = self.installed.units().iter().map(|unit| unit.footprint());
-        self.charge.set(profile.footprint() + units.sum::<usize>());
+        if !profile.code.is_shared {
+            self.charge.set(profile.footprint() + units.sum::<usize>());
+        }
     }
 
     fn submit(&mut self, code: &Code, profile: &Arc<Profile>, settings: Settings, t: &Thread) {
         let world = t.world();
         let options = Options {
-            is_threaded_flag: (!world.is_threaded()).then(|| world.is_threaded_address() as u64),
+            is_threaded_flag: (!world.is_threaded() && !code.is_shared).then(|| world.is_threaded_address() as u64),
             fails_at_random: settings.fails_at_random,
             version: self.installed.units().len() as u32,
         };
@@ -228,7 +230,7 @@ impl State {
         let Some(answer) = job.answer.lock().take() else { return !code.tier.is_abandoned() };
         self.phase = Phase::Compiled { exits: 0, since: Instant::now() };
         match answer {
-            Ok(unit) if t.has_room(unit.footprint() + LEAST_ROOM / 2) => {
+            Ok(unit) if code.is_shared || t.has_room(unit.footprint() + LEAST_ROOM / 2) => {
                 statistics::compiled(code, &unit, self.installed.units().len() + 1, t);
                 code.tier.entry.install(unit, &mut self.installed);
                 self.update_charge(profile);

@@ -193,7 +193,7 @@ fn parameter_called(name: &Value, linked: &Linked) -> Option<Option<usize>> {
     let found = match candidates.iter().position(|candidate| candidate.is(name)) {
         None => {
             let text = name.exact::<Str>()?.as_bytes();
-            let may_have_twin = !(linked.parameters.has_immortal_names && name.is_immortal());
+            let may_have_twin = !(linked.parameters.has_immortal_names && name.is_static());
             may_have_twin.then(|| candidates.iter().position(|candidate| candidate.as_bytes() == text)).flatten()
         }
         found => found,

@@ -12,7 +12,7 @@ use std::ptr::{self, NonNull};
 
 use pyweft_compiler::bytecode::{ConstId, Instr, Operand, Reg, Source};
 use pyweft_objects::prelude::*;
-use pyweft_objects::{Buffer, Interned, Raw, Tracer};
+use pyweft_objects::{Buffer, Copier, Interned, Raw, Tracer};
 
 use super::Linked;
 use super::dispatch::Op;
@@ -70,6 +70,11 @@ impl Register {
     pub(crate) fn replace(&self, value: Option<Value>) -> Option<Value> {
         // SAFETY: the register owned that reference.
         unsafe { self.0.replace(Raw::from_owned(value)).into_owned() }
+    }
+
+    pub(super) fn copy_with(&self, copier: &mut Copier<'_>) -> Register {
+        // SAFETY: a register owns its value, or is empty.
+        Register(Cell::new(unsafe { copier.copy_raw(self.0.get()) }))
     }
 
     #[inline(always)]
@@ -347,6 +352,23 @@ impl HeapFrame {
         // SAFETY: there is room, and zeroes are empty registers.
         unsafe { Frame::write(place.as_ptr(), function, code, linked, false) };
         Ok(HeapFrame(place))
+    }
+
+    /// A copy of a frame that is not running. It has no frame object, and belongs to no generator yet.
+    pub(super) fn copy_of(frame: &Frame, copier: &mut Copier<'_>) -> Copied<HeapFrame> {
+        let (code, function) = (copier.share(frame.code()), frame.function().copy_with(copier)?);
+        let place = Buffer::insist(Frame::size(frame.register_count)).cast::<Frame>();
+        // SAFETY: there is room, and zeroes are empty registers. The function's copy has or has had the same code.
+        unsafe { Frame::write(place.as_ptr(), function, code.as_value().raw(), frame.linked(), false) };
+        let copy = HeapFrame(place);
+        copy.pc.set(frame.pc.get());
+        copy.origin.set(frame.origin.get());
+        copy.previous.set(frame.previous.get());
+        let originals = [&frame.namespace].into_iter().chain(frame.registers());
+        for (register, original) in [&copy.namespace].into_iter().chain(copy.registers()).zip(originals) {
+            register.0.set(original.copy_with(copier).0.get());
+        }
+        Ok(copy)
     }
 
     pub(super) fn into_pointer(self) -> *mut Frame {

@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use parking_lot::Mutex;
-use pyweft_objects::Tracer;
 use pyweft_objects::prelude::*;
+use pyweft_objects::{Copier, Tracer};
 
 use super::{Frame, HeapFrame};
 use crate::{Code, Function};
@@ -35,6 +35,14 @@ unsafe impl Trace for Place {
         if let Some(frame) = unsafe { self.frame.load(Relaxed).as_ref() }.filter(|_| self.is_owned.load(Relaxed)) {
             frame.trace(tracer);
         }
+    }
+
+    fn copy_with(&self, copier: &mut Copier<'_>) -> Copied<Place> {
+        Uncopyable::when(!self.is_owned.load(Relaxed), "its call has not ended")?;
+        // SAFETY: an owned frame lives as long as this does.
+        let frame = unsafe { self.frame.load(Relaxed).as_ref() }.map(|frame| HeapFrame::copy_of(frame, copier));
+        let frame = frame.transpose()?.map_or(ptr::null_mut(), HeapFrame::into_pointer);
+        Ok(Place { frame: frame.into(), is_owned: true.into(), is_shared: false.into(), lock: Mutex::new(()) })
     }
 }
 

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pyweft_compiler::bytecode::{Instr, Reg, flags};
 use pyweft_objects::prelude::*;
-use pyweft_objects::{Claim, Raw, Tracer};
+use pyweft_objects::{Claim, Copier, Raw, Tracer};
 
 use super::dispatch::{Cursor, Reason, halt};
 use super::frame_object::with_frame_at;
@@ -39,6 +39,19 @@ unsafe impl Trace for Suspended {
         if self.claim.state() < State::Running as u8 {
             self.trace_frame(tracer);
         }
+    }
+
+    fn copy_with(&self, copier: &mut Copier<'_>) -> Copied<Suspended> {
+        // SAFETY: no thread is running it, so the frame is null or owned.
+        let frame = unsafe { self.frame.load(Relaxed).as_ref() }.map(|frame| HeapFrame::copy_of(frame, copier));
+        let frame = frame.transpose()?.inspect(|frame| frame.generator.set(copier.holder()));
+        Ok(Suspended {
+            frame: AtomicPtr::new(frame.map_or(std::ptr::null_mut(), HeapFrame::into_pointer)),
+            claim: Claim::new(self.claim.state()),
+            handled: self.handled.copy_with(copier),
+            scopes: self.scopes.copy_with(copier),
+            sent: Register::empty(),
+        })
     }
 }
 

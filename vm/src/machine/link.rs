@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ops::{Deref, Range};
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
 
 use pyweft_compiler::bytecode::{self, ConstId, Instr, LocalKind, NameId, Reg, flags};
 use pyweft_objects::prelude::*;
@@ -46,6 +47,11 @@ impl Linked {
     #[inline(always)]
     pub fn local_names(&self) -> &[Interned] {
         &self.local_names
+    }
+
+    /// An operation whose memo is empty specialises again.
+    pub fn clear_memos(&self) {
+        self.pool[self.constant_count..].iter().for_each(|memo| memo.store(std::ptr::null_mut(), Relaxed));
     }
 }
 
@@ -187,7 +193,9 @@ impl Code {
         assert!(count > 0 && code.parameter_count().max(code.locals.len()) <= code.register_count.into());
         let linked_size = (count + 1) * size_of::<Op>() + (code.constants.len() + code.names.len()) * size_of::<Raw>();
         memory::check(linked_size)?;
-        self.charge.lock().set(code.footprint(false) + linked_size);
+        if !self.is_shared {
+            self.charge.lock().set(code.footprint(false) + linked_size);
+        }
         let intern = |name| Interned::new(Str::intern_from_code(name), t);
         let names: Box<[Interned]> = memory::collect(code.names.len(), code.names.iter().map(intern))?.into();
         let pool = &constants.items()[..code.constants.len()];
@@ -208,12 +216,13 @@ impl Code {
         let (has_namespace, is_resumable) = (!self.has_flag(flags::OPTIMIZED), self.is_resumable());
         let is_plain = !has_namespace && code.parameter_count() == usize::from(code.positional_count);
         let local_names: Box<[Interned]> = code.locals.iter().map(|local| intern(&local.name)).collect();
+        assert!(!self.is_shared || names.iter().chain(&local_names).all(|name| name.as_value().is_immortal()));
         let entries = pool.iter().map(Value::raw).chain(std::iter::repeat_n(Raw::EMPTY, linker.memo_count.get()));
         let linked = Linked {
             ops: linker.ops.into(),
             pool: entries.map(|raw| AtomicPtr::new(raw.as_pointer())).collect(),
             constant_count: pool.len(),
-            parameters: Parameters::of(code, local_names.iter().all(|name| name.as_value().is_immortal())),
+            parameters: Parameters::of(code, local_names.iter().all(|name| name.as_value().is_static())),
             register_count: code.register_count,
             plain_arity: is_plain.then_some(code.positional_count),
             direct_arity: if is_plain && !is_resumable { code.positional_count.into() } else { u32::MAX },

@@ -419,10 +419,11 @@ impl Context<'_> {
         Peek(unsafe { std::mem::transmute::<*mut u8, Peeked>(self.memo(memo).load(Relaxed)) }, PhantomData)
     }
 
-    /// Says no if the memo has another value.
-    fn memorise(&self, memo: Memo, value: Raw) -> bool {
-        let (memo, bits) = (self.memo(memo), value.as_pointer());
+    /// Says no if the memo has another value, or if other interpreters run this code and could not use the value.
+    fn memorise(&self, memo: Memo, value: &Value) -> bool {
+        let (memo, bits) = (self.memo(memo), value.raw().as_pointer());
         match memo.load(Relaxed) {
+            _ if self.frame().code().is_shared && !value.is_immortal() => false,
             known if known.is_null() => memo.compare_exchange(known, bits, Relaxed, Relaxed).is_ok(),
             known => known == bits,
         }
@@ -430,7 +431,8 @@ impl Context<'_> {
 
     /// Caches the class's attribute as the operation's method. Says no if it has cached another function before.
     pub fn cache_method(&self, op: &LoadAttr, attribute: Known<'_>) -> bool {
-        let is_same = op.to.memo().is_some_and(|memo| self.memorise(memo, attribute.0.value));
+        // SAFETY: a `Known` lasts only while its class keeps the value, and a method is never empty.
+        let is_same = op.to.memo().is_some_and(|memo| self.memorise(memo, &*unsafe { attribute.0.value.borrow() }));
         is_same.then(|| op.cache.set_method_version(attribute.version)).is_some()
     }
 
@@ -446,7 +448,7 @@ impl Context<'_> {
         let (function, name) = (self.frame().function(), op.name.text());
         let keys = function.globals.as_value().exact::<Dict>()?.version_without(name, self.t)?;
         let (value, values) = function.builtins.exact::<Dict>()?.versioned_value(name, self.t)?;
-        self.memorise(op.memo, value.raw()).then(|| op.cache.set_versions(keys, values))
+        self.memorise(op.memo, &value).then(|| op.cache.set_versions(keys, values))
     }
 
     /// The cached built-in, or empty if it has changed or a global may shadow it.

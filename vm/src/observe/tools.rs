@@ -1,5 +1,8 @@
 //! The settings of `sys.monitoring`: which tool wants which events, and where.
 
+use std::borrow::Cow;
+use std::ptr;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
@@ -20,7 +23,7 @@ pub struct Shortcut {
     pub tool: Value,
     /// Gets `tool`, and the event with its code and details. It either does all that the callback would, without running
     /// Python code, or does nothing and gives false.
-    #[trace(skip)]
+    #[trace(skip, clone)]
     pub notify: fn(&Value, Event, &Ref<Code>, &[Value], &mut Thread) -> bool,
 }
 
@@ -33,6 +36,7 @@ struct Tool {
     shortcut_events: AtomicU32,
     events: AtomicU32,
     /// How many code objects it has events of their own for.
+    #[trace(copy = refuse_local_events)]
     watched_codes: AtomicU32,
     /// Changes when it is cleared, which cancels its settings in every code object.
     generation: AtomicU32,
@@ -51,8 +55,11 @@ pub struct Tools {
     /// The tools whose `CALL` callback wants the calls of Python functions, as bits.
     python_call_listeners: AtomicU8,
     /// Held while events are changed.
-    #[trace(skip)]
+    #[trace(skip, reset)]
     changing: Mutex<()>,
+    /// The settings for code that this interpreter shares with others, by its address.
+    #[trace(skip, reset)]
+    shared_code_watchers: Mutex<HashMap<usize, Arc<CodeWatchers>>>,
     pub disable: Value,
     pub missing: Value,
 }
@@ -66,6 +73,7 @@ impl Default for Tools {
             global_listeners: Default::default(),
             python_call_listeners: 0.into(),
             changing: Mutex::default(),
+            shared_code_watchers: Mutex::default(),
             disable: Value::new(Object),
             missing: Value::new(Object),
         }
@@ -83,7 +91,22 @@ pub(crate) struct CodeWatchers {
 
 type ToolsByEventAt = HashMap<(u32, u8), u8>;
 
+fn refuse_local_events(watched_codes: &AtomicU32, _: &Thread) -> Copied<AtomicU32> {
+    Uncopyable::when(watched_codes.load(Relaxed) > 0, "a monitoring tool has local events").map(|()| 0.into())
+}
+
 impl Tools {
+    #[inline]
+    fn watchers<'a>(&self, code: &'a Code) -> Option<Cow<'a, Arc<CodeWatchers>>> {
+        let of_shared = || self.shared_code_watchers.lock().get(&ptr::from_ref(code).addr()).cloned();
+        if code.is_shared { of_shared().map(Cow::Owned) } else { code.watchers.get().map(Cow::Borrowed) }
+    }
+
+    fn ensure_watchers(&self, code: &Code) -> Arc<CodeWatchers> {
+        let of_shared = || self.shared_code_watchers.lock().entry(ptr::from_ref(code).addr()).or_default().clone();
+        if code.is_shared { of_shared() } else { code.watchers.get_or_init(Arc::default).clone() }
+    }
+
     pub(super) fn wanted(&self) -> u32 {
         self.wanted.load(Relaxed)
     }
@@ -124,7 +147,7 @@ impl Tools {
     pub(super) fn try_shortcut(event: Event, code: &Ref<Code>, details: &[Value], t: &mut Thread) -> bool {
         let tools = t.state::<Tools>();
         let listeners = tools.global_listeners[event.switch() as usize].load(Relaxed);
-        if !listeners.is_power_of_two() || code.watchers.get().is_some() {
+        if !listeners.is_power_of_two() || tools.watchers(code).is_some() {
             return false;
         }
         let tool = &tools.tools[listeners.trailing_zeros() as usize];
@@ -147,7 +170,7 @@ impl Tools {
     /// The tool's events for all code, or those for one code object.
     pub fn events(&self, tool: usize, code: Option<&Code>) -> u32 {
         let Some(code) = code else { return self.tools[tool].events.load(Relaxed) };
-        let word = code.watchers.get().map_or(0, |watchers| watchers.events[tool].load(Relaxed));
+        let word = self.watchers(code).map_or(0, |watchers| watchers.events[tool].load(Relaxed));
         if (word >> 32) as u32 == self.tools[tool].generation.load(Relaxed) { word as u32 } else { 0 }
     }
 
@@ -158,10 +181,10 @@ impl Tools {
             watched_codes.fetch_add(u32::from(events != 0), Relaxed);
             watched_codes.fetch_sub(u32::from(self.events(tool, Some(code)) != 0), Relaxed);
             let word = u64::from(generation.load(Relaxed)) << 32 | u64::from(events);
-            code.watchers.get_or_init(Box::default).events[tool].store(word, Relaxed);
+            self.ensure_watchers(code).events[tool].store(word, Relaxed);
         });
         // Asking for events anew asks for them in the places that had disabled them, too.
-        if let Some(watchers) = code.and_then(|code| code.watchers.get()) {
+        if let Some(watchers) = code.and_then(|code| self.watchers(code)) {
             watchers
                 .disabled
                 .lock()
@@ -218,7 +241,7 @@ impl Tools {
             return 0;
         }
         let everywhere = self.global_listeners[event as usize].load(Relaxed);
-        let Some(watchers) = code.watchers.get() else { return everywhere };
+        let Some(watchers) = self.watchers(code) else { return everywhere };
         let listeners = everywhere | self.wanting(event, Some(code));
         if listeners == 0 {
             return 0;
@@ -235,7 +258,8 @@ impl Tools {
         }
         let branches = [Event::BranchLeft, Event::BranchRight];
         let is_for_both = branches.contains(&event) && self.callback(tool, Event::Branch).is_some();
-        let (epoch, places) = &mut *code.watchers.get_or_init(Box::default).disabled.lock();
+        let watchers = self.ensure_watchers(code);
+        let (epoch, places) = &mut *watchers.disabled.lock();
         if std::mem::replace(epoch, self.epoch.load(Relaxed)) != *epoch {
             places.clear();
         }

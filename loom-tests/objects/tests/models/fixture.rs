@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use loom::sync::{Condvar, Mutex};
 use pyweft_objects::Handle;
 use pyweft_objects::prelude::*;
-use pyweft_objects::thread::{BoundThread, Engine, IdleThread, ThreadLink, World};
+use pyweft_objects::thread::{BoundThread, Engine, IdleThread, Interpreter, ThreadLink, World};
 
 const STACK_WORDS: usize = 1 << 15;
 
@@ -25,11 +25,20 @@ static ENGINE: Engine = Engine {
 
 /// Explores every schedule with up to two preemptions. `scenario` runs on a fresh interpreter's first thread.
 pub fn model(scenario: fn(&mut Thread) -> PyResult<()>) {
+    model_in(new_interpreter, scenario);
+}
+
+pub fn new_interpreter() -> Interpreter {
+    World::create(&ENGINE)
+}
+
+/// Like `model`, in the interpreter that `create` makes.
+pub fn model_in(create: fn() -> Interpreter, scenario: fn(&mut Thread) -> PyResult<()>) {
     // A fixed seed makes names collide in the same way in every process, so that a failure can be repeated.
     pyweft_objects::text::set_hash_seed(0);
     let run = move || {
         let on_large_stack = move || {
-            let interpreter = World::create(&ENGINE);
+            let interpreter = create();
             let mut first = BoundThread::new(interpreter.register(ThreadLink::default()).unwrap());
             first.enter(|t| {
                 t.publish_interpreter();

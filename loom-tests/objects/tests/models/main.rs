@@ -7,3 +7,4 @@ mod containers;
 mod counts;
 mod exclusion;
 mod fixture;
+mod images;

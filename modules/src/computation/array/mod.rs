@@ -25,7 +25,7 @@ pub fn init(module: &Ref<Module>, t: &mut Thread) -> PyResult<()> {
     methods = [constructor, sequence, comparisons, conversions, pickling]
 )]
 pub struct Array {
-    #[trace(skip)]
+    #[trace(skip, clone)]
     kind: ItemType,
     /// Always a whole number of items.
     storage: Ref<ByteArray>,

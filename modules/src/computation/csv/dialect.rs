@@ -44,7 +44,7 @@ pub struct Dialect {
     pub quote: Option<u32>,
     pub escape: Option<u32>,
     pub terminator: Ref<Str>,
-    #[trace(skip)]
+    #[trace(skip, clone)]
     pub quoting: Quoting,
     pub doubles_quotes: bool,
     pub skips_space: bool,

@@ -25,7 +25,7 @@ use super::text::{self, FURTHEST_EXPONENT, Notation};
     methods = [methods, comparisons, operators, operations, predicates, other_operations]
 )]
 pub struct Decimal {
-    #[trace(skip)]
+    #[trace(skip, clone)]
     pub number: Number,
 }
 

@@ -38,7 +38,7 @@ pub(super) fn keyed(digest: &Digest, key: &BytesLike, t: &mut Thread) -> PyResul
 #[class(name = "HMAC", module = "_hmac", methods)]
 struct Hmac {
     inner: Digest,
-    #[trace(skip)]
+    #[trace(skip, copy = super::copy_algorithm)]
     outer: Box<dyn Algorithm>,
 }
 

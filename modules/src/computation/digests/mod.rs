@@ -25,6 +25,11 @@ trait Algorithm: Send + Sync {
     }
 }
 
+#[expect(clippy::borrowed_box, reason = "it copies a field of this type")]
+fn copy_algorithm(algorithm: &Box<dyn Algorithm>, _: &Thread) -> Copied<Box<dyn Algorithm>> {
+    Ok(algorithm.duplicate())
+}
+
 /// How many bytes go in, or come out, between polls.
 const PIECE: usize = 1 << 16;
 
@@ -68,7 +73,7 @@ algorithms!(@endless sha3::Shake128, sha3::Shake256);
 algorithms!(blake2b_simd::State, blake2s_simd::State => |state, output| output.copy_from_slice(state.finalize().as_bytes()));
 
 #[derive(Trace)]
-struct Progress(#[trace(skip)] Box<dyn Algorithm>, memory::Charge);
+struct Progress(#[trace(skip, copy = copy_algorithm)] Box<dyn Algorithm>, memory::Charge);
 
 impl Progress {
     fn new(state: Box<dyn Algorithm>) -> Progress {

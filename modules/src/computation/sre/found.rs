@@ -17,7 +17,7 @@ pub struct Match {
     string: Value,
     /// The part of the string that was searched, in bytes.
     searched: (usize, usize),
-    #[trace(skip)]
+    #[trace(skip, clone)]
     captures: Captures,
 }
 

@@ -28,6 +28,7 @@ pub struct Request {
     pub must_advance: bool,
 }
 
+#[derive(Clone)]
 pub struct Captures {
     pub start: usize,
     pub end: usize,

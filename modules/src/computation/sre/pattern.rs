@@ -1,6 +1,6 @@
 //! `re.Pattern`, and the scanner that steps through its matches.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use pyweft_objects::builtins::{CallableIterator, MappingProxy};
 use pyweft_objects::prelude::*;
@@ -22,15 +22,17 @@ const FLAG_NAMES: [&str; 8] = ["IGNORECASE", "LOCALE", "MULTILINE", "DOTALL", "U
 pub struct Pattern {
     source: Value,
     flags: i32,
-    code: Vec<u32>,
+    #[trace(skip, clone)]
+    code: Arc<Vec<u32>>,
     /// Whether it is for strings or for bytes. One that has no source takes either.
     is_text: Option<bool>,
     pub group_count: usize,
     pub group_numbers: Ref<Dict>,
     pub group_names: Ref<Tuple>,
     /// For bytes, and for strings.
-    #[trace(skip)]
-    programs: [OnceLock<Box<(Program, memory::Charge)>>; 2],
+    #[trace(skip, clone)]
+    programs: [OnceLock<Arc<(Program, memory::Charge)>>; 2],
+    #[trace(reset)]
     _charge: memory::Charge,
 }
 
@@ -53,8 +55,17 @@ impl Pattern {
     ) -> PyResult<Ref<Pattern>> {
         let is_text = if source.is_none() { None } else { Some(Subject::of(&source, t)?.is_text()) };
         let (programs, _charge) = (Default::default(), memory::Charge::of(size_of_val(&*code)));
-        let pattern =
-            Pattern { source, flags, code, is_text, group_count, group_numbers, group_names, programs, _charge };
+        let pattern = Pattern {
+            source,
+            flags,
+            code: code.into(),
+            is_text,
+            group_count,
+            group_numbers,
+            group_names,
+            programs,
+            _charge,
+        };
         pattern.program(is_text.unwrap_or(true), t)?;
         Ok(Ref::new(pattern))
     }

@@ -39,7 +39,7 @@ struct Struct {
 #[class(name = "layout", module = "_struct")]
 struct Compiled {
     format: Ref<Str>,
-    #[trace(skip)]
+    #[trace(skip, clone)]
     layout: Layout,
     _charge: memory::Charge,
 }
@@ -170,7 +170,7 @@ fn unpack_from(layout: &Layout, buffer: &BytesLike, offset: isize, t: &mut Threa
 #[derive(Trace)]
 #[class(name = "unpack_iterator", module = "_struct", methods)]
 struct UnpackIterator {
-    #[trace(skip)]
+    #[trace(skip, clone)]
     layout: Layout,
     /// Keeps the buffer's size fixed until the end.
     view: Slot,

@@ -21,7 +21,7 @@ pub enum Status {
 /// What changes in one step when a future ends.
 #[derive(Default, Trace)]
 struct Progress {
-    #[trace(skip)]
+    #[trace(skip, clone)]
     status: Status,
     /// The result or the exception.
     outcome: Option<Value>,

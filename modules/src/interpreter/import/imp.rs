@@ -15,8 +15,9 @@ use crate::NATIVE_MODULES;
 
 #[derive(Trace, Default)]
 struct ImportLock {
-    #[trace(skip)]
+    #[trace(skip, reset)]
     lock: Arc<Lock>,
+    #[trace(reset)]
     depth: AtomicUsize,
 }
 

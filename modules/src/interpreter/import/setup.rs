@@ -17,7 +17,7 @@ struct Setup {
     /// `importlib._bootstrap`. Until it is ready, only the lock's holder uses it.
     importlib: Slot,
     is_ready: AtomicBool,
-    #[trace(skip)]
+    #[trace(skip, reset)]
     lock: Arc<Lock>,
     /// Functions of the helper module, and their arguments.
     deferred: Locked<Vec<(Name, Vec<Value>)>>,

@@ -15,9 +15,9 @@ struct Nested(Vec<Duration>);
 #[derive(Trace, Default)]
 struct Report {
     /// 1 reports the modules that are loaded, and 2 also those that were loaded already.
-    #[trace(skip)]
+    #[trace(skip, clone)]
     level: OnceLock<u8>,
-    #[trace(skip)]
+    #[trace(skip, clone)]
     heading: OnceLock<()>,
 }
 

@@ -1,7 +1,9 @@
 //! The start and the end of an interpreter.
 
 mod site;
+mod templates;
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pyweft_objects::WeakRef;
@@ -13,6 +15,7 @@ use pyweft_objects::text::codecs::Registry;
 use pyweft_objects::thread::{CallSite, Engine, Interpreter, World};
 use pyweft_vm::{Builtins, Frame};
 
+pub use self::templates::{freeze, start_copy};
 use crate::interpreter::import::imp::CoreModules;
 use crate::interpreter::import::{self, Imports};
 use crate::os::descriptors::Descriptors;
@@ -49,10 +52,15 @@ pub fn create_interpreter() -> Interpreter {
 
 const STREAMS: [(&str, &str); 3] = [("stdin", "__stdin__"), ("stdout", "__stdout__"), ("stderr", "__stderr__")];
 
-/// Makes `sys`, `builtins`, the standard streams and an empty `__main__`, which it gives.
-pub fn start(settings: Settings, t: &mut Thread) -> PyResult<Ref<Module>> {
+fn apply(settings: Settings, t: &Thread) -> Arc<Settings> {
     let settings = settings.choose(t);
     settings.confinement.as_ref().inspect(|confinement| Descriptors::confine(confinement, t));
+    settings
+}
+
+/// Makes `sys`, `builtins`, the standard streams and an empty `__main__`, which it gives.
+pub fn start(settings: Settings, t: &mut Thread) -> PyResult<Ref<Module>> {
+    let settings = apply(settings, t);
     settings.max_int_digits.inspect(|limit| DigitLimit::set(*limit, t));
     t.state::<Registry>().checks_names.store(settings.dev_mode, Relaxed);
     t.state::<BytesWarnings>().0.store(settings.bytes_warning > 0, Relaxed);
@@ -103,10 +111,16 @@ pub fn flush_streams(t: &mut Thread) -> bool {
 
 /// Waits for threads, runs the exit functions and the finalisers, and says whether the streams were flushed.
 pub fn finish(t: &mut Thread) -> bool {
-    crate::interpreter::threads::wait_for_threads(t);
+    // In a copy, asking `threading` to wait for no threads would copy much of that module.
+    if !t.world().is_copy() || t.world().is_threaded() {
+        crate::interpreter::threads::wait_for_threads(t);
+    }
     crate::interpreter::atexit::run(t);
     let is_flushed = flush_streams(t);
     crate::interpreter::threads::abandon_threads(t);
+    if templates::can_end_at_once(t) {
+        return is_flushed;
+    }
     if let Err(raised) = release_modules(t) {
         t.report_unraisable(raised, "Exception ignored while clearing modules", None);
     }

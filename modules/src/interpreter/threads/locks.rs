@@ -46,6 +46,10 @@ fn new_lock(t: &mut Thread) -> Arc<Lock> {
     lock
 }
 
+fn copy_lock(lock: &Lock, _: &Thread) -> Copied<Arc<Lock>> {
+    Uncopyable::when(lock.is_locked(), "it is held").map(|()| Arc::default())
+}
+
 fn is_locked(lock: &Lock, t: &Thread) -> bool {
     t.observe(lock, Access::Read);
     lock.is_locked()
@@ -69,7 +73,7 @@ fn describe(lock: &Lock) -> &'static str {
 #[derive(Trace)]
 #[class(name = "lock", module = "_thread", weakrefs, methods)]
 pub(crate) struct PlainLock {
-    #[trace(skip)]
+    #[trace(skip, copy = copy_lock)]
     lock: Arc<Lock>,
 }
 
@@ -150,7 +154,7 @@ impl PlainLock {
 #[derive(Trace)]
 #[class(name = "RLock", module = "_thread", subclassable, weakrefs, methods)]
 pub(crate) struct ReentrantLock {
-    #[trace(skip)]
+    #[trace(skip, copy = copy_lock)]
     lock: Arc<Lock>,
     /// How many more times than once the holder has taken it. Only the holder writes it.
     repeats: AtomicU64,

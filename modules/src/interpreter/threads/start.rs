@@ -32,7 +32,7 @@ pub(super) struct Threads {
     pub(super) running: AtomicUsize,
     pub(super) stack_size: AtomicUsize,
     /// Those that the interpreter waits for at exit, by id.
-    #[trace(skip)]
+    #[trace(skip, reset)]
     awaited: Mutex<BTreeMap<u64, Arc<Completion>>>,
 }
 
@@ -47,6 +47,10 @@ struct Completion {
 impl Completion {
     fn id(&self) -> PyResult<u64> {
         self.id.get().copied().ok_or_else(|| runtime_error("thread not started"))
+    }
+
+    fn copy(&self, _: &Thread) -> Copied<Arc<Completion>> {
+        Ok(Arc::new(Completion { id: self.id.clone(), is_done: self.is_done().into(), joiners: WaitQueue::default() }))
     }
 
     fn is_done(&self) -> bool {
@@ -196,7 +200,7 @@ fn forget(id: u64, t: &mut Thread) {
 #[derive(Default, Trace)]
 #[class(name = "_ThreadHandle", module = "_thread", methods)]
 pub(super) struct ThreadHandle {
-    #[trace(skip)]
+    #[trace(skip, copy = Completion::copy)]
     completion: Arc<Completion>,
 }
 

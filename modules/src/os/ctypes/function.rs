@@ -65,7 +65,7 @@ pub(super) fn pack(description: &Value, value: &Value, place: &mut [u8], t: &mut
 #[derive(Trace)]
 #[class(name = "Signature", module = "_cdata", methods)]
 pub struct Signature {
-    #[trace(skip)]
+    #[trace(skip, clone)]
     pub(super) prepared: Arc<pyweft_ffi::Signature>,
     pub(super) result: Value,
     pub(super) arguments: Ref<Tuple>,

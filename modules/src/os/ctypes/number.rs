@@ -17,7 +17,7 @@ enum Kind {
 #[derive(Trace)]
 #[class(name = "Number", module = "_cdata", methods)]
 pub struct Number {
-    #[trace(skip)]
+    #[trace(skip, clone)]
     kind: Kind,
     size: usize,
     is_big_endian: bool,

@@ -4,7 +4,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI32};
 
-use pyweft_objects::Thread;
+use pyweft_objects::{Copied, Thread, Uncopyable};
+use pyweft_system::descriptor::STDERR_FILENO;
 use pyweft_system::{Errno, Result};
 
 use super::Descriptors;
@@ -21,6 +22,15 @@ impl Held {
         let held = Held::default();
         held.set(number, t);
         held
+    }
+
+    /// For a copy of a template. Only a standard stream can be open.
+    pub fn copy(&self, t: &Thread) -> Copied<Held> {
+        let (number, is_owned) = (self.get(), self.is_owned.load(Relaxed));
+        Uncopyable::when(number > STDERR_FILENO || (number >= 0 && is_owned), "it is open")?;
+        let copy = Held::new(number, t);
+        copy.is_owned.store(is_owned, Relaxed);
+        Ok(copy)
     }
 
     /// The number that the program sees.

@@ -27,7 +27,13 @@ const NOT_OPEN: i32 = i32::MAX;
 
 /// Closes what the interpreter has left open when it is destroyed.
 #[derive(Trace, Default)]
-struct Confined(#[trace(skip)] OnceLock<Arc<Table>>);
+struct Confined(#[trace(skip, copy = copy_table)] OnceLock<Arc<Table>>);
+
+/// Each copy of a template is confined anew.
+fn copy_table(table: &OnceLock<Arc<Table>>, _: &Thread) -> Copied<OnceLock<Arc<Table>>> {
+    let is_open = table.get().is_some_and(|table| table.has_any_open());
+    Uncopyable::when(is_open, "it has a file descriptor open").map(|()| OnceLock::new())
+}
 
 impl Drop for Confined {
     fn drop(&mut self) {

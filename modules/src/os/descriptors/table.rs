@@ -78,6 +78,10 @@ impl Table {
         replace().inspect(|_| *replaced = origin)
     }
 
+    pub fn has_any_open(&self) -> bool {
+        !self.owned.read().is_empty()
+    }
+
     fn is_lent(&self, number: i32) -> bool {
         let Confinement { input, lent, .. } = &self.confinement;
         matches!(number, STDOUT_FILENO | STDERR_FILENO) || *input == Some(number) || lent.contains(&number)

@@ -26,7 +26,7 @@ const LARGEST_STEP: usize = 64 << 20;
 #[derive(Trace, Default)]
 #[class(module = "_io", base = RawIOBase, subclassable, methods)]
 pub struct FileIO {
-    #[trace(skip)]
+    #[trace(skip, copy = Held::copy)]
     held: Held,
     /// As for the system's `open`.
     flags: AtomicI32,

@@ -21,7 +21,7 @@ enum Stage {
 struct Contents {
     stage: Stage,
     newline: Newline,
-    #[trace(skip)]
+    #[trace(skip, clone)]
     text: Vec<u8>,
     charge: memory::Charge,
     /// In characters.
@@ -30,7 +30,7 @@ struct Contents {
     position: usize,
     /// The position in bytes, or the end.
     offset: usize,
-    #[trace(skip)]
+    #[trace(skip, reset)]
     offsets: Offsets,
 }
 

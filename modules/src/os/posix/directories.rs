@@ -53,9 +53,9 @@ pub struct DirEntry {
     name: Value,
     path: Value,
     start: i32,
-    #[trace(skip)]
+    #[trace(skip, clone)]
     encoded: CString,
-    #[trace(skip)]
+    #[trace(skip, clone)]
     kind: Kind,
     inode: u64,
     /// The results of `lstat` and of `stat`.
@@ -166,7 +166,7 @@ struct ScandirIterator {
     start: i32,
     /// What goes before each name.
     prefix: Vec<u8>,
-    #[trace(skip)]
+    #[trace(skip, copy = copy_if_closed)]
     directory: parking_lot::Mutex<Option<Entries>>,
 }
 
@@ -290,4 +290,8 @@ impl Directories {
         let encoded = path.as_c_str();
         file_call(&[&path.object], t, || files::set_root(encoded))
     }
+}
+
+fn copy_if_closed<T>(directory: &parking_lot::Mutex<Option<T>>, _: &Thread) -> Copied<parking_lot::Mutex<Option<T>>> {
+    Uncopyable::when(directory.lock().is_some(), "it is open").map(|()| None.into())
 }

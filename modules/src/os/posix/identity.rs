@@ -187,7 +187,7 @@ impl Identity {
 
 /// Set where the checker forks in the middle of a program, which must not notice.
 #[derive(Default, Trace)]
-pub struct KeptProcessId(#[trace(skip)] pub std::sync::OnceLock<u32>);
+pub struct KeptProcessId(#[trace(skip, clone)] pub std::sync::OnceLock<u32>);
 
 impl KeptProcessId {
     pub fn get(&self) -> u32 {

@@ -14,7 +14,7 @@ const BATCH: usize = 1023;
 /// Watches the descriptors that have been registered with it, at a cost that does not grow with their number.
 #[derive(Trace)]
 #[class(name = "epoll", module = "select", methods)]
-pub struct Epoll(#[trace(skip)] Held);
+pub struct Epoll(#[trace(skip, copy = Held::copy)] Held);
 
 impl Epoll {
     /// As `fileno`, for a system call.

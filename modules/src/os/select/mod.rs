@@ -27,7 +27,7 @@ struct Poll {
 }
 
 #[derive(Trace, Default)]
-struct Watched(#[trace(skip)] std::collections::BTreeMap<i32, i16>);
+struct Watched(#[trace(skip, clone)] std::collections::BTreeMap<i32, i16>);
 
 #[methods]
 impl Poll {

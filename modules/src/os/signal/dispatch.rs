@@ -69,7 +69,7 @@ pub(super) struct Signals {
     handlers: Vec<Slot>,
     /// How many have run.
     pub(super) handled: AtomicU64,
-    #[trace(skip)]
+    #[trace(skip, reset)]
     pub(super) arrivals: Arc<Arrivals>,
 }
 

@@ -55,7 +55,7 @@ impl Timeout {
 #[derive(Trace, Default)]
 #[class(name = "socket", module = "_socket", subclassable, finalizer, methods = [methods, messages])]
 pub struct Socket {
-    #[trace(skip)]
+    #[trace(skip, copy = Held::copy)]
     pub(in crate::os) held: Held,
     family: AtomicI32,
     kind: AtomicI32,

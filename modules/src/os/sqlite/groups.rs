@@ -23,7 +23,7 @@ struct Group {
 
 /// The groups with a shared cache, by path.
 #[derive(Default, Trace)]
-struct SharedGroups(#[trace(skip)] Mutex<HashMap<Vec<u8>, Weak<Group>>>);
+struct SharedGroups(#[trace(skip, reset)] Mutex<HashMap<Vec<u8>, Weak<Group>>>);
 
 fn shared_group(name: &[u8], t: &Thread) -> Option<Arc<Group>> {
     let mut parts = name.split(|byte| b"?&#".contains(byte));

@@ -24,7 +24,7 @@ const OVERDRAFT: usize = 256 << 10;
 
 #[derive(Default, Trace)]
 struct Caches {
-    #[trace(skip)]
+    #[trace(skip, reset)]
     namespace: OnceLock<Option<Arc<Namespace>>>,
 }
 

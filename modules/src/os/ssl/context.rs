@@ -41,15 +41,19 @@ pub enum Count {
 #[derive(Trace)]
 #[class(name = "_SSLContext", module = "_ssl", subclassable, methods = [methods, attributes])]
 pub struct Context {
-    #[trace(skip)]
+    #[trace(skip, copy = copy_settings)]
     settings: Mutex<Arc<Settings>>,
     pub name_callback: Slot,
     pub message_callback: Slot,
     pub key_log: Slot,
-    #[trace(skip)]
+    #[trace(skip, reset)]
     counts: [AtomicU64; 5],
-    #[trace(skip)]
+    #[trace(skip, reset)]
     charge: Mutex<memory::Charge>,
+}
+
+fn copy_settings(settings: &Mutex<Arc<Settings>>, _: &Thread) -> Copied<Mutex<Arc<Settings>>> {
+    Ok(Arc::new(settings.lock().without_sessions()).into())
 }
 
 /// The warning blames the caller of `ssl.py`.

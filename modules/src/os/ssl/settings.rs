@@ -86,6 +86,10 @@ impl ResolvesServerCert for Identities {
 }
 
 impl Settings {
+    pub fn without_sessions(&self) -> Settings {
+        Settings { server_sessions: Arc::default(), ..self.clone() }
+    }
+
     pub fn new(protocol: i32) -> Settings {
         let is_client = protocol == PROTOCOL_TLS_CLIENT;
         Settings {

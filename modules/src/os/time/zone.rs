@@ -19,7 +19,13 @@ enum Description {
 }
 
 #[derive(Trace, Default)]
-struct Current(#[trace(skip)] Mutex<Option<Arc<Description>>>);
+struct Current(#[trace(skip, copy = Current::copy)] Mutex<Option<Arc<Description>>>);
+
+impl Current {
+    fn copy<T: Clone>(zone: &Mutex<T>, _: &Thread) -> Copied<Mutex<T>> {
+        Ok(zone.lock().clone().into())
+    }
+}
 
 pub struct Zone(Option<Arc<Description>>);
 

@@ -21,13 +21,12 @@ pub struct ByteArray {
 /// Bytes whose number cannot change while they are exported.
 #[derive(Trace)]
 pub struct ByteStore {
-    #[trace(skip)]
+    #[trace(skip, clone)]
     bytes: Vec<u8>,
     /// How many have been deleted from the front, which moves nothing.
     start: usize,
-    #[trace(skip)]
+    #[trace(skip, reset)]
     pins: Pins,
-    #[trace(skip)]
     charge: memory::Charge,
     /// For `BytesIO`, which shares its contents with a `bytes` until they change. The store is empty meanwhile.
     pub stand_in: Option<Ref<Bytes>>,

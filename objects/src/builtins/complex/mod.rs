@@ -8,7 +8,7 @@ use crate::prelude::*;
 
 /// A complex number, as two floats.
 #[derive(Trace, Clone, Copy, PartialEq)]
-#[class(name = "complex", subclassable, methods = [methods, operators, comparisons, constructor, formatting])]
+#[class(name = "complex", immutable, subclassable, methods = [methods, operators, comparisons, constructor, formatting])]
 pub struct Complex {
     pub real: f64,
     pub imag: f64,

@@ -18,7 +18,7 @@ use crate::prelude::*;
 /// A double-precision floating-point number.
 // Most floats are inline and have no payload, so methods take `this: &Value`.
 #[derive(Trace)]
-#[class(name = "float", subclassable, match_self, methods = [methods, operators, comparisons, constructor, formatting])]
+#[class(name = "float", immutable, subclassable, match_self, methods = [methods, operators, comparisons, constructor, formatting])]
 pub struct Float(pub f64);
 
 impl Float {

@@ -28,7 +28,7 @@ use crate::prelude::*;
 /// ```
 // An exact `int` that fits is always inline and has no payload, so methods take `this: &Value`.
 #[derive(Trace)]
-#[class(name = "int", subclassable, match_self, methods = [methods, operators, comparisons, constructor, formatting, byte_conversions])]
+#[class(name = "int", immutable, subclassable, match_self, methods = [methods, operators, comparisons, constructor, formatting, byte_conversions])]
 pub struct Int(pub IBig, memory::Charge);
 
 impl Int {

@@ -12,7 +12,7 @@ use crate::{Immediate, SmallInt};
 /// The integers from `start` up to `stop`, `step` apart.
 // Every field is an exact int.
 #[derive(Trace)]
-#[class(name = "range", sequence, methods = [methods, comparisons])]
+#[class(name = "range", immutable, sequence, methods = [methods, comparisons])]
 pub struct Range {
     start: Value,
     stop: Value,

@@ -27,7 +27,7 @@ pub struct Set {
 
 /// A set that cannot change, and so can be hashed.
 #[derive(Trace)]
-#[class(name = "frozenset", subclassable, weakrefs, match_self, methods = [methods, common, comparisons, generic])]
+#[class(name = "frozenset", immutable, subclassable, weakrefs, match_self, methods = [methods, common, comparisons, generic])]
 pub struct FrozenSet {
     table: Table,
     /// -1 until it is asked for.

@@ -1,7 +1,12 @@
 //! A dict's storage. `reader` finds keys without a lock, and `writer` changes the table under one.
+//!
+//! A dict that is copied from an image is *deferred*: its entries are copied when they are first needed. Until then it
+//! has a table with no room, so every inline cache misses, and its stamp is its original's number in the image.
 
 mod reader;
 mod table;
+#[forbid(unsafe_code)]
+mod versions;
 mod writer;
 
 use std::mem::offset_of;
@@ -10,11 +15,12 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use self::table::{Entry, Head, Table};
 use self::writer::Writer;
 use super::Latch;
+use crate::heap::image;
 use crate::prelude::*;
 use crate::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 use crate::thread::Access;
 use crate::thread::steps::ITEMS_PER_STEP;
-use crate::{Raw, Tracer};
+use crate::{Copier, Raw, Tracer};
 
 /// A mutable mapping that remembers the order of insertion.
 #[class(name = "dict", subclassable, mapping, match_self, unhashable, methods = [methods, comparisons, generic])]
@@ -24,7 +30,7 @@ pub struct Dict {
     stamp: AtomicU32,
     /// No entry before this one is in use.
     start: AtomicU32,
-    /// A version for inline caches, unique to this dict, or zero. Adding a key resets it to zero.
+    /// A version for inline caches, or zero: see `versions`. Adding a key resets it to zero.
     keys_version: AtomicU32,
     /// The same, but it is reset by replacing or removing a value instead.
     values_version: AtomicU32,
@@ -47,13 +53,6 @@ impl Default for Dict {
             is_sealed: false.into(),
         }
     }
-}
-
-/// A number that no dict has had as a version, unless all have been used.
-fn new_version() -> Option<u32> {
-    static LAST: AtomicU32 = AtomicU32::new(0);
-    let next = |last: u32| Some(last + 1).filter(|next| *next != Dict::NO_VERSION);
-    Some(LAST.fetch_update(Relaxed, Relaxed, next).ok()? + 1)
 }
 
 impl Dict {
@@ -93,15 +92,47 @@ impl Dict {
     ) -> PyResult<Ref<Dict>> {
         let dict = Dict::with_capacity(count)?;
         for (name, value) in items.take(count) {
-            dict.table().append(name.hash(), name.to_value().into_raw(), value.into_raw());
+            dict.peek_table().append(name.hash(), name.to_value().into_raw(), value.into_raw());
         }
-        dict.len.store(dict.end() as u32, Relaxed);
+        dict.len.store(dict.peek_table().used().len() as u32, Relaxed);
         Ok(dict)
+    }
+
+    fn counters(&self) -> [&AtomicU32; 5] {
+        [&self.len, &self.stamp, &self.start, &self.keys_version, &self.values_version]
+    }
+
+    /// The table, which may be the deferred one.
+    #[inline(always)]
+    fn peek_table(&self) -> Table {
+        Table(self.table.load(Acquire))
     }
 
     #[inline(always)]
     fn table(&self) -> Table {
-        Table(self.table.load(Acquire))
+        let table = self.peek_table();
+        if table.is_deferred() { self.fill() } else { table }
+    }
+
+    /// The latch, to lock. Filling takes the lock of the classes, which must not be taken under a latch.
+    #[inline(always)]
+    fn filled_latch(&self) -> &Latch {
+        self.table();
+        &self.latch
+    }
+
+    /// Copies a deferred dict's entries. This drops nothing and does not poll, so a reader's borrows stay valid.
+    #[cold]
+    #[inline(never)]
+    fn fill(&self) -> Table {
+        image::with_origin(|origin| {
+            if self.peek_table().is_deferred() {
+                // SAFETY: a deferred dict's stamp is the number of its original, which has entries.
+                let table = origin.copy(|copier| unsafe { copier.dict(self.stamp()).peek_table().copy_with(copier) });
+                self.table.store(table.0, Release);
+            }
+        });
+        self.peek_table()
     }
 
     #[inline(always)]
@@ -167,12 +198,12 @@ impl Dict {
     /// A version that proves `name` absent: `keys_version` returns it only for this dict, and only until a key is
     /// added.
     pub fn version_without(&self, name: &Str, _: &mut Thread) -> Option<u32> {
-        let _held = self.latch.hold(Access::Read);
+        let _held = self.filled_latch().hold(Access::Read);
         if self.find_text(name).is_some() {
             return None;
         }
         if self.keys_version() == 0 {
-            self.keys_version.store(new_version()?, Release);
+            self.keys_version.store(versions::new()?, Release);
         }
         Some(self.keys_version())
     }
@@ -185,11 +216,11 @@ impl Dict {
 
     /// The value under `name`, and a version that `values_version` returns only while that stays the value.
     pub fn versioned_value(&self, name: &Str, _: &mut Thread) -> Option<(Value, u32)> {
-        let _held = self.latch.hold(Access::Read);
+        let _held = self.filled_latch().hold(Access::Read);
         // SAFETY: the entry owns a reference, and the latch keeps writers out.
         let value = unsafe { self.find_text(name)?.1.value().to_owned() }?;
         if self.values_version() == 0 {
-            self.values_version.store(new_version()?, Release);
+            self.values_version.store(versions::new()?, Release);
         }
         Some((value, self.values_version()))
     }
@@ -199,7 +230,7 @@ impl Dict {
         if self.is_sealed.load(Relaxed) {
             return Err(type_error("a class's namespace can be changed only through the class"));
         }
-        Ok(Writer { dict: self, held: self.latch.hold_in_turn(access, t)? })
+        Ok(Writer { dict: self, held: self.filled_latch().hold_in_turn(access, t)? })
     }
 
     /// Finds the key and takes the lock.
@@ -253,7 +284,7 @@ impl Dict {
         value: impl FnOnce() -> Option<Value>,
     ) -> Option<Value> {
         let is_open = !self.latch.is_shared() && !self.is_sealed.load(Relaxed) && !key.is_empty();
-        let entry = self.table().entries().get(place).filter(|entry| is_open && entry.key() == key)?;
+        let entry = self.peek_table().entries().get(place).filter(|entry| is_open && entry.key() == key)?;
         let old = entry.value();
         self.values_version.store(0, Relaxed);
         entry.value.store(value()?.into_raw().0, Relaxed);
@@ -338,13 +369,13 @@ impl Dict {
     /// Runs `read` while no other thread can change the dict.
     #[inline(always)]
     pub fn while_locked<R>(&self, t: &mut Thread, read: impl FnOnce() -> R) -> PyResult<R> {
-        let _held = self.latch.hold_in_turn(Access::Read, t)?;
+        let _held = self.filled_latch().hold_in_turn(Access::Read, t)?;
         Ok(read())
     }
 
     /// An atomic copy of the dict, as a plain `dict`.
     pub fn duplicate(&self, t: &mut Thread) -> PyResult<Ref<Dict>> {
-        let _held = self.latch.hold_in_turn(Access::Read, t)?;
+        let _held = self.filled_latch().hold_in_turn(Access::Read, t)?;
         if self.is_copied_whole() {
             let copy = Dict::new();
             // SAFETY: the latch keeps writers out.
@@ -355,7 +386,7 @@ impl Dict {
             memory::pace(index)?;
             // SAFETY: the latch keeps writers out, so the entry owns both.
             let [key, value] = [entry.key(), entry.value()].map(|raw| Raw::from_owned(unsafe { raw.to_owned() }));
-            copy.table().append(entry.hash.load(Relaxed), key, value);
+            copy.peek_table().append(entry.hash.load(Relaxed), key, value);
         }
         copy.len.store(self.len() as u32, Relaxed);
         Ok(copy)
@@ -363,10 +394,10 @@ impl Dict {
 
     /// Copies the whole table of `source`, if this dict is local and has no table yet. Returns whether it did.
     pub fn try_fill_from(&self, source: &Dict, t: &mut Thread) -> PyResult<bool> {
-        if self.table().0 != Table::empty().0 || self.latch.is_shared() || self.is_sealed.load(Relaxed) {
+        if self.peek_table().0 != Table::empty().0 || self.latch.is_shared() || self.is_sealed.load(Relaxed) {
             return Ok(false);
         }
-        let Some(_held) = source.latch.try_hold(Access::Read, t) else { return Ok(false) };
+        let Some(_held) = source.filled_latch().try_hold(Access::Read, t) else { return Ok(false) };
         // SAFETY: the latch keeps writers out, and this dict is local and has no table.
         source.is_copied_whole().then(|| unsafe { self.copy_table_of(source) }).transpose().map(|done| done.is_some())
     }
@@ -405,7 +436,7 @@ impl Dict {
 
     /// Sets or removes a name without running Python code, even in a sealed dict.
     pub(crate) fn put_name(&self, name: &Ref<Str>, value: Option<Value>) -> PyResult<Option<Value>> {
-        let writer = Writer { dict: self, held: self.latch.hold(Access::ReadKey(name.hash())) };
+        let writer = Writer { dict: self, held: self.filled_latch().hold(Access::ReadKey(name.hash())) };
         match (self.find_text(name), value) {
             (Some((number, _)), Some(value)) => Ok(writer.replace(number, value)),
             (Some((number, _)), None) => Ok(writer.remove(number).map(|(_, value)| value)),
@@ -419,7 +450,7 @@ impl Drop for Dict {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: the dict is being dropped, so nothing else can see the table.
-        unsafe { self.table().release(false) };
+        unsafe { self.peek_table().release(false) };
     }
 }
 
@@ -429,12 +460,29 @@ unsafe impl Trace for Dict {
 
     fn trace(&self, tracer: &mut Tracer<'_>) {
         self.latch.trace(tracer);
-        for entry in self.table().used() {
+        for entry in if tracer.is_filling { self.table() } else { self.peek_table() }.used() {
             // SAFETY: the entry owns both references, or is empty.
             unsafe {
                 tracer.visit(entry.key());
                 tracer.visit(entry.value());
             }
         }
+    }
+
+    fn copy_with(&self, copier: &mut Copier<'_>) -> Copied<Dict> {
+        let copy = Dict::default();
+        copy.is_sealed.store(self.is_sealed.load(Relaxed), Relaxed);
+        if self.peek_len() == 0 {
+            return Ok(copy);
+        } else if let Some(number) = copier.survey_dict(self) {
+            self.stamp.store(number, Relaxed);
+            self.give_inherited_versions();
+            return Ok(copy);
+        }
+        // SAFETY: this dict is an image's, and has entries.
+        let table = if copier.is_eager() { unsafe { self.peek_table().copy_with(copier) } } else { Table::deferred() };
+        copy.table.store(table.0, Relaxed);
+        copy.counters().into_iter().zip(self.counters()).for_each(|(to, from)| to.store(from.load(Relaxed), Relaxed));
+        Ok(copy)
     }
 }

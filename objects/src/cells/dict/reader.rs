@@ -97,25 +97,26 @@ impl Dict {
     }
 
     /// Finds the entry whose key is this very object, or `Some(None)` if no entry has its hash. Returns `None` if keys
-    /// would have to be compared.
+    /// would have to be compared, or the dict is deferred.
     #[inline(always)]
     pub(super) fn find_identical(&self, key: Raw, hash: i64) -> Option<Option<(usize, &Entry)>> {
-        for (number, entry) in self.table().candidates(hash) {
+        let table = self.peek_table();
+        for (number, entry) in table.candidates(hash) {
             if entry.key() == key {
                 return Some(Some((number, entry)));
             } else if entry.hash.load(Relaxed) == hash {
                 return None;
             }
         }
-        Some(None)
+        (!table.is_deferred()).then_some(None)
     }
 
     /// Whether one quick look shows that `name` is not a key.
     #[inline(always)]
     pub fn surely_lacks(&self, name: &Str) -> bool {
-        let stamp = self.stamp();
-        let lacks = |hash: i64| self.table().candidates(hash).all(|(_, entry)| entry.hash.load(Relaxed) != hash);
-        name.summary.known_hash().is_some_and(lacks) && self.stamp() == stamp
+        let (stamp, table) = (self.stamp(), self.peek_table());
+        let lacks = |hash: i64| table.candidates(hash).all(|(_, entry)| entry.hash.load(Relaxed) != hash);
+        name.summary.known_hash().is_some_and(lacks) && !table.is_deferred() && self.stamp() == stamp
     }
 
     /// Validates a search that began at `stamp`. Returns the entry's value, or empty for a miss, or `None` to retry.
@@ -219,7 +220,7 @@ impl Dict {
     #[inline(always)]
     pub fn peek_identical(&self, key: &Value) -> Option<Peeked> {
         let (known, stamp) = (key.known_hash()?, self.stamp());
-        let (_, entry) = self.table().candidates(known).find(|(_, entry)| entry.key() == key.raw())?;
+        let (_, entry) = self.peek_table().candidates(known).find(|(_, entry)| entry.key() == key.raw())?;
         self.confirm(Some(entry), stamp)
     }
 
@@ -232,7 +233,7 @@ impl Dict {
     #[inline(always)]
     pub fn peek_at(&self, place: usize, key: Raw) -> Peeked {
         let before = self.stamp();
-        let Some(entry) = self.table().entries().get(place).filter(|entry| entry.key() == key) else {
+        let Some(entry) = self.peek_table().entries().get(place).filter(|entry| entry.key() == key) else {
             return Peeked::EMPTY;
         };
         jitter();

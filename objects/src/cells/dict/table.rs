@@ -6,8 +6,9 @@
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use crate::heap::pages;
 use crate::sync::atomic::{AtomicI64, AtomicPtr, AtomicU8, AtomicU32};
-use crate::{Buffer, Peeked, PyResult, Raw, memory_error};
+use crate::{Buffer, Copier, Peeked, PyResult, Raw, memory_error};
 
 /// An index with up to this many positions uses one byte for each. A larger one uses four.
 const NARROW: usize = 256;
@@ -61,6 +62,9 @@ pub(super) struct Head {
 /// A table of no entries whose index is one free position.
 static EMPTY: (Head, u64) = (Head { capacity: 0, mask: 0, end: AtomicU32::new(0), taken: AtomicU32::new(0) }, 0);
 
+/// The same, for a dict whose entries have yet to be copied from an image.
+static DEFERRED: (Head, u64) = (Head { capacity: 0, mask: 0, end: AtomicU32::new(0), taken: AtomicU32::new(0) }, 0);
+
 /// Invariant: points at a live `Head`, followed by its entries and its index.
 #[derive(Clone, Copy)]
 pub(super) struct Table(pub *mut Head);
@@ -72,6 +76,15 @@ fn size_of_table(capacity: usize, positions: usize) -> usize {
 impl Table {
     pub const fn empty() -> Table {
         Table(ptr::from_ref(&EMPTY).cast_mut().cast())
+    }
+
+    pub const fn deferred() -> Table {
+        Table(ptr::from_ref(&DEFERRED).cast_mut().cast())
+    }
+
+    #[inline(always)]
+    pub fn is_deferred(self) -> bool {
+        self.0 == Table::deferred().0
     }
 
     pub fn with_room_for(entries: usize) -> PyResult<Table> {
@@ -101,6 +114,22 @@ impl Table {
             self.used().iter().for_each(|entry| std::mem::forget((entry.key().to_owned(), entry.value().to_owned())));
         }
         Ok(Table(copy.cast()))
+    }
+
+    /// Copies an image's table. Each key keeps its place, since a copy has its original's hash.
+    ///
+    /// # Safety
+    /// The table must not be the empty one, and must be an image's.
+    pub unsafe fn copy_with(self, copier: &mut Copier<'_>) -> Table {
+        let copy = Table(pages::allocate_regardless(self.byte_size(), false).cast().as_ptr());
+        // SAFETY: both tables are `byte_size` long, and the original's entries own their references or are empty.
+        unsafe {
+            copy.0.cast::<u8>().copy_from_nonoverlapping(self.0.cast(), self.byte_size());
+            for slot in copy.used().iter().flat_map(|entry| [&entry.key, &entry.value]) {
+                slot.store(copier.copy_raw(Raw(slot.load(Relaxed))).0, Relaxed);
+            }
+        }
+        copy
     }
 
     /// Drops the keys and the values, and discards the table.

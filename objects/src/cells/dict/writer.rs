@@ -10,6 +10,7 @@ use crate::jitter::jitter;
 use crate::prelude::*;
 use crate::thread::{Access, observe};
 
+/// Invariant: the dict is not deferred.
 pub(super) struct Writer<'a> {
     pub dict: &'a Dict,
     pub held: Held<'a>,
@@ -40,7 +41,7 @@ impl Writer<'_> {
 
     #[inline(always)]
     pub fn replace(&self, number: usize, value: Value) -> Option<Value> {
-        let entry = &self.dict.table().entries()[number];
+        let entry = &self.dict.peek_table().entries()[number];
         self.observe(|| Access::WriteKey(entry.hash.load(Relaxed)));
         let old = entry.value();
         self.dict.values_version.store(0, Release);
@@ -51,37 +52,42 @@ impl Writer<'_> {
 
     #[inline(always)]
     pub fn append(&self, hash: i64, key: Value, value: Value) -> PyResult<()> {
-        if self.dict.table().room() == 0 {
+        if self.dict.peek_table().room() == 0 {
             self.rebuild(self.dict.peek_len(), 0)?;
         }
         self.observe(|| Access::PlaceKey(hash));
         self.dict.keys_version.store(0, Release);
-        let (table, end) = (self.dict.table(), self.dict.end());
+        if self.held.is_shared() {
+            self.dict.drop_inherited_version();
+        }
+        let (table, end) = (self.dict.peek_table(), self.dict.peek_table().used().len());
         table.put(end, hash, self.admit(key), self.admit(value), table.taken() > self.dict.peek_len());
         self.keys_changed(self.dict.peek_len() + 1);
         Ok(())
     }
 
     pub fn first(&self) -> Option<usize> {
-        let used = self.dict.table().used();
+        let used = self.dict.peek_table().used();
         (self.dict.start.load(Relaxed) as usize..used.len()).find(|number| !used[*number].key().is_empty())
     }
 
     pub fn move_to_end(&self, mut number: usize, is_last: bool) -> PyResult<()> {
         self.observe(|| Access::ReadSize);
         let is_live = |entry: &&Entry| !entry.key().is_empty();
-        let (used, first) = (self.dict.table().used(), self.first().unwrap_or(0));
+        let (used, first) = (self.dict.peek_table().used(), self.first().unwrap_or(0));
         if if is_last { !used[number + 1..].iter().rev().any(|entry| is_live(&entry)) } else { number == first } {
             return Ok(());
         }
-        if self.dict.table().room() == 0 || (!is_last && first == 0) {
+        if self.dict.peek_table().room() == 0 || (!is_last && first == 0) {
             let gap = if is_last { 0 } else { self.dict.peek_len() / 2 + 1 };
             number = gap + used[..number].iter().filter(is_live).count();
             self.rebuild(self.dict.peek_len(), gap)?;
         }
-        let (table, len) = (self.dict.table(), self.dict.peek_len());
-        let (entry, place) =
-            (&table.entries()[number], if is_last { self.dict.end() } else { self.first().unwrap_or(1) - 1 });
+        let (table, len) = (self.dict.peek_table(), self.dict.peek_len());
+        let (entry, place) = (
+            &table.entries()[number],
+            if is_last { self.dict.peek_table().used().len() } else { self.first().unwrap_or(1) - 1 },
+        );
         table.put(place, entry.hash.load(Relaxed), entry.key(), entry.value(), true);
         self.dict.start.fetch_min(place as u32, Relaxed);
         // A reader that misses both entries must have begun before this change of stamp, so it will retry.
@@ -93,7 +99,7 @@ impl Writer<'_> {
     /// Moves the items to a new table, with room for `spare` entries after the last and for `gap` before the first.
     #[inline(never)]
     pub fn rebuild(&self, spare: usize, gap: usize) -> PyResult<()> {
-        let (old, new) = (self.dict.table(), Table::with_room_for(gap + self.dict.peek_len() + spare)?);
+        let (old, new) = (self.dict.peek_table(), Table::with_room_for(gap + self.dict.peek_len() + spare)?);
         new.skip(gap);
         for (index, entry) in old.used().iter().filter(|entry| !entry.key().is_empty()).enumerate() {
             // SAFETY: no dict uses the new table yet, and the old table still owns the references.
@@ -114,17 +120,17 @@ impl Writer<'_> {
 
     /// Empties an entry without dropping what it held.
     fn vacate(&self, number: usize, len: usize) {
-        let entry = &self.dict.table().entries()[number];
+        let entry = &self.dict.peek_table().entries()[number];
         self.observe(|| Access::PlaceKey(entry.hash.load(Relaxed)));
         self.dict.values_version.store(0, Release);
         entry.key.store(ptr::null_mut(), Release);
         entry.value.store(ptr::null_mut(), Release);
         self.keys_changed(len);
-        self.dict.start.store(self.first().unwrap_or(self.dict.end()) as u32, Relaxed);
+        self.dict.start.store(self.first().unwrap_or(self.dict.peek_table().used().len()) as u32, Relaxed);
     }
 
     pub fn remove(&self, number: usize) -> Option<(Value, Value)> {
-        let entry = &self.dict.table().entries()[number];
+        let entry = &self.dict.peek_table().entries()[number];
         let (key, value) = (entry.key(), entry.value());
         self.vacate(number, self.dict.peek_len() - 1);
         // SAFETY: the entry owned both references.
@@ -132,7 +138,7 @@ impl Writer<'_> {
     }
 
     pub fn clear(&self) {
-        let old = self.dict.table();
+        let old = self.dict.peek_table();
         self.dict.values_version.store(0, Release);
         self.switch_to(Table::empty());
         self.keys_changed(0);

@@ -33,7 +33,7 @@ fn choose_load(op: &LoadAttr, context: Context<'_>) -> Option<Form<LoadAttr>> {
 /// For one class, through the inline cache.
 fn load_cached<const B: u8>(at: At<'_, LoadAttr<B, YES>>, run: Run<'_>) -> Halt {
     let object = run.read(&at.object);
-    let Some(function) = run.cached_method(&at, object).filter(|_| !object.has_dict()) else {
+    let Some(function) = run.cached_method(&at, object).filter(|it| !it.is_empty() && !object.has_dict()) else {
         return specialise_load(at.any(), run);
     };
     let function = run.try_own(function);

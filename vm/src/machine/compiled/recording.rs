@@ -68,6 +68,7 @@ pub(crate) fn describe(code: &Ref<Code>, serial: u64) -> Option<LinkedCode> {
     let constant = |entry: &AtomicPtr<u8>| known(&*unsafe { entry.as_ptr().cast::<Raw>().read().borrow() });
     Some(LinkedCode {
         serial,
+        is_shared: code.is_shared,
         bytecode: code.bytecode().clone(),
         word: code.as_value().raw().to_word(),
         operations: linked.ops.as_ptr().expose_provenance() as u64,

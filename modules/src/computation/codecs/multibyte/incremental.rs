@@ -15,10 +15,10 @@ const MOST_PENDING: usize = 8;
 
 #[derive(Clone, Copy, Trace)]
 struct State {
-    #[trace(skip)]
+    #[trace(skip, clone)]
     shift: Shift,
     /// A decoder's unfinished sequence, or the UTF-8 of the text that an encoder has not written yet.
-    #[trace(skip)]
+    #[trace(skip, clone)]
     pending: [u8; MOST_PENDING],
     pending_len: usize,
 }
@@ -43,7 +43,7 @@ impl State {
 /// What the incremental classes and the stream classes are made of. Each uses it in one direction only.
 #[derive(Trace)]
 pub struct Transcoder {
-    #[trace(skip)]
+    #[trace(skip, clone)]
     scheme: &'static Scheme,
     state: Locked<State>,
     errors: Slot,

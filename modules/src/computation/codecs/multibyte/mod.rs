@@ -37,7 +37,7 @@ fn text_of(input: &Value, t: &mut Thread) -> PyResult<Ref<Str>> {
 
 #[derive(Trace)]
 #[class(name = "MultibyteCodec", module = "_multibytecodec", methods)]
-struct Codec(#[trace(skip)] &'static Scheme);
+struct Codec(#[trace(skip, clone)] &'static Scheme);
 
 #[methods]
 impl Codec {

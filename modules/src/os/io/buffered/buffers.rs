@@ -20,10 +20,10 @@ const LARGEST_READ: usize = 16 << 20;
 
 #[derive(Trace, Default)]
 struct Buffers {
-    #[trace(skip)]
+    #[trace(skip, clone)]
     input: Vec<u8>,
     consumed: usize,
-    #[trace(skip)]
+    #[trace(skip, clone)]
     output: Vec<u8>,
 }
 
@@ -57,7 +57,7 @@ pub struct Buffered {
     can_write: AtomicBool,
     capacity: AtomicUsize,
     buffers: Locked<Buffers>,
-    #[trace(skip)]
+    #[trace(skip, reset)]
     lock: StreamLock,
 }
 

@@ -29,7 +29,7 @@ pub struct TextIOWrapper {
     buffer: Slot,
     codec: Slot,
     decoded: Locked<Decoded>,
-    #[trace(skip)]
+    #[trace(skip, reset)]
     lock: StreamLock,
     chunk_size: AtomicUsize,
     flushes_lines: AtomicBool,

@@ -19,12 +19,12 @@ pub struct Snapshot {
 /// Text that has been decoded. Offsets are in its bytes.
 #[derive(Trace, Default)]
 pub struct Decoded {
-    #[trace(skip)]
+    #[trace(skip, clone)]
     pub text: Vec<u8>,
     pub consumed: usize,
     /// Where the last chunk starts.
     pub chunk_start: usize,
-    #[trace(skip)]
+    #[trace(skip, clone)]
     pub snapshot: Option<Snapshot>,
     pub has_read: bool,
 }

@@ -1,0 +1,66 @@
+//! Freezing an interpreter into an image, and starting its copies.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use pyweft_objects::collector::{self, Collection};
+use pyweft_objects::prelude::*;
+use pyweft_objects::thread::BoundThread;
+use pyweft_objects::{Image, Refusal};
+
+use super::{STREAMS, apply};
+use crate::interpreter::sys;
+use crate::support::Settings;
+
+/// Freezes an interpreter that has been shut down, and whose only thread is `thread`. See [`Image::freeze`].
+pub fn freeze(thread: BoundThread, companion: Box<dyn Send>) -> Result<Arc<Image>, Refusal> {
+    Image::freeze(thread, companion, |t| {
+        // The limit is for the program, and sharing its code takes more memory than running it did.
+        t.world().memory.limit.store(usize::MAX, Relaxed);
+        collector::complete_copy(t);
+        collector::freeze(false, t);
+        collector::collect(Collection::Full, t);
+        let prepared = keep_streams_open(t).and_then(|()| pyweft_vm::prepare_to_share_code(t));
+        prepared.map_err(|_| Refusal("there is not enough memory".into()))
+    })
+}
+
+/// Drops the finalisers of the standard streams, which no interpreter runs at exit. A copy that has no others ends sooner.
+fn keep_streams_open(t: &mut Thread) -> PyResult<()> {
+    let mut work: Vec<_> = STREAMS.iter().filter_map(|(_, original)| sys::get(Str::intern(*original), t)).collect();
+    while let Some(object) = work.pop() {
+        let is_layer = object.has_special(name!("fileno"), t) && !object.class().is_heap_class();
+        if is_layer && !object.is_finalized() {
+            object.skip_finalizer();
+            work.extend(collector::referents(&object, t)?);
+        }
+    }
+    Ok(())
+}
+
+/// What [`start`](super::start) is to a new interpreter, for a copy of an image.
+pub fn start_copy(settings: Settings, has_new_input: bool, t: &mut Thread) -> PyResult<()> {
+    apply(settings, t);
+    if has_new_input {
+        let stream = crate::os::io::open_standard_stream(0, "stdin", t)?;
+        sys::set(name!("stdin"), &stream, t)?;
+        sys::set(name!("__stdin__"), stream, t)?;
+    }
+    Ok(())
+}
+
+/// Whether the interpreter is a copy in which clearing the modules would run no finaliser, and so can be skipped.
+/// Otherwise the copy is completed, so that its modules can die.
+pub(super) fn can_end_at_once(t: &mut Thread) -> bool {
+    if !t.world().is_copy() {
+        return false;
+    }
+    let is_any_due = collector::has_finalizers_due(t) && {
+        collector::collect(Collection::FullIfPrompt, t);
+        collector::has_finalizers_due(t)
+    };
+    if is_any_due {
+        collector::complete_copy(t);
+    }
+    !is_any_due
+}
