@@ -20,6 +20,7 @@ mod interpreter;
 mod interrupt;
 mod lock;
 mod payloads;
+pub mod pool;
 mod queue;
 mod reclaim;
 mod registry;

@@ -55,7 +55,7 @@ impl<T> WorkQueue<T> {
         state.jobs.pop_front()
     }
 
-    /// Comes under the lock, so that a waiter cannot miss it.
+    /// Call this with the lock held, so that a waiter cannot miss it.
     fn announce_finished(&self) {
         self.changed.notify_all();
     }

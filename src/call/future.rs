@@ -8,13 +8,13 @@ use std::{fmt, mem, thread};
 
 use parking_lot::Mutex;
 use pyweft_objects::Thread;
+use pyweft_runtime::pool::{Permit, TaskId};
 use serde::de::DeserializeOwned;
 
 use super::Limits;
 use super::context::Polled;
 use super::host_future::Waiter;
 use super::polling::HostFutures;
-use super::pool::{Permit, Ticket};
 use super::running::{run_as_job, run_callback, stopped};
 use super::scope::{CallScope, Stop};
 use super::spans::CallSpan;
@@ -32,8 +32,8 @@ pub struct CallFuture<R> {
     stage: Arc<Mutex<Stage<R>>>,
     /// `None` if the call could not begin.
     scope: Option<Arc<CallScope>>,
-    /// The call's ticket in the pool's queue.
-    ticket: Option<Ticket>,
+    /// The call's queued in the pool's queue.
+    queued: Option<TaskId>,
     /// The mutex is never contended. It only makes `CallFuture` `Sync`.
     host_futures: Mutex<HostFutures>,
     /// Outlives the scope, so that the host's data is dropped here.
@@ -59,7 +59,7 @@ struct Runner<R> {
 impl<R: DeserializeOwned + Send + 'static> CallFuture<R> {
     pub(super) fn start(interpreter: Interpreter, work: Result<Work, Error>, limits: Limits) -> CallFuture<R> {
         let (stage, host_futures) = (Arc::new(Mutex::new(Stage::Running)), Mutex::default());
-        let mut future = CallFuture { stage, scope: None, ticket: None, host_futures, limits, interpreter };
+        let mut future = CallFuture { stage, scope: None, queued: None, host_futures, limits, interpreter };
         if let Err(error) = work.and_then(|work| future.queue(work)) {
             *future.stage.lock() = Stage::Ended(Ok(Err(error)));
         }
@@ -77,14 +77,14 @@ impl<R: DeserializeOwned + Send + 'static> CallFuture<R> {
         let runner = Runner { core, stage: Arc::clone(&self.stage), scope };
         match waiter {
             Some(waiter) => waiter.call_back(Box::new(|t| runner.run_for_host_future(t))),
-            None => self.ticket = Some(runner.submit()?),
+            None => self.queued = Some(runner.submit()?),
         }
         Ok(())
     }
 }
 
 impl<R: DeserializeOwned + Send + 'static> Runner<R> {
-    fn submit(self) -> Result<Ticket, Error> {
+    fn submit(self) -> Result<TaskId, Error> {
         let core = Arc::clone(&self.core);
         if core.state.is_shut_down() {
             return Err(Error::ShutDown);
@@ -128,8 +128,8 @@ impl<R: DeserializeOwned + Send + 'static> Runner<R> {
 
 impl<R> CallFuture<R> {
     fn leave_queue(&self, stage: &Stage<R>) {
-        if let (Stage::Queued(_), Some(ticket)) = (stage, self.ticket) {
-            self.interpreter.core.tenant.withdraw(ticket);
+        if let (Stage::Queued(_), Some(queued)) = (stage, self.queued) {
+            self.interpreter.core.tenant.withdraw(queued);
         }
     }
 }

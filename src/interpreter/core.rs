@@ -33,7 +33,7 @@ pub(crate) struct Core {
     /// Where `stdout` and `stderr` go, unless a call says otherwise. Their writers are among the host values.
     pub streams: [Option<Arc<Stream>>; 2],
     pub host_values: HostValues,
-    /// What it was built with. That is one of the host values.
+    /// What it was built with. `host_values` keeps that alive.
     pub(super) settings: Weak<Builder>,
     /// `None` once a shutdown has begun.
     pub(super) idle: Mutex<Option<Vec<IdleThread>>>,
@@ -89,11 +89,29 @@ impl Core {
             t.attachment.renew_id();
             (result, t.frames.is_observed)
         });
+        self.keep_idle(thread, has_hook);
+        result
+    }
+
+    /// Runs `start` on the first thread state of a copy, before it takes up any hook. The state then serves the first call.
+    pub(super) fn start_copy(&self, start: impl FnOnce(&mut Thread) -> Result<(), Error>) -> Result<(), Error> {
+        let mut thread = BoundThread::without_hooks(self.register()?);
+        let has_hook = thread.enter(|t| {
+            start(t)?;
+            (t.world().engine.refresh_hooks)(t);
+            t.attachment.renew_id();
+            self.prepare(true, t).map(|()| t.frames.is_observed)
+        })?;
+        self.keep_idle(thread, has_hook);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn keep_idle(&self, thread: BoundThread, has_hook: bool) {
         // A thread state that is not kept is dropped after the lock is released, since dropping it runs finalisers.
         if let Some(idle) = self.idle.lock().as_mut().filter(|idle| !has_hook && idle.len() < MOST_IDLE_THREADS) {
             idle.push(thread.into_idle());
         }
-        result
     }
 
     fn take_idle_thread(&self) -> Result<Option<IdleThread>, Error> {

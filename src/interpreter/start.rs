@@ -64,8 +64,7 @@ impl Builder {
         self.wake_signal.map(reserve_wake_signal).transpose()?;
         let has_new_input = matches!(self.input, Input::Empty) != matches!(original.input, Input::Empty);
         let interpreter = self.wrap(image.create_copy());
-        // The thread state is kept, and serves the first call.
-        interpreter.core.with_idle_thread(|t| {
+        interpreter.core.start_copy(|t| {
             self.start_with(&interpreter, t, |settings, t| lifecycle::start_copy(settings, has_new_input, t))
         })?;
         Ok(interpreter)

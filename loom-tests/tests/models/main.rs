@@ -2,6 +2,7 @@
 
 mod fixture;
 mod interrupts;
+mod pool;
 mod reclamation;
 mod registry;
 mod system_calls;

@@ -15,13 +15,13 @@ use std::{fmt, mem};
 
 use futures_core::{FusedStream, Stream};
 use parking_lot::Mutex;
+use pyweft_runtime::pool::TaskId;
 use serde::de::DeserializeOwned;
 
 use self::source::Source;
 use self::step::{Stage, Steps};
 use super::host_future::Waiter;
 use super::polling::HostFutures;
-use super::pool::Ticket;
 use super::running::stopped;
 use super::scope::{CallScope, Stop};
 use super::spans::CallSpan;
@@ -37,8 +37,8 @@ use crate::{Error, Interpreter, Object, PythonError};
 #[must_use = "a stream does nothing until it is polled"]
 pub struct CallStream<T> {
     state: State<T>,
-    /// The current step's ticket in the pool's queue.
-    ticket: Option<Ticket>,
+    /// The current step, while it is in the pool's queue.
+    queued: Option<TaskId>,
     /// The mutex is never contended. It only makes `CallStream` `Sync`.
     host_futures: Mutex<HostFutures>,
     /// Outlives the scope, so that the host's data is dropped here.
@@ -73,7 +73,7 @@ impl<T: DeserializeOwned + Send + 'static> Call<T> {
         let (interpreter, limits) = (self.interpreter, self.limits.unwrap_or_default());
         let state =
             self.work.and_then(|work| open(work, &limits, &interpreter)).map_or_else(State::Refused, State::Open);
-        CallStream { state, ticket: None, host_futures: Mutex::default(), limits, interpreter }
+        CallStream { state, queued: None, host_futures: Mutex::default(), limits, interpreter }
     }
 }
 
@@ -129,7 +129,7 @@ impl<T: DeserializeOwned + Send + 'static> CallStream<T> {
             Stage::Idle(source) => {
                 *stage = Stage::Queued(source);
                 drop(stage);
-                self.ticket = steps.request();
+                self.queued = steps.request();
             }
             Stage::Yielded(item, source) => {
                 *stage = Stage::Idle(source);
@@ -156,7 +156,7 @@ impl<T: DeserializeOwned + Send + 'static> CallStream<T> {
 
 impl<T> CallStream<T> {
     fn leave_queue(&mut self) {
-        self.ticket.take().into_iter().for_each(|ticket| self.interpreter.core.tenant.withdraw(ticket));
+        self.queued.take().into_iter().for_each(|queued| self.interpreter.core.tenant.withdraw(queued));
     }
 }
 

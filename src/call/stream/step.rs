@@ -6,12 +6,12 @@ use std::{mem, thread};
 
 use parking_lot::Mutex;
 use pyweft_objects::Thread;
+use pyweft_runtime::pool::{Permit, TaskId};
 use serde::de::DeserializeOwned;
 
 use super::source::Source;
 use crate::call::context::Polled;
 use crate::call::host_future::Waiter;
-use crate::call::pool::{Permit, Ticket};
 use crate::call::running::{run_as_job, run_callback};
 use crate::call::scope::{CallScope, Stop};
 use crate::interpreter::Core;
@@ -81,7 +81,7 @@ impl<T> Steps<T> {
 
 impl<T: DeserializeOwned + Send + 'static> Steps<T> {
     /// Has a thread run the queued step. Inside an async host function, that is the thread that waits for the function.
-    pub fn request(self: &Arc<Self>) -> Option<Ticket> {
+    pub fn request(self: &Arc<Self>) -> Option<TaskId> {
         let Some(waiter) = Waiter::of_running_host_future(&self.core) else { return self.submit() };
         let steps = Arc::clone(self);
         waiter.call_back(Box::new(move |t| match t {
@@ -91,7 +91,7 @@ impl<T: DeserializeOwned + Send + 'static> Steps<T> {
         None
     }
 
-    fn submit(self: &Arc<Self>) -> Option<Ticket> {
+    fn submit(self: &Arc<Self>) -> Option<TaskId> {
         let (core, steps) = (&self.core, Arc::clone(self));
         let submitted = match core.state.is_shut_down() {
             true => Err(Error::ShutDown),

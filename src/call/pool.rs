@@ -1,21 +1,20 @@
 //! The pools that run awaited calls, and the process's two pools for background work.
 
-mod queue;
-mod workers;
-
 use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-pub(super) use self::queue::Ticket;
-use self::queue::{Queue, Share};
-pub(super) use self::workers::Permit;
-use self::workers::{Task, Workers};
+use pyweft_modules::interpreter::threads::{DEFAULT_STACK_SIZE, os_thread};
+use pyweft_runtime::pool::{Refusal, Share, Spawn, Task, TaskId, Workers};
+use pyweft_system::signal::SignalSet;
+use pyweft_system::threads::spawn_helper;
+
 use super::Shutdown;
 use crate::Error;
 
+const THREAD_NAME: &str = "pyweft-pool";
 const DEFAULT_SIZE: usize = 32;
 const DEFAULT_QUEUE_LIMIT: usize = 1 << 16;
 /// How many shutdowns and stray finalisers can run at once in the process.
@@ -44,43 +43,43 @@ pub struct Pool(Arc<Workers>);
 impl Pool {
     /// A pool that runs up to `size` calls at once, and at least 1. A call that sleeps still occupies its thread.
     pub fn new(size: usize) -> Pool {
-        Pool(Workers::new("pyweft-pool", Queue::new(size.max(1), DEFAULT_QUEUE_LIMIT, true)))
+        Pool(Workers::new(size.max(1), DEFAULT_QUEUE_LIMIT, true, spawner(THREAD_NAME, DEFAULT_STACK_SIZE)))
     }
 
     /// Sets how many calls can wait for a thread: 65,536 by default. Further calls fail with [`Error::QueueFull`].
     #[must_use]
     pub fn queue_limit(self, count: usize) -> Pool {
-        self.0.state.lock().queue.most_waiting = count;
+        self.0.set_queue_limit(count);
         self
     }
 
     /// Sets how long a thread stays idle before it retires. The default is one second.
     #[must_use]
     pub fn idle_timeout(self, length: Duration) -> Pool {
-        self.0.state.lock().idle_timeout = length;
+        self.0.set_idle_timeout(length);
         self
     }
 
     /// Sets the stack size of the threads that start from now on: 8 MiB by default, and at least 128 KiB.
     #[must_use]
     pub fn stack_size(self, bytes: usize) -> Pool {
-        self.0.state.lock().stack_size = bytes;
+        self.0.set_spawn(spawner(THREAD_NAME, bytes));
         self
     }
 
     /// How many threads the pool has now, busy or idle.
     pub fn threads(&self) -> usize {
-        self.0.state.lock().threads
+        self.0.load().threads
     }
 
     /// How many calls are running.
     pub fn running(&self) -> usize {
-        self.0.state.lock().queue.running()
+        self.0.load().running
     }
 
     /// How many calls are waiting for a thread.
     pub fn queued(&self) -> usize {
-        self.0.state.lock().queue.waiting()
+        self.0.load().waiting
     }
 
     /// Makes new calls fail with [`Error::ShutDown`], and lets the running and queued calls finish. The result is ready
@@ -128,8 +127,8 @@ impl Tenant {
     pub fn new(pool: Option<&Pool>, size: Option<usize>, queue_limit: Option<usize>) -> Tenant {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let own = || {
-            let queue = Queue::new(size.unwrap_or(DEFAULT_SIZE), queue_limit.unwrap_or(DEFAULT_QUEUE_LIMIT), false);
-            Workers::new("pyweft-pool", queue)
+            let spawn = spawner(THREAD_NAME, DEFAULT_STACK_SIZE);
+            Workers::new(size.unwrap_or(DEFAULT_SIZE), queue_limit.unwrap_or(DEFAULT_QUEUE_LIMIT), false, spawn)
         };
         let (most_running, most_waiting) = (size.unwrap_or(usize::MAX), queue_limit.unwrap_or(usize::MAX));
         Tenant(Arc::new(Tenancy {
@@ -140,20 +139,18 @@ impl Tenant {
     }
 
     /// Queues a task. `group` stands for its interpreter.
-    pub(super) fn submit(&self, group: usize, task: Task) -> Result<Ticket, Error> {
-        self.0.workers.submit(self.0.share, group, task)
+    pub(super) fn submit(&self, group: usize, task: Task) -> Result<TaskId, Error> {
+        submit(&self.0.workers, self.0.share, group, task)
     }
 
     /// Takes a task out of the queue, unless it has begun.
-    pub(super) fn withdraw(&self, ticket: Ticket) {
-        let task = self.0.workers.state.lock().queue.withdraw(self.0.share.tenant, ticket);
-        drop(task);
+    pub(super) fn withdraw(&self, id: TaskId) {
+        drop(self.0.workers.withdraw(self.0.share.tenant, id));
     }
 
     /// Refuses the waiting tasks of an interpreter that is shutting down, and retires the threads that only it can use.
     pub fn evict(&self, group: usize) {
-        let tasks = self.0.workers.state.lock().queue.withdraw_group(self.0.share.tenant, group);
-        tasks.into_iter().for_each(|(task, _)| task(None));
+        self.0.workers.evict(self.0.share.tenant, group);
         if self.0.has_own_pool && Arc::strong_count(&self.0) == 1 {
             self.0.workers.dismiss();
         }
@@ -162,14 +159,15 @@ impl Tenant {
     /// Sets the stack size of a pool that the tenant has to itself.
     pub fn set_stack_size(&self, bytes: usize) {
         if self.0.has_own_pool {
-            self.0.workers.state.lock().stack_size = bytes;
+            self.0.workers.set_spawn(spawner(THREAD_NAME, bytes));
         }
     }
 
     /// Runs cleanup, which takes a limited time, on threads that all tenants of the process share fairly.
     pub fn clean_up(&self, work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
-        static CLEANERS: LazyLock<Arc<Workers>> =
-            LazyLock::new(|| Workers::new("pyweft-cleanup", Queue::new(CLEANUP_THREADS, usize::MAX, true)));
+        static CLEANERS: LazyLock<Arc<Workers>> = LazyLock::new(|| {
+            Workers::new(CLEANUP_THREADS, usize::MAX, true, spawner("pyweft-cleanup", DEFAULT_STACK_SIZE))
+        });
         run_on(&CLEANERS, self.0.share.tenant, work)
     }
 }
@@ -177,11 +175,29 @@ impl Tenant {
 /// Runs host code that may block for ever, such as a writer. It never waits behind other such code.
 pub(super) fn run_blocking(work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
     static HELPERS: LazyLock<Arc<Workers>> =
-        LazyLock::new(|| Workers::new("pyweft-host", Queue::new(usize::MAX, 0, false)));
+        LazyLock::new(|| Workers::new(usize::MAX, 0, false, spawner("pyweft-host", DEFAULT_STACK_SIZE)));
     run_on(&HELPERS, 0, work)
 }
 
 fn run_on(workers: &Arc<Workers>, tenant: u64, work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
     let share = Share { tenant, most_running: usize::MAX, most_waiting: usize::MAX };
-    workers.submit(share, 0, Box::new(|_permit| work())).map(drop)
+    submit(workers, share, 0, Box::new(|_permit| work())).map(drop)
+}
+
+fn spawner(name: &'static str, stack_size: usize) -> Spawn {
+    Box::new(move |work| spawn_helper(os_thread(stack_size).name(name.into()), work).map(drop))
+}
+
+fn submit(workers: &Arc<Workers>, share: Share, group: usize, task: Task) -> Result<TaskId, Error> {
+    let signals = SignalSet::blocked();
+    let task: Task = Box::new(move |permit| {
+        // An idle worker blocks all signals. A task takes its caller's mask, which child processes inherit.
+        let _mask = permit.is_some().then(|| signals.block_only());
+        task(permit);
+    });
+    workers.submit(share, group, task).map_err(|refusal| match refusal {
+        Refusal::Closed => Error::ShutDown,
+        Refusal::Full => Error::QueueFull,
+        Refusal::NoThread(error) => Error::Spawn(error),
+    })
 }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 /// A tenant's identity, and its own limits.
 #[derive(Clone, Copy)]
-pub(super) struct Share {
+pub struct Share {
     pub tenant: u64,
     pub most_running: usize,
     pub most_waiting: usize,
@@ -15,7 +15,7 @@ pub(super) struct Share {
 
 /// Names a waiting task, so that it can be withdrawn.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Ticket {
+pub struct TaskId {
     /// The tasks of a group, which is one interpreter's, can be withdrawn together.
     group: usize,
     number: u64,
@@ -24,18 +24,18 @@ pub(crate) struct Ticket {
 struct Lane<T> {
     share: Share,
     running: usize,
-    /// The group and the task of each ticket number.
+    /// The group and the task of each task number.
     waiting: BTreeMap<u64, (usize, T)>,
-    tickets: BTreeSet<Ticket>,
+    ids: BTreeSet<TaskId>,
     /// The lane's key in [`Queue::turns`], while it has waiting tasks.
     turn: Option<u64>,
 }
 
 pub(super) struct Queue<T> {
-    pub size: usize,
+    size: usize,
     pub most_waiting: usize,
     /// Whether each tenant must leave room for others.
-    pub is_shared: bool,
+    is_shared: bool,
     /// Only the tenants that have tasks have lanes.
     lanes: HashMap<u64, Lane<T>>,
     /// The tenants that have waiting tasks, in the order of their turns.
@@ -46,7 +46,7 @@ pub(super) struct Queue<T> {
     /// The sum of [`crowding`] over the lanes.
     crowded: usize,
     waiting: usize,
-    /// Numbers both tickets and turns.
+    /// Numbers both tasks and turns.
     clock: u64,
 }
 
@@ -84,7 +84,7 @@ impl<T> Queue<T> {
     }
 
     /// Starts `task` or makes it wait. Gives it back if there is no room.
-    pub fn push(&mut self, share: Share, group: usize, task: T) -> Result<Ticket, T> {
+    pub fn push(&mut self, share: Share, group: usize, task: T) -> Result<TaskId, T> {
         let (running, waiting) =
             self.lanes.get(&share.tenant).map_or((0, 0), |lane| (lane.running, lane.waiting.len()));
         let starts = waiting == 0 && self.may_start(share, running);
@@ -92,20 +92,20 @@ impl<T> Queue<T> {
             return Err(task);
         }
         self.clock += 1;
-        let ticket = Ticket { group, number: self.clock };
+        let id = TaskId { group, number: self.clock };
         let lane = self.lanes.entry(share.tenant).or_insert_with(|| {
-            let (running, waiting, tickets, turn) = Default::default();
-            Lane { share, running, waiting, tickets, turn }
+            let (running, waiting, ids, turn) = Default::default();
+            Lane { share, running, waiting, ids, turn }
         });
         if starts {
             self.start(share.tenant, task);
         } else {
-            lane.waiting.insert(ticket.number, (group, task));
-            lane.tickets.insert(ticket);
+            lane.waiting.insert(id.number, (group, task));
+            lane.ids.insert(id);
             self.waiting += 1;
             self.tidy(share.tenant);
         }
-        Ok(ticket)
+        Ok(id)
     }
 
     fn lane(&mut self, tenant: u64) -> &mut Lane<T> {
@@ -151,8 +151,8 @@ impl<T> Queue<T> {
             self.turns.remove(&turn);
             let lane = self.lane(tenant);
             lane.turn = None;
-            let first = lane.waiting.first_key_value().map(|(&number, &(group, _))| Ticket { group, number });
-            if let Some(task) = first.and_then(|ticket| self.remove(tenant, ticket)) {
+            let first = lane.waiting.first_key_value().map(|(&number, &(group, _))| TaskId { group, number });
+            if let Some(task) = first.and_then(|id| self.remove(tenant, id)) {
                 self.start(tenant, task);
             }
             self.tidy(tenant);
@@ -166,26 +166,26 @@ impl<T> Queue<T> {
         turns.find(|(_, tenant)| may_start(&self.lanes[tenant])).map(|(&turn, &tenant)| (turn, tenant))
     }
 
-    fn remove(&mut self, tenant: u64, ticket: Ticket) -> Option<T> {
+    fn remove(&mut self, tenant: u64, id: TaskId) -> Option<T> {
         let lane = self.lanes.get_mut(&tenant)?;
-        let (_, task) = lane.waiting.remove(&ticket.number)?;
-        lane.tickets.remove(&ticket);
+        let (_, task) = lane.waiting.remove(&id.number)?;
+        lane.ids.remove(&id);
         self.waiting -= 1;
         Some(task)
     }
 
     /// Takes a task out, unless it has started.
-    pub fn withdraw(&mut self, tenant: u64, ticket: Ticket) -> Option<T> {
-        let task = self.remove(tenant, ticket);
+    pub fn withdraw(&mut self, tenant: u64, id: TaskId) -> Option<T> {
+        let task = self.remove(tenant, id);
         self.tidy(tenant);
         task
     }
 
     /// Takes out the waiting tasks of `group`.
     pub fn withdraw_group(&mut self, tenant: u64, group: usize) -> Vec<T> {
-        let range = Ticket { group, number: 0 }..=Ticket { group, number: u64::MAX };
+        let range = TaskId { group, number: 0 }..=TaskId { group, number: u64::MAX };
         let lane = self.lanes.get(&tenant);
-        let tickets: Vec<_> = lane.iter().flat_map(|lane| lane.tickets.range(range.clone())).copied().collect();
-        tickets.into_iter().filter_map(|ticket| self.withdraw(tenant, ticket)).collect()
+        let ids: Vec<_> = lane.iter().flat_map(|lane| lane.ids.range(range.clone())).copied().collect();
+        ids.into_iter().filter_map(|id| self.withdraw(tenant, id)).collect()
     }
 }
