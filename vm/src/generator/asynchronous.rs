@@ -91,7 +91,7 @@ enum Action {
 #[derive(Trace)]
 #[class(name = "async_generator_asend", finalize_if = Step::is_unstarted, methods)]
 pub struct Step {
-    generator: Ref<Generator>,
+    pub(super) generator: Ref<Generator>,
     action: Action,
     has_started: AtomicBool,
     has_ended: AtomicBool,

@@ -45,6 +45,23 @@ pub(crate) fn as_resumable(value: &Value) -> Option<&Ref<Generator>> {
     value.exact::<Generator>().or_else(|| value.downcast().filter(|_| value.is_exactly::<Coroutine>()))
 }
 
+/// Whether a suspended coroutine, or one that it awaits, is cleaning up after `pyweft.Cancelled`.
+pub fn is_unwinding_from_cancellation(coroutine: &Value, t: &mut Thread) -> bool {
+    let mut next = Some(coroutine.clone());
+    // The bound is for chains that other threads keep changing.
+    for _ in 0..t.interpreter().recursion_limit() {
+        let Some(awaitable) = next else { break };
+        let Some(generator) = awaitable.downcast().or_else(|| Some(&awaitable.downcast::<Step>()?.generator)) else {
+            break;
+        };
+        if Generator::handled_exception(generator, t).is_some_and(|it| it.is_exactly::<exceptions::Cancelled>()) {
+            return true;
+        }
+        next = Generator::delegate(generator, t);
+    }
+    false
+}
+
 impl Generator {
     #[inline(always)]
     pub(crate) fn create(frame: HeapFrame, t: &mut Thread) -> PyResult<Value> {

@@ -364,6 +364,11 @@ impl Generator {
         }
     }
 
+    /// The exception that it is handling, if it is suspended in an `except` or a `finally` block, or in an `__aexit__`.
+    pub(crate) fn handled_exception(this: &Ref<Generator>, t: &mut Thread) -> Option<Value> {
+        Generator::with_frame(this, t, |frame| frame.and_then(|_| this.suspended.handled.get()))
+    }
+
     /// Whether dropping it calls for `close`: a handler may have to run, or a frame object has to take the variables.
     /// Only for a generator that nothing refers to.
     pub fn needs_closing(this: &Ref<Generator>) -> bool {

@@ -131,7 +131,9 @@ impl Task {
         }
         // An interrupt leaves the loop, but only once: a task that passes it on while the loop closes counts as
         // cancelled.
-        if future.event_loop()?.find_attr(name!("_closing_for"), t)?.is_some_and(|cause| cause.is(raised.as_value())) {
+        let comes_again = raised.is::<exceptions::Cancelled>() && t.attachment.state().is_cancelled();
+        let cause = future.event_loop()?.find_attr(name!("_closing_for"), t)?;
+        if cause.is_some_and(|cause| comes_again || cause.is(raised.as_value())) {
             return Future::cancel(future, Nullable(None), t).map(drop);
         }
         let failed = Future::fail(future, raised.exception().clone(), t);

@@ -2,7 +2,7 @@
 
 use pyweft_objects::builtins::Context;
 use pyweft_objects::prelude::*;
-use pyweft_vm::generator::Coroutine;
+use pyweft_vm::generator::{Coroutine, is_unwinding_from_cancellation};
 
 use super::future::Future;
 use super::registry::Registry;
@@ -36,6 +36,12 @@ impl Task {
 
     pub fn as_future<'a>(this: &'a Ref<Task>, t: &mut Thread) -> PyResult<&'a Ref<Future>> {
         this.as_value().convert(t)
+    }
+
+    /// Whether the thread's cancellation has reached the coroutine already. A `CancelledError` would then cut its cleanup short.
+    fn is_cleaning_up(&self, t: &mut Thread) -> bool {
+        t.attachment.state().is_cancelled()
+            && self.coroutine.get().is_some_and(|coroutine| is_unwinding_from_cancellation(&coroutine, t))
     }
 
     /// Passes a cancellation on to the future that the coroutine is waiting for, and returns whether that took it.
@@ -93,7 +99,7 @@ impl Task {
     /// Ask for `CancelledError` to be thrown into the coroutine, which may catch it. Returns false if the task is done.
     fn cancel(&self, #[named] msg: Nullable<Value>, t: &mut Thread) -> PyResult<bool> {
         self.future.is_unretrieved.set(false, t);
-        if self.future.is_done(t) {
+        if self.future.is_done(t) || self.is_cleaning_up(t) {
             return Ok(false);
         }
         *self.cancel_requests.lock(t) += 1;
