@@ -82,8 +82,8 @@ pub fn derive(item: &DeriveInput) -> syn::Result<TokenStream> {
         });
     }
     let options = Options::parse(&item.attrs)?;
-    let copy =
-        options.custom_copy(&quote!(self)).map_or_else(|| quote!(match self { #(#copy_arms)* }), |it| quote!(Ok(#it)));
+    let custom = options.custom_copy(&quote!(self)).map(|copy| quote!(let copy = #copy; Ok(copy)));
+    let copy = custom.unwrap_or_else(|| quote!(match self { #(#copy_arms)* }));
     let mut generics = item.generics.clone();
     for parameter in generics.type_params_mut() {
         parameter.bounds.push(parse_quote!(#objects::Trace));

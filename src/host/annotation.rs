@@ -79,14 +79,13 @@ fn shape(rust: &str) -> Shape<'_> {
 
 /// The class that another crate's type becomes, if that crate's feature is on.
 fn standard_class(package: &str, name: &str) -> Option<&'static str> {
-    let is_on = match package {
-        "chrono" => cfg!(feature = "chrono"),
-        "time" => cfg!(feature = "time"),
-        "rust_decimal" => cfg!(feature = "rust_decimal"),
-        "uuid" => cfg!(feature = "uuid"),
-        _ => false,
-    };
-    is_on.then_some(match name {
+    let features = [
+        ("chrono", cfg!(feature = "chrono")),
+        ("time", cfg!(feature = "time")),
+        ("rust_decimal", cfg!(feature = "rust_decimal")),
+        ("uuid", cfg!(feature = "uuid")),
+    ];
+    features.contains(&(package, true)).then_some(match name {
         "DateTime" | "NaiveDateTime" | "OffsetDateTime" | "PlainDateTime" | "UtcDateTime" => "datetime.datetime",
         "Date" | "NaiveDate" => "datetime.date",
         "NaiveTime" | "Time" => "datetime.time",

@@ -160,8 +160,9 @@ def f(): globals()['kept'] = Noisy()
 
 #[test]
 fn each_copy_has_its_own_random_numbers_unless_the_program_chose_a_seed() {
-    let template =
-        template("import random\nseeded = random.Random(1)\ndef f(): return random.random(), seeded.random()");
+    let source =
+        "import random\nrandom.gauss()\nseeded = random.Random(1)\ndef f(): return random.gauss(), seeded.random()";
+    let template = template(source);
     let [first, second] = [(); 2].map(|()| call::<(f64, f64)>(&template.copy().unwrap(), "f"));
     assert!(first.0 != second.0 && first.1 == second.1, "{first:?} {second:?}");
 }
@@ -330,6 +331,88 @@ def f():
     assert started == [1]
 ";
     check_in_copies(source);
+}
+
+#[test]
+fn a_template_with_hooks_can_be_copied() {
+    check_in_copies(
+        "
+import sys, threading
+class Tool:
+    def __init__(self): self.out, self.starts = sys.stderr, 0
+    def start(self, *_): self.starts += 1
+tool = Tool()
+sys.monitoring.use_tool_id(1, 'tool')
+sys.monitoring.register_callback(1, sys.monitoring.events.PY_START, tool.start)
+sys.monitoring.set_events(1, sys.monitoring.events.PY_START)
+def f():
+    before = tool.starts
+    (lambda: 0)()
+    assert tool.starts == before + 1
+",
+    );
+}
+
+#[test]
+fn a_global_that_one_copy_deletes_still_shadows_the_builtin_in_others() {
+    let source = "
+def abs(number): return 'shadowed'
+def f(): return str(abs(1))
+def delete():
+    del globals()['abs']
+    return [f() for _ in range(5000)][-1]
+";
+    let template = template(source);
+    assert_eq!(call::<String>(&template.copy().unwrap(), "delete"), "1");
+    assert_eq!(call::<String>(&template.copy().unwrap(), "f"), "shadowed");
+}
+
+#[test]
+fn code_that_the_last_finaliser_makes_runs_in_every_copy() {
+    check_in_copies(
+        "
+import gc, threading
+gc.disable()
+own = threading.local()
+class Late:
+    def __del__(self): exec('def f(): assert (1.5e300, [2])[1] == [2]', globals())
+class Early:
+    def __del__(self): own.late = Late()
+early = Early()
+early.cycle = early
+del early
+",
+    );
+}
+
+#[test]
+fn iterators_go_on_where_the_template_left_them() {
+    check_in_copies(
+        "
+import collections
+table = dict.fromkeys('zabc')
+del table['z']
+iterators = [iter(kind(table)) for kind in (collections.OrderedDict, collections.deque, list)] + [iter(table)]
+assert [next(it) for it in iterators] == ['a'] * 4
+def f(): assert [[*it] for it in iterators] == [['b', 'c']] * 4 and [*table] == [*'abc']
+",
+    );
+}
+
+#[test]
+#[cfg(feature = "tls")]
+fn a_certificate_that_one_copy_trusts_is_unknown_to_others() {
+    let authority = include_str!("../lang/tls/_certificates/root.pem");
+    check_in_copies(&format!(
+        "
+import ssl
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+def f():
+    assert context.cert_store_stats()['x509'] == 0
+    context.load_verify_locations(cadata={authority:?})
+    assert context.cert_store_stats()['x509'] == 1
+"
+    ));
 }
 
 #[test]

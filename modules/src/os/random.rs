@@ -85,6 +85,17 @@ pub struct Random {
     twister: Locked<Twister>,
 }
 
+/// `random.gauss` draws two values, and keeps one for its next call. The copies of a template must not all get that one.
+pub fn forget_spare_values(t: &mut Thread) -> PyResult<()> {
+    for object in pyweft_objects::collector::all_objects(t)? {
+        if object.downcast::<Random>().is_some_and(|random| random.twister.lock(t).is_unseeded) {
+            // A generator that refuses the attribute has no spare value.
+            _ = object.set_attr(name!("gauss_next"), (), t);
+        }
+    }
+    Ok(())
+}
+
 #[methods]
 impl Random {
     fn __new__(class: &Ref<Type>, _args: Args) -> PyResult<Ref<Random>> {

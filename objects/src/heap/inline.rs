@@ -112,7 +112,7 @@ fn total_len(parts: &[&[u8]]) -> usize {
 pub struct Bytes {
     /// The cached hash, or -1.
     pub(crate) hash: AtomicI64,
-    /// Skipped, so that `copy_with` does not return the payload without its items.
+    /// Skipping this makes `copy_with` refuse. It could copy only the payload, without the bytes that follow it.
     #[trace(skip)]
     len: usize,
 }

@@ -417,7 +417,7 @@ impl Value {
         self.header().is_none_or(|header| header.count.load(Relaxed) == count::IMMORTAL)
     }
 
-    /// Like `is_immortal`, but false for the objects of an image. Two such strings are never equal.
+    /// Like `is_immortal`, but false for the objects of an image. Two static strings are equal only if they are one object.
     #[inline(always)]
     pub fn is_static(&self) -> bool {
         self.is_immortal() && !self.header().is_some_and(|header| header.has(marks::FROZEN))

@@ -80,7 +80,7 @@ impl Str {
 
     /// Empty if the string is short, or there is no memory for them. The callers then count from the start.
     #[inline]
-    fn offsets(&self) -> &[usize] {
+    pub(crate) fn offsets(&self) -> &[usize] {
         let Some(wide) = self.summary.wide() else { return &[] };
         wide.offsets.get().or_else(|| self.record_offsets(wide)).map_or(&[], |offsets| &offsets.starts)
     }

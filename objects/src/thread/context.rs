@@ -220,6 +220,14 @@ pub struct BoundThread(pub(super) NonNull<Thread>);
 impl BoundThread {
     /// Ties a registered thread to the calling OS thread.
     pub fn new(registration: Registration<Python>) -> BoundThread {
+        let mut bound = BoundThread::without_hooks(registration);
+        // Monitoring may be on already.
+        bound.enter(|t| (t.world().engine.refresh_hooks)(t));
+        bound
+    }
+
+    /// Like `new`, for the first thread of a copy, which must be given its settings before it copies any hook.
+    pub fn without_hooks(registration: Registration<Python>) -> BoundThread {
         let attachment = registration.bind();
         let world = attachment.interpreter().data();
         world.main_thread.get_or_init(|| attachment.state().id());
@@ -280,8 +288,6 @@ impl BoundThread {
             if has_other_threads && !t.world().is_threaded() {
                 t.with_others_stopped(None, |t, _| t.publish_interpreter());
             }
-            // Monitoring may be on already.
-            (t.world().engine.refresh_hooks)(t);
         });
         bound
     }
@@ -303,7 +309,7 @@ impl BoundThread {
     /// Frees every object without running Python code. No other thread may ever attach again.
     pub fn destroy_interpreter(mut self) {
         self.enter(Thread::leave);
-        // SAFETY: there are no objects to misname.
+        // SAFETY: the list is empty, as an interpreter that was not frozen has no such objects.
         unsafe { self.free_objects(&[]) };
     }
 

@@ -133,6 +133,10 @@ impl Code {
         if let Some(constants) = self.constants.get_as() {
             return Ok(constants);
         }
+        if self.is_shared {
+            // A copy's objects must never be stored in shared code.
+            return Err(runtime_error("this code was made while its interpreter was being frozen, and cannot run"));
+        }
         let made = Tuple::new(constant_values(&self.bytecode.constants, &self.filename, t)?)?;
         self.constants.get_or_insert(made, t).convert(t)
     }

@@ -78,6 +78,13 @@ impl Op {
         }
     }
 
+    /// # Safety
+    /// `write` must have given the operation a record of this type.
+    pub(super) unsafe fn record<I: Operation>(&self) -> &I {
+        // SAFETY: the caller's promise.
+        unsafe { &*self.record.get().cast() }
+    }
+
     /// Makes `form` this operation's form, unless it was made for another.
     #[inline(always)]
     pub(super) fn install<I>(&self, form: Form<I>) {

@@ -12,13 +12,15 @@ use pyweft_objects::{Interned, Raw};
 
 use super::binding::Parameters;
 use super::dispatch::Op;
-use super::operations::{Kind, Operation};
+use super::operations::{Kind, LoadAttr, LoadGlobal, Operation};
 use super::{At, Form, Halt, Run, form};
 use crate::{Code, eval};
 
 pub(crate) struct Linked {
     /// One for each instruction, and a spare one, so that every instruction has a next.
     pub(super) ops: Box<[Op]>,
+    /// The type of each operation's record.
+    kinds: Box<[Kind]>,
     /// The bits of the constants, which the code keeps alive, and then the operations' [`Memo`](super::operands::Memo)s.
     pub(super) pool: Box<[AtomicPtr<u8>]>,
     pub(super) constant_count: usize,
@@ -49,8 +51,22 @@ impl Linked {
         &self.local_names
     }
 
-    /// An operation whose memo is empty specialises again.
+    /// Empties the memos, and the caches that vouch for them. Their operations specialise again.
     pub fn clear_memos(&self) {
+        for (op, kind) in self.ops.iter().zip(&self.kinds) {
+            // SAFETY: `Linker::put` noted the kind of each record that it wrote.
+            unsafe {
+                match kind {
+                    Kind::LoadGlobal if op.record::<LoadGlobal>().cache.versions().is_some() => {
+                        op.record::<LoadGlobal>().cache.set_place(0);
+                    }
+                    Kind::LoadAttr if op.record::<LoadAttr>().to.memo().is_some() => {
+                        op.record::<LoadAttr>().cache.set_place(0);
+                    }
+                    _ => {}
+                }
+            }
+        }
         self.pool[self.constant_count..].iter().for_each(|memo| memo.store(std::ptr::null_mut(), Relaxed));
     }
 }
@@ -220,6 +236,7 @@ impl Code {
         let entries = pool.iter().map(Value::raw).chain(std::iter::repeat_n(Raw::EMPTY, linker.memo_count.get()));
         let linked = Linked {
             ops: linker.ops.into(),
+            kinds: linker.kinds.into(),
             pool: entries.map(|raw| AtomicPtr::new(raw.as_pointer())).collect(),
             constant_count: pool.len(),
             parameters: Parameters::of(code, local_names.iter().all(|name| name.as_value().is_static())),

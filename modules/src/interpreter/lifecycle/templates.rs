@@ -10,22 +10,23 @@ use pyweft_objects::{Image, Refusal};
 
 use super::{STREAMS, apply};
 use crate::interpreter::sys;
+use crate::os::random;
 use crate::support::Settings;
 
 /// Freezes an interpreter that has been shut down, and whose only thread is `thread`. See [`Image::freeze`].
-pub fn freeze(thread: BoundThread, companion: Box<dyn Send>) -> Result<Arc<Image>, Refusal> {
-    Image::freeze(thread, companion, |t| {
+pub fn freeze(mut thread: BoundThread, companion: Box<dyn Send>) -> Result<Arc<Image>, Refusal> {
+    let no_memory = |_| Refusal("there is not enough memory".into());
+    thread.enter(|t| {
         // The limit is for the program, and sharing its code takes more memory than running it did.
         t.world().memory.limit.store(usize::MAX, Relaxed);
         collector::complete_copy(t);
         collector::freeze(false, t);
-        collector::collect(Collection::Full, t);
-        let prepared = keep_streams_open(t).and_then(|()| pyweft_vm::prepare_to_share_code(t));
-        prepared.map_err(|_| Refusal("there is not enough memory".into()))
-    })
+        random::forget_spare_values(t).and_then(|()| keep_streams_open(t)).map_err(no_memory)
+    })?;
+    Image::freeze(thread, companion, |t| pyweft_vm::prepare_to_share_code(t).map_err(no_memory))
 }
 
-/// Drops the finalisers of the standard streams, which no interpreter runs at exit. A copy that has no others ends sooner.
+/// Drops the finalisers of the standard streams, which no interpreter runs at exit. A copy with no finalisers ends sooner.
 fn keep_streams_open(t: &mut Thread) -> PyResult<()> {
     let mut work: Vec<_> = STREAMS.iter().filter_map(|(_, original)| sys::get(Str::intern(*original), t)).collect();
     while let Some(object) = work.pop() {
@@ -38,7 +39,7 @@ fn keep_streams_open(t: &mut Thread) -> PyResult<()> {
     Ok(())
 }
 
-/// What [`start`](super::start) is to a new interpreter, for a copy of an image.
+/// Starts a copy of an image, as [`start`](super::start) does a new interpreter.
 pub fn start_copy(settings: Settings, has_new_input: bool, t: &mut Thread) -> PyResult<()> {
     apply(settings, t);
     if has_new_input {

@@ -53,7 +53,7 @@ pub struct Context {
 }
 
 fn copy_settings(settings: &Mutex<Arc<Settings>>, _: &Thread) -> Copied<Mutex<Arc<Settings>>> {
-    Ok(Arc::new(settings.lock().without_sessions()).into())
+    Ok(Arc::new(settings.lock().independent_copy()).into())
 }
 
 /// The warning blames the caller of `ssl.py`.

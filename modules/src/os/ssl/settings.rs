@@ -86,8 +86,9 @@ impl ResolvesServerCert for Identities {
 }
 
 impl Settings {
-    pub fn without_sessions(&self) -> Settings {
-        Settings { server_sessions: Arc::default(), ..self.clone() }
+    /// Settings that share nothing mutable with these: no session, and a trust store of their own.
+    pub fn independent_copy(&self) -> Settings {
+        Settings { server_sessions: Arc::default(), store: TrustStore::clone(&self.store).into(), ..self.clone() }
     }
 
     pub fn new(protocol: i32) -> Settings {

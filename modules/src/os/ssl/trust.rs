@@ -63,7 +63,7 @@ impl Folder {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Contents {
     /// In the order in which they were loaded.
     certificates: Vec<Der>,
@@ -79,6 +79,12 @@ struct Contents {
 
 #[derive(Default)]
 pub struct TrustStore(Mutex<Contents>);
+
+impl Clone for TrustStore {
+    fn clone(&self) -> TrustStore {
+        TrustStore(self.0.lock().clone().into())
+    }
+}
 
 /// The number after which OpenSSL names the files of a subject: a digest of the name, with case and spacing evened out.
 fn name_hash(name: Element<'_>) -> Option<u32> {

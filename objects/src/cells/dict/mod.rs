@@ -1,7 +1,7 @@
 //! A dict's storage. `reader` finds keys without a lock, and `writer` changes the table under one.
 //!
 //! A dict that is copied from an image is *deferred*: its entries are copied when they are first needed. Until then it
-//! has a table with no room, so every inline cache misses, and its stamp is its original's number in the image.
+//! has a table with no room, so every inline cache misses, and its field `start` has its original's number in the image.
 
 mod reader;
 mod table;
@@ -102,6 +102,12 @@ impl Dict {
         [&self.len, &self.stamp, &self.start, &self.keys_version, &self.values_version]
     }
 
+    /// Readies a dict that is being frozen. It cannot be iterated afterwards.
+    pub(crate) fn become_original(&self, number: u32) {
+        self.start.store(number, Relaxed);
+        self.give_inherited_versions();
+    }
+
     /// The table, which may be the deferred one.
     #[inline(always)]
     fn peek_table(&self) -> Table {
@@ -127,8 +133,9 @@ impl Dict {
     fn fill(&self) -> Table {
         image::with_origin(|origin| {
             if self.peek_table().is_deferred() {
-                // SAFETY: a deferred dict's stamp is the number of its original, which has entries.
-                let table = origin.copy(|copier| unsafe { copier.dict(self.stamp()).peek_table().copy_with(copier) });
+                let number = self.start.swap(0, Relaxed);
+                // SAFETY: the dict with this number is an image's, and has entries.
+                let table = origin.copy(|copier| unsafe { copier.dict(number).peek_table().copy_with(copier) });
                 self.table.store(table.0, Release);
             }
         });
@@ -472,17 +479,17 @@ unsafe impl Trace for Dict {
     fn copy_with(&self, copier: &mut Copier<'_>) -> Copied<Dict> {
         let copy = Dict::default();
         copy.is_sealed.store(self.is_sealed.load(Relaxed), Relaxed);
-        if self.peek_len() == 0 {
-            return Ok(copy);
-        } else if let Some(number) = copier.survey_dict(self) {
-            self.stamp.store(number, Relaxed);
-            self.give_inherited_versions();
+        if self.peek_len() == 0 || copier.survey_dict(self) {
+            copy.stamp.store(self.stamp(), Relaxed);
             return Ok(copy);
         }
         // SAFETY: this dict is an image's, and has entries.
         let table = if copier.is_eager() { unsafe { self.peek_table().copy_with(copier) } } else { Table::deferred() };
         copy.table.store(table.0, Relaxed);
         copy.counters().into_iter().zip(self.counters()).for_each(|(to, from)| to.store(from.load(Relaxed), Relaxed));
+        if copier.is_eager() {
+            copy.start.store(0, Relaxed);
+        }
         Ok(copy)
     }
 }

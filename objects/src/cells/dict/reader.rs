@@ -272,6 +272,8 @@ impl Dict {
     #[inline(always)]
     fn next_with<R>(&self, cursor: &mut usize, read: impl Fn(Peeked, Peeked, i64) -> Option<R>) -> Option<R> {
         self.latch.observe(Access::Read);
+        // `start` means something else until a deferred dict is filled.
+        self.table();
         *cursor = (*cursor).max(self.start.load(Relaxed) as usize);
         loop {
             let found = self.read_entry(*cursor, &read)?;

@@ -34,12 +34,13 @@ impl Dict {
             }
         }
     }
+}
 
-    /// Comes before a key is added. Otherwise the version of the values would prove that other copies have the key too.
-    #[inline(always)]
-    pub(super) fn drop_inherited_version(&self) {
-        if self.values_version.load(Relaxed) >= FIRST_INHERITED {
-            self.values_version.store(0, Release);
-        }
+/// Resets a version if it is inherited. Any change to the keys must do this to both versions. Otherwise a shared inline cache
+/// would record what this copy has under a version that the other copies have too.
+#[inline(always)]
+pub(super) fn disinherit(version: &AtomicU32) {
+    if version.load(Relaxed) >= FIRST_INHERITED {
+        version.store(0, Release);
     }
 }

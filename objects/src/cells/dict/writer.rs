@@ -4,6 +4,7 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::table::{Entry, Table};
+use super::versions::disinherit;
 use crate::Raw;
 use crate::cells::Held;
 use crate::jitter::jitter;
@@ -58,7 +59,7 @@ impl Writer<'_> {
         self.observe(|| Access::PlaceKey(hash));
         self.dict.keys_version.store(0, Release);
         if self.held.is_shared() {
-            self.dict.drop_inherited_version();
+            disinherit(&self.dict.values_version);
         }
         let (table, end) = (self.dict.peek_table(), self.dict.peek_table().used().len());
         table.put(end, hash, self.admit(key), self.admit(value), table.taken() > self.dict.peek_len());
@@ -123,6 +124,7 @@ impl Writer<'_> {
         let entry = &self.dict.peek_table().entries()[number];
         self.observe(|| Access::PlaceKey(entry.hash.load(Relaxed)));
         self.dict.values_version.store(0, Release);
+        disinherit(&self.dict.keys_version);
         entry.key.store(ptr::null_mut(), Release);
         entry.value.store(ptr::null_mut(), Release);
         self.keys_changed(len);
@@ -140,6 +142,7 @@ impl Writer<'_> {
     pub fn clear(&self) {
         let old = self.dict.peek_table();
         self.dict.values_version.store(0, Release);
+        disinherit(&self.dict.keys_version);
         self.switch_to(Table::empty());
         self.keys_changed(0);
         // SAFETY: `switch_to` has replaced the old table, so the dict no longer uses it.

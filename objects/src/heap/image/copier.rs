@@ -23,8 +23,8 @@ use crate::{Raw, WeakRef};
 /// An interpreter's copy of a `LISTED` original.
 struct Listed {
     copy: *mut Header,
-    /// How many references to the original have yet to be copied. The entry owns one reference until the last takes it, so
-    /// the copy lives as long as it would if everything had been copied at once.
+    /// How many references to the original have yet to be copied. While there are any, the entry owns a reference.
+    /// So the copy lives as long as it would if everything had been copied at once.
     wanted: u32,
 }
 
@@ -36,7 +36,7 @@ pub(super) struct Copies {
     batch: Vec<(*mut Header, *mut Header)>,
     /// The shell that is being finished.
     holder: *mut Header,
-    /// Dicts are not deferred.
+    /// Whether a dict's entries are copied at once, and not deferred.
     pub is_eager: bool,
     pub is_complete: bool,
 }
@@ -122,9 +122,11 @@ impl<'a> Copier<'a> {
         }
     }
 
-    /// During a survey, notes the dict's entries and gives the dict a number.
-    pub(crate) fn survey_dict(&mut self, dict: &Dict) -> Option<u32> {
-        if let Mode::Surveying(survey) = &mut self.0 { Some(survey.note_dict(dict)) } else { None }
+    /// If this is a survey, notes the dict's entries and returns true.
+    pub(crate) fn survey_dict(&mut self, dict: &Dict) -> bool {
+        let Mode::Surveying(survey) = &mut self.0 else { return false };
+        survey.note_dict(dict);
+        true
     }
 
     /// The original dict with this number.
@@ -207,7 +209,7 @@ unsafe fn id_offset(header: *const Header) -> usize {
     }
 }
 
-/// The id of an object that is marked as `NUMBERED`, but for the checker's serial numbers.
+/// The id of a copy, which is its original's. Under the checker, `NUMBERED` means something else, and the id is the address.
 #[cold]
 pub(crate) fn original_id(object: &Value) -> usize {
     let header = object.raw().header();

@@ -29,6 +29,7 @@ pub(crate) use self::copier::original_id;
 pub use self::survey::Refusal;
 use super::object::Header;
 use crate::class::Classes;
+use crate::collector::{self, Collection};
 use crate::prelude::*;
 use crate::thread::context::AnyState;
 use crate::thread::{BoundThread, IdleThread, Interpreter, World, current};
@@ -48,7 +49,7 @@ impl Uncopyable {
 
 pub type Copied<T> = Result<T, Uncopyable>;
 
-/// Values of an original's `generation`, above all the collector's.
+/// Values of an original's `generation`. They are higher than any that the collector uses.
 mod kinds {
     /// One reference leads to it, so it is copied at most once.
     pub const SINGLE: u8 = 5;
@@ -65,7 +66,7 @@ struct Index {
     weak_references: HashMap<*mut Header, Vec<*mut Header>>,
     /// For each class's `id()`, the originals that name it as a base.
     subclasses: HashMap<usize, Vec<*mut Header>>,
-    /// The dicts that have entries, by their stamps.
+    /// The dicts that have entries. Each keeps its index here in its field `start`.
     dicts: Vec<*const Dict>,
     states: Vec<(TypeId, NonNull<dyn AnyState>)>,
 }
@@ -89,8 +90,8 @@ unsafe impl Sync for Image {}
 impl Image {
     /// Freezes an interpreter that has been shut down, and whose only thread is `thread`.
     ///
-    /// `companion` is dropped after the image's objects. `prepare` runs last before that. It returns any immutable objects that must be kept although no state reaches them.
-    /// After a refusal, the interpreter is good only for being finished.
+    /// `prepare` runs after the last finaliser, and returns any immutable objects that must be kept although no state reaches
+    /// them. `companion` is dropped after the image's objects. After a refusal, the interpreter can only be finished.
     pub fn freeze(
         mut thread: BoundThread,
         companion: Box<dyn Send>,
@@ -101,6 +102,12 @@ impl Image {
             assert!(
                 interpreter.is_shut_down() && interpreter.thread_count() == 1 && t.world().identities.get().is_none()
             );
+            collector::complete_copy(t);
+            collector::freeze(false, t);
+            t.leave();
+            collector::collect(Collection::Full, t);
+            t.attachment.drain();
+            t.leave();
             let kept = prepare(t)?;
             survey::freeze(kept, t).map(|frozen| (interpreter, frozen))
         })?;

@@ -65,7 +65,7 @@ impl Survey {
         self.must_be_shared.extend(place);
     }
 
-    pub fn note_dict(&mut self, dict: &Dict) -> u32 {
+    pub fn note_dict(&mut self, dict: &Dict) {
         for (key, value) in dict.items() {
             self.note(&key);
             self.way.key = key.into_exact().ok();
@@ -73,7 +73,6 @@ impl Survey {
             self.way.key = None;
         }
         self.dicts.push(dict);
-        self.dicts.len() as u32 - 1
     }
 
     /// Names the object by the keys that lead to it, such as a module's name and a variable's.
@@ -154,9 +153,6 @@ impl Survey {
 
 /// Makes all that the states and `kept` reach immortal, and returns those objects and their index.
 pub(super) fn freeze(kept: Vec<Value>, t: &mut Thread) -> Result<(Vec<*mut Header>, Index), Refusal> {
-    crate::collector::complete_copy(t);
-    t.attachment.drain();
-    t.leave();
     t.world().classes.all().iter().for_each(|class| _ = t.world().classes.give_version(class));
     let (mut survey, states) = (Survey::default(), t.world().states.lock().all().collect());
     let mut index = Index { states, ..Index::default() };
@@ -166,8 +162,10 @@ pub(super) fn freeze(kept: Vec<Value>, t: &mut Thread) -> Result<(Vec<*mut Heade
     survey.fill(&mut index);
     // A string's index must be made now, since it counts towards the memory of the interpreter that makes it.
     let texts = survey.nodes.iter().filter_map(|node| node.object.exact::<Str>());
-    texts.for_each(|text| _ = text.byte_offset(text.char_count().saturating_sub(1)));
+    texts.for_each(|text| _ = text.offsets());
     index.dicts = std::mem::take(&mut survey.dicts);
+    // SAFETY: the nodes keep the dicts alive.
+    (0..).zip(&index.dicts).for_each(|(number, dict)| unsafe { &**dict }.become_original(number));
     t.remain_alone();
     let objects: Vec<_> = survey.nodes.iter().map(|node| node.object.raw().header()).collect();
     for (node, header) in survey.nodes.iter().zip(&objects) {
