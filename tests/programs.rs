@@ -115,7 +115,7 @@ fn interrupts_break_nothing() {
 }
 
 #[test]
-#[cfg(all(feature = "jit", target_arch = "x86_64"))]
+#[cfg(all(feature = "jit", target_os = "linux"))]
 fn compiled_code_changes_nothing_but_speed() {
     check_all("jit");
 }

@@ -215,7 +215,7 @@ impl Emitter {
         Test::Dynamic(self.at().ins().fcmp(condition, left, right), true)
     }
 
-    /// Loads an unsigned number. The optimiser never merges atomic loads, so each sees other threads' writes.
+    /// Loads an unsigned number. The optimiser never merges atomic loads, and no later load moves ahead of one.
     pub fn load_as(&mut self, width: Type, is_atomic: bool, base: Word, offset: i32) -> Word {
         let narrow = if is_atomic {
             let address = self.add(base, offset);

@@ -13,5 +13,5 @@ mod worker;
 
 pub use worker::{compile_now, compile_soon};
 
-/// Whether the generated code has been tested on this processor. It relies on x86-64's memory ordering.
-pub const IS_SUPPORTED: bool = cfg!(target_arch = "x86_64");
+/// Whether the generated code has been tested on this processor.
+pub const IS_SUPPORTED: bool = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));

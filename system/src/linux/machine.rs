@@ -21,3 +21,13 @@ pub fn random(bytes: &mut [u8], flags: u32) -> Result<usize> {
 pub fn threading_version() -> Option<String> {
     String::from_utf8(crate::machine::text_setting(libc::_CS_GNU_LIBPTHREAD_VERSION).ok()??).ok()
 }
+
+/// Makes each running thread of the process discard the instructions that its core has fetched ahead.
+#[cfg(not(target_arch = "x86_64"))]
+pub(crate) fn discard_fetched_instructions() -> crate::Result<()> {
+    use rustix::thread::{MembarrierCommand, membarrier};
+
+    // Registering again costs nothing.
+    membarrier(MembarrierCommand::RegisterPrivateExpeditedSyncCore)?;
+    Ok(membarrier(MembarrierCommand::PrivateExpeditedSyncCore)?)
+}

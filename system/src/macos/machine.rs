@@ -23,3 +23,8 @@ pub fn random(bytes: &mut [u8], _flags: u32) -> Result<usize> {
 pub fn threading_version() -> Option<String> {
     None
 }
+
+#[cfg(not(target_arch = "x86_64"))]
+lacking! {
+    fn discard_fetched_instructions() -> ();
+}

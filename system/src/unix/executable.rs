@@ -28,7 +28,23 @@ impl Executable {
             start.as_ptr().copy_from_nonoverlapping(code.as_ptr(), code.len());
             libc::mprotect(start.as_ptr().cast(), size, PROT_READ | PROT_EXEC)
         };
-        if status == 0 { Ok(pages) } else { Err(Errno::last()) }
+        if status != 0 {
+            return Err(Errno::last());
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        pages.synchronise_cores()?;
+        Ok(pages)
+    }
+
+    /// Makes every core fetch the new code. Only x86-64 keeps its instruction caches coherent by itself.
+    #[cfg(not(target_arch = "x86_64"))]
+    fn synchronise_cores(&self) -> Result<()> {
+        unsafe extern "C" {
+            fn __clear_cache(start: *mut u8, end: *mut u8);
+        }
+        // SAFETY: the range is mapped and readable, and the call changes no byte of it.
+        unsafe { __clear_cache(self.start.as_ptr(), self.start.as_ptr().add(self.size)) };
+        crate::platform::machine::discard_fetched_instructions()
     }
 
     pub fn start(&self) -> *const u8 {
