@@ -6,7 +6,7 @@ use pyweft_objects::prelude::*;
 
 use super::Settings;
 use crate::interpreter::import::call_helper;
-use crate::support::paths::LIBRARY;
+use crate::support::paths::{BASE_PREFIX, LIBRARY};
 
 /// A builtin that `site` provides, until it is first used.
 #[derive(Trace)]
@@ -32,6 +32,13 @@ impl SiteBuiltin {
     }
 }
 
+/// Whether pip has installed the program into a Python's prefix, such as a conda environment.
+fn is_installed_from_wheel() -> bool {
+    let has_stub = |python: std::fs::DirEntry| python.path().join("site-packages/pyweft.pyi").is_file();
+    let is_python = |entry: &std::fs::DirEntry| entry.file_name().to_string_lossy().starts_with("python3");
+    BASE_PREFIX.join("lib").read_dir().is_ok_and(|entries| entries.flatten().filter(is_python).any(has_stub))
+}
+
 fn has_work(settings: &Settings) -> bool {
     let user_base = std::env::var_os("PYTHONUSERBASE").map(PathBuf::from);
     let user_base = user_base.or_else(|| Some(std::env::home_dir()?.join(".local")));
@@ -41,6 +48,7 @@ fn has_work(settings: &Settings) -> bool {
     };
     settings.virtual_environment.is_some()
         || LIBRARY.join("site-packages").is_dir()
+        || is_installed_from_wheel()
         || user_folder.is_some_and(|folder| folder.is_dir())
         || settings.module_paths.iter().any(|folder| is_customized(folder))
 }
