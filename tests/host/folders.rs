@@ -218,3 +218,26 @@ fn time_zones_need_no_files() {
     let all_files = Interpreter::builder().allow(Capability::Files);
     assert_eq!(keys(Interpreter::builder(), listed).unwrap(), keys(all_files, walked).unwrap());
 }
+
+#[test]
+fn dots_from_a_moved_folder_never_reach_its_old_parent() {
+    run("
+os.makedirs(work + '/a/b'); os.mkdir(work + '/c'); write(work + '/a/x', 'kept')
+folder = os.open(work + '/a/b', os.O_RDONLY)
+assert os.stat('../x', dir_fd=folder).st_size == 4
+os.rename(work + '/a/b', work + '/c/b'); os.mkdir(work + '/a/b')
+assert raises(OSError, lambda: os.unlink('../x', dir_fd=folder)).errno == errno.ESTALE
+assert read(work + '/a/x') == 'kept'");
+}
+
+#[test]
+#[cfg(feature = "sqlite")]
+fn sqlite_leaves_the_mode_of_a_read_only_file() {
+    let root = tree();
+    fs::write(root.path().join("data/empty"), "").unwrap();
+    let script = "
+import sqlite3
+os.chmod(work + '/own', 0o700)
+sqlite3.connect(f'file:{data}/empty?modeof={work}/own', uri=True).close()";
+    run_on(root.path(), granting(root.path()), script);
+}

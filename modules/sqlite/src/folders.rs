@@ -1,7 +1,7 @@
 //! Keeping SQLite's paths inside the granted folders, for a namespace that has only those.
 //!
 //! SQLite keeps a file's path as the program knows it, so each system call that takes one must find it in the folders
-//! again. Each function here gives `None` unless SQLite is confined.
+//! again. A function here that gives an `Option` gives `None` unless SQLite is confined.
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_int};
@@ -72,6 +72,11 @@ pub(crate) fn remove(path: &CStr) -> Option<c_int> {
             files::remove(found.name()).map(|()| 0)
         }
     })))
+}
+
+/// SQLite gives an empty file the mode and the owner of its database, even if it could open that file only to read it.
+pub(crate) fn may_change_status(descriptor: c_int) -> bool {
+    !is_confined() || pyweft_system::descriptor::is_open_for_writing(descriptor).unwrap_or(false)
 }
 
 /// The flags with which SQLite must open a file. If it tried to write to a read-only one, it could succeed by reusing

@@ -109,6 +109,10 @@ pub fn is_blocking(file: i32) -> Result<bool> {
     Ok(!fs::fcntl_getfl(borrow(file))?.contains(OFlags::NONBLOCK))
 }
 
+pub fn is_open_for_writing(file: i32) -> Result<bool> {
+    Ok(fs::fcntl_getfl(borrow(file))?.intersects(OFlags::WRONLY | OFlags::RDWR))
+}
+
 pub fn set_blocking(file: i32, is_blocking: bool) -> Result<()> {
     Ok(io::ioctl_fionbio(borrow(file), !is_blocking)?)
 }

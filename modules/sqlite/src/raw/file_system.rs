@@ -27,6 +27,8 @@ type Truncate = unsafe extern "C" fn(c_int, i64) -> c_int;
 type Unlink = unsafe extern "C" fn(*const c_char) -> c_int;
 type Stat = unsafe extern "C" fn(*const c_char, *mut c_void) -> c_int;
 type Access = unsafe extern "C" fn(*const c_char, c_int) -> c_int;
+type ChangeMode = unsafe extern "C" fn(c_int, u32) -> c_int;
+type ChangeOwner = unsafe extern "C" fn(c_int, u32, u32) -> c_int;
 type OpenFile =
     unsafe extern "C" fn(*mut ffi::sqlite3_vfs, *const c_char, *mut ffi::sqlite3_file, c_int, *mut c_int) -> c_int;
 
@@ -42,6 +44,9 @@ struct Originals {
     unlink: Unlink,
     stat: Stat,
     access: Access,
+    change_mode: ChangeMode,
+    /// SQLite may be built without it.
+    change_owner: Option<ChangeOwner>,
     open_file: OpenFile,
     full_name: FullName,
     sleep: Sleep,
@@ -85,6 +90,8 @@ pub(super) unsafe fn install_hooks() -> Option<()> {
             unlink: transmute::<SystemCall, Unlink>(swap(c"unlink", unlink as _)?),
             stat: transmute::<SystemCall, Stat>(swap(c"stat", stat as _)?),
             access: transmute::<SystemCall, Access>(swap(c"access", access as _)?),
+            change_mode: transmute::<SystemCall, ChangeMode>(swap(c"fchmod", change_mode as _)?),
+            change_owner: swap(c"fchown", change_owner as _).map(|call| transmute::<SystemCall, ChangeOwner>(call)),
             open_file: vfs.xOpen?,
             full_name: vfs.xFullPathname?,
             sleep: vfs.xSleep?,
@@ -241,6 +248,22 @@ unsafe extern "C" fn access(path: *const c_char, mode: c_int) -> c_int {
     }
     // SAFETY: the arguments are SQLite's own.
     unsafe { (ORIGINALS.wait().access)(path, mode) }
+}
+
+unsafe extern "C" fn change_mode(descriptor: c_int, mode: u32) -> c_int {
+    if !folders::may_change_status(descriptor) {
+        return returning(Err(Errno::ACCESS));
+    }
+    // SAFETY: SQLite owns the descriptor.
+    unsafe { (ORIGINALS.wait().change_mode)(descriptor, mode) }
+}
+
+unsafe extern "C" fn change_owner(descriptor: c_int, user: u32, group: u32) -> c_int {
+    match ORIGINALS.wait().change_owner.filter(|_| folders::may_change_status(descriptor)) {
+        // SAFETY: SQLite owns the descriptor.
+        Some(original) => unsafe { original(descriptor, user, group) },
+        None => returning(Err(Errno::ACCESS)),
+    }
 }
 
 unsafe extern "C" fn open_file(

@@ -37,6 +37,8 @@ pub(super) struct Walk<'a> {
     /// The names that are left, with the next one last.
     pending: Vec<CString>,
     links: usize,
+    /// The open folder that it started from, and where that was when it was opened. Only `..` relies on that path.
+    start: Option<(Arc<OwnedFd>, PathBuf)>,
 }
 
 impl<'a> Walk<'a> {
@@ -44,7 +46,8 @@ impl<'a> Walk<'a> {
         let (path, inside) = start.map_or_else(Default::default, |Start { folder, origin }| {
             (origin.path.to_path_buf(), Some(Inside { folder: Arc::new(folder), is_writable: origin.is_writable }))
         });
-        Walk { folders, path, inside, pending: Vec::new(), links: 0 }
+        let start = inside.as_ref().map(|inside: &Inside| (Arc::clone(&inside.folder), path.clone()));
+        Walk { folders, path, inside, pending: Vec::new(), links: 0, start }
     }
 
     /// Also gives the identity of the file, if there is one.
@@ -65,7 +68,7 @@ impl<'a> Walk<'a> {
             let Some(name) = self.pending.pop() else { return self.current_folder() };
             match name.to_bytes() {
                 b"." => {}
-                b".." => self.go_up(),
+                b".." => self.go_up()?,
                 _ => {
                     if let Some(found) = self.go_down(name, end)? {
                         return Ok(found);
@@ -84,6 +87,7 @@ impl<'a> Walk<'a> {
         if path.starts_with(b"/") {
             self.path = "/".into();
             self.inside = self.mounted();
+            self.start = None;
         }
     }
 
@@ -93,7 +97,13 @@ impl<'a> Walk<'a> {
     }
 
     /// Starts again from the root. The kernel's `..` could lead out, if another thread has just moved this folder up.
-    fn go_up(&mut self) {
+    fn go_up(&mut self) -> Result<()> {
+        if let Some((folder, path)) = self.start.take() {
+            let there = Walk::new(self.folders, None).follow(bytes_of(path.as_os_str()), End::Entry);
+            if there.ok().and_then(|(_, identity)| identity) != Some(identity_of(&fs::fstat(&folder)?)) {
+                return Err(Errno::STALE.into());
+            }
+        }
         self.path.pop();
         while let Some(name) = self.pending.pop_if(|name| matches!(name.to_bytes(), b"." | b"..")) {
             if name.to_bytes() == b".." {
@@ -102,6 +112,7 @@ impl<'a> Walk<'a> {
         }
         let parent = [bytes_of(self.path.as_os_str()), b"/"].concat();
         self.prepend(&parent);
+        Ok(())
     }
 
     /// Gives the result if `name` ends the walk.
