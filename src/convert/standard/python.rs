@@ -1,5 +1,6 @@
 //! Between a [`Standard`] and Python's own object.
 
+use pyweft_modules::interpreter::supervision::HostCall;
 use pyweft_objects::prelude::*;
 
 use super::{Date, MICROS_PER_DAY, MICROS_PER_SECOND, Standard, Time};
@@ -54,11 +55,7 @@ fn is_uuid(class: &Type) -> bool {
 }
 
 fn create(module: &str, class: &'static str, args: &[Value], t: &mut Thread) -> PyResult<Value> {
-    // Every later call shares the module, so its import is not charged to the first call's budget.
-    let account = t.charge_call(None);
-    let class = t.import_from(module, class);
-    t.charge_call(account);
-    class?.call(args, t)
+    HostCall::import_uncharged(module, class, t)?.call(args, t)
 }
 
 fn create_timedelta(length: i128, t: &mut Thread) -> PyResult<Value> {

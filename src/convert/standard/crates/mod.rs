@@ -58,6 +58,10 @@ fn restore<T: DeserializeOwned>(path: &str, data: &Data) -> Option<T> {
 #[inline]
 pub(in crate::convert) fn recognise(name: &str, data: &Data) -> Converted<Standard> {
     let has_crates = cfg!(any(feature = "chrono", feature = "time", feature = "rust_decimal", feature = "uuid"));
+    #[cfg(feature = "rust_decimal")]
+    if matches!(data, Data::Float(_)) && is::<rust_decimal::Decimal>(innermost_path(name)) {
+        return Some(Err(Mismatch::new("rust_decimal's feature `serde-float` has rounded this Decimal to a float")));
+    }
     if !has_crates || !matches!(data, Data::Text(_) | Data::Tuple(_)) || name == type_name::<String>() {
         return None;
     }
