@@ -22,16 +22,40 @@ use axum::{Json, Router};
 use pyweft::{Capture, Error, Interpreter, Limits, Meter, Module, Pool, Template};
 use serde::Serialize;
 use serde_json::{Value, json};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+/// How many interpreters one tenant may have at once. Its other requests wait.
+const COPIES_PER_TENANT: usize = 4;
 
 /// What host functions can ask about the interpreter that calls them.
 struct Tenant {
     name: String,
 }
 
+#[derive(Clone)]
+struct Rules {
+    template: Template,
+    places: Arc<Semaphore>,
+}
+
+/// An interpreter that ends in the background, even if its request is abandoned. The rules may have left exit functions
+/// behind, which must not run on one of tokio's threads, and which keep the tenant's place until they end.
+struct Lease {
+    py: Interpreter,
+    place: Option<OwnedSemaphorePermit>,
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let (shutdown, place) = (self.py.shutdown_async(Duration::from_secs(1)), self.place.take());
+        tokio::spawn(async move { drop((shutdown.await, place)) });
+    }
+}
+
 struct Service {
     /// Has the imports that most rules need, so that the tenants' templates share their code.
     base: Template,
-    tenants: RwLock<HashMap<String, Template>>,
+    tenants: RwLock<HashMap<String, Rules>>,
     limits: Limits,
     /// By how the calls ended.
     metrics: Mutex<BTreeMap<String, Totals>>,
@@ -60,7 +84,7 @@ impl Service {
     fn new(processor_limit: Duration) -> Result<Service, Error> {
         let pool = Pool::new(64).queue_limit(10_000);
         let py = Interpreter::builder().module(shop()).pool(&pool).memory_limit(64 << 20).thread_limit(4).build()?;
-        py.load("prelude.py", "import dataclasses, json, re, time")?;
+        py.load("prelude.py", "import asyncio, dataclasses, json, re, time")?;
         // The processor limit stops a rule that spins, however busy the machine is. The timeout stops one that sleeps.
         let limits =
             Limits::new().processor_limit(processor_limit).timeout(20 * processor_limit).memory_budget(8 << 20);
@@ -70,19 +94,19 @@ impl Service {
     async fn load_rules(&self, name: String, source: String) -> Result<(), Error> {
         let py = self.base.copy_with(|builder| builder.data(Tenant { name: name.clone() }))?;
         let limits = self.limits.clone().processor_limit(Duration::from_secs(5)).timeout(Duration::from_secs(60));
-        py.loader("rules.py", source).limits(&limits).stdout(&Capture::new(16 << 10)).await?;
-        let template = tokio::task::block_in_place(|| py.freeze())?;
-        self.tenants.write().unwrap().insert(name, template);
+        let (lease, log) = (Lease { py, place: None }, Capture::new(16 << 10));
+        lease.py.loader("rules.py", source).limits(&limits).stdout(&log).stderr(&log).await?;
+        let template = tokio::task::block_in_place(|| lease.py.clone().freeze())?;
+        let places = Arc::new(Semaphore::new(COPIES_PER_TENANT));
+        self.tenants.write().unwrap().insert(name, Rules { template, places });
         Ok(())
     }
 
-    async fn decide(&self, template: &Template, order: &Value, log: &Capture, meter: &Meter) -> Result<Value, Error> {
-        let py = template.copy()?;
-        let call = py.call("rules", "decide", (order,)).limits(&self.limits);
-        let verdict = call.stdout(log).stderr(log).meter(meter).await;
-        // The rule may have left exit functions behind, which must not run on one of tokio's threads.
-        drop(py.shutdown_async(Duration::from_secs(1)));
-        verdict
+    async fn decide(&self, rules: Rules, order: &Value, log: &Capture, meter: &Meter) -> Result<Value, Error> {
+        let place = rules.places.acquire_owned().await.ok();
+        let lease = Lease { py: rules.template.copy()?, place };
+        let call = lease.py.call("rules", "decide", (order,)).limits(&self.limits);
+        call.stdout(log).stderr(log).meter(meter).await
     }
 
     fn record(&self, outcome: &str, meter: &Meter) {
@@ -122,11 +146,11 @@ async fn post_order(
     Path(name): Path<String>,
     Json(order): Json<Value>,
 ) -> Response {
-    let Some(template) = service.tenants.read().unwrap().get(&name).cloned() else {
+    let Some(rules) = service.tenants.read().unwrap().get(&name).cloned() else {
         return StatusCode::NOT_FOUND.into_response();
     };
     let (log, meter) = (Capture::new(16 << 10), Meter::new());
-    let result = service.decide(&template, &order, &log, &meter).await;
+    let result = service.decide(rules, &order, &log, &meter).await;
     let (status, outcome) = result.as_ref().map_or_else(classify, |_| (StatusCode::OK, "ok"));
     service.record(outcome, &meter);
     let body = json!({
@@ -142,7 +166,7 @@ async fn post_order(
 
 async fn get_metrics(State(service): State<Arc<Service>>) -> Json<Value> {
     let tenants = service.tenants.read().unwrap();
-    let template_memory: usize = tenants.values().map(Template::memory_used).sum();
+    let template_memory: usize = tenants.values().map(|rules| rules.template.memory_used()).sum();
     Json(
         json!({"tenants": tenants.len(), "template_memory": template_memory, "calls": *service.metrics.lock().unwrap()}),
     )
