@@ -9,7 +9,7 @@ use pyweft_objects::prelude::*;
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::call::{Target, run_here};
+use crate::call::{Continuation, Placement, Target, run_here};
 use crate::convert::passing::{self, Received};
 use crate::convert::{self, Data};
 use crate::error::Failure;
@@ -134,8 +134,22 @@ impl Object {
 
     /// `iter(object)`. Items are fetched and converted one at a time, so a generator may be endless.
     pub fn iter<T: DeserializeOwned>(&self) -> Result<Iter<T>, Error> {
-        let iterator = self.fetch(|object, t| Ok(object.get_iter(t)?))?;
-        Ok(Iter { iterator: Some(iterator), item: PhantomData })
+        let mut continuation = Continuation::default();
+        let iterator = self.step(&mut continuation, |object, t| object.get_iter(t).map(Some))?;
+        Ok(Iter { iterator, continuation, item: PhantomData })
+    }
+
+    /// Runs one step of an iteration, and converts its result.
+    fn step<T: DeserializeOwned>(
+        &self,
+        continuation: &mut Continuation,
+        work: impl FnOnce(&Value, &mut Thread) -> PyResult<Option<Value>>,
+    ) -> Result<Option<T>, Error> {
+        let (placement, limits) = (Placement::here(&self.interpreter.core), self.interpreter.limits.as_ref());
+        self.with(|object, t| {
+            let result = continuation.step(placement, t, |t| work(object, t))?;
+            result.map(|result| read_with_limits(&result, limits, t)).transpose()
+        })
     }
 
     /// `repr(object)`.
@@ -181,6 +195,7 @@ impl fmt::Debug for Object {
 /// An iterator over a Python iterable. It ends after its first error.
 pub struct Iter<T> {
     iterator: Option<Object>,
+    continuation: Continuation,
     item: PhantomData<fn() -> T>,
 }
 
@@ -189,9 +204,7 @@ impl<T: DeserializeOwned> Iterator for Iter<T> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let iterator = self.iterator.take()?;
-        let limits = iterator.interpreter.limits.as_ref();
-        let item = iterator
-            .with(|iterator, t| iterator.next_item(t)?.map(|item| read_with_limits(&item, limits, t)).transpose());
+        let item = iterator.step(&mut self.continuation, Value::next_item);
         self.iterator = matches!(item, Ok(Some(_))).then_some(iterator);
         item.transpose()
     }

@@ -78,7 +78,12 @@ impl<P: Payloads> Attachment<P> {
 
     /// Gives the thread a new id. On return, whatever was sent to the old id is in the inbox, for `end_job` to remove.
     pub fn renew_id(&self) {
-        let (state, id) = (self.state(), crate::thread::new_id());
+        self.take_id(crate::thread::new_id());
+    }
+
+    /// Like [`renew_id`](Self::renew_id), with an id that some thread has given up, and that no other has taken since.
+    pub fn take_id(&self, id: u64) {
+        let state = self.state();
         let _no_sender = state.renaming.lock();
         state.id.store(id, Relaxed);
         self.interpreter.coordinator.lock().members.rename(self.registration.place, id);

@@ -55,7 +55,7 @@ impl<P: Payloads> ThreadState<P> {
         pyweft_system::wake::distrust_mask();
     }
 
-    /// A number that no other thread of the process has or will have. Never 0.
+    /// A number that no other thread of the process has. Only [`take_id`](crate::Attachment::take_id) reuses one. Never 0.
     #[inline]
     pub fn id(&self) -> u64 {
         self.id.load(Relaxed)

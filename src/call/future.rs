@@ -32,7 +32,7 @@ pub struct CallFuture<R> {
     stage: Arc<Mutex<Stage<R>>>,
     /// `None` if the call could not begin.
     scope: Option<Arc<CallScope>>,
-    /// The call's queued in the pool's queue.
+    /// The call, while it is in the pool's queue.
     queued: Option<TaskId>,
     /// The mutex is never contended. It only makes `CallFuture` `Sync`.
     host_futures: Mutex<HostFutures>,

@@ -6,6 +6,7 @@
 
 mod cancel;
 mod context;
+mod continuation;
 mod future;
 mod host_future;
 mod job;
@@ -33,6 +34,7 @@ use serde::de::DeserializeOwned;
 pub use self::cancel::CancelHandle;
 pub(crate) use self::context::{TypeMap, in_call};
 pub use self::context::{call_data, deadline, interpreter_data};
+pub(crate) use self::continuation::{Continuation, Placement};
 pub use self::future::CallFuture;
 pub(crate) use self::host_future::{Executor, Pending, await_host};
 pub use self::job::Job;

@@ -82,8 +82,8 @@ impl Pool {
         self.0.load().waiting
     }
 
-    /// Makes new calls fail with [`Error::ShutDown`], and lets the running and queued calls finish. The result is ready
-    /// when the last thread has retired. To stop those calls instead, also shut their interpreters down.
+    /// Makes new calls fail with [`Error::ShutDown`], and lets the running and queued calls finish. A stream gets
+    /// that error at its next item. The result is ready when the last thread has retired. To stop those calls instead, also shut their interpreters down.
     pub fn shutdown(&self) -> Shutdown {
         let (shutdown, report) = Shutdown::new();
         self.0.close(Box::new(move || report.send(Ok(Ok(())))));

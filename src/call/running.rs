@@ -144,7 +144,7 @@ pub(super) fn run_callback<R>(
     t: &mut Thread,
     work: impl FnOnce(&mut Thread) -> Result<R, Failure>,
 ) -> Result<R, Error> {
-    let id = HostCall::of(t).map_or(t.attachment.state().id(), |outer| outer.id);
+    let id = HostCall::id_of(t);
     let (member, _span) = (scope.join(t), scope.enter_span());
     let outer = HostCall::switch(Some(HostCall { id, supervisor: Some(Arc::clone(scope) as _) }), t);
     // The host's `Deserialize` may panic, and the outer call may survive that, so it must get its own limits back.
@@ -215,7 +215,7 @@ fn clean_up(t: &mut Thread) {
 fn describe(raised: Raised, core: &Core, scope: Option<&Arc<CallScope>>, t: &mut Thread) -> Result<PythonError, Error> {
     t.attachment.set_own_recursion_limit(None);
     let room = scope.map_or(usize::MAX, |scope| scope.room_left());
-    let cleanup = scope.map(|scope| scope.for_error(CLEANUP_TIMEOUT)).transpose();
+    let cleanup = scope.map(|scope| scope.for_cleanup(CLEANUP_TIMEOUT)).transpose();
     let (described, _) = in_scope(cleanup.as_ref().ok().and_then(Option::as_ref), t, |t| {
         let described = PythonError::new(&raised.into_exception(), room, t);
         clean_up(t);

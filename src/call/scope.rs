@@ -72,9 +72,9 @@ impl CallScope {
         CallScope::owned_by(owner, limits, span, parent)
     }
 
-    /// A scope for describing the error of this one's call. It has the same output, objects, data, meter and span, but
+    /// A scope for what follows this one's call, such as describing its error. It has the same output, objects, data, meter and span, but
     /// only `timeout` limits it.
-    pub(super) fn for_error(&self, timeout: Duration) -> Result<Arc<CallScope>, Error> {
+    pub(super) fn for_cleanup(&self, timeout: Duration) -> Result<Arc<CallScope>, Error> {
         let (sinks, lent, meter) = (self.sinks.clone(), self.loan.0.clone(), self.meter.clone());
         let limits = Limits { timeout: Some(timeout), sinks, lent, meter, ..Limits::default() };
         CallScope::owned_by(self.owner.clone(), &limits, self.span.clone(), None)

@@ -118,9 +118,6 @@ impl Work {
 }
 
 fn run_coroutine(coroutine: &Value, t: &mut Thread) -> PyResult<Value> {
-    // Every later call shares `asyncio`, so its import is not charged to the first call's memory or processor time.
-    let call = HostCall::switch(None, t);
-    let run = t.import("asyncio").and_then(|_| t.import_from("_pyweft_calls", "run_coroutine"));
-    HostCall::switch(call, t);
-    run?.call1(coroutine, t)
+    HostCall::import_uncharged("asyncio", "run", t)?;
+    HostCall::import_uncharged("_pyweft_calls", "run_coroutine", t)?.call1(coroutine, t)
 }

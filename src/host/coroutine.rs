@@ -21,19 +21,10 @@ pub(super) fn new_coroutine(
     let _charge = Charge::of(size_of_val(&*future));
     let stage = Held::new(Stage::Unstarted(future), t)?;
     let future = Value::new(AwaitedFuture { stage, receiver: receiver.cloned(), table: Slot::empty(), _charge });
-    let coroutine = async_support("await_host", t)?.call1(&future, t)?;
+    let coroutine = HostCall::import_uncharged("_pyweft_async", "await_host", t)?.call1(&future, t)?;
     coroutine.set_attr(name!("__name__"), callable.declaration.name.as_str(), t)?;
     coroutine.set_attr(name!("__qualname__"), callable.qualified_name.as_str(), t)?;
     Ok(coroutine)
-}
-
-/// A member of `_pyweft_async`.
-pub(crate) fn async_support(name: &'static str, t: &mut Thread) -> PyResult<Value> {
-    // Every later call shares `asyncio`, so its import is not charged to the first call's memory or processor time.
-    let call = HostCall::switch(None, t);
-    let member = t.import_from("_pyweft_async", name);
-    HostCall::switch(call, t);
-    member
 }
 
 /// The future of one call of a coroutine function of the host's.

@@ -20,7 +20,6 @@ mod stub;
 
 pub(crate) use callable::Callable;
 pub use class::Class;
-pub(crate) use coroutine::async_support;
 pub use function::poll;
 pub(crate) use function::{drop_detached, is_running_on, run_detached};
 pub(crate) use importer::{ImportSource, install_importer};

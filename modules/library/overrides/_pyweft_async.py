@@ -60,7 +60,7 @@ class Stream:
     """Runs an asynchronous iterator in one task, whose loop runs only while the host wants an item."""
 
     def __init__(self, items: Any) -> None:
-        self.items = aiter(items)
+        self.items = aiter(items) if hasattr(items, "__aiter__") else items
         self.runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self.task: asyncio.Task[None] | None = None
         self.ready: list[Any] = []

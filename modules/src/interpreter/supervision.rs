@@ -50,6 +50,27 @@ impl HostCall {
         t.existing_local::<Current>()?.call.as_ref()
     }
 
+    /// The id of the call that `t` works for, or else of the thread.
+    pub fn id_of(t: &Thread) -> u64 {
+        HostCall::of(t).map_or(t.attachment.state().id(), |call| call.id)
+    }
+
+    /// Changes the id of the call that `t` works for, and keeps its limits.
+    pub fn rename(id: u64, t: &mut Thread) {
+        t.lasting_local::<Current>().call.iter_mut().for_each(|call| call.id = id);
+    }
+
+    /// Imports a module that every later call shares, so the current call's memory and processor time do not pay for it.
+    pub fn import_uncharged(module: &str, name: &'static str, t: &mut Thread) -> PyResult<Value> {
+        if super::import::is_loaded(module, t)? {
+            return t.import_from(module, name);
+        }
+        let call = HostCall::switch(None, t);
+        let member = t.import_from(module, name);
+        HostCall::switch(call, t);
+        member
+    }
+
     /// Makes `t` work for `call`, and gives the call that it worked for before.
     pub fn switch(call: Option<HostCall>, t: &mut Thread) -> Option<HostCall> {
         let supervisor = call.as_ref().and_then(|call| call.supervisor.clone());

@@ -50,8 +50,8 @@ pub(super) struct Queue<T> {
     clock: u64,
 }
 
-/// How much a tenant with this many running tasks shrinks the shares of others. One task does not, or many light tenants
-/// would keep another waiting behind its own slow call.
+/// How much a tenant with this many running tasks shrinks the shares of others. A single task counts for nothing, since
+/// many light tenants would otherwise cut every share to one thread.
 fn crowding(running: usize) -> usize {
     if running > 1 { running } else { 0 }
 }

@@ -57,11 +57,6 @@ impl WeakSink {
     }
 }
 
-/// The id of the call that `t` works for, or else of the thread.
-fn call_id(t: &Thread) -> u64 {
-    HostCall::of(t).map_or(t.attachment.state().id(), |call| call.id)
-}
-
 /// Waits until the writers have all that the current call printed, and raises their errors.
 #[inline]
 pub(super) fn finish_call(core: &Core, scope: Option<&Arc<CallScope>>, t: &mut Thread) -> PyResult<()> {
@@ -71,7 +66,7 @@ pub(super) fn finish_call(core: &Core, scope: Option<&Arc<CallScope>>, t: &mut T
             (Some(Sink::Stream(stream)), _) | (None, Some(stream)) => stream,
             _ => continue,
         };
-        result = result.and(stream.finish(Author::Call(call_id(t)), t));
+        result = result.and(stream.finish(Author::Call(HostCall::id_of(t)), t));
     }
     result
 }
@@ -125,7 +120,7 @@ impl Output {
                 CallScope::of(t).inspect(|scope| scope.stop(Stop::Output));
                 t.poll()?;
             }
-            Some(Sink::Stream(stream)) => stream.write(&bytes.snapshot(t)?, call_id(t), t)?,
+            Some(Sink::Stream(stream)) => stream.write(&bytes.snapshot(t)?, HostCall::id_of(t), t)?,
             None if let Some(file) = &self.file => {
                 pyweft_modules::write_whole(file, &bytes.snapshot(t)?, t)?;
             }
@@ -145,7 +140,7 @@ impl Output {
     /// Waits until the host's writer, if it has one, has all that this call has written.
     fn flush(&self, t: &mut Thread) -> PyResult<()> {
         match self.sink(t) {
-            Some(Sink::Stream(stream)) => stream.flush(Author::Call(call_id(t)), None, t),
+            Some(Sink::Stream(stream)) => stream.flush(Author::Call(HostCall::id_of(t)), None, t),
             _ => Ok(()),
         }
     }

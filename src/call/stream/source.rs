@@ -4,31 +4,29 @@ use std::sync::Arc;
 
 use pyweft_modules::interpreter::supervision::HostCall;
 use pyweft_objects::Handle;
-use pyweft_objects::builtins::Context;
 use pyweft_objects::prelude::*;
 use serde::de::DeserializeOwned;
 
-use crate::call::Limits;
 use crate::call::running::{CLEANUP_TIMEOUT, run_as_job};
 use crate::call::scope::CallScope;
 use crate::call::work::Work;
+use crate::call::{Continuation, Limits, Placement};
 use crate::error::Failure;
 use crate::interpreter::Core;
-use crate::{Error, host, object};
+use crate::{Error, object};
 
 pub(super) struct Source {
     /// The call that gives the iterable, until the first step.
     work: Option<Box<Work>>,
     /// `None` before that call, and after the last item.
     items: Option<Items>,
+    continuation: Continuation,
     handle_limits: Option<Arc<Limits>>,
 }
 
 struct Items {
     iterator: Handle,
-    /// The generator's context variables must last from step to step.
-    context: Handle,
-    /// The first step's id. Later steps take it too, so that to Python they are all one call.
+    /// The id of the first step's call, which its tasks and its output belong to.
     call_id: u64,
     /// A generator is closed, but a file that the call merely returned is not.
     needs_closing: bool,
@@ -36,19 +34,29 @@ struct Items {
 
 impl Source {
     pub fn new(mut work: Work) -> Source {
-        Source { handle_limits: work.handle_limits.take(), work: Some(Box::new(work)), items: None }
+        Source {
+            handle_limits: work.handle_limits.take(),
+            work: Some(Box::new(work)),
+            items: None,
+            continuation: Continuation::default(),
+        }
     }
 
     pub fn is_open(&self) -> bool {
         self.items.as_ref().is_some_and(|items| items.needs_closing)
     }
 
-    pub fn next<T: DeserializeOwned>(&mut self, scope: &Arc<CallScope>, t: &mut Thread) -> Result<Option<T>, Failure> {
+    pub fn next<T: DeserializeOwned>(
+        &mut self,
+        scope: &Arc<CallScope>,
+        placement: Placement,
+        t: &mut Thread,
+    ) -> Result<Option<T>, Failure> {
         if let Some(work) = self.work.take() {
             self.items = Some(Items::of(&work.evaluate(t)?, t)?);
         }
         let Some(items) = &self.items else { return Ok(None) };
-        match items.with(scope, t, Value::next_item)? {
+        match self.continuation.step(placement, t, |t| items.with(scope, t, Value::next_item))? {
             Some(item) => object::read_with_limits(&item, self.handle_limits.as_ref(), t).map(Some),
             None => {
                 self.items = None;
@@ -59,23 +67,26 @@ impl Source {
 
     /// Runs the generator's cleanup. It has a time limit of its own, since `scope` may have been stopped.
     pub fn close(self, core: &Core, scope: &Arc<CallScope>) -> Result<(), Error> {
-        let Some(items) = self.items.filter(|items| items.needs_closing) else { return Ok(()) };
-        let cleanup = scope.for_error(core.state.grace_period().saturating_add(CLEANUP_TIMEOUT))?;
-        let close = |iterator: &Value, t: &mut Thread| iterator.call_method(name!("close"), &[], t).map(drop);
-        core.with_idle_thread(|t| run_as_job(core, Some(&cleanup), t, move |t| items.with(scope, t, close)))
+        let Source { items, mut continuation, .. } = self;
+        let Some(items) = items.filter(|items| items.needs_closing) else { return Ok(()) };
+        let cleanup = scope.for_cleanup(core.state.grace_period().saturating_add(CLEANUP_TIMEOUT))?;
+        let close = |iterator: &Value, t: &mut Thread| iterator.call_method(name!("close"), &[], t).map(|_| None::<()>);
+        let step = move |t: &mut Thread| Ok(continuation.step(Placement::Job, t, |t| items.with(scope, t, close))?);
+        core.with_idle_thread(|t| run_as_job(core, Some(&cleanup), t, step)).map(drop)
     }
 }
 
 impl Items {
     fn of(iterable: &Value, t: &mut Thread) -> PyResult<Items> {
-        let is_async = iterable.has_special(name!("__aiter__"), t);
-        let iterator =
-            if is_async { host::async_support("Stream", t)?.call1(iterable, t)? } else { iterable.get_iter(t)? };
+        let is_async = iterable.has_special(name!("__aiter__"), t) || iterable.has_special(name!("__anext__"), t);
+        let iterator = match is_async {
+            true => HostCall::import_uncharged("_pyweft_async", "Stream", t)?.call1(iterable, t)?,
+            false => iterable.get_iter(t)?,
+        };
         Ok(Items {
             needs_closing: is_async || iterator.is_exactly::<pyweft_vm::Generator>(),
             iterator: Handle::new(iterator, t),
-            context: Handle::new(Context::current(t).copy().into(), t),
-            call_id: HostCall::of(t).map_or(t.attachment.state().id(), |call| call.id),
+            call_id: HostCall::id_of(t),
         })
     }
 
@@ -84,12 +95,12 @@ impl Items {
         scope: &Arc<CallScope>,
         t: &mut Thread,
         work: impl FnOnce(&Value, &mut Thread) -> PyResult<R>,
-    ) -> Result<R, Failure> {
-        let (iterator, context) = self.iterator.get(t).zip(self.context.get(t)).ok_or(Error::WrongInterpreter)?;
-        let context = context.convert::<&Ref<Context>>(t)?;
+    ) -> PyResult<R> {
+        let iterator = self.iterator.get(t).expect("a stream runs in one interpreter");
         let outer = HostCall::switch(Some(HostCall { id: self.call_id, supervisor: Some(Arc::clone(scope) as _) }), t);
-        let result = Context::enter(context, t, |t| work(&iterator, t));
-        HostCall::switch(outer, t);
-        Ok(result?)
+        let result = work(&iterator, t);
+        // The id stays, so that the end of the step waits for what was printed under it.
+        HostCall::switch(outer.map(|outer| HostCall { id: self.call_id, ..outer }), t);
+        result
     }
 }

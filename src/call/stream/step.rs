@@ -10,6 +10,7 @@ use pyweft_runtime::pool::{Permit, TaskId};
 use serde::de::DeserializeOwned;
 
 use super::source::Source;
+use crate::call::Placement;
 use crate::call::context::Polled;
 use crate::call::host_future::Waiter;
 use crate::call::running::{run_as_job, run_callback};
@@ -116,14 +117,17 @@ impl<T: DeserializeOwned + Send + 'static> Steps<T> {
     fn run_on_pool(self: &Arc<Self>, permit: Option<Permit<'_>>) {
         let (core, scope, has_turn) = (&self.core, &self.scope, permit.is_some());
         self.run(permit, |source| match has_turn {
-            true => core.with_idle_thread(|t| run_as_job(core, Some(scope), t, |t| source.next(scope, t))),
+            true => {
+                core.with_idle_thread(|t| run_as_job(core, Some(scope), t, |t| source.next(scope, Placement::Job, t)))
+            }
             false => Err(Error::ShutDown),
         });
     }
 
     fn run_as_callback(self: &Arc<Self>, t: &mut Thread) {
         let _hidden = Polled::hide();
-        self.run(None, |source| run_callback(&self.core, &self.scope, t, |t| source.next(&self.scope, t)));
+        let (core, scope) = (&self.core, &self.scope);
+        self.run(None, |source| run_callback(core, scope, t, |t| source.next(scope, Placement::Callback, t)));
     }
 
     fn run(self: &Arc<Self>, permit: Option<Permit<'_>>, next: impl FnOnce(&mut Source) -> Result<Option<T>, Error>) {

@@ -12,7 +12,7 @@ use super::host;
 use crate::{MOMENT, PATIENCE, assert_timed_out, block_on, eventually, exception};
 
 const RULES: &str = "
-import asyncio, contextvars, itertools, time
+import asyncio, contextvars, decimal, gc, itertools, threading, time, weakref
 from host import *
 level = contextvars.ContextVar('level')
 
@@ -64,6 +64,26 @@ class Countdown:
         self.left -= 1
         return self.left
 countdown = Countdown()
+
+class Cursor:
+    __anext__, left = Countdown.__anext__, 1
+class Table:
+    def __aiter__(self): return Cursor()
+table = Table()
+
+lock, local, kept = threading.RLock(), threading.local(), weakref.WeakSet()
+def settled():
+    first, local.table = threading.get_ident(), Table()
+    kept.add(local.table)
+    with lock, decimal.localcontext(prec=2):
+        for n in 3, 7, 9:
+            assert threading.get_ident() == first and local.table in kept
+            yield str(decimal.Decimal(1) / n)
+    print('done')
+
+def is_tidy():
+    gc.collect()
+    return not kept and not lock.locked()
 ";
 
 fn load(builder: pyweft::Builder) -> Namespace {
@@ -110,6 +130,27 @@ fn a_generator_is_a_lazy_iterator() {
 }
 
 #[test]
+fn a_generator_keeps_its_thread_and_its_context_between_items() {
+    let (rules, thirds) = (rules(), ["0.33", "0.14", "0.11"]);
+    let is_tidy = || call::<bool>(&rules, "is_tidy", &[]).run().unwrap();
+    let log = tempfile::NamedTempFile::new().unwrap();
+    assert_eq!(all(call::<String>(&rules, "settled", &[]).stdout_to(log.reopen().unwrap()).stream()), thirds);
+    assert_eq!(std::fs::read_to_string(log.path()).unwrap(), "done\n");
+    eventually(is_tidy);
+
+    let generator = call::<Object>(&rules, "settled", &[]).run().unwrap();
+    let quiet = generator.with_limits(&pyweft::Limits::new().stdout(&Capture::new(100)));
+    assert_eq!(quiet.iter::<String>().unwrap().map(Result::unwrap).collect::<Vec<_>>(), thirds);
+    eventually(is_tidy);
+
+    let mut unfinished = call::<String>(&rules, "settled", &[]).stream();
+    assert_eq!(block_on(unfinished.next()).unwrap().unwrap(), thirds[0]);
+    assert!(!is_tidy());
+    block_on(unfinished.close()).unwrap();
+    eventually(is_tidy);
+}
+
+#[test]
 fn any_iterable_is_a_stream_and_may_await_between_items() {
     let (rules, log) = (rules(), Capture::new(100));
     let texts =
@@ -118,6 +159,7 @@ fn any_iterable_is_a_stream_and_may_await_between_items() {
     assert_eq!(all(call::<String>(&rules, "plain", &["a", "b"]).stdout(&log).stream()), ["a", "b"]);
     assert_eq!(log.text(), "closed 1\nclosed\n");
     assert_eq!(all(rules.get::<Object>("countdown").unwrap().stream::<u8>()), [1, 0]);
+    assert_eq!(all(rules.get::<Object>("table").unwrap().stream::<u8>()), [0]);
     let refused = block_on(drain(call::<u8>(&rules, "ready", &[]).keyword("n", 1).stream())).1;
     assert_eq!(exception(refused).message(), "'int' object is not iterable");
 }

@@ -101,6 +101,11 @@ fn load(name: &Ref<Str>, t: &mut Thread) -> PyResult<Value> {
     timing::timed(name, t, |t| call_importlib(name!("_find_and_load"), &args, t))
 }
 
+pub(crate) fn is_loaded(name: &str, t: &Thread) -> PyResult<bool> {
+    let name = Str::new(name)?;
+    Ok(t.state::<Imports>().modules.get_name(&name).is_some())
+}
+
 /// Imports a module by its dotted name, and gives that module.
 pub fn import_module(name: &str, t: &mut Thread) -> PyResult<Value> {
     load(&Str::new(name)?, t)

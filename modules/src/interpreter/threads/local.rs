@@ -27,9 +27,60 @@ fn own_key(t: &Thread) -> Value {
 
 fn remove_namespaces(t: &mut Thread) {
     for weak in std::mem::take(&mut t.local::<Visited>().0) {
-        if let Some(local) = weak.get(t).and_then(|local| local.into_ref::<Local>().ok()) {
-            // Only memory can run out here, and then the namespace goes with the object.
-            _ = local.namespaces.remove(&own_key(t), t);
+        remove_namespace(&weak, &own_key(t), t);
+    }
+}
+
+fn remove_namespace(weak: &WeakRef, key: &Value, t: &mut Thread) {
+    if let Some(local) = weak.get(t).and_then(|local| local.into_ref::<Local>().ok()) {
+        // Only memory can run out here, and then the namespace goes with the object.
+        _ = local.namespaces.remove(key, t);
+    }
+}
+
+/// Keeps a thread's namespaces past the end of its job, for the next thread that takes its id.
+#[derive(Trace)]
+#[class(name = "suspended_locals", module = "_thread", finalize_if = SuspendedLocals::is_abandoned, methods)]
+pub struct SuspendedLocals {
+    key: Value,
+    /// The thread's [`Visited`] as a tuple, until it is resumed.
+    visited: Slot,
+}
+
+impl SuspendedLocals {
+    /// `None` if the thread has no namespaces.
+    pub fn take(t: &mut Thread) -> PyResult<Option<Value>> {
+        let Some(Visited(visited)) = t.existing_local().filter(|it: &&Visited| !it.0.is_empty()) else {
+            return Ok(None);
+        };
+        let mut values = Vec::new();
+        visited.iter().try_for_each(|weak| memory::push(&mut values, weak.as_value().clone()))?;
+        let visited = Slot::new(Tuple::from_slice(&values)?);
+        t.local::<Visited>().0.clear();
+        Ok(Some(Value::new(SuspendedLocals { key: own_key(t), visited })))
+    }
+
+    pub fn resume(&self, t: &mut Thread) -> PyResult<()> {
+        let Some(visited) = self.visited.get_as::<Tuple>() else { return Ok(()) };
+        t.at_exit(remove_namespaces);
+        for weak in visited.items().iter().filter_map(Value::downcast::<WeakRef>) {
+            memory::push(&mut t.local::<Visited>().0, weak.clone())?;
+        }
+        self.visited.take(t);
+        Ok(())
+    }
+
+    fn is_abandoned(this: &Ref<Self>) -> bool {
+        !this.visited.is_empty()
+    }
+}
+
+#[methods]
+impl SuspendedLocals {
+    fn __del__(&self, t: &mut Thread) {
+        let Some(visited) = self.visited.get_as::<Tuple>() else { return };
+        for weak in visited.items().iter().filter_map(Value::downcast::<WeakRef>) {
+            remove_namespace(weak, &self.key, t);
         }
     }
 }

@@ -16,6 +16,7 @@ use pyweft_objects::thread::Notice;
 use pyweft_system::signal::SIGINT;
 
 pub use self::dump::install_dump_on_quit;
+pub use self::local::SuspendedLocals;
 pub(crate) use self::start::describe;
 pub use self::start::{DEFAULT_STACK_SIZE, launch, os_thread};
 use self::start::{ThreadHandle, Threads};
