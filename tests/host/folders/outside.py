@@ -74,7 +74,7 @@ os.close(os.open("../../own", os.O_RDONLY, dir_fd=folder))
 refused(os.open, "../../../secret/file", os.O_RDONLY, dir_fd=folder)
 refused(os.open, secret + "/file", os.O_RDONLY, dir_fd=folder)
 os.rename(work + "/a/b", work + "/b")
-raises(FileNotFoundError, os.open, "../../secret/file", os.O_RDONLY, dir_fd=folder)
+assert raises(OSError, os.open, "../../secret/file", os.O_RDONLY, dir_fd=folder).errno == errno.ESTALE
 link = os.open(work + "/absolute", os.O_PATH | os.O_NOFOLLOW)
 raises(NotADirectoryError, os.open, "file", os.O_RDONLY, dir_fd=link)
 raises(NotADirectoryError, os.listdir, link)

@@ -234,7 +234,7 @@ fn limits_cover_the_whole_stream() {
             block_on(drain(call::<u8>(&rules, "each", texts).timeout(MOMENT).stdout_to(sink()).stream())).1,
         );
     }
-    let hoard = ["globals().setdefault('kept', []).append(bytes(1 << 20)) or 1"; 100];
+    let hoard = ["globals().setdefault('hoard', []).append(bytes(1 << 20)) or 1"; 100];
     let (items, ending) =
         block_on(drain(call::<u8>(&rules, "each", &hoard).memory_budget(8 << 20).stdout_to(sink()).stream()));
     assert!((1..=8).contains(&items.len()), "{items:?}");

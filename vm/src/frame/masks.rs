@@ -82,6 +82,7 @@ pub const MASKED_FUNCTIONS: &[(&str, Mask, &[&str])] = &[
     ("shutil", Library, &["_rmtree_safe_fd_step"]),
     ("os", Library, &["_wrap_close.close", "popen"]),
 
+    ("_pyweft_async", Library, &["start"]),
     ("_pyweft_streams", Library, &["_run_step"]),
     ("gzip", Library, &[
         "GzipFile.__init__", "GzipFile.close", "_GzipReader.read", "_WriteBufferStream.write", "open",
