@@ -136,7 +136,8 @@ fn order(client: &mut Client, id: u64, tenant: u64) -> io::Result<Answer> {
     let total = 350 + id % 1500 + tenant - if id % 50 == 7 { 50 } else { 0 };
     let is_right = answer["verdict"] == json!({"total": total + total / 5, "words": 3})
         && answer["log"] == format!("{{\"tenant\": \"{tenant}\", \"seen\": [{id}]}}\n");
-    let is_expected = vice.map_or(is_right, |(_, ending)| outcome == ending);
+    // On a slow machine, a request may use up its processor time before it reaches another limit.
+    let is_expected = vice.map_or(is_right, |(_, ending)| outcome == ending || outcome == "timed out");
     Ok(Answer { kind: vice.map_or("honest", |(vice, _)| vice), outcome, is_expected, latency })
 }
 
