@@ -203,6 +203,8 @@ fn in_scope<R>(
 
 /// Clears the call's thread-locals and collects its cycles, while its limits still apply to the finalisers.
 fn clean_up(t: &mut Thread) {
+    // Hand-made bytecode can return with an exception still being handled.
+    drop(t.replace_handled(None));
     t.clear_locals();
     if t.collect_own_garbage() {
         t.clear_locals();

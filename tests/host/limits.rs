@@ -64,6 +64,24 @@ threading.Thread(target=threading.Thread(target=grandchild).start).start()";
 }
 
 #[test]
+fn damaged_bytecode_leaves_no_exception_for_the_next_call() {
+    let source = "
+import sys
+def fails():
+    try: 1 / 0
+    except ZeroDivisionError: raise KeyError
+fails.__code__ = fails.__code__.replace(co_exceptiontable=b'\\1' + fails.__code__.co_exceptiontable[1:])
+def is_handling(): return sys.exception() is not None
+def damage():
+    try: fails()
+    except KeyError: pass
+    return is_handling()";
+    let rules = Interpreter::new().unwrap().load("rules.py", source).unwrap();
+    assert!(rules.call::<bool>("damage", ()).run().unwrap());
+    assert!(!rules.call::<bool>("is_handling", ()).run().unwrap());
+}
+
+#[test]
 fn a_late_cancel_never_hits_the_next_call() {
     let py = Interpreter::new().unwrap();
     let f = function_in(&py, "import threading\ndef f():\n for _ in range(200): pass\n return threading.get_ident()");

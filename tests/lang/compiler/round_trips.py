@@ -39,3 +39,11 @@ try:
     compile(ast.fix_missing_locations(ast.Expression(ast.BoolOp(ast.And(), []))), "<test>", "eval")
 except ValueError as error:
     print(error)  # prints: BoolOp with less than 2 values
+
+# The argument count follows the tag and the version.
+data = marshal.dumps(code)
+count_at = data.index(marshal.dumps(0, 2)[1:], 9)
+try:
+    marshal.loads(data[:count_at] + b"\xff\xff\xff\x7f" + data[count_at + 4 :])
+except ValueError as error:
+    print(error)  # prints: bad marshal data (a number in the code is out of range)

@@ -151,7 +151,12 @@ impl<'a> Reader<'a> {
             }
             CODE_TAG | b'c' if !self.allow_code => return Err(value_error("unmarshalling code objects is disallowed")),
             CODE_TAG if self.array(t)? == pyweft_compiler::FORMAT_VERSION => {
-                Code::from_parts(&self.objects(PARTS.len(), t)?, t)?.into()
+                match Code::from_parts(&self.objects(PARTS.len(), t)?, t) {
+                    Err(raised) if raised.is::<exceptions::OverflowError>() => {
+                        return Err(bad_data("a number in the code is out of range"));
+                    }
+                    code => code?.into(),
+                }
             }
             CODE_TAG | b'c' => return Err(bad_data("the code is for another implementation or version")),
             _ => return Err(bad_data("unknown type code")),
