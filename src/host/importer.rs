@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use pyweft_compiler::Mode;
-use pyweft_modules::support::paths::os_text;
+use pyweft_modules::support::paths::{os_text, os_texts};
 use pyweft_modules::{interpreter::compiling, interpreter::lifecycle};
 use pyweft_objects::prelude::*;
 
@@ -85,6 +85,20 @@ impl Importer {
         let is_folder = || self.sources.iter().any(|source| source.has_folder(&stem));
         Ok(found.or_else(|| is_folder().then_some(Found { file: None, is_package: true })))
     }
+
+    /// The sources that are real folders. Their data files are read like any others, so the host must allow that.
+    fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.sources.iter().map(|source| &*source.root).filter(|root| !root.as_os_str().is_empty())
+    }
+
+    /// The standard loader for `path`, if that is in one of the folders.
+    fn file_loader(&self, name: &str, path: &Path, t: &mut Thread) -> PyResult<Option<Value>> {
+        if !self.folders().any(|folder| path.starts_with(folder)) {
+            return Ok(None);
+        }
+        let arguments = [name.into(), os_text(path, t)?];
+        t.import_from("_frozen_importlib_external", "SourceFileLoader")?.call(&arguments, t).map(Some)
+    }
 }
 
 #[methods]
@@ -109,6 +123,33 @@ impl Importer {
             spec.set_attr(name!("loader_state"), Bytes::new(&source)?, t)?;
         }
         Ok(Some(spec))
+    }
+
+    /// For `importlib.resources`.
+    fn get_resource_reader(&self, name: &str, t: &mut Thread) -> PyResult<Option<Value>> {
+        let found = run_detached(t, || Ok(self.find(name)?)).map_err(|exception| exception.raise(t))?;
+        let Some((path, _)) = found.and_then(|found| found.file) else { return Ok(None) };
+        let loader = self.file_loader(name, &path, t)?;
+        loader.map(|loader| loader.call_method(name!("get_resource_reader"), &[name.into()], t)).transpose()
+    }
+
+    /// For `pkgutil.get_data`.
+    fn get_data(&self, path: &str, t: &mut Thread) -> PyResult<Option<Value>> {
+        let loader = self.file_loader("", path.as_ref(), t)?;
+        loader.map(|loader| loader.call_method(name!("get_data"), &[path.into()], t)).transpose()
+    }
+
+    /// For `importlib.metadata`. A search that names its own path leaves the host's folders out.
+    fn find_distributions(&self, context: &Value, t: &mut Thread) -> PyResult<Value> {
+        if !context.get_attr(name!("path"), t)?.is(&t.import_from("sys", "path")?) {
+            return Ok(List::empty().into());
+        }
+        let settings = Dict::new();
+        settings.insert("name", context.get_attr(name!("name"), t)?, t)?;
+        settings.insert("path", os_texts(self.folders(), t)?, t)?;
+        let finder = t.import_from("importlib.metadata", "MetadataPathFinder")?;
+        let context = finder.get_attr(name!("Context"), t)?.call_unpacked(&[], Some(&settings), t)?;
+        finder.call_method(name!("find_distributions"), &[context], t)
     }
 
     /// Returns `None`, which asks for a default module object.

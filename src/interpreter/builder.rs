@@ -84,6 +84,7 @@ impl Builder {
     /// Lets Python code import the modules and packages in `folder`, even if it may not use files.
     ///
     /// The standard library is searched first, and then the sources in the order in which they were added.
+    /// A package's data files and metadata are read like any other file, so grant the [`folder`](Self::folder) too if it has them.
     pub fn import_path(mut self, folder: impl Into<PathBuf>) -> Builder {
         let folder = folder.into();
         self.import_sources.push(ImportSource::new(folder.clone(), move |file| std::fs::read(folder.join(file))));

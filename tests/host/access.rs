@@ -2,7 +2,7 @@
 
 use std::{fs, io};
 
-use pyweft::{Capability, Interpreter};
+use pyweft::{Capability, Folder, Interpreter};
 
 use crate::{exception, function_in};
 
@@ -101,6 +101,30 @@ fn modules_come_from_a_folder_that_python_cannot_open() {
     for name in ["absent", "pricing.absent", &format!("{}/json", folder.path().display())] {
         assert_eq!(exception(py.import(name)).type_name(), "ModuleNotFoundError", "{name}");
     }
+}
+
+#[test]
+fn a_package_s_data_and_metadata_need_its_folder_to_be_granted() {
+    let folder = tempfile::tempdir().unwrap();
+    for (file, text) in
+        [("tax/__init__.py", ""), ("tax/rates", "20"), ("tax-1.5.dist-info/METADATA", "Name: tax\nVersion: 1.5")]
+    {
+        fs::create_dir_all(folder.path().join(file).parent().unwrap()).unwrap();
+        fs::write(folder.path().join(file), text).unwrap();
+    }
+    let source = "from importlib import metadata, resources\nimport pkgutil\ndef f(text): return eval(text)";
+    let importing = Interpreter::builder().import_path(folder.path());
+    let denied = function_in(&importing.build().unwrap(), source);
+    let granted = function_in(&importing.folder(Folder::read_only(folder.path())).build().unwrap(), source);
+    for (text, expected, refusal) in [
+        ("resources.read_text('tax', 'rates')", "20", "PermissionError"),
+        ("pkgutil.get_data('tax', 'rates').decode()", "20", "PermissionError"),
+        ("metadata.version('tax')", "1.5", "PackageNotFoundError"),
+    ] {
+        assert_eq!(granted.call::<String>((text,)).run().unwrap(), expected);
+        assert_eq!(exception(denied.call::<String>((text,)).run()).type_name(), refusal);
+    }
+    assert!(granted.call::<bool>(("not list(metadata.distributions(path=[]))",)).run().unwrap());
 }
 
 #[test]
