@@ -25,6 +25,8 @@ pub struct Task {
     cancel_requests: Locked<usize>,
     /// Set when the next step must throw `CancelledError`.
     pub must_cancel: Flag,
+    /// Set if the latest `cancel` came while the thread was cancelled.
+    is_cancelled_with_thread: Flag,
     pub is_registered: Flag,
     reports_if_dropped: Flag,
 }
@@ -38,10 +40,12 @@ impl Task {
         this.as_value().convert(t)
     }
 
-    /// Whether the thread's cancellation has reached the coroutine already. A `CancelledError` would then cut its cleanup short.
+    /// Whether the thread's cancellation has reached the coroutine already, directly or through `cancel`. Another
+    /// `CancelledError`, as from a task group, would cut its cleanup short.
     fn is_cleaning_up(&self, t: &mut Thread) -> bool {
         t.attachment.state().is_cancelled()
-            && self.coroutine.get().is_some_and(|coroutine| is_unwinding_from_cancellation(&coroutine, t))
+            && ((self.is_cancelled_with_thread.get() && self.cancelling(t) > 0)
+                || self.coroutine.get().is_some_and(|coroutine| is_unwinding_from_cancellation(&coroutine, t)))
     }
 
     /// Passes a cancellation on to the future that the coroutine is waiting for, and returns whether that took it.
@@ -103,6 +107,11 @@ impl Task {
             return Ok(false);
         }
         *self.cancel_requests.lock(t) += 1;
+        let is_thread_cancelled = t.attachment.state().is_cancelled();
+        // The checker counts each write as a step, so a needless one would renumber saved schedules.
+        if is_thread_cancelled || self.is_cancelled_with_thread.peek() {
+            self.is_cancelled_with_thread.set(is_thread_cancelled, t);
+        }
         if !self.cancel_awaited(msg.0.clone().into(), t)? {
             self.must_cancel.set(true, t);
             self.future.cancel_message.replace(msg.0, t);
