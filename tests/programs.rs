@@ -1,7 +1,8 @@
 //! Runs the Python programs under `tests/` with the binary, and checks what they print.
 //!
 //! A program's expected output is its `.out` file, or else its `# prints:` comments. It must also exit with 0.
-//! `PROGRAM=text cargo test --test programs` runs only those whose path contains the text.
+//! `PROGRAM=text cargo test --test programs` runs only those whose path contains the text. `EXCEPT` leaves out those
+//! whose path contains one of its words, and `SLOWDOWN` multiplies the time that each may take.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -43,7 +44,8 @@ fn check(program: &Path, wrapper: &[&str]) -> Result<(), String> {
         .stderr(errors.reopen().unwrap())
         .spawn()
         .unwrap();
-    let status = child.wait_timeout(if wrapper.is_empty() { PATIENCE } else { 5 * PATIENCE }).unwrap();
+    let slowdown = env::var("SLOWDOWN").map_or(1, |factor| factor.parse().unwrap());
+    let status = child.wait_timeout(slowdown * if wrapper.is_empty() { PATIENCE } else { 5 * PATIENCE }).unwrap();
     child.kill().unwrap();
     child.wait().unwrap();
     let text = |file: &tempfile::NamedTempFile| String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned();
@@ -67,8 +69,11 @@ fn check_all(folder: &str) {
 fn check_all_under(wrapper: &[&str], folder: &str) {
     let mut programs = programs_under(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(folder));
     assert!(!programs.is_empty());
-    let wanted = env::var("PROGRAM").unwrap_or_default();
-    programs.retain(|program| program.to_string_lossy().contains(&wanted));
+    let [wanted, unwanted] = ["PROGRAM", "EXCEPT"].map(|name| env::var(name).unwrap_or_default());
+    programs.retain(|program| {
+        let path = program.to_string_lossy();
+        path.contains(&wanted) && !unwanted.split_whitespace().any(|word| path.contains(word))
+    });
     let (queue, failures) = (Mutex::new(programs), Mutex::new(Vec::new()));
     let next = || queue.lock().unwrap().pop();
     thread::scope(|scope| {
