@@ -57,7 +57,9 @@ pub fn wait_for_threads(t: &mut Thread) {
 
 /// Stops every other thread for good, so that the process can tear the interpreter down and exit.
 pub fn abandon_threads(t: &mut Thread) {
-    const PATIENCE: Duration = Duration::from_secs(1);
+    // A thread that is left running keeps its critical sections, and a finaliser could wait for one for ever. So this
+    // outlasts any delay on a busy machine, and gives up only on host code that never polls.
+    const PATIENCE: Duration = Duration::from_secs(60);
     t.interpreter().shutdown();
     t.world().begin_finalizing();
     t.abandon_others(PATIENCE);
