@@ -70,3 +70,20 @@ for thread in threads:
 assert len(root) == len(root.findall("kept")) == len(root.attrib) == 1200
 shared.feed("</a>")
 assert len(shared.close()) == len(fed)
+
+# A search must not skip a child when another thread removes an earlier one.
+queue = ET.Element("queue")
+queue.extend(ET.Element("done") for _ in range(3000))
+last = ET.SubElement(queue, "last")
+last.text = "text"
+
+
+def drain():
+    while len(queue) > 1:
+        del queue[0]
+
+
+drainer = threading.Thread(target=drain)
+drainer.start()
+while drainer.is_alive():
+    assert (queue.find("last"), queue.findall("last"), queue.findtext("last")) == (last, [last], "text")

@@ -34,16 +34,21 @@ impl Element {
         Ok(tag.is(wanted) || tag.equals(wanted, t)?)
     }
 
-    /// The next child with this tag, from the position `next` on.
-    fn next_with_tag(&self, tag: &Value, next: &mut usize, t: &mut Thread) -> PyResult<Option<Ref<Element>>> {
-        while let Some(child) = self.children.get(*next).and_then(|child| child.into_ref::<Element>().ok()) {
-            *next += 1;
-            if child.has_tag(tag, t)? {
-                return Ok(Some(child));
+    /// Up to `most` children with this tag. Other threads wait, since removing a child would make the search skip one.
+    fn children_with_tag(&self, tag: &Value, most: usize, t: &mut Thread) -> PyResult<Vec<Ref<Element>>> {
+        t.atomically([self.children.latch()], |t| {
+            let mut found = Vec::new();
+            for child in self.children.items_from(0).filter_map(|child| child.into_ref::<Element>().ok()) {
+                if child.has_tag(tag, t)? {
+                    memory::push(&mut found, child)?;
+                }
+                if found.len() == most {
+                    break;
+                }
+                t.poll()?;
             }
-            t.poll()?;
-        }
-        Ok(None)
+            Ok(found)
+        })
     }
 }
 
@@ -59,7 +64,7 @@ impl Element {
         if !is_plain_tag(&path, &namespaces) {
             return call_element_path(name!("find"), &[this.into(), path, namespaces], t);
         }
-        this.next_with_tag(&path, &mut 0, t).map(Value::from)
+        Ok(this.children_with_tag(&path, 1, t)?.pop().into())
     }
 
     /// The text of the first element that matches a tag or a path, or `default` if none does.
@@ -75,7 +80,7 @@ impl Element {
         }
         let text_of =
             |found: Ref<Element>| found.text.get_or_none().unless_none().unwrap_or_else(|| Str::empty().into());
-        Ok(this.next_with_tag(&path, &mut 0, t)?.map_or(default, text_of))
+        Ok(this.children_with_tag(&path, 1, t)?.pop().map_or(default, text_of))
     }
 
     /// A list of the elements that match a tag or a path.
@@ -88,12 +93,7 @@ impl Element {
         if !is_plain_tag(&path, &namespaces) {
             return call_element_path(name!("findall"), &[this.into(), path, namespaces], t);
         }
-        let (found, mut next) = (List::empty(), 0);
-        while let Some(child) = this.next_with_tag(&path, &mut next, t)? {
-            found.push(child, t)?;
-            t.poll()?;
-        }
-        Ok(found.into())
+        Ok(List::new(this.children_with_tag(&path, usize::MAX, t)?.into_iter().map(Value::from))?.into())
     }
 
     /// An iterator over the elements that match a tag or a path.
