@@ -22,8 +22,8 @@ pub trait Counted: Copy + Eq + Send {
     fn address(self) -> usize;
     /// Atomically add `n` to the real count.
     fn add(self, n: u32);
-    /// Atomically take one from the real count, and free the object at zero. May call back into the attachment.
-    fn release(self);
+    /// Atomically take `n` from the real count, and free the object at zero. May call back into the attachment.
+    fn release(self, n: u32);
     /// Whether this looks like the last reference to something with a finaliser or weak references.
     fn is_urgent(self) -> bool;
     /// The object's size, if it is large and this looks like its last reference. Otherwise zero.

@@ -21,6 +21,8 @@ use crate::{Attachment, Counted, Payloads, Requests};
 
 const BATCH_ENTRIES: usize = 512;
 const BATCH_BYTES: usize = 256 << 10;
+/// A decrement joins an entry for the same object among so many of the newest.
+const RECENT_ENTRIES: usize = 4;
 /// A batch is sealed after this long, so that a busy thread does not delay finalisers indefinitely.
 const BATCH_LIFETIME: Duration = Duration::from_millis(5);
 /// A chain of dead objects that has taken this many epochs is finished with the world stopped.
@@ -31,7 +33,8 @@ const MOST_WAITING_BYTES: usize = 64 << 20;
 const STOP_TIMEOUT: Duration = Duration::from_millis(20);
 
 pub(crate) struct Batch<P: Payloads> {
-    decrements: Vec<P::Object>,
+    /// Each object, and how many references to it are dropped.
+    decrements: Vec<(P::Object, u32)>,
     garbage: P::Garbage,
     entries: usize,
     bytes: usize,
@@ -45,8 +48,23 @@ impl<P: Payloads> Batch<P> {
         Self { decrements: Vec::new(), garbage: P::Garbage::default(), entries: 0, bytes: 0, epoch: 0, generation }
     }
 
+    /// Every dying instance drops its class. An entry for each would fill batches, and make threads contend for that count.
+    #[inline]
+    fn add_decrement(&mut self, object: P::Object) {
+        let mut recent = self.decrements.iter_mut().rev().take(RECENT_ENTRIES);
+        if let Some((_, count)) = recent.find(|(known, count)| *known == object && *count < u32::MAX) {
+            *count += 1;
+            return;
+        }
+        self.entries += 1;
+        // If there is no memory to record the decrement, the object leaks, which is safe.
+        if self.decrements.try_reserve(1).is_ok() {
+            self.decrements.push((object, 1));
+        }
+    }
+
     fn apply(self) {
-        self.decrements.into_iter().for_each(Counted::release);
+        self.decrements.into_iter().for_each(|(object, count)| object.release(count));
         drop(self.garbage);
     }
 }
@@ -107,7 +125,7 @@ impl<P: Payloads> Attachment<P> {
     #[inline(never)]
     pub fn release_real(&self, object: P::Object) {
         if !self.has_backlog.get() && self.confirm_alone(usize::MAX) {
-            return object.release();
+            return object.release(1);
         }
         self.release_later(object);
         if self.looks_alone() {
@@ -118,18 +136,16 @@ impl<P: Payloads> Attachment<P> {
     /// Defers the decrement of a reference that is in the real count until an epoch has passed. Frees nothing now.
     #[inline]
     pub fn release_later(&self, object: P::Object) {
-        self.defer(object.is_urgent(), object.bytes_at_stake(), |batch| {
-            // If there is no memory to record the decrement, the object leaks, which is safe.
-            if batch.decrements.try_reserve(1).is_ok() {
-                batch.decrements.push(object);
-            }
-        });
+        self.defer(object.is_urgent(), object.bytes_at_stake(), |batch| batch.add_decrement(object));
     }
 
     /// Defers freeing memory until an epoch has passed. `add` puts it in the batch, and `bytes` is its size.
     #[inline]
     pub fn retire(&self, bytes: usize, add: impl FnOnce(&mut P::Garbage)) {
-        self.defer(false, bytes, |batch| add(&mut batch.garbage));
+        self.defer(false, bytes, |batch| {
+            add(&mut batch.garbage);
+            batch.entries += 1;
+        });
     }
 
     #[inline]
@@ -142,7 +158,6 @@ impl<P: Payloads> Attachment<P> {
         let backlog = &mut *self.backlog.borrow_mut();
         let open = &mut backlog.open;
         add(open);
-        open.entries += 1;
         open.bytes += bytes;
         let is_full = open.entries >= BATCH_ENTRIES || open.bytes >= BATCH_BYTES;
         if !backlog.is_due && (is_urgent || is_full || !backlog.has_alarm) {

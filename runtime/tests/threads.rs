@@ -53,8 +53,8 @@ impl Counted for Object {
         self.0.0.fetch_add(n, Relaxed);
     }
 
-    fn release(self) {
-        self.0.0.fetch_sub(1, Relaxed);
+    fn release(self, n: u32) {
+        self.0.0.fetch_sub(n, Relaxed);
     }
 
     fn is_urgent(self) -> bool {

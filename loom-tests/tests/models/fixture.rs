@@ -139,9 +139,9 @@ impl Counted for Object {
         self.0.count.fetch_add(n, Relaxed);
     }
 
-    fn release(self) {
+    fn release(self, n: u32) {
         self.touch();
-        if self.0.count.fetch_sub(1, AcqRel) == 1 {
+        if self.0.count.fetch_sub(n, AcqRel) == n {
             self.0.memory.write();
             self.0.is_freed.store(true, Relaxed);
         }
@@ -161,7 +161,7 @@ pub struct Buffer(pub Object);
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        self.0.release();
+        self.0.release(1);
     }
 }
 

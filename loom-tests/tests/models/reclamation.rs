@@ -59,6 +59,22 @@ fn a_reader_keeps_its_object_while_it_is_detached() {
 }
 
 #[test]
+fn decrements_that_share_an_entry_all_wait_for_the_reader() {
+    model(|interpreter| {
+        let object = Object::new();
+        object.add(1);
+        let slot = Slot::new(object);
+        let read = Arc::clone(&slot);
+        let reader = move |_: &Thread| _ = read.peek().inspect(|held| held.touch());
+        race(&interpreter, reader, |thread| {
+            thread.release(object);
+            empty(&slot, thread);
+        });
+        assert!(object.is_freed());
+    });
+}
+
+#[test]
 fn work_sealed_during_a_round_waits_for_the_next() {
     model(|interpreter| {
         let (first, second) = (Object::new(), Object::new());
@@ -153,7 +169,7 @@ fn a_stop_shows_every_reference_in_the_real_count() {
         };
         race(&interpreter, reader, |thread| {
             let _stopped = thread.stop_all(None).unwrap();
-            slot.take().release();
+            slot.take().release(1);
         });
         assert!(object.is_freed());
     });

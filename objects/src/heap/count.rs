@@ -298,15 +298,15 @@ impl Counted for SharedObject {
     }
 
     #[inline]
-    fn release(self) {
-        let header = self.header();
+    fn release(self, dropped: u32) {
+        let (header, dropped) = (self.header(), dropped as i32);
         // Only the owner can set `FINALIZING` to hide an object from stale pointers. Any other thread revokes the bias,
         // which keeps the object alive until the stale pointers are gone.
         if is_biased(header.count.load(Relaxed)) && header.class().has_finalizer() && !pages::is_own(header) {
             revoke(header);
         }
-        let lowered = header.count.fetch_update(AcqRel, Relaxed, |word| (word != IMMORTAL).then(|| word - 1));
-        if lowered.is_ok_and(|before| references(before) == 1) {
+        let lowered = header.count.fetch_update(AcqRel, Relaxed, |word| (word != IMMORTAL).then(|| word - dropped));
+        if lowered.is_ok_and(|before| references(before) == dropped) {
             // SAFETY: the real count covers every reference once an epoch has passed, and it has reached zero.
             unsafe { release::destroy(self.0.as_ptr()) };
         }
