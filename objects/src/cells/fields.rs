@@ -7,6 +7,8 @@
 use std::ptr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
+use crossbeam::utils::CachePadded;
+
 use crate::class::flags;
 use crate::heap::object::Header;
 use crate::prelude::*;
@@ -19,7 +21,8 @@ pub(crate) const MOST_INLINE_ATTRIBUTES: usize = 40;
 pub(crate) const MOVED: u8 = u8::MAX;
 
 /// Instances have no room for a lock, so each shared instance uses one of these, chosen by its address.
-static LOCKS: [Mutex<()>; 256] = [const { Mutex::new(()) }; 256];
+/// Each has its own cache line, so that threads which write to different instances do not slow each other.
+static LOCKS: [CachePadded<Mutex<()>>; 256] = [const { CachePadded::new(Mutex::new(())) }; 256];
 
 /// The slots of one object.
 #[derive(Clone, Copy)]

@@ -1,18 +1,20 @@
 //! Each thread's stack of handled exceptions, and chaining.
 
+use std::ops::DerefMut;
+
 use crate::prelude::*;
 
 impl Thread {
     /// `sys.exception()`: the nearest entry that is not empty.
     #[inline]
     pub fn handled_exception(&self) -> Option<&Ref<BaseException>> {
-        self.handled.iter().rev().find_map(Option::as_ref)
+        self.handled.iter().rev().find_map(|entry| entry.as_ref())
     }
 
     /// Replaces the top entry.
     #[inline]
     pub fn replace_handled(&mut self, exception: Option<Ref<BaseException>>) -> Option<Ref<BaseException>> {
-        std::mem::replace(self.handled.last_mut()?, exception)
+        std::mem::replace(self.handled.last_mut()?.deref_mut(), exception)
     }
 
     /// A generator brings its own entry while it runs.
@@ -20,16 +22,16 @@ impl Thread {
     pub fn push_handled(&mut self, exception: Option<Ref<BaseException>>) {
         // The test lets the compiler inline the usual case of `push`, and leave out the rest.
         if self.handled.len() < self.handled.capacity() {
-            self.handled.extend([exception]);
+            self.handled.extend([exception.into()]);
         } else {
             std::hint::cold_path();
-            self.handled.push(exception);
+            self.handled.push(exception.into());
         }
     }
 
     #[inline(always)]
     pub fn pop_handled(&mut self) -> Option<Ref<BaseException>> {
-        self.handled.pop()?
+        self.handled.pop()?.into_inner()
     }
 }
 

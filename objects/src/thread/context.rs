@@ -15,6 +15,7 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
+use crossbeam::utils::CachePadded;
 use pyweft_runtime::{Attachment, Mask, Registration, Requests, Stopped, ThreadState};
 
 use super::alarm::Alarm;
@@ -102,7 +103,8 @@ pub struct Thread {
     pub attachment: Attachment<Python>,
     pub frames: FrameStack,
     /// The exception being handled: one entry for the thread, and one for each generator that is running on it.
-    pub(crate) handled: Vec<Option<Ref<BaseException>>>,
+    /// Every resumption writes here, so the entries must share no cache line with what other threads read.
+    pub(crate) handled: Vec<CachePadded<Option<Ref<BaseException>>>>,
     pub(crate) attributes: AttributeCache,
     /// The strongest mask that native code has entered.
     pub(crate) mask: Option<Mask>,
@@ -253,7 +255,7 @@ impl BoundThread {
                 halt_value: None,
                 halt_reason: 0,
             },
-            handled: vec![None],
+            handled: vec![CachePadded::new(None)],
             attributes: AttributeCache::new(),
             mask: None,
             scopes: Vec::new(),

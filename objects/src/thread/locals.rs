@@ -87,7 +87,7 @@ impl Thread {
             }
             drop(self.take_scopes_from(0));
             self.handled.clear();
-            self.handled.push(None);
+            self.push_handled(None);
             self.locals.context_memo = None;
             self.locals.of_call.clear();
             // Clear the lasting locals last: they include the call's limits, which must cover the finalisers too.
