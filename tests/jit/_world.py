@@ -4,7 +4,7 @@ import builtins
 import math
 import sys
 import threading
-from collections import namedtuple
+from collections import deque, namedtuple
 from math import sqrt
 
 LOG = []
@@ -13,6 +13,7 @@ G = 3
 H = 2.5
 TABLE = {0: 1, 1: 2.5, "k": 7}
 SHARED = [1, 2, 3]
+RING = deque([1, 2, 3])
 CLOCK = [0]
 
 

@@ -28,20 +28,24 @@ EXPRESSIONS = {
         ({F} * 1e-200) ; math.pi ; ({F} if {B} else {I})""",
     "B": """{I} < {I} ; {I} == {I} ; {I} >= {I} ; {F} < {F} ; {F} != {F} ; {I} <= {F} ; x is y ; v is None ; o is p ; {I} ; {F} ; v ; o ; l
         (not {B}) ; ({B} and {B}) ; ({B} or {B}) ; {I} in l ; {I} in TABLE ; s == {S} ; s < {S} ; isinstance({V}, A) ; o == {V}
-        isinstance({V}, (int, str)) ; type({V}) is float ; o.__class__ is A ; {S} ; 0 < {I} < 9""",
+        isinstance({V}, (int, str)) ; type({V}) is float ; o.__class__ is A ; {S} ; 0 < {I} < 9
+        {I} in RING ; {V} not in RING ; RING ; {{i}} <= {{{I}, 1}} ; (i, j) < ({I}, 1) ; l == [1, {I}, 3] ; o != Mortal(5)""",
     "S": 's ; "abc" ; "" ; "abd" ; "été" ; s[{I} % 3] ; (s[:2] + {S}) ; s[::-1] ; s.upper() ; f"{{i}}ab"',
     "O": "o ; p ; o ; A({I}) ; A() ; B({I}, {F}) ; C(x={F}, n={I}) ; o.make({I}) ; A.make(1) ; identity({O}) ; (A(1) + {O}) ; meddle({O})",
     "V": """{I} ; {F} ; {O} ; {S} ; v ; v ; None ; Mortal({I}) ; Mortal(9) ; o.other ; o.keep({V}) ; ({V}, {V}) ; [{V}] ; ({B})
         identity({V}) ; Mortal(8).label ; [Mortal(7), {V}][1] ; [n for n in l[:4] if n] ; TABLE.get("v", {V}) ; o.get
-        Colour.RED ; o.favourite ; (l.count or 0)({I}) ; sorted(l, reverse=True) ; list(t) ; type({V}).__name__""",
+        Colour.RED ; o.favourite ; (l.count or 0)({I}) ; sorted(l, reverse=True) ; list(t) ; type({V}).__name__
+        RING[{I} % 4] ; ({{i}} | {{{I}}}) ; (t + ({V},))[{I} % 3:] ; ({V} + {I}) ; s * ({I} % 3) ; (1 << 70) * {I}""",
 }
 STATEMENTS = """i = {I} ; j = {I} ; i += {I} ; x = {F} ; y = {F} ; x += {F} ; y = x ; v = {V} ; v = {V} ; o = {O} ; p = {O} ; w = {I}
     o.n = {I} ; p.x = {F} ; o.x -= {F} ; o.other = {V} ; {O}.other = {V} ; l[{I} % 3] = {I} ; l[-1] += 1 ; l.append({I}) ; del l[5:]
     i, j = j, i ; i, v = ({I}, {V}) ; i, j, _ = l[:3] ; t = ({I}, {V}) ; j, v = t ; s = {S} + "xyz" ; TABLE["v"] = {V} ; G = {I} % 9
     SHARED[{I} % 3] = {I} ; LOG.append(shown({V})) ; {V} ; meddle(0) ; p, o = o, p ; v = None ; l = [{I}, {I}, {I}]
-    t = (1, Mortal(1), Mortal(2))[:2] ; v = t[1] ; t, v = (j, Mortal(3)), t ; [Mortal(4)].append({V}) ; t = j, v"""
+    t = (1, Mortal(1), Mortal(2))[:2] ; v = t[1] ; t, v = (j, Mortal(3)), t ; [Mortal(4)].append({V}) ; t = j, v
+    RING[{I} % 4] = {V} ; del TABLE["v"] ; l += [{I}][:len(l) < 9]"""
 BLOCKS = """if {B}: ; if {B}: ; for j in range({I} % 4): ; for i in range(5, {I} % 3, -2): ; for j in l[:4]: ; for v in t: ; try:
-    for i in numbers(3): ; for i, j in enumerate(l[:3]): ; for j in iter(t[:1]): ; for x in (x, y): ; while (k := k + 1) % 4:"""
+    for i in numbers(3): ; for i, j in enumerate(l[:3]): ; for j in iter(t[:1]): ; for x in (x, y): ; while (k := k + 1) % 4 and k < 40:
+    for v in RING: ; for v in s[:3]: ; for v in map(meddle, t): ; for v in [t, s[:2], {{i}}, RING][{I} % 4]:"""
 
 
 def choices(text):

@@ -209,7 +209,7 @@ pub struct Helpers {
 
     /// `(t, operation, plan)`: runs the operation's form, and gives the operation that comes next.
     ///
-    /// This and the next four are *escapes*: they need whole frames, and may run any code. Zero from one of them means
+    /// This and the next five are *escapes*: they need whole frames, and may run any code. Zero from one of them means
     /// that the interpreter must take over, so compiled code returns zero in turn.
     pub step: usize,
     /// `(t, function, first, count, names)`: calls a Rust function, and drops the arguments. `names` is a tuple or zero.
@@ -218,10 +218,34 @@ pub struct Helpers {
     pub finish_call: usize,
     /// `(t, generator)`: its next item, or `ABSENT`.
     pub resume: usize,
+    /// `(t, iterator)`: likewise, for any iterator.
+    pub next_item: usize,
     /// `(t, result)`: takes what an `__init__` should not have returned, and raises.
     pub refuse_result: usize,
     /// `(t, exit, values, frame)`: makes the frames whole, as the [`Exit`](crate::Exit) says, and returns zero.
     pub exit: usize,
     /// `()`: whether a guard should fail, in the mode that tests exits.
     pub should_fail: usize,
+
+    /// `(t, operator, left, right)`. This and the rest are escapes that take their operands. Their second word is a
+    /// detail of the instruction, or `_` if it has none.
+    pub binary: usize,
+    /// `(t, operator, left, right)`
+    pub in_place: usize,
+    /// `(t, comparison, left, right)`: the result of any comparison but `is`.
+    pub relate: usize,
+    /// `(t, comparison, left, right)`: the truth of that result.
+    pub satisfies: usize,
+    /// `(t, wanted, value)`: whether the value's truth is `wanted`.
+    pub has_truth: usize,
+    /// `(t, _, object, key)`
+    pub get_item: usize,
+    /// `(t, _, object, key, value)`
+    pub put_item: usize,
+    /// `(t, _, object, key)`
+    pub delete_item: usize,
+    /// `(t, _, object, start, stop)`
+    pub get_slice: usize,
+    /// `(t, _, iterable)`
+    pub get_iterator: usize,
 }

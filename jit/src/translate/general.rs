@@ -7,7 +7,7 @@ use super::Translator;
 use super::state::Register;
 
 /// How many instructions from `position` on the interpreter may run as one fused form.
-fn span_at(code: &Code, position: usize) -> usize {
+pub(super) fn span_at(code: &Code, position: usize) -> usize {
     match code.instructions[position..] {
         [Instr::BuildSlice { to, .. }, Instr::GetItem { key: taken, .. } | Instr::SetItem { key: taken, .. }, ..]
         | [Instr::ForIter { to, .. }, Instr::Unpack { count: 2, value: taken, .. }, ..]

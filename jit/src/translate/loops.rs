@@ -161,7 +161,8 @@ impl Translator<'_> {
             let (classes, held) = (this.classes, this.get(iterator));
             let source = this.expect_native(held, class)?;
             if class == classes.generator {
-                return this.resume_generator(to, iterator, exit);
+                this.expect_stack_room();
+                return this.advance(this.helpers.resume, to, iterator, exit);
             }
             let ended = this.e.new_block();
             let leave_loop = |this: &mut Self| {
@@ -284,15 +285,15 @@ impl Translator<'_> {
         self.borrow_peeked(item, site)
     }
 
-    fn resume_generator(&mut self, to: Reg, iterator: Reg, exit: Label) -> Emit {
-        // Only a temporary is sure to keep the generator alive while it runs.
+    /// Ends a `ForIter` with an escape to a helper that gives the next item.
+    pub(super) fn advance(&mut self, helper: usize, to: Reg, iterator: Reg, exit: Label) -> Emit {
+        // Only a temporary is sure to keep the iterator alive while it runs.
         if iterator.index() < self.body().code().locals.len() || exit.0 <= self.position() {
             return self.miss();
         }
-        self.expect_stack_room();
-        let generator = self.get(iterator).bits();
+        let source = self.get(iterator).bits();
         self.escape();
-        let item = self.e.call(self.helpers.resume, &[self.thread, generator]);
+        let item = self.e.call(helper, &[self.thread, source]);
         self.leave_if_zero(item);
         let (ended, is_absent) = (self.e.new_block(), self.e.equals(item, words::ABSENT));
         self.e.jump_if(is_absent, ended, &[]);

@@ -20,6 +20,7 @@ mod guards;
 mod loops;
 mod merge;
 mod natives;
+mod protocols;
 mod returns;
 mod state;
 mod variables;
@@ -267,7 +268,12 @@ impl Translator<'_> {
         if misses.is_empty() {
         } else if site.has_other || !has_succeeded {
             self.merge(misses);
-            self.general(instruction);
+            _ = self.by_protocol(instruction, site);
+            let misses = std::mem::take(&mut self.attempt).misses;
+            if !misses.is_empty() {
+                self.merge(misses);
+                self.general(instruction);
+            }
         } else {
             self.exit_from(misses, Cause::Guard(site.revision));
         }

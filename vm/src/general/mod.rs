@@ -188,7 +188,7 @@ fn binary(
 }
 
 #[inline(never)]
-fn compare(op: CompareOp, left: &Value, right: &Value, t: &mut Thread) -> PyResult<Value> {
+pub(crate) fn compare(op: CompareOp, left: &Value, right: &Value, t: &mut Thread) -> PyResult<Value> {
     let comparison = match op {
         CompareOp::Is | CompareOp::IsNot => return Ok((left.is(right) == (op == CompareOp::Is)).into()),
         CompareOp::In | CompareOp::NotIn => return Ok((right.contains(left, t)? == (op == CompareOp::In)).into()),

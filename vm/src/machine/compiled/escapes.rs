@@ -52,7 +52,7 @@ pub(super) fn take_reason(t: &mut Thread) -> Reason {
 }
 
 #[cold]
-fn raising(raised: Raised, t: &mut Thread) -> Reason {
+pub(super) fn raising(raised: Raised, t: &mut Thread) -> Reason {
     halt(Reason::Raised, raised.into_exception().into_value(), t).0
 }
 
@@ -172,6 +172,14 @@ pub(super) unsafe extern "C" fn resume(t: &mut Thread, generator: Raw) -> Raw {
             Ok(item) => Ok(item.into_value().into_raw()),
             Err(raised) => Err(raising(raised, t)),
         }
+    })
+}
+
+pub(super) unsafe extern "C" fn next_item(t: &mut Thread, iterator: Raw) -> Raw {
+    // SAFETY: a temporary keeps the iterator alive.
+    answer(t, |t| match unsafe { iterator.borrow() }.next_item_in_loop(t).or_else(Raised::end_if_stopped) {
+        Ok(item) => Ok(item.map_or(ABSENT, Value::into_raw)),
+        Err(raised) => Err(raising(raised, t)),
     })
 }
 

@@ -13,6 +13,7 @@ use pyweft_objects::prelude::*;
 use pyweft_objects::{Cell, Fields, Immediate, Peeked, Raw};
 use pyweft_profile::words;
 
+use super::protocols::COMPARE_OPS;
 use crate::machine::{Borrow, Frame};
 use crate::{eval, general};
 
@@ -122,9 +123,7 @@ helpers! {
     }
 
     fn compare(left: Raw, right: Raw, op: usize) {
-        use CompareOp::*;
-        let op = [Less, LessEqual, Equal, NotEqual, Greater, GreaterEqual][op];
-        truth_value(plain_comparison(op, &left.borrow(), &right.borrow()))
+        truth_value(plain_comparison(COMPARE_OPS[op], &left.borrow(), &right.borrow()))
     }
 
     fn contains(t: &mut Thread, container: Raw, item: Raw) {

@@ -6,7 +6,8 @@
 //! | `entries` | Calls machine code from a form or for native code |
 //! | `exits` | Makes frames whole when it gives up |
 //! | `escapes` | The helpers that may run any code |
-//! | `helpers` | Those that run none |
+//! | `protocols` | Those among them that apply an operator or a subscript |
+//! | `helpers` | The helpers that run no code |
 //! | `recording` | Runs a frame one operation at a time, for `jit::record` to look at |
 //!
 //! The JIT is safe Rust, but what it emits is trusted as this folder is. The helpers' contracts are in
@@ -16,6 +17,7 @@ mod entries;
 mod escapes;
 mod exits;
 mod helpers;
+mod protocols;
 mod recording;
 mod target;
 

@@ -13,7 +13,7 @@ use pyweft_objects::{BoundMethod, Builtin, Cell, NoneType, Raw, offsets};
 use pyweft_profile::{Classes, Helpers, Layout, Target, words};
 use pyweft_runtime::Attachment;
 
-use super::{escapes, exits, helpers};
+use super::{escapes, exits, helpers, protocols};
 use crate::jit::Tier;
 use crate::machine::dispatch::Op;
 use crate::machine::{Frame, ReturnTo};
@@ -210,7 +210,8 @@ fn helpers() -> Helpers {
             retain release release_registers secure new_float new_tuple new_rest new_dict new_list new_range new_instance set_up_cells
             arithmetic concatenate character compare contains truth length is_instance peek_attribute peek_method peek_entry
             end_iteration set_attribute set_field set_entry set_item append set_cell should_fail;
-        escapes: step call_native finish_call resume refuse_result;
+        escapes: step call_native finish_call resume next_item refuse_result;
+        protocols: binary in_place relate satisfies has_truth get_item put_item delete_item get_slice get_iterator;
         exits: exit;
     }
 }
