@@ -88,6 +88,7 @@ fn run_to_end(function: &Ref<Function>, args: Args<'_>, namespace: Option<&Value
 pub(crate) fn call_object(this: &Value, args: Args<'_>, t: &mut Thread) -> PyResult<Value> {
     if !args.has_keywords()
         && let Some(result) = machine::call_directly(this, args.values(), t)
+            .or_else(|| machine::make_generator_directly(this, args.values(), t))
     {
         return result;
     }

@@ -175,6 +175,24 @@ pub fn call_directly(function: &Value, arguments: &[Value], t: &mut Thread) -> O
     }
 }
 
+/// As `call_directly`, for a generator function whose parameters the arguments fill exactly.
+pub fn make_generator_directly(function: &Value, arguments: &[Value], t: &mut Thread) -> Option<PyResult<Value>> {
+    // The checker must see the read of the function's code.
+    let owned = function.exact::<Function>().filter(|_| !t.is_stepping())?;
+    // SAFETY: nothing is dropped before the generator has counted its code, and the arguments fill its parameters.
+    unsafe {
+        let callee = Callee::of(Borrow::new(function.raw())).filter(|it| it.linked.is_resumable)?;
+        (callee.linked.plain_arity.map(usize::from) == Some(arguments.len())).then_some(())?;
+        Some(HeapFrame::new(owned.clone(), callee.code, callee.linked).and_then(|frame| {
+            pass_copies(arguments, &frame, 0);
+            if callee.linked.has_cells {
+                call::set_up_cells(&frame);
+            }
+            Generator::create(frame, t)
+        }))
+    }
+}
+
 /// As [`push`](super::push) with copies of `args`, if the function has been linked and they bind without a callback.
 #[inline(never)]
 pub fn try_push(function: &Value, args: Args<'_>, to: ReturnTo, t: &mut Thread) -> Option<Pushed> {

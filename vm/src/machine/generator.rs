@@ -181,6 +181,22 @@ impl Generator {
         Ok(frame)
     }
 
+    /// If the running frame was suspended in a `Delegate`, activates the suspended generator that it delegates to.
+    ///
+    /// # Safety
+    /// The frame must be a generator's that has just been activated.
+    #[inline(always)]
+    unsafe fn activate_delegate<'a>(frame: &Frame, t: &mut Thread) -> Option<&'a Frame> {
+        // SAFETY: the caller's promise. The temporary keeps the delegate alive while it runs.
+        let (at, run) = unsafe { Cursor::of(frame, 0, t) };
+        // SAFETY: as above.
+        let iterator = unsafe { run.read_unbound(at.as_delegate()?.iterator.locate()) };
+        let inner = iterator.value().and_then(as_resumable).filter(|inner| inner.state() == State::Suspended)?;
+        (!run.t.frames.is_observed)
+            .then(|| Generator::activate(inner, Exit::Delegate, run.0.t).ok())?
+            .map(|(frame, _)| frame)
+    }
+
     /// Enters the generator in `caller`'s register `iterator`, for a `ForIter` whose item goes to `to`. Says no if there is
     /// none, or it cannot run now.
     #[inline(always)]
@@ -408,7 +424,8 @@ impl At<'_, ForIter> {
 }
 
 impl At<'_, Delegate> {
-    /// Enters the generator or coroutine that the frame delegates to, with what this frame was sent.
+    /// Enters the generator or coroutine that the frame delegates to, and each that this delegates to in turn. The last
+    /// gets what this frame was sent.
     #[inline(always)]
     pub fn enter_delegate(self, run: Run<'_>) -> Halt {
         // SAFETY: as in `enter_generator`. Linking allows a `Delegate` only in code that runs as a generator.
@@ -420,11 +437,16 @@ impl At<'_, Delegate> {
                 return self.miss(run);
             }
             self.0.save(&run);
-            let Ok(frame) = Generator::enter(generator, sent.get().unwrap_or(Value::NONE), Exit::Delegate, run.0.t)
-            else {
+            let Ok((mut frame, state)) = Generator::activate(generator, Exit::Delegate, run.0.t) else {
                 return self.miss(run);
             };
-            sent.clear();
+            let value = sent.take().unwrap_or(Value::NONE);
+            if state == State::Suspended {
+                while let Some(inner) = Generator::activate_delegate(frame, run.0.t) {
+                    frame = inner;
+                }
+                Generator::of(frame).pass_in(frame, value, run.0.t);
+            }
             let (entry, run) = Cursor::of(frame, self.0.fuel, run.0.t);
             entry.go(run)
         }

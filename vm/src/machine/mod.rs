@@ -45,7 +45,7 @@ mod stack;
 mod values;
 
 pub(crate) use caches::{FieldSlot, Shortcut};
-pub(crate) use calls::{Callee, call_directly, try_push};
+pub(crate) use calls::{Callee, call_directly, make_generator_directly, try_push};
 pub(crate) use context::Context;
 pub(crate) use dispatch::{At, Form, Halt, Run, form, linked_from};
 pub(crate) use driver::{Flow, add_traceback};
