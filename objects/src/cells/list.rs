@@ -112,7 +112,9 @@ impl List {
     /// A list of `len` items. `item` must not run Python code.
     #[inline(always)]
     pub fn from_fn(len: usize, item: impl FnMut(usize) -> Value) -> PyResult<Ref<List>> {
-        if len == 0 || len >= ITEMS_PER_STEP {
+        if len == 0 {
+            return Ok(List::empty());
+        } else if len >= ITEMS_PER_STEP {
             return List::new((0..len).map(item));
         }
         // SAFETY: the buffer has the size for `len` items.

@@ -11,6 +11,8 @@ pub(crate) struct Shortcuts {
     pub init: Option<&'static Static<Builtin>>,
     pub iter: Option<&'static Static<Builtin>>,
     pub next: Option<NextFn>,
+    pub get_item: Option<&'static Static<Builtin>>,
+    pub contains: Option<&'static Static<Builtin>>,
     /// In the order of [`Comparison`].
     pub comparisons: Box<[Option<&'static Static<Builtin>>; 6]>,
 }
@@ -44,6 +46,8 @@ impl Type {
             init: find(name!("__init__")).filter(|init| !init.payload().is_member(Object::class(), name!("__init__"))),
             iter: find(name!("__iter__")),
             next: find(name!("__next__")).and_then(|next| next.payload().definition.next),
+            get_item: find(name!("__getitem__")).filter(|method| method.payload().is_unbound_method()),
+            contains: find(name!("__contains__")).filter(|method| method.payload().is_unbound_method()),
             comparisons: Comparison::ALL.map(|comparison| find(comparison.method())).into(),
         }
     }

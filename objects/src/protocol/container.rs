@@ -2,11 +2,11 @@
 
 use std::slice::from_ref;
 
-use crate::Borrowed;
 use crate::builtins::{AnySet, FrozenSet, Set, Slice, SliceBounds};
 use crate::exceptions::{OverflowError, TypeError};
 use crate::prelude::*;
 use crate::text::{Direction, find_now};
+use crate::{Borrowed, Builtin};
 
 /// The position that a Python index stands for, which may be out of range.
 #[inline(always)]
@@ -76,6 +76,13 @@ impl Value {
             .map_err(|_| value_error("__length_hint__() should return >= 0"))
     }
 
+    /// Calls an unbound method of this object's class.
+    #[inline(always)]
+    fn call_natively(&self, method: &Builtin, argument: &Value, t: &mut Thread) -> PyResult<Value> {
+        t.check_stack(" while calling a Python object")?;
+        method.call_unbound(Borrowed::as_values(&[self.borrowed(), argument.borrowed()]), &[], t)
+    }
+
     /// `self[key]`.
     pub fn get_item(&self, key: &Value, t: &mut Thread) -> PyResult<Value> {
         if let Some(dict) = self.exact::<Dict>() {
@@ -92,6 +99,9 @@ impl Value {
         }
         if let (Some(list), Some(slice)) = (self.exact::<List>(), key.exact::<Slice>()) {
             return t.in_steps(|t| list.slice(slice.bounds(t)?, t)).map(Value::from);
+        }
+        if let Some(method) = self.class_data().shortcuts().and_then(|native| native.get_item) {
+            return self.call_natively(method.payload(), key, t);
         }
         self.call_special(name!("__getitem__"), from_ref(key), t)?.map_or_else(|| self.get_class_item(key, t), Ok)
     }
@@ -212,6 +222,8 @@ impl Value {
             return tuple.contains(item, t);
         } else if let Some(list) = self.exact::<List>() {
             return list.contains(item, t);
+        } else if let Some(method) = self.class_data().shortcuts().and_then(|native| native.contains) {
+            return self.call_natively(method.payload(), item, t)?.is_true(t);
         }
         match self.class_data().lookup(name!("__contains__"), t) {
             Some(method) if method.is_none() => {

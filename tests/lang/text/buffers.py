@@ -29,3 +29,17 @@ with memoryview(Exporter()) as view:  # prints: lent
 print(rest.tolist())  # prints: [121]
 rest.release()  # prints: returned b'xy'
 print("done")  # prints: done
+
+for group in 1, 2, 5, 9, -1, -2, -5, 0:
+    print(b"\x00\x1f\xa9\xff\x7e".hex(":", group), b"".hex(":", group), end=" ")
+print()  # prints: 00:1f:a9:ff:7e  00:1fa9:ff7e  001fa9ff7e  001fa9ff7e  00:1f:a9:ff:7e  001f:a9ff:7e  001fa9ff7e  001fa9ff7e
+assert bytes.fromhex((bytes(range(256)) * 9000).hex()) == bytes(range(256)) * 9000
+
+print((127).to_bytes(1, signed=True), (255).to_bytes(), (258).to_bytes(3, "little"), (2**61).to_bytes(8, signed=True).hex())
+# prints: b'\x7f' b'\xff' b'\x02\x01\x00' 2000000000000000
+for number, is_signed in (128, True), (256, False):
+    try:
+        number.to_bytes(1, signed=is_signed)
+    except OverflowError as error:
+        print(error, end=". ")
+print()  # prints: int too big to convert. int too big to convert.

@@ -29,3 +29,12 @@ made = "aé".encode()[1:].decode()
 print(named(**{chr(233): 1}), named(**{made: 2}), sys.intern(made) is sys.intern(chr(233)))  # prints: 1 2 True
 print([ord(character) for character in "\x7f\x80\xbf\xc0\xff\u0100"])  # prints: [127, 128, 191, 192, 255, 256]
 print("\xff".encode(), chr(128).isascii(), len(chr(255)))  # prints: b'\xc3\xbf' False 1
+
+# Extended slices agree with a list's, also across the stretches in which long text is walked.
+for length in 1, 2, 9, 2100, 20_000:
+    letters = ["aé☕\U0001f600\ud800b"[index * index % 6] for index in range(length)] + ["é"]
+    text = "".join(letters)
+    for step in 2, 3, 8, 9, 1000, 2**63 - 1:
+        for bounds in slice(None, None, step), slice(1, -1, step), slice(None, None, -step), slice(-2, 0, 1 - step):
+            assert text[bounds] == "".join(letters[bounds]), (length, bounds)
+assert "aébé"[::2].isascii()

@@ -2,6 +2,7 @@
 
 use crate::builtins::BytesLike;
 use crate::prelude::*;
+use crate::thread::steps::BYTES_PER_STEP;
 
 /// The separator that `hex` puts between groups.
 #[derive(Clone, Copy)]
@@ -25,11 +26,15 @@ impl HexSeparator {
 pub fn to_hex(bytes: &[u8], separator: Option<HexSeparator>, group: i32, t: &mut Thread) -> PyResult<Ref<Str>> {
     let (size, separator) = (group.unsigned_abs() as usize, separator.filter(|_| group != 0));
     let mut digits = memory::with_capacity(bytes.len() * if separator.is_some() { 3 } else { 2 })?;
-    for (index, byte) in bytes.iter().enumerate() {
-        t.poll()?;
-        let counted = if group < 0 { index } else { bytes.len() - index };
-        digits.extend(separator.filter(|_| index > 0 && counted % size == 0).map(|separator| separator.0));
-        digits.extend([byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]));
+    let digit = |nibble: u8| nibble + if nibble < 10 { b'0' } else { b'a' - 10 };
+    let size = if separator.is_some() { size } else { bytes.len().max(1) };
+    let (first, rest) = bytes.split_at(if group < 0 { 0 } else { bytes.len() % size });
+    for group in std::iter::once(first).chain(rest.chunks(size)) {
+        digits.extend(separator.filter(|_| !digits.is_empty()).map(|separator| separator.0));
+        for step in group.chunks(BYTES_PER_STEP) {
+            t.poll()?;
+            digits.extend(step.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]));
+        }
     }
     Str::from_ascii(&digits)
 }

@@ -47,7 +47,20 @@ fn in_words(operator: Operator, left: i64, right: i64) -> Option<Value> {
 pub fn int_arithmetic(operator: Operator, left: &Value, right: &Value, t: &mut Thread) -> PyResult<Value> {
     match left.as_i64().zip(right.as_i64()).and_then(|(left, right)| in_words(operator, left, right)) {
         Some(result) => Ok(result),
-        None => at_any_size(operator, left, right, t),
+        None => add_short(operator, left, right).map_or_else(|| at_any_size(operator, left, right, t), Ok),
+    }
+}
+
+/// The sum or difference of two boxed ints that are too short to need a check of memory.
+#[inline(never)]
+fn add_short(operator: Operator, left: &Value, right: &Value) -> Option<Value> {
+    const MOST_WORDS: usize = 32;
+    let short = |number: &&IBig| number.as_sign_words().1.len() <= MOST_WORDS;
+    let [left, right] = [left, right].map(|value| value.exact::<Int>().map(|boxed| &boxed.0).filter(short));
+    match operator {
+        Operator::Add => Some((left? + right?).into()),
+        Operator::Subtract => Some((left? - right?).into()),
+        _ => None,
     }
 }
 

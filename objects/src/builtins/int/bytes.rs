@@ -27,9 +27,15 @@ impl Int {
         #[keyword_only]
         #[default(false)]
         signed: bool,
-    ) -> PyResult<Vec<u8>> {
+    ) -> PyResult<Ref<Bytes>> {
         let is_little_endian = is_little_endian(byteorder)?;
         let length = usize::try_from(length).map_err(|_| value_error("length argument must be non-negative"))?;
+        if let (Some(small @ 0..), 1..=8) = (this.as_small_int(), length)
+            && i128::from(small) >> (8 * length - usize::from(signed)) == 0
+        {
+            let (little, big) = (small.to_le_bytes(), small.to_be_bytes());
+            return Bytes::new(if is_little_endian { &little[..length] } else { &big[8 - length..] });
+        }
         let number = number(this);
         let is_negative = number.sign() == Sign::Negative;
         if is_negative && !signed {
@@ -51,7 +57,7 @@ impl Int {
         if !is_little_endian {
             crate::text::reverse_in_steps(&mut bytes)?;
         }
-        Ok(bytes)
+        Bytes::new(&bytes)
     }
 
     /// The integer that these bytes stand for, in two's complement if `signed`.

@@ -41,7 +41,7 @@ pub fn check_bits(bits: usize) -> PyResult<()> {
 /// Fails unless there is room for `copies` of the largest of these numbers.
 #[inline]
 pub fn check_copies(copies: usize, numbers: &[&IBig]) -> PyResult<()> {
-    check_bits(copies * numbers.iter().map(|number| bit_length(number)).max().unwrap_or(0))
+    check_bits(copies * numbers.iter().map(|number| 8 * size_of_val(number.as_sign_words().1)).max().unwrap_or(0))
 }
 
 /// A copy to compute with. There is room for one more.

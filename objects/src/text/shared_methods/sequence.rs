@@ -4,6 +4,7 @@ use super::{Kind, Subject, read};
 use crate::builtins::{Slice, SliceIndices, Subscript};
 use crate::exceptions::OverflowError;
 use crate::prelude::*;
+use crate::text::encoded::starts_char;
 use crate::text::{Scratch, append_repeated};
 use crate::thread::steps::BYTES_PER_STEP;
 
@@ -36,7 +37,7 @@ pub fn get_item(this: &Value, key: &Value, t: &mut Thread) -> PyResult<Value> {
         if let Some(range) = span.as_range() {
             return Subject::of(this, t)?.part(text.byte_offset(range.start)..text.byte_offset(range.end));
         }
-        return pick_chars(text, span, t).map(Value::from);
+        return pick_chars(text, span, t);
     }
     read(this, t, |bytes| {
         let span = bounds.within(bytes.len());
@@ -58,23 +59,44 @@ pub fn get_item(this: &Value, key: &Value, t: &mut Thread) -> PyResult<Value> {
     })
 }
 
-/// An extended slice of text that is not ASCII. A short step walks over the characters, which is quicker than indexing.
-fn pick_chars(text: &Str, span: SliceIndices, t: &mut Thread) -> PyResult<Ref<Str>> {
+/// An extended slice of text that is not ASCII. It takes the characters in stretches, between which it polls.
+fn pick_chars(text: &Str, span: SliceIndices, t: &mut Thread) -> PyResult<Value> {
+    /// Up to this step, a walk over every byte is quicker than indexing.
     const LONGEST_WALK: usize = 8;
-    let mut picked = TextBuf::new();
-    let mut pick = |code: u32| t.poll().map(|()| picked.push_char(code));
-    let (first, second) = (span.position(0), span.position(1));
-    let before = |index: usize| text.as_bytes().split_at(text.byte_offset(index));
-    match first.abs_diff(second) {
-        step if span.count > 1 && step <= LONGEST_WALK && first < second => {
-            Text::from_encoded(before(first).1).chars().step_by(step).take(span.count).try_for_each(&mut pick)
+    const STRETCH: usize = 1024;
+    let (bytes, mut picked) = (text.as_bytes(), Scratch::new());
+    let step = span.step.unsigned_abs();
+    let stretch = if step <= LONGEST_WALK { STRETCH } else { 1 };
+    for first in (0..span.count).step_by(stretch) {
+        t.poll()?;
+        let ends = [first, span.count.min(first + stretch) - 1].map(|nth| span.position(nth));
+        let walked = &bytes[text.byte_offset(ends[0].min(ends[1]))..text.byte_offset(ends[0].max(ends[1]) + 1)];
+        let start = picked.len();
+        memory::append(&mut picked, walked)?;
+        let kept = keep_every(&mut picked[start..], step);
+        picked.truncate(start + kept);
+        if span.step < 0 {
+            reverse_chars(&mut picked[start..]);
         }
-        step if span.count > 1 && step <= LONGEST_WALK => {
-            Text::from_encoded(before(first + 1).0).chars().rev().step_by(step).take(span.count).try_for_each(&mut pick)
-        }
-        _ => span.positions().try_for_each(|index| pick(text.char_at(index).unwrap_or_default())),
-    }?;
-    picked.finish()
+    }
+    Kind::Wide.adopt(picked)
+}
+
+/// Moves the first of every `step` characters to the front, and gives their length in bytes.
+fn keep_every(bytes: &mut [u8], step: usize) -> usize {
+    let (mut kept, mut place) = (0, step - 1);
+    for index in 0..bytes.len() {
+        place += usize::from(starts_char(bytes[index]));
+        place = if place == step { 0 } else { place };
+        bytes[kept] = bytes[index];
+        kept += usize::from(place == 0);
+    }
+    kept
+}
+
+fn reverse_chars(bytes: &mut [u8]) {
+    bytes.reverse();
+    bytes.split_inclusive_mut(|byte| starts_char(*byte)).for_each(<[u8]>::reverse);
 }
 
 /// The count in `sequence * count`, with a negative one as zero.
