@@ -4,6 +4,17 @@ use super::{Code, Constant};
 use crate::budget::PER_BLOCK;
 
 impl Code {
+    /// Frees the tables' spare room, which `footprint` does not count.
+    pub(crate) fn shrink_to_fit(&mut self) {
+        self.locals.shrink_to_fit();
+        self.constants.shrink_to_fit();
+        self.names.shrink_to_fit();
+        self.instructions.shrink_to_fit();
+        self.spans.shrink_to_fit();
+        self.handlers.shrink_to_fit();
+        self.masks.shrink_to_fit();
+    }
+
     /// About how many bytes it holds, with those of the code inside it if `is_deep`.
     pub fn footprint(&self, is_deep: bool) -> usize {
         let names = self.names.iter().chain(self.locals.iter().map(|local| &local.name));

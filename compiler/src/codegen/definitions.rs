@@ -28,7 +28,10 @@ fn clean_docstring(text: &[u8]) -> Vec<u8> {
     let lines = || expanded.split_inclusive(|&byte| byte == b'\n');
     let margin = lines().skip(1).filter(|line| line.get(indent(line)) != Some(&b'\n')).map(indent).min().unwrap_or(0);
     let widths = std::iter::once(usize::MAX).chain(std::iter::repeat(margin));
-    lines().zip(widths).flat_map(|(line, width)| &line[indent(line).min(width)..]).copied().collect()
+    let mut cleaned = Vec::with_capacity(expanded.len());
+    lines().zip(widths).for_each(|(line, width)| cleaned.extend_from_slice(&line[indent(line).min(width)..]));
+    cleaned.shrink_to_fit();
+    cleaned
 }
 
 impl<'a, 's> Unit<'a, 's> {

@@ -155,6 +155,7 @@ impl<'a, 's> Unit<'a, 's> {
         let budget = self.shared.budget;
         budget.step()?;
         self.graph.assemble(&mut self.code);
+        self.code.shrink_to_fit();
         budget.release(self.scratch);
         budget.take(self.code.footprint(false))?;
         Ok(Arc::new(self.code))
