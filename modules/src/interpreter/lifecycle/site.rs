@@ -49,7 +49,7 @@ fn has_work(settings: &Settings) -> bool {
     settings.virtual_environment.is_some()
         || LIBRARY.join("site-packages").is_dir()
         || is_installed_from_wheel()
-        || user_folder.is_some_and(|folder| folder.is_dir())
+        || user_folder.is_some_and(|folder| settings.uses_user_site && folder.is_dir())
         || settings.module_paths.iter().any(|folder| is_customized(folder))
 }
 
