@@ -14,6 +14,7 @@ from statistics import geometric_mean, median
 
 HERE = Path(__file__).resolve().parent
 ROUNDS = 7
+MOST_ROUNDS = int(os.environ.get("MOST_ROUNDS", sys.maxsize))
 SUITE = """chaos comprehensions coroutines deepcopy deltablue fannkuch float generators hexiom json_dumps
 json_loads logging nbody nqueens pidigits raytrace regex_effbot richards spectral_norm""".split()
 OTHERS = """barnes_hut gc_collect gc_traversal go meteor_contest pathlib pyflate regex_dna regex_v8 richards_super
@@ -36,7 +37,7 @@ def output(*command: str | Path) -> str:
 
 
 def in_turn(*measures: Callable[[], float], rounds: int = ROUNDS) -> list[Samples]:
-    return list(zip(*([measure() for measure in measures] for _ in range(rounds))))
+    return list(zip(*([measure() for measure in measures] for _ in range(min(rounds, MOST_ROUNDS)))))
 
 
 def ratio(above: Samples, below: Samples) -> float:
