@@ -16,4 +16,5 @@ pub mod warnings;
 
 pub use base::BaseException;
 pub use classes::*;
+pub(crate) use handled::Handled;
 pub use traceback::Traceback;

@@ -15,7 +15,6 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
-use crossbeam::utils::CachePadded;
 use pyweft_runtime::{Attachment, Mask, Registration, Requests, Stopped, ThreadState};
 
 use super::alarm::Alarm;
@@ -25,11 +24,12 @@ use super::steps::{NOT_STEPPING, SavedError};
 use super::{Access, Cleanup, Interpreter, InterruptScope, OUTSIDE, Observer, Python, World};
 use crate::cells::Sections;
 use crate::class::AttributeCache;
+use crate::exceptions::Handled;
 use crate::heap::memory::{Account, Overdraft};
 use crate::heap::object::Header;
 use crate::heap::pages::{HEAP, Heap};
 use crate::heap::{collector, weak};
-use crate::{BaseException, Copied, Copier, Ref, Trace, Tracer};
+use crate::{Copied, Copier, Trace, Tracer};
 
 const STATE_BUCKETS: usize = 32;
 type KnownStates = Vec<(TypeId, NonNull<dyn AnyState>)>;
@@ -102,9 +102,7 @@ impl FrameStack {
 pub struct Thread {
     pub attachment: Attachment<Python>,
     pub frames: FrameStack,
-    /// The exception being handled: one entry for the thread, and one for each generator that is running on it.
-    /// Every resumption writes here, so the entries must share no cache line with what other threads read.
-    pub(crate) handled: Vec<CachePadded<Option<Ref<BaseException>>>>,
+    pub(crate) handled: Handled,
     pub(crate) attributes: AttributeCache,
     /// The strongest mask that native code has entered.
     pub(crate) mask: Option<Mask>,
@@ -255,7 +253,7 @@ impl BoundThread {
                 halt_value: None,
                 halt_reason: 0,
             },
-            handled: vec![CachePadded::new(None)],
+            handled: Handled::default(),
             attributes: AttributeCache::new(),
             mask: None,
             scopes: Vec::new(),

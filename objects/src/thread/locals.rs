@@ -86,8 +86,7 @@ impl Thread {
                 continue;
             }
             drop(self.take_scopes_from(0));
-            self.handled.clear();
-            self.push_handled(None);
+            self.clear_handled();
             self.locals.context_memo = None;
             self.locals.of_call.clear();
             // Clear the lasting locals last: they include the call's limits, which must cover the finalisers too.
