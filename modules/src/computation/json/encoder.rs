@@ -6,6 +6,7 @@ use foldhash::HashSet;
 use pyweft_objects::builtins::{float_repr, int_literal};
 use pyweft_objects::prelude::*;
 use pyweft_objects::text;
+use smallvec::SmallVec;
 
 use super::{Functions, strings};
 
@@ -71,7 +72,7 @@ impl Encoder {
         t: &mut Thread,
     ) -> PyResult<(TextBuf,)> {
         let mut writer =
-            Writer { settings: self, out: TextBuf::new(), level: level.max(0) as usize, open: HashSet::default() };
+            Writer { settings: self, out: TextBuf::new(), level: level.max(0) as usize, open: Open::default() };
         writer.value(obj, t)?;
         Ok((writer.out,))
     }
@@ -81,8 +82,37 @@ struct Writer<'a> {
     settings: &'a Encoder,
     out: TextBuf,
     level: usize,
-    /// The objects that are being written.
-    open: HashSet<usize>,
+    open: Open,
+}
+
+/// The ids of the objects that are being written. Most documents are too shallow to need the set.
+#[derive(Default)]
+struct Open {
+    outer: SmallVec<[usize; 8]>,
+    inner: HashSet<usize>,
+}
+
+impl Open {
+    /// Says no if the object is open already.
+    #[inline]
+    fn enter(&mut self, id: usize) -> bool {
+        if self.outer.contains(&id) {
+            return false;
+        } else if self.outer.len() == self.outer.inline_size() {
+            return self.inner.insert(id);
+        }
+        self.outer.push(id);
+        true
+    }
+
+    #[inline]
+    fn leave(&mut self, id: usize) {
+        if self.inner.is_empty() {
+            self.outer.pop();
+        } else {
+            self.inner.remove(&id);
+        }
+    }
 }
 
 /// Says where in the document an error arose.
@@ -130,7 +160,7 @@ impl Writer<'_> {
     fn value(&mut self, value: &Value, t: &mut Thread) -> PyResult<()> {
         t.poll()?;
         if let Some(number) = value.as_small_int() {
-            write!(self.out, "{number}");
+            self.out.push(itoa::Buffer::new().format(number));
             return Ok(());
         } else if let Some(string) = value.downcast::<Str>() {
             return self.string(string, t);
@@ -139,7 +169,7 @@ impl Writer<'_> {
             return Ok(());
         }
         t.check_stack(" while encoding a JSON object")?;
-        if self.settings.checks_cycles && !self.open.insert(value.id()) {
+        if self.settings.checks_cycles && !self.open.enter(value.id()) {
             return Err(value_error("Circular reference detected"));
         }
         if value.downcast::<List>().is_some() || value.downcast::<Tuple>().is_some() {
@@ -150,7 +180,7 @@ impl Writer<'_> {
             let substitute = self.settings.default.call1(value, t)?;
             self.value(&substitute, t).map_err(|raised| noted(raised, value, None, t))?;
         }
-        self.open.remove(&value.id());
+        self.open.leave(value.id());
         Ok(())
     }
 

@@ -7,6 +7,9 @@ use pyweft_objects::text::{Direction, run_length};
 
 use super::{decode_error, expect_text, strings};
 
+/// The first table of keys has room for this many, unless the document is too short to need it.
+const USUAL_KEYS: usize = 56;
+
 /// Reads one JSON value at an index of a string, as a decoder's attributes say.
 #[derive(Trace)]
 #[class(module = "_json", methods)]
@@ -39,7 +42,8 @@ impl Scanner {
             return Err(stop_iteration(index.into()));
         }
         let (bytes, offset) = (document.as_bytes(), document.byte_offset(index));
-        let mut reader = Reader { settings: self, document, bytes, offset, keys: HashMap::default() };
+        let (keys, members) = (HashMap::default(), Vec::with_capacity(USUAL_KEYS));
+        let mut reader = Reader { settings: self, document, bytes, offset, keys, members };
         Ok((reader.value(t)?, document.char_index(reader.offset)))
     }
 }
@@ -51,12 +55,24 @@ struct Reader<'a> {
     offset: usize,
     /// Keys that are written alike share one string.
     keys: HashMap<&'a [u8], Ref<Str>>,
+    /// The members of the objects that are being read. Each object is made when its size is known.
+    members: Vec<(Ref<Str>, Value)>,
+}
+
+/// The value of a sign and digits, if that fits.
+#[inline]
+fn short_integer(text: &[u8]) -> Option<i64> {
+    let (sign, digits) = text.strip_prefix(b"-").map_or((1, text), |digits| (-1, digits));
+    digits.iter().try_fold(0_i64, |number, digit| number.checked_mul(10)?.checked_add(sign * i64::from(digit - b'0')))
 }
 
 impl Reader<'_> {
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, wanted: &[u8]) -> bool {
-        let is_there = self.bytes[self.offset..].starts_with(wanted);
+        let is_there = match wanted {
+            [byte] => self.bytes.get(self.offset) == Some(byte),
+            _ => self.bytes[self.offset..].starts_with(wanted),
+        };
         self.offset += if is_there { wanted.len() } else { 0 };
         is_there
     }
@@ -117,15 +133,16 @@ impl Reader<'_> {
         {
             self.offset += 2 + self.digits_at(self.offset + 2, t)?;
         }
-        let (text, is_float) =
-            (str::from_utf8(&self.bytes[start..self.offset]).unwrap_or_default(), self.offset > whole_end);
+        let (text, is_float) = (&self.bytes[start..self.offset], self.offset > whole_end);
         let parse = if is_float { &self.settings.parse_float } else { &self.settings.parse_int };
         let direct = match is_float {
-            true if parse.is(Float::class()) => parse_float(text, t)?.map(Value::from),
-            false if parse.is(Int::class()) => text.parse::<i64>().ok().map(Value::from),
+            true if parse.is(Float::class()) => {
+                parse_float(str::from_utf8(text).unwrap_or_default(), t)?.map(Value::from)
+            }
+            false if parse.is(Int::class()) => short_integer(text).map(Value::from),
             _ => None,
         };
-        direct.map_or_else(|| parse.call1(Str::new(text)?.as_value(), t), Ok)
+        direct.map_or_else(|| parse.call1(Str::from_ascii(text)?.as_value(), t), Ok)
     }
 
     /// After an item: takes the comma and says that there are more, or takes the `closer`.
@@ -166,12 +183,15 @@ impl Reader<'_> {
         }
         // With its closing quote, so that the start of a key with an escape matches no other.
         let rest = &self.bytes[self.offset..];
-        if let Some(key) = rest.get(..=strings::plain_len(rest, t)?).and_then(|written| self.keys.get(written)) {
+        if let Some(key) = rest.get(..=strings::plain_len(rest, false, t)?).and_then(|written| self.keys.get(written)) {
             self.offset += key.as_bytes().len() + 1;
             return Ok(key.clone());
         }
         let start = self.offset;
         let key = strings::read(self.document, &mut self.offset, self.settings.strict, t)?;
+        if self.keys.capacity() == 0 {
+            self.keys.reserve((self.bytes.len() / 16).min(USUAL_KEYS));
+        }
         memory::reserve_entry(&mut self.keys)?;
         Ok(self.keys.entry(&self.bytes[start..self.offset]).or_insert(key).clone())
     }
@@ -179,24 +199,28 @@ impl Reader<'_> {
     fn object(&mut self, t: &mut Thread) -> PyResult<Value> {
         t.check_stack(" while decoding a JSON object from a unicode string")?;
         let Scanner { object_hook, object_pairs_hook, .. } = self.settings;
-        let (dict, pairs) = (Dict::new(), (!object_pairs_hook.is_none()).then(List::empty));
-        let mut has_more = !self.punctuation(b'}');
+        let (first, mut has_more) = (self.members.len(), !self.punctuation(b'}'));
         while has_more {
             let key = self.key(t)?;
             if !self.punctuation(b':') {
                 return Err(self.error("Expecting ':' delimiter", t));
             }
             self.skip_space();
-            match (self.value(t)?, &pairs) {
-                (value, Some(pairs)) => pairs.push((key, value), t)?,
-                (value, None) => drop(dict.insert(key, value, t)?),
-            }
+            let value = self.value(t)?;
+            memory::push(&mut self.members, (key, value))?;
             has_more = self.has_more(b'}', t)?;
         }
-        match pairs {
-            Some(pairs) => object_pairs_hook.call1(pairs.as_value(), t),
-            None if object_hook.is_none() => Ok(dict.into()),
-            None => object_hook.call1(dict.as_value(), t),
+        let mut members = self.members.drain(first..);
+        if !object_pairs_hook.is_none() {
+            let pairs = List::empty();
+            members.try_for_each(|pair| t.poll().and_then(|()| pairs.push(pair, t)))?;
+            return object_pairs_hook.call1(pairs.as_value(), t);
         }
+        let dict = Dict::with_capacity(members.len())?;
+        for (key, value) in members {
+            t.poll()?;
+            dict.insert(key, value, t)?;
+        }
+        if object_hook.is_none() { Ok(dict.into()) } else { object_hook.call1(dict.as_value(), t) }
     }
 }

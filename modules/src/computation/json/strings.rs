@@ -1,7 +1,7 @@
 //! Strings in JSON.
 
 use pyweft_objects::prelude::*;
-use pyweft_objects::text::{Direction, run_length};
+use pyweft_objects::text::STRETCH;
 
 use super::decode_error;
 use crate::computation::codecs::{join_surrogates, utf16_units};
@@ -10,25 +10,45 @@ use crate::computation::codecs::{join_surrogates, utf16_units};
 const LETTERS: &[u8; 8] = b"\"\\bfnrt/";
 const MEANINGS: &[u8; 8] = b"\"\\\x08\x0c\n\r\t/";
 
+/// Sets the top bit of the first byte that needs an escape, and of no byte before it.
+#[inline(always)]
+fn special_bits(word: u64, only_ascii: bool) -> u64 {
+    let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
+    let below = |word: u64, limit: u8| word.wrapping_sub(each(limit)) & !word;
+    let beyond_ascii = if only_ascii { word | word.wrapping_add(each(1)) } else { 0 };
+    (below(word, 0x20) | below(word ^ each(b'"'), 1) | below(word ^ each(b'\\'), 1) | beyond_ascii) & each(0x80)
+}
+
 /// How many bytes at the start need no escape.
-#[inline]
-pub fn plain_len(bytes: &[u8], t: &mut Thread) -> PyResult<usize> {
-    run_length(bytes, Direction::Forward, |byte| !matches!(byte, 0..0x20 | b'"' | b'\\'), t)
+#[inline(always)]
+pub fn plain_len(bytes: &[u8], only_ascii: bool, t: &mut Thread) -> PyResult<usize> {
+    let (words, last) = bytes.as_chunks::<8>();
+    for (index, word) in words.iter().enumerate() {
+        match special_bits(u64::from_le_bytes(*word), only_ascii) {
+            0 if (index + 1) % (STRETCH / 8) == 0 => t.poll()?,
+            0 => {}
+            bits => return Ok(8 * index + bits.trailing_zeros() as usize / 8),
+        }
+    }
+    let is_plain = |byte: &&u8| !matches!(byte, 0..0x20 | b'"' | b'\\') && (**byte < 0x7f || !only_ascii);
+    Ok(8 * words.len() + last.iter().take_while(is_plain).count())
 }
 
 pub fn write_quoted(text: Text<'_>, only_ascii: bool, out: &mut TextBuf, t: &mut Thread) -> PyResult<()> {
     let mut rest = text.as_bytes();
-    let is_special = |byte: u8| matches!(byte, 0..0x20 | b'"' | b'\\') || only_ascii && byte >= 0x7f;
     out.push("\"");
     loop {
-        let (plain, special) = rest.split_at(run_length(rest, Direction::Forward, |byte| !is_special(byte), t)?);
+        let (plain, special) = rest.split_at(plain_len(rest, only_ascii, t)?);
         out.push(Text::from_encoded(plain));
         let mut chars = Text::from_encoded(special).chars();
         let Some(code) = chars.next() else { break };
         t.poll()?;
         match MEANINGS.iter().position(|meaning| u32::from(*meaning) == code) {
             Some(index) => out.push(Text::from_encoded(&[b'\\', LETTERS[index]])),
-            None => utf16_units(code).for_each(|unit| write!(out, "\\u{unit:04x}")),
+            None => utf16_units(code).for_each(|unit| {
+                let [a, b, c, d] = [12, 8, 4, 0].map(|shift| b"0123456789abcdef"[(unit >> shift) as usize & 15]);
+                out.push(Text::from_encoded(&[b'\\', b'u', a, b, c, d]));
+            }),
         }
         rest = chars.as_text().as_bytes();
     }
@@ -45,15 +65,22 @@ fn unit_after(document: &Ref<Str>, offset: usize, t: &mut Thread) -> PyResult<u3
 }
 
 /// Reads from just after an opening quote, and leaves `offset` just after the closing one.
+#[inline]
 pub fn read(document: &Ref<Str>, offset: &mut usize, is_strict: bool, t: &mut Thread) -> PyResult<Ref<Str>> {
+    let plain = *offset..*offset + plain_len(&document.as_bytes()[*offset..], false, t)?;
+    if document.as_bytes().get(plain.end) != Some(&b'"') {
+        return read_escapes(document, offset, is_strict, t);
+    }
+    *offset = plain.end + 1;
+    document.part(plain)
+}
+
+#[inline(never)]
+fn read_escapes(document: &Ref<Str>, offset: &mut usize, is_strict: bool, t: &mut Thread) -> PyResult<Ref<Str>> {
     let (bytes, start, mut out) = (document.as_bytes(), *offset, TextBuf::new());
     loop {
-        let plain = *offset..*offset + plain_len(&bytes[*offset..], t)?;
+        let plain = *offset..*offset + plain_len(&bytes[*offset..], false, t)?;
         let at = plain.end;
-        if plain.start == start && bytes.get(at) == Some(&b'"') {
-            *offset = at + 1;
-            return document.part(plain);
-        }
         t.poll()?;
         out.push(Text::from_encoded(&bytes[plain]));
         let (code, len) = match bytes[at..] {
