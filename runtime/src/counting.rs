@@ -10,11 +10,14 @@
 
 use std::cell::Cell;
 use std::hint::select_unpredictable;
+use std::mem::offset_of;
 
 use crate::{Attachment, Counted, Payloads};
 
 /// The table is tiny under loom, whose coroutines have small stacks and whose models should meet collisions.
 const ENTRIES: usize = if cfg!(loom) { 2 } else { 256 };
+/// An object's index in the table mixes its address shifted by each of these.
+const INDEX_SHIFTS: [u32; 2] = [4, 12];
 /// A flush tests this many counts at once, so that flushing an empty table is nearly free.
 const GROUP: usize = 32;
 
@@ -32,7 +35,7 @@ impl<T: Counted> Increments<T> {
 
     #[inline(always)]
     fn index(object: T) -> usize {
-        ((object.address() >> 4) ^ (object.address() >> 12)) % ENTRIES
+        ((object.address() >> INDEX_SHIFTS[0]) ^ (object.address() >> INDEX_SHIFTS[1])) % ENTRIES
     }
 
     /// Records one increment. Returns false, and does nothing, if the entry would overflow or holds another object.
@@ -80,6 +83,12 @@ impl<T: Counted> Increments<T> {
 }
 
 impl<P: Payloads> Attachment<P> {
+    /// These four let machine code repeat [`try_retain`](Self::try_retain) and [`cancel_pending`](Self::cancel_pending).
+    pub const PENDING_OBJECTS_OFFSET: usize = offset_of!(Self, increments.objects);
+    pub const PENDING_COUNTS_OFFSET: usize = offset_of!(Self, increments.counts);
+    pub const PENDING_ENTRIES: usize = ENTRIES;
+    pub const PENDING_SHIFTS: [u32; 2] = INDEX_SHIFTS;
+
     /// Takes a reference to an object that this thread owns, or has read from a slot since its last quiescent point.
     #[inline(always)]
     pub fn retain(&self, object: P::Object) {

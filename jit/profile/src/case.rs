@@ -76,6 +76,12 @@ pub enum Access {
         function: Known,
         call: PythonCall,
     },
+    /// The same for a binary operator, with the class of the right operand unless that is inline.
+    Operator {
+        function: Known,
+        call: PythonCall,
+        right: Option<ClassGuard>,
+    },
     /// A field of a named tuple.
     Item(u32),
     /// `__class__`.
@@ -135,6 +141,8 @@ pub enum Intrinsic {
     Max,
     Ord,
     Sqrt,
+    /// A function of `math` that is this C function of a float's bits, wherever its result is finite.
+    Real(usize),
     ListAppend,
     DictGet,
 }
@@ -195,7 +203,8 @@ impl Case {
                     Access::Inherited { value, .. } | Access::OfClass { value, .. } if !value.is_counted => access,
                     Access::Field { .. } | Access::Item(_) | Access::Class => access,
                     Access::Inherited { .. } | Access::OfClass { .. } => return None,
-                    Access::Property { .. } | Access::Special { .. } | Access::Super { .. } => return None,
+                    Access::Property { .. } | Access::Super { .. } => return None,
+                    Access::Special { .. } | Access::Operator { .. } => return None,
                 };
                 Case::Attribute(class.for_any_interpreter(), access)
             }

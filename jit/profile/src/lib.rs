@@ -17,6 +17,6 @@ pub use profile::{LinkedCode, Profile, Site};
 pub use shape::{Kinds, Known, Shape, words};
 pub use target::{Classes, Helpers, Layout, Target};
 pub use unit::{
-    Cause, Exit, INLINED_FRAME_BYTES, Job, MOST_INSTRUCTIONS, MOST_REGISTERS, Options, ReturnTo, Source, Step,
+    Cause, Ending, Exit, INLINED_FRAME_BYTES, Job, MOST_INSTRUCTIONS, MOST_REGISTERS, Options, ReturnTo, Source, Step,
     StepPlan, Unit,
 };

@@ -8,6 +8,7 @@ pub mod words {
     pub const NONE: u64 = 8;
     pub const FALSE: u64 = 16;
     pub const TRUE: u64 = 24;
+    pub const NOT_IMPLEMENTED: u64 = 32;
     /// No value has these bits. A helper returns them for a missing key, or at the end of an iteration.
     pub const ABSENT: u64 = 48;
     pub const POINTER_TAG: u64 = 4;

@@ -48,6 +48,9 @@ pub struct Layout {
     pub dict_keys_version: i32,
     pub dict_values_version: i32,
     pub table_capacity: i32,
+    pub table_mask: i32,
+    /// A table's index follows its entries. If its mask is below this, each position is a byte.
+    pub narrow_index: u64,
     pub table_entries: i32,
     pub entry_size: i32,
     pub entry_key: i32,
@@ -92,6 +95,12 @@ pub struct Layout {
     /// The thread holds the addresses of these two.
     pub thread_requests: i32,
     pub thread_recursion_limit: i32,
+    /// The thread's table of pending increments: the objects' addresses, and a 32-bit count for each.
+    pub thread_pending_objects: i32,
+    pub thread_pending_counts: i32,
+    pub pending_entries: u64,
+    /// An object's index in that table is the exclusive or of its address shifted by each of these.
+    pub pending_shifts: [u64; 2],
     /// Compiled code calls no other while the stack pointer is below this.
     pub thread_stack_floor: i32,
 
@@ -192,16 +201,20 @@ pub struct Helpers {
     pub peek_method: usize,
     /// `(dict, key)`: the value, borrowed, or `ABSENT`.
     pub peek_entry: usize,
+    /// `(t, object, start, stop, step)`: a short slice of a list, a tuple or a string.
+    pub slice: usize,
     /// `(iterator)`: ends the iterator of a list or a tuple for good, if it has no next item.
     pub end_iteration: usize,
-    /// `(t, object, name, value)`. This and the next five may drop a value, and may publish one.
+    /// `(t, object, name, value)`. This and the next six may drop a value, and may publish one.
     pub set_attribute: usize,
-    /// `(t, instance, index, is_member, value)`
+    /// `(t, instance, index, is_member, value, is_given)`. With `is_given`, it takes the value if it stores it.
     pub set_field: usize,
     /// `(t, dict, key, value)`
     pub set_entry: usize,
-    /// `(t, list, index, value, may_drop)`. Without `may_drop`, it replaces no object.
+    /// `(t, list, index, may_drop, value, is_given)`. Without `may_drop`, it replaces no object.
     pub set_item: usize,
+    /// `(t, list, other_list, start, stop, step)`
+    pub set_slice: usize,
     /// `(t, list, value)`
     pub append: usize,
     /// `(t, cell, value)`

@@ -109,11 +109,20 @@ pub enum Source {
     Float(u16),
 }
 
-/// The caller's register that gets the result. For an `__init__`, that is the value of the register `instance`.
+/// The caller's register that gets the result, and what else the caller does then.
 #[derive(Clone, Copy, Debug)]
 pub struct ReturnTo {
     pub result: u16,
-    pub instance: Option<u16>,
+    pub ending: Ending,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Ending {
+    Call,
+    /// The call is of an `__init__`, so the result is the instance in this register.
+    Initializer(u16),
+    /// The call is of an operator's method. The caller keeps the operands until then, since the method may decline.
+    Operator,
 }
 
 /// What the `step` helper must know besides the operation. It is passed as one word.

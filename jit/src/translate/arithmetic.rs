@@ -6,6 +6,7 @@ use cranelift_codegen::ir::{InstBuilder, Opcode, Value};
 use pyweft_compiler::bytecode::{BinaryOp, Operand, Reg, UnaryOp};
 use pyweft_profile::{Kinds, Shape, Site, words};
 
+use super::attributes::accesses;
 use super::state::{Held, Hold};
 use super::{Emit, Translator};
 use crate::emitter::Word;
@@ -63,6 +64,13 @@ impl Translator<'_> {
     }
 
     pub(super) fn binary(&mut self, op: BinaryOp, to: Reg, operands: [Operand; 2], site: &Site) -> Emit {
+        self.try_each([None].into_iter().chain(accesses(site).map(Some)), |this, case| match case {
+            Some((class, access)) => this.call_operator(to, operands, class, access),
+            None => this.plain_binary(op, to, operands, site),
+        })
+    }
+
+    fn plain_binary(&mut self, op: BinaryOp, to: Reg, operands: [Operand; 2], site: &Site) -> Emit {
         let pairs = self.number_pairs(operands, site);
         let (is_mixed, text) = (pairs.len() > 1, self.classes.text);
         let joins = op == BinaryOp::Add && site.has_plain && site.inputs[..2].iter().all(|input| input.class == text);

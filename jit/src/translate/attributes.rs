@@ -15,7 +15,7 @@ enum Receiver {
     Class(Held),
 }
 
-fn accesses(site: &Site) -> impl Iterator<Item = (ClassGuard, &Access)> {
+pub fn accesses(site: &Site) -> impl Iterator<Item = (ClassGuard, &Access)> {
     site.cases
         .iter()
         .filter_map(|case| if let Case::Attribute(class, access) = case { Some((*class, access)) } else { None })
@@ -198,9 +198,11 @@ impl Translator<'_> {
                     let instance = this.expect_class(held, class)?;
                     if site.has_shared && !this.has_proof(Proof::Local(instance)) {
                         let [index, is_member] = [index, is_member.into()].map(|byte| Word::Const(byte.into()));
-                        let arguments = [this.thread, instance, index, is_member, word];
-                        this.store_by(this.helpers.set_field, &arguments, Hold::Fragile)?;
-                        this.spend(&[value]);
+                        this.store_operand_by(
+                            this.helpers.set_field,
+                            &[this.thread, instance, index, is_member],
+                            value,
+                        )?;
                     } else {
                         this.expect_local(instance)?;
                         this.expect_slot(instance, index, slot_count)?;

@@ -49,8 +49,7 @@ impl<'t> Translator<'t> {
                 finish(self, if op == CompareOp::Is { is_same } else { !is_same })
             }
             CompareOp::In | CompareOp::NotIn if site.has_plain => {
-                let (item, container) = (self.read_word(operands[0])?, self.read_word(operands[1])?);
-                let is_in = self.ask_whether(self.helpers.contains, &[self.thread, container, item])?;
+                let is_in = self.is_in(operands, site)?;
                 finish(self, if op == CompareOp::In { is_in } else { !is_in })
             }
             CompareOp::In | CompareOp::NotIn => self.miss(),
@@ -70,6 +69,17 @@ impl<'t> Translator<'t> {
     /// Calls a helper that answers with a bool.
     pub(super) fn ask_whether(&mut self, helper: usize, arguments: &[Word]) -> Emit<Test> {
         self.ask(helper, arguments).map(|answer| self.e.equals(answer, words::TRUE))
+    }
+
+    fn is_in(&mut self, [item, container]: [Operand; 2], site: &Site) -> Emit<Test> {
+        // A lookup takes the value's bias away, which only matters with threads.
+        if site.inputs[1] == Shape::instance_of(self.classes.dict) && !self.is_threaded() {
+            let container = self.read(container);
+            let dict = self.expect_native(container, self.classes.dict)?;
+            return self.look_up(dict, item, site.inputs[0]).map(|found| !self.e.equals(found, words::ABSENT));
+        }
+        let (item, container) = (self.read_word(item)?, self.read_word(container)?);
+        self.ask_whether(self.helpers.contains, &[self.thread, container, item])
     }
 
     fn is_same(&mut self, operands: [Operand; 2]) -> Emit<Test> {

@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use cranelift_codegen::ir::types::I64;
-use pyweft_compiler::bytecode::{Instr, LocalKind, Operand, Reg};
+use pyweft_compiler::bytecode::{Instr, LocalKind, Operand, Reg, Source};
 use pyweft_profile::{
-    Callee, Case, Cause, ClassGuard, INLINED_FRAME_BYTES, Kinds, Known, Parameter, PythonCall, ReturnTo, Shape, Site,
-    words,
+    Access, Callee, Case, Cause, ClassGuard, Ending, INLINED_FRAME_BYTES, Kinds, Known, Parameter, PythonCall,
+    ReturnTo, Shape, Site, words,
 };
 
 use super::state::{Edge, Frame, Held, Hold, Memory, Proof, Register};
@@ -20,6 +20,9 @@ use crate::emitter::Word;
 const DEEPEST_INLINING: usize = 4;
 /// Only a function that has run at most so many instructions is inlined.
 const LONGEST_INLINED: usize = 60;
+
+/// Nothing is inlined once the unit has this many instructions of IR, which leaves room for the rest of the root.
+const MOST_IR_TO_INLINE: usize = super::MOST_IR / 4;
 
 #[derive(Clone, Copy)]
 pub enum Argument {
@@ -54,7 +57,13 @@ impl Translator<'_> {
                 Callee::Function(call) => {
                     let admitted = this.admit(call, called, &operands)?;
                     let function = this.take(base);
-                    this.enter(admitted, call, function, arguments.collect(), ReturnTo { result: to.0, instance: None })
+                    this.enter(
+                        admitted,
+                        call,
+                        function,
+                        arguments.collect(),
+                        ReturnTo { result: to.0, ending: Ending::Call },
+                    )
                 }
                 Callee::Bound(call) => {
                     let method = this.expect_native(called, this.classes.bound_method)?;
@@ -63,7 +72,7 @@ impl Translator<'_> {
                     let admitted = this.admit(call, function, &operands)?;
                     this.spend(&[Operand::take(base)]);
                     let arguments = [Argument::Value(receiver)].into_iter().chain(arguments).collect();
-                    this.enter(admitted, call, function, arguments, ReturnTo { result: to.0, instance: None })
+                    this.enter(admitted, call, function, arguments, ReturnTo { result: to.0, ending: Ending::Call })
                 }
                 Callee::Class { metaclass, class, initializer } => {
                     this.instantiate(to, base, [*metaclass, *class], initializer.as_ref(), &operands)
@@ -100,7 +109,41 @@ impl Translator<'_> {
         let operands =
             arguments.iter().filter_map(|it| if let Argument::Operand(operand) = it { Some(*operand) } else { None });
         let admitted = self.admit(call, function, &operands.collect::<Vec<_>>())?;
-        self.enter(admitted, call, function, arguments.to_vec(), ReturnTo { result: to.0, instance: None })
+        self.enter(admitted, call, function, arguments.to_vec(), ReturnTo { result: to.0, ending: Ending::Call })
+    }
+
+    /// Inlines the left operand's method for a binary operator. It misses if the method is too long for that.
+    pub(super) fn call_operator(
+        &mut self,
+        to: Reg,
+        operands: [Operand; 2],
+        class: ClassGuard,
+        access: &Access,
+    ) -> Emit {
+        let Access::Operator { function, call, right: other_class } = access else { return self.miss() };
+        let left = self.read(operands[0]);
+        self.expect_class(left, class)?;
+        let right = self.read(operands[1]);
+        match *other_class {
+            Some(class) => _ = self.expect_class(right, class)?,
+            None => _ = self.expect(right, Kinds::NON_OBJECT)?,
+        }
+        let function = self.constant(*function, Hold::Stable)?;
+        let admitted = self.admit(call, function, &operands)?;
+        if !admitted.is_inlined {
+            return self.miss();
+        }
+        let lend = |operand: Operand| match operand.source() {
+            Source::Take(register) => Argument::Operand(Operand::keep(register)),
+            _ => Argument::Operand(operand),
+        };
+        self.enter(
+            admitted,
+            call,
+            function,
+            operands.map(lend).into(),
+            ReturnTo { result: to.0, ending: Ending::Operator },
+        )
     }
 
     fn instantiate(
@@ -137,7 +180,13 @@ impl Translator<'_> {
         self.set(base, instance);
         let arguments =
             [Argument::Value(instance.lent())].into_iter().chain(operands.iter().copied().map(Argument::Operand));
-        self.enter(admitted, call, function, arguments.collect(), ReturnTo { result: to.0, instance: Some(base.0) })
+        self.enter(
+            admitted,
+            call,
+            function,
+            arguments.collect(),
+            ReturnTo { result: to.0, ending: Ending::Initializer(base.0) },
+        )
     }
 
     fn can_inline(&self, body: &Body) -> bool {
@@ -148,6 +197,7 @@ impl Translator<'_> {
         let room = INLINED_FRAME_BYTES as i32 - self.next_offset() - self.size_of_frame(code.register_count.into());
         body.sites.first().is_some_and(|first| first.has_run)
             && self.level() < DEEPEST_INLINING
+            && self.e.function.dfg.num_insts() < MOST_IR_TO_INLINE
             && recursions < 2
             && room >= 0
             && body.run_count() <= (LONGEST_INLINED >> self.level().saturating_sub(1)).min(self.budget)
@@ -352,8 +402,8 @@ impl Translator<'_> {
         self.activations.pop();
         self.state.frames.pop();
 
-        let result = match to.instance {
-            Some(instance) => {
+        let result = match to.ending {
+            Ending::Initializer(instance) => {
                 let (initialized, is_none) = (self.e.new_block(), self.e.equals(result.bits(), words::NONE));
                 self.e.jump_if(is_none, initialized, &[]);
                 self.e.function.layout.set_cold(self.e.block);
@@ -362,7 +412,8 @@ impl Translator<'_> {
                 self.e.block = initialized;
                 self.take(Reg(instance))
             }
-            None => result,
+            Ending::Call => result,
+            Ending::Operator => unreachable!("an operator's method is always inlined"),
         };
         self.resume_at(self.position() + 1, Some((Reg(to.result), result)))
     }

@@ -6,7 +6,7 @@ use pyweft_profile::{Access, Case, Kinds, Shape, Site, words};
 use super::calls::Argument;
 use super::state::{Held, Hold};
 use super::{Emit, Translator};
-use crate::emitter::Word;
+use crate::emitter::{Test, Word};
 
 /// Longer displays and targets go to the interpreter's form.
 const MOST_ITEMS: u16 = 8;
@@ -30,10 +30,15 @@ impl Translator<'_> {
         })
     }
 
+    /// Whether a string with this summary is not ASCII.
+    pub(super) fn is_wide(&mut self, summary: Word) -> Test {
+        let tag = self.e.shift_right(summary, 49);
+        self.e.equals(tag, self.layout.wide_summary)
+    }
+
     pub(super) fn expect_ascii(&mut self, text: Word) -> Emit {
         let summary = self.e.load(text, self.layout.text_summary);
-        let tag = self.e.shift_right(summary, 49);
-        let is_wide = self.e.equals(tag, self.layout.wide_summary);
+        let is_wide = self.is_wide(summary);
         self.guard(!is_wide)
     }
 
@@ -89,8 +94,7 @@ impl Translator<'_> {
     fn item_of(&mut self, container: Word, class: u64, key: Operand, site: &Site) -> Emit<Held> {
         let (layout, classes) = (self.layout, self.classes);
         if class == classes.dict {
-            let key = self.read_word(key)?;
-            let word = self.e.call(self.helpers.peek_entry, &[container, key]);
+            let word = self.look_up(container, key, site.inputs[1])?;
             let is_absent = self.e.equals(word, words::ABSENT);
             self.guard(!is_absent)?;
             return self.borrow(word, site);
@@ -142,14 +146,14 @@ impl Translator<'_> {
             } else if site.has_shared {
                 let index = this.read(key);
                 let may_drop = site.has_other || site.result.may_be_object();
-                let arguments = [this.thread, container, this.expect_index(index)?, word, u64::from(may_drop).into()];
+                let arguments = [this.thread, container, this.expect_index(index)?, u64::from(may_drop).into()];
                 if may_drop {
-                    this.store_by(this.helpers.set_item, &arguments, Hold::Fragile)?;
+                    this.store_operand_by(this.helpers.set_item, &arguments, value)?;
                 } else {
-                    this.ask(this.helpers.set_item, &arguments)?;
+                    this.ask(this.helpers.set_item, &[&arguments[..], &[word, 0.into()]].concat())?;
                     this.forget_locality();
+                    this.spend(&[value]);
                 }
-                this.spend(&[value]);
             } else {
                 this.expect_local(container)?;
                 let position = this.position_in(container, class, key)?;

@@ -1,9 +1,8 @@
-//! Registers and reference counts, and the ways in which an instruction ends.
+//! Registers and who owns their values, and the ways in which an instruction ends.
 
 use std::collections::VecDeque;
 
 use cranelift_codegen::ir::Block;
-use cranelift_codegen::ir::condcodes::IntCC;
 use pyweft_compiler::bytecode::{Label, Operand, Reg, Source};
 use pyweft_profile::{Cause, Kinds, words};
 
@@ -95,42 +94,6 @@ impl Translator<'_> {
         if is_variable && value.hold == Hold::Unboxed { self.expect_value(value) } else { Ok(value) }
     }
 
-    /// Counts a reference.
-    fn increment(&mut self, value: Held) {
-        let (word, layout) = (value.bits(), self.layout);
-        let (done, unusual, is_object) = (self.e.new_block(), self.e.new_cold_block(), self.is_object(value));
-        self.e.jump_if(!is_object, done, &[]);
-        let count = self.e.load_count(word, layout.count);
-        let is_local = self.e.compare_count(IntCC::UnsignedLessThan, count, i32::MAX);
-        self.e.jump_if(!is_local, unusual, &[]);
-        self.e.store_count(word, layout.count, count, 1);
-        self.e.fall_into(done, &[]);
-        self.e.in_block(unusual, |e| {
-            let is_immortal = e.compare_count(IntCC::Equal, count, layout.immortal);
-            e.jump_if(is_immortal, done, &[]);
-            e.call(self.helpers.retain, &[self.thread, word]);
-            e.jump(done, &[]);
-        });
-    }
-
-    /// Drops a reference, with no regard for borrowed values. `after_helper` adds to the path that may free an object.
-    pub(super) fn decrement(&mut self, value: Held, after_helper: impl FnOnce(&mut Self)) {
-        let (word, layout) = (value.bits(), self.layout);
-        let (done, unusual, is_object) = (self.e.new_block(), self.e.new_cold_block(), self.is_object(value));
-        self.e.jump_if(!is_object, done, &[]);
-        let count = self.e.load_count(word, layout.count);
-        let has_others = self.e.compare_count(IntCC::SignedGreaterThan, count, 1);
-        self.e.jump_if(!has_others, unusual, &[]);
-        self.e.store_count(word, layout.count, count, -1);
-        self.e.jump(done, &[]);
-        self.e.block = unusual;
-        let is_immortal = self.e.compare_count(IntCC::Equal, count, layout.immortal);
-        self.e.jump_if(is_immortal, done, &[]);
-        self.e.call(self.helpers.release, &[self.thread, word]);
-        after_helper(self);
-        self.e.fall_into(done, &[]);
-    }
-
     /// The value with a reference of its own.
     pub(super) fn owned(&mut self, value: Held) -> Held {
         if !value.is_borrowed() {
@@ -183,6 +146,25 @@ impl Translator<'_> {
         self.forget_locality();
         self.ask(helper, arguments)?;
         self.may_have_cleanup = true;
+        Ok(())
+    }
+
+    /// As `store_by`, for a helper whose last two arguments are the operand and whether it is given. Giving a shared
+    /// object saves two atomic changes of its count.
+    pub(super) fn store_operand_by(&mut self, helper: usize, arguments: &[Word], operand: Operand) -> Emit {
+        self.prepare_to_drop(Hold::Fragile);
+        let value = self.read(operand);
+        let is_only_copy = self.state.values().filter(|other| other.word == value.word).count() == 1;
+        let given = match operand.source() {
+            Source::Take(register) if value.hold == Hold::Owned && is_only_copy => Some(register),
+            _ => None,
+        };
+        let arguments = [arguments, &[value.bits(), u64::from(given.is_some()).into()]].concat();
+        self.store_by(helper, &arguments, Hold::Fragile)?;
+        match given {
+            Some(register) => _ = self.take(register),
+            None => self.spend(&[operand]),
+        }
         Ok(())
     }
 

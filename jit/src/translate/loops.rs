@@ -10,7 +10,7 @@ use pyweft_profile::{Case, Cause, Kinds, Shape, Site, words};
 use super::containers::native_classes;
 use super::guards::rounded;
 use super::merge::Carrier;
-use super::state::{Edge, Frame, Held, Hold, Memory, Register, State};
+use super::state::{Edge, Frame, Held, Hold, Memory, Proof, Register, State};
 use super::{Attempt, Emit, Translator};
 use crate::analysis::used_in;
 use crate::emitter::Word;
@@ -107,7 +107,7 @@ impl Translator<'_> {
     pub(super) fn repeat(&mut self, head: Label) -> Emit {
         let Some(known) = self.heads.get(&head.0).filter(|_| self.level() == 0).cloned() else { return self.miss() };
         // Each pass polls, even one that has no call in it.
-        self.state.proofs.clear();
+        self.state.proofs.retain(|proof| *proof != Proof::Polled);
         self.poll();
         let position = std::mem::replace(&mut self.activation_mut().position, head.0);
         self.jump_to_head(&known);

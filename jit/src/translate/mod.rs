@@ -13,6 +13,7 @@ mod branches;
 mod calls;
 mod containers;
 mod counts;
+mod dicts;
 mod exits;
 mod frames;
 mod general;
@@ -21,7 +22,9 @@ mod loops;
 mod merge;
 mod natives;
 mod protocols;
+mod references;
 mod returns;
+mod slices;
 mod state;
 mod variables;
 
@@ -42,6 +45,10 @@ use crate::emitter::{Emitter, Word};
 
 /// Cranelift takes longer for each instruction as a function grows, so no more than these are compiled.
 const MOST_COMPILED: usize = 1500;
+/// Cranelift needs about 700 bytes for each instruction of IR, so a unit with more than these is refused.
+const MOST_IR: usize = 20_000;
+/// Up to this many instructions, a unit repeats the commonest helpers' fast paths. In more, they cost too long to compile.
+const LONGEST_EXPANDED: usize = 120;
 
 /// The current block has ended in a miss.
 struct Missed;
@@ -158,6 +165,9 @@ pub fn translate(job: &Job, convention: CallConv) -> Result<Translation, String>
     translator.open_entries(operation);
     translator.translate_activation();
     let Translator { e, exits, instruction_count, inlined_count, .. } = translator;
+    if e.function.dfg.num_insts() > MOST_IR {
+        return Err("it is too long".into());
+    }
     Ok(Translation { function: e.function, exits, instruction_count, inlined_count })
 }
 
@@ -184,6 +194,10 @@ impl Translator<'_> {
 
     fn is_threaded(&self) -> bool {
         self.options.is_threaded_flag.is_none()
+    }
+
+    fn expands_helpers(&self) -> bool {
+        MOST_COMPILED - self.budget <= LONGEST_EXPANDED
     }
 
     /// Starts the function with its ways in: at its first instruction, after each `Yield`, and at the head of each loop.
@@ -306,6 +320,8 @@ impl Translator<'_> {
 
             Instr::GetItem { to, object, key } => self.get_item(to, object, key, site),
             Instr::SetItem { object, key, value } => self.set_item(object, key, value, site),
+            Instr::GetSlice { to, object, start, stop } => self.get_slice(to, object, &[start, stop], site),
+            Instr::BuildSlice { start, stop, step, .. } => self.build_slice([start, stop, step], site),
             Instr::Unpack { first, count, value } => self.unpack(first, count, value, site),
             Instr::BuildTuple { to, first, count } => self.build(to, first, count, false),
             Instr::BuildList { to, first, count } => self.build(to, first, count, true),

@@ -76,8 +76,9 @@ impl Translator<'_> {
             }
             (Intrinsic::Range, [_, ..]) if operands.len() <= 3 => self.range(operands)?,
             (Intrinsic::Ord, &[text]) => self.ord(text)?,
+            (Intrinsic::Real(function), &[number]) => self.real_function(function, number)?,
             (Intrinsic::DictGet, &[dict, key, ref default @ ..]) if default.len() <= 1 => {
-                self.dict_get(dict, key, default.first().copied())?
+                self.dict_get(dict, key, default.first().copied(), site)?
             }
             (Intrinsic::ListAppend, &[list, value]) => {
                 return self.append(list, value, &|this| {
@@ -184,11 +185,11 @@ impl Translator<'_> {
         Ok(self.tag(byte))
     }
 
-    fn dict_get(&mut self, dict: Operand, key: Operand, default: Option<Operand>) -> Emit<Held> {
+    fn dict_get(&mut self, dict: Operand, key: Operand, default: Option<Operand>, site: &Site) -> Emit<Held> {
         let dict = self.read(dict);
-        let arguments = [self.expect_native(dict, self.classes.dict)?, self.read_word(key)?];
+        let dict = self.expect_native(dict, self.classes.dict)?;
         let default = default.map_or(Ok(words::NONE.into()), |default| self.read_word(default))?;
-        let found = self.ask(self.helpers.peek_entry, &arguments)?;
+        let found = self.look_up(dict, key, site.inputs[1])?;
         let is_absent = self.e.equals(found, words::ABSENT);
         Ok(Held::new(self.e.select(is_absent, default, found), Shape::of(Kinds::PRESENT), Hold::Fragile))
     }
@@ -205,6 +206,16 @@ impl Translator<'_> {
         let takes_second =
             self.e.compare_floats(if is_max { FloatCC::GreaterThan } else { FloatCC::LessThan }, second, first);
         Ok(Held::unboxed(self.e.select_value(takes_second, second, first)))
+    }
+
+    fn real_function(&mut self, function: usize, operand: Operand) -> Emit<Held> {
+        let number = self.read_real(operand, Kinds::FLOAT, false)?;
+        let bits = self.e.bits_of_float(number);
+        let bits = self.e.call(function, &[bits]);
+        let (result, infinity) = (self.e.float_of_bits(bits), self.e.float(f64::INFINITY));
+        let magnitude = self.e.at().ins().fabs(result);
+        let is_finite = self.e.compare_floats(FloatCC::LessThan, magnitude, infinity);
+        self.guard(is_finite).map(|()| Held::unboxed(result))
     }
 
     fn of_number(&mut self, intrinsic: Intrinsic, operand: Operand, kind: Kinds) -> Emit<Held> {

@@ -1,13 +1,13 @@
 //! The ways out of a frame: `return` from the root or from an inlined call, and `yield`.
 
-use pyweft_compiler::bytecode::{Operand, Reg, Source, flags};
-use pyweft_profile::{Cause, Kinds, words};
+use pyweft_compiler::bytecode::{Instr, Operand, Reg, Source, flags};
+use pyweft_profile::{Cause, Ending, Kinds, words};
 
 use super::state::{Held, Hold, Memory};
 use super::{Emit, Translator};
 
 /// A return with more variables than this to drop has a helper do that.
-const MOST_INLINE_DROPS: usize = 4;
+const MOST_INLINE_DROPS: usize = 6;
 
 impl Translator<'_> {
     /// Leaves to the interpreter if ending the innermost frame takes more than dropping what it holds.
@@ -35,7 +35,12 @@ impl Translator<'_> {
         }
         let Some(to) = self.activation().to else { return self.return_from_root(operand) };
         let value = self.read(operand);
-        let value = self.expect(value, if to.instance.is_some() { Kinds::NONE } else { Kinds::PRESENT })?;
+        let value =
+            self.expect(value, if let Ending::Initializer(_) = to.ending { Kinds::NONE } else { Kinds::PRESENT })?;
+        if matches!(to.ending, Ending::Operator) && value.shape.kinds.meets(Kinds::of(words::NOT_IMPLEMENTED)) {
+            let has_declined = self.e.equals(value.bits(), words::NOT_IMPLEMENTED);
+            self.guard(!has_declined)?;
+        }
         let is_for_variable = usize::from(to.result) < self.activations[level - 1].body.code().locals.len();
         if is_for_variable && value.hold == Hold::Unboxed {
             self.expect_value(value)?;
@@ -56,7 +61,14 @@ impl Translator<'_> {
         }
         self.state.frames.pop();
         let finished = self.activations.pop().expect("an inlined call has an activation");
-        let result = to.instance.map_or(result, |instance| self.take(Reg(instance)));
+        let result = match (to.ending, self.body().code().instructions[self.position() as usize]) {
+            (Ending::Initializer(instance), _) => self.take(Reg(instance)),
+            (Ending::Operator, Instr::Binary { left, right, .. } | Instr::InPlace { left, right, .. }) => {
+                self.spend(&[right, left]);
+                result
+            }
+            _ => result,
+        };
         let outcome = self.produce(Reg(to.result), result);
         self.activations.push(finished);
         outcome

@@ -119,6 +119,17 @@ impl SliceBounds {
         Ok(SliceBounds { start: Slice::bound(start, whole.start, t)?, stop: Slice::bound(stop, whole.stop, t)?, step })
     }
 
+    /// The bounds, if each is `None` or an inline integer, and the step is not zero.
+    #[inline(always)]
+    pub fn of_inline([start, stop, step]: [crate::Raw; 3]) -> Option<SliceBounds> {
+        let bound = |given: crate::Raw, default: isize| match given {
+            crate::Raw::NONE => Some(default),
+            number => number.is_int().then(|| number.int() as isize),
+        };
+        let whole = SliceBounds::whole(bound(step, 1).filter(|step| *step != 0)?);
+        Some(SliceBounds { start: bound(start, whole.start)?, stop: bound(stop, whole.stop)?, ..whole })
+    }
+
     /// `[::step]`
     #[inline(always)]
     pub fn whole(step: isize) -> SliceBounds {
@@ -126,7 +137,7 @@ impl SliceBounds {
         SliceBounds { start, stop, step }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn within(self, len: usize) -> SliceIndices {
         let (len, step) = (len as isize, self.step);
         let lowest = -isize::from(step < 0);

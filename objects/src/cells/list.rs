@@ -380,6 +380,18 @@ impl ListGuard<'_> {
         Ok(())
     }
 
+    /// As `extend`, with `count` copies of `item`.
+    pub fn extend_with(&mut self, count: usize, item: &Value) -> PyResult<()> {
+        if self.held.is_shared() || !item.is_immortal() {
+            return self.extend((0..count).map(|_| item.clone()));
+        }
+        self.reserve(count)?;
+        let len = self.len();
+        self.list.slots()[len..len + count].iter().for_each(|slot| slot.store(item.raw().0, Relaxed));
+        self.list.len.store(len + count, Relaxed);
+        Ok(())
+    }
+
     #[inline]
     pub fn pop(&mut self) -> Option<Value> {
         let last = self.len().checked_sub(1)?;
@@ -400,6 +412,7 @@ impl ListGuard<'_> {
     }
 
     /// Overwrites the items from `start` on with `items`. Panics if they would go past the end.
+    #[inline]
     pub fn overwrite(&mut self, start: usize, items: &[Value]) {
         for (slot, item) in self.list.slots()[..self.len()][start..start + items.len()].iter().zip(items) {
             let old = Raw(slot.load(Relaxed));

@@ -330,7 +330,20 @@ impl Str {
         // SAFETY: `allocate_with_items` left room for `bytes.len()` bytes after the payload.
         unsafe {
             let start = header.add(1).cast::<Str>().add(1).cast::<u8>();
-            bytes.iter().enumerate().for_each(|(index, byte)| start.add(index).write(change(byte)));
+            let change_eight = |at: usize| {
+                let word = bytes.as_ptr().add(at).cast::<[u8; 8]>().read();
+                start.add(at).cast::<[u8; 8]>().write(word.each_ref().map(&change));
+            };
+            let change_four = |at: usize| {
+                let word = bytes.as_ptr().add(at).cast::<[u8; 4]>().read();
+                start.add(at).cast::<[u8; 4]>().write(word.each_ref().map(&change));
+            };
+            // A short string is done in two overlapping parts, which needs no loop.
+            match bytes.len() {
+                len @ 8..=16 => [0, len - 8].into_iter().for_each(change_eight),
+                len @ 4..8 => [0, len - 4].into_iter().for_each(change_four),
+                _ => bytes.iter().enumerate().for_each(|(index, byte)| start.add(index).write(change(byte))),
+            }
             Ok(Ref::finish(header, Str { summary: Summary::ascii(), len: bytes.len() }))
         }
     }

@@ -6,6 +6,7 @@ use crate::builtins::{AnySet, FrozenSet, Set, Slice, SliceBounds};
 use crate::exceptions::{OverflowError, TypeError};
 use crate::prelude::*;
 use crate::text::{Direction, find_now};
+use crate::thread::steps::ITEMS_PER_STEP;
 use crate::{Borrowed, Builtin};
 
 /// The position that a Python index stands for, which may be out of range.
@@ -117,6 +118,26 @@ impl Value {
         match self.find_attr(name!("__class_getitem__"), t)?.and_then(Value::unless_none) {
             Some(method) => method.call1(key, t),
             None => Err(type_error(format!("type '{}' is not subscriptable", class.full_name()))),
+        }
+    }
+
+    /// `self[bounds]`, for a short slice of a local list, a tuple or ASCII text. It neither polls nor drops a value.
+    #[inline(always)]
+    pub fn plain_slice(&self, bounds: SliceBounds, t: &mut Thread) -> Option<Value> {
+        let pick = |len: usize| Some(bounds.within(len)).filter(|picked| picked.count < ITEMS_PER_STEP);
+        if let Some(list) = self.exact::<List>() {
+            let items = list.local_items(t)?;
+            List::picked_from(items, pick(items.len())?).ok().map(Value::from)
+        } else if let Some(text) = self.exact::<Str>().filter(|text| text.is_ascii()) {
+            let (bytes, range) = (text.as_bytes(), pick(text.as_bytes().len())?.as_range()?);
+            if range.len() == bytes.len() {
+                Some(self.clone())
+            } else {
+                Some(Str::from_ascii(&bytes[range]).ok()?.into())
+            }
+        } else {
+            let tuple = self.exact::<Tuple>().filter(|tuple| pick(tuple.items().len()).is_some())?;
+            Tuple::slice(tuple, bounds).ok().map(Value::from)
         }
     }
 

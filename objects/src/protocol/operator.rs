@@ -79,6 +79,9 @@ impl Value {
     /// `self operator other`.
     #[inline]
     pub fn binary(&self, operator: Operator, other: &Value, t: &mut Thread) -> PyResult<Value> {
+        if self.exact::<Int>().is_some() && other.is_exactly::<Int>() && operator != Operator::MatrixMultiply {
+            return int_arithmetic(operator, self, other, t);
+        }
         if let (Operator::Add, Some(first), Some(second)) = (operator, self.exact::<List>(), other.exact::<List>()) {
             return t.in_steps(|t| first.followed_by(second, t)).map(Value::from);
         }
@@ -127,7 +130,7 @@ impl Value {
         class.lookup(operator.method(Form::Forward), t).filter(|method| may_be_sequence || !is_sequence_slot(method))
     }
 
-    /// Calls what `first_method` gave. `suffix` follows the operator's symbol in an error.
+    /// Calls what `first_method` gave.
     #[inline(always)]
     fn operate_by(
         &self,
@@ -141,9 +144,26 @@ impl Value {
         if result.is_not_implemented() { self.operate_reflected(operator, other, suffix, t) } else { Ok(result) }
     }
 
+    /// The name of this object's method for the operator, if the operation is no more than a call of that and then of
+    /// [`Value::operate_reflected`]. The answer holds for as long as neither class changes.
+    pub fn leading_method(&self, operator: Operator, other: &Value, is_in_place: bool, t: &mut Thread) -> Option<Name> {
+        let (class, other_class) = (self.class(), other.class());
+        let has_rival = (is_in_place && self.has_special(operator.method(Form::InPlace), t))
+            || (!class.is(&other_class) && other_class.is_subclass_of(&class))
+            || other_class.lookup(operator.method(Form::Reflected), t).as_ref().is_some_and(is_sequence_slot);
+        (!has_rival).then(|| operator.method(Form::Forward))
+    }
+
+    /// Ends an operation that this object's method has declined. `suffix` follows the operator's symbol in an error.
     #[cold]
-    fn operate_reflected(&self, operator: Operator, other: &Value, suffix: &str, t: &mut Thread) -> PyResult<Value> {
-        if other.is_exactly::<Int>() {
+    pub fn operate_reflected(
+        &self,
+        operator: Operator,
+        other: &Value,
+        suffix: &str,
+        t: &mut Thread,
+    ) -> PyResult<Value> {
+        if !std::ptr::eq(self.class_data(), other.class_data()) {
             let reflected = other.class_data().lookup(operator.method(Form::Reflected), t);
             if let Some(result) = attempt(reflected.as_ref(), other, self, t)? {
                 return Ok(result);

@@ -34,3 +34,10 @@ assert str(10**50_000 + 7) == "1" + "0" * 49_999 + "7"
 assert hex(16**50_000 + 7) == "0x1" + "0" * 49_999 + "7"
 for text, radix in [(str(root), 10), (hex(root), 16), (oct(root), 8), (bin(-root), 0)]:
     assert abs(int(text, radix)) == root
+
+# A short quotient comes from the leading words, unless they leave it in doubt.
+for divisor in (2**2000, 2**2000 - 1, 3**1500, 2**2047 + 1, 2**2048):
+    for quotient in (0, 1, 9, 2**63, 2**64 - 1, 2**64, 2**130):
+        for remainder in (0, 1, divisor // 2, divisor - 1):
+            dividend = quotient * divisor + remainder
+            assert dividend // divisor == quotient and -dividend // divisor == -quotient - (remainder > 0)

@@ -10,7 +10,7 @@ mod names;
 mod patterns;
 
 use pyweft_compiler::bytecode::{
-    BinaryOp, CompareOp, ConstId, FunctionParts, Label, NameId, Operand, Reg, Source, Special, UnaryOp,
+    BinaryOp, CompareOp, ConstId, FunctionParts, Instr, Label, NameId, Operand, Reg, Source, Special, UnaryOp,
 };
 use pyweft_objects::builtins::{ListIterator, Range, Super, TupleIterator};
 use pyweft_objects::class::flags::BINDS_SELF;
@@ -248,6 +248,22 @@ fn make_function(frame: &Frame, code: ConstId, first: Reg, parts: FunctionParts)
     (function.defaults, function.keyword_defaults) = (defaults.into(), keyword_defaults.into());
     function.annotate = annotate.into();
     Ok(Value::new(function))
+}
+
+/// Ends the frame's `Binary` or `InPlace`, whose left operand's method has returned `result`.
+#[cold]
+pub(crate) fn finish_operator(frame: &Frame, mut result: Value, t: &mut Thread) -> PyResult<Flow> {
+    let (op, to, left, right, suffix) = match *frame.instruction() {
+        Instr::Binary { op, to, left, right } => (op, to, left, right, ""),
+        Instr::InPlace { op, to, left, right } => (op, to, left, right, "="),
+        _ => return Err(malformed()),
+    };
+    let (left, right) = (frame.read(left)?, frame.read(right)?);
+    if result.is_not_implemented() {
+        result = left.operate_reflected(operator(op), &right, suffix, t)?;
+    }
+    drop((right, left));
+    frame.produce(to, result)
 }
 
 /// A property's getter gets a frame of this loop, so that recursion through it never depends on an inline cache.

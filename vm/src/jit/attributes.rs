@@ -138,6 +138,21 @@ pub(super) fn special_call(object: &Value, name: &Ref<Str>, count: usize, t: &mu
     ))
 }
 
+/// The call of the left operand's method for a binary operator, if that is written in Python and goes first.
+pub(super) fn operator_call(
+    operator: Operator,
+    [left, right]: [&Value; 2],
+    is_in_place: bool,
+    t: &mut Thread,
+) -> Option<Case> {
+    let (class, other_class) = (left.class(), right.class());
+    let (version, other_version) = (class.is_heap_class().then(|| class.version())?, other_class.version());
+    let (_, function) = method_in_class(left, left.leading_method(operator, right, is_in_place, t)?, t)?;
+    let right = if right.raw().is_object() { Some(guard(&other_class, other_version)?) } else { None };
+    let call = python_call(&function, 2, &[])?;
+    Some(Case::Attribute(guard(&class, version)?, Access::Operator { function: known(&function), call, right }))
+}
+
 pub(super) fn method_of_super([maker, after, receiver]: [Value; 3], name: &Ref<Str>, t: &mut Thread) -> Option<Case> {
     let class = Some(receiver.class()).filter(|class| class.is_heap_class())?;
     let version = class.version();

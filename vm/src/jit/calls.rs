@@ -12,6 +12,7 @@ use pyweft_profile::{Callee, Case, Intrinsic, Parameter, PythonCall, Site};
 use super::Tier;
 use super::attributes::{guard, guard_if};
 use super::record::{known, note_or_other, shape_of};
+use crate::machine::compiled::real_function;
 use crate::{Frame, Function};
 
 /// A call with more arguments than this is left to the interpreter's form.
@@ -105,6 +106,7 @@ fn intrinsic(called: &Value, arguments: &[Value]) -> Option<Intrinsic> {
         (Owner::Module("builtins"), "max", [_, _]) => (Intrinsic::Max, are_ints || are_floats),
         (Owner::Module("builtins"), "ord", [text]) => (Intrinsic::Ord, text.exact::<Str>()?.as_bytes().len() == 1),
         (Owner::Module("math"), "sqrt", [_]) => (Intrinsic::Sqrt, are_ints || are_floats),
+        (Owner::Module("math"), name, [_]) => (Intrinsic::Real(real_function(name)?), are_floats),
         (Owner::Class(class), "append", [list, _]) if class == List::CLASS => {
             (Intrinsic::ListAppend, list.is_exactly::<List>())
         }

@@ -4,14 +4,14 @@
 //! it goes out of date.
 
 use pyweft_compiler::bytecode::{BinaryOp, CompareOp, Instr, NameId, Operand, Reg, UnaryOp};
-use pyweft_objects::builtins::{Enumerate, ListIterator, Range, RangeIterator, TupleIterator};
+use pyweft_objects::builtins::{Enumerate, ListIterator, Range, RangeIterator, SliceBounds, TupleIterator};
 use pyweft_objects::prelude::*;
-use pyweft_objects::{Cell, Peeked};
+use pyweft_objects::{Cell, Peeked, Raw};
 use pyweft_profile::{Case, Entry, Kinds, Known, Profile, Shape, Site};
 
 use super::{attributes, calls};
 use crate::machine::compiled::{address_of_class, cached_builtin, plain_comparison, shape_in};
-use crate::{Frame, Generator};
+use crate::{Frame, Generator, general};
 
 pub(crate) fn shape_of(value: Option<&Value>) -> Shape {
     let kinds = Kinds::of(value.map_or(0, |value| value.raw().to_word()));
@@ -97,7 +97,7 @@ fn note_instruction(instruction: Instr, inputs: &[Value], site: &mut Site, frame
         (Instr::LoadAttr { name: id, .. }, [object]) => attributes::note_load(object, name(id), false, site, t),
         (Instr::LoadMethod { name: id, .. }, [object]) => attributes::note_load(object, name(id), true, site, t),
         (Instr::LoadSpecial { special, .. }, [object]) => {
-            note_or_other(site, attributes::special_method(object, crate::general::special_name(special), t));
+            note_or_other(site, attributes::special_method(object, general::special_name(special), t));
         }
         (Instr::LoadSuper { base, name: id, method: true, .. }, _) => {
             note_or_other(site, attributes::method_of_super([0, 1, 2].map(|it| held(base.plus(it))), name(id), t));
@@ -106,6 +106,12 @@ fn note_instruction(instruction: Instr, inputs: &[Value], site: &mut Site, frame
 
         (Instr::GetItem { .. }, [object, key]) => note_get_item(object, key, site, t),
         (Instr::SetItem { .. }, [object, key, _]) => note_set_item(object, key, site),
+        (Instr::GetSlice { .. }, [object, start, stop]) => {
+            note_slice(object, SliceBounds::of_inline([start.raw(), stop.raw(), Raw::NONE]), site, t);
+        }
+        (Instr::BuildSlice { .. }, [start, stop, step]) => {
+            note_slicing(SliceBounds::of_inline([start, stop, step].map(Value::raw)), site, frame, t);
+        }
         (Instr::DictInsert { dict, .. }, [key, _]) => site.note_plain(can_insert_plainly(&held(dict), key)),
         (Instr::Unpack { count, .. }, [source]) => {
             let is_plain = source.is_exactly::<Tuple>() || (source.is_exactly::<List>() && !source.is_shared());
@@ -117,6 +123,10 @@ fn note_instruction(instruction: Instr, inputs: &[Value], site: &mut Site, frame
         (Instr::Binary { op, .. } | Instr::InPlace { op, .. }, [left, right]) if !inputs.iter().all(is_number) => {
             let texts = left.exact::<Str>().zip(right.exact::<Str>()).filter(|_| op == BinaryOp::Add);
             site.note_plain(texts.is_some_and(|(left, right)| Str::is_short_sum(left, right)));
+            let is_in_place = matches!(instruction, Instr::InPlace { .. });
+            if let Some(case) = attributes::operator_call(general::operator(op), [left, right], is_in_place, t) {
+                site.note_case(case);
+            }
         }
         (Instr::Compare { op, .. } | Instr::JumpIfCompare { op, .. }, [left, right]) => match op {
             CompareOp::Is | CompareOp::IsNot => {}
@@ -196,6 +206,23 @@ fn note_get_item(object: &Value, key: &Value, site: &mut Site, t: &mut Thread) {
         note_native_if(site, object, key.raw().is_int());
     } else {
         note_or_other(site, attributes::special_call(object, name!("__getitem__"), 2, t));
+    }
+}
+
+fn note_slice(object: &Value, bounds: Option<SliceBounds>, site: &mut Site, t: &mut Thread) {
+    site.note_plain(bounds.and_then(|bounds| object.plain_slice(bounds, t)).is_some());
+}
+
+/// Notes the subscript that follows a `BuildSlice`, which machine code runs with it.
+fn note_slicing(bounds: Option<SliceBounds>, site: &mut Site, frame: &Frame, t: &mut Thread) {
+    let is_local_list =
+        |operand| frame.peek_operand(operand).is_some_and(|it| it.is_exactly::<List>() && !it.is_shared());
+    match frame.code().bytecode().instructions[frame.position() as usize + 1] {
+        Instr::GetItem { object, .. } => note_slice(&frame.peek_operand(object).into(), bounds, site, t),
+        Instr::SetItem { object, value, .. } => {
+            site.note_plain(bounds.is_some() && is_local_list(object) && is_local_list(value));
+        }
+        _ => site.note_other(),
     }
 }
 

@@ -16,6 +16,8 @@ use crate::{Code, Frame};
 
 /// Code is recorded after so many entries and passes of its loops.
 const THRESHOLD: u32 = 800;
+/// Longer code waits in proportion, since it takes longer to compile.
+const USUAL_LENGTH: u32 = 200;
 /// It is compiled after so many more.
 const RECORDED_PASSES: u32 = 100;
 /// While it is being compiled, a thread looks for the answer after each so many.
@@ -111,7 +113,8 @@ impl Tier {
         let tier = &code.tier;
         let Some(settings) = settings(t).filter(|_| !t.has_observer()) else { return tier.abandon() };
         if !tier.has_run.swap(true, Relaxed) && !settings.is_eager_for(code) {
-            tier.countdown.store(THRESHOLD, Relaxed);
+            let length = code.bytecode().instructions.len().min(MOST_INSTRUCTIONS) as u32;
+            tier.countdown.store(THRESHOLD * length.max(USUAL_LENGTH) / USUAL_LENGTH, Relaxed);
             return Advice::Interpret;
         }
         if t.room_left() < LEAST_ROOM || memory::is_scarce() {

@@ -13,7 +13,7 @@ use super::operations::{Call, Produces, Return};
 use super::{At, Borrow, Context, Exit, Frame, Halt, HeapFrame, Linked, Owned, Peek, Pushed, ReturnTo, Run};
 use super::{compiled, generator, stack};
 use crate::generator::Outcome;
-use crate::{Code, Function, Generator, call};
+use crate::{Code, Function, Generator, call, general};
 
 /// A Python function whose code has been linked, uncounted.
 #[derive(Clone, Copy)]
@@ -483,6 +483,10 @@ pub(super) unsafe fn finish_returning(at: Cursor, run: Run<'_>, value: Raw, vari
             return halt(Reason::Returned, Owned::new(value), t);
         }
         let (caller, run) = Cursor::running(at.fuel, t);
+        if exit == Exit::Operator {
+            let value = value.into_owned().into();
+            return caller.follow_flow(run, |frame, t| general::finish_operator(frame, value, t));
+        }
         let value = if exit == Exit::Initializer { run.swap(instance.into(), Owned::EMPTY) } else { Owned::new(value) };
         drop(run.swap(to.into(), value));
         caller.next().resume(run)

@@ -10,7 +10,7 @@ use super::dispatch::{Reason, run_forms};
 use super::profiled::run_profiled;
 use super::{Exit, Frame, Pushed, Register, stack};
 use crate::generator::{Outcome, State};
-use crate::{Generator, observe};
+use crate::{Generator, general, observe};
 
 /// What follows an instruction.
 pub(crate) enum Flow {
@@ -184,6 +184,7 @@ pub(super) fn deliver(value: Value, exit: Exit, result: Reg, instance: Reg, t: &
             Type::check_init_result(&value)?;
             caller.register(result).replace(caller.register(instance).take());
         }
+        (Exit::Operator, _) => return general::finish_operator(caller, value, t),
         (Exit::Loop, &Instr::ForIter { iterator, exit, .. }) => {
             caller.register(iterator).clear();
             caller.set_position(exit.0);

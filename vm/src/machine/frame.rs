@@ -28,6 +28,8 @@ pub(crate) enum Exit {
     Native,
     /// Nowhere: the caller's register `instance` moves to `result`.
     Initializer,
+    /// To the caller's `Binary` or `InPlace`, which still has its operands. Only machine code makes such a frame.
+    Operator,
     /// To the caller's `ForIter`. What is yielded goes to the register `result`.
     Loop,
     /// To the caller's `Delegate`.

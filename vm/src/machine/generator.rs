@@ -80,9 +80,10 @@ impl Suspended {
 
     /// Points a new generator's frame back at it.
     pub(crate) fn introduce(generator: &Ref<Generator>) {
-        assert!(generator.as_value().is_unique() && generator.state() == State::Created);
-        // SAFETY: the generator is new, so it has a frame and is this thread's.
-        unsafe { &*generator.suspended.frame.load(Relaxed) }.generator.set(generator.as_value().raw());
+        assert!(generator.as_value().is_unique());
+        // SAFETY: nothing else can reach the generator, so its frame is null or this thread's.
+        let frame = unsafe { generator.suspended.frame.load(Relaxed).as_ref() };
+        frame.inspect(|frame| frame.generator.set(generator.as_value().raw()));
     }
 
     #[inline(never)]
@@ -275,9 +276,39 @@ impl Generator {
         }
     }
 
+    /// Runs it until it next stops, in the commonest case: it is local, has machine code, and waits at a `yield`
+    /// statement outside any handler or shield. Otherwise this does nothing.
+    #[inline(always)]
+    pub(super) fn try_advance(this: &Ref<Generator>, t: &mut Thread) -> Option<PyResult<Outcome>> {
+        let Suspended { frame, claim, handled, scopes, .. } = &this.suspended;
+        let is_plain = !this.as_value().is_shared() && claim.state() == State::Suspended as u8;
+        (is_plain && handled.is_empty() && scopes.is_empty()).then_some(())?;
+        // SAFETY: a suspended generator has a frame, which is this thread's since the generator is local. Whoever resumes
+        // it keeps it alive. The `Clear` after the `Yield` is skipped, as in `pass_in`.
+        unsafe {
+            let frame = &*frame.load(Relaxed);
+            (*frame.pc.get()).as_yield().filter(|op| op.clear.is_there())?;
+            let entry = compiled::entry_to_resume(frame, t).filter(|_| t.attachment.enter_frame())?;
+            claim.try_take(State::Suspended as u8, State::Running as u8, false);
+            frame.exit.set(Exit::Native);
+            frame.pc.set(frame.pc.get().wrapping_add(2));
+            stack::link(frame, t);
+            t.push_handled(None);
+            Some(compiled::run_admitted(entry, frame, frame.pc.get(), t))
+        }
+    }
+
     /// `next`, with `None` for an end without a value.
     #[inline(always)]
     pub(crate) fn advance(this: &Ref<Generator>, t: &mut Thread) -> PyResult<Option<Value>> {
+        match Generator::try_advance(this, t) {
+            Some(outcome) => outcome?.into_item(),
+            None => Generator::advance_in_general(this, t),
+        }
+    }
+
+    #[inline(never)]
+    fn advance_in_general(this: &Ref<Generator>, t: &mut Thread) -> PyResult<Option<Value>> {
         let is_entered = !t.frames.is_observed
             && t.attachment.has_stack_room()
             && Generator::enter(this, Value::NONE, Exit::Native, t).is_ok();

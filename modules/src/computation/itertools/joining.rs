@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use pyweft_objects::builtins::ListIterator;
 use pyweft_objects::prelude::*;
 use pyweft_objects::{generic_class, iterator_class};
 
@@ -75,7 +76,11 @@ impl Chain {
     fn __next__(&self, t: &mut Thread) -> PyResult<Option<Value>> {
         loop {
             if let Some(current) = self.current.get() {
-                if let Some(item) = current.next_item(t)? {
+                let item = match current.exact::<ListIterator>() {
+                    Some(items) if !t.is_stepping() => items.advance(),
+                    _ => current.next_item(t)?,
+                };
+                if let Some(item) = item {
                     return Ok(Some(item));
                 }
                 self.current.take(t);

@@ -107,6 +107,9 @@ impl ByteArray {
         t: &mut Thread,
     ) -> PyResult<()> {
         self.clear(t)?;
+        if let Some(bytes) = source.and_then(Value::exact::<Bytes>).filter(|_| encoding.is_none() && errors.is_none()) {
+            return self.lock(t).extend(bytes.as_bytes());
+        }
         match Origin::of(source, encoding, errors, t)? {
             Origin::Encoded(bytes) => self.lock(t).extend(bytes.as_bytes()),
             Origin::Object(source) => match zeros(source, t)? {

@@ -1,7 +1,7 @@
 //! The binary operators of `int`.
 
-use dashu_int::Sign;
 use dashu_int::ops::{BitTest, UnsignedAbs};
+use dashu_int::{Sign, UBig};
 
 use super::huge;
 use crate::builtins::float::{compose_float, float_arithmetic};
@@ -47,21 +47,24 @@ fn in_words(operator: Operator, left: i64, right: i64) -> Option<Value> {
 pub fn int_arithmetic(operator: Operator, left: &Value, right: &Value, t: &mut Thread) -> PyResult<Value> {
     match left.as_i64().zip(right.as_i64()).and_then(|(left, right)| in_words(operator, left, right)) {
         Some(result) => Ok(result),
-        None => add_short(operator, left, right).map_or_else(|| at_any_size(operator, left, right, t), Ok),
+        None => of_short(operator, left, right).map_or_else(|| at_any_size(operator, left, right, t), Ok),
     }
 }
 
-/// The sum or difference of two boxed ints that are too short to need a check of memory.
+/// A sum, a difference or a right shift of a boxed int that is too short to need a check of memory.
 #[inline(never)]
-fn add_short(operator: Operator, left: &Value, right: &Value) -> Option<Value> {
-    const MOST_WORDS: usize = 32;
-    let short = |number: &&IBig| number.as_sign_words().1.len() <= MOST_WORDS;
-    let [left, right] = [left, right].map(|value| value.exact::<Int>().map(|boxed| &boxed.0).filter(short));
-    match operator {
-        Operator::Add => Some((left? + right?).into()),
-        Operator::Subtract => Some((left? - right?).into()),
-        _ => None,
+fn of_short(operator: Operator, left: &Value, right: &Value) -> Option<Value> {
+    const MOST_WORDS: usize = 64;
+    fn short(value: &Value) -> Option<&IBig> {
+        value.exact::<Int>().map(|boxed| &boxed.0).filter(|number| number.as_sign_words().1.len() <= MOST_WORDS)
     }
+    let result = match operator {
+        Operator::Add => short(left)? + short(right)?,
+        Operator::Subtract => short(left)? - short(right)?,
+        Operator::RightShift => short(left)? >> usize::from(u8::try_from(right.as_small_int()?).ok()?),
+        _ => return None,
+    };
+    Some(if result.as_sign_words().1.len() > 1 { Value::new(Int::new(result)) } else { result.into() })
 }
 
 fn at_any_size(operator: Operator, left: &Value, right: &Value, t: &mut Thread) -> PyResult<Value> {
@@ -79,7 +82,10 @@ fn at_any_size(operator: Operator, left: &Value, right: &Value, t: &mut Thread) 
         {
             return Err(zero_division_error("division by zero"));
         }
-        Operator::FloorDivide => huge::divide(left, right, t)?.0.into(),
+        Operator::FloorDivide => match short_quotient(left, right) {
+            Some(quotient) => IBig::from(quotient).into(),
+            None => huge::divide(left, right, t)?.0.into(),
+        },
         Operator::Remainder => huge::divide(left, right, t)?.1.into(),
         Operator::DivideWithRemainder => huge::divide(left, right, t)?.into(),
         Operator::TrueDivide => true_divide(left, right, t)?.into(),
@@ -99,6 +105,18 @@ fn at_any_size(operator: Operator, left: &Value, right: &Value, t: &mut Thread) 
         Operator::Xor => (left ^ right).into(),
         Operator::MatrixMultiply => Value::NOT_IMPLEMENTED,
     })
+}
+
+/// The quotient of two long positive numbers, if it is short and their leading words settle it.
+fn short_quotient(dividend: &IBig, divisor: &IBig) -> Option<UBig> {
+    const LEADING_WORDS: usize = 3;
+    let (dividend, divisor) = (dividend.as_ubig()?.as_words(), divisor.as_ubig()?.as_words());
+    let ignored = divisor.len().checked_sub(LEADING_WORDS).filter(|ignored| *ignored > 16)?;
+    let leading = dividend.get(ignored..).filter(|leading| leading.len() <= LEADING_WORDS + 1)?;
+    let (dividend, divisor) = (UBig::from_words(leading), UBig::from_words(&divisor[ignored..]));
+    // The ignored words add less than one to each, so the quotient lies between these two.
+    let (least, most) = (&dividend / (&divisor + UBig::ONE), dividend / divisor);
+    (least == most).then_some(least)
 }
 
 fn shift_left(number: &IBig, count: &IBig) -> PyResult<IBig> {

@@ -62,7 +62,8 @@ fn fits_a_step(first: usize, second: usize) -> bool {
 
 pub fn multiply(left: &IBig, right: &IBig, t: &mut Thread) -> PyResult<IBig> {
     let (left_words, right_words) = (left.as_sign_words().1, right.as_sign_words().1);
-    if left_words.len() + right_words.len() <= QUADRATIC_STEP_WORDS {
+    let (short, long) = (left_words.len().min(right_words.len()), left_words.len().max(right_words.len()));
+    if short + long <= QUADRATIC_STEP_WORDS || (short <= 2 && long <= STEP_WORDS) {
         return Ok(left * right);
     }
     Ok(IBig::from_parts(left.sign() * right.sign(), multiply_words(left_words, right_words, t)?))

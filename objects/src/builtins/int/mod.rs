@@ -32,6 +32,7 @@ use crate::prelude::*;
 pub struct Int(pub IBig, memory::Charge);
 
 impl Int {
+    #[inline(always)]
     pub(crate) fn new(number: IBig) -> Int {
         let charge = memory::Charge::of(size_of_val(number.as_sign_words().1));
         Int(number, charge)

@@ -7,9 +7,12 @@ mod sort;
 pub use iterators::{ListIterator, ListReverseIterator};
 pub use merge_sort::merge_sort;
 
-use super::{Range, Repetitions, SliceBounds, SliceIndex, Subscript, compare_sequences, count_of, position_of};
+use super::{
+    Range, Repetitions, SliceBounds, SliceIndex, SliceIndices, Subscript, compare_sequences, count_of, position_of,
+};
 use crate::prelude::*;
 use crate::thread::Access;
+use crate::thread::steps::ITEMS_PER_STEP;
 
 /// How many items a long copy makes between polls.
 const ITEMS_PER_POLL: usize = 1 << 16;
@@ -58,7 +61,10 @@ impl List {
             self.lock(t)?.reserve(hint)?;
         }
         while let Some(item) = items.next(t)? {
-            self.push(item, t)?;
+            let mut item = Some(item);
+            if self.try_push(t, |_| item.take()).is_none() {
+                self.push(item, t)?;
+            }
         }
         Ok(())
     }
@@ -96,20 +102,27 @@ impl List {
     /// `self[bounds]`.
     pub fn slice(&self, bounds: SliceBounds, t: &mut Thread) -> PyResult<Ref<List>> {
         let items = self.lock_for(Access::Read, t)?;
-        let picked = bounds.within(items.len());
-        let items = &*items;
-        match picked.as_range() {
-            Some(range) => List::concatenate(&items[range], &[]),
-            None => List::from_fn(picked.count, |nth| items[picked.position(nth)].clone()),
-        }
+        List::picked_from(&items, bounds.within(items.len()))
+    }
+
+    #[inline(always)]
+    pub(crate) fn picked_from(items: &[Value], picked: SliceIndices) -> PyResult<Ref<List>> {
+        List::from_fn(picked.count, |nth| items[picked.position(nth)].clone())
+    }
+
+    /// `self[bounds] = other`, if both are local and that only replaces a few items. Otherwise it does nothing.
+    #[inline(always)]
+    pub fn assign_slice_plainly(&self, bounds: SliceBounds, other: &List, t: &mut Thread) -> Option<()> {
+        let (mut items, added) = self.lock_beside(other, t)?;
+        let fits = |range: &std::ops::Range<usize>| range.len() == added.len() && range.len() < ITEMS_PER_STEP;
+        let range = bounds.within(items.len()).as_range().filter(fits)?;
+        items.overwrite(range.start, &added);
+        Some(())
     }
 
     /// `self[bounds] = iterable`.
     pub fn assign_slice(&self, bounds: SliceBounds, iterable: &Value, t: &mut Thread) -> PyResult<()> {
-        if let Some((mut items, added)) = iterable.exact::<List>().and_then(|other| self.lock_beside(other, t))
-            && let Some(range) = bounds.within(items.len()).as_range().filter(|range| range.len() == added.len())
-        {
-            items.overwrite(range.start, &added);
+        if iterable.exact::<List>().and_then(|other| self.assign_slice_plainly(bounds, other, t)).is_some() {
             return Ok(());
         }
         t.updating(self.latch(), iterable, |t| self.assign_copies(bounds, iterable, t))
@@ -293,7 +306,7 @@ impl List {
         while remaining > 0 {
             let count = remaining.min(ITEMS_PER_POLL);
             match &pattern[..] {
-                [only] => list.lock(t)?.extend((0..count).map(|_| only.clone()))?,
+                [only] => list.lock(t)?.extend_with(count, only)?,
                 _ => list.lock(t)?.extend(items.by_ref().take(count))?,
             }
             remaining -= count;

@@ -62,8 +62,11 @@ impl Dict {
     pub const STAMP_OFFSET: usize = offset_of!(Dict, stamp);
     pub const KEYS_VERSION_OFFSET: usize = offset_of!(Dict, keys_version);
     pub const VALUES_VERSION_OFFSET: usize = offset_of!(Dict, values_version);
-    /// These two are into the table.
+    /// An index with up to this many positions has a byte for each.
+    pub const NARROW_INDEX: usize = table::NARROW;
+    /// These three are into the table.
     pub const CAPACITY_OFFSET: usize = offset_of!(Head, capacity);
+    pub const MASK_OFFSET: usize = offset_of!(Head, mask);
     pub const ENTRIES_OFFSET: usize = size_of::<Head>();
     pub const ENTRY_SIZE: usize = size_of::<Entry>();
     /// These two are into an entry.

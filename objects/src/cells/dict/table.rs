@@ -11,7 +11,7 @@ use crate::sync::atomic::{AtomicI64, AtomicPtr, AtomicU8, AtomicU32};
 use crate::{Buffer, Copier, Peeked, PyResult, Raw, memory_error};
 
 /// An index with up to this many positions uses one byte for each. A larger one uses four.
-const NARROW: usize = 256;
+pub(super) const NARROW: usize = 256;
 
 #[repr(C)]
 pub(super) struct Entry {
@@ -52,7 +52,7 @@ impl Entry {
 #[repr(C)]
 pub(super) struct Head {
     pub capacity: u32,
-    mask: u32,
+    pub mask: u32,
     /// One past the last entry in use.
     end: AtomicU32,
     /// How many positions of the index are taken.

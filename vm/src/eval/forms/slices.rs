@@ -29,7 +29,7 @@ pub fn get(at: At<'_, GetSlice>, mut run: Run<'_>) -> Halt {
 
 #[inline(never)]
 fn get_from_list(op: &GetSlice, context: Context<'_>) -> Option<PyResult<Value>> {
-    let bounds = plain_bounds(context.read(&op.start).raw(), context.read(&op.stop).raw(), Raw::NONE)?;
+    let bounds = SliceBounds::of_inline([context.read(&op.start).raw(), context.read(&op.stop).raw(), Raw::NONE])?;
     slice_list(op, context, &op.object, bounds)
 }
 
@@ -89,17 +89,5 @@ fn assign_in_list(op: &BuildSlice<ANY, YES>, mut context: Context<'_>) -> Option
 
 #[inline(always)]
 fn built_bounds<const G: u8, const S: u8>(op: &BuildSlice<G, S>, context: &Context<'_>) -> Option<SliceBounds> {
-    plain_bounds(context.read(&op.start).raw(), context.read(&op.stop).raw(), context.read(&op.step).raw())
-}
-
-/// The bounds, if they are inline, and so need no dropping.
-#[inline(always)]
-fn plain_bounds(start: Raw, stop: Raw, step: Raw) -> Option<SliceBounds> {
-    let bound = |given: Raw, default: isize| match given {
-        Raw::NONE => Some(default),
-        number => number.is_int().then(|| number.int() as isize),
-    };
-    let step = bound(step, 1).filter(|step| *step != 0)?;
-    let whole = SliceBounds::whole(step);
-    Some(SliceBounds { start: bound(start, whole.start)?, stop: bound(stop, whole.stop)?, step })
+    SliceBounds::of_inline([context.read(&op.start).raw(), context.read(&op.stop).raw(), context.read(&op.step).raw()])
 }

@@ -17,7 +17,7 @@ use crate::machine::operations::{Enter, Jump, Jumps, Operation, Repeat};
 use crate::machine::{At, Context, Exit, Frame, Halt, Owned, Run, calls, driver, form, generator, stack};
 
 /// See [`Unit`].
-type Entry = unsafe extern "C" fn(*mut Thread, *const Frame, *const Op) -> Raw;
+pub(in crate::machine) type Entry = unsafe extern "C" fn(*mut Thread, *const Frame, *const Op) -> Raw;
 
 /// What compiled callers call while a function has no machine code.
 extern "C" fn interpret(_: *mut Thread, _: *const Frame, _: *const Op) -> Raw {
@@ -78,13 +78,25 @@ impl EntryCell {
 /// calls fit on the frame stack, and that a frame at its start has nothing but its arguments.
 #[inline(always)]
 fn admit(frame: &Frame, t: &Thread) -> Option<*const Op> {
-    let ((top, limit), is_at_start) = (t.frames.room(), frame.pc.get() == frame.linked().ops.as_ptr());
+    let is_at_start = frame.pc.get() == frame.linked().ops.as_ptr();
     if frame.flags.get() & Frame::DISTURBED != 0 {
         std::hint::cold_path();
         (!is_at_start).then(|| frame.flags.set(frame.flags.get() & !Frame::DISTURBED))?;
     }
-    let has_room = top.addr().wrapping_sub(1) < limit.addr() && t.attachment.has_room_for_compiled_code();
-    has_room.then(|| if is_at_start { ptr::null() } else { frame.pc.get() })
+    has_room(t).then(|| if is_at_start { ptr::null() } else { frame.pc.get() })
+}
+
+#[inline(always)]
+fn has_room(t: &Thread) -> bool {
+    let (top, limit) = t.frames.room();
+    top.addr().wrapping_sub(1) < limit.addr() && t.attachment.has_room_for_compiled_code()
+}
+
+/// The machine code that may take over a suspended frame just after its `Yield`, if there is any.
+#[inline(always)]
+pub(in crate::machine) fn entry_to_resume(frame: &Frame, t: &Thread) -> Option<Entry> {
+    let is_free = !(t.has_cleanup() | t.frames.is_observed) && frame.flags.get() == 0;
+    frame.code().tier.entry.get().filter(|_| is_free && has_room(t))
 }
 
 /// Runs a frame that has just been pushed or resumed for native code.
@@ -106,8 +118,7 @@ pub(in crate::machine) unsafe fn run_entered(t: &mut Thread) -> PyResult<Outcome
 /// As for `run_entered`, and `entry` must be the running frame's.
 #[inline(always)]
 unsafe fn run_compiled(entry: Entry, t: &mut Thread) -> PyResult<Outcome> {
-    // SAFETY: the caller's promise. Machine code that returns a value has left the frame running, with no variables if
-    // it is a function's, and at the `Yield` if it is a generator's.
+    // SAFETY: the caller's promise.
     unsafe {
         let frame = driver::running(t);
         let is_free = !(t.has_cleanup() | t.frames.is_observed) && Cursor::of(frame, 0, t).0.as_delegate().is_none();
@@ -116,6 +127,22 @@ unsafe fn run_compiled(entry: Entry, t: &mut Thread) -> PyResult<Outcome> {
             t.run_cleanup();
             return driver::run_from(if t.frames.is_observed { Reason::Observed } else { Reason::OutOfFuel }, t);
         };
+        run_admitted(entry, frame, operation, t)
+    }
+}
+
+/// # Safety
+/// As for `run_compiled`, and `admit` or `entry_to_resume` must have allowed it for this running frame and operation.
+#[inline(always)]
+pub(in crate::machine) unsafe fn run_admitted(
+    entry: Entry,
+    frame: &Frame,
+    operation: *const Op,
+    t: &mut Thread,
+) -> PyResult<Outcome> {
+    // SAFETY: the caller's promise. Machine code that returns a value has left the frame running, with no variables if
+    // it is a function's, and at the `Yield` if it is a generator's.
+    unsafe {
         let Some(value) = entry(t, frame, operation).into_owned() else {
             return driver::run_from(take_reason(t), t);
         };

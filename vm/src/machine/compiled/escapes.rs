@@ -160,17 +160,28 @@ pub(super) unsafe extern "C" fn finish_call(t: &mut Thread) -> Raw {
 }
 
 pub(super) unsafe extern "C" fn resume(t: &mut Thread, generator: Raw) -> Raw {
-    answer(t, |t| {
-        // SAFETY: it is a generator that a temporary keeps alive.
-        let generator = unsafe { &*ptr::from_ref(&generator).cast::<Ref<Generator>>() };
+    #[inline(always)]
+    fn item_of(outcome: PyResult<Outcome>, t: &mut Thread) -> Result<Raw, Reason> {
+        match outcome {
+            Ok(Outcome::Returned(_)) => Ok(ABSENT),
+            Ok(item) => Ok(item.into_value().into_raw()),
+            Err(raised) => Err(raising(raised, t)),
+        }
+    }
+    #[inline(never)]
+    fn in_general(generator: &Ref<Generator>, t: &mut Thread) -> Result<Raw, Reason> {
         // The interpreter starts the instruction afresh if the generator cannot run now.
         let frame = Generator::enter(generator, Value::NONE, Exit::Loop, t).map_err(|_| Reason::OutOfFuel)?;
         frame.exit.set(Exit::Native);
         // SAFETY: the frame has just been entered for native code.
-        match unsafe { run_entered(t) } {
-            Ok(Outcome::Returned(_)) => Ok(ABSENT),
-            Ok(item) => Ok(item.into_value().into_raw()),
-            Err(raised) => Err(raising(raised, t)),
+        item_of(unsafe { run_entered(t) }, t)
+    }
+    answer(t, |t| {
+        // SAFETY: it is a generator that a temporary keeps alive.
+        let generator = unsafe { &*ptr::from_ref(&generator).cast::<Ref<Generator>>() };
+        match Generator::try_advance(generator, t) {
+            Some(outcome) => item_of(outcome, t),
+            None => in_general(generator, t),
         }
     })
 }

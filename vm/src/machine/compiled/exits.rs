@@ -3,7 +3,7 @@
 use pyweft_compiler::bytecode::Reg;
 use pyweft_objects::Raw;
 use pyweft_objects::prelude::*;
-use pyweft_profile::{Cause, Exit, Source, Step};
+use pyweft_profile::{Cause, Ending, Exit, Source, Step};
 
 use super::escapes::{answer, attend};
 use super::helpers::raw_of;
@@ -13,8 +13,12 @@ use crate::machine::{self, Frame, ReturnTo, driver, stack};
 use crate::{Code, Function};
 
 pub(super) fn destination(to: pyweft_profile::ReturnTo) -> ReturnTo {
-    let exit = if to.instance.is_some() { machine::Exit::Initializer } else { machine::Exit::Call };
-    ReturnTo { exit, result: Reg(to.result), instance: Reg(to.instance.unwrap_or(0)) }
+    let (exit, instance) = match to.ending {
+        Ending::Call => (machine::Exit::Call, 0),
+        Ending::Initializer(instance) => (machine::Exit::Initializer, instance),
+        Ending::Operator => (machine::Exit::Operator, 0),
+    };
+    ReturnTo { exit, result: Reg(to.result), instance: Reg(instance) }
 }
 
 /// A counted reference, or empty.

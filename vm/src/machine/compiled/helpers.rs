@@ -7,7 +7,7 @@ use std::cell::Cell as Local;
 use std::ptr;
 
 use pyweft_compiler::bytecode::{BinaryOp, CompareOp};
-use pyweft_objects::builtins::{ListIterator, Range, TupleIterator};
+use pyweft_objects::builtins::{ListIterator, Range, SliceBounds, TupleIterator};
 use pyweft_objects::class::{Attribute, Binding, Load, Store};
 use pyweft_objects::prelude::*;
 use pyweft_objects::{Cell, Fields, Immediate, Peeked, Raw};
@@ -47,6 +47,16 @@ unsafe fn secured(value: Option<Peeked>) -> Raw {
     value.and_then(|value| unsafe { value.secure() }).unwrap_or(Raw::EMPTY)
 }
 
+/// The reference that machine code has given, or else a new one.
+///
+/// # Safety
+/// The value must be alive, and a reference that is given must be claimed only once.
+#[inline(always)]
+unsafe fn claim(value: Raw, is_given: usize) -> Value {
+    // SAFETY: the caller's promise.
+    unsafe { if is_given != 0 { value.into_owned().unwrap_unchecked() } else { value.borrow().clone() } }
+}
+
 /// Declares helpers whose bodies rely on the module's invariant.
 macro_rules! helpers {
     ($(fn $name:ident($($parameter:ident: $kind:ty),*) $body:block)*) => {$(
@@ -59,11 +69,13 @@ macro_rules! helpers {
 
 helpers! {
     fn retain(t: &Thread, object: Raw) {
+        std::hint::assert_unchecked(object.is_object());
         if object.try_retain(t) { object } else { Raw::from_owned(object.to_owned()) }
     }
 
     fn release(t: &Thread, object: Raw) {
-        if !object.try_release(t) {
+        std::hint::assert_unchecked(object.is_object());
+        if object.borrow().is_unique() || !object.try_release(t) {
             object.release_slowly();
         }
         DONE
@@ -157,6 +169,10 @@ helpers! {
         }
     }
 
+    fn slice(t: &mut Thread, object: Raw, start: Raw, stop: Raw, step: Raw) {
+        Raw::from_owned(SliceBounds::of_inline([start, stop, step]).and_then(|it| object.borrow().plain_slice(it, t)))
+    }
+
     fn end_iteration(iterator: Raw) {
         let of_list = iterator.exact_payload::<ListIterator>().map(ListIterator::try_end);
         done_if(of_list.unwrap_or_else(|| iterator.payload::<TupleIterator>().try_end()).then_some(()))
@@ -173,21 +189,27 @@ helpers! {
         done_if(dict.and_then(|dict| dict.insert_plainly(name.as_value(), t, || value.to_owned())?.ok()))
     }
 
-    fn set_field(t: &Thread, instance: Raw, index: usize, is_member: usize, value: Raw) {
-        done_if(Fields::of_plain(instance).set(index, is_member != 0, value.borrow().clone(), t).ok())
+    fn set_field(t: &Thread, instance: Raw, index: usize, is_member: usize, value: Raw, is_given: usize) {
+        let stored = Fields::of_plain(instance).set(index, is_member != 0, claim(value, is_given), t);
+        done_if(stored.map_err(|refused| (is_given != 0).then(|| refused.into_raw())).ok())
     }
 
     fn set_entry(t: &Thread, dict: Raw, key: Raw, value: Raw) {
         done_if(dict.payload::<Dict>().insert_plainly(&key.borrow(), t, || value.to_owned()).and_then(Result::ok))
     }
 
-    fn set_item(t: &mut Thread, list: Raw, index: i64, value: Raw, may_drop: usize) {
+    fn set_item(t: &mut Thread, list: Raw, index: i64, may_drop: usize, value: Raw, is_given: usize) {
         let replaced = list.payload::<List>().try_lock(t).and_then(|mut items| {
             let position = (if index < 0 { index + items.len() as i64 } else { index }) as usize;
             items.get(position).filter(|old| may_drop != 0 || !old.raw().is_object())?;
-            items.replace(position, value.borrow().clone()).ok()
+            items.replace(position, claim(value, is_given)).ok()
         });
         done_if(replaced)
+    }
+
+    fn set_slice(t: &mut Thread, list: Raw, items: Raw, start: Raw, stop: Raw, step: Raw) {
+        let bounds = SliceBounds::of_inline([start, stop, step]);
+        done_if(bounds.and_then(|bounds| list.payload::<List>().assign_slice_plainly(bounds, items.payload(), t)))
     }
 
     fn append(t: &mut Thread, list: Raw, value: Raw) {
@@ -212,6 +234,26 @@ pub(super) extern "C" fn arithmetic(op: usize, left: Raw, right: Raw) -> Raw {
     use BinaryOp::*;
     let op = [FloorDivide, Remainder, Power].into_iter().find(|known| *known as usize == op);
     op.and_then(|op| eval::of_numbers(general::operator(op), left, right)).map_or(Raw::EMPTY, Immediate::raw)
+}
+
+/// The address of a C function that does what this function of `math` does, from a float's bits to a float's bits.
+pub(crate) fn real_function(name: &str) -> Option<usize> {
+    macro_rules! of_bits {
+        ($method:ident) => {{
+            extern "C" fn apply(bits: u64) -> u64 {
+                f64::from_bits(bits).$method().to_bits()
+            }
+            Some((apply as *const ()).expose_provenance())
+        }};
+    }
+    match name {
+        "sin" => of_bits!(sin),
+        "cos" => of_bits!(cos),
+        "tan" => of_bits!(tan),
+        "exp" => of_bits!(exp),
+        "log" => of_bits!(ln),
+        _ => None,
+    }
 }
 
 /// Says yes about once in sixteen times, in an order that is the same for each thread and each run.

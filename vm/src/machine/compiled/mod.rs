@@ -21,9 +21,9 @@ mod protocols;
 mod recording;
 mod target;
 
-pub(super) use entries::run_entered;
 pub(crate) use entries::{EntryCell, Installed};
-pub(crate) use helpers::{has_plain_attribute, has_plain_method, plain_comparison};
+pub(super) use entries::{entry_to_resume, run_admitted, run_entered};
+pub(crate) use helpers::{has_plain_attribute, has_plain_method, plain_comparison, real_function};
 pub(super) use recording::record;
 pub(crate) use recording::{cached_builtin, describe, shape_in};
 pub(crate) use target::{address_of_class, target};

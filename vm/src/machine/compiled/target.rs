@@ -21,8 +21,9 @@ use crate::{Code, Function, Generator};
 
 pub(crate) fn target() -> &'static Target {
     static TARGET: LazyLock<Target> = LazyLock::new(|| {
-        let encoded = [Raw::NONE, Raw::FALSE, Raw::TRUE, Value::from(-3).raw()].map(Raw::to_word);
-        assert!(encoded == [words::NONE, words::FALSE, words::TRUE, words::int(-3)]);
+        let encoded =
+            [Raw::NONE, Raw::FALSE, Raw::TRUE, Value::NOT_IMPLEMENTED.raw(), Value::from(-3).raw()].map(Raw::to_word);
+        assert!(encoded == [words::NONE, words::FALSE, words::TRUE, words::NOT_IMPLEMENTED, words::int(-3)]);
         assert!(words::float(Value::from(1.5).raw().to_word()) == 1.5);
         let construct = (construct as NativeFn as *const ()).expose_provenance() as u64;
         Target { layout: layout(), classes: classes(), helpers: helpers(), construct }
@@ -113,6 +114,8 @@ fn layout() -> Layout {
         dict_keys_version: in_payload(Dict::KEYS_VERSION_OFFSET),
         dict_values_version: in_payload(Dict::VALUES_VERSION_OFFSET),
         table_capacity: Dict::CAPACITY_OFFSET as i32,
+        table_mask: Dict::MASK_OFFSET as i32,
+        narrow_index: Dict::NARROW_INDEX as u64,
         table_entries: Dict::ENTRIES_OFFSET as i32,
         entry_size: Dict::ENTRY_SIZE as i32,
         entry_key: Dict::KEY_OFFSET as i32,
@@ -154,6 +157,10 @@ fn layout() -> Layout {
         thread_depth: in_attachment(Attachment::<Python>::DEPTH_OFFSET),
         thread_requests: in_attachment(Attachment::<Python>::REQUEST_ADDRESS_OFFSET),
         thread_recursion_limit: in_attachment(Attachment::<Python>::LIMIT_ADDRESS_OFFSET),
+        thread_pending_objects: in_attachment(Attachment::<Python>::PENDING_OBJECTS_OFFSET),
+        thread_pending_counts: in_attachment(Attachment::<Python>::PENDING_COUNTS_OFFSET),
+        pending_entries: Attachment::<Python>::PENDING_ENTRIES as u64,
+        pending_shifts: Attachment::<Python>::PENDING_SHIFTS.map(u64::from),
         thread_stack_floor: in_attachment(Attachment::<Python>::COMPILED_FLOOR_OFFSET),
 
         frame_size: size_of::<Frame>() as i32,
@@ -209,7 +216,7 @@ fn helpers() -> Helpers {
         helpers:
             retain release release_registers secure new_float new_tuple new_rest new_dict new_list new_range new_instance set_up_cells
             arithmetic concatenate character compare contains truth length is_instance peek_attribute peek_method peek_entry
-            end_iteration set_attribute set_field set_entry set_item append set_cell should_fail;
+            slice end_iteration set_attribute set_field set_entry set_item set_slice append set_cell should_fail;
         escapes: step call_native finish_call resume next_item refuse_result;
         protocols: binary in_place relate satisfies has_truth get_item put_item delete_item get_slice get_iterator;
         exits: exit;
