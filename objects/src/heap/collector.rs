@@ -21,7 +21,6 @@ use pyweft_system::memory::{attempt, ceiling, is_mappable};
 use super::count::{self, revive};
 use super::memory::{pace, reserve_entry};
 use super::object::{self, Header, marks};
-use super::pages::Heap;
 use super::selection::Selection;
 use super::{image, release, weak};
 use crate::Tracer;
@@ -40,9 +39,6 @@ const UNLISTED: u8 = 4;
 
 /// The bytes of heap growth that one unit of `gc.set_threshold` stands for.
 const BYTES_PER_OBJECT: usize = 128;
-/// While young collections free little, each waits for twice as much growth, up to this many times the threshold.
-/// A thread that is near a memory limit does not wait.
-const MOST_PATIENCE: usize = 32;
 const SMALLEST_FULL_COLLECTION: usize = 4 << 20;
 /// How long an automatic collection waits for the other threads before it gives up.
 const STOP_TIMEOUT: Duration = Duration::from_millis(20);
@@ -87,9 +83,8 @@ impl Collector {
         self.debug_flags.load(Relaxed) & SAVE_ALL != 0
     }
 
-    pub(super) fn is_due(&self, heap: &Heap, t: &Thread) -> bool {
-        let patience = if heap.growth() < t.room_left() / 16 { heap.patience.get() } else { 1 };
-        self.is_automatic() && heap.growth() / BYTES_PER_OBJECT / patience >= self.threshold.load(Relaxed)
+    pub(crate) fn is_due(&self, growth: usize) -> bool {
+        self.is_automatic() && growth / BYTES_PER_OBJECT >= self.threshold.load(Relaxed)
     }
 
     /// Brings the next full collection forward, so that garbage does not take the process to its ceiling.
@@ -139,11 +134,8 @@ pub enum Collection {
 pub(crate) fn collect_as_due(t: &mut Thread) {
     let world = t.world();
     let is_full = world.collector.is_full_due(world.memory.used());
-    if is_full || world.collector.is_due(t.heap(), t) {
-        let growth = t.heap().growth();
-        let freed = collect(if is_full { Collection::FullIfPrompt } else { Collection::Young }, t);
-        let is_building = freed * BYTES_PER_OBJECT < growth / 8;
-        t.heap().patience.update(|patience| if is_building { (2 * patience).min(MOST_PATIENCE) } else { 1 });
+    if is_full || world.collector.is_due(t.heap().growth()) {
+        collect(if is_full { Collection::FullIfPrompt } else { Collection::Young }, t);
     }
 }
 

@@ -90,8 +90,6 @@ pub(crate) struct Heap {
     tracked_pages: Cell<usize>,
     /// How many tracked pages there were after the last collection.
     baseline: Cell<usize>,
-    /// The growth that starts a young collection is this many times the threshold.
-    pub patience: Cell<usize>,
     /// A sentinel page with an empty free list. It stands for "no page", so that the fast path needs only one test.
     exhausted: Page,
     returned: CachePadded<AtomicPtr<Block>>,
@@ -245,7 +243,6 @@ impl Heap {
             lists: RefCell::new(Lists { partial: vec![Vec::new(); 2 * SIZES], ..Lists::default() }),
             tracked_pages: Cell::new(0),
             baseline: Cell::new(0),
-            patience: Cell::new(1),
             exhausted: Page::new(ptr::null(), 0, Source::LONE),
             returned: CachePadded::default(),
         });
@@ -364,7 +361,7 @@ impl Heap {
         lists.all.push(page);
         if kind >= SIZES {
             self.tracked_pages.set(self.tracked_pages.get() + 1);
-            if thread.world().collector.is_due(self, thread) {
+            if thread.world().collector.is_due(self.growth()) {
                 thread.request(Requests::COLLECT);
             }
         }
