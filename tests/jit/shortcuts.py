@@ -19,6 +19,8 @@ class Money:
     def __repr__(self): return f"Money({self.cents})"
     def __del__(self): print("gone", self.cents)
     def __add__(self, other):
+        if type(other) is Bonus:
+            Bonus.__radd__ = lambda self, other, last=Bonus().__radd__(0): last + "!"
         if type(other) is not Money:
             return NotImplemented
         if other.cents == 13:

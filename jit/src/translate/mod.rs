@@ -47,7 +47,7 @@ use crate::emitter::{Emitter, Word};
 const MOST_COMPILED: usize = 1500;
 /// Cranelift needs about 700 bytes for each instruction of IR, so a unit with more than these is refused.
 const MOST_IR: usize = 20_000;
-/// Up to this many instructions, a unit repeats the commonest helpers' fast paths. In more, they cost too long to compile.
+/// A unit of up to this many instructions repeats two helpers' fast paths. In a longer one they take too long to compile.
 const LONGEST_EXPANDED: usize = 120;
 
 /// The current block has ended in a miss.

@@ -213,14 +213,15 @@ impl Value {
             other_class.is_subclass_of(&class)
                 && !class.lookup(reflected_name, t).is_some_and(|inherited| inherited.is(reflected))
         });
-        let mut order = [(forward.as_ref(), self, other), (reflected.as_ref(), other, self)];
-        if goes_first {
-            order.reverse();
+        if goes_first && let Some(result) = attempt(reflected.as_ref(), other, self, t)? {
+            return Ok(Some(result));
+        } else if let Some(result) = attempt(forward.as_ref(), self, other, t)? {
+            return Ok(Some(result));
         }
-        for (method, this, argument) in order {
-            if let Some(result) = attempt(method, this, argument, t)? {
-                return Ok(Some(result));
-            }
+        // The method that has declined may have changed the other class.
+        let last = (!goes_first && !class.is(&other_class)).then(|| other_class.lookup(reflected_name, t)).flatten();
+        if let Some(result) = attempt(last.as_ref(), other, self, t)? {
+            return Ok(Some(result));
         }
         let (method, sequence, argument) =
             match (in_place.or(forward.filter(is_sequence_slot)), reflected.filter(is_sequence_slot)) {

@@ -44,3 +44,10 @@ for depth in (1, 7, 8, 9, 20):
             assert str(error) == "Circular reference detected"
         else:
             raise AssertionError(depth)
+
+for size in (55, 56, 57, 200):
+    nested = {str(outer): dict.fromkeys(map(str, range(size)), outer) for outer in range(size)}
+    assert list(json.loads(json.dumps(nested)).items()) == list(nested.items())
+repeated = "{" + ",".join(f'"a": {number}' for number in range(20_000)) + "}"
+assert json.loads(repeated) == {"a": 19_999} and json.loads(repeated).__sizeof__() < 10_000
+assert len(json.loads(repeated, object_pairs_hook=list)) == 20_000

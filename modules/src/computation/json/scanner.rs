@@ -7,7 +7,7 @@ use pyweft_objects::text::{Direction, run_length};
 
 use super::{decode_error, expect_text, strings};
 
-/// The first table of keys has room for this many, unless the document is too short to need it.
+/// Most objects have fewer members than this, and most documents fewer distinct keys.
 const USUAL_KEYS: usize = 56;
 
 /// Reads one JSON value at an index of a string, as a decoder's attributes say.
@@ -55,7 +55,7 @@ struct Reader<'a> {
     offset: usize,
     /// Keys that are written alike share one string.
     keys: HashMap<&'a [u8], Ref<Str>>,
-    /// The members of the objects that are being read. Each object is made when its size is known.
+    /// The members of the objects that are being read. A small object is made when its size is known.
     members: Vec<(Ref<Str>, Value)>,
 }
 
@@ -196,10 +196,20 @@ impl Reader<'_> {
         Ok(self.keys.entry(&self.bytes[start..self.offset]).or_insert(key).clone())
     }
 
+    /// Moves the members from `first` on to the object's dict, which is made if need be.
+    #[inline]
+    fn move_members(&mut self, first: usize, dict: Option<Ref<Dict>>, t: &mut Thread) -> PyResult<Ref<Dict>> {
+        let dict = dict.map_or_else(|| Dict::with_capacity(self.members.len() - first), Ok)?;
+        for (key, value) in self.members.drain(first..) {
+            dict.insert(key, value, t)?;
+        }
+        Ok(dict)
+    }
+
     fn object(&mut self, t: &mut Thread) -> PyResult<Value> {
         t.check_stack(" while decoding a JSON object from a unicode string")?;
         let Scanner { object_hook, object_pairs_hook, .. } = self.settings;
-        let (first, mut has_more) = (self.members.len(), !self.punctuation(b'}'));
+        let (first, mut dict, mut has_more) = (self.members.len(), None, !self.punctuation(b'}'));
         while has_more {
             let key = self.key(t)?;
             if !self.punctuation(b':') {
@@ -208,19 +218,17 @@ impl Reader<'_> {
             self.skip_space();
             let value = self.value(t)?;
             memory::push(&mut self.members, (key, value))?;
+            if self.members.len() - first >= USUAL_KEYS && object_pairs_hook.is_none() {
+                dict = Some(self.move_members(first, dict, t)?);
+            }
             has_more = self.has_more(b'}', t)?;
         }
-        let mut members = self.members.drain(first..);
         if !object_pairs_hook.is_none() {
             let pairs = List::empty();
-            members.try_for_each(|pair| t.poll().and_then(|()| pairs.push(pair, t)))?;
+            self.members.drain(first..).try_for_each(|pair| t.poll().and_then(|()| pairs.push(pair, t)))?;
             return object_pairs_hook.call1(pairs.as_value(), t);
         }
-        let dict = Dict::with_capacity(members.len())?;
-        for (key, value) in members {
-            t.poll()?;
-            dict.insert(key, value, t)?;
-        }
+        let dict = self.move_members(first, dict, t)?;
         if object_hook.is_none() { Ok(dict.into()) } else { object_hook.call1(dict.as_value(), t) }
     }
 }

@@ -168,21 +168,17 @@ pub(super) unsafe extern "C" fn resume(t: &mut Thread, generator: Raw) -> Raw {
             Err(raised) => Err(raising(raised, t)),
         }
     }
-    #[inline(never)]
-    fn in_general(generator: &Ref<Generator>, t: &mut Thread) -> Result<Raw, Reason> {
+    // SAFETY: it is a generator that a temporary keeps alive.
+    let generator = unsafe { &*ptr::from_ref(&generator).cast::<Ref<Generator>>() };
+    answer(t, |t| {
+        if let Some(outcome) = Generator::try_advance(generator, t) {
+            return item_of(outcome, t);
+        }
         // The interpreter starts the instruction afresh if the generator cannot run now.
         let frame = Generator::enter(generator, Value::NONE, Exit::Loop, t).map_err(|_| Reason::OutOfFuel)?;
         frame.exit.set(Exit::Native);
         // SAFETY: the frame has just been entered for native code.
         item_of(unsafe { run_entered(t) }, t)
-    }
-    answer(t, |t| {
-        // SAFETY: it is a generator that a temporary keeps alive.
-        let generator = unsafe { &*ptr::from_ref(&generator).cast::<Ref<Generator>>() };
-        match Generator::try_advance(generator, t) {
-            Some(outcome) => item_of(outcome, t),
-            None => in_general(generator, t),
-        }
     })
 }
 
