@@ -141,7 +141,7 @@ pub enum Intrinsic {
     Max,
     Ord,
     Sqrt,
-    /// A function of `math` that is this C function of a float's bits, wherever its result is finite.
+    /// A `math` function such as `sin`. This is the address of a C function that computes it on a float's bits.
     Real(usize),
     ListAppend,
     DictGet,

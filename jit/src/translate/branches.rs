@@ -72,7 +72,7 @@ impl<'t> Translator<'t> {
     }
 
     fn is_in(&mut self, [item, container]: [Operand; 2], site: &Site) -> Emit<Test> {
-        // A lookup takes the value's bias away, which only matters with threads.
+        // With threads, `look_up` would revoke the bias of a value that `in` does not need.
         if site.inputs[1] == Shape::instance_of(self.classes.dict) && !self.is_threaded() {
             let container = self.read(container);
             let dict = self.expect_native(container, self.classes.dict)?;

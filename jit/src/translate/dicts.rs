@@ -62,7 +62,7 @@ impl Translator<'_> {
         let stamp = self.is_threaded().then(|| self.peek_u32(dict, layout.dict_stamp));
         let table = self.peek(dict, layout.dict_table);
         let [capacity, mask] = [layout.table_capacity, layout.table_mask].map(|offset| self.peek_u32(table, offset));
-        // A mask of zero may be a deferred table's.
+        // A table whose mask is zero may not have been copied from its template yet, so the helper searches it.
         let lowered = self.e.subtract(mask, 1);
         let is_narrow = self.e.is_below(lowered, layout.narrow_index - 1);
         self.e.jump_if(!is_narrow, searching, &[]);

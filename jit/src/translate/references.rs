@@ -10,9 +10,9 @@ use crate::emitter::{Test, Word};
 
 /// An object's place in the thread's table of pending increments.
 struct Pending {
-    /// What the table calls the object.
+    /// The address of the object's header, which is the table's key.
     address: Word,
-    /// These two are the bases of the place's object and of its count.
+    /// These two are the thread's address plus the entry's offset within the array of objects, and within that of counts.
     for_object: Word,
     for_count: Word,
 }

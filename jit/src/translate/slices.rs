@@ -34,7 +34,7 @@ impl Translator<'_> {
         self.go_to(self.position() + bounds.len() as u32 - 1)
     }
 
-    /// Does the subscript that follows too.
+    /// Translates a `BuildSlice` together with the subscript that follows it.
     pub(super) fn build_slice(&mut self, bounds: [Operand; 3], site: &Site) -> Emit {
         let (body, position) = (self.body(), self.position() as usize);
         match body.code().instructions[position + 1] {

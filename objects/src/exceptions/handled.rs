@@ -4,7 +4,7 @@ use crossbeam::utils::CachePadded;
 
 use crate::prelude::*;
 
-/// One entry for the thread, and one for each generator that is running on it.
+/// The exceptions being handled: one entry for the thread, and one for each generator that is running on it.
 pub(crate) struct Handled {
     /// Every resumption touches these, so they share no cache line with what other threads read. Those from `len` on are
     /// empty, and are kept because writing a whole padded entry is slow.

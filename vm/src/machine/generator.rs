@@ -276,8 +276,8 @@ impl Generator {
         }
     }
 
-    /// Runs it until it next stops, in the commonest case: it is local, has machine code, and waits at a `yield`
-    /// statement outside any handler or shield. Otherwise this does nothing.
+    /// Runs the generator until it next stops, if it is local, has machine code, and waits at a `yield` statement
+    /// outside any `except` block or shield. Otherwise this does nothing.
     #[inline(always)]
     pub(super) fn try_advance(this: &Ref<Generator>, t: &mut Thread) -> Option<PyResult<Outcome>> {
         let Suspended { frame, claim, handled, scopes, .. } = &this.suspended;
